@@ -1,0 +1,77 @@
+# build, run and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
+
+GOLANGCI_LINT_VERSION := v2.15.0
+RUFF_VERSION := 0.17.8
+FUZZTIME ?= 10s
+
+GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
+JARS := .cache/jars/fetched
+VENV := .cache/venv/fetched
+
+# $(call need,program,package) fails with a hint when a program is missing.
+need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
+
+.PHONY: build run test lint tools conformance bench fuzz
+.DELETE_ON_ERROR:
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/zabkeeper ./cmd/zabkeeper
+
+run: build
+	exec bin/zabkeeper serve
+
+# Go turns cgo off when it finds no C compiler, and the race detector needs cgo.
+test:
+	@if [ "$$(go env CGO_ENABLED)" = 1 ]; then race=-race; \
+	elif [ -n "$$CI" ]; then echo "CI must run the race detector: install a C compiler" >&2; exit 1; \
+	else race=; echo "No C compiler, so the tests run without the race detector."; fi; \
+	set -x; go test $$race ./...
+
+# No file is excluded by the conformance tag, so one pass with it covers everything.
+lint: $(GOLANGCI_LINT) $(RUFF)
+	$(call need,shellcheck,shellcheck)
+	go vet -tags conformance ./...
+	$(GOLANGCI_LINT) run
+	git ls-files -z --cached --others --exclude-standard .ci/run '*.sh' | xargs -0 shellcheck
+	$(RUFF) check
+	$(RUFF) format --check
+
+tools: $(JARS) $(VENV)
+
+# Only the packages that have tests behind the tag: `make test` runs the others.
+conformance: build tools
+	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
+		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
+
+bench: build $(JARS)
+	go run ./conformance/bench $(BENCHFLAGS)
+
+# go test fuzzes one target of one package at a time.
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' --exclude-dir=.cache '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' "$$file"); do \
+			(set -x; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"); \
+		done; \
+	done
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(RUFF):
+	$(call need,python3,python3-venv)
+	python3 -m venv .cache/ruff-$(RUFF_VERSION)
+	$(@D)/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
+
+$(JARS): conformance/tools/pom.xml
+	$(call need,mvn,maven)
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)"
+	touch $@
+
+$(VENV): conformance/tools/requirements.txt
+	$(call need,python3,python3-venv)
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
