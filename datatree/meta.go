@@ -1,0 +1,107 @@
+package datatree
+
+import (
+	"hash/crc32"
+	"math"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// meta is the stored Stat. Prepare and Apply change it through the same
+// methods, so that the digest which one foresees is the one the other reaches.
+type meta struct {
+	czxid, mzxid, pzxid proto.Zxid
+	ctime, mtime        int64
+	owner               int64 // a session, or the mark of a container or TTL node
+	version, aversion   int32
+	cversion            int32  // counts the creation of children only
+	contentSum          uint32 // the digest's CRC, as far as path and data
+}
+
+func newMeta(h *txn.Header, create *txn.Op) meta {
+	m := meta{czxid: h.Zxid, mzxid: h.Zxid, pzxid: h.Zxid, ctime: h.Time, mtime: h.Time}
+	switch {
+	case create.Type == proto.OpCreateContainer:
+		m.owner = containerOwner
+	case create.Type == proto.OpCreateTTL:
+		m.owner = ttlOwner | create.TTL
+	case create.Ephemeral:
+		m.owner = int64(h.Session)
+	}
+	return m
+}
+
+// childCreated never lowers the counter: replay may meet a snapshot that is
+// ahead of it, and at the end of its range the counter sticks.
+func (m *meta) childCreated(cversion int32, zxid proto.Zxid) {
+	if cversion == -1 { // The oldest logs do not say.
+		cversion = m.cversion + 1
+	}
+	if cversion > m.cversion {
+		m.cversion, m.pzxid = cversion, zxid
+	}
+}
+
+func (m *meta) childDeleted(zxid proto.Zxid) { m.pzxid = max(m.pzxid, zxid) }
+
+func (m *meta) dataSet(h *txn.Header, version int32, contentSum uint32) {
+	m.mzxid, m.mtime, m.version, m.contentSum = h.Zxid, h.Time, version, contentSum
+}
+
+func (m *meta) session() proto.SessionID { return proto.SessionID(m.owner) }
+
+type kind int
+
+const (
+	persistent kind = iota
+	ephemeral
+	container
+	ttl
+)
+
+const (
+	containerOwner int64 = math.MinInt64
+	ttlOwner       int64 = -1 << 56
+	maxTTL         int64 = 1<<40 - 1
+)
+
+func (o Options) kindOf(owner int64) kind {
+	switch {
+	case owner == 0:
+		return persistent
+	case owner == containerOwner:
+		return container
+	case o.ExtendedTypes && (owner&ttlOwner == ttlOwner || o.Emulate353 && owner < 0):
+		return ttl
+	}
+	return ephemeral
+}
+
+// A hasher computes the parts of the tree digest. It exists for its buffer:
+// whatever is passed to crc32 escapes to the heap.
+type hasher struct{ buf []byte }
+
+func (h *hasher) content(path string, data []byte) uint32 {
+	h.buf = append(h.buf[:0], path...)
+	return crc32.Update(crc32.ChecksumIEEE(h.buf), crc32.IEEETable, data)
+}
+
+// node returns what a znode adds to the tree digest.
+func (h *hasher) node(path string, m *meta) uint64 {
+	if strings.HasPrefix(path, systemPath+"/") {
+		return 0 // Servers change these without a transaction.
+	}
+	b := jute.AppendLong(h.buf[:0], m.czxid)
+	b = jute.AppendLong(b, m.mzxid)
+	b = jute.AppendLong(b, m.pzxid)
+	b = jute.AppendLong(b, m.ctime)
+	b = jute.AppendLong(b, m.mtime)
+	b = jute.AppendInt(b, m.version)
+	b = jute.AppendInt(b, m.cversion)
+	b = jute.AppendInt(b, m.aversion)
+	h.buf = jute.AppendLong(b, m.owner)
+	return uint64(crc32.Update(m.contentSum, crc32.IEEETable, h.buf))
+}

@@ -1,0 +1,134 @@
+package datatree
+
+import (
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// A future is a znode as it will be once every proposal so far is applied.
+type future struct {
+	meta
+	exists      bool
+	sequence    int32 // the next suffix: unlike the stored cversion it wraps, as in Apache
+	numChildren int
+	dataLength  int
+	acl         []proto.ACL
+	changed     proto.Zxid // by the last proposal; 0 for what the tree holds
+}
+
+// An overlay is the tree with the proposals that are not applied yet.
+type overlay struct {
+	tree    *Tree
+	futures map[string]future
+	digest  uint64
+	hasher  hasher
+
+	// changes lists what was put in futures, oldest first from changes[first].
+	changes []change
+	first   int
+
+	// created holds the ephemerals that sessions have in futures, and some that
+	// they no longer have.
+	created map[proto.SessionID]pathSet
+
+	// What it takes to drop the proposal being prepared.
+	undo       []replaced
+	undoDigest uint64
+}
+
+type change struct {
+	path  string
+	zxid  proto.Zxid
+	owner proto.SessionID // if it created an ephemeral
+}
+
+type replaced struct {
+	path string
+	was  future
+}
+
+func (o *overlay) get(path string) future {
+	if f, ok := o.futures[path]; ok {
+		return f
+	}
+	n := o.tree.find(path)
+	if n == nil {
+		return future{}
+	}
+	return future{n.meta, true, n.cversion, n.numChildren(), len(n.data), n.acl.entries, 0}
+}
+
+// put records that the proposal zxid turns the znode at path from was into now.
+func (o *overlay) put(zxid proto.Zxid, path string, was, now *future) {
+	if was.exists {
+		o.digest -= o.hasher.node(path, &was.meta)
+	}
+	if now.exists {
+		o.digest += o.hasher.node(path, &now.meta)
+	}
+	c := change{path: path, zxid: zxid}
+	if !was.exists && o.tree.options.kindOf(now.owner) == ephemeral {
+		c.owner = now.session()
+		if o.created[c.owner] == nil {
+			o.created[c.owner] = pathSet{}
+		}
+		o.created[c.owner][path] = struct{}{}
+	}
+	now.changed = zxid
+	o.futures[path] = *now
+	o.changes = append(o.changes, c)
+	o.undo = append(o.undo, replaced{path, *was})
+}
+
+// begin starts a proposal, after dropping what the tree has caught up with.
+func (o *overlay) begin() {
+	for ; o.first < len(o.changes) && o.changes[o.first].zxid <= o.tree.zxid; o.first++ {
+		o.retire(o.changes[o.first])
+	}
+	if o.first > len(o.changes)/2 {
+		o.changes, o.first = slices.Delete(o.changes, 0, o.first), 0
+	}
+	if len(o.futures) == 0 {
+		o.digest = o.tree.digest
+	}
+	o.undo, o.undoDigest = o.undo[:0], o.digest
+}
+
+func (o *overlay) retire(c change) {
+	f := o.futures[c.path]
+	if f.changed <= o.tree.zxid {
+		delete(o.futures, c.path)
+	}
+	if c.owner != 0 && (f.session() != c.owner || f.czxid <= o.tree.zxid) {
+		if delete(o.created[c.owner], c.path); len(o.created[c.owner]) == 0 {
+			delete(o.created, c.owner)
+		}
+	}
+}
+
+// abandon undoes every put since begin. Their changes stay listed, which is
+// harmless, and lets retire clean up after them.
+func (o *overlay) abandon() {
+	for _, r := range slices.Backward(o.undo) {
+		if r.was.changed == 0 {
+			delete(o.futures, r.path)
+		} else {
+			o.futures[r.path] = r.was
+		}
+	}
+	o.undo, o.digest = o.undo[:0], o.undoDigest
+}
+
+// ephemerals returns what the session will own, sorted.
+func (o *overlay) ephemerals(session proto.SessionID) []string {
+	paths := o.tree.Ephemerals(session, "")
+	for path := range o.created[session] {
+		paths = append(paths, path)
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		f := o.get(path)
+		return !f.exists || f.session() != session
+	})
+}

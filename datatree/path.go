@@ -1,0 +1,65 @@
+package datatree
+
+import "strings"
+
+// internalPath gives the root the name that digests and snapshots use, and
+// that makes parent+"/"+name right everywhere.
+func internalPath(path string) string {
+	if path == "/" {
+		return ""
+	}
+	return path
+}
+
+// clientPath undoes internalPath.
+func clientPath(path string) string {
+	if path == "" {
+		return "/"
+	}
+	return path
+}
+
+// splitPath cuts at the last slash, which must exist.
+func splitPath(path string) (parent, name string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:i], path[i+1:]
+}
+
+// firstName cuts "/a/b" into "a" and "/b".
+func firstName(path string) (name, rest string) {
+	path = path[1:]
+	if i := strings.IndexByte(path, '/'); i >= 0 {
+		return path[:i], path[i:]
+	}
+	return path, ""
+}
+
+// hasParent is all that create and delete ask of a path at first.
+func hasParent(path string) bool {
+	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
+}
+
+func isSystemPath(path string) bool {
+	return path == "/" || path == systemPath || path == quotaPath || path == ConfigPath
+}
+
+func isValidPath(path string) bool {
+	if path == "/" {
+		return true
+	}
+	if !strings.HasPrefix(path, "/") {
+		return false
+	}
+	for _, r := range path {
+		// Java sees everything above U+FFFF as surrogates, which it refuses.
+		if r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0) {
+			return false
+		}
+	}
+	for name := range strings.SplitSeq(path[1:], "/") {
+		if name == "" || name == "." || name == ".." {
+			return false
+		}
+	}
+	return true
+}

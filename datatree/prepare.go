@@ -1,0 +1,144 @@
+package datatree
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// An Authorizer knows the authentication schemes.
+type Authorizer interface {
+	// Allows reports whether acl gives one of perms to one of ids.
+	Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
+	// FixUp checks an ACL that ids asked for, and returns the one to store.
+	FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code)
+}
+
+// A Policy holds the settings by which writes are judged and recorded.
+type Policy struct {
+	Authorizer     Authorizer
+	MaxTxnBytes    int  // what every server can read back
+	Digests        bool // txns carry the tree digest
+	ListEphemerals bool // closeSession names what it deletes
+
+	// OnQuotaExcess is told of each write beyond a quota. While it is nil,
+	// quotas are not enforced.
+	OnQuotaExcess func(QuotaExcess)
+}
+
+// A Caller is the origin of a write.
+type Caller struct {
+	IDs []proto.ID
+
+	// Why the session may not write, and why it may not own a znode. They are
+	// passed in because their place in the order of checks can be seen.
+	Refusal, EphemeralRefusal proto.Code
+}
+
+// A Preparer is the leader's half of a write. It judges each request against
+// the tree with all earlier proposals counted in, and returns an encoded txn;
+// a refusal is a txn too. Each txn must be applied to the tree, in order. A
+// Preparer must not run beside Apply.
+type Preparer struct {
+	overlay
+	policy Policy
+	header txn.Header // of the txn being prepared
+	caller Caller
+	buf    []byte
+}
+
+// NewPreparer returns a Preparer for a tree that has no proposal outstanding.
+func NewPreparer(t *Tree, policy Policy) *Preparer {
+	o := overlay{tree: t, futures: map[string]future{}, created: map[proto.SessionID]pathSet{}}
+	return &Preparer{overlay: o, policy: policy}
+}
+
+func (p *Preparer) start(h txn.Header, c Caller) {
+	p.header, p.caller = h, c
+	p.begin()
+}
+
+func (p *Preparer) finish(op txn.Op) []byte {
+	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != proto.OpError, Digest: p.digest}
+	p.buf = x.Append(p.buf[:0])
+	if len(p.buf) > p.policy.MaxTxnBytes {
+		// Expanded ACLs made it grow. No server could start from a log with it.
+		p.abandon()
+		return p.finish(refusal(proto.BadArguments))
+	}
+	return bytes.Clone(p.buf)
+}
+
+func refusal(code proto.Code) txn.Op { return txn.Op{Type: proto.OpError, Err: code} }
+
+// Prepare handles a create, delete, setData, setACL, multi or closeSession.
+func (p *Preparer) Prepare(h txn.Header, q *proto.Request, c Caller) []byte {
+	p.start(h, c)
+	switch q.Op {
+	case proto.OpMulti:
+		return p.finish(p.multi(q.Ops))
+	case proto.OpCloseSession:
+		return p.finish(p.closeSession())
+	}
+	return p.finish(p.single(q))
+}
+
+// Refuse records a write that failed for a reason outside the tree.
+func (p *Preparer) Refuse(h txn.Header, code proto.Code) []byte {
+	p.start(h, Caller{})
+	return p.finish(refusal(code))
+}
+
+// CreateSession records a new session with its timeout in milliseconds.
+func (p *Preparer) CreateSession(h txn.Header, timeout int32) []byte {
+	p.start(h, Caller{})
+	return p.finish(txn.Op{Type: proto.OpCreateSession, Timeout: timeout})
+}
+
+func (p *Preparer) multi(requests []proto.Request) txn.Op {
+	multi := txn.Op{Type: proto.OpMulti, Parts: make([]txn.Op, len(requests))}
+	aclBytes := 0
+	for i := range requests {
+		part := p.single(&requests[i])
+		if part.Err == proto.MarshallingError {
+			p.abandon()
+			return part // Apache gives up on the whole request.
+		}
+		if aclBytes += len(part.ACL); aclBytes > p.policy.MaxTxnBytes {
+			p.abandon()
+			return refusal(proto.BadArguments)
+		}
+		multi.Parts[i] = part
+		if part.Type == proto.OpError {
+			p.abandon()
+			for later := i + 1; later < len(requests); later++ {
+				multi.Parts[later] = refusal(proto.RuntimeInconsistency)
+			}
+			break
+		}
+	}
+	return multi
+}
+
+func (p *Preparer) closeSession() txn.Op {
+	paths := p.ephemerals(p.header.Session)
+	for _, path := range paths {
+		p.remove(path)
+	}
+	op := txn.Op{Type: proto.OpCloseSession}
+	if p.policy.ListEphemerals {
+		// Every server deletes the session's other ephemerals anyway.
+		const headerAndDigest = 64
+		room := p.policy.MaxTxnBytes - headerAndDigest
+		fits := slices.IndexFunc(paths, func(path string) bool {
+			room -= 4 + len(path)
+			return room < 0
+		})
+		if op.Paths = paths; fits >= 0 {
+			op.Paths = paths[:fits]
+		}
+	}
+	return op
+}

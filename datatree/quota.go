@@ -1,0 +1,140 @@
+package datatree
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A quota on /p is two ordinary znodes under /zookeeper/quota/p, which the
+// client makes. The server keeps the text of the second up to date.
+const (
+	limitsName = "zookeeper_limits"
+	statsName  = "zookeeper_stats"
+)
+
+// quotaOf returns the path whose quota node of that name path is, if it is one.
+func quotaOf(path, name string) (limited string, ok bool) {
+	if !strings.HasPrefix(path, quotaPath+"/") {
+		return "", false
+	}
+	limited, last := splitPath(path[len(quotaPath):])
+	return limited, last == name && limited != ""
+}
+
+func quotaNodePath(limited, name string) string { return quotaPath + limited + "/" + name }
+
+// nearestQuota returns the one quota that counts for path.
+func (t *Tree) nearestQuota(path string) (limited string, ok bool) {
+	for ; path != "" && len(t.quotas) > 0; path, _ = splitPath(path) {
+		if _, ok := t.quotas[path]; ok {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// chargeQuota records a change that has been made at path.
+func (t *Tree) chargeQuota(path string, change usage) {
+	limited, ok := t.nearestQuota(path)
+	if !ok {
+		return
+	}
+	n := t.own(quotaNodePath(limited, statsName))
+	if n == nil {
+		return
+	}
+	stats, ok := parseQuota(n.data)
+	if !ok {
+		t.recountQuota(limited) // A client wrote nonsense there.
+		return
+	}
+	stats["count"], stats["bytes"] = stats.get("count")+change.count, stats.get("bytes")+change.bytes
+	t.replaceData(stats.text())
+}
+
+func (t *Tree) recountQuota(limited string) {
+	var used usage
+	if n := t.find(limited); n != nil {
+		used = n.usage()
+	}
+	if t.own(quotaNodePath(limited, statsName)) != nil {
+		t.replaceData(quotaValues{"count": used.count, "bytes": used.bytes}.text())
+	}
+}
+
+// A QuotaExcess describes a write that goes beyond a quota.
+type QuotaExcess struct {
+	Path         string // that has the quota
+	Unit         string // "count" or "bytes"
+	Total, Limit int64
+	Hard         bool // the write is refused
+}
+
+// quotaExcess judges a change at path. Like Apache it reads the applied totals,
+// so a pipeline of writes can overshoot. A hard excess wins over a soft one.
+func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found bool) {
+	limited, ok := t.nearestQuota(path)
+	if !ok {
+		return excess, false
+	}
+	statsNode := t.find(quotaNodePath(limited, statsName))
+	if statsNode == nil {
+		return excess, false
+	}
+	stats, _ := parseQuota(statsNode.data)
+	limits, _ := parseQuota(t.find(quotaNodePath(limited, limitsName)).data)
+	for _, c := range []struct {
+		unit, hardKey string
+		change        int64
+	}{{"count", "countHardLimit", change.count}, {"bytes", "byteHardLimit", change.bytes}} {
+		e := QuotaExcess{limited, c.unit, stats.get(c.unit) + c.change, limits.get(c.hardKey), true}
+		if e.Limit < 0 {
+			e.Limit, e.Hard = limits.get(c.unit), false
+		}
+		if c.change != 0 && e.Limit >= 0 && e.Total > e.Limit && !excess.Hard {
+			excess, found = e, true
+		}
+	}
+	return excess, found
+}
+
+// quotaValues is the text of a quota node, such as
+// "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2".
+type quotaValues map[string]int64
+
+// parseQuota returns the pairs that it understands, and whether that was all.
+func parseQuota(text []byte) (values quotaValues, ok bool) {
+	values, ok = quotaValues{}, true
+	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
+		key, rest, _ := strings.Cut(pair, "=")
+		number, _, _ := strings.Cut(rest, "=")
+		if value, err := strconv.ParseInt(number, 10, 64); err == nil {
+			values[key] = value
+		} else {
+			ok = false
+		}
+	}
+	return values, ok
+}
+
+func (q quotaValues) get(key string) int64 {
+	if value, ok := q[key]; ok {
+		return value
+	}
+	return -1
+}
+
+func (q quotaValues) text() []byte {
+	b := fmt.Appendf(nil, "count=%d,bytes=%d", q.get("count"), q.get("bytes"))
+	separator := "=;" // Apache's stray "=" lets its old clients read the first two.
+	for _, key := range slices.Sorted(maps.Keys(q)) {
+		if key != "count" && key != "bytes" {
+			b = fmt.Appendf(b, "%s%s=%d", separator, key, q[key])
+			separator = ";"
+		}
+	}
+	return b
+}

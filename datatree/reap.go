@@ -1,0 +1,47 @@
+package datatree
+
+import (
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// Overdue returns the container and TTL nodes that are to be removed at the
+// Unix time now, sorted. A container that never had a child is one only after
+// maxNeverUsed, and never if that is 0. Both are in milliseconds.
+func (p *Preparer) Overdue(now, maxNeverUsed int64) []string {
+	var paths []string
+	for path := range p.tree.reapable {
+		if p.isOverdue(path, now, maxNeverUsed) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Reap returns the txn that removes a znode which Overdue named, or nil if it
+// has been used or replaced since.
+func (p *Preparer) Reap(h txn.Header, path string, maxNeverUsed int64) []byte {
+	p.start(h, Caller{})
+	if !p.isOverdue(path, h.Time, maxNeverUsed) {
+		return nil
+	}
+	p.remove(path)
+	return p.finish(txn.Op{Type: proto.OpDeleteContainer, Path: path})
+}
+
+func (p *Preparer) isOverdue(path string, now, maxNeverUsed int64) bool {
+	n := p.get(path)
+	if !n.exists || n.numChildren > 0 {
+		return false
+	}
+	switch age := now - n.mtime; p.tree.options.kindOf(n.owner) {
+	case container:
+		return n.cversion > 0 || maxNeverUsed != 0 && age > maxNeverUsed
+	case ttl:
+		return n.owner&maxTTL != 0 && age > n.owner&maxTTL
+	}
+	return false
+}

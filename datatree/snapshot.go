@@ -1,0 +1,179 @@
+package datatree
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+const (
+	endOfNodes    = "/"
+	storedTail    = 8 + 60 // an ACL id and the stored Stat
+	snapshotChunk = 64 << 10
+)
+
+// A Snapshot is the exact state of a Tree at one zxid. It can be encoded while
+// the tree goes on changing.
+type Snapshot struct {
+	Zxid     proto.Zxid
+	Digest   uint64
+	root     *znode
+	sessions map[proto.SessionID]int32
+	acls     []*acl
+}
+
+// Snapshot freezes the tree. The time it takes does not depend on the znodes.
+func (t *Tree) Snapshot() *Snapshot {
+	t.generation.Add(1)
+	return &Snapshot{t.zxid, t.digest, t.root, t.Sessions(), slices.Collect(maps.Values(t.acls.byEncoding))}
+}
+
+// Encode writes the sessions, ACLs and znodes: the body of a snapshot file, and
+// what a leader streams to a learner.
+func (s *Snapshot) Encode(w io.Writer) error {
+	b := jute.AppendInt(nil, int32(len(s.sessions)))
+	for _, id := range slices.Sorted(maps.Keys(s.sessions)) {
+		b = jute.AppendInt(jute.AppendLong(b, id), s.sessions[id])
+	}
+	acls := slices.SortedFunc(slices.Values(s.acls), func(a, b *acl) int { return cmp.Compare(a.id, b.id) })
+	acls = acls[1:] // The open one.
+	b = jute.AppendInt(b, int32(len(acls)))
+	for _, a := range acls {
+		b = append(jute.AppendLong(b, a.id), a.encoded...)
+	}
+	e := nodeEncoder{w: w, buf: b}
+	if e.subtree(s.root) {
+		e.buf = jute.AppendString(e.buf, endOfNodes)
+		e.flush()
+	}
+	return e.err
+}
+
+type nodeEncoder struct {
+	w    io.Writer
+	buf  []byte
+	path []byte
+	err  error
+}
+
+func (e *nodeEncoder) flush() {
+	_, e.err = e.w.Write(e.buf)
+	e.buf = e.buf[:0]
+}
+
+func (e *nodeEncoder) subtree(n *znode) bool {
+	b := append(jute.AppendInt(e.buf, int32(len(e.path))), e.path...)
+	b = jute.AppendLong(jute.AppendBuffer(b, n.data), n.acl.id)
+	b = jute.AppendLong(jute.AppendLong(b, n.czxid), n.mzxid)
+	b = jute.AppendLong(jute.AppendLong(b, n.ctime), n.mtime)
+	b = jute.AppendInt(jute.AppendInt(jute.AppendInt(b, n.version), n.cversion), n.aversion)
+	e.buf = jute.AppendLong(jute.AppendLong(b, n.owner), n.pzxid)
+	if len(e.buf) >= snapshotChunk {
+		e.flush()
+	}
+	length := len(e.path)
+	n.eachChild(func(name string, child *znode) bool {
+		e.path = append(append(e.path[:length], '/'), name...)
+		return e.err == nil && e.subtree(child)
+	})
+	return e.err == nil
+}
+
+// Decode reads what Encode or Apache wrote, and not a byte more. No buffer in
+// it may exceed maxBuffer. Apache's snapshots are fuzzy: replay the later
+// transactions, then call Resolved.
+func Decode(r io.Reader, options Options, maxBuffer int) (*Tree, error) {
+	t := newEmpty(options)
+	s := jute.NewStream(r, maxBuffer)
+	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
+		id := proto.SessionID(s.Long())
+		t.sessions[id] = s.Int()
+	}
+	acls := t.decodeACLs(s)
+	if err := t.decodeNodes(s, acls); err != nil {
+		return nil, err
+	}
+	for _, a := range acls {
+		t.acls.release(a)
+	}
+	t.addSystemNodes()
+	for _, limited := range slices.Sorted(maps.Keys(t.quotas)) {
+		t.recountQuota(limited)
+	}
+	return t, nil
+}
+
+// decodeACLs returns the lists by their ids in the file, each with one use.
+func (t *Tree) decodeACLs(s *jute.Stream) map[int64]*acl {
+	acls := map[int64]*acl{openACLID: t.acls.intern([]byte(openACL))}
+	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
+		id, entries := s.Long(), s.Int()
+		b := jute.AppendInt(nil, entries)
+		for ; entries > 0 && s.Err() == nil; entries-- {
+			b = jute.AppendBuffer(jute.AppendBuffer(jute.AppendInt(b, s.Int()), s.Buffer()), s.Buffer())
+		}
+		acls[id] = t.acls.intern(b)
+	}
+	return acls
+}
+
+func (t *Tree) decodeNodes(s *jute.Stream, acls map[int64]*acl) error {
+	tail := make([]byte, storedTail)
+	for {
+		path := string(s.Buffer())
+		if path == endOfNodes && t.root != nil {
+			return nil
+		}
+		n := &znode{data: s.Buffer()}
+		if !s.Fill(tail) {
+			return fmt.Errorf("reading znodes: %w", s.Err())
+		}
+		r := jute.NewReader(tail)
+		n.acl = cmp.Or(acls[r.Long()], t.acls.unresolved)
+		n.acl.users++
+		n.czxid, n.mzxid, n.ctime, n.mtime = proto.Zxid(r.Long()), proto.Zxid(r.Long()), r.Long(), r.Long()
+		n.version, n.cversion, n.aversion = r.Int(), r.Int(), r.Int()
+		n.owner, n.pzxid = r.Long(), proto.Zxid(r.Long())
+		if err := t.place(path, n); err != nil {
+			return fmt.Errorf("znode %.200q: %w", path, err)
+		}
+	}
+}
+
+func (t *Tree) place(path string, n *znode) error {
+	if t.root == nil {
+		if path != "" {
+			return errors.New("it comes before the root")
+		}
+		t.setRoot(n)
+		return nil
+	}
+	if !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/") {
+		return errors.New("not a path")
+	}
+	parentPath, name := splitPath(path)
+	switch parent := t.own(parentPath); {
+	case parent == nil:
+		return errors.New("its parent is missing")
+	case parent.child(name) != nil:
+		return errors.New("it occurs twice")
+	}
+	t.attach(path, n)
+	return nil
+}
+
+// Resolved returns an error if some znode still names an ACL that its snapshot
+// did not hold. Such a tree is damaged, and must not be served or stored.
+func (t *Tree) Resolved() error {
+	if n := t.acls.unresolved.users; n > 0 {
+		return fmt.Errorf("%d znodes name an ACL that is in neither the snapshot nor the log", n)
+	}
+	return nil
+}

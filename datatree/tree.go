@@ -1,0 +1,198 @@
+// Package datatree is the state that ZooKeeper replicates: znodes, their ACLs
+// and quotas, and the sessions. A Preparer turns requests into transactions,
+// and Apply is the only way in which they change a Tree.
+//
+// A Tree has no lock. Its reading methods may run at the same time as each
+// other, but not beside Apply.
+package datatree
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// ConfigPath is the znode that shows the ensemble's membership.
+const ConfigPath = "/zookeeper/config"
+
+const (
+	systemPath = "/zookeeper"
+	quotaPath  = "/zookeeper/quota"
+)
+
+// Options are the settings that decide how stored owners are read.
+type Options struct {
+	ExtendedTypes bool // TTL nodes exist
+	Emulate353    bool // also in the form that ZooKeeper 3.5.3 stored
+}
+
+// A Tree is the replicated state as of one zxid.
+type Tree struct {
+	options Options
+	root    *znode
+	zxid    proto.Zxid
+	digest  uint64
+
+	// A znode of an earlier generation may be in a frozen view, and so is
+	// copied before it is changed. Readers start new generations, hence atomic.
+	generation atomic.Uint64
+
+	acls       aclTable
+	sessions   map[proto.SessionID]int32 // timeouts in milliseconds
+	ephemerals map[proto.SessionID]pathSet
+	reapable   pathSet // containers and TTL nodes
+	quotas     pathSet // paths that have a limits node
+
+	ephemeralCount int
+	pathBytes      int64
+
+	trail  []*znode // what the last call of own passed through, root first
+	hasher hasher
+}
+
+type pathSet map[string]struct{}
+
+// New returns a tree that holds only the system nodes.
+func New(options Options) *Tree {
+	t := newEmpty(options)
+	t.setRoot(t.newSystemNode(openACL))
+	t.addSystemNodes()
+	return t
+}
+
+func newEmpty(options Options) *Tree {
+	return &Tree{
+		options:    options,
+		acls:       newACLTable(),
+		sessions:   map[proto.SessionID]int32{},
+		ephemerals: map[proto.SessionID]pathSet{},
+		reapable:   pathSet{},
+		quotas:     pathSet{},
+	}
+}
+
+func (t *Tree) setRoot(root *znode) {
+	t.root = root
+	t.remember("", root)
+}
+
+func (t *Tree) newSystemNode(acl string) *znode {
+	return &znode{data: []byte{}, acl: t.acls.intern([]byte(acl))}
+}
+
+// addSystemNodes adds those that are missing: ZooKeeper 3.4 had no config.
+func (t *Tree) addSystemNodes() {
+	for _, path := range []string{systemPath, quotaPath} {
+		if t.find(path) == nil {
+			t.insert(path, t.newSystemNode(openACL))
+		}
+	}
+	if t.find(ConfigPath) == nil {
+		config := t.newSystemNode(readOnlyACL)
+		config.aversion = -1
+		t.insert(ConfigPath, config)
+	}
+}
+
+// Zxid returns that of the last transaction applied.
+func (t *Tree) Zxid() proto.Zxid { return t.zxid }
+
+// SetZxid names the present state: a snapshot's zxid is not in its body, and a
+// new epoch begins without a transaction.
+func (t *Tree) SetZxid(zxid proto.Zxid) { t.zxid = zxid }
+
+// Digest returns the checksum that Apache calls the tree digest.
+func (t *Tree) Digest() uint64 { return t.digest }
+
+// Sessions returns a copy of the sessions, with their timeouts in milliseconds.
+func (t *Tree) Sessions() map[proto.SessionID]int32 { return maps.Clone(t.sessions) }
+
+// Ephemerals returns the session's ephemeral nodes whose paths begin with
+// prefix, sorted.
+func (t *Tree) Ephemerals(session proto.SessionID, prefix string) []string {
+	paths := []string{}
+	for path := range t.ephemerals[session] {
+		if strings.HasPrefix(path, prefix) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Counts are the sizes that monitoring shows.
+type Counts struct {
+	Znodes, Ephemerals, Sessions int
+	DataBytes                    int64 // of paths and data
+}
+
+// Counts returns the sizes. Like Apache's, they count the root under both of
+// its names, "" and "/".
+func (t *Tree) Counts() Counts {
+	all := t.root.usage()
+	return Counts{
+		Znodes:     int(all.count) + 1,
+		Ephemerals: t.ephemeralCount,
+		Sessions:   len(t.sessions),
+		DataBytes:  t.pathBytes + all.bytes + int64(len("/")+len(t.root.data)),
+	}
+}
+
+// A Node is a znode as readers see it. It is valid until the next Apply,
+// unless the tree is frozen first; its data and ACL never change.
+type Node struct {
+	tree  *Tree
+	znode *znode
+}
+
+// Get looks path up exactly as it is spelled. "" is a second name of the root.
+func (t *Tree) Get(path string) (Node, bool) {
+	n := t.find(path)
+	return Node{t, n}, n != nil
+}
+
+// Data returns the data; nil is null.
+func (n Node) Data() []byte { return n.znode.data }
+
+// ACL returns the access control list.
+func (n Node) ACL() []proto.ACL { return n.znode.acl.entries }
+
+// Stat returns the Stat.
+func (n Node) Stat() proto.Stat { return n.tree.stat(n.znode) }
+
+// Descendants counts the znodes below n.
+func (n Node) Descendants() int { return int(n.znode.usage().count) - 1 }
+
+// ChildrenSize returns the number of children, and the bytes in their names.
+func (n Node) ChildrenSize() (count, nameBytes int) {
+	if n.znode.children == nil {
+		return 0, 0
+	}
+	return n.znode.numChildren(), n.znode.children.nameBytes
+}
+
+// Children yields the names of the children in order.
+func (n Node) Children(yield func(string) bool) {
+	n.znode.eachChild(func(name string, _ *znode) bool { return yield(name) })
+}
+
+// Freeze keeps n as it is now, for use beside later calls of Apply. It takes
+// no time, but makes the next change of each znode copy it.
+func (n Node) Freeze() { n.tree.generation.Add(1) }
+
+func (t *Tree) stat(n *znode) proto.Stat {
+	s := proto.Stat{
+		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.pzxid, Ctime: n.ctime, Mtime: n.mtime,
+		Version: n.version, Aversion: n.aversion,
+		DataLength: int32(len(n.data)), NumChildren: int32(n.numChildren()),
+	}
+	// Only creates are stored; clients are shown creates plus deletes.
+	s.Cversion = 2*n.cversion - s.NumChildren
+	if t.options.kindOf(n.owner) == ephemeral {
+		s.EphemeralOwner = proto.SessionID(n.owner)
+	}
+	return s
+}

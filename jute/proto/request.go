@@ -1,0 +1,132 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+)
+
+// ErrUnknownOp is the error for an opcode that clients may not send.
+var ErrUnknownOp = errors.New("unknown opcode")
+
+// A Request is the body of any client request. Op says which fields count.
+type Request struct {
+	Op       OpCode
+	Mode     CreateMode
+	Version  int32 // -1 matches any
+	Kind     int32 // of watch, in addWatch, checkWatches and removeWatches
+	Watch    bool
+	Path     string // the prefix in getEphemerals; the scheme in auth
+	Data     []byte // the credential in auth; the token in sasl
+	ACL      []ACL
+	TTL      int64     // milliseconds; -1 outside createTTL
+	Ops      []Request // of multi and multiRead
+	Watches  *SetWatches
+	Reconfig *Reconfig
+}
+
+// SetWatches lists the watches that a client had before it reconnected. A nil
+// list was null.
+type SetWatches struct {
+	RelativeZxid                              Zxid
+	Data, Exist, Child, Persistent, Recursive []string
+}
+
+// Reconfig asks for a new membership. A nil field was null.
+type Reconfig struct {
+	Joining, Leaving, NewMembers []byte
+	Version                      Zxid // -1 matches any
+}
+
+// Decode sets q from the body of a request of type op. Data shares the memory
+// of body.
+func (q *Request) Decode(op OpCode, body []byte) error {
+	*q = Request{Op: op}
+	r := jute.NewReader(body)
+	switch op {
+	case OpPing, OpWhoAmI, OpCloseSession:
+	case OpCheck:
+		return ErrUnknownOp // It exists only inside a multi.
+	case OpMulti, OpMultiRead:
+		q.decodeMulti(&r)
+	default:
+		q.decodeFields(&r)
+	}
+	return r.Err()
+}
+
+func (q *Request) decodeFields(r *jute.Reader) {
+	switch q.Op {
+	case OpCreate, OpCreate2, OpCreateContainer:
+		q.Path, q.Data, q.ACL, q.Mode, q.TTL = ReadText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), -1
+	case OpCreateTTL:
+		q.Path, q.Data, q.ACL, q.Mode, q.TTL = ReadText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), r.Long()
+	case OpDelete, OpCheck:
+		q.Path, q.Version = ReadText(r), r.Int()
+	case OpSetData:
+		q.Path, q.Data, q.Version = ReadText(r), r.Buffer(), r.Int()
+	case OpSetACL:
+		q.Path, q.ACL, q.Version = ReadText(r), ReadACLs(r), r.Int()
+	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
+		q.Path, q.Watch = ReadText(r), r.Bool()
+	case OpGetACL, OpSync, OpGetEphemerals, OpGetAllChildrenNumber:
+		q.Path = ReadText(r)
+	case OpAddWatch, OpCheckWatches, OpRemoveWatches:
+		q.Path, q.Kind = ReadText(r), r.Int()
+	case OpSetWatches, OpSetWatches2:
+		q.Watches = &SetWatches{Zxid(r.Long()), ReadTexts(r), ReadTexts(r), ReadTexts(r), []string{}, []string{}}
+		if q.Op == OpSetWatches2 {
+			q.Watches.Persistent, q.Watches.Recursive = ReadTexts(r), ReadTexts(r)
+		}
+	case OpAuth:
+		r.Int() // A type that nothing uses.
+		q.Path, q.Data = ReadText(r), r.Buffer()
+	case OpSASL:
+		q.Data = r.Buffer()
+	case OpReconfig:
+		q.Reconfig = &Reconfig{r.Buffer(), r.Buffer(), r.Buffer(), Zxid(r.Long())}
+	default:
+		r.Fail(ErrUnknownOp)
+	}
+}
+
+func (q *Request) decodeMulti(r *jute.Reader) {
+	for {
+		op, done, _ := OpCode(r.Int()), r.Bool(), r.Int()
+		if done || r.Err() != nil {
+			return
+		}
+		allowed := op.IsCreate() || op == OpDelete || op == OpSetData || op == OpCheck
+		if q.Op == OpMultiRead {
+			allowed = op == OpGetData || op == OpGetChildren
+		}
+		if !allowed {
+			r.Fail(fmt.Errorf("opcode %d inside opcode %d", op, q.Op))
+			return
+		}
+		part := Request{Op: op}
+		part.decodeFields(r)
+		if part.Path == Null {
+			r.Fail(errors.New("null path in a multi"))
+		}
+		if op.IsCreate() {
+			part.settleCreateInMulti(r)
+		}
+		q.Ops = append(q.Ops, part)
+	}
+}
+
+// settleCreateInMulti lets the flags overrule the opcode, which Apache does
+// inside a multi only.
+func (q *Request) settleCreateInMulti(r *jute.Reader) {
+	switch {
+	case q.Op == OpCreateTTL && !q.Mode.IsTTL():
+		q.Op, q.TTL = OpCreate, -1
+	case q.Op != OpCreateTTL && (!q.Mode.IsValid() || q.Mode.IsTTL() || q.ACL == nil):
+		r.Fail(errors.New("create in a multi has wrong flags or a null ACL"))
+	}
+	if q.Mode == Container {
+		q.Op = OpCreateContainer
+	}
+}

@@ -1,0 +1,100 @@
+package txn
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// Decode sets t from b, whose memory Data and ACL share. Whatever decodes can
+// be applied.
+func (t *Txn) Decode(b []byte) error {
+	r := jute.NewReader(b)
+	*t = Txn{Header: Header{proto.SessionID(r.Long()), r.Int(), proto.Zxid(r.Long()), r.Long()}}
+	switch t.Type = proto.OpCode(r.Int()); t.Type {
+	case proto.OpMulti:
+		t.decodeParts(&r)
+	case proto.OpCloseSession:
+		// A list of two paths is longer than a digest, so this is not ambiguous.
+		if rest := r.Rest(); len(rest) > 0 && !isDigest(rest) {
+			t.Paths = proto.ReadTexts(&r)
+			for _, path := range t.Paths {
+				checkPath(&r, path)
+			}
+		}
+	case proto.OpCreateSession:
+		t.Timeout = r.Int()
+	default:
+		t.decodeBody(&r)
+	}
+	if isDigest(r.Rest()) {
+		t.HasDigest, t.Digest = true, binary.BigEndian.Uint64(r.Rest()[4:])
+	}
+	return r.Err()
+}
+
+func isDigest(b []byte) bool {
+	return len(b) == digestSize && int32(binary.BigEndian.Uint32(b)) == digestVersion
+}
+
+func (op *Op) decodeParts(r *jute.Reader) {
+	op.Parts = make([]Op, max(r.Count(8), 0))
+	for i := range op.Parts {
+		op.Parts[i].Type = proto.OpCode(r.Int())
+		body := jute.NewReader(r.Buffer())
+		if op.Parts[i].decodeBody(&body); body.Err() != nil {
+			r.Fail(fmt.Errorf("part %d of a multi: %w", i, body.Err()))
+			return
+		}
+	}
+}
+
+func (op *Op) decodeBody(r *jute.Reader) {
+	switch op.Type {
+	case proto.OpCreate, proto.OpCreate2:
+		op.Path, op.Data, op.ACL, op.Ephemeral, op.Version = readPath(r), r.Buffer(), readACL(r), r.Bool(), -1
+		if len(r.Rest()) > 0 { // The oldest logs end here.
+			op.Version = r.Int()
+		}
+	case proto.OpCreateContainer:
+		op.Path, op.Data, op.ACL, op.Version = readPath(r), r.Buffer(), readACL(r), r.Int()
+	case proto.OpCreateTTL:
+		op.Path, op.Data, op.ACL, op.Version, op.TTL = readPath(r), r.Buffer(), readACL(r), r.Int(), r.Long()
+	case proto.OpDelete, proto.OpDeleteContainer:
+		op.Path = readPath(r)
+	case proto.OpSetData, proto.OpReconfig:
+		op.Path, op.Data, op.Version = readPath(r), r.Buffer(), r.Int()
+	case proto.OpSetACL:
+		op.Path, op.ACL, op.Version = readPath(r), readACL(r), r.Int()
+	case proto.OpCheck:
+		op.Path, op.Version = readPath(r), r.Int()
+	case proto.OpError:
+		op.Err = proto.Code(r.Int())
+	default:
+		r.Fail(fmt.Errorf("unknown txn type %d", op.Type))
+	}
+}
+
+func readPath(r *jute.Reader) string {
+	path := string(r.Buffer())
+	checkPath(r, path)
+	return path
+}
+
+func checkPath(r *jute.Reader, path string) {
+	if !strings.HasPrefix(path, "/") {
+		r.Fail(fmt.Errorf("path %.100q is not absolute", path))
+	}
+}
+
+// readACL steps over an access control list and returns its bytes.
+func readACL(r *jute.Reader) []byte {
+	start := r.Rest()
+	for range r.Count(12) {
+		_, _, _ = r.Int(), r.Buffer(), r.Buffer()
+	}
+	return start[:len(start)-len(r.Rest())]
+}

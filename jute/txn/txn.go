@@ -1,0 +1,112 @@
+// Package txn holds the transactions of the log. The same bytes travel between
+// servers.
+package txn
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+const (
+	digestVersion int32 = 2
+	digestSize          = 12
+)
+
+// A Header says who made a transaction, and when.
+type Header struct {
+	Session proto.SessionID
+	Cxid    int32
+	Zxid    proto.Zxid
+	Time    int64 // the leader's clock, in Unix milliseconds
+}
+
+// An Op is the body of a transaction, or one part of a multi. Type says which
+// fields count.
+type Op struct {
+	Type      proto.OpCode
+	Version   int32 // the new version; in a create, the parent's new cversion
+	Timeout   int32 // of createSession, in milliseconds
+	Err       proto.Code
+	Ephemeral bool
+	TTL       int64
+	Path      string
+	Data      []byte
+	ACL       []byte   // as encoded, which is how the tree looks it up
+	Paths     []string // the ephemerals of closeSession; nil for no body
+	Parts     []Op
+}
+
+// A Txn is one change to the replicated state.
+type Txn struct {
+	Header
+	Op
+	HasDigest bool
+	Digest    uint64 // of the tree after this change
+}
+
+// Failure returns the code for which the op, or any part of it, was refused.
+func (op *Op) Failure() proto.Code {
+	for i := range op.Parts {
+		if op.Parts[i].Type == proto.OpError {
+			return op.Parts[i].Err
+		}
+	}
+	return op.Err
+}
+
+// Append appends t.
+func (t *Txn) Append(b []byte) []byte {
+	b = jute.AppendLong(b, t.Session)
+	b = jute.AppendInt(b, t.Cxid)
+	b = jute.AppendLong(b, t.Zxid)
+	b = jute.AppendLong(b, t.Time)
+	b = t.appendBody(jute.AppendInt(b, t.Type))
+	if t.HasDigest {
+		b = jute.AppendLong(jute.AppendInt(b, digestVersion), int64(t.Digest))
+	}
+	return b
+}
+
+func (op *Op) appendBody(b []byte) []byte {
+	switch op.Type {
+	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		b = append(jute.AppendBuffer(jute.AppendString(b, op.Path), op.Data), op.ACL...)
+		if op.Type == proto.OpCreate || op.Type == proto.OpCreate2 {
+			b = jute.AppendBool(b, op.Ephemeral)
+		}
+		b = jute.AppendInt(b, op.Version)
+		if op.Type == proto.OpCreateTTL {
+			b = jute.AppendLong(b, op.TTL)
+		}
+	case proto.OpDelete, proto.OpDeleteContainer:
+		b = jute.AppendString(b, op.Path)
+	case proto.OpSetData, proto.OpReconfig:
+		b = jute.AppendInt(jute.AppendBuffer(jute.AppendString(b, op.Path), op.Data), op.Version)
+	case proto.OpSetACL:
+		b = jute.AppendInt(append(jute.AppendString(b, op.Path), op.ACL...), op.Version)
+	case proto.OpCheck:
+		b = jute.AppendInt(jute.AppendString(b, op.Path), op.Version)
+	case proto.OpCreateSession:
+		b = jute.AppendInt(b, op.Timeout)
+	case proto.OpCloseSession:
+		if op.Paths != nil {
+			b = proto.AppendTexts(b, op.Paths)
+		}
+	case proto.OpError:
+		b = jute.AppendInt(b, op.Err)
+	case proto.OpMulti:
+		b = jute.AppendInt(b, int32(len(op.Parts)))
+		for i := range op.Parts {
+			b = append(jute.AppendInt(b, op.Parts[i].Type), 0, 0, 0, 0)
+			start := len(b)
+			b = op.Parts[i].appendBody(b)
+			binary.BigEndian.PutUint32(b[start-4:], uint32(len(b)-start))
+		}
+	default:
+		panic(fmt.Sprintf("txn of type %d", op.Type))
+	}
+	return b
+}
