@@ -1,0 +1,191 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// builtin stands in for zoo.cfg when there is none.
+const builtin = `
+dataDir=./data
+tickTime=2000
+clientPort=2181
+clientPortAddress=127.0.0.1
+metricsProvider.className=` + prometheusProvider + `
+metricsProvider.httpHost=127.0.0.1
+4lw.commands.whitelist=ruok, srvr, mntr, envi, isro
+`
+
+// Load reads the configuration that a command line names. args holds -Dkey=value
+// flags, other JVM flags, which are ignored, and at most one file. Flags are
+// also taken from SERVER_JVMFLAGS and JVMFLAGS; of two values for one setting the
+// later wins, in that order, then args, then the file.
+//
+// With no file, the server keeps its data in ./data and listens on loopback.
+//
+// An error has one line for each fault, and means exit status 2.
+func Load(args []string, getenv func(string) string) (*Config, error) {
+	var flags []entry
+	for _, name := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
+		found, _, err := parseFlags(name, strings.Fields(getenv(name)))
+		if err != nil {
+			return nil, err
+		}
+		flags = append(flags, found...)
+	}
+	found, files, err := parseFlags(commandLine, args)
+	if err != nil {
+		return nil, err
+	}
+	flags = append(flags, found...)
+	switch len(files) {
+	case 0:
+		return withoutFile(flags)
+	case 1:
+		text, err := readFile(files[0])
+		if err != nil {
+			return nil, err
+		}
+		return withFile(files[0], text, flags)
+	}
+	return nil, fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
+}
+
+// Parse is Load for a zoo.cfg whose text is in memory. It still reads myid and
+// the dynamic files from disk, and takes name as the path of zoo.cfg.
+func Parse(name string, text []byte, flags []string) (*Config, error) {
+	found, rest, err := parseFlags(commandLine, flags)
+	if err != nil {
+		return nil, err
+	}
+	if len(rest) > 0 {
+		return nil, fmt.Errorf("%s: %q is not a flag", commandLine, rest[0])
+	}
+	return withFile(name, text, found)
+}
+
+// Default returns what Load does with no file and no flags.
+func Default() *Config {
+	c, err := withoutFile(nil)
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+func withFile(name string, text []byte, flags []entry) (*Config, error) {
+	entries, err := parseEntries(name, text)
+	if err != nil {
+		return nil, err
+	}
+	l := newLoader(name)
+	l.takeFlags(flags)
+	l.takeFile(entries)
+	return l.finish()
+}
+
+func withoutFile(flags []entry) (*Config, error) {
+	entries, err := parseEntries("built-in configuration", []byte(builtin))
+	if err != nil {
+		return nil, err
+	}
+	l := newLoader("")
+	l.takeFile(entries)
+	l.takeFlags(flags)
+	l.Metrics.Optional = true
+	return l.finish()
+}
+
+// A loader is a Config in the making.
+type loader struct {
+	Config
+	settings []setting
+	given    map[string]entry // The winning value, by the setting's full name.
+	members  []entry          // The membership lines of zoo.cfg itself.
+	own      quorum.Server    // This server's line, if it has one.
+	errs     []error
+
+	// Settings that reach Config only in combination with others.
+	clientHost, metricsHost string
+	clientPort, metricsPort int
+	prometheus              bool
+	dynamicFile             string
+	peerType                string
+	enforceAuth             bool
+	adminEnabled            bool
+}
+
+func newLoader(file string) *loader {
+	l := &loader{Config: Config{File: file}, given: map[string]entry{}}
+	l.settings = l.table()
+	return l
+}
+
+func (l *loader) takeFlags(flags []entry) {
+	for _, e := range flags {
+		name, prefixed := strings.CutPrefix(strings.TrimPrefix(e.key, "-D"), "zookeeper.")
+		s := l.find(name)
+		switch {
+		case s == nil:
+			// The JVM and its libraries have flags of their own.
+		case s.source == fileOnly:
+			l.warn(e, "has no effect as a flag; set %s in zoo.cfg", name)
+		case s.source == flagOnly && prefixed:
+			l.warn(e, "has no effect; the flag is -D%s", name)
+		case s.source == fileOrFlag && !prefixed:
+			l.warn(e, "has no effect; the flag is -Dzookeeper.%s", name)
+		default:
+			l.given[name] = e
+		}
+	}
+}
+
+func (l *loader) takeFile(entries []entry) {
+	for _, e := range entries {
+		s := l.find(e.key)
+		switch {
+		case isMemberKey(e.key):
+			l.members = append(l.members, e)
+		case s == nil:
+			l.warn(e, "unknown setting, ignored%s", l.suggest(e.key))
+		case s.source == flagOnly:
+			l.warn(e, "has no effect in zoo.cfg, as in Apache ZooKeeper; pass it as -D%s=...", e.key)
+		default:
+			l.given[e.key] = e
+		}
+	}
+}
+
+// finish applies the settings, and then the rules that span several of them.
+// A stage runs only if those before it found no fault.
+func (l *loader) finish() (*Config, error) {
+	for _, stage := range []func(){l.apply, l.resolveSettings, l.resolveMembership, l.resolveClientAddr} {
+		if stage(); len(l.errs) > 0 {
+			return nil, errors.Join(l.errs...)
+		}
+	}
+	c := l.Config
+	return &c, nil
+}
+
+func (l *loader) warn(e entry, format string, args ...any) {
+	l.Warnings = append(l.Warnings, e.errorf(format, args...).Error())
+}
+
+func (l *loader) fail(e entry, format string, args ...any) {
+	l.errs = append(l.errs, e.errorf(format, args...))
+}
+
+// at returns where a setting was given or, if it was not, just the file.
+func (l *loader) at(name string) entry {
+	if e, ok := l.given[name]; ok {
+		return e
+	}
+	return entry{origin: l.File, key: name}
+}
+
+// has reports whether a setting was given a value.
+func (l *loader) has(name string) bool { return l.given[name].value != "" }

@@ -1,0 +1,157 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/magiconair/properties"
+)
+
+const (
+	maxFileSize   = 1 << 20
+	byteOrderMark = "\xef\xbb\xbf"
+	blanks        = " \t\f"
+)
+
+// An entry is a key and its value, and where they were found.
+type entry struct {
+	origin string // A file, a variable or the command line.
+	line   int    // 0 outside a file.
+	key    string
+	value  string
+}
+
+func (e entry) errorf(format string, args ...any) error {
+	place := e.origin
+	if e.line > 0 {
+		place += ":" + strconv.Itoa(e.line)
+	}
+	if quoted := strconv.QuoteToASCII(e.key); quoted != `"`+e.key+`"` {
+		place += ": " + quoted
+	} else if e.key != "" {
+		place += ": " + e.key
+	}
+	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
+}
+
+func readFile(name string) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than 1 MiB, so not a configuration file", name)
+	}
+	return text, err
+}
+
+// A line is a logical line of a properties file. The library reads what is in
+// one, but cannot say where it is, which messages and rewriting both need.
+type line struct {
+	number int
+	raw    []byte // As in the file, with continuations and line endings.
+	joined []byte // Without them; empty for a comment or a blank line.
+	open   bool   // It ends in a backslash that the next line would continue.
+}
+
+func splitLines(text []byte) []line {
+	var lines []line
+	for number := 1; len(text) > 0; number++ {
+		var raw []byte
+		raw, text = cutLine(text)
+		// Files that were joined with cat have a mark in the middle.
+		raw = bytes.TrimPrefix(raw, []byte(byteOrderMark))
+		if len(lines) == 0 || !lines[len(lines)-1].open {
+			lines = append(lines, line{number: number})
+		}
+		l := &lines[len(lines)-1]
+		l.raw = append(l.raw, raw...)
+		body := bytes.TrimLeft(bytes.TrimRight(raw, "\r\n"), blanks)
+		if len(l.joined) == 0 && bytes.IndexAny(body, "#!") == 0 {
+			body = nil
+		}
+		l.open = (len(body)-len(bytes.TrimRight(body, `\`)))%2 == 1
+		if l.open {
+			body = body[:len(body)-1]
+		}
+		l.joined = append(l.joined, body...)
+	}
+	return lines
+}
+
+// cutLine cuts text after its first LF, CRLF or CR.
+func cutLine(text []byte) (first, rest []byte) {
+	i := bytes.IndexAny(text, "\r\n")
+	if i < 0 {
+		return text, nil
+	}
+	if bytes.HasPrefix(text[i:], []byte("\r\n")) {
+		i++
+	}
+	return text[:i+1], text[i+1:]
+}
+
+// parse returns the line's entry, whose key is empty if it has none. Errors do
+// not quote the line: it may hold a secret.
+func (l line) parse(file string) (entry, error) {
+	e := entry{origin: file, line: l.number}
+	switch {
+	case len(l.joined) == 0:
+		return e, nil
+	case bytes.IndexByte(l.joined, 0) >= 0:
+		return e, e.errorf(notText)
+	case l.joined[0] == '=' || l.joined[0] == ':':
+		return e, e.errorf("a value without a key")
+	}
+	loader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
+	p, err := loader.LoadBytes(l.joined)
+	if err != nil {
+		e.key = string(l.joined[:bytes.IndexAny(append(slices.Clip(l.joined), '='), "=:"+blanks)])
+		return e, e.errorf(`\u must be followed by four hex digits; write a backslash as \\`)
+	}
+	for key, value := range p.Map() { // There is just one.
+		e.key, e.value = trim(key), trim(value)
+	}
+	if strings.ContainsRune(e.value, utf8.RuneError) {
+		return e, e.errorf(`characters beyond \uFFFF are not supported`)
+	}
+	return e, nil
+}
+
+const notText = "the file has NUL bytes, so it is UTF-16 or not text at all; save it as UTF-8 or ISO-8859-1"
+
+// parseEntries returns the last entry for each key, in the order of the file.
+func parseEntries(file string, text []byte) ([]entry, error) {
+	var entries []entry
+	last := map[string]int{}
+	for _, l := range splitLines(text) {
+		e, err := l.parse(file)
+		if err != nil {
+			return nil, err
+		}
+		if e.key != "" {
+			entries = append(entries, e)
+			last[e.key] = e.line
+		}
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool { return last[e.key] != e.line }), nil
+}
+
+func readEntries(file string) ([]entry, error) {
+	text, err := readFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return parseEntries(file, text)
+}
+
+// trim removes what Java's String.trim does.
+func trim(s string) string { return strings.TrimFunc(s, func(r rune) bool { return r <= ' ' }) }

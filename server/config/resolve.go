@@ -1,0 +1,128 @@
+package config
+
+import (
+	"cmp"
+	"math"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// resolveSettings fills in the defaults that depend on other settings, and
+// checks settings against each other.
+func (l *loader) resolveSettings() {
+	l.resolveStorage()
+	l.resolveTimes()
+	l.resolveAuth()
+	l.resolveWhitelist()
+	if !l.has("jute.maxbuffer.extrasize") {
+		l.Client.MaxBufferExtra = l.Client.MaxBuffer
+	}
+	l.Client.MaxBufferExtra = max(l.Client.MaxBufferExtra, 1024)
+	if l.prometheus {
+		l.Metrics.Addr = net.JoinHostPort(l.metricsHost, strconv.Itoa(l.metricsPort))
+	} else if l.has("metricsProvider.httpPort") {
+		l.warn(l.at("metricsProvider.httpPort"), "has no effect without metricsProvider.className=%s", prometheusProvider)
+	}
+}
+
+func (l *loader) resolveStorage() {
+	s := &l.Storage
+	if s.DataDir == "" {
+		l.fail(l.at("dataDir"), "not set; it names the directory for snapshots and the log")
+	}
+	s.DataLogDir = cmp.Or(s.DataLogDir, s.DataDir)
+	for _, name := range []string{"dataDir", "dataLogDir", "dynamicConfigFile"} {
+		if e := l.at(name); surprise(e.value) != "" {
+			l.warn(e, "the path is %q: as in Apache ZooKeeper, %s", e.value, surprise(e.value))
+		}
+	}
+	l.raise("snapCount", &s.SnapCount, 2)
+	l.raise("autopurge.snapRetainCount", &s.SnapRetainCount, 3)
+}
+
+// surprise says why a path is probably not what its writer meant. It is used
+// all the same, because that is where Apache has put the data.
+func surprise(path string) string {
+	switch {
+	case strings.Contains(path, " #"), strings.Contains(path, "\t#"):
+		return "a comment needs a line of its own"
+	case strings.ContainsAny(path, `"'`):
+		return "quotes are kept"
+	case strings.Contains(path, "$"), strings.HasPrefix(path, "~"):
+		return "nothing is expanded"
+	case utf8.RuneCountInString(path) != len(path):
+		return `the file is read as ISO-8859-1, and other characters need \uXXXX`
+	}
+	return ""
+}
+
+// raise lifts a count to its minimum, as Apache does.
+func (l *loader) raise(name string, n *int, least int) {
+	if *n < least {
+		*n = least
+		l.warn(l.at(name), "raised to its minimum, %d", least)
+	}
+}
+
+func (l *loader) resolveTimes() {
+	s, e := &l.Session, &l.Ensemble
+	s.MinTimeout = cmp.Or(s.MinTimeout, 2*l.TickTime)
+	s.MaxTimeout = cmp.Or(s.MaxTimeout, 20*l.TickTime)
+	if s.MinTimeout > s.MaxTimeout {
+		culprit := "minSessionTimeout"
+		if !l.has(culprit) {
+			culprit = "maxSessionTimeout"
+		}
+		l.fail(l.at(culprit), "the minimum session timeout, %d ms, is above the maximum, %d ms (by default they are 2 and 20 ticks)",
+			s.MinTimeout.Milliseconds(), s.MaxTimeout.Milliseconds())
+	}
+	check := func(name string, ticks int) {
+		if int64(ticks)*l.TickTime.Milliseconds() > math.MaxInt32 {
+			l.fail(l.at(name), "%d ticks are more than the longest timeout, %d ms", ticks, math.MaxInt32)
+		}
+	}
+	check("initLimit", e.InitLimit)
+	check("syncLimit", e.SyncLimit)
+	check("connectToLearnerMasterLimit", e.ConnectToLearnerMasterLimit)
+	e.ConnectToLearnerMasterLimit = cmp.Or(e.ConnectToLearnerMasterLimit, e.InitLimit)
+	e.QuorumCnxnTimeout = cmp.Or(e.QuorumCnxnTimeout, time.Duration(e.SyncLimit)*l.TickTime)
+}
+
+func (l *loader) resolveAuth() {
+	a := &l.Auth
+	if !l.enforceAuth {
+		if len(a.EnforceSchemes) > 0 {
+			l.warn(l.at("enforce.auth.schemes"), "has no effect without enforce.auth.enabled=true")
+		}
+		a.EnforceSchemes = nil
+		return
+	}
+	if len(a.EnforceSchemes) == 0 {
+		l.fail(l.at("enforce.auth.enabled"), "needs enforce.auth.schemes: digest, ip or both")
+	}
+	for _, scheme := range a.EnforceSchemes {
+		switch {
+		case scheme == "digest" && !a.DigestEnabled:
+			l.fail(l.at("enforce.auth.schemes"), "names digest, which DigestAuthenticationProvider.enabled turns off")
+		case scheme != "digest" && scheme != "ip":
+			l.fail(l.at("enforce.auth.schemes"), "ZabKeeper does not support the scheme %q; it has digest and ip", scheme)
+		}
+	}
+}
+
+func (l *loader) resolveWhitelist() {
+	for _, word := range l.Whitelist {
+		if len(word) != 4 && word != "*" {
+			l.warn(l.at("4lw.commands.whitelist"), "%v, and is ignored", wrong(word, "a four-letter word"))
+		}
+	}
+	if !l.Whitelist.Allows("srvr") { // zkServer.sh status depends on it.
+		l.Whitelist = append(l.Whitelist, "srvr")
+	}
+	if l.Ensemble.ReadOnlyMode && !l.Whitelist.Allows("isro") { // Read-only clients do.
+		l.Whitelist = append(l.Whitelist, "isro")
+	}
+}

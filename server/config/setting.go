@@ -1,0 +1,108 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A source says where Apache reads a setting from.
+type source int
+
+const (
+	fileOrFlag source = iota // name=... in zoo.cfg, or -Dzookeeper.name=...
+	fileOnly
+	flagOnly // -Dname=...
+)
+
+// A class says what ZabKeeper does about a setting.
+type class int
+
+const (
+	honoured class = iota
+	refused        // Stops the start unless it is off or at its default.
+	admin          // Belongs to the admin server; all share one notice.
+	tuning         // Has no effect, and draws a notice.
+)
+
+// A setting is one row of the table.
+type setting struct {
+	name     string // A final * stands for any ending.
+	source   source
+	fallback string // Applied if no value is given; empty if there is none, or it depends on others.
+	set      setter // Nil for tuning.
+	class    class
+}
+
+func (s *setting) matches(name string) bool {
+	if prefix, ok := strings.CutSuffix(s.name, "*"); ok {
+		return strings.HasPrefix(name, prefix)
+	}
+	return name == s.name
+}
+
+func (l *loader) find(name string) *setting {
+	for i := range l.settings {
+		if l.settings[i].matches(name) {
+			return &l.settings[i]
+		}
+	}
+	return nil
+}
+
+// suggest returns the end of a message about an unknown key: the setting that
+// was probably meant, if there is one.
+func (l *loader) suggest(key string) string {
+	key = strings.TrimPrefix(strings.TrimPrefix(key, "-D"), "zookeeper.")
+	for _, s := range l.settings {
+		if s.matches(key) {
+			return "; did you mean " + key + "?"
+		}
+		if strings.EqualFold(s.name, key) {
+			return "; did you mean " + s.name + "?"
+		}
+	}
+	return ""
+}
+
+// apply gives each setting its value. It goes in the order of the table, so a
+// row can override one above it.
+func (l *loader) apply() {
+	given := map[*setting][]entry{}
+	for _, name := range slices.Sorted(maps.Keys(l.given)) {
+		s := l.find(name)
+		given[s] = append(given[s], l.given[name])
+	}
+	var adminEntries []entry
+	for i := range l.settings {
+		s := &l.settings[i]
+		entries := given[s]
+		if s.class == admin {
+			adminEntries = append(adminEntries, entries...)
+		}
+		if len(entries) == 0 && s.fallback != "" {
+			entries = []entry{{origin: "default", key: s.name, value: s.fallback}}
+		}
+		for _, e := range entries {
+			l.applyOne(s, e)
+		}
+	}
+	if len(adminEntries) > 0 && l.adminEnabled {
+		l.warn(adminEntries[0], "ZabKeeper has no admin server yet, so the admin.* settings have no effect")
+	}
+}
+
+func (l *loader) applyOne(s *setting, e entry) {
+	switch {
+	case s.name == "requireClientAuthScheme":
+		// Bitnami's image writes it when asked for authentication.
+		l.warn(e, "has no effect, in Apache ZooKeeper either, so anonymous clients are admitted; "+
+			"the settings that keep them out are sessionRequireClientSASLAuth and enforce.auth.enabled")
+	case s.class == tuning:
+		l.warn(e, "accepted, but has no effect in ZabKeeper")
+	default:
+		if err := s.set(e.value); err != nil {
+			l.fail(e, "%w", err)
+		}
+	}
+}
