@@ -1,0 +1,279 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
+)
+
+// A life takes a store through every operation, and knows at each moment what
+// a restart may find.
+type life struct {
+	store *Store
+
+	history  zxids
+	promised int   // How much of the history must survive.
+	incoming zxids // A leader's, while it is being installed.
+	accepted int64
+}
+
+func (l *life) append(list zxids) error {
+	l.history = slices.Concat(l.history, list)
+	return l.store.Append(txns(list))
+}
+
+func (l *life) commit(list zxids) error {
+	err := l.append(list)
+	if err == nil {
+		err = l.store.Sync()
+	}
+	if err == nil && l.store.opts.ForceSync {
+		l.promised = len(l.history)
+	}
+	return err
+}
+
+func (l *life) snapshot() error {
+	err := l.store.Roll()
+	if err == nil {
+		err = publish(l.store, l.history)
+	}
+	if err == nil {
+		l.promised = len(l.history)
+	}
+	return err
+}
+
+func (l *life) truncate(after proto.Zxid) error {
+	keep := slices.Index(l.history, after) + 1
+	l.promised = min(l.promised, keep)
+	err := l.store.Truncate(after)
+	if err == nil {
+		l.history, l.promised = l.history[:keep], keep
+	}
+	return err
+}
+
+func (l *life) install(history zxids) error {
+	p, err := l.store.WriteSnapshot(SnapshotInfo{Zxid: lastOf(history)}, body(history))
+	if err != nil {
+		return err
+	}
+	for l.promised > 0 && l.history[l.promised-1] > lastOf(history) {
+		l.promised--
+	}
+	l.incoming = history
+	if err = l.store.Install(p); err == nil {
+		l.history, l.promised, l.incoming = history, len(history), nil
+	}
+	return err
+}
+
+func (l *life) accept(epoch int64) error {
+	err := l.store.SetAcceptedEpoch(epoch)
+	if err == nil {
+		l.accepted = epoch
+	}
+	return err
+}
+
+func (l *life) run(fs vfs.FS, o Options) error {
+	boot := func() (err error) {
+		if l.store, _, err = start(fs, o); err == nil {
+			_, _, err = l.store.Epochs(lastOf(l.history))
+		}
+		return err
+	}
+	for _, step := range []func() error{
+		boot,
+		func() error { return l.accept(1) },
+		func() error { return l.commit(span(1, 1, 4)) },
+		l.snapshot,
+		func() error { return l.append(span(1, 5, 7)) },
+		func() error { return l.commit(span(1, 8, 10)) },
+		l.snapshot,
+		func() error { return l.append(span(1, 11, 14)) },
+		func() error { return l.accept(2) },
+		func() error { return l.truncate(proto.NewZxid(1, 6)) },
+		func() error { return l.store.SetCurrentEpoch(2) },
+		func() error { return l.commit(span(2, 1, 3)) },
+		l.snapshot,
+		func() error { return l.append(span(2, 4, 6)) },
+		func() error { _, err := l.store.Load(proto.NewZxid(1, 5), &state{}); return err },
+		l.snapshot,
+		func() error { return l.store.Purge(3) },
+		func() error { return l.commit(span(2, 7, 9)) },
+		func() error { return l.store.Close() },
+		boot,
+		func() error { return l.accept(4) },
+		func() error { return l.install(span(1, 1, 12)) }, // Behind the log and two snapshots.
+		func() error { return l.commit(span(1, 13, 15)) },
+		func() error { return l.install(slices.Concat(span(1, 1, 13), span(3, 1, 2))) },
+		func() error { return l.commit(span(4, 1, 4)) },
+		func() error { return l.store.Close() },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restart checks what a server finds on a disk, and returns it.
+func (l *life) restart(t *testing.T, d *memfs.Disk, o Options, when string) (*Store, zxids) {
+	t.Helper()
+	s, st, err := start(d, o)
+	if err != nil {
+		t.Fatalf("%s: %v", when, err)
+	}
+	got := st.history
+	isPrefix := len(got) >= l.promised && len(got) <= len(l.history) && slices.Equal(got, l.history[:len(got)])
+	if !isPrefix && (l.incoming == nil || !slices.Equal(got, l.incoming)) {
+		t.Fatalf("%s: recovered %v, want at least %d of %v", when, got, l.promised, l.history)
+	}
+	if accepted, _, err := s.Epochs(lastOf(got)); err != nil || accepted < l.accepted {
+		t.Fatalf("%s: accepted epoch %d, %v; want at least %d", when, accepted, err, l.accepted)
+	}
+	return s, got
+}
+
+// goOn checks that a recovered directory suits Apache, and takes more writes.
+func goOn(t *testing.T, s *Store, d *memfs.Disk, history zxids, rng *rand.Rand) {
+	t.Helper()
+	_, logs, err := s.history()
+	must(t, err)
+	for _, log := range logs {
+		must(t, s.readLog(log.path, func(r *logReader) error {
+			first := r.next() && zxidOf(r.txn) == log.zxid
+			for r.next() {
+			}
+			if !first || !r.onlyZerosFrom(r.end) {
+				return fmt.Errorf("%s is not its first record, more records and zeros", log.path)
+			}
+			return nil
+		}))
+	}
+	more := span(9, 1, 1)
+	must(t, commit(s, more), s.Roll())
+	mustStart(t, d.Crash(rng), s.opts, slices.Concat(history, more))
+}
+
+func smallPages() *memfs.Disk {
+	d := memfs.New()
+	d.SetPageSize(32)
+	return d
+}
+
+func changesDisk(op string) bool {
+	return !slices.Contains([]string{"open", "edit", "read", "size", "list", "close", "unlock"}, op)
+}
+
+func layouts() map[string]Options {
+	apart, lazy := options(), options()
+	apart.LogDir, apart.Compression, apart.PreAllocBytes, apart.LogSizeLimitBytes = "/fast/logs", snappySuffix, 0, 100
+	lazy.ForceSync = false
+	return map[string]Options{"one directory": options(), "two directories": apart, "no forceSync": lazy}
+}
+
+func TestPowerCutAtEveryOperation(t *testing.T) {
+	for name, o := range layouts() {
+		t.Run(name, func(t *testing.T) {
+			rng, d, l, n := rand.New(rand.NewPCG(1, 2)), smallPages(), &life{}, 0
+			d.SetHook(func(op, path string) error {
+				if n++; !changesDisk(op) {
+					return nil
+				}
+				cuts := 1
+				if op == "sync" || op == "syncdir" { // The most is at stake just before these.
+					cuts = 3
+				}
+				for range cuts {
+					after := d.Crash(rng)
+					s, got := l.restart(t, after, o, fmt.Sprintf("power cut before operation %d, %s %s", n, op, path))
+					if cuts > 1 && rng.IntN(3) == 0 {
+						goOn(t, s, after, got, rng)
+					}
+				}
+				return nil
+			})
+			must(t, l.run(d, o))
+			l.restart(t, d.Crash(rng), o, "at the end")
+		})
+	}
+}
+
+// What a server finds after kill -9 it may serve, so a power cut must not take it back.
+func TestKillAtEveryOperationThenPowerCut(t *testing.T) {
+	o := layouts()["two directories"]
+	rng, d, l := rand.New(rand.NewPCG(3, 4)), smallPages(), &life{}
+	d.SetHook(func(op, path string) error {
+		if changesDisk(op) {
+			after := d.Kill()
+			_, got := l.restart(t, after, o, "kill before "+op+" "+path)
+			mustStart(t, after.Crash(rng), o, got)
+		}
+		return nil
+	})
+	must(t, l.run(d, o))
+}
+
+func TestErrorAtEveryOperation(t *testing.T) {
+	o, rng, injected := options(), rand.New(rand.NewPCG(5, 6)), errors.New("injected")
+	for target := 1; ; target++ {
+		d, l, n, when := memfs.New(), &life{}, 0, ""
+		d.SetPageSize(128)
+		d.SetHook(func(op, path string) error {
+			if n++; n != target {
+				return nil
+			}
+			when = fmt.Sprintf("error at operation %d, %s %s", n, op, path)
+			return injected
+		})
+		err := l.run(d, o)
+		if when == "" {
+			must(t, err)
+			return
+		}
+		if !errors.Is(err, injected) || errors.Is(err, ErrCorrupt) {
+			t.Fatalf("%s: reported as %v", when, err)
+		}
+		l.restart(t, d.Crash(rng), o, when)
+	}
+}
+
+func TestFailureAtEveryOperationOfRecovery(t *testing.T) {
+	o, rng, injected := options(), rand.New(rand.NewPCG(7, 8)), errors.New("injected")
+	for round := range 12 {
+		d := smallPages()
+		l := &life{store: mustStart(t, d, o, nil)}
+		must(t, l.commit(span(1, 1, 3)))
+		if round%2 == 0 {
+			must(t, l.store.Roll())
+		}
+		must(t, l.append(span(1, 4, 9)))
+		torn := d.Crash(rng)
+		if round%3 == 0 {
+			torn = d.Kill()
+		}
+		for target, hit := 1, true; hit; target++ {
+			again, n := torn.Kill(), 0
+			again.SetHook(func(string, string) error {
+				if n++; n == target {
+					return injected
+				}
+				return nil
+			})
+			_, _, err := start(again, o)
+			if hit = n >= target; hit != errors.Is(err, injected) || errors.Is(err, ErrCorrupt) {
+				t.Fatalf("round %d, operation %d: reported as %v", round, target, err)
+			}
+			l.restart(t, again.Crash(rng), o, fmt.Sprintf("round %d, operation %d", round, target))
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+const (
+	acceptedName = "acceptedEpoch"
+	currentName  = "currentEpoch"
+)
+
+// Epochs returns an ensemble member's epochs, given the end of its history.
+// It creates missing files, and raises a current epoch that a crash during
+// synchronization left behind the history.
+func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
+	if s.failed != nil {
+		return 0, 0, s.failed
+	}
+	oldAccepted, err := s.readEpoch(acceptedName)
+	if err != nil {
+		return 0, 0, err
+	}
+	oldCurrent, err := s.readEpoch(currentName)
+	if err != nil {
+		return 0, 0, err
+	}
+	logged := max(last.Epoch(), 0)
+	accepted, current = oldAccepted, max(oldCurrent, logged)
+	if accepted < 0 {
+		accepted = logged
+	}
+	if accepted < current {
+		return 0, 0, s.badEpoch(acceptedName, fmt.Sprintf("epoch %d is below %d, which this server has been in", accepted, current))
+	}
+	if accepted != oldAccepted {
+		err = s.SetAcceptedEpoch(accepted)
+	}
+	if err == nil && current != oldCurrent {
+		err = s.SetCurrentEpoch(current)
+	}
+	return accepted, current, err
+}
+
+// SetAcceptedEpoch durably records a promise to follow no earlier leader.
+func (s *Store) SetAcceptedEpoch(e int64) error {
+	if s.failed != nil {
+		return s.failed
+	}
+	if s.loaded {
+		s.note.accepted = e
+		if err := s.check(s.note.write()); err != nil {
+			return err
+		}
+	}
+	return s.check(s.writeEpoch(acceptedName, e))
+}
+
+// SetCurrentEpoch durably records whose history this server has. The epoch
+// vouches for the log, so that is synced first.
+func (s *Store) SetCurrentEpoch(e int64) error {
+	if s.failed != nil {
+		return s.failed
+	}
+	if err := s.check(s.syncLog()); err != nil {
+		return err
+	}
+	return s.check(s.writeEpoch(currentName, e))
+}
+
+func (s *Store) writeEpoch(name string, e int64) error {
+	path := filepath.Join(s.snapDir, name)
+	return s.replace(path, path+".tmp", strconv.AppendInt(nil, e, 10))
+}
+
+// readEpoch returns -1 if there is no file, and with any error.
+func (s *Store) readEpoch(name string) (int64, error) {
+	var content []byte
+	err := using(s.fs.Open, filepath.Join(s.snapDir, name), func(f vfs.File) (err error) {
+		content, err = io.ReadAll(io.NewSectionReader(f, 0, 64))
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return -1, nil
+	}
+	if err != nil {
+		return -1, err
+	}
+	// Operators do repair these files with an editor.
+	e, err := strconv.ParseUint(strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")), 10, 63)
+	if err != nil {
+		return -1, s.badEpoch(name, fmt.Sprintf("%q is not an epoch", content))
+	}
+	return int64(e), nil
+}
+
+func (s *Store) badEpoch(name, what string) error {
+	advice := "write into it the highest acceptedEpoch found on the other members"
+	if name == currentName {
+		advice = "delete it, and it is made again from the log"
+	}
+	return fmt.Errorf("%w: %s at offset 0: %s; %s", ErrCorrupt, filepath.Join(s.snapDir, name), what, advice)
+}

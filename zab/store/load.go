@@ -1,0 +1,269 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// A Loader rebuilds the state from a snapshot and the txns after it. If Load
+// fails, what the Loader has built is to be discarded.
+type Loader interface {
+	// Restore decodes a snapshot's body into fresh state, reading no further
+	// than its end. If it or a seal fails, it is called again for an older one.
+	Restore(body io.Reader) error
+	// Restored says that the last Restore verified. Without a snapshot neither
+	// is called, and the Loader starts from a new tree.
+	Restored(SnapshotInfo)
+	// Replay gets every txn after the snapshot, in order, and may keep it.
+	Replay(Txn) error
+}
+
+// Loaded is the outcome of Load.
+type Loaded struct {
+	// Last is the end of the history, or -1 for an empty directory without
+	// permission to start empty.
+	Last proto.Zxid
+	// NeedsSnapshot says that there was none, and that one must be published or
+	// installed before the first Append. With Last -1 it is a leader's.
+	NeedsSnapshot bool
+	// Txns and TxnBytes measure what was replayed.
+	Txns     int
+	TxnBytes int64
+}
+
+// Load restores the newest intact snapshot whose End is at most limit, and
+// replays the whole log after it. It returns ErrNoSnapshot if the limit rules
+// out every snapshot that would do. It cuts off a torn tail, and all that it
+// has replayed is durable when it returns. It may be called again at any time.
+func (s *Store) Load(limit proto.Zxid, l Loader) (Loaded, error) {
+	if s.failed != nil {
+		return Loaded{}, s.failed
+	}
+	r := &recovery{replay: replay{store: s}, loader: l}
+	if err := s.check(r.load(limit)); err != nil {
+		return Loaded{}, err
+	}
+	s.last, s.loaded = r.last, true
+	r.result.Last = r.last
+	return r.result, nil
+}
+
+// A recovery is one run of Load.
+type recovery struct {
+	replay
+	loader          Loader
+	snapshots, logs []file
+
+	base   *file // The snapshot restored, if any.
+	info   SnapshotInfo
+	passed []passedOver // Newer snapshots that the replay has yet to meet.
+	next   note
+	result Loaded
+}
+
+// A passedOver snapshot still proves that the history went through its zxid.
+type passedOver struct {
+	file
+	damage error // Nil if it was only beyond the limit.
+}
+
+func (r *recovery) load(limit proto.Zxid) (err error) {
+	s := r.store
+	if err = s.closeLog(); err != nil {
+		return err
+	}
+	if r.note, err = s.readNote(); err != nil {
+		return err
+	}
+	if r.note != nil {
+		r.next.steps = slices.Clone(r.note.steps)
+	}
+	if r.next.accepted, err = s.readEpoch(acceptedName); err != nil && !errors.Is(err, ErrCorrupt) {
+		return err // Damage there is for Epochs to report.
+	}
+	if r.snapshots, r.logs, err = s.history(); err != nil {
+		return err
+	}
+	if err = r.restore(limit); err != nil {
+		return err
+	}
+	r.apply = r.applyTxn
+	if err = r.run(r.logs); err == nil {
+		err = r.verify()
+	}
+	if errors.Is(err, ErrCorrupt) && len(r.passed) > 0 {
+		// The logs need not reach back past a snapshot: a leader may have sent it.
+		return r.unreached(r.passed[0], err)
+	}
+	if err != nil {
+		return err
+	}
+	return r.settle()
+}
+
+func (r *recovery) restore(limit proto.Zxid) error {
+	var failure error
+	for _, f := range slices.Backward(r.snapshots) {
+		if f.zxid > limit {
+			r.passed, failure = append(r.passed, passedOver{file: f}), ErrNoSnapshot
+			continue
+		}
+		err := r.store.quickTest(f)
+		if err == nil {
+			r.info, err = r.store.readSnapshot(f, r.loader.Restore)
+			failure = cmp.Or(failure, err)
+		}
+		switch {
+		case err == nil && r.info.End <= limit:
+			r.base, r.last = &f, f.zxid
+			r.meet(f.zxid)
+			r.loader.Restored(r.info)
+			return nil
+		case err == nil:
+			failure = ErrNoSnapshot
+		case errors.Is(err, ErrCorrupt):
+			r.store.opts.Log.Warn().Str("file", f.path).Msg("Snapshot is damaged; trying an older one and the logs")
+		default:
+			return err
+		}
+		r.passed = append(r.passed, passedOver{f, err})
+	}
+	r.result.NeedsSnapshot = true
+	if failure != nil {
+		return failure
+	}
+	r.meet(0) // Apache, killed in its first snapshot, had nothing to lose.
+	return nil
+}
+
+func (r *recovery) meet(zxid proto.Zxid) {
+	r.passed = slices.DeleteFunc(r.passed, func(p passedOver) bool { return p.zxid == zxid })
+}
+
+func (r *recovery) applyTxn(t Txn) error {
+	if r.base == nil && !r.store.opts.TrustEmptySnapshot {
+		return fmt.Errorf("there is a log but no intact snapshot in %s (if ZooKeeper 3.4 left it so, "+
+			"start once with zookeeper.snapshot.trust.empty=true)", r.store.snapDir)
+	}
+	if t.Zxid != r.last+1 {
+		r.next.addStep(r.last, t.Zxid)
+	}
+	r.meet(t.Zxid)
+	r.result.Txns++
+	r.result.TxnBytes += int64(len(t.Bytes))
+	return r.loader.Replay(Txn{t.Zxid, bytes.Clone(t.Bytes)})
+}
+
+func (r *recovery) unreached(p passedOver, cause error) error {
+	if p.damage == nil {
+		return fmt.Errorf("%w: the logs do not lead up to %s", ErrNoSnapshot, p.path)
+	}
+	if errors.Is(cause, p.damage) {
+		return cause
+	}
+	return errors.Join(p.damage, cause)
+}
+
+// verify looks for evidence that the history was once longer.
+func (r *recovery) verify() error {
+	if len(r.passed) > 0 {
+		if p := r.passed[0]; p.damage != nil {
+			return fmt.Errorf("no older snapshot and logs lead through %v: %w", p.zxid, p.damage)
+		}
+		return r.unreached(r.passed[0], nil)
+	}
+	n := r.note
+	if n == nil || newest(r.logs) > n.log || newest(r.snapshots) > n.snapshot || r.next.accepted > n.accepted {
+		// Apache wrote last. Its snapshots hold changes up to End, all of them logged.
+		if r.base != nil && r.last < r.info.End && r.info.End.Counter() != 0 {
+			path, offset := r.endOfLog(r.last + 1)
+			return corrupt(path, offset, "the log ends at %v, but %s holds changes up to %v", r.last, r.base.path, r.info.End)
+		}
+		return nil
+	}
+	if r.last < n.synced {
+		path, offset := r.endOfLog(n.log)
+		return corrupt(path, offset, "the history ends at %v, but was synced up to %v (to accept that loss, delete %s)",
+			r.last, n.synced, filepath.Join(r.store.logDir, noteName))
+	}
+	return nil
+}
+
+// endOfLog says where more records should be, if the newest log had that name.
+func (r *recovery) endOfLog(name proto.Zxid) (path string, offset int64) {
+	switch {
+	case name < 0:
+		return r.store.snapDir, 0
+	case len(r.visited) == 0 || name > r.last+1:
+		return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
+	}
+	v := r.visited[len(r.visited)-1]
+	if r.note != nil && r.note.log == name && v.zxid != name {
+		return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
+	}
+	return v.path, v.end
+}
+
+// settle makes the history durable, and the directory one that Apache accepts.
+// The old note excuses a torn tail, so that is cut before the note is replaced.
+func (r *recovery) settle() error {
+	s := r.store
+	if err := r.settleBase(); err != nil {
+		return err
+	}
+	var empty []file
+	for _, v := range r.visited {
+		if err := s.settleLog(v); err != nil {
+			return err
+		}
+		if v.empty() {
+			empty = append(empty, v.file)
+		}
+	}
+	r.logs = slices.DeleteFunc(r.logs, func(f file) bool { return slices.Contains(empty, f) })
+	r.next.lower(r.last)
+	r.next.synced, r.next.log, r.next.snapshot = r.last, newest(r.logs), newest(r.snapshots)
+	if err := s.startNote(r.next); err != nil {
+		return err
+	}
+	// Left in place, such a log could come to be named within a later one, and
+	// hide the rest of that from Apache.
+	return s.remove(empty...)
+}
+
+func (r *recovery) settleBase() error {
+	s := r.store
+	if r.base != nil {
+		// Apache does not sync its snapshots.
+		if err := using(s.fs.Open, r.base.path, vfs.File.Sync); err != nil {
+			return err
+		}
+		return s.spendMarkers()
+	}
+	if r.result.Txns > 0 {
+		return nil
+	}
+	allowed, err := s.mayStartEmpty()
+	if !allowed {
+		r.last = -1
+	}
+	return err
+}
+
+func (s *Store) settleLog(v visit) error {
+	if v.torn {
+		s.opts.Log.Warn().Str("file", v.path).Int64("offset", v.end).Msg("Cutting off a torn tail")
+	}
+	if v.end < v.size {
+		return s.cut(v.path, v.end)
+	}
+	return using(s.fs.Open, v.path, vfs.File.Sync)
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/adler32"
+	"io"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// A log is a header, records, and perhaps zeros.
+//
+//	header  "ZKLG"  int 2  long 0
+//	record  long Adler-32 of txn  int length of txn  txn  byte 0x42
+//	txn     long session  int cxid  long zxid  ...
+const (
+	logHeader     = "ZKLG\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00\x00"
+	logHeaderSize = int64(len(logHeader))
+	versionEnd    = 8 // The rest of either header is an id that nobody reads.
+	recordHead    = 12
+	endOfRecord   = 0x42
+	minTxn        = 20 // Up to the end of the zxid.
+
+	readSize = 64 << 10
+)
+
+func zxidOf(txn []byte) proto.Zxid { return proto.Zxid(binary.BigEndian.Uint64(txn[12:])) }
+
+// An ending is what a log has where its records stop.
+type ending string
+
+const (
+	noHeader    ending = "no log header"
+	badHeader   ending = "not the header of a version 2 log"
+	noRecord    ending = "no complete record"
+	badChecksum ending = "wrong checksum"
+	badLength   ending = "a record length that is negative or more than jute.maxbuffer allows"
+)
+
+// A logReader walks the records of one log.
+type logReader struct {
+	file      vfs.File
+	size      int64
+	maxRecord int64
+	in        *bufio.Reader
+
+	txn        []byte // The current record; valid until the next.
+	start, end int64  // Its place. Once there is no next, end is where the ending begins.
+
+	ending    ending
+	endingEnd int64 // Where the bytes that the ending accounts for stop.
+	err       error // From the disk, not from the content.
+}
+
+// readLog gives do a reader, and returns the disk's error before do's.
+func (s *Store) readLog(path string, do func(*logReader) error) error {
+	return using(s.fs.Open, path, func(f vfs.File) error {
+		size, err := f.Size()
+		if err != nil {
+			return err
+		}
+		r := &logReader{file: f, size: size, maxRecord: int64(s.opts.MaxRecordBytes)}
+		r.in = bufio.NewReaderSize(io.NewSectionReader(f, 0, size), int(min(size, readSize)))
+		r.readHeader()
+		if err = do(r); r.err != nil {
+			return r.err
+		}
+		return err
+	})
+}
+
+func (r *logReader) readHeader() {
+	switch {
+	case r.size < logHeaderSize:
+		r.stop(noHeader, r.size)
+	case !r.fill(logHeaderSize):
+	case isZero(r.txn):
+		r.stop(noHeader, logHeaderSize)
+	case string(r.txn[:versionEnd]) != logHeader[:versionEnd]:
+		r.stop(badHeader, logHeaderSize)
+	default:
+		r.end = logHeaderSize
+	}
+}
+
+func (r *logReader) fill(n int64) bool {
+	r.txn = slices.Grow(r.txn[:0], int(n))[:n]
+	_, r.err = io.ReadFull(r.in, r.txn)
+	return r.err == nil
+}
+
+func (r *logReader) stop(e ending, length int64) bool {
+	r.ending, r.endingEnd = e, r.end+length
+	return false
+}
+
+func splitHead(b []byte) (sum uint64, length int64) {
+	return binary.BigEndian.Uint64(b), int64(int32(binary.BigEndian.Uint32(b[8:])))
+}
+
+// next moves to the next record, and reports whether there is one.
+func (r *logReader) next() bool {
+	if r.ending != "" || r.err != nil {
+		return false
+	}
+	if r.size-r.end < recordHead {
+		return r.stop(noRecord, 0)
+	}
+	if !r.fill(recordHead) {
+		return false
+	}
+	sum, n := splitHead(r.txn)
+	switch {
+	case n < 0 || n > r.maxRecord:
+		return r.stop(badLength, recordHead)
+	case n == 0 || r.end+recordHead+n >= r.size:
+		return r.stop(noRecord, 0)
+	case !r.fill(n + 1):
+		return false
+	case r.txn[n] != endOfRecord:
+		return r.stop(noRecord, 0)
+	case n < minTxn || sum != uint64(adler32.Checksum(r.txn[:n])):
+		return r.stop(badChecksum, recordHead+n+1)
+	}
+	r.txn, r.start, r.end = r.txn[:n], r.end, r.end+recordHead+n+1
+	return true
+}
+
+func isZero(b []byte) bool { return bytes.Count(b, []byte{0}) == len(b) }
+
+func (r *logReader) readAt(b []byte, offset int64) bool {
+	if n, err := r.file.ReadAt(b, offset); n < len(b) {
+		r.err = errors.Join(r.err, err)
+	}
+	return r.err == nil
+}
+
+// search reports whether found holds for a piece of the file from an offset
+// on. Pieces overlap by the head of a record; those of zeros are left out.
+func (r *logReader) search(from int64, found func(piece []byte, offset int64) bool) bool {
+	buf := make([]byte, max(0, min(r.size-from, readSize+recordHead)))
+	for ; from < r.size; from += readSize {
+		piece := buf[:min(int64(len(buf)), r.size-from)]
+		if !r.readAt(piece, from) {
+			return false
+		}
+		if !isZero(piece) && found(piece, from) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *logReader) onlyZerosFrom(offset int64) bool {
+	return !r.search(offset, func([]byte, int64) bool { return true })
+}
+
+// hasStranded reports whether a whole record above a zxid lies past the ending.
+func (r *logReader) hasStranded(above proto.Zxid) bool {
+	return r.search(r.end, func(piece []byte, offset int64) bool {
+		for i := 0; i+recordHead <= len(piece); i++ {
+			sum, n := splitHead(piece[i:])
+			start := offset + int64(i) + recordHead
+			if sum>>32 != 0 || n < minTxn || n > r.maxRecord || start+n >= r.size {
+				continue
+			}
+			r.txn = slices.Grow(r.txn[:0], int(n))[:n]
+			if r.readAt(r.txn[:1], start+n) && r.txn[0] == endOfRecord && r.readAt(r.txn, start) &&
+				sum == uint64(adler32.Checksum(r.txn)) && zxidOf(r.txn) > above {
+				return true
+			}
+		}
+		return false
+	})
+}

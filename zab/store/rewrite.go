@@ -1,0 +1,202 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// minRetain is the fewest snapshots that a purge keeps, as in Apache.
+const minRetain = 3
+
+// Truncate drops all of the history that follows a zxid. It returns
+// ErrNoSnapshot if what would remain does not rebuild exactly that state.
+// A crash in the middle leaves a history between the old and the new.
+func (s *Store) Truncate(after proto.Zxid) error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	return s.check(s.truncate(after))
+}
+
+func (s *Store) truncate(after proto.Zxid) error {
+	snapshots, logs, err := s.history()
+	if err != nil {
+		return err
+	}
+	base, doomed, err := s.baseFor(after, snapshots)
+	if err != nil {
+		return err
+	}
+	if err := s.leadsTo(after, base, logs); err != nil {
+		return err
+	}
+	if err := s.beginRewrite(after); err != nil {
+		return err
+	}
+	if err := s.remove(doomed...); err != nil {
+		return err
+	}
+	if err := s.cutLogs(after, logs); err != nil {
+		return err
+	}
+	return s.endRewrite(after)
+}
+
+// baseFor returns the newest intact snapshot that holds nothing after a zxid,
+// and those newer than it, newest first. A damaged one may hold anything.
+func (s *Store) baseFor(zxid proto.Zxid, snapshots []file) (base file, doomed []file, err error) {
+	for _, f := range slices.Backward(snapshots) {
+		if f.zxid <= zxid {
+			info, err := s.readSnapshot(f, nil)
+			if err == nil && info.End <= zxid {
+				return f, doomed, nil
+			}
+			if err != nil && !errors.Is(err, ErrCorrupt) {
+				return file{}, nil, err
+			}
+		}
+		doomed = append(doomed, f)
+	}
+	return file{}, nil, fmt.Errorf("truncating to %v: %w", zxid, ErrNoSnapshot)
+}
+
+// leadsTo checks that the logs go from a snapshot to a zxid without a gap.
+func (s *Store) leadsTo(zxid proto.Zxid, base file, logs []file) error {
+	reached := base.zxid == zxid
+	if reached {
+		return nil
+	}
+	p := replay{store: s, note: &s.note.note, last: base.zxid, apply: func(t Txn) error {
+		reached = reached || t.Zxid == zxid
+		return nil
+	}}
+	if err := p.run(logs[:upTo(logs, zxid)]); err != nil && !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	if !reached {
+		return fmt.Errorf("truncating to %v: %w", zxid, ErrNoSnapshot)
+	}
+	return nil
+}
+
+// beginRewrite withdraws the claim to anything after a zxid.
+func (s *Store) beginRewrite(zxid proto.Zxid) error {
+	if err := s.closeLog(); err != nil {
+		return err
+	}
+	s.rewritten = true
+	s.note.lower(zxid)
+	return s.note.commit()
+}
+
+func (s *Store) endRewrite(last proto.Zxid) error {
+	snapshots, logs, err := s.history()
+	if err != nil {
+		return err
+	}
+	s.last = last
+	s.note.synced, s.note.log, s.note.snapshot = last, newest(logs), newest(snapshots)
+	return s.note.write()
+}
+
+// cutLogs drops the records after a zxid, newest first. Apache can log a run
+// twice, so they may be in more than one of the logs named before it.
+func (s *Store) cutLogs(after proto.Zxid, logs []file) error {
+	for _, log := range slices.Backward(logs) {
+		keep, more := int64(0), true
+		if log.zxid <= after {
+			err := s.readLog(log.path, func(r *logReader) error {
+				for more = false; !more && r.next(); {
+					keep, more = r.start, zxidOf(r.txn) > after
+				}
+				return nil
+			})
+			if err != nil || !more && keep > 0 {
+				return err
+			}
+		}
+		var err error
+		if keep > logHeaderSize {
+			err = s.cut(log.path, keep)
+		} else {
+			err = s.remove(log)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Install replaces the whole history by a leader's snapshot. A crash in the
+// middle leaves that snapshot, or the old history up to at least its zxid.
+func (s *Store) Install(p *PendingSnapshot) error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	return s.check(s.install(p))
+}
+
+func (s *Store) install(p *PendingSnapshot) error {
+	zxid := p.info.Zxid
+	snapshots, logs, err := s.history()
+	if err != nil {
+		return err
+	}
+	if err := s.beginRewrite(zxid); err != nil {
+		return err
+	}
+	if err := s.cutLogs(zxid, logs); err != nil {
+		return err
+	}
+	placed, err := s.place(p)
+	if err != nil {
+		return err
+	}
+	// The old logs stop short of the snapshot, or hold txns that were never
+	// committed. They go last, so that no old snapshot outlives its logs.
+	slices.Reverse(snapshots)
+	old := append(slices.DeleteFunc(snapshots, func(f file) bool { return f == placed }), logs...)
+	if err := s.remove(old...); err != nil {
+		return err
+	}
+	s.installed, s.note.steps = zxid, nil
+	return s.endRewrite(zxid)
+}
+
+// Purge keeps the newest whole snapshots, retain of them but at least three,
+// and the logs that follow the oldest of those. It deletes older files.
+func (s *Store) Purge(retain int) error {
+	if s.failed != nil {
+		return s.failed
+	}
+	return s.check(s.purge(max(retain, minRetain)))
+}
+
+func (s *Store) purge(retain int) error {
+	snapshots, logs, err := s.history()
+	if err != nil {
+		return err
+	}
+	oldest := proto.Zxid(-1)
+	for i := len(snapshots) - 1; i >= 0 && retain > 0; i-- {
+		switch err := s.quickTest(snapshots[i]); {
+		case err == nil:
+			oldest, retain = snapshots[i].zxid, retain-1
+		case !errors.Is(err, ErrCorrupt):
+			return err
+		}
+	}
+	if err := s.remove(snapshots[:upTo(snapshots, oldest-1)]...); err != nil {
+		return err
+	}
+	from := replay{store: s, last: oldest - 1} // The log that holds the snapshot's zxid stays.
+	first, err := from.firstLog(logs)
+	if err != nil {
+		return err
+	}
+	return s.remove(logs[:first]...)
+}

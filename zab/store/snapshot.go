@@ -1,0 +1,149 @@
+package store
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"hash/adler32"
+	"io"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// A snapshot, inside any compression, is:
+//
+//	header  "ZKSN"  int 2  long -1
+//	body    ...  string "/"
+//	seal    long Adler-32 of all before it  string "/"
+//	digest  long zxid  int version  long digest  seal    optional
+//	last    long zxid  seal                              optional
+const (
+	snapshotHeader = "ZKSN\x00\x00\x00\x02\xff\xff\xff\xff\xff\xff\xff\xff"
+	slash          = "\x00\x00\x00\x01/"
+	digestVersion  = 2
+
+	sealSize   = 8 + len(slash)
+	digestSize = 20 + sealSize
+	lastSize   = 8 + sealSize
+)
+
+// SnapshotInfo is what a snapshot says about itself.
+type SnapshotInfo struct {
+	// Zxid is the name's: the snapshot has every txn up to it.
+	Zxid proto.Zxid
+	// Digest is that of the tree at DigestZxid. Zxid 0 means: do not check.
+	DigestZxid proto.Zxid
+	Digest     uint64
+	// End is the highest zxid that the file is known to hold changes of. It is
+	// above Zxid in the snapshots that Apache writes under load.
+	End proto.Zxid
+}
+
+// A PendingSnapshot is durable under a temporary name, awaiting one call of
+// Publish or Install. If neither comes, the next Open removes it.
+type PendingSnapshot struct {
+	temp string
+	info SnapshotInfo
+}
+
+// WriteSnapshot writes and syncs a snapshot; body gets a buffered writer. It
+// may run on any goroutine, and its failure leaves the store as it was.
+func (s *Store) WriteSnapshot(info SnapshotInfo, body func(io.Writer) error) (*PendingSnapshot, error) {
+	if info.Zxid < 0 {
+		return nil, errors.New("a snapshot needs a zxid")
+	}
+	info.End = max(info.End, info.Zxid, info.DigestZxid)
+	p := &PendingSnapshot{temp: s.tempPath(s.snapDir), info: info}
+	err := using(s.fs.Create, p.temp, func(f vfs.File) error {
+		disk := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), readSize)
+		packed := compress(s.opts.Compression, disk)
+		if err := encodeSnapshot(packed, info, body); err != nil {
+			return err
+		}
+		if err := packed.Close(); err != nil {
+			return err
+		}
+		if err := disk.Flush(); err != nil {
+			return err
+		}
+		return f.Sync()
+	})
+	if err != nil {
+		_ = s.fs.Remove(p.temp) // Failing that, the next Open does it.
+		return nil, err
+	}
+	return p, nil
+}
+
+func encodeSnapshot(to io.Writer, info SnapshotInfo, body func(io.Writer) error) error {
+	sum := adler32.New()
+	w := bufio.NewWriterSize(io.MultiWriter(sum, to), snappyBlock)
+	if _, err := w.WriteString(snapshotHeader); err != nil {
+		return err
+	}
+	if err := body(w); err != nil {
+		return err
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	// Both trailers, always: Apache cannot read the second without the first.
+	digest := binary.BigEndian.AppendUint64(nil, uint64(info.DigestZxid))
+	digest = binary.BigEndian.AppendUint32(digest, digestVersion)
+	digest = binary.BigEndian.AppendUint64(digest, info.Digest)
+	last := binary.BigEndian.AppendUint64(nil, uint64(info.End))
+	_, err := to.Write(slices.Concat(sealed(sum, nil), sealed(sum, digest), sealed(sum, last)))
+	return err
+}
+
+// sealed returns a section followed by its seal, and adds both to the sum.
+func sealed(sum hash.Hash32, section []byte) []byte {
+	sum.Write(section)
+	seal := append(binary.BigEndian.AppendUint64(nil, uint64(sum.Sum32())), slash...)
+	sum.Write(seal)
+	return slices.Concat(section, seal)
+}
+
+// Publish syncs the log and gives a snapshot its name. It discards one whose
+// state a Truncate or an Install has since taken out of the history.
+func (s *Store) Publish(p *PendingSnapshot) error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	if s.outdated(p.info) {
+		return s.check(s.removePath(p.temp))
+	}
+	if err := s.check(s.syncLog()); err != nil {
+		return err
+	}
+	_, err := s.place(p)
+	return s.check(err)
+}
+
+// outdated goes by zxid, which names one state for ever, and not by when the
+// writing began: the state may have been captured well before that.
+func (s *Store) outdated(info SnapshotInfo) bool {
+	if !s.rewritten {
+		return false
+	}
+	return info.Zxid <= s.installed || info.End > s.last ||
+		slices.ContainsFunc(s.note.steps, func(t step) bool { return t.from < info.End && info.End < t.to })
+}
+
+func (s *Store) place(p *PendingSnapshot) (file, error) {
+	f := fileAt(s.snapDir, snapshotPrefix, p.info.Zxid)
+	if s.opts.Compression != "" {
+		f.path += "." + s.opts.Compression
+	}
+	s.note.snapshot = max(s.note.snapshot, f.zxid)
+	if err := s.note.write(); err != nil {
+		return f, err
+	}
+	if err := s.rename(p.temp, f.path); err != nil {
+		return f, err
+	}
+	return f, s.spendMarkers()
+}

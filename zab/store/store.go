@@ -1,0 +1,161 @@
+// Package store keeps a server's history on disk, in Apache ZooKeeper's files:
+// transaction logs, snapshots and epochs. To it a txn is bytes and a zxid, and
+// the body of a snapshot is a stream.
+//
+// It has no goroutine and no clock. Only WriteSnapshot may run beside another
+// method.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+var (
+	// ErrUnusable marks a data directory that is missing, in use, not writable
+	// or laid out wrongly.
+	ErrUnusable = errors.New("data directory unusable")
+	// ErrCorrupt marks damage that may have cost acknowledged writes.
+	ErrCorrupt = errors.New("damaged data")
+	// ErrNoSnapshot means that the files cannot rebuild the state asked for.
+	// Nothing was changed, and the store is still usable.
+	ErrNoSnapshot = errors.New("no snapshot and log lead to that zxid")
+
+	errClosed    = errors.New("store is closed")
+	errNotLoaded = errors.New("store is not loaded")
+)
+
+// defaultMaxRecord is the longest record that Apache reads by default.
+const defaultMaxRecord = 2 * 0xfffff
+
+// A Txn is an encoded transaction, header included, and the zxid in that header.
+type Txn struct {
+	Zxid  proto.Zxid
+	Bytes []byte
+}
+
+// Options configure a Store.
+type Options struct {
+	// DataDir holds snapshots and epochs, and LogDir (by default the same) holds
+	// logs, each in a subdirectory version-2.
+	DataDir, LogDir string
+	// AutoCreateDirs creates missing directories.
+	AutoCreateDirs bool
+	// AutoCreateDB lets an empty directory count as a history that ends at zxid 0.
+	AutoCreateDB bool
+	// TrustEmptySnapshot accepts logs without a snapshot, as ZooKeeper 3.4 leaves.
+	TrustEmptySnapshot bool
+	// ForceSync makes Sync wait for the disk.
+	ForceSync bool
+	// PreAllocBytes is the step by which a log grows; 0 turns that off.
+	PreAllocBytes int64
+	// LogSizeLimitBytes starts a new log once one is longer; 0 is no limit.
+	LogSizeLimitBytes int64
+	// Compression of new snapshots is "", "gz" or "snappy".
+	Compression string
+	// MaxRecordBytes bounds a txn, written or read; 0 is Apache's default.
+	MaxRecordBytes int
+	// Log is told of repairs and deletions.
+	Log zerolog.Logger
+}
+
+// A Store is a pair of locked directories. Call Load before anything that
+// changes the history.
+type Store struct {
+	fs              vfs.FS
+	opts            Options
+	snapDir, logDir string
+	temps           atomic.Int64 // Numbers temporary files.
+
+	locks  []io.Closer
+	failed error // Once set, every method returns it.
+	loaded bool
+
+	last proto.Zxid // The end of the history, synced or not.
+	log  *logWriter // Nil until the next Append.
+	note noteFile
+
+	// What tells whether a pending snapshot belongs to a history since replaced.
+	rewritten bool
+	installed proto.Zxid
+}
+
+// Open prepares and locks the directories.
+func Open(fs vfs.FS, o Options) (*Store, error) {
+	if o.Compression != "" && o.Compression != gzipSuffix && o.Compression != snappySuffix {
+		return nil, fmt.Errorf("snapshot compression %q is not gz or snappy", o.Compression)
+	}
+	o.LogDir = cmp.Or(o.LogDir, o.DataDir)
+	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecord)
+	s := &Store{
+		fs:        fs,
+		opts:      o,
+		snapDir:   filepath.Join(o.DataDir, "version-2"),
+		logDir:    filepath.Join(o.LogDir, "version-2"),
+		installed: -1,
+	}
+	if err := s.prepare(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: %w", ErrUnusable, err), s.release())
+	}
+	return s, nil
+}
+
+// Close syncs the log, unless the store has failed, and releases the locks.
+func (s *Store) Close() error {
+	var err error
+	if s.failed == nil && s.loaded {
+		if err = s.closeLog(); err == nil {
+			err = s.note.commit()
+		}
+	}
+	s.failed = errClosed
+	return errors.Join(err, s.release())
+}
+
+func (s *Store) release() error {
+	var err error
+	if s.log != nil {
+		err = s.log.file.Close()
+	}
+	if s.note.file != nil {
+		err = errors.Join(err, s.note.file.Close())
+	}
+	for _, lock := range s.locks {
+		err = errors.Join(err, lock.Close())
+	}
+	s.log, s.note.file, s.locks = nil, nil, nil
+	return err
+}
+
+// ready returns the reason, if any, why the history may not be changed.
+func (s *Store) ready() error {
+	if s.failed == nil && !s.loaded {
+		return errNotLoaded
+	}
+	return s.failed
+}
+
+// check makes an error final. After a failed write or sync the kernel may have
+// dropped the pages, so a retry could report success for data that is gone.
+func (s *Store) check(err error) error {
+	if err != nil && !errors.Is(err, ErrNoSnapshot) {
+		s.failed = err
+	}
+	return err
+}
+
+// corrupt describes damage for the operator.
+func corrupt(path string, offset int64, format string, args ...any) error {
+	return fmt.Errorf("%w: %s at offset %d: %w; restore the directory from a backup or, on one member "+
+		"of a healthy ensemble, move its logs, its snapshots and %s aside and restart it",
+		ErrCorrupt, path, offset, fmt.Errorf(format, args...), noteName)
+}

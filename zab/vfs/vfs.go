@@ -1,0 +1,50 @@
+// Package vfs is the few file calls that a server's storage needs, behind an
+// interface so that tests can put a disk that fails in their place.
+package vfs
+
+import (
+	"errors"
+	"io"
+)
+
+// ErrLocked means that someone else holds a lock.
+var ErrLocked = errors.New("locked by another server")
+
+// An FS is a file system. A change to a directory (Create, Rename, Remove,
+// Mkdir) may be undone by a power cut until SyncDir has returned. Errors name
+// the path, and wrap fs.ErrNotExist where that is the cause.
+type FS interface {
+	// Create opens an empty file for writing, discarding any old content.
+	Create(path string) (File, error)
+	// Open opens an existing file for reading and syncing.
+	Open(path string) (File, error)
+	// Edit opens an existing file for writing too.
+	Edit(path string) (File, error)
+	// Rename moves a file in one step, replacing any that has the new name.
+	Rename(from, to string) error
+	// Remove deletes a file.
+	Remove(path string) error
+	// Mkdir creates a directory whose parent exists.
+	Mkdir(path string) error
+	// List returns the names in a directory, sorted.
+	List(dir string) ([]string, error)
+	// SyncDir makes the names in a directory durable.
+	SyncDir(dir string) error
+	// Lock creates a file if need be and locks it, until Close or the end of
+	// the process. A second caller, even in the same process, gets ErrLocked.
+	Lock(path string) (io.Closer, error)
+}
+
+// A File is an open file. Until Sync has returned, a power cut may keep any
+// of the pages written and lose the others.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	// Size returns the length in bytes.
+	Size() (int64, error)
+	// Truncate cuts the file, or extends it with zeros that take no space.
+	Truncate(size int64) error
+	// Sync makes the content and the size durable.
+	Sync() error
+}
