@@ -1,0 +1,12 @@
+// Package differential sends the same random requests, valid and invalid, to
+// ZabKeeper and to Apache ZooKeeper 3.9, and demands the same replies and
+// watch events in the same order. Times, session ids and the order of lists
+// that have none are set aside. Requests that Apache mishandles are left to
+// package protocol.
+//
+// The tests need the build tag conformance. A seed decides every request of a
+// run, and these variables choose the runs:
+//
+//	DIFFERENTIAL_SEEDS   one seed, such as 7, or a range, such as 2-50 (default 1)
+//	DIFFERENTIAL_ROUNDS  rounds per seed and configuration
+package differential

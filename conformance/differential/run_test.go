@@ -1,0 +1,217 @@
+//go:build conformance
+
+package differential
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+const (
+	sessions      = 4
+	stepsPerRound = 150
+)
+
+// run drives both sides through the rounds of one seed. Each round has new
+// sessions and a subtree of its own, so its steps are enough to explain a failure.
+type run struct {
+	t                 *testing.T
+	name              string
+	apache, zabkeeper *side
+	gen               *generator
+	reached           coverage
+
+	history  []string
+	lastZxid int64
+	leftAt   [sessions]int64 // The last zxid when each session lost its connection.
+	unsorted bool            // The events now due come in no fixed order.
+}
+
+func (r *run) sides() []*side { return []*side{r.apache, r.zabkeeper} }
+
+func (r *run) attached(i int) bool { return r.apache.conns[i] != nil }
+
+func (r *run) round(n int) {
+	r.history = r.history[:0]
+	r.gen.beginRound(n)
+	for i := range sessions {
+		r.open(i)
+	}
+	for _, req := range r.gen.furnish() {
+		r.do(0, req)
+	}
+	for range stepsPerRound {
+		r.step(r.gen.IntN(sessions))
+	}
+	for i := range sessions {
+		if !r.attached(i) {
+			r.resume(i)
+		}
+	}
+	r.audit(0)
+	for i := range sessions {
+		r.close(i)
+	}
+}
+
+func (r *run) step(i int) {
+	g := r.gen
+	if !r.attached(i) {
+		// Staying away for a while gives setWatches something to catch up on.
+		if g.chance(25) {
+			r.resume(i)
+		}
+		return
+	}
+	switch roll := g.IntN(200); {
+	case roll < 2:
+		r.close(i)
+		r.open(i)
+	case roll < 5:
+		r.disconnect(i)
+	case roll < 6:
+		r.ping(i)
+		r.exchange(i, true, g.fatal())
+		r.leftAt[i] = r.lastZxid
+	case roll < 20:
+		r.do(i, g.burst(i)...)
+	case roll < 23:
+		r.do(i, g.auth())
+	default:
+		r.do(i, g.request(i))
+	}
+}
+
+func (r *run) connect(i int, what string) {
+	h := r.gen.hello(r.lastZxid)
+	r.compare(fmt.Sprintf("s%d %s %+v", i, what, h), r.apache.connect(i, h), r.zabkeeper.connect(i, h))
+}
+
+func (r *run) open(i int) {
+	r.gen.watches[i] = nil
+	r.connect(i, "opens")
+	r.login(i)
+}
+
+func (r *run) login(i int) {
+	for _, req := range r.gen.login(i) {
+		r.do(i, req)
+	}
+}
+
+func (r *run) resume(i int) {
+	r.connect(i, "resumes")
+	r.login(i)
+	r.do(i, r.gen.setWatches(i, r.leftAt[i]))
+}
+
+func (r *run) disconnect(i int) {
+	r.ping(i)
+	r.leftAt[i] = r.lastZxid
+	for _, s := range r.sides() {
+		if err := s.conns[i].CloseWrite(); err != nil {
+			r.t.Fatal(err)
+		}
+	}
+	r.compare(fmt.Sprintf("s%d disconnects", i), r.apache.receive(i, 0, true), r.zabkeeper.receive(i, 0, true))
+}
+
+// close ends a session, and finds that it cannot be resumed. Apache deletes
+// its ephemerals in the order of a hash table, so the events of several are
+// collected apart from all others and compared in any order.
+func (r *run) close(i int) {
+	r.pingAll()
+	owned := r.do(i, wire.Req(wire.OpGetEphemerals, "/"))[0].Names
+	r.unsorted = len(owned) > 1
+	r.exchange(i, true, wire.Req(wire.OpCloseSession))
+	r.pingAll()
+	r.unsorted = false
+	for _, path := range owned {
+		r.gen.forget(path)
+	}
+	if r.gen.chance(20) {
+		r.connect(i, "resumes after its close")
+	}
+	for _, s := range r.sides() {
+		s.hangUp(i)
+		s.hellos[i] = wire.Hello{}
+	}
+}
+
+// ping collects the events that a session has not read yet.
+func (r *run) ping(i int) { r.do(i, wire.Req(wire.OpPing)) }
+
+func (r *run) pingAll() {
+	for i := range sessions {
+		if r.attached(i) {
+			r.ping(i)
+		}
+	}
+}
+
+// audit reads every node that the round may have touched.
+func (r *run) audit(i int) {
+	for _, credential := range credentials {
+		r.do(i, wire.Auth("digest", credential))
+	}
+	for _, path := range slices.Concat(systemPaths, r.gen.quotaPaths(), r.gen.live) {
+		r.do(i, wire.GetData(path, false), wire.GetChildren(path, false), wire.Req(wire.OpGetACL, path))
+	}
+}
+
+func (r *run) do(i int, reqs ...wire.Request) []wire.Reply { return r.exchange(i, false, reqs...) }
+
+// exchange sends requests in one piece to both sides, and returns the replies
+// that they agree on. With last, both must then close the connection.
+func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
+	for _, s := range r.sides() {
+		if err := s.conns[i].Send(reqs...); err != nil {
+			r.t.Fatalf("%s: sending %v: %v", r.name, reqs, err)
+		}
+	}
+	want, got := r.apache.receive(i, len(reqs), last), r.zabkeeper.receive(i, len(reqs), last)
+	if r.unsorted {
+		sortEvents(want.replies)
+		sortEvents(got.replies)
+	}
+	asked := make([]string, len(reqs))
+	for k, req := range reqs {
+		asked[k] = fmt.Sprintf("s%d %v", i, req)
+	}
+	r.compare(strings.Join(asked, "\n+ "), want, got)
+
+	var replies []wire.Reply
+	for _, reply := range want.replies {
+		r.reached.add(reply)
+		if reply.Event == 0 {
+			r.lastZxid = max(r.lastZxid, reply.Zxid)
+			r.gen.observe(reqs[len(replies)], reply)
+			replies = append(replies, reply)
+		}
+	}
+	return replies
+}
+
+// sortEvents orders the events before a lone reply.
+func sortEvents(replies []wire.Reply) {
+	slices.SortStableFunc(replies[:max(0, len(replies)-1)], func(a, b wire.Reply) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Event, b.Event))
+	})
+}
+
+func (r *run) compare(asked string, apache, zabkeeper answer) {
+	want, got := apache.lines(), zabkeeper.lines()
+	broken := slices.ContainsFunc(want, func(line string) bool { return strings.HasPrefix(line, "broken") })
+	if broken || !slices.Equal(want, got) {
+		r.t.Fatalf("%s, round %d. Both servers agreed on:\n%s\n\n%s, round %d. They part at:\n%s\nApache:%s\nZabKeeper:%s",
+			r.name, r.gen.round, strings.Join(r.history, "\n"), r.name, r.gen.round, asked, indent(want), indent(got))
+	}
+	r.history = append(r.history, asked+indent(want))
+}
+
+func indent(lines []string) string { return "\n      " + strings.Join(lines, "\n      ") }

@@ -1,0 +1,137 @@
+//go:build conformance
+
+package differential
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// locator returns the address to which a session should connect now.
+type locator func(session int) string
+
+// side is one implementation, and the sessions that a run holds with it.
+type side struct {
+	locate  locator
+	conns   [sessions]*wire.Conn
+	hellos  [sessions]wire.Hello
+	started int64
+
+	owners map[int64]int64 // For each session id, how many sessions had been opened with it.
+	times  map[int64]int64 // The time that each zxid was first shown with.
+}
+
+// answer is what one side did in one step.
+type answer struct {
+	replies []wire.Reply
+	notes   []string
+}
+
+func newSide(locate locator) *side {
+	return &side{locate: locate, started: time.Now().UnixMilli(), owners: map[int64]int64{}, times: map[int64]int64{0: 0}}
+}
+
+func (a *answer) notef(format string, args ...any) {
+	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+}
+
+// lines renders an answer, so that equal lines mean equal answers.
+func (a answer) lines() []string {
+	var lines []string
+	for _, r := range a.replies {
+		lines = append(lines, r.String())
+	}
+	return append(lines, a.notes...)
+}
+
+// connect opens session i, or resumes it if it has an id.
+func (s *side) connect(i int, h wire.Hello) (a answer) {
+	h.Session, h.Password = s.hellos[i].Session, s.hellos[i].Password
+	c, got, err := wire.Connect(s.locate(i), h)
+	if err != nil {
+		a.notef("broken: %v", err)
+		return a
+	}
+	if h.Session == 0 && got.Session != 0 {
+		s.owners[got.Session] = int64(len(s.owners) + 1)
+	}
+	s.conns[i], s.hellos[i] = c, got
+	a.notef("session %d protocol=%d timeout=%d password=%d bytes short=%t readOnly=%t",
+		s.owners[got.Session], got.Protocol, got.Timeout, len(got.Password), got.Short, got.ReadOnly)
+	return a
+}
+
+// receive reads n replies of session i. With last, the server must then close.
+func (s *side) receive(i, n int, last bool) (a answer) {
+	replies, err := s.conns[i].Await(n)
+	for k := range replies {
+		s.normalize(&replies[k], &a)
+	}
+	a.replies = replies
+	if err == nil && last {
+		r, end := s.conns[i].Recv()
+		if !errors.Is(end, wire.ErrClosed) {
+			err = fmt.Errorf("in place of a close: %v, error %w", r, end)
+		}
+		s.hangUp(i)
+	}
+	if err != nil {
+		a.notef("broken: %v", err)
+	}
+	return a
+}
+
+func (s *side) hangUp(i int) {
+	if s.conns[i] != nil {
+		_ = s.conns[i].Close()
+		s.conns[i] = nil
+	}
+}
+
+// normalize removes from a reply what two correct servers may differ in.
+func (s *side) normalize(r *wire.Reply, a *answer) {
+	slices.Sort(r.Names)
+	slices.SortFunc(r.IDs, compareIDs)
+	// An auth entry becomes one digest entry per identity, in no fixed order.
+	for rest := r.ACL; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[0].Scheme == "digest" && rest[n].Scheme == "digest" && rest[n].Perms == rest[0].Perms {
+			n++
+		}
+		slices.SortFunc(rest[:n], func(x, y wire.ACL) int { return compareIDs(x.ID, y.ID) })
+		rest = rest[n:]
+	}
+	if st := r.Stat; st != nil {
+		s.checkTime(st.Czxid, st.Ctime, a)
+		s.checkTime(st.Mzxid, st.Mtime, a)
+		st.Ctime, st.Mtime = 0, 0
+		if owner, ok := s.owners[st.EphemeralOwner]; ok {
+			st.EphemeralOwner = owner
+		}
+	}
+	for k := range r.Items {
+		s.normalize(&r.Items[k], a)
+	}
+}
+
+func compareIDs(x, y wire.ID) int {
+	return cmp.Or(cmp.Compare(x.Scheme, y.Scheme), cmp.Compare(x.Name, y.Name))
+}
+
+// checkTime demands that a transaction has one time, which lies within the run.
+func (s *side) checkTime(zxid, shown int64, a *answer) {
+	const clockSteps = 60_000
+	first, seen := s.times[zxid]
+	switch {
+	case seen && shown != first:
+		a.notef("broken: zxid %#x has the times %d and %d", zxid, first, shown)
+	case !seen && (shown < s.started-clockSteps || shown > time.Now().UnixMilli()+clockSteps):
+		a.notef("broken: zxid %#x has the time %d, outside this run", zxid, shown)
+	}
+	s.times[zxid] = shown
+}
