@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Kind is an implementation of the server.
@@ -31,7 +32,7 @@ func serverCommand(kind Kind, jvm []string) ([]string, error) {
 		binary, err := projectFile("bin/zabkeeper", "make build")
 		return []string{binary, "serve"}, err
 	case Apache39:
-		return javaWithJars(jvm)
+		return javaWithJars("", jvm)
 	case Apache38:
 		jar, err := Debian("/usr/share/java/zookeeper.jar", "zookeeper")
 		if err != nil {
@@ -46,9 +47,10 @@ func serverCommand(kind Kind, jvm []string) ([]string, error) {
 	return nil, fmt.Errorf("unknown kind of server %q", kind)
 }
 
-// Java is the command line of a JVM that has Apache ZooKeeper 3.9 and Curator on its class path.
-func Java(args ...string) ([]string, error) {
-	argv, err := javaWithJars(nil)
+// Java is the command line of a JVM that has Apache ZooKeeper 3.9 and Curator on its class path, after the
+// directory classes if that is not empty.
+func Java(classes string, args ...string) ([]string, error) {
+	argv, err := javaWithJars(classes, nil)
 	return append(argv, args...), err
 }
 
@@ -72,12 +74,12 @@ func Debian(name, pkg string) (path string, err error) {
 	return path, nil
 }
 
-func javaWithJars(jvm []string) ([]string, error) {
+func javaWithJars(classes string, jvm []string) ([]string, error) {
 	stamp, err := projectFile(".cache/jars/fetched", "make tools")
 	if err != nil {
 		return nil, err
 	}
-	return java(filepath.Join(filepath.Dir(stamp), "*"), jvm)
+	return java(strings.TrimPrefix(classes+":"+filepath.Join(filepath.Dir(stamp), "*"), ":"), jvm)
 }
 
 func java(classPath string, jvm []string) ([]string, error) {

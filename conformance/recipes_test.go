@@ -1,0 +1,49 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+// recipeConfig has TTL nodes, and reaps them and containers promptly.
+func recipeConfig() harness.Config {
+	return harness.Config{
+		Settings: []string{"extendedTypesEnabled=true", "maxSessionTimeout=120000"},
+		Flags:    []string{"-Dznode.container.checkIntervalMs=100"},
+	}
+}
+
+func TestCurator(t *testing.T) {
+	t.Parallel()
+	testCurator(t, standalone(t, subject(), recipeConfig()))
+}
+
+func testCurator(t *testing.T, c cluster) {
+	sources, err := filepath.Glob("clients/curator/*.java")
+	harness.Check(t, err)
+	classes := t.TempDir()
+	javac, err := harness.Java("", append([]string{"com.sun.tools.javac.Main", "-Xlint:all,-classfile,-path", "-Werror", "-d", classes}, sources...)...)
+	harness.Check(t, err)
+	if status := exitStatus(t, harness.Run(t, exec.Command(javac[0], javac[1:]...))); status != 0 {
+		t.Fatalf("javac ends with status %d (on Debian it comes with default-jdk-headless)", status)
+	}
+	argv, err := harness.Java(classes, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "curator.Main")
+	harness.Check(t, err)
+	runScenarios(t, c, argv)
+}
+
+func TestKazoo(t *testing.T) {
+	t.Parallel()
+	testKazoo(t, standalone(t, subject(), recipeConfig()))
+}
+
+func testKazoo(t *testing.T, c cluster) {
+	argv, err := harness.Python("-B", "clients/kazoo/main.py")
+	harness.Check(t, err)
+	runScenarios(t, c, argv)
+}
