@@ -96,14 +96,14 @@ func (r *recovery) load(limit proto.Zxid) (err error) {
 		return err
 	}
 	r.apply = r.applyTxn
-	if err = r.run(r.logs); err == nil {
-		err = r.verify()
-	}
-	if errors.Is(err, ErrCorrupt) && len(r.passed) > 0 {
-		// The logs need not reach back past a snapshot: a leader may have sent it.
-		return r.unreached(r.passed[0], err)
+	err = r.run(r.logs)
+	if len(r.passed) > 0 && (err == nil || errors.Is(err, ErrCorrupt)) {
+		return r.passed[0].unreached(err)
 	}
 	if err != nil {
+		return err
+	}
+	if err = r.verify(); err != nil {
 		return err
 	}
 	return r.settle()
@@ -162,29 +162,22 @@ func (r *recovery) applyTxn(t Txn) error {
 	return r.loader.Replay(Txn{t.Zxid, bytes.Clone(t.Bytes)})
 }
 
-func (r *recovery) unreached(p passedOver, cause error) error {
+// unreached explains that the logs did not go through the snapshot's zxid.
+// They need not, if a leader sent it.
+func (p passedOver) unreached(logDamage error) error {
 	if p.damage == nil {
 		return fmt.Errorf("%w: the logs do not lead up to %s", ErrNoSnapshot, p.path)
 	}
-	if errors.Is(cause, p.damage) {
-		return cause
-	}
-	return errors.Join(p.damage, cause)
+	return errors.Join(fmt.Errorf("no older snapshot and logs lead to %v: %w", p.zxid, p.damage), logDamage)
 }
 
 // verify looks for evidence that the history was once longer.
 func (r *recovery) verify() error {
-	if len(r.passed) > 0 {
-		if p := r.passed[0]; p.damage != nil {
-			return fmt.Errorf("no older snapshot and logs lead through %v: %w", p.zxid, p.damage)
-		}
-		return r.unreached(r.passed[0], nil)
-	}
 	n := r.note
 	if n == nil || newest(r.logs) > n.log || newest(r.snapshots) > n.snapshot || r.next.accepted > n.accepted {
 		// Apache wrote last. Its snapshots hold changes up to End, all of them logged.
 		if r.base != nil && r.last < r.info.End && r.info.End.Counter() != 0 {
-			path, offset := r.endOfLog(r.last + 1)
+			path, offset := r.endOfLog(newest(r.logs))
 			return corrupt(path, offset, "the log ends at %v, but %s holds changes up to %v", r.last, r.base.path, r.info.End)
 		}
 		return nil
@@ -197,19 +190,15 @@ func (r *recovery) verify() error {
 	return nil
 }
 
-// endOfLog says where more records should be, if the newest log had that name.
+// endOfLog says where more records should be, given the name of their log.
 func (r *recovery) endOfLog(name proto.Zxid) (path string, offset int64) {
-	switch {
-	case name < 0:
+	if name < 0 {
 		return r.store.snapDir, 0
-	case len(r.visited) == 0 || name > r.last+1:
-		return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
 	}
-	v := r.visited[len(r.visited)-1]
-	if r.note != nil && r.note.log == name && v.zxid != name {
-		return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
+	if n := len(r.visited); n > 0 && r.visited[n-1].zxid >= name {
+		return r.visited[n-1].path, r.visited[n-1].end
 	}
-	return v.path, v.end
+	return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
 }
 
 // settle makes the history durable, and the directory one that Apache accepts.

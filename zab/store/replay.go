@@ -30,7 +30,7 @@ type visit struct {
 func (v visit) empty() bool { return v.end <= logHeaderSize }
 
 func (p *replay) run(logs []file) error {
-	first, err := p.firstLog(logs)
+	first, err := p.store.firstLog(logs, p.last+1)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (p *replay) run(logs []file) error {
 			if err := p.records(logs[i], r); err != nil {
 				return err
 			}
-			return p.ending(logs[i], r, i == len(logs)-1)
+			return p.ending(logs[i], r, logs[i].zxid == newest(logs))
 		})
 		if err != nil {
 			return err
@@ -48,12 +48,12 @@ func (p *replay) run(logs []file) error {
 	return p.doubt
 }
 
-// firstLog finds the newest log that can hold the next zxid. The name of one
+// firstLog finds the newest log that can hold a zxid. The name of one
 // without records says nothing about where the log before it ends.
-func (p *replay) firstLog(logs []file) (int, error) {
-	for i := upTo(logs, p.last+1) - 1; i > 0; i-- {
+func (s *Store) firstLog(logs []file, zxid proto.Zxid) (int, error) {
+	for i := upTo(logs, zxid) - 1; i > 0; i-- {
 		var used bool
-		err := p.store.readLog(logs[i].path, func(r *logReader) error {
+		err := s.readLog(logs[i].path, func(r *logReader) error {
 			used = r.next()
 			return nil
 		})

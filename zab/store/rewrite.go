@@ -39,7 +39,7 @@ func (s *Store) truncate(after proto.Zxid) error {
 	if err := s.remove(doomed...); err != nil {
 		return err
 	}
-	if err := s.cutLogs(after, logs); err != nil {
+	if err := s.cutLogs(after, base.zxid, logs); err != nil {
 		return err
 	}
 	return s.endRewrite(after)
@@ -103,32 +103,36 @@ func (s *Store) endRewrite(last proto.Zxid) error {
 }
 
 // cutLogs drops the records after a zxid, newest first. Apache can log a run
-// twice, so they may be in more than one of the logs named before it.
-func (s *Store) cutLogs(after proto.Zxid, logs []file) error {
-	for _, log := range slices.Backward(logs) {
-		keep, more := int64(0), true
-		if log.zxid <= after {
-			err := s.readLog(log.path, func(r *logReader) error {
-				for more = false; !more && r.next(); {
-					keep, more = r.start, zxidOf(r.txn) > after
-				}
-				return nil
-			})
-			if err != nil || !more && keep > 0 {
-				return err
-			}
-		}
-		var err error
-		if keep > logHeaderSize {
-			err = s.cut(log.path, keep)
-		} else {
-			err = s.remove(log)
-		}
-		if err != nil {
+// twice, so it looks in every log that a replay from a snapshot at base reads.
+func (s *Store) cutLogs(after, base proto.Zxid, logs []file) error {
+	first, err := s.firstLog(logs, base)
+	if err != nil {
+		return err
+	}
+	for _, log := range slices.Backward(logs[first:]) {
+		if err := s.cutLog(log, after); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Store) cutLog(log file, after proto.Zxid) error {
+	var keep int64
+	more := log.zxid > after
+	err := s.readLog(log.path, func(r *logReader) error {
+		for !more && r.next() {
+			keep, more = r.start, zxidOf(r.txn) > after
+		}
+		return nil
+	})
+	switch {
+	case err != nil || !more:
+		return err
+	case keep > logHeaderSize:
+		return s.cut(log.path, keep)
+	}
+	return s.remove(log)
 }
 
 // Install replaces the whole history by a leader's snapshot. A crash in the
@@ -149,7 +153,7 @@ func (s *Store) install(p *PendingSnapshot) error {
 	if err := s.beginRewrite(zxid); err != nil {
 		return err
 	}
-	if err := s.cutLogs(zxid, logs); err != nil {
+	if err := s.cutLogs(zxid, zxid, logs); err != nil {
 		return err
 	}
 	placed, err := s.place(p)
@@ -193,8 +197,7 @@ func (s *Store) purge(retain int) error {
 	if err := s.remove(snapshots[:upTo(snapshots, oldest-1)]...); err != nil {
 		return err
 	}
-	from := replay{store: s, last: oldest - 1} // The log that holds the snapshot's zxid stays.
-	first, err := from.firstLog(logs)
+	first, err := s.firstLog(logs, oldest)
 	if err != nil {
 		return err
 	}

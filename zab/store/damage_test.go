@@ -1,0 +1,157 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
+)
+
+// killedServer returns the files of one that has two snapshots and four logs,
+// with a change of epoch between two logs, and its history.
+func killedServer(t *testing.T, o Options) (files, zxids) {
+	d := memfs.New()
+	s := mustStart(t, d, o, nil)
+	must(t, commit(s, span(1, 1, 2)), s.Roll(), publish(s, span(1, 1, 2)),
+		commit(s, span(1, 3, 4)), s.Roll(), commit(s, span(1, 5, 6)), s.Roll(), commit(s, span(2, 1, 2)))
+	return contents(t, d), slices.Concat(span(1, 1, 6), span(2, 1, 2))
+}
+
+func TestDamageAnywhereIsHarmlessOrRefused(t *testing.T) {
+	for _, compression := range []string{"", gzipSuffix, snappySuffix} {
+		o := options()
+		o.Compression, o.PreAllocBytes = compression, 128
+		intact, history := killedServer(t, o)
+		for name, content := range intact {
+			if compression != "" && !strings.HasPrefix(name, "snapshot.1") {
+				continue
+			}
+			// Only the logs after the newest snapshot have no stand-in.
+			vital := strings.HasPrefix(name, logPrefix) && name != "log.100000001"
+			try := func(what string, damage func(files)) {
+				all := maps.Clone(intact)
+				damage(all)
+				_, st, err := start(diskWith(t, all), o)
+				if err == nil && !slices.Equal(st.history, history) {
+					t.Fatalf("%s %s: serves %v", name, what, st.history)
+				}
+				if err != nil && (!vital || !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), dir+logPrefix)) {
+					t.Fatalf("%s %s: %v", name, what, err)
+				}
+			}
+			try("missing", func(all files) { delete(all, name) })
+			for i := range content {
+				if name == noteName && i%slotSize > 100 && i%slotSize < slotSize-8 {
+					continue // Padding.
+				}
+				try(fmt.Sprint("flipped at ", i), func(all files) { all[name] = flipped(content, i, 1<<(i%8)) })
+				try(fmt.Sprint("cut at ", i), func(all files) { all[name] = content[:i] })
+				try(fmt.Sprint("zeroed at ", i), func(all files) { all[name] = zeroed(content, i, min(i+32, len(content))) })
+			}
+		}
+	}
+}
+
+func TestNoteTellsATornBatchFromDamage(t *testing.T) {
+	d := memfs.New()
+	s := mustStart(t, d, options(), nil)
+	must(t, commit(s, span(0, 1, 2)), s.Append(txns(span(0, 3, 5))))
+	holeAt := func(record uint32) *memfs.Disk {
+		after := d.Kill()
+		write(t, after, dir+"log.1", zeroed(read(t, d, dir+"log.1"), at(record)+25, at(record)+35))
+		return after
+	}
+	mustStart(t, holeAt(3), options(), span(0, 1, 2))
+	wantRefusal(t, holeAt(2), options(), fmt.Sprintf("log.1 at offset %d", at(2)))
+
+	withoutNote := holeAt(3)
+	must(t, withoutNote.Remove(dir+noteName))
+	wantRefusal(t, withoutNote, options(), fmt.Sprintf("log.1 at offset %d", at(3)))
+
+	must(t, s.Sync())
+	wantRefusal(t, holeAt(3), options(), fmt.Sprintf("log.1 at offset %d", at(3)))
+}
+
+func TestNoteIsVoidOnceApacheHasWritten(t *testing.T) {
+	for name, trace := range map[string]struct {
+		content []byte
+		want    zxids
+	}{
+		"snapshot.3": {snapshotOf(t, span(0, 1, 3), 3), span(0, 1, 3)},
+		"log.4":      {logOf(zxids{4}), span(0, 1, 4)},
+		acceptedName: {[]byte("2"), span(0, 1, 3)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := memfs.New()
+			s := mustStart(t, d, options(), nil)
+			must(t, s.SetAcceptedEpoch(1), commit(s, span(0, 1, 5)))
+			d = d.Kill()
+			write(t, d, dir+"log.1", logOf(span(0, 1, 3))) // As after a TRUNC.
+			wantRefusal(t, d, options(), "synced up to 0x5")
+			write(t, d, dir+name, trace.content)
+			mustStart(t, d, options(), trace.want)
+		})
+	}
+}
+
+func TestNoteExcusesNothingInApachesLog(t *testing.T) {
+	d := memfs.New()
+	must(t, commit(mustStart(t, d, options(), nil), span(0, 1, 2)))
+	d = d.Kill()
+	write(t, d, dir+"log.3", zeroed(logOf(span(0, 3, 6)), 20, 60))
+	wantRefusal(t, d, options(), "log.3 at offset 16")
+}
+
+func TestLoweredLimitDoesNotCutALongRecord(t *testing.T) {
+	d, o := memfs.New(), options()
+	must(t, mustStart(t, d, o, nil).Append(txns(span(0, 1, 2))))
+	o.MaxRecordBytes = len(txn(1).Bytes)
+	wantRefusal(t, d.Kill(), o, "jute.maxbuffer")
+}
+
+func TestLostSnapshotOfALeaderIsNoticed(t *testing.T) {
+	d := memfs.New()
+	l := &life{store: mustStart(t, d, options(), nil)}
+	must(t, l.install(span(0, 1, 3)), l.store.Close(), d.Remove(dir+"snapshot.3"))
+	wantRefusal(t, d, options(), "synced up to 0x3")
+}
+
+func TestNoteKeepsTheLatestChangesOfEpoch(t *testing.T) {
+	d := memfs.New()
+	l := &life{store: mustStart(t, d, options(), nil)}
+	for epoch := range int64(2 * maxSteps) {
+		must(t, l.commit(span(epoch+1, 1, 1)), l.store.Roll())
+	}
+	must(t, l.store.Close())
+	must(t, mustStart(t, d, options(), l.history).Close())
+	must(t, d.Remove(fileAt(dir, logPrefix, proto.NewZxid(maxSteps, 1)).path))
+	wantRefusal(t, d, options(), "are missing")
+}
+
+// FuzzLog checks that any log gives a gapless history, the same at the next start, or ErrCorrupt.
+func FuzzLog(f *testing.F) {
+	log := logOf(slices.Concat(span(0, 1, 3), span(1, 1, 2)))
+	for _, seed := range [][]byte{nil, log, padded(log), log[:70], zeroed(log, 60, 90), flipped(log, 24, 0x7f)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, log []byte) {
+		d := diskWith(t, files{"snapshot.0": snapshotOf(t, nil, 0), "log.1": log})
+		s, st, err := start(d, options())
+		if errors.Is(err, ErrCorrupt) {
+			return
+		}
+		must(t, err)
+		for i, zxid := range st.history {
+			if !zxid.Follows(lastOf(st.history[:i])) {
+				t.Fatalf("gap in %v", st.history)
+			}
+		}
+		must(t, s.Close())
+		mustStart(t, d, options(), st.history)
+	})
+}
