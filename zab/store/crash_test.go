@@ -40,14 +40,11 @@ func (l *life) commit(list zxids) error {
 }
 
 func (l *life) snapshot() error {
-	err := l.store.Roll()
-	if err == nil {
-		err = publish(l.store, l.history)
+	if err := publish(l.store, l.history); err != nil {
+		return err
 	}
-	if err == nil {
-		l.promised = len(l.history)
-	}
-	return err
+	l.promised = len(l.history)
+	return l.store.Roll()
 }
 
 func (l *life) truncate(after proto.Zxid) error {
@@ -111,11 +108,13 @@ func (l *life) run(fs vfs.FS, o Options) error {
 		func() error { return l.commit(span(2, 7, 9)) },
 		func() error { return l.store.Close() },
 		boot,
+		func() error { return l.truncate(proto.NewZxid(2, 7)) }, // Below what the note durably says.
 		func() error { return l.accept(4) },
 		func() error { return l.install(span(1, 1, 12)) }, // Behind the log and two snapshots.
 		func() error { return l.commit(span(1, 13, 15)) },
 		func() error { return l.install(slices.Concat(span(1, 1, 13), span(3, 1, 2))) },
-		func() error { return l.commit(span(4, 1, 4)) },
+		func() error { return l.append(span(4, 1, 4)) },
+		l.snapshot,
 		func() error { return l.store.Close() },
 	} {
 		if err := step(); err != nil {

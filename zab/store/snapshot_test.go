@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/adler32"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -139,4 +140,16 @@ func FuzzSnapshot(f *testing.F) {
 			t.Fatalf("decoded %+v, but skipped %+v, %v", decoded, skipped, skipErr)
 		}
 	})
+}
+
+// Without the log under it, a snapshot could never be replaced by an older one.
+func TestPublishSyncsTheLogFirst(t *testing.T) {
+	d, three := smallPages(), span(0, 1, 3)
+	s := mustStart(t, d, options(), nil)
+	must(t, s.Append(txns(three)), publish(s, three))
+	for seed := range uint64(10) {
+		after := d.Crash(rand.New(rand.NewPCG(seed, 0)))
+		write(t, after, dir+"snapshot.3", nil)
+		mustStart(t, after, options(), three)
+	}
 }
