@@ -8,9 +8,10 @@ package datatree
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/tidwall/btree"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -42,7 +43,7 @@ type Tree struct {
 
 	acls       aclTable
 	sessions   map[proto.SessionID]int32 // timeouts in milliseconds
-	ephemerals map[proto.SessionID]pathSet
+	ephemerals map[proto.SessionID]*btree.Set[string]
 	reapable   pathSet // containers and TTL nodes
 	quotas     pathSet // paths that have a limits node
 
@@ -68,7 +69,7 @@ func newEmpty(options Options) *Tree {
 		options:    options,
 		acls:       newACLTable(),
 		sessions:   map[proto.SessionID]int32{},
-		ephemerals: map[proto.SessionID]pathSet{},
+		ephemerals: map[proto.SessionID]*btree.Set[string]{},
 		reapable:   pathSet{},
 		quotas:     pathSet{},
 	}
@@ -110,16 +111,25 @@ func (t *Tree) Digest() uint64 { return t.digest }
 // Sessions returns a copy of the sessions, with their timeouts in milliseconds.
 func (t *Tree) Sessions() map[proto.SessionID]int32 { return maps.Clone(t.sessions) }
 
+// HasSession reports whether the session exists.
+func (t *Tree) HasSession(session proto.SessionID) bool {
+	_, ok := t.sessions[session]
+	return ok
+}
+
 // Ephemerals returns the session's ephemeral nodes whose paths begin with
 // prefix, sorted.
 func (t *Tree) Ephemerals(session proto.SessionID, prefix string) []string {
 	paths := []string{}
-	for path := range t.ephemerals[session] {
-		if strings.HasPrefix(path, prefix) {
+	if owned := t.ephemerals[session]; owned != nil {
+		owned.Ascend(prefix, func(path string) bool {
+			if !strings.HasPrefix(path, prefix) {
+				return false
+			}
 			paths = append(paths, path)
-		}
+			return true
+		})
 	}
-	slices.Sort(paths)
 	return paths
 }
 

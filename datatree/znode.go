@@ -170,9 +170,9 @@ func (t *Tree) remember(path string, n *znode) {
 	switch t.options.kindOf(n.owner) {
 	case ephemeral:
 		if t.ephemerals[n.session()] == nil {
-			t.ephemerals[n.session()] = pathSet{}
+			t.ephemerals[n.session()] = &btree.Set[string]{}
 		}
-		t.ephemerals[n.session()][path] = struct{}{}
+		t.ephemerals[n.session()].Insert(path)
 		t.ephemeralCount++
 	case container, ttl:
 		t.reapable[path] = struct{}{}
@@ -190,7 +190,7 @@ func (t *Tree) forget(path string, n *znode) {
 	switch t.options.kindOf(n.owner) {
 	case ephemeral:
 		owned := t.ephemerals[n.session()]
-		if delete(owned, path); len(owned) == 0 {
+		if owned.Delete(path); owned.Len() == 0 {
 			delete(t.ephemerals, n.session())
 		}
 		t.ephemeralCount--

@@ -12,18 +12,19 @@ var ErrUnknownOp = errors.New("unknown opcode")
 
 // A Request is the body of any client request. Op says which fields count.
 type Request struct {
-	Op       OpCode
-	Mode     CreateMode
-	Version  int32 // -1 matches any
-	Kind     int32 // of watch, in addWatch, checkWatches and removeWatches
-	Watch    bool
-	Path     string // the prefix in getEphemerals; the scheme in auth
-	Data     []byte // the credential in auth; the token in sasl
-	ACL      []ACL
-	TTL      int64     // milliseconds; -1 outside createTTL
-	Ops      []Request // of multi and multiRead
-	Watches  *SetWatches
-	Reconfig *Reconfig
+	Op        OpCode
+	Mode      CreateMode
+	Version   int32 // -1 matches any
+	Kind      int32 // of watch, in addWatch, checkWatches and removeWatches
+	Watch     bool
+	Malformed bool   // it did not decode, and only Op counts
+	Path      string // the prefix in getEphemerals; the scheme in auth
+	Data      []byte // the credential in auth; the token in sasl
+	ACL       []ACL
+	TTL       int64     // milliseconds; -1 outside createTTL
+	Ops       []Request // of multi and multiRead
+	Watches   *SetWatches
+	Reconfig  *Reconfig
 }
 
 // SetWatches lists the watches that a client had before it reconnected. A nil
@@ -47,11 +48,14 @@ func (q *Request) Decode(op OpCode, body []byte) error {
 	switch op {
 	case OpPing, OpWhoAmI, OpCloseSession:
 	case OpCheck:
-		return ErrUnknownOp // It exists only inside a multi.
+		r.Fail(ErrUnknownOp) // It exists only inside a multi.
 	case OpMulti, OpMultiRead:
 		q.decodeMulti(&r)
 	default:
 		q.decodeFields(&r)
+	}
+	if r.Err() != nil {
+		*q = Request{Op: op, Malformed: true}
 	}
 	return r.Err()
 }

@@ -1,0 +1,89 @@
+// Package auth holds the authentication schemes: how a connection gains
+// identities, and what they are allowed.
+package auth
+
+import (
+	"crypto/subtle"
+	"encoding/base64"
+	"hash"
+	"slices"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+const (
+	schemeWorld  = "world"
+	schemeAuth   = "auth"
+	schemeDigest = "digest"
+	schemeIP     = "ip"
+	schemeSuper  = "super"
+
+	// Identities travel with every forwarded write and multiply "auth" entries.
+	maxIdentities    = 1024
+	maxIdentityBytes = 256 << 10
+)
+
+// A Policy is the authentication settings of a server.
+type Policy struct {
+	SkipACL     bool
+	DigestHash  func() hash.Hash // nil turns the digest scheme off
+	SuperDigest string
+	Required    []string // a connection needs an identity of one of these schemes, if any
+	MaxACLBytes int      // after "auth" entries are expanded
+}
+
+// Authenticate returns ids with what the credential proves, or false if the
+// client is to be turned away. It does not change ids, which requests share.
+func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) ([]proto.ID, bool) {
+	if scheme == schemeIP {
+		return ids, true // Every connection has that identity from the start.
+	}
+	if scheme != schemeDigest || p.DigestHash == nil || credential == nil {
+		return nil, false
+	}
+	digest := p.digest(strings.ToValidUTF8(string(credential), "\uFFFD"))
+	if equalSecrets(digest, p.SuperDigest) {
+		ids = with(ids, proto.ID{Scheme: schemeSuper})
+	}
+	ids = with(ids, proto.ID{Scheme: schemeDigest, ID: digest})
+	size := 0
+	for _, id := range ids {
+		size += len(id.ID)
+	}
+	return ids, len(ids) <= maxIdentities && size <= maxIdentityBytes
+}
+
+func with(ids []proto.ID, id proto.ID) []proto.ID {
+	if slices.Contains(ids, id) {
+		return ids
+	}
+	return append(slices.Clip(ids), id)
+}
+
+// digest turns "user:password" into "user:hash".
+func (p *Policy) digest(credential string) string {
+	h := p.DigestHash()
+	h.Write([]byte(credential))
+	user, _, _ := strings.Cut(credential, ":")
+	return user + ":" + base64.StdEncoding.EncodeToString(h.Sum(nil))
+}
+
+func equalSecrets(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// Admits reports whether ids have the authentication that the server demands.
+func (p *Policy) Admits(ids []proto.ID) bool {
+	return len(p.Required) == 0 ||
+		slices.ContainsFunc(ids, func(id proto.ID) bool { return slices.Contains(p.Required, id.Scheme) })
+}
+
+// Users returns ids as whoAmI shows them: without the hashes.
+func Users(ids []proto.ID) []proto.ID {
+	users := slices.Clone(ids)
+	for i, id := range users {
+		if id.Scheme == schemeDigest {
+			users[i].ID, _, _ = strings.Cut(id.ID, ":")
+		}
+	}
+	return users
+}

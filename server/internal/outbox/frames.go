@@ -1,0 +1,115 @@
+package outbox
+
+import (
+	"bufio"
+	"io"
+	"iter"
+	"sync"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+)
+
+const (
+	// Frames are built under the tree's lock, so whatever is larger than
+	// maxCopy, or would take Buf beyond maxPooled, is only referred to.
+	maxCopy   = 16 << 10
+	maxPooled = 1 << 20
+
+	writeChunk    = 64 << 10
+	referenceSize = 64
+)
+
+var (
+	pool       = sync.Pool{New: func() any { return new(Frames) }}
+	writerPool = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeChunk) }}
+)
+
+// Frames is a run of frames: the bytes of Buf, with large parts spliced in as
+// they are written.
+type Frames struct {
+	Buf        []byte
+	references []reference
+	referred   int64 // their total size
+	count      int
+}
+
+// A reference stands before Buf[at], and is either data or names.
+type reference struct {
+	at    int
+	size  int
+	data  []byte
+	names iter.Seq[string]
+}
+
+// Copies reports whether a part of this size had better be appended to Buf.
+func (f *Frames) Copies(size int) bool {
+	return size <= referenceSize || size <= maxCopy && len(f.Buf)+size <= maxPooled
+}
+
+// AppendBuffer appends a buffer whose bytes will never change.
+func (f *Frames) AppendBuffer(data []byte) {
+	if f.Copies(len(data)) {
+		f.Buf = jute.AppendBuffer(f.Buf, data)
+		return
+	}
+	f.Buf = jute.AppendInt(f.Buf, int32(len(data)))
+	f.refer(reference{size: len(data), data: data})
+}
+
+// ReferToStrings appends strings that encode to size bytes and never change.
+func (f *Frames) ReferToStrings(size int, names iter.Seq[string]) {
+	f.refer(reference{size: size, names: names})
+}
+
+func (f *Frames) refer(r reference) {
+	r.at = len(f.Buf)
+	f.references = append(f.references, r)
+	f.referred += int64(r.size)
+}
+
+func (f *Frames) size() int64 { return int64(len(f.Buf)) + f.referred }
+
+func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize }
+
+func (f *Frames) truncate(length int) {
+	f.Buf = f.Buf[:length]
+	for last := len(f.references) - 1; last >= 0 && f.references[last].at > length; last-- {
+		f.referred -= int64(f.references[last].size)
+		f.references = f.references[:last]
+	}
+}
+
+func (f *Frames) release() {
+	if cap(f.Buf) <= 2*maxPooled {
+		*f = Frames{Buf: f.Buf[:0]}
+		pool.Put(f)
+	}
+}
+
+func (f *Frames) writeTo(w io.Writer) error {
+	if len(f.references) == 0 {
+		_, err := w.Write(f.Buf)
+		return err
+	}
+	b := writerPool.Get().(*bufio.Writer)
+	defer writerPool.Put(b)
+	b.Reset(w)
+	defer b.Reset(nil)
+
+	// A bufio.Writer keeps its first error, and Flush returns it.
+	written := 0
+	for _, r := range f.references {
+		_, _ = b.Write(f.Buf[written:r.at])
+		if _, err := b.Write(r.data); err != nil {
+			return err
+		}
+		if r.names != nil {
+			for name := range r.names {
+				_, _ = b.Write(jute.AppendString(b.AvailableBuffer(), name))
+			}
+		}
+		written = r.at
+	}
+	_, _ = b.Write(f.Buf[written:])
+	return b.Flush()
+}

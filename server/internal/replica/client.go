@@ -1,0 +1,242 @@
+package replica
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
+)
+
+// maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
+const maxOutstandingBytes = 64 << 20
+
+// A Client is one connection. Its exported methods are for that connection's
+// goroutine.
+type Client struct {
+	Outbox outbox.Outbox
+
+	replica *Replica
+	address netip.AddrPort
+	wake    func()
+
+	ids     atomic.Pointer[[]proto.ID]
+	heard   atomic.Int64 // when the last request was read
+	pending atomic.Int32 // requests handed over and not yet answered
+
+	// The replica sets these before it answers the handshake.
+	session proto.SessionID
+	timeout time.Duration
+
+	// These belong to the connection's goroutine.
+	batch    Batch
+	greeted  bool // the handshake has been read
+	joined   bool // and answered
+	finished bool // the request that ends the connection has been read
+
+	// These belong to the replica's owner.
+	queue requestList // waiting for a commit, or behind one that is
+	woken bool
+}
+
+// NewClient may be called from any goroutine. The replica calls wake when the
+// Outbox has changed, or requests have been answered; wake must not wait.
+func (r *Replica) NewClient(address netip.AddrPort, wake func()) *Client {
+	c := &Client{replica: r, address: address, wake: wake}
+	ids := auth.Initial(address.Addr())
+	c.ids.Store(&ids)
+	return c
+}
+
+// A request is one frame, from when it is decoded until it is answered.
+type request struct {
+	proto.Request
+	xid      int32
+	size     int
+	client   *Client
+	ids      []proto.ID // as they were when it was read
+	received time.Duration
+	connect  *proto.ConnectRequest // only in the handshake
+	canned   *cannedReply
+
+	// A write that has been proposed waits for the txn with this zxid.
+	zxid proto.Zxid
+	next *request
+}
+
+// A cannedReply was settled when its request was read, and only waits its turn.
+type cannedReply struct {
+	zxid  proto.Zxid
+	code  proto.Code
+	close bool
+}
+
+type requestList struct{ first, last *request }
+
+func (l *requestList) push(q *request) {
+	if l.first == nil {
+		l.first = q
+	} else {
+		l.last.next = q
+	}
+	l.last = q
+}
+
+func (l *requestList) pop() *request {
+	q := l.first
+	if l.first, q.next = q.next, nil; l.first == nil {
+		l.last = nil
+	}
+	return q
+}
+
+// A Batch is the requests of one connection that the replica has to order.
+type Batch struct {
+	requests     requestList
+	count, bytes int
+}
+
+// Receive handles a frame that was read at now, and reports whether it has been
+// answered already. If not, it is in the next batch. An error ends the
+// connection. Receive must not be called while the Client is Joining.
+func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err error) {
+	if c.finished {
+		return false, nil
+	}
+	q := request{client: c, size: len(frame), ids: *c.ids.Load(), received: now}
+	if c.greeted {
+		err = c.decode(&q, frame)
+	} else {
+		err = c.decodeHandshake(&q, frame)
+	}
+	if err != nil {
+		return false, err
+	}
+	if q.Op != proto.OpAuth && q.Op != proto.OpSASL {
+		c.heard.Store(int64(now))
+	}
+	if q.isLocal() && c.batch.count == 0 && c.pending.Load() == 0 {
+		c.replica.mu.RLock()
+		defer c.replica.mu.RUnlock()
+		c.replica.answer(&q)
+		return true, nil
+	}
+	queued := q // Only this copy lives on the heap.
+	c.batch.requests.push(&queued)
+	c.batch.count++
+	c.batch.bytes += q.size
+	return false, nil
+}
+
+// isLocal reports whether this server can answer without a txn.
+func (q *request) isLocal() bool { return q.canned != nil || q.connect == nil && !q.Op.IsWrite() }
+
+func (c *Client) decodeHandshake(q *request, frame []byte) error {
+	connect, err := proto.DecodeConnectRequest(bytes.Clone(frame))
+	if err != nil {
+		return fmt.Errorf("malformed handshake: %w", err)
+	}
+	q.Op, q.connect, c.greeted = proto.OpCreateSession, &connect, true
+	return nil
+}
+
+func (c *Client) decode(q *request, frame []byte) error {
+	r := jute.NewReader(frame)
+	xid, op := r.Int(), proto.OpCode(r.Int())
+	if r.Err() != nil {
+		return fmt.Errorf("malformed request: %d bytes are too few for a header", len(frame))
+	}
+	body := r.Rest()
+	if op.IsWrite() {
+		body = bytes.Clone(body) // The frame's memory is reused before it commits.
+	}
+	q.xid = xid
+	err := q.Decode(op, body)
+	switch {
+	case op == proto.OpAuth || op == proto.OpSASL:
+		if err == nil && op == proto.OpSASL && q.Data == nil {
+			err = errors.New("null token")
+		}
+		if err != nil {
+			return fmt.Errorf("malformed request of type %d: %w", op, err)
+		}
+		c.authenticate(q)
+	case !c.replica.options.Auth.Admits(q.ids):
+		c.refuse(q, 0, proto.SessionClosedRequireAuth, "the client has not authenticated")
+	case errors.Is(err, proto.ErrUnknownOp):
+		c.refuse(q, -1, proto.Unimplemented, "unknown opcode")
+	case err != nil:
+		// It fails in its turn, and the connection goes on.
+	case op == proto.OpCloseSession:
+		c.finished = true
+	case op.IsWrite() && c.replica.options.EagerACLCheck:
+		c.checkEagerly(q)
+	}
+	return nil
+}
+
+func (c *Client) authenticate(q *request) {
+	q.canned = &cannedReply{}
+	if q.Op == proto.OpSASL {
+		return // A server without SASL says so with a null token.
+	}
+	ids, ok := c.replica.options.Auth.Authenticate(q.ids, q.Path, q.Data)
+	if !ok {
+		c.replica.stats.AuthFailed.Add(1)
+		c.refuse(q, 0, proto.AuthFailed, "authentication failed")
+		return
+	}
+	c.ids.Store(&ids)
+}
+
+// refuse makes q the connection's last request.
+func (c *Client) refuse(q *request, zxid proto.Zxid, code proto.Code, cause string) {
+	q.canned, c.finished = &cannedReply{zxid, code, true}, true
+	c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).Int32("opcode", int32(q.Op)).
+		Msg("closing a connection: " + cause)
+}
+
+func (c *Client) checkEagerly(q *request) {
+	r := c.replica
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if code := r.tree().EagerCheck(r.options.Auth, q.ids, &q.Request); code != proto.OK {
+		q.canned = &cannedReply{code: code}
+	}
+}
+
+// TakeBatch returns what has to go to Replica.Submit, if there is anything.
+func (c *Client) TakeBatch() (Batch, bool) {
+	b := c.batch
+	if b.count == 0 {
+		return b, false
+	}
+	c.batch = Batch{}
+	c.pending.Add(int32(b.count))
+	c.replica.stats.Outstanding.Add(int64(b.count))
+	c.replica.outstandingBytes.Add(int64(b.bytes))
+	return b, true
+}
+
+// Joining reports whether the handshake has been read but not answered. No
+// other frame may be received meanwhile.
+func (c *Client) Joining() bool {
+	if c.greeted && !c.joined {
+		c.joined = c.batch.count == 0 && c.pending.Load() == 0
+	}
+	return c.greeted && !c.joined
+}
+
+// Throttled reports whether the connection should stop reading for now. As in
+// Apache, one with nothing outstanding is never held up by the others.
+func (c *Client) Throttled() bool {
+	r := c.replica
+	return c.pending.Load() > 0 &&
+		(r.stats.Outstanding.Load() > int64(r.options.OutstandingLimit) || r.outstandingBytes.Load() > maxOutstandingBytes)
+}

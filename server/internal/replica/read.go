@@ -1,0 +1,162 @@
+package replica
+
+import (
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+)
+
+// read appends the body of a reply, unless it fails.
+func (r *Replica) read(f *outbox.Frames, q *request) proto.Code {
+	switch q.Op {
+	case proto.OpExists:
+		return r.exists(f, q)
+	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpGetAllChildrenNumber:
+		return r.get(f, q)
+	case proto.OpGetACL:
+		return r.getACL(f, q)
+	case proto.OpMultiRead:
+		return r.multiRead(f, q)
+	case proto.OpAddWatch:
+		f.Buf = jute.AppendInt(f.Buf, proto.OK)
+		return r.addWatch(q)
+	case proto.OpCheckWatches, proto.OpRemoveWatches:
+		return r.findWatches(q)
+	case proto.OpGetEphemerals:
+		r.getEphemerals(f, q)
+	case proto.OpWhoAmI:
+		f.Buf = proto.AppendIDs(f.Buf, auth.Users(q.ids))
+	case proto.OpSync:
+		f.Buf = proto.AppendText(f.Buf, q.Path)
+	case proto.OpSASL:
+		f.Buf = jute.AppendBuffer(f.Buf, nil)
+	}
+	return proto.OK
+}
+
+// lookUp returns the znode at path if the caller has one of perms on it.
+func (r *Replica) lookUp(path string, ids []proto.ID, perms proto.Perms) (datatree.Node, proto.Code) {
+	n, ok := r.tree().Get(path)
+	switch {
+	case path == proto.Null:
+		return n, proto.MarshallingError
+	case !ok:
+		return n, proto.NoNode
+	case !r.options.Auth.Allows(ids, n.ACL(), perms):
+		return n, proto.NoAuth
+	}
+	return n, proto.OK
+}
+
+func appendStat(f *outbox.Frames, n datatree.Node) {
+	stat := n.Stat()
+	f.Buf = stat.Append(f.Buf)
+}
+
+func (r *Replica) exists(f *outbox.Frames, q *request) proto.Code {
+	if strings.Contains(q.Path, "\x00") {
+		return proto.BadArguments
+	}
+	n, code := r.lookUp(q.Path, q.ids, proto.PermRead)
+	if q.Watch && (code == proto.OK || code == proto.NoNode) {
+		r.watches.Add(q.client, q.Path, watch.Data)
+	}
+	if code == proto.OK {
+		appendStat(f, n)
+	}
+	return code
+}
+
+func (r *Replica) get(f *outbox.Frames, q *request) proto.Code {
+	n, code := r.lookUp(q.Path, q.ids, proto.PermRead)
+	if code != proto.OK {
+		return code
+	}
+	if q.Op == proto.OpGetAllChildrenNumber {
+		count := n.Descendants()
+		if q.Path == "" {
+			count++ // Apache takes "/" for a child of "".
+		}
+		f.Buf = jute.AppendInt(f.Buf, int32(count))
+		return proto.OK
+	}
+	if q.Watch && q.Op == proto.OpGetData {
+		r.watches.Add(q.client, q.Path, watch.Data)
+	} else if q.Watch {
+		r.watches.Add(q.client, q.Path, watch.Child)
+	}
+	appendNode(f, q.Op, n)
+	return proto.OK
+}
+
+func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) {
+	if op == proto.OpGetData {
+		f.AppendBuffer(n.Data())
+	} else {
+		appendChildren(f, n)
+	}
+	if op != proto.OpGetChildren {
+		appendStat(f, n)
+	}
+}
+
+// appendChildren leaves a long list to be encoded from a frozen view, after the
+// tree's lock is released.
+func appendChildren(f *outbox.Frames, n datatree.Node) {
+	count, nameBytes := n.ChildrenSize()
+	f.Buf = jute.AppendInt(f.Buf, int32(count))
+	if size := 4*count + nameBytes; !f.Copies(size) {
+		n.Freeze()
+		f.ReferToStrings(size, n.Children)
+		return
+	}
+	for name := range n.Children {
+		f.Buf = jute.AppendString(f.Buf, name)
+	}
+}
+
+func (r *Replica) getACL(f *outbox.Frames, q *request) proto.Code {
+	n, code := r.lookUp(q.Path, q.ids, proto.PermRead|proto.PermAdmin)
+	if code != proto.OK {
+		return code
+	}
+	acl := n.ACL()
+	if !r.options.Auth.Allows(q.ids, acl, proto.PermAdmin) {
+		acl = auth.Masked(acl)
+	}
+	f.Buf = proto.AppendACLs(f.Buf, acl)
+	appendStat(f, n)
+	return proto.OK
+}
+
+// multiRead ignores the watch flags of its parts, as Apache does.
+func (r *Replica) multiRead(f *outbox.Frames, q *request) proto.Code {
+	for i := range q.Ops {
+		part := &q.Ops[i]
+		n, code := r.lookUp(part.Path, q.ids, proto.PermRead)
+		if code != proto.OK {
+			f.Buf = proto.AppendMultiError(f.Buf, code)
+			continue
+		}
+		f.Buf = proto.AppendMultiResult(f.Buf, part.Op)
+		if appendNode(f, part.Op, n); q.client.Outbox.Length() > maxReplyBytes {
+			return proto.MarshallingError
+		}
+	}
+	f.Buf = proto.AppendMultiEnd(f.Buf)
+	return proto.OK
+}
+
+func (r *Replica) getEphemerals(f *outbox.Frames, q *request) {
+	prefix := q.Path
+	trimmed := strings.TrimFunc(prefix, func(c rune) bool { return c <= ' ' }) // Java's idea of blank.
+	if prefix == proto.Null || trimmed == "" || trimmed == "/" {
+		prefix = ""
+	}
+	f.Buf = proto.AppendTexts(f.Buf, r.tree().Ephemerals(q.client.session, prefix))
+}

@@ -1,0 +1,153 @@
+// Package replica joins zab to the tree, and serves clients from it: the order
+// within a session, watches, session expiry, and reaping. It does no I/O and
+// reads no clock.
+//
+// One goroutine owns a Replica, and calls its methods between Begin and End.
+// Each connection's goroutine uses its own Client, and answers reads itself.
+// Locks are taken in this order: the tree's, an outbox's, the watch table's.
+package replica
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// Options are the settings of a Replica.
+type Options struct {
+	Zab  zab.Options
+	Auth *auth.Policy
+
+	Tick                                 time.Duration
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+	OutstandingLimit                     int
+
+	MaxTxnBytes     int
+	Digests         bool
+	ListEphemerals  bool
+	EnforceQuota    bool
+	EagerACLCheck   bool
+	ReconfigEnabled bool
+
+	ReapInterval, MaxNeverUsed time.Duration
+	ReapsPerMinute             int
+
+	Log   zerolog.Logger
+	Stats *metrics.Stats
+}
+
+// Time is a reading of both clocks.
+type Time struct {
+	Elapsed time.Duration // monotonic, from any origin; all timeouts use it
+	UnixMs  int64         // only ever recorded
+}
+
+// A Replica is one server's copy of the state, with its clients.
+type Replica struct {
+	options Options
+	log     zerolog.Logger
+	stats   *metrics.Stats
+	watches *watch.Table[*Client]
+
+	outstandingBytes atomic.Int64
+
+	// Only the owner writes state and mode, so it reads them without the lock.
+	mu    sync.RWMutex
+	state *State
+	mode  string
+
+	// The rest belongs to the owner.
+	node        *zab.Node
+	now         Time
+	leader      *leader
+	clients     map[proto.SessionID]*Client
+	lastSession proto.SessionID
+	proposed    fifo[*request] // writes of our clients, in the order of their txns
+	waiting     int            // clients with requests in their queues
+	woken       []*Client
+	fired       []*Client
+}
+
+// New returns a Replica of state, which has all that was recovered applied.
+func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk) *Replica {
+	r := &Replica{
+		options: o, log: o.Log, stats: o.Stats, state: state,
+		watches: watch.NewTable[*Client](), clients: map[proto.SessionID]*Client{},
+	}
+	r.node = zab.NewNode(o.Zab, recovered, disk, (*machine)(r))
+	return r
+}
+
+// Node returns the Node, to which the disk reports.
+func (r *Replica) Node() *zab.Node { return r.node }
+
+// Begin starts a batch of events.
+func (r *Replica) Begin(now Time) { r.now = now }
+
+// End finishes a batch of events, and returns when the next one is needed at
+// the latest.
+func (r *Replica) End() time.Duration {
+	deadline := r.leader.runTimers()
+	r.node.Flush()
+	if len(r.woken) > 0 {
+		r.stats.PendingSessions.Add(float64(r.waiting), 1)
+	}
+	for _, c := range r.woken {
+		c.woken = false
+		c.wake()
+	}
+	clear(r.woken)
+	r.woken = r.woken[:0]
+	return deadline
+}
+
+// wake has End tell the connection that there is news, once per batch.
+func (r *Replica) wake(c *Client) {
+	if !c.woken {
+		c.woken = true
+		r.woken = append(r.woken, c)
+	}
+}
+
+// Status may be called from any goroutine.
+func (r *Replica) Status() metrics.Status {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return metrics.Status{Mode: r.mode, Zxid: r.tree().Zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count()}
+}
+
+func (r *Replica) tree() *datatree.Tree { return r.state.tree }
+
+// A fifo is a queue.
+type fifo[T any] struct {
+	items []T
+	head  int
+}
+
+func (f *fifo[T]) len() int { return len(f.items) - f.head }
+
+func (f *fifo[T]) peek() T { return f.items[f.head] }
+
+func (f *fifo[T]) push(item T) {
+	if f.head > 0 && f.head >= f.len() {
+		n := copy(f.items, f.items[f.head:])
+		clear(f.items[n:])
+		f.items, f.head = f.items[:n], 0
+	}
+	f.items = append(f.items, item)
+}
+
+func (f *fifo[T]) pop() (item T) {
+	item, f.items[f.head] = f.items[f.head], item
+	f.head++
+	return item
+}

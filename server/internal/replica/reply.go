@@ -1,0 +1,97 @@
+package replica
+
+import (
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+const (
+	// A connection stops being read long before its outbox takes this much.
+	// Only events, which cannot be held back, get it that far.
+	maxOutboxMemory = 64 << 20
+
+	// maxReplyBytes keeps a multiRead's length within a frame's 31 bits.
+	maxReplyBytes = 1 << 30
+)
+
+// endFrame completes the frame begun in the outbox.
+func (c *Client) endFrame() {
+	if _, memory := c.Outbox.End(); memory > maxOutboxMemory {
+		c.Outbox.Close()
+		c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).
+			Msg("closing a connection: the client does not read what it is sent")
+	}
+}
+
+// answer replies to a request that needs no txn. The tree must not change
+// meanwhile: reading it, setting the watch and queueing the reply are one step.
+func (r *Replica) answer(q *request) {
+	c, xid, zxid, code := q.client, q.xid, r.tree().Zxid(), proto.OK
+	switch {
+	case q.canned != nil:
+		zxid, code = q.canned.zxid, q.canned.code
+	case q.Malformed:
+		code = proto.MarshallingError
+	case q.Op == proto.OpPing:
+		xid = proto.PingXid
+	case q.Watches != nil:
+		code = r.setWatches(c, q.Watches) // Its events precede the reply.
+	}
+	f := c.Outbox.Begin()
+	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+	if code == proto.OK {
+		if code = r.read(f, q); code != proto.OK {
+			c.Outbox.Restart()
+			f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+		}
+	}
+	c.endFrame()
+	if q.canned != nil && q.canned.close {
+		c.Outbox.Close()
+	}
+}
+
+// answerWrite replies to the request whose txn has just been applied.
+func (r *Replica) answerWrite(q *request) {
+	x, stats := &r.state.txn, r.state.outcome.Stats
+	f := q.client.Outbox.Begin()
+	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, x.Err)
+	switch {
+	case x.Type == proto.OpMulti:
+		b = appendMultiResults(b, x, stats)
+	case x.Type != proto.OpError:
+		b = appendResult(b, q.Op, x.Path, &stats[0])
+	}
+	f.Buf = b
+	q.client.endFrame()
+}
+
+func appendResult(b []byte, op proto.OpCode, path string, stat *proto.Stat) []byte {
+	switch op {
+	case proto.OpCreate:
+		return jute.AppendString(b, path)
+	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		return stat.Append(jute.AppendString(b, path))
+	case proto.OpSetData, proto.OpSetACL:
+		return stat.Append(b)
+	}
+	return b
+}
+
+func appendMultiResults(b []byte, x *txn.Txn, stats []proto.Stat) []byte {
+	failed := x.Failure() != proto.OK
+	for i := range x.Parts {
+		part := &x.Parts[i]
+		if failed {
+			b = proto.AppendMultiError(b, part.Err)
+			continue
+		}
+		op := part.Type
+		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
+			op = proto.OpCreate2
+		}
+		b = appendResult(proto.AppendMultiResult(b, op), op, part.Path, &stats[i])
+	}
+	return proto.AppendMultiEnd(b)
+}

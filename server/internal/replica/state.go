@@ -1,0 +1,98 @@
+package replica
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// StateOptions say how to make a State.
+type StateOptions struct {
+	Tree      datatree.Options
+	MaxBuffer int
+	Digests   bool
+	Log       zerolog.Logger
+	Stats     *metrics.Stats
+}
+
+// A State is a tree that takes encoded txns and checks their digests. Live
+// traffic and replay both go through Apply.
+type State struct {
+	options StateOptions
+	tree    *datatree.Tree
+
+	// A fuzzy snapshot is exact again only at digestZxid, where it must have
+	// this digest.
+	digestZxid proto.Zxid
+	digest     uint64
+	mismatched bool
+
+	// The last txn applied, and what it did.
+	txn     txn.Txn
+	outcome datatree.Outcome
+}
+
+// NewState returns the State of a new server.
+func NewState(o StateOptions) *State { return &State{options: o, tree: datatree.New(o.Tree)} }
+
+// DecodeState reads the body of a snapshot.
+func DecodeState(o StateOptions, body io.Reader) (*State, error) {
+	tree, err := datatree.Decode(body, o.Tree, o.MaxBuffer)
+	if err != nil {
+		return nil, err
+	}
+	return &State{options: o, tree: tree}, nil
+}
+
+// Locate says where a decoded snapshot begins, and which digest it has at
+// digestZxid. A digestZxid of 0 means that this is not known.
+func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
+	s.tree.SetZxid(zxid)
+	s.digestZxid, s.digest = digestZxid, digest
+	if digestZxid == zxid && zxid > 0 {
+		s.checkDigest(digest)
+	}
+}
+
+// Apply changes nothing if it returns an error.
+func (s *State) Apply(t zab.Txn) error {
+	if err := s.txn.Decode(t.Bytes); err != nil {
+		return fmt.Errorf("txn %v: %w", t.Zxid, err)
+	}
+	s.tree.Apply(&s.txn, &s.outcome)
+	switch {
+	case t.Zxid == s.digestZxid:
+		s.checkDigest(s.digest)
+	case t.Zxid > s.digestZxid && s.txn.HasDigest:
+		s.checkDigest(s.txn.Digest)
+	}
+	return nil
+}
+
+func (s *State) checkDigest(want uint64) {
+	if !s.options.Digests || s.tree.Digest() == want {
+		return
+	}
+	s.options.Stats.DigestMismatches.Add(1)
+	if !s.mismatched { // All that follow will differ too.
+		s.mismatched = true
+		s.options.Log.Error().Stringer("zxid", s.tree.Zxid()).Uint64("recorded", want).Uint64("actual", s.tree.Digest()).
+			Msg("digest mismatch: from this zxid on, the tree is not the one that the txns were made for")
+	}
+}
+
+// Verify returns an error if replay has left the tree unfit to serve.
+func (s *State) Verify() error { return s.tree.Resolved() }
+
+// Snapshot freezes the State.
+func (s *State) Snapshot() zab.Snapshot {
+	frozen := s.tree.Snapshot()
+	return zab.Snapshot{Zxid: frozen.Zxid, Digest: frozen.Digest, Encode: frozen.Encode}
+}

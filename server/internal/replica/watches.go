@@ -1,0 +1,93 @@
+package replica
+
+import (
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+)
+
+// notify sends an event to those of its watchers who may read the znode. The
+// one-shot watches of the others are used up all the same.
+func (r *Replica) notify(zxid proto.Zxid, event datatree.Event) {
+	r.fired = r.watches.Trigger(r.fired[:0], event.Type, event.Path)
+	for _, c := range r.fired {
+		if r.options.Auth.Allows(*c.ids.Load(), event.ACL, proto.PermRead) {
+			c.sendEvent(zxid, event.Type, event.Path)
+			r.wake(c)
+		}
+	}
+	clear(r.fired)
+}
+
+func (c *Client) sendEvent(zxid proto.Zxid, event proto.EventType, path string) {
+	f := c.Outbox.Begin()
+	f.Buf = proto.AppendEvent(f.Buf, zxid, event, path)
+	c.endFrame()
+}
+
+func (r *Replica) addWatch(q *request) proto.Code {
+	modes := [...]watch.Kinds{watch.Persistent, watch.Recursive}
+	if q.Kind < 0 || int(q.Kind) >= len(modes) {
+		return proto.MarshallingError
+	}
+	r.watches.Add(q.client, q.Path, modes[q.Kind])
+	return proto.OK
+}
+
+// findWatches handles checkWatches and removeWatches.
+func (r *Replica) findWatches(q *request) proto.Code {
+	types := [...]watch.Kinds{1: watch.Child, 2: watch.Data, 3: watch.Any, 4: watch.Persistent, 5: watch.Recursive}
+	if q.Kind < 1 || int(q.Kind) >= len(types) {
+		return proto.MarshallingError
+	}
+	find := r.watches.Has
+	if q.Op == proto.OpRemoveWatches {
+		find = r.watches.Remove
+	}
+	if !find(q.client, q.Path, types[q.Kind]) {
+		return proto.NoWatcher
+	}
+	return proto.OK
+}
+
+// setWatches restores the watches of a client that has reconnected. One that
+// would have fired in the meantime fires now, in place of being set.
+func (r *Replica) setWatches(c *Client, w *proto.SetWatches) proto.Code {
+	const none proto.EventType = 0
+	for _, list := range [...]struct {
+		paths []string
+		kind  watch.Kinds
+		// The event if the znode is missing, and if it is newer than the client knows.
+		missing, newer proto.EventType
+	}{
+		{w.Data, watch.Data, proto.NodeDeleted, proto.NodeDataChanged},
+		{w.Exist, watch.Data, none, proto.NodeCreated},
+		{w.Child, watch.Child, proto.NodeDeleted, proto.NodeChildrenChanged},
+		{w.Persistent, watch.Persistent, none, none},
+		{w.Recursive, watch.Recursive, none, none},
+	} {
+		if list.paths == nil {
+			return proto.MarshallingError
+		}
+		for _, path := range list.paths {
+			if path == proto.Null && list.newer != none {
+				return proto.MarshallingError
+			}
+			event := list.missing
+			if n, exists := r.tree().Get(path); exists {
+				stat := n.Stat()
+				event = list.newer
+				if event == proto.NodeDataChanged && stat.Mzxid <= w.RelativeZxid ||
+					event == proto.NodeChildrenChanged && stat.Pzxid <= w.RelativeZxid {
+					event = none
+				}
+			}
+			if event == none {
+				r.watches.Add(c, path, list.kind)
+			} else {
+				c.sendEvent(-1, event, path)
+			}
+		}
+	}
+	return proto.OK
+}

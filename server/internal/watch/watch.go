@@ -1,0 +1,180 @@
+// Package watch records who waits for which change.
+package watch
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// Kinds is a set of kinds of watch. On one path they are independent.
+type Kinds uint8
+
+// The kinds.
+const (
+	Data Kinds = 1 << iota
+	Child
+	Persistent
+	Recursive
+
+	Any     = Data | Child | Persistent | Recursive
+	oneShot = Data | Child
+)
+
+// A Table holds the watches of all connections, each of which is one W.
+type Table[W comparable] struct {
+	mu        sync.Mutex
+	watchers  map[slot]map[W]struct{}
+	watched   map[W]map[string]Kinds
+	count     int
+	recursive int // while 0, a change need not look at its ancestors
+}
+
+type slot struct {
+	path string
+	kind Kinds
+}
+
+// NewTable returns an empty Table.
+func NewTable[W comparable]() *Table[W] {
+	return &Table[W]{watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}}
+}
+
+// Add sets a watch of one kind.
+func (t *Table[W]) Add(w W, path string, kind Kinds) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	had := t.watched[w][path]
+	if had&kind != 0 {
+		return
+	}
+	if t.watched[w] == nil {
+		t.watched[w] = map[string]Kinds{}
+	}
+	t.watched[w][path] = had | kind
+	t.recount(had, had|kind)
+	s := slot{path, kind}
+	if t.watchers[s] == nil {
+		t.watchers[s] = map[W]struct{}{}
+	}
+	t.watchers[s][w] = struct{}{}
+}
+
+// Has reports whether w has any of kinds on path.
+func (t *Table[W]) Has(w W, path string, kinds Kinds) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.watched[w][path]&kinds != 0
+}
+
+// Remove takes kinds off path, and reports whether w had any of them.
+func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.remove(w, path, kinds)
+}
+
+// RemoveAll forgets w.
+func (t *Table[W]) RemoveAll(w W) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for path := range t.watched[w] {
+		t.remove(w, path, Any)
+	}
+	delete(t.watched, w)
+}
+
+func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
+	had := t.watched[w][path]
+	if had&kinds == 0 {
+		return false
+	}
+	for kind := Data; kind <= Recursive; kind <<= 1 {
+		if s := (slot{path, kind}); had&kinds&kind != 0 {
+			if delete(t.watchers[s], w); len(t.watchers[s]) == 0 {
+				delete(t.watchers, s)
+			}
+		}
+	}
+	if left := had &^ kinds; left != 0 {
+		t.watched[w][path] = left
+	} else {
+		delete(t.watched[w], path)
+	}
+	t.recount(had, had&^kinds)
+	return true
+}
+
+// recount follows Apache, which has one table for data and one for children,
+// and counts a connection once per path in each.
+func (t *Table[W]) recount(before, after Kinds) {
+	change := func(of Kinds) int { return int(min(after&of, 1)) - int(min(before&of, 1)) }
+	t.count += change(Data|Persistent|Recursive) + change(Child|Persistent)
+	t.recursive += change(Recursive)
+}
+
+// Count returns the number of watches.
+func (t *Table[W]) Count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.count
+}
+
+// Trigger appends to fired each watcher of the change, once, and uses up the
+// one-shot watches among them.
+func (t *Table[W]) Trigger(fired []W, event proto.EventType, path string) []W {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.count == 0 {
+		return fired
+	}
+	kinds := Data | Persistent | Recursive
+	switch event {
+	case proto.NodeDeleted:
+		kinds = Any
+	case proto.NodeChildrenChanged:
+		kinds = Child | Persistent
+	}
+	var room [4]map[W]struct{}
+	sets := t.matching(room[:0], path, kinds)
+	start := len(fired)
+	for i, set := range sets {
+		for w := range set {
+			if !inAny(sets[:i], w) {
+				fired = append(fired, w)
+			}
+		}
+	}
+	for _, w := range fired[start:] {
+		t.remove(w, path, kinds&oneShot)
+	}
+	return fired
+}
+
+func (t *Table[W]) matching(sets []map[W]struct{}, path string, kinds Kinds) []map[W]struct{} {
+	for kind := Data; kind <= Recursive; kind <<= 1 {
+		if kinds&kind == 0 {
+			continue
+		}
+		if set := t.watchers[slot{path, kind}]; set != nil {
+			sets = append(sets, set)
+		}
+	}
+	for kinds&Recursive != 0 && t.recursive > 0 && path != "/" {
+		path = path[:max(strings.LastIndexByte(path, '/'), 1)]
+		if set := t.watchers[slot{path, Recursive}]; set != nil {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+func inAny[W comparable](sets []map[W]struct{}, w W) bool {
+	for _, set := range sets {
+		if _, ok := set[w]; ok {
+			return true
+		}
+	}
+	return false
+}
