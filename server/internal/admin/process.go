@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Version begins with the Apache release whose behaviour this one has, because
+// clients and collectors decide by that number what they may ask for.
+const Version = "3.9.5-zabkeeper-0.1.0"
+
+// fullVersion adds the date that collectors expect after a comma.
+func fullVersion() string {
+	built := time.Unix(0, 0)
+	if path, err := os.Executable(); err == nil {
+		if info, err := os.Stat(path); err == nil {
+			built = info.ModTime()
+		}
+	}
+	return Version + ", built on " + built.UTC().Format("2006-01-02 15:04 MST")
+}
+
+func kernel() (k struct{ name, release string }) {
+	var u unix.Utsname
+	if unix.Uname(&u) == nil {
+		k.name, k.release = unix.ByteSliceToString(u.Sysname[:]), unix.ByteSliceToString(u.Release[:])
+	}
+	return k
+}
+
+// fileDescriptors returns -1 for what it cannot find out, as Apache does.
+func fileDescriptors() (open, limit int) {
+	open, limit = -1, -1
+	if dir, err := os.Open("/dev/fd"); err == nil {
+		defer dir.Close()
+		if names, err := dir.Readdirnames(-1); err == nil {
+			open = len(names) - 1 // Not the one that we read them through.
+		}
+	}
+	var rlimit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &rlimit) == nil {
+		limit = int(min(rlimit.Cur, math.MaxInt32))
+	}
+	return open, limit
+}

@@ -1,0 +1,217 @@
+package cnxn
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+)
+
+const (
+	// maxUnsent is the backlog of replies at which a connection stops being read.
+	maxUnsent = 256 << 10
+
+	// linger is how long a closing connection has to take its last replies.
+	linger = 2 * time.Second
+)
+
+// A conn has one goroutine, which reads. It also writes the replies that it
+// made itself; for others a second one runs while there is something to write.
+type conn struct {
+	port    *Port
+	socket  *net.TCPConn
+	address netip.AddrPort
+	client  *replica.Client
+	input   input
+
+	greeted   bool
+	progress  chan struct{} // something that the reader may wait for has happened
+	interrupt sync.Once
+
+	// Since the last call of handOver.
+	since              time.Duration
+	received, answered int
+}
+
+func newConn(p *Port, socket *net.TCPConn) *conn {
+	address := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
+	c := &conn{
+		port: p, socket: socket, progress: make(chan struct{}, 1),
+		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
+	}
+	c.client = p.Replica.NewClient(c.address, c.wake)
+	return c
+}
+
+func (c *conn) signal() {
+	select {
+	case c.progress <- struct{}{}:
+	default:
+	}
+}
+
+// await returns false if the connection is closed before done holds.
+func (c *conn) await(done func() bool) bool {
+	for !c.client.Outbox.Closed() {
+		if done() {
+			return true
+		}
+		<-c.progress
+	}
+	return false
+}
+
+// wake runs on the replica's goroutine, and so does not wait.
+func (c *conn) wake() {
+	if c.client.Outbox.Closed() {
+		c.stopReading()
+	} else if c.client.Outbox.Claim() {
+		go c.drain()
+	}
+	c.signal()
+}
+
+// stopReading gets the reader out of any read or write that it is stuck in.
+func (c *conn) stopReading() {
+	c.interrupt.Do(func() {
+		_ = c.socket.SetReadDeadline(time.Now())
+		_ = c.socket.SetWriteDeadline(time.Now().Add(linger))
+	})
+}
+
+func (c *conn) drain() {
+	c.client.Outbox.Drain(c.socket, func(frames int) {
+		c.port.Stats.PacketsSent.Add(int64(frames))
+		c.signal()
+	})
+	if c.client.Outbox.Closed() {
+		c.stopReading()
+	}
+	c.signal()
+}
+
+func (c *conn) flush() {
+	if c.client.Outbox.Claim() {
+		c.drain()
+	}
+}
+
+func (c *conn) serve() {
+	defer c.port.forget(c)
+	_ = c.socket.SetKeepAlive(c.port.settings.KeepAlive)
+	_ = c.socket.SetDeadline(time.Now().Add(c.port.settings.SessionlessTimeout))
+
+	if err := c.read(); err != nil {
+		c.port.Log.Warn().Stringer("client", c.address).Err(err).Msg("closing a connection")
+	}
+	c.handOver()
+	c.client.Outbox.Close()
+	c.port.Post(func() { c.port.Replica.Disconnect(c.client) })
+	c.finish()
+}
+
+// finish writes what is queued, and closes. Closing with unread input would
+// reset the connection, and the client could lose those last replies.
+func (c *conn) finish() {
+	c.stopReading()
+	for c.flush(); c.client.Outbox.Unsent() > 0; c.flush() {
+		<-c.progress
+	}
+	c.port.uncount(c)
+	_ = c.socket.CloseWrite()
+	_ = c.socket.SetReadDeadline(time.Now().Add(linger))
+	_, _ = io.Copy(io.Discard, c.socket)
+	_ = c.socket.Close()
+}
+
+// read serves until the connection ends, and returns the client's fault, if any.
+func (c *conn) read() error {
+	if err := c.input.attach(c.socket); err != nil {
+		return err
+	}
+	for c.await(c.mayRead) {
+		data, err := c.input.read()
+		if errors.Is(err, os.ErrDeadlineExceeded) && !c.client.Outbox.Closed() {
+			c.port.Stats.SessionlessExpired.Add(1)
+			return errors.New("no handshake in time")
+		}
+		if err != nil {
+			return nil
+		}
+		c.since = c.port.Now()
+		rest, err := c.receive(data)
+		c.input.keep(rest)
+		if err != nil {
+			return err
+		}
+		c.handOver()
+		c.flush()
+		if c.client.Throttled() {
+			c.port.Stats.ThrottleWaits.Add(1)
+		}
+	}
+	return nil
+}
+
+func (c *conn) mayRead() bool { return c.client.Outbox.Unsent() <= maxUnsent && !c.client.Throttled() }
+
+// receive handles the whole frames in data, and returns the rest.
+func (c *conn) receive(data []byte) ([]byte, error) {
+	if !c.greeted && len(data) >= 4 {
+		if answer, known := c.port.Word(string(data[:4])); known {
+			c.port.Stats.PacketsReceived.Add(1)
+			c.port.Stats.PacketsSent.Add(1)
+			_, _ = io.WriteString(c.socket, answer)
+			c.client.Outbox.Close()
+			return nil, nil
+		}
+	}
+	for {
+		frame, rest, err := cutFrame(data, c.port.settings.MaxBuffer)
+		if errors.Is(err, errTooLarge) {
+			c.port.Stats.LargeRequests.Add(1)
+		}
+		if frame == nil {
+			return data, err
+		}
+		if !c.greeted {
+			c.greeted = true
+			_ = c.socket.SetDeadline(time.Time{})
+		}
+		answered, err := c.client.Receive(frame, c.since)
+		if err != nil {
+			return nil, err
+		}
+		if c.received++; answered {
+			c.answered++
+		}
+		if data = rest; !c.mayReceive() {
+			c.handOver()
+			c.flush()
+			if !c.await(c.mayReceive) {
+				return nil, nil
+			}
+			c.since = c.port.Now()
+		}
+	}
+}
+
+func (c *conn) mayReceive() bool { return c.client.Outbox.Unsent() <= maxUnsent && !c.client.Joining() }
+
+// handOver gives the replica the requests that could not be answered here.
+func (c *conn) handOver() {
+	stats := c.port.Stats
+	stats.PacketsReceived.Add(int64(c.received))
+	if c.answered > 0 {
+		stats.Latency.AddTime(c.port.Now()-c.since, c.answered)
+	}
+	c.received, c.answered = 0, 0
+	if batch, ok := c.client.TakeBatch(); ok {
+		c.port.Post(func() { c.port.Replica.Submit(batch) })
+	}
+}

@@ -1,0 +1,98 @@
+package cnxn
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+)
+
+type scratch [64 << 10]byte
+
+var (
+	scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+	errTooLarge = errors.New("frame too large")
+)
+
+// An input reads a socket. It borrows a buffer only once there is something to
+// read, and between reads holds just the bytes of an incomplete frame: never
+// room for a length that was only claimed.
+type input struct {
+	raw     syscall.RawConn
+	tryRead func(fd uintptr) bool
+	scratch *scratch
+	n       int
+	err     error
+	partial []byte
+}
+
+func (in *input) attach(socket *net.TCPConn) (err error) {
+	in.tryRead = in.try // Bound once, or every read would allocate.
+	in.raw, err = socket.SyscallConn()
+	return err
+}
+
+func (in *input) try(fd uintptr) (done bool) {
+	in.scratch = scratchPool.Get().(*scratch)
+	for in.err = syscall.EINTR; errors.Is(in.err, syscall.EINTR); {
+		in.n, in.err = syscall.Read(int(fd), in.scratch[:])
+	}
+	if in.n <= 0 {
+		in.release()
+	}
+	return !errors.Is(in.err, syscall.EAGAIN)
+}
+
+func (in *input) release() {
+	scratchPool.Put(in.scratch)
+	in.scratch = nil
+}
+
+// read waits for more bytes, and returns them behind those that were kept. They
+// are valid until keep.
+func (in *input) read() ([]byte, error) {
+	switch err := in.raw.Read(in.tryRead); {
+	case err != nil:
+		return nil, err
+	case in.err != nil:
+		return nil, in.err
+	case in.n == 0:
+		return nil, io.EOF
+	case in.partial == nil:
+		return in.scratch[:in.n], nil
+	}
+	in.partial = append(in.partial, in.scratch[:in.n]...)
+	return in.partial, nil
+}
+
+// keep saves the end of what read returned for the next call.
+func (in *input) keep(rest []byte) {
+	switch {
+	case len(rest) == 0:
+		in.partial = nil
+	case len(rest) != len(in.partial):
+		in.partial = bytes.Clone(rest)
+	}
+	in.release()
+}
+
+// cutFrame returns the payload of the first frame, or nil if it is not all there.
+func cutFrame(data []byte, maxBuffer int64) (frame, rest []byte, err error) {
+	if len(data) < 4 {
+		return nil, data, nil
+	}
+	length := int(int32(binary.BigEndian.Uint32(data)))
+	switch {
+	case length < 0:
+		return nil, nil, fmt.Errorf("malformed frame: negative length %d", length)
+	case int64(length) > maxBuffer:
+		return nil, nil, fmt.Errorf("%w: length %d, and jute.maxbuffer is %d", errTooLarge, length, maxBuffer)
+	case len(data) < 4+length:
+		return nil, data, nil
+	}
+	return data[4 : 4+length], data[4+length:], nil
+}

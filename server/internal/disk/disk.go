@@ -1,0 +1,208 @@
+// Package disk runs the store for zab: it queues what the replica asks for, and
+// does all that is waiting with one sync. It starts no goroutine itself.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+// ErrSnapshot marks the failure to write a snapshot.
+var ErrSnapshot = errors.New("cannot write a snapshot")
+
+var errCancelled = errors.New("the server is stopping")
+
+// A Host runs a Disk.
+type Host interface {
+	// Wake has Work called soon. It must not wait.
+	Wake()
+	// Go runs a long job beside Work.
+	Go(func())
+	// Report has event called by the goroutine that owns the Node.
+	Report(event func(*zab.Node))
+	// Now reads a monotonic clock.
+	Now() time.Duration
+}
+
+// Options are the settings of a Disk.
+type Options struct {
+	State        replica.StateOptions
+	FsyncWarning time.Duration
+	Log          zerolog.Logger
+	Stats        *metrics.Stats
+}
+
+// A Disk is a zab.Disk.
+type Disk struct {
+	store     *store.Store
+	options   Options
+	host      Host
+	cancelled atomic.Bool
+
+	mu     sync.Mutex
+	queued []job
+
+	// These belong to Work.
+	spare []job
+	batch []store.Txn
+}
+
+// A job is one of: a txn to append, a ticket to answer, anything else to do.
+type job struct {
+	txn    store.Txn
+	ticket zab.Ticket
+	do     func() error
+}
+
+// New returns a Disk. Load comes before any other call.
+func New(s *store.Store, o Options, host Host) *Disk { return &Disk{store: s, options: o, host: host} }
+
+func (d *Disk) queue(j job) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.queued = append(d.queued, j)
+}
+
+func (d *Disk) do(work func() error) {
+	d.queue(job{do: work})
+	d.host.Wake()
+}
+
+// Append implements zab.Disk.
+func (d *Disk) Append(t zab.Txn) { d.queue(job{txn: store.Txn(t)}) }
+
+// Sync implements zab.Disk.
+func (d *Disk) Sync(ticket zab.Ticket) {
+	d.queue(job{ticket: ticket})
+	d.host.Wake()
+}
+
+// Purge deletes old files. Any goroutine may call it.
+func (d *Disk) Purge(retain int) {
+	d.do(func() error {
+		if err := d.store.Purge(retain); err != nil {
+			d.options.Log.Error().Err(err).Msg("cannot purge old files") // No data is at risk.
+		}
+		return nil
+	})
+}
+
+// Work does all that is queued. After an error the server must stop: what a
+// failed sync left on disk cannot be known, so it is never tried again.
+func (d *Disk) Work() error {
+	d.mu.Lock()
+	jobs := d.queued
+	d.queued = d.spare[:0]
+	d.mu.Unlock()
+
+	var ticket zab.Ticket
+	for _, j := range jobs {
+		switch {
+		case j.do != nil:
+			if err := d.write(); err != nil {
+				return err
+			}
+			if err := j.do(); err != nil {
+				return err
+			}
+		case j.ticket != 0:
+			ticket = j.ticket
+		default:
+			d.batch = append(d.batch, j.txn)
+		}
+	}
+	clear(jobs)
+	d.spare = jobs
+	if err := d.write(); err != nil || ticket == 0 {
+		return err
+	}
+	if err := d.sync(); err != nil {
+		return err
+	}
+	d.host.Report(func(n *zab.Node) { n.Durable(ticket) })
+	return nil
+}
+
+func (d *Disk) write() error {
+	if len(d.batch) == 0 {
+		return nil
+	}
+	err := d.store.Append(d.batch)
+	clear(d.batch)
+	d.batch = d.batch[:0]
+	return err
+}
+
+func (d *Disk) sync() error {
+	start := d.host.Now()
+	err := d.store.Sync()
+	took := d.host.Now() - start
+	d.options.Stats.FsyncTime.AddTime(took, 1)
+	if took > d.options.FsyncWarning {
+		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: every write waits for it")
+	}
+	return err
+}
+
+// Snapshot implements zab.Disk. The file gets its name in the queue's order,
+// and so only once the log is durable as far as the snapshot.
+func (d *Disk) Snapshot(s zab.Snapshot) {
+	d.do(d.store.Roll)
+	d.host.Go(func() {
+		pending, err := d.writeSnapshot(s)
+		if errors.Is(err, errCancelled) {
+			return
+		}
+		d.do(func() error {
+			if err == nil {
+				err = d.store.Publish(pending)
+			}
+			if err != nil {
+				return fmt.Errorf("%w: %w", ErrSnapshot, err)
+			}
+			d.host.Report((*zab.Node).SnapshotStored)
+			return nil
+		})
+	})
+}
+
+func (d *Disk) writeSnapshot(s zab.Snapshot) (*store.PendingSnapshot, error) {
+	info := store.SnapshotInfo{Zxid: s.Zxid, End: s.Zxid}
+	if d.options.State.Digests {
+		info.DigestZxid, info.Digest = s.Zxid, s.Digest
+	}
+	start := d.host.Now()
+	pending, err := d.store.WriteSnapshot(info, func(w io.Writer) error { return s.Encode(cancellable{w, &d.cancelled}) })
+	if err == nil {
+		took := d.host.Now() - start
+		d.options.Stats.SnapshotTime.AddTime(took, 1)
+		d.options.Log.Info().Stringer("zxid", s.Zxid).Dur("took_ms", took).Msg("wrote a snapshot")
+	}
+	return pending, err
+}
+
+// Cancel abandons a snapshot that is being written.
+func (d *Disk) Cancel() { d.cancelled.Store(true) }
+
+type cancellable struct {
+	io.Writer
+	cancelled *atomic.Bool
+}
+
+func (c cancellable) Write(b []byte) (int, error) {
+	if c.cancelled.Load() {
+		return 0, errCancelled
+	}
+	return c.Writer.Write(b)
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// A bell wakes a goroutine. Rings that come while it is busy count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// An inbox holds the events for the replica's goroutine. Those who post keep
+// it bounded: a connection stops reading while too much is outstanding.
+type inbox struct {
+	mu     sync.Mutex
+	events []func()
+	bell   bell
+}
+
+func (in *inbox) post(event func()) {
+	in.mu.Lock()
+	in.events = append(in.events, event)
+	in.mu.Unlock()
+	in.bell.ring()
+}
+
+// swap returns all the events, and reuses the memory of spent ones.
+func (in *inbox) swap(spent []func()) []func() {
+	clear(spent)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	events := in.events
+	in.events = spent[:0]
+	return events
+}
+
+func (s *Server) elapsed() time.Duration { return time.Since(s.started) }
+
+// step runs one batch of events, and returns when the next is due.
+func (s *Server) step(events ...func()) time.Duration {
+	now := time.Now()
+	s.replica.Begin(replica.Time{Elapsed: now.Sub(s.started), UnixMs: now.UnixMilli()})
+	for _, event := range events {
+		event()
+	}
+	return s.replica.End()
+}
+
+// runReplica is the goroutine that owns the replica.
+func (s *Server) runReplica() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var events []func()
+	var armed time.Duration
+	for {
+		select {
+		case <-s.stopping:
+			return
+		case <-timer.C:
+			armed = 0
+		case <-s.inbox.bell:
+		}
+		events = s.inbox.swap(events)
+		if due := s.step(events...); due != armed {
+			armed = due
+			timer.Reset(due - s.elapsed())
+		}
+	}
+}
+
+// runDisk is the goroutine that owns the store.
+func (s *Server) runDisk() {
+	var purge <-chan time.Time
+	storage := &s.config.Storage
+	if storage.PurgeInterval > 0 {
+		ticker := time.NewTicker(storage.PurgeInterval)
+		defer ticker.Stop()
+		purge = ticker.C
+		s.disk.Purge(storage.SnapRetainCount)
+	}
+	for {
+		select {
+		case <-s.stopping:
+			return
+		case <-purge:
+			s.disk.Purge(storage.SnapRetainCount)
+		case <-s.diskBell:
+			if err := s.disk.Work(); err != nil {
+				s.fail(err)
+				return
+			}
+		}
+	}
+}
+
+// diskHost is the Server as its disk sees it.
+type diskHost struct{ *Server }
+
+func (h diskHost) Wake()              { h.diskBell.ring() }
+func (h diskHost) Go(job func())      { h.running.Go(job) }
+func (h diskHost) Now() time.Duration { return h.elapsed() }
+
+func (h diskHost) Report(event func(*zab.Node)) {
+	h.inbox.post(func() { event(h.replica.Node()) })
+}

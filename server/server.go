@@ -1,0 +1,220 @@
+// Package server runs one ZabKeeper server. It is the shell around the replica:
+// goroutines, sockets, files and clocks. Many servers can share a process.
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
+	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// Version is the Apache release whose behaviour the server has, then its own.
+const Version = admin.Version
+
+const httpTimeout = 30 * time.Second
+
+// A Server is running from Start until Stop.
+type Server struct {
+	config  *config.Config
+	log     zerolog.Logger
+	stats   metrics.Stats
+	started time.Time
+
+	store   *store.Store
+	disk    *disk.Disk
+	replica *replica.Replica
+	port    *cnxn.Port
+	metrics *http.Server
+
+	inbox    inbox
+	diskBell bell
+	running  sync.WaitGroup
+	stopping chan struct{}
+	failed   chan struct{}
+
+	failOnce, stopOnce sync.Once
+	err                error
+}
+
+// Start recovers the data and begins to serve.
+func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
+	s := &Server{
+		config: c, log: log, started: time.Now(),
+		inbox: inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
+	}
+	if err := s.start(); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) start() (err error) {
+	if !s.config.Standalone {
+		return errors.New("this version runs standalone only, and the configuration names an ensemble")
+	}
+	// The lock and the ports come first: they fail at once, and loading can be slow.
+	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
+		return err
+	}
+	if s.port, err = cnxn.Listen(s.config.Client); err != nil {
+		return err
+	}
+	metricsListener, metricsErr := s.listenForMetrics()
+	if metricsErr != nil && !s.config.Metrics.Optional {
+		return metricsErr
+	}
+	s.announce(metricsListener, metricsErr)
+	if err := s.load(); err != nil {
+		if metricsListener != nil {
+			_ = metricsListener.Close()
+		}
+		return err
+	}
+	s.step(s.replica.Node().Start)
+	s.running.Go(s.runReplica)
+	s.running.Go(s.runDisk)
+
+	reporter := &admin.Reporter{Whitelist: s.config.Whitelist, Stats: &s.stats, Status: s.status}
+	s.port.Serve(cnxn.Options{
+		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
+	})
+	if metricsListener != nil {
+		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout}
+		s.running.Go(func() { _ = s.metrics.Serve(metricsListener) })
+	}
+	return nil
+}
+
+func (s *Server) listenForMetrics() (net.Listener, error) {
+	if s.config.Metrics.Addr == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", s.config.Metrics.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("metrics port: %w", err)
+	}
+	return listener, nil
+}
+
+func (s *Server) announce(metricsListener net.Listener, metricsErr error) {
+	listening := s.log.Info().Str("version", Version).Str("clients", s.Addr())
+	if metricsListener != nil {
+		listening.Str("metrics", fmt.Sprintf("http://%v/metrics", metricsListener.Addr()))
+	}
+	listening.Msg("listening")
+	dataDir, _ := filepath.Abs(s.config.Storage.DataDir) // The store has opened both.
+	logDir, _ := filepath.Abs(s.config.Storage.DataLogDir)
+	s.log.Info().Str("dataDir", dataDir).Str("dataLogDir", logDir).Msg("keeping data")
+	if metricsErr != nil {
+		s.log.Warn().Err(metricsErr).Msg("going on without /metrics")
+	}
+	for _, warning := range s.config.Warnings {
+		s.log.Warn().Msg(warning)
+	}
+}
+
+func (s *Server) load() error {
+	s.disk = disk.New(s.store, s.diskOptions(), diskHost{s})
+	state, recovered, err := s.disk.Load()
+	if err != nil {
+		return err
+	}
+	if recovered.Last < 0 {
+		return fmt.Errorf("%w: %s is empty and db.autocreate is false; to start empty, create a file named initialize there",
+			store.ErrUnusable, s.config.Storage.DataLogDir)
+	}
+	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk)
+	counts := s.status().Counts
+	s.log.Info().Stringer("zxid", recovered.Last).Int("znodes", counts.Znodes).Int("sessions", counts.Sessions).
+		Int64("replayed", recovered.Txns).Dur("took_ms", s.elapsed()).Msg("recovered")
+	return nil
+}
+
+func (s *Server) status() metrics.Status {
+	status := s.replica.Status()
+	status.Uptime = s.elapsed()
+	return status
+}
+
+// Addr returns the host and port on which clients are served.
+func (s *Server) Addr() string { return s.port.Addr().String() }
+
+// CloseConnections cuts every client's connection. Their sessions go on.
+func (s *Server) CloseConnections() { s.port.CloseConnections() }
+
+// ExpireSession ends a session as its timeout would, and reports whether it
+// was alive. The end is committed soon after.
+func (s *Server) ExpireSession(id int64) bool {
+	alive := make(chan bool, 1)
+	s.inbox.post(func() { alive <- s.replica.Expire(proto.SessionID(id)) })
+	select {
+	case was := <-alive:
+		return was
+	case <-s.stopping:
+		return false
+	}
+}
+
+func (s *Server) fail(err error) {
+	s.failOnce.Do(func() {
+		s.stats.Unrecoverable.Add(1)
+		s.err = err
+		close(s.failed)
+	})
+}
+
+// Failed is closed when the server cannot go on. It acknowledges no more
+// writes; call Stop, which returns the cause.
+func (s *Server) Failed() <-chan struct{} { return s.failed }
+
+// Stop closes the ports and the files, and waits for every goroutine. Sessions
+// are kept for the next start.
+func (s *Server) Stop() error {
+	s.stopOnce.Do(func() {
+		if s.port != nil {
+			s.port.Close()
+		}
+		if s.metrics != nil {
+			_ = s.metrics.Close()
+		}
+		if s.disk != nil {
+			s.disk.Cancel()
+		}
+		close(s.stopping)
+		s.running.Wait()
+		if s.store != nil {
+			if err := s.store.Close(); s.err == nil {
+				s.err = err
+			}
+		}
+	})
+	return s.err
+}
+
+// ExitStatus returns the status with which Apache exits after such an error.
+// It is never 0.
+func ExitStatus(err error) int {
+	switch {
+	case errors.Is(err, store.ErrUnusable):
+		return 3
+	case errors.Is(err, disk.ErrSnapshot):
+		return 10
+	}
+	return 1
+}
