@@ -85,20 +85,30 @@ func (c *conn) stopReading() {
 }
 
 func (c *conn) drain() {
-	c.client.Outbox.Drain(c.socket, func(frames int) {
-		c.port.Stats.PacketsSent.Add(int64(frames))
-		c.signal()
-	})
+	for c.write() {
+	}
+}
+
+// flush lets the reader write once. If events keep coming, it must not be the
+// one that keeps writing them.
+func (c *conn) flush() {
+	if c.client.Outbox.Claim() && c.write() {
+		go c.drain()
+	}
+}
+
+func (c *conn) write() (more bool) {
+	backlog := c.client.Outbox.Unsent()
+	frames, more := c.client.Outbox.Drain(c.socket)
+	c.port.Stats.PacketsSent.Add(int64(frames))
+	if backlog > maxUnsent && frames > 0 {
+		c.client.Touch(c.port.Now()) // Its pings lie unread, but it is taking what we send.
+	}
 	if c.client.Outbox.Closed() {
 		c.stopReading()
 	}
 	c.signal()
-}
-
-func (c *conn) flush() {
-	if c.client.Outbox.Claim() {
-		c.drain()
-	}
+	return more
 }
 
 func (c *conn) serve() {

@@ -17,6 +17,7 @@ type Outbox struct {
 	start    int     // of the frame being built
 	before   int64   // queue.size() at that point
 	draining bool
+	broken   bool // a write failed, perhaps within a frame; only the drainer uses it
 	closed   atomic.Bool
 	unsent   atomic.Int64 // in the queue or being written
 }
@@ -33,19 +34,19 @@ func (o *Outbox) Begin() *Frames {
 }
 
 // End completes the frame, which a closed Outbox throws away. It returns the
-// frame's length and the memory that the queue takes.
-func (o *Outbox) End() (length int64, memory int) {
+// memory that the queue takes.
+func (o *Outbox) End() (memory int) {
 	defer o.mu.Unlock()
 	f := o.queue
 	if o.closed.Load() {
 		f.truncate(o.start)
-		return 0, 0
+		return 0
 	}
-	length = f.size() - o.before - 4
+	length := o.Length()
 	binary.BigEndian.PutUint32(f.Buf[o.start:], uint32(length))
 	f.count++
 	o.unsent.Add(length + 4)
-	return length, f.memory()
+	return f.memory()
 }
 
 // Length returns how long the frame being built is so far.
@@ -64,7 +65,7 @@ func (o *Outbox) Closed() bool { return o.closed.Load() }
 func (o *Outbox) Unsent() int64 { return o.unsent.Load() }
 
 // Claim reports whether there is something to write and nobody writing it. If
-// so, the caller must call Drain.
+// so, the caller must call Drain until it reports that there is no more.
 func (o *Outbox) Claim() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -75,25 +76,25 @@ func (o *Outbox) Claim() bool {
 	return true
 }
 
-// Drain writes until the queue is empty, and tells sent of each batch of
-// frames. After an error it closes the Outbox and discards the rest.
-func (o *Outbox) Drain(w io.Writer, sent func(frames int)) {
-	for f := o.take(); f != nil; f = o.take() {
-		frames := f.count
-		if err := f.writeTo(w); err != nil {
-			o.Close()
-			w, frames = io.Discard, 0
-		}
-		o.unsent.Add(-f.size())
-		f.release()
-		sent(frames)
-	}
-}
+// Drain writes what is queued, and returns the number of frames written. An
+// error closes the Outbox.
+func (o *Outbox) Drain(w io.Writer) (frames int, more bool) {
+	o.mu.Lock()
+	f := o.queue
+	o.queue = nil
+	o.mu.Unlock()
 
-func (o *Outbox) take() *Frames {
+	if !o.broken && f.writeTo(w) == nil {
+		frames = f.count
+	} else {
+		o.broken = true
+		o.Close()
+	}
+	o.unsent.Add(-f.size())
+	f.release()
+
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	f := o.queue
-	o.queue, o.draining = nil, f != nil
-	return f
+	o.draining = o.queue != nil
+	return frames, o.draining
 }

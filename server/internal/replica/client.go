@@ -119,7 +119,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 		return false, err
 	}
 	if q.Op != proto.OpAuth && q.Op != proto.OpSASL {
-		c.heard.Store(int64(now))
+		c.Touch(now)
 	}
 	if q.isLocal() && c.batch.count == 0 && c.pending.Load() == 0 {
 		c.replica.mu.RLock()
@@ -133,6 +133,9 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 	c.batch.bytes += q.size
 	return false, nil
 }
+
+// Touch renews the session. Any goroutine may call it.
+func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
 
 // isLocal reports whether this server can answer without a txn.
 func (q *request) isLocal() bool { return q.canned != nil || q.connect == nil && !q.Op.IsWrite() }

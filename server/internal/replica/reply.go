@@ -17,7 +17,7 @@ const (
 
 // endFrame completes the frame begun in the outbox.
 func (c *Client) endFrame() {
-	if _, memory := c.Outbox.End(); memory > maxOutboxMemory {
+	if c.Outbox.End() > maxOutboxMemory {
 		c.Outbox.Close()
 		c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).
 			Msg("closing a connection: the client does not read what it is sent")
