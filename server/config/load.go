@@ -30,9 +30,12 @@ metricsProvider.httpHost=127.0.0.1
 func Load(args []string, getenv func(string) string) (*Config, error) {
 	var flags []entry
 	for _, name := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
-		found, _, err := parseFlags(name, strings.Fields(getenv(name)))
+		found, rest, err := parseFlags(name, strings.Fields(getenv(name)))
 		if err != nil {
 			return nil, err
+		}
+		if len(rest) > 0 { // Not quoted: it may be the end of a password.
+			return nil, fmt.Errorf("%s: a word does not begin with -; flags are parted by blanks, so a value cannot have any", name)
 		}
 		flags = append(flags, found...)
 	}
@@ -105,7 +108,8 @@ type loader struct {
 	settings []setting
 	given    map[string]entry // The winning value, by the setting's full name.
 	members  []entry          // The membership lines of zoo.cfg itself.
-	own      quorum.Server    // This server's line, if it has one.
+	unknown  []entry
+	own      quorum.Server // This server's line, if it has one.
 	errs     []error
 
 	// Settings that reach Config only in combination with others.
@@ -150,6 +154,7 @@ func (l *loader) takeFile(entries []entry) {
 		case isMemberKey(e.key):
 			l.members = append(l.members, e)
 		case s == nil:
+			l.unknown = append(l.unknown, e)
 			l.warn(e, "unknown setting, ignored%s", l.suggest(e.key))
 		case s.source == flagOnly:
 			l.warn(e, "has no effect in zoo.cfg, as in Apache ZooKeeper; pass it as -D%s=...", e.key)

@@ -182,10 +182,10 @@ func (l *loader) resolveEnsemble() {
 		l.fail(l.members[i], "with these weights not even all the participants together are a quorum")
 	}
 	if l.Ensemble.InitLimit == 0 {
-		l.fail(l.at("initLimit"), "an ensemble needs it above 0; 10 ticks are usual")
+		l.fail(l.at("initLimit"), "an ensemble needs it above 0, such as 10%s", l.misspelt("initLimit"))
 	}
 	if l.Ensemble.SyncLimit == 0 {
-		l.fail(l.at("syncLimit"), "an ensemble needs it above 0; 5 ticks are usual")
+		l.fail(l.at("syncLimit"), "an ensemble needs it above 0, such as 5%s", l.misspelt("syncLimit"))
 	}
 	var err error
 	if l.ID, err = l.readID(); errors.Is(err, errNoID) {

@@ -25,6 +25,7 @@ type entry struct {
 	line   int    // 0 outside a file.
 	key    string
 	value  string
+	latin1 bool // Its line has bytes beyond ASCII.
 }
 
 func (e entry) errorf(format string, args ...any) error {
@@ -117,6 +118,7 @@ func (l line) parse(file string) (entry, error) {
 		e.key = string(l.joined[:bytes.IndexAny(append(slices.Clip(l.joined), '='), "=:"+blanks)])
 		return e, e.errorf(`\u must be followed by four hex digits; write a backslash as \\`)
 	}
+	e.latin1 = slices.ContainsFunc(l.joined, func(b byte) bool { return b >= utf8.RuneSelf })
 	for key, value := range p.Map() { // There is just one.
 		e.key, e.value = trim(key), trim(value)
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // resolveSettings fills in the defaults that depend on other settings, and
@@ -31,12 +30,12 @@ func (l *loader) resolveSettings() {
 func (l *loader) resolveStorage() {
 	s := &l.Storage
 	if s.DataDir == "" {
-		l.fail(l.at("dataDir"), "not set; it names the directory for snapshots and the log")
+		l.fail(l.at("dataDir"), "not set%s", l.misspelt("dataDir"))
 	}
 	s.DataLogDir = cmp.Or(s.DataLogDir, s.DataDir)
 	for _, name := range []string{"dataDir", "dataLogDir", "dynamicConfigFile"} {
-		if e := l.at(name); surprise(e.value) != "" {
-			l.warn(e, "the path is %q: as in Apache ZooKeeper, %s", e.value, surprise(e.value))
+		if e := l.at(name); surprise(e) != "" {
+			l.warn(e, "the path is %q: as in Apache ZooKeeper, %s", e.value, surprise(e))
 		}
 	}
 	l.raise("snapCount", &s.SnapCount, 2)
@@ -45,15 +44,15 @@ func (l *loader) resolveStorage() {
 
 // surprise says why a path is probably not what its writer meant. It is used
 // all the same, because that is where Apache has put the data.
-func surprise(path string) string {
-	switch {
+func surprise(e entry) string {
+	switch path := e.value; {
 	case strings.Contains(path, " #"), strings.Contains(path, "\t#"):
 		return "a comment needs a line of its own"
 	case strings.ContainsAny(path, `"'`):
 		return "quotes are kept"
 	case strings.Contains(path, "$"), strings.HasPrefix(path, "~"):
 		return "nothing is expanded"
-	case utf8.RuneCountInString(path) != len(path):
+	case e.latin1:
 		return `the file is read as ISO-8859-1, and other characters need \uXXXX`
 	}
 	return ""

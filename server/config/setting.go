@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -60,6 +61,17 @@ func (l *loader) suggest(key string) string {
 		}
 		if strings.EqualFold(s.name, key) {
 			return "; did you mean " + s.name + "?"
+		}
+	}
+	return ""
+}
+
+// misspelt returns the end of a message about a missing setting: the unknown key
+// that was probably meant as it. A start that fails logs no warnings.
+func (l *loader) misspelt(name string) string {
+	for _, e := range l.unknown {
+		if strings.Contains(strings.ToLower(e.key), strings.ToLower(name)) {
+			return fmt.Sprintf("; line %d has %+q", e.line, e.key)
 		}
 	}
 	return ""

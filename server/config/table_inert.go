@@ -50,7 +50,7 @@ func refusedSettings() []setting {
 	refuse(sasl, flagOnly, "java.security.auth.login.config")
 	refuse(sasl, fileOrFlag, "sasl.serverconfig", "Server")
 	refuse(sasl, fileOrFlag, "sessionRequireClientSASLAuth allowSaslFailedClients", "false")
-	refuse(sasl, fileOrFlag, "superUser superUser.* SASLAuthenticationProvider.superPassword letAnySaslUserDoX")
+	refuse(sasl, fileOrFlag, "superUser* SASLAuthenticationProvider.superPassword letAnySaslUserDoX")
 	refuse("the ensemble scheme yet", fileOrFlag, "ensembleAuthName")
 
 	refuse(kerberos, fileOrFlag, `kerberos.removeHostFromPrincipal kerberos.removeRealmFromPrincipal

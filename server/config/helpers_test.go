@@ -1,0 +1,71 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// The properties library parses on a goroutine, which bad text must not strand.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	minimal = "dataDir=data\nclientPort=2181\n"
+	limits  = "initLimit=10\nsyncLimit=5\n"
+	three   = "server.1=a:2888:3888\nserver.2=b:2888:3888\nserver.3=c:2888:3888\n"
+)
+
+// files maps paths to contents.
+type files map[string]string
+
+// enter makes a new working directory that holds f.
+func (f files) enter(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	t.Chdir(dir)
+	f.write(t)
+	return dir
+}
+
+func (f files) write(t *testing.T) {
+	t.Helper()
+	for name, text := range f {
+		must(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		must(t, os.WriteFile(name, []byte(text), 0o600))
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func noEnv(string) string { return "" }
+
+func load(t *testing.T) *Config {
+	t.Helper()
+	c, err := Load([]string{"zoo.cfg"}, noEnv)
+	must(t, err)
+	return c
+}
+
+func parse(t *testing.T, text string, flags ...string) *Config {
+	t.Helper()
+	c, err := Parse("zoo.cfg", []byte(text), flags)
+	if err != nil {
+		t.Fatalf("%q %q: %v", text, flags, err)
+	}
+	return c
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got the error %v, want %q", err, want)
+	}
+}

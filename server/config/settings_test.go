@@ -1,0 +1,276 @@
+package config
+
+import (
+	"crypto"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+func apacheDefaults() *Config {
+	return &Config{
+		File: "zoo.cfg", ID: 1, Standalone: true, Membership: quorum.Alone(1), TickTime: 3 * time.Second,
+		Client: Client{
+			Addr: "0.0.0.0:2181", MaxClientCnxns: 60, SessionlessTimeout: 10 * time.Second,
+			OutstandingLimit: 1000, MaxBuffer: 0xfffff, MaxBufferExtra: 0xfffff,
+		},
+		Session: Session{MinTimeout: 6 * time.Second, MaxTimeout: time.Minute},
+		Storage: Storage{
+			DataDir: "data", DataLogDir: "data", CreateDirs: true, CreateDB: true, ForceSync: true, FsyncWarning: time.Second,
+			PreAllocSize: 64 << 20, SnapCount: 100000, SnapSizeLimit: 4 << 30, SerializeLastZxid: true, SnapRetainCount: 3,
+		},
+		Tree: Tree{Digest: true, CloseSessionTxn: true, ContainerCheckInterval: time.Minute, ContainerMaxPerMinute: 10000},
+		Auth: Auth{DigestEnabled: true, DigestAlg: crypto.SHA1},
+		Ensemble: Ensemble{
+			StandaloneEnabled: true, LeaderServes: true, ObserverSync: true, CnxTimeout: 5 * time.Second,
+			BindRetries: 3, ReachabilityCheck: true, ReachabilityTimeout: time.Second,
+		},
+		Whitelist: Whitelist{"srvr"},
+	}
+}
+
+// parseWords adds to the minimal file. Each word is a flag or a line.
+func parseWords(words string) (*Config, error) {
+	text, flags := minimal, []string(nil)
+	for word := range strings.FieldsSeq(words) {
+		if strings.HasPrefix(word, "-") {
+			flags = append(flags, word)
+		} else {
+			text += word + "\n"
+		}
+	}
+	return Parse("zoo.cfg", []byte(text), flags)
+}
+
+var effects = map[string]func(*Config){
+	"":                                   func(*Config) {},
+	"clientPort=0":                       func(c *Config) { c.Client.Addr = "0.0.0.0:0" },
+	"clientPortAddress=::1":              func(c *Config) { c.Client.Addr = "[::1]:2181" },
+	"clientPortAddress=[::1]":            func(c *Config) { c.Client.Addr = "[::1]:2181" },
+	"clientPortListenBacklog=9":          func(c *Config) { c.Client.Backlog = 9 },
+	"maxClientCnxns=010":                 func(c *Config) { c.Client.MaxClientCnxns = 10 },
+	"maxCnxns=010":                       func(c *Config) { c.Client.MaxCnxns = 8 },
+	"clientTcpKeepAlive=TRUE":            func(c *Config) { c.Client.KeepAlive = true },
+	"nio.sessionlessCnxnTimeout=1000":    func(c *Config) { c.Client.SessionlessTimeout = time.Second },
+	"globalOutstandingLimit=9":           func(c *Config) { c.Client.OutstandingLimit = 9 },
+	"-Djute.maxbuffer=0x400000":          func(c *Config) { c.Client.MaxBuffer, c.Client.MaxBufferExtra = 4<<20, 4<<20 },
+	"jute.maxbuffer.extrasize=#10":       func(c *Config) { c.Client.MaxBufferExtra = 1024 },
+	"minSessionTimeout=1000":             func(c *Config) { c.Session.MinTimeout = time.Second },
+	"maxSessionTimeout=7000":             func(c *Config) { c.Session.MaxTimeout = 7 * time.Second },
+	"localSessionsEnabled=true":          func(c *Config) { c.Session.Local = true },
+	"localSessionsUpgradingEnabled=true": func(c *Config) { c.Session.LocalUpgrading = true },
+	"tickTime=50 minSessionTimeout=-1 maxSessionTimeout=-1": func(c *Config) {
+		c.TickTime, c.Session.MinTimeout, c.Session.MaxTimeout = 50*time.Millisecond, 100*time.Millisecond, time.Second
+	},
+
+	"dataLogDir=log":                           func(c *Config) { c.Storage.DataLogDir = "log" },
+	"datadir.autocreate=false":                 func(c *Config) { c.Storage.CreateDirs = false },
+	"db.autocreate=false":                      func(c *Config) { c.Storage.CreateDB = false },
+	"forceSync=no":                             func(c *Config) { c.Storage.ForceSync = false },
+	"forceSync=true skipACL=false":             func(*Config) {},
+	"fsync.warningthresholdms=0":               func(c *Config) { c.Storage.FsyncWarning = 0 },
+	"preAllocSize=2":                           func(c *Config) { c.Storage.PreAllocSize = 2048 },
+	"txnLogSizeLimitInKb=2":                    func(c *Config) { c.Storage.LogSizeLimit = 2048 },
+	"snapCount=9":                              func(c *Config) { c.Storage.SnapCount = 9 },
+	"snapSizeLimitInKb=-1":                     func(c *Config) { c.Storage.SnapSizeLimit = 0 },
+	"snapshot.compression.method=GZ":           func(c *Config) { c.Storage.Compression = "gz" },
+	"snapshot.trust.empty=true":                func(c *Config) { c.Storage.TrustEmptySnapshot = true },
+	"serializeLastProcessedZxid.enabled=false": func(c *Config) { c.Storage.SerializeLastZxid = false },
+	"autopurge.purgeInterval=2":                func(c *Config) { c.Storage.PurgeInterval = 2 * time.Hour },
+	"autopurge.snapRetainCount=9":              func(c *Config) { c.Storage.SnapRetainCount = 9 },
+
+	"digest.enabled=false":                          func(c *Config) { c.Tree.Digest = false },
+	"closeSessionTxn.enabled=false":                 func(c *Config) { c.Tree.CloseSessionTxn = false },
+	"extendedTypesEnabled=true":                     func(c *Config) { c.Tree.ExtendedTypes = true },
+	"emulate353TTLNodes=true":                       func(c *Config) { c.Tree.Emulate353TTL = true },
+	"enforceQuota=true":                             func(c *Config) { c.Tree.EnforceQuota = true },
+	"-Dznode.container.checkIntervalMs=1000":        func(c *Config) { c.Tree.ContainerCheckInterval = time.Second },
+	"-Dznode.container.maxPerMinute=9":              func(c *Config) { c.Tree.ContainerMaxPerMinute = 9 },
+	"-Dznode.container.maxNeverUsedIntervalMs=1000": func(c *Config) { c.Tree.ContainerMaxNeverUsed = time.Second },
+
+	"skipACL=yes":                                                func(c *Config) { c.Auth.SkipACL = true },
+	"enableEagerACLCheck=true":                                   func(c *Config) { c.Auth.EagerACLCheck = true },
+	"DigestAuthenticationProvider.enabled=false":                 func(c *Config) { c.Auth.DigestEnabled = false },
+	"DigestAuthenticationProvider.digestAlg=SHA3-256":            func(c *Config) { c.Auth.DigestAlg = crypto.SHA3_256 },
+	"-Dzookeeper.DigestAuthenticationProvider.superDigest=a:b=":  func(c *Config) { c.Auth.SuperDigest = "a:b=" },
+	"enforce.auth.enabled=true enforce.auth.schemes=ip,digest":   func(c *Config) { c.Auth.EnforceSchemes = []string{"ip", "digest"} },
+	"authProvider.1=" + authPackage + "IPAuthenticationProvider": func(*Config) {},
+	"DigestAuthenticationProvider.enabled=false authProvider.x=" + authPackage + "DigestAuthenticationProvider": func(*Config) {},
+
+	"initLimit=9":                                  func(c *Config) { c.Ensemble.InitLimit, c.Ensemble.ConnectToLearnerMasterLimit = 9, 9 },
+	"syncLimit=2":                                  func(c *Config) { c.Ensemble.SyncLimit, c.Ensemble.QuorumCnxnTimeout = 2, 6*time.Second },
+	"connectToLearnerMasterLimit=9":                func(c *Config) { c.Ensemble.ConnectToLearnerMasterLimit = 9 },
+	"reconfigEnabled=true":                         func(c *Config) { c.Ensemble.ReconfigEnabled = true },
+	"leaderServes=no":                              func(c *Config) { c.Ensemble.LeaderServes = false },
+	"-Dreadonlymode.enabled=true":                  func(c *Config) { c.Ensemble.ReadOnlyMode, c.Whitelist = true, Whitelist{"srvr", "isro"} },
+	"syncEnabled=false":                            func(c *Config) { c.Ensemble.ObserverSync = false },
+	"observer.syncEnabled=true syncEnabled=false":  func(*Config) {},
+	"observerMasterPort=9":                         func(c *Config) { c.Ensemble.ObserverMasterPort = 9 },
+	"quorumListenOnAllIPs=true":                    func(c *Config) { c.Ensemble.ListenOnAllIPs = true },
+	"cnxTimeout=1000":                              func(c *Config) { c.Ensemble.CnxTimeout = time.Second },
+	"quorumCnxnTimeoutMs=1000":                     func(c *Config) { c.Ensemble.QuorumCnxnTimeout = time.Second },
+	"electionPortBindRetry=0":                      func(c *Config) { c.Ensemble.BindRetries = 0 },
+	"tcpKeepAlive=true":                            func(c *Config) { c.Ensemble.KeepAlive = true },
+	"multiAddress.enabled=true":                    func(c *Config) { c.Ensemble.MultiAddress = true },
+	"multiAddress.reachabilityCheckEnabled=false":  func(c *Config) { c.Ensemble.ReachabilityCheck = false },
+	"multiAddress.reachabilityCheckTimeoutMs=2000": func(c *Config) { c.Ensemble.ReachabilityTimeout = 2 * time.Second },
+
+	"4lw.commands.whitelist=ruok,":                    func(c *Config) { c.Whitelist = Whitelist{"ruok", "srvr"} },
+	"4lw.commands.whitelist":                          func(*Config) {},
+	"metricsProvider.className=" + nullProvider:       func(*Config) {},
+	"metricsProvider.className=" + prometheusProvider: func(c *Config) { c.Metrics.Addr = "0.0.0.0:7000" },
+	"metricsProvider.httpHost=h metricsProvider.httpPort=0 metricsProvider.className=" + prometheusProvider: func(c *Config) {
+		c.Metrics.Addr = "h:0"
+	},
+
+	"-Xmx1g -server -XX:+UseG1GC -Dcom.sun.management.jmxremote -Dzookeeper.root.logger=INFO -D": func(*Config) {},
+	"admin.enableServer=false admin.serverPort=1 electionAlg=3":                                  func(*Config) {},
+	"sslQuorum=False audit.enable=false secureClientPort= ssl.clientAuth=need fips-mode=false":   func(*Config) {},
+}
+
+func TestEachSettingChangesItsFieldAndNoOther(t *testing.T) {
+	for words, change := range effects {
+		want := apacheDefaults()
+		change(want)
+		if got, err := parseWords(words); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v\n got %+v\nwant %+v", words, err, got, want)
+		}
+	}
+}
+
+func TestWrongSettings(t *testing.T) {
+	for words, want := range map[string]string{
+		"tickTime=0":                       "zoo.cfg:3: tickTime: 0 is too small",
+		"tickTime=2s":                      `zoo.cfg:3: tickTime: "2s" is not a whole number`,
+		`tickTime=2000\u0020#ms`:           "a comment needs a line of its own",
+		"tickTime":                         `tickTime: "" is not a whole number`,
+		"tickTime=0x10":                    "not a whole number",
+		"tickTime=99999999999999999999":    "too large",
+		"snapCount=1_000":                  "not a whole number",
+		"-Djute.maxbuffer=4M":              `command line: -Djute.maxbuffer: "4M" is not a whole number`,
+		"clientPort=65536":                 "clientPort: 65536 is too large",
+		"clientPortAddress=h:2181":         "without a port",
+		"dataDir=":                         "zoo.cfg:3: dataDir: the path is empty",
+		`dataDir=C:\temp`:                  "write a backslash as",
+		"minSessionTimeout=60001":          "zoo.cfg:3: minSessionTimeout: the minimum session timeout, 60001 ms, is above",
+		"maxSessionTimeout=5999":           "zoo.cfg:3: maxSessionTimeout: the minimum",
+		"initLimit=2000000000":             "initLimit: 2000000000 ticks are more than",
+		"autopurge.purgeInterval=99999999": "too large",
+		"electionAlg=0":                    `electionAlg: "0" is not 3`,
+		"peerType=voter":                   "not participant or observer",
+		"reconfigEnabled=yes":              "not true or false",
+		"skipACL=true":                     `obeys only "yes"`,
+		"forceSync=NO":                     `obeys only "no"`,
+		"leaderServes=maybe":               "not yes or no",
+		"snapshot.compression.method=zstd": "not gz, snappy or none",
+		"admin.serverPort=http":            "not a whole number",
+		"metricsProvider.className=a.B":    "not one of Apache's providers",
+		"enforce.auth.enabled=true":        "needs enforce.auth.schemes",
+		"oraclePath=/o":                    "zoo.cfg:3: oraclePath: ZabKeeper does not support oracle quorums",
+		"secureClientPort=2281":            "secureClientPort: ZabKeeper does not support TLS",
+		"quorum.auth.enableSasl=true":      "does not support authentication between servers",
+		"tickTime=x clientPort=y":          "not a whole number\nzoo.cfg:3: tickTime",
+
+		"-Djava.security.auth.login.config=/j":                                                             "does not support SASL",
+		"DigestAuthenticationProvider.digestAlg=crc":                                                       "not a known hash",
+		"authProvider.1=com.example.Provider":                                                              `authProvider.1: ZabKeeper does not support the provider "com.example.Provider"`,
+		"authProvider.1=" + authPackage + "SASLAuthenticationProvider":                                     "does not support the provider",
+		"enforce.auth.enabled=true enforce.auth.schemes=digest,sasl":                                       `does not support the scheme "sasl"`,
+		"enforce.auth.enabled=true enforce.auth.schemes=digest DigestAuthenticationProvider.enabled=false": "turns off",
+	} {
+		_, err := parseWords(words)
+		wantError(t, err, want)
+	}
+	for text, want := range map[string]string{
+		"":                               "zoo.cfg: dataDir: not set",
+		"datadir=a":                      `zoo.cfg: dataDir: not set; line 1 has "datadir"`,
+		"dataDir=a\nclientPortAddress=h": "zoo.cfg:2: clientPortAddress: needs clientPort",
+	} {
+		_, err := Parse("zoo.cfg", []byte(text), nil)
+		wantError(t, err, want)
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for words, want := range map[string]string{
+		"colour=red colour=blue":                "zoo.cfg:4: colour: unknown setting, ignored",
+		"ticktime=1":                            "did you mean tickTime?",
+		"zookeeper.forceSync=no":                "did you mean forceSync?",
+		`a\u001b[2J=1`:                          `"a\x1b[2J": unknown`,
+		"jute.maxbuffer=1":                      "pass it as -Djute.maxbuffer",
+		"-Dzookeeper.jute.maxbuffer=1":          "the flag is -Djute.maxbuffer",
+		"-DskipACL=yes":                         "the flag is -Dzookeeper.skipACL",
+		"-Dzookeeper.tickTime=1":                "set tickTime in zoo.cfg",
+		"commitLogCount=9":                      "commitLogCount: accepted, but has no effect",
+		"-Dzookeeper.netty.x=1":                 "-Dzookeeper.netty.x: accepted, but has no effect",
+		"requireClientAuthScheme=sasl":          "sessionRequireClientSASLAuth",
+		"admin.serverPort=1 admin.commandURL=/": "no admin server",
+		"autopurge.snapRetainCount=1":           "raised to its minimum, 3",
+		"metricsProvider.httpPort=1":            "without metricsProvider.className",
+		"enforce.auth.schemes=sasl":             "without enforce.auth.enabled",
+	} {
+		c, err := parseWords(words)
+		must(t, err)
+		if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], want) {
+			t.Errorf("%s: got %q, want one with %q", words, c.Warnings, want)
+		}
+		if c.Warnings = nil; !reflect.DeepEqual(c, apacheDefaults()) {
+			t.Errorf("%s has an effect: %+v", words, c)
+		}
+	}
+}
+
+func TestEveryRefusedSettingStopsTheStartByName(t *testing.T) {
+	for _, s := range refusedSettings() {
+		name := strings.Replace(s.name, "*", "x", 1)
+		forms := map[source][]string{fileOnly: {name}, flagOnly: {"-D" + name}, fileOrFlag: {name, "-Dzookeeper." + name}}
+		for _, key := range forms[s.source] {
+			_, err := parseWords(key + "=x")
+			wantError(t, err, ": "+key+": ")
+		}
+	}
+}
+
+func TestSecretsStayOutOfMessages(t *testing.T) {
+	for _, name := range []string{
+		"DigestAuthenticationProvider.superDigest", "SASLAuthenticationProvider.superPassword",
+		"ssl.keyStore.password", "ssl.quorum.trustStore.password", "ssl.keystore.password",
+	} {
+		for _, form := range []string{"%s=hunter2", `%s=hunter2\u`, "zookeeper.%s=hunter2", "-Dzookeeper.%s=hunter2", "-D%s=hunter2"} {
+			c, err := parseWords(fmt.Sprintf(form, name))
+			said := fmt.Sprint(err)
+			if err == nil {
+				said = fmt.Sprint(c.Warnings)
+			}
+			if strings.Contains(said, "hunter2") {
+				t.Errorf("a message has the secret: %s", said)
+			}
+		}
+	}
+}
+
+func TestWhitelist(t *testing.T) {
+	c := parse(t, minimal+"4lw.commands.whitelist = ruok , mntr,stat conf")
+	if w := c.Whitelist; !w.Allows("mntr") || !w.Allows("ruok") || w.Allows("stat") || w.Allows("isro") {
+		t.Errorf("the whitelist is %q", w)
+	}
+	if !slices.ContainsFunc(c.Warnings, func(w string) bool { return strings.Contains(w, `"stat conf" is not a four-letter word`) }) {
+		t.Errorf("the warnings are %q", c.Warnings)
+	}
+	if !parse(t, minimal+"4lw.commands.whitelist=*").Whitelist.Allows("wchp") {
+		t.Error("* does not allow everything")
+	}
+}
+
+func TestEveryDigestAlgIsLinkedIn(t *testing.T) {
+	for _, name := range []string{"MD5", "SHA", "SHA-256", "SHA-512/256", "SHA3-512"} {
+		if !parse(t, minimal+"DigestAuthenticationProvider.digestAlg="+name).Auth.DigestAlg.Available() {
+			t.Errorf("%s is not available", name)
+		}
+	}
+}
