@@ -189,6 +189,9 @@ func (l *loader) resolveEnsemble() {
 	}
 	var err error
 	if l.ID, err = l.readID(); errors.Is(err, errNoID) {
+		if why := surprise(l.at("dataDir")); why != "" {
+			err = fmt.Errorf("%w (%s)", err, why)
+		}
 		l.fail(l.at("dataDir"), "%w", err)
 		return
 	} else if err != nil {

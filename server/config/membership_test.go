@@ -62,6 +62,7 @@ func TestBadMemberships(t *testing.T) {
 		"zoo.cfg: initLimit: an ensemble needs it":      {"zoo.cfg": minimal + three + "syncLimit=5"},
 		"zoo.cfg: syncLimit: an ensemble needs it":      {"zoo.cfg": minimal + three + "initLimit=5"},
 		"stat other/myid: no such file":                 {"zoo.cfg": ensemble + "dataDir=other"},
+		"(a comment needs a line of its own)":           {"zoo.cfg": ensemble + "dataDir=data # here"},
 		"other/myid is a directory":                     {"zoo.cfg": ensemble + "dataDir=other", "other/myid/x": ""},
 		`data/myid: "" is not a number`:                 {"zoo.cfg": ensemble, "data/myid": "\n"},
 		`data/myid: "server.1" is not a number`:         {"zoo.cfg": ensemble, "data/myid": "server.1"},

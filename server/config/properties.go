@@ -155,5 +155,11 @@ func readEntries(file string) ([]entry, error) {
 	return parseEntries(file, text)
 }
 
+// noBreakSpaces turns them into blanks, whether they were saved as UTF-8 or as
+// ISO-8859-1. They come with text that is pasted from a web page.
+func noBreakSpaces() *strings.Replacer {
+	return strings.NewReplacer("\u00c2\u00a0", " ", "\u00a0", " ")
+}
+
 // trim removes what Java's String.trim does.
 func trim(s string) string { return strings.TrimFunc(s, func(r rune) bool { return r <= ' ' }) }

@@ -54,6 +54,9 @@ func (l *loader) find(name string) *setting {
 // suggest returns the end of a message about an unknown key: the setting that
 // was probably meant, if there is one.
 func (l *loader) suggest(key string) string {
+	if noBreakSpaces().Replace(key) != key {
+		return "; it has a no-break space"
+	}
 	key = strings.TrimPrefix(strings.TrimPrefix(key, "-D"), "zookeeper.")
 	for _, s := range l.settings {
 		if s.matches(key) {

@@ -202,6 +202,7 @@ func TestWarnings(t *testing.T) {
 		"ticktime=1":                            "did you mean tickTime?",
 		"zookeeper.forceSync=no":                "did you mean forceSync?",
 		`a\u001b[2J=1`:                          `"a\x1b[2J": unknown`,
+		`\u00a0forceSync=no`:                    "it has a no-break space",
 		"jute.maxbuffer=1":                      "pass it as -Djute.maxbuffer",
 		"-Dzookeeper.jute.maxbuffer=1":          "the flag is -Djute.maxbuffer",
 		"-DskipACL=yes":                         "the flag is -Dzookeeper.skipACL",
@@ -255,7 +256,7 @@ func TestSecretsStayOutOfMessages(t *testing.T) {
 }
 
 func TestWhitelist(t *testing.T) {
-	c := parse(t, minimal+"4lw.commands.whitelist = ruok , mntr,stat conf")
+	c := parse(t, minimal+"4lw.commands.whitelist = ruok ,\u00a0mntr,stat conf")
 	if w := c.Whitelist; !w.Allows("mntr") || !w.Allows("ruok") || w.Allows("stat") || w.Allows("isro") {
 		t.Errorf("the whitelist is %q", w)
 	}

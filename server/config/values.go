@@ -169,7 +169,7 @@ func host(to *string) setter {
 
 func list[T ~[]string](to *T) setter {
 	return func(value string) error {
-		for item := range strings.SplitSeq(value, ",") {
+		for item := range strings.SplitSeq(noBreakSpaces().Replace(value), ",") {
 			if item = trim(item); item != "" {
 				*to = append(*to, item)
 			}
