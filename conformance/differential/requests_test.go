@@ -43,7 +43,12 @@ func (g *generator) create(inMulti bool) wire.Request {
 		flags = wire.Container
 	}
 	path := g.path(g.fresh)
-	req := wire.Req(op, path, g.data(), g.aclFor(path), flags)
+	acl := g.aclFor(path)
+	// Apache refuses this multi under the zxid of the write before it.
+	if acl == nil && inMulti && op != wire.OpCreateTTL {
+		acl = []wire.ACL{}
+	}
+	req := wire.Req(op, path, g.data(), acl, flags)
 	if op == wire.OpCreateTTL {
 		ttl := pick[int64](g, 1, 60_000, 60_000, 60_000, 60_000, maxTTL, pick[int64](g, 0, -1, maxTTL+1, math.MaxInt64, math.MinInt64))
 		// Apache logs a transaction for this that it cannot apply.

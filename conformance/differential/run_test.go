@@ -209,9 +209,20 @@ func (r *run) compare(asked string, apache, zabkeeper answer) {
 	broken := slices.ContainsFunc(want, func(line string) bool { return strings.HasPrefix(line, "broken") })
 	if broken || !slices.Equal(want, got) {
 		r.t.Fatalf("%s, round %d. Both servers agreed on:\n%s\n\n%s, round %d. They part at:\n%s\nApache:%s\nZabKeeper:%s",
-			r.name, r.gen.round, strings.Join(r.history, "\n"), r.name, r.gen.round, asked, indent(want), indent(got))
+			r.name, r.gen.round, strings.Join(r.history, "\n"), r.name, r.gen.round, asked, indent(mark(want, got)), indent(mark(got, want)))
 	}
 	r.history = append(r.history, asked+indent(want))
 }
 
 func indent(lines []string) string { return "\n      " + strings.Join(lines, "\n      ") }
+
+// mark points out the lines that the other side does not have.
+func mark(lines, other []string) []string {
+	marked := slices.Clone(lines)
+	for i, line := range lines {
+		if !slices.Contains(other, line) {
+			marked[i] = ">>> " + line
+		}
+	}
+	return marked
+}

@@ -1,0 +1,108 @@
+package protocol
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// Apache 3.9.5 mishandles the requests in this file, so the differential test leaves them out.
+
+func TestUndecodableWriteTakesAFreshZxidInItsTurn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	c := connect(t, s)
+	reqs := []wire.Request{wire.Multi(wire.Req(wire.OpCreate, "/a", []byte{}, []wire.ACL(nil), wire.Persistent))}
+	for _, op := range []wire.Op{
+		wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL,
+		wire.OpDelete, wire.OpSetData, wire.OpSetACL, wire.OpReconfig, wire.OpMulti,
+	} {
+		reqs = append(reqs, wire.Req(op, wire.Raw{0}))
+	}
+	for _, req := range reqs {
+		replies := c.do(wire.SetData("/", nil), req, wire.SetData("/", nil))
+		zxid := replies[0].Zxid
+		equal(t, "the reply", replies[1], wire.Reply{Op: req.Op, Xid: replies[0].Xid + 1, Zxid: zxid + 1, Err: wire.MarshallingError})
+		equal(t, "the next zxid", replies[2].Zxid, zxid+2)
+	}
+	before := c.ok(wire.Exists("/", false)).Stat
+	s.Restart()
+	equal(t, "the root after a restart", connect(t, s).ok(wire.Exists("/", false)).Stat, before)
+}
+
+func TestCreateTTLWithOtherFlagsAndANegativeTTL(t *testing.T) {
+	t.Parallel()
+	for _, settings := range [][]string{nil, {extendedTypes}} {
+		c := connect(t, start(t, settings...))
+		for flags := range wire.TTL {
+			for _, ttl := range []int64{-1, math.MinInt64} {
+				c.want(wire.BadArguments, wire.Req(wire.OpCreateTTL, "/a", []byte{}, wire.World(wire.PermAll), flags, ttl))
+			}
+		}
+		equal(t, "the root's children", c.ok(wire.GetChildren("/", false)).Names, []string{"zookeeper"})
+	}
+}
+
+func TestInternalOpcodesAreUnknown(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	other := connect(t, s)
+	other.ok(container("/a"))
+	for _, req := range []wire.Request{
+		wire.Req(wire.OpDeleteContainer, wire.Raw("/a")), wire.Req(wire.OpDeleteContainer, "/a"),
+		wire.Req(wire.OpCreateSession, 1), wire.Req(wire.OpError, 0),
+	} {
+		c := connect(t, s)
+		zxid := c.ok(ping).Zxid
+		equal(t, fmt.Sprintf("the zxid for %v", req), c.want(wire.Unimplemented, req).Zxid, -1)
+		c.wantClosed()
+		equal(t, "the zxid afterwards", resume(t, s, c.session).ok(wire.Exists("/a", false)).Zxid, zxid)
+	}
+	other.want(wire.MarshallingError, wire.Multi(wire.Req(wire.OpDeleteContainer, "/a")))
+	other.ok(wire.Exists("/a", false))
+}
+
+func TestUnparsableQuotaStatisticsStopNoWrite(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	c := connect(t, s)
+	const stats = "/zookeeper/quota/q/zookeeper_stats"
+	c.ok(node("/q"), node("/zookeeper/quota/q"), wire.Create("/zookeeper/quota/q/zookeeper_limits", []byte("count=5,bytes=-1"), 0), node(stats))
+	for _, text := range [][]byte{nil, {}, []byte("nonsense"), []byte("count="), []byte("count=x,bytes=99999999999999999999"), []byte("=;,=\xff")} {
+		for _, write := range []wire.Request{node("/q/a"), wire.SetData("/q/a", []byte("value")), wire.Delete("/q/a")} {
+			c.ok(wire.SetData(stats, text), write)
+		}
+	}
+	before := c.ok(wire.Exists("/q", false)).Stat
+	s.Restart()
+	equal(t, "the node after a restart", connect(t, s).ok(wire.Exists("/q", false)).Stat, before)
+}
+
+// The client's decoder refuses the stray bytes that Apache sends here.
+func TestRefusedMultiReadHasNoBody(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	read := wire.GetData("/", false)
+	for _, ops := range [][]wire.Request{{node("/a")}, {read, node("/a")}, {wire.Exists("/", false)}, {read, wire.GetData(wire.Null, false)}} {
+		c.want(wire.MarshallingError, wire.Req(wire.OpMultiRead, ops))
+	}
+	c.want(wire.NoNode, wire.Exists("/a", false))
+}
+
+// kazoo sends each empty string as null, and Apache throws on comparing two.
+func TestDuplicateACLEntriesWithNullIDs(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	mine := wire.ACL{Perms: wire.PermAll, ID: wire.ID{Scheme: "auth", Name: wire.Null}}
+	r := c.ok(wire.Auth("digest", "alice:secret"), wire.Req(wire.OpCreate, "/a", []byte{}, []wire.ACL{mine, mine}, 0), wire.Req(wire.OpGetACL, "/a"))
+	equal(t, "the ACL", r.ACL, []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "digest", Name: "alice:aYXlLOpEooaV1cRAvUL1fp9Qt7E="}}})
+}
+
+// Apache echoes a character above U+FFFF as two surrogates.
+func TestRepliesAreUTF8(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	equal(t, "the echo", c.ok(wire.Req(wire.OpSync, "/\U0001f600/\xff")).Path, "/\U0001f600/\ufffd")
+}

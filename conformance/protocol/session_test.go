@@ -1,0 +1,166 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+func TestXidsAreEchoed(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	for _, xid := range []int32{0, 5, 5, -1, -2, -4, -8, math.MaxInt32, math.MinInt32} {
+		for _, req := range []wire.Request{wire.Exists("/", false), wire.SetData("/", nil), wire.Auth("ip", ""), ping} {
+			want := xid
+			if req.Op == wire.OpPing {
+				want = wire.XidPing
+			}
+			c.raw(req.Frame(xid))
+			frame, err := c.RecvFrame()
+			harness.Check(t, err)
+			equal(t, fmt.Sprintf("the xid for %v", req), frame[:4], wire.Append(nil, want))
+			equal(t, fmt.Sprintf("the result of %v", req), frame[12:16], wire.Append(nil, 0))
+		}
+	}
+}
+
+func TestCloseSession(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	c, other := connect(t, s), connect(t, s)
+	zxid := c.ok(ephemeral("/mine"), wire.Exists("/mine", true)).Zxid
+
+	c.raw(c.Encode(ephemeral("/in-flight"), wire.Req(wire.OpCloseSession), node("/late")))
+	equal(t, "the write before the close", c.next().Path, "/in-flight")
+	equal(t, "the event's zxid", c.wantEvent(wire.Deleted, "/mine").Zxid, zxid+2)
+	r := c.next()
+	equal(t, "the reply", r, wire.Reply{Op: wire.OpCloseSession, Xid: r.Xid, Zxid: zxid + 2})
+	// What follows the close is dropped or refused, as Apache's timing has it.
+	if late, err := c.Recv(); !errors.Is(err, wire.ErrClosed) {
+		equal(t, "the write behind the close", late.Err, wire.SessionExpired)
+		c.wantClosed()
+	}
+
+	wantExpired(t, s, c.session)
+	equal(t, "what is left", other.ok(wire.SetData("/", nil), wire.GetChildren("/", false)).Names, []string{"zookeeper"})
+}
+
+func TestSessionOutlivesItsConnection(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	c := connect(t, s)
+	c.ok(ephemeral("/mine"))
+	for name, cut := range map[string]func(){
+		"a close":         func() { harness.Check(t, c.Close()) },
+		"a reset":         func() { harness.Check(t, errors.Join(c.SetLinger(0), c.Close())) },
+		"half a frame":    func() { c.raw(wire.Delete("/mine").Frame(1)[:15]); harness.Check(t, c.CloseWrite()); c.wantClosed() },
+		"a failed auth":   func() { c.want(wire.AuthFailed, wire.Auth("unknown", "")); c.wantClosed() },
+		"the server cuts": func() { s.CutConnections(); c.wantClosed() },
+	} {
+		cut()
+		c = resume(t, s, c.session)
+		equal(t, "the ephemerals after "+name, c.ok(wire.Req(wire.OpGetEphemerals, "/")).Names, []string{"/mine"})
+	}
+}
+
+func TestExpiry(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	// A resume sets the timeout afresh, so the set-up is in no race with it.
+	shorten := func(c *client) *client {
+		c.session.Timeout = 100
+		short := dial(c.t, s)
+		short.raw(c.session.Frame())
+		short.awaitHello()
+		return short
+	}
+	for name, expire := range map[string]func(c *client){
+		"by order":             func(c *client) { s.ExpireSession(c.session.Session); c.wantClosed() },
+		"by silence":           func(c *client) { shorten(c).wantClosed() },
+		"without a connection": func(c *client) { harness.Check(c.t, shorten(c).Close()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, watcher := connect(t, s), connect(t, s)
+			// Nobody may delete the children, and expiry must not care.
+			dir := "/" + name
+			c.ok(wire.Req(wire.OpCreate, dir, []byte{}, wire.World(wire.PermRead|wire.PermCreate), 0), ephemeral(dir+"/a"), ephemeral(dir+"/b"))
+			zxid := watcher.ok(wire.Req(wire.OpAddWatch, dir, wire.ModeRecursive)).Zxid
+
+			expire(c)
+			gone := map[string]bool{}
+			for range 2 {
+				r := watcher.next()
+				equal(t, "the event", r, wire.Reply{Event: wire.Deleted, Xid: wire.XidEvent, Zxid: zxid + 1, Path: r.Path})
+				gone[r.Path] = true
+			}
+			equal(t, "the deleted nodes", gone, map[string]bool{dir + "/a": true, dir + "/b": true})
+			wantExpired(t, s, c.session)
+		})
+	}
+}
+
+func TestNoEphemeralOutlivesAnExpiryInMidStream(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	other := connect(t, s)
+	other.ok(node("/dir"))
+	for range 5 {
+		c := connect(t, s)
+		c.raw(c.Encode(slices.Repeat([]wire.Request{wire.Create("/dir/e", nil, wire.EphemeralSequential)}, 400)...))
+		c.next()
+		s.ExpireSession(c.session.Session)
+		wantExpired(t, s, c.session)
+		// The write is ordered behind all that the dead session had in flight.
+		equal(t, "what is left", other.ok(wire.SetData("/dir", nil)).Stat.NumChildren, 0)
+	}
+}
+
+func TestRequestsRenewASessionAndAuthDoesNot(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	renewing := map[*client]wire.Request{}
+	for _, req := range []wire.Request{ping, wire.Exists("/", false), wire.SetData("/", nil)} {
+		renewing[greet(t, s, wire.Hello{Timeout: 1500})] = req
+	}
+	// It is younger and has longer, so unrenewed the others would go first.
+	witness := greet(t, s, wire.Hello{Timeout: 1600})
+	harness.Check(t, harness.Poll(func() error {
+		for c, req := range renewing {
+			c.ok(req)
+		}
+		if _, err := witness.Do(wire.Auth("ip", "")); !errors.Is(err, wire.ErrClosed) {
+			return errors.Join(errors.New("a session that sends only auth is alive"), err)
+		}
+		return nil
+	}))
+	wantExpired(t, s, witness.session)
+	for c := range renewing {
+		c.ok(ping)
+	}
+}
+
+func TestEnforcedAuthentication(t *testing.T) {
+	t.Parallel()
+	s := start(t, "-Dzookeeper.enforce.auth.enabled=true", "-Dzookeeper.enforce.auth.schemes=digest")
+	for _, req := range []wire.Request{ping, wire.Exists("/", false), node("/a"), wire.Req(wire.OpWhoAmI)} {
+		c := connect(t, s)
+		c.ok(wire.Auth("ip", ""))
+		c.raw(req.Frame(9))
+		frame, err := c.RecvFrame()
+		harness.Check(t, err)
+		equal(t, fmt.Sprintf("the answer to %v", req), frame, wire.Append(nil, 9, int64(0), int32(wire.SessionClosedRequireAuth)))
+		c.wantClosed()
+	}
+
+	c := connect(t, s)
+	c.ok(wire.Auth("digest", "alice:secret"), node("/a"), ping)
+	// The identity belonged to the connection.
+	c = resume(t, s, c.session)
+	c.want(wire.SessionClosedRequireAuth, wire.Exists("/a", false))
+	c.wantClosed()
+}
