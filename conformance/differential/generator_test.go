@@ -151,14 +151,17 @@ func (g *generator) fatal() wire.Request {
 	)
 }
 
-// burst is requests to pipeline. Quotas and the eager check look at what has
-// been applied, so where they are on only the first request may be a write.
+// burst is requests to pipeline. Apache's quotas and eager check see only what
+// has been applied, and so do its permissions after a setACL. There a second
+// write would get an answer that depends on timing, so only reads follow.
 func (g *generator) burst(i int) []wire.Request {
 	g.tame = true
 	defer func() { g.tame = false }()
 	reqs := []wire.Request{g.write()}
+	writing := !g.config.eager && (!g.config.enforceQuota || g.quotas == nil)
 	for range 1 + g.IntN(12) {
-		if g.chance(50) && !g.config.eager && (!g.config.enforceQuota || g.quotas == nil) {
+		writing = writing && reqs[len(reqs)-1].Op != wire.OpSetACL
+		if writing && g.chance(50) {
 			reqs = append(reqs, g.write())
 		} else {
 			reqs = append(reqs, g.read(i))

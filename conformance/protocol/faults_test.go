@@ -106,3 +106,15 @@ func TestRepliesAreUTF8(t *testing.T) {
 	c := connect(t, start(t))
 	equal(t, "the echo", c.ok(wire.Req(wire.OpSync, "/\U0001f600/\xff")).Path, "/\U0001f600/\ufffd")
 }
+
+// Apache judges by the old list until the setACL has been applied.
+func TestSetACLHoldsForTheWritesPipelinedBehindIt(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	setACL := func(perms int32) wire.Request { return wire.Req(wire.OpSetACL, "/a", wire.World(perms), -1) }
+	var results []wire.Code
+	for _, r := range c.do(node("/a"), setACL(wire.PermAdmin), wire.SetData("/a", nil), node("/a/b"), setACL(wire.PermAll), node("/a/b")) {
+		results = append(results, r.Err)
+	}
+	equal(t, "the results", results, []wire.Code{wire.OK, wire.OK, wire.NoAuth, wire.NoAuth, wire.OK, wire.OK})
+}
