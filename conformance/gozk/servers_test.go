@@ -1,0 +1,32 @@
+package gozk
+
+import (
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/server/servertest"
+)
+
+// servers is all that a test knows of what it runs against.
+type servers struct {
+	addrs []string
+	// disrupt breaks every client's connection, and keeps the data and the sessions.
+	disrupt func()
+	// expire ends a session as its timeout would.
+	expire func(session int64)
+}
+
+// onEach runs a test once for each way to deploy servers and disrupt them.
+// The settings are those of servertest.Start.
+func onEach(t *testing.T, test func(*testing.T, servers), settings ...string) {
+	t.Parallel()
+	t.Run("cut", func(t *testing.T) {
+		t.Parallel()
+		s := servertest.Start(t, settings...)
+		test(t, servers{[]string{s.Addr()}, s.CutConnections, s.ExpireSession})
+	})
+	t.Run("restart", func(t *testing.T) {
+		t.Parallel()
+		s := servertest.Start(t, settings...)
+		test(t, servers{[]string{s.Addr()}, s.Restart, s.ExpireSession})
+	})
+}

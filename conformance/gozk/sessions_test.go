@@ -1,0 +1,78 @@
+package gozk
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+func TestASessionOutlivesItsConnectionUntilClose(t *testing.T) {
+	onEach(t, func(t *testing.T, s servers) {
+		c, observer := s.connect(t), s.connect(t)
+		id := c.SessionID()
+		check(t, errOf(c.Create("/e", nil, zk.FlagEphemeral, open)))
+		s.disrupt()
+		c.catchUp(t)
+		equal(t, "session", c.SessionID(), id)
+		equal(t, "state", c.State(), zk.StateHasSession)
+		equal(t, "Server is one of those given", slices.Contains(s.addrs, c.Server()), true)
+		_, stat := observer.read(t, "/e")
+		equal(t, "owner", stat.EphemeralOwner, id)
+
+		gone := setWatches(t, observer, watched{"GetW", "/e", zk.EventNodeDeleted})
+		c.Close()
+		gone.fire(t)
+	})
+}
+
+// This one uses a bare zk.Conn, which goes on to a new session.
+func TestAnExpiredClientIsToldAndStartsAfresh(t *testing.T) {
+	onEach(t, func(t *testing.T, s servers) {
+		states := make(chan zk.State, 2)
+		conn, _, err := zk.Connect(slices.Repeat(s.addrs, 100), sessionTimeout,
+			zk.WithLogger(quiet), zk.WithLogInfo(false), zk.WithHostProvider(zk.NewDNSHostProvider()),
+			zk.WithMaxBufferSize(4096), zk.WithMaxConnBufferSize(4096),
+			zk.WithEventCallback(func(event zk.Event) {
+				if event.State == zk.StateHasSession || event.State == zk.StateExpired {
+					states <- event.State
+				}
+			}))
+		check(t, err)
+		defer conn.Close()
+		equal(t, "state", receive(t, states), zk.StateHasSession)
+		id := conn.SessionID()
+		check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
+		_, _, watch, err := conn.ExistsW("/other")
+		check(t, err)
+
+		s.expire(id)
+		equal(t, "state", receive(t, states), zk.StateExpired)
+		equal(t, "event", receive(t, watch),
+			zk.Event{Type: zk.EventNotWatching, State: zk.StateDisconnected, Path: "/other", Err: zk.ErrSessionExpired})
+		equal(t, "state", receive(t, states), zk.StateHasSession)
+		equal(t, "the session is new", conn.SessionID() != id, true)
+		check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
+	})
+}
+
+func TestSilenceEndsASessionAndPingsKeepOne(t *testing.T) {
+	onEach(t, func(t *testing.T, s servers) {
+		const timeout = 2 * time.Second
+		observer := s.connect(t)
+		observer.create(t, "/dir")
+		// The idle one is the older, so without its pings it would go first.
+		idle := s.connectFor(t, timeout)
+		check(t, errOf(idle.Create("/dir/idle", nil, zk.FlagEphemeral, open)))
+		silent := s.connectFor(t, timeout)
+		check(t, errOf(silent.Create("/dir/silent", nil, zk.FlagEphemeral, open)))
+		silent.unplug()
+		s.disrupt()
+		observer.catchUp(t)
+		setWatches(t, observer, watched{"ExistsW", "/dir/silent", zk.EventNodeDeleted}).fire(t)
+		equal(t, "children", idle.list(t, "/dir"), []string{"idle"})
+		silent.plug()
+		refused(t, silent.roundTrip(), zk.ErrSessionExpired)
+	})
+}
