@@ -46,10 +46,16 @@ func (s servers) connectFor(t *testing.T, timeout time.Duration) client {
 	// The client rests for a second each time it has been through the list, so the list is long.
 	session, err := recipe.Connect(ctx, slices.Repeat(s.addrs, 100), timeout, l.dial, quiet)
 	check(t, err)
+	// A socket can keep the client from racing only where it knows that setWatches
+	// will come. So the client always has a watch, and leaves its first connection.
 	_, _, _, err = session.ExistsW("/never-created")
 	check(t, err)
+	l.unplug()
 	l.watching.Store(true)
-	return client{session, l}
+	l.plug()
+	c := client{session, l}
+	c.catchUp(t)
+	return c
 }
 
 // connectLossy returns clients that lose the replies to some of their writes.
