@@ -1,7 +1,8 @@
 package proto
 
 import (
-	"strings"
+	"bytes"
+	"unicode/utf8"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 )
@@ -10,13 +11,16 @@ import (
 // equals it, and it is not a valid path.
 const Null = "\xff"
 
-// ReadText reads a string, replacing what is not UTF-8.
+// ReadText reads a string, replacing each byte that is not UTF-8.
 func ReadText(r *jute.Reader) string {
 	b := r.Buffer()
 	if b == nil {
 		return Null
 	}
-	return strings.ToValidUTF8(string(b), "\uFFFD")
+	if !utf8.Valid(b) {
+		return string(bytes.Runes(b))
+	}
+	return string(b)
 }
 
 // AppendText appends a string that may be Null.

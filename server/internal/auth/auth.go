@@ -3,6 +3,7 @@
 package auth
 
 import (
+	"bytes"
 	"crypto/subtle"
 	"encoding/base64"
 	"hash"
@@ -42,7 +43,8 @@ func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) 
 	if scheme != schemeDigest || p.DigestHash == nil || credential == nil {
 		return nil, false
 	}
-	digest := p.digest(strings.ToValidUTF8(string(credential), "\uFFFD"))
+	// Apache hashes the credential as text, with U+FFFD for each stray byte.
+	digest := p.digest(string(bytes.Runes(credential)))
 	if equalSecrets(digest, p.SuperDigest) {
 		ids = with(ids, proto.ID{Scheme: schemeSuper})
 	}
