@@ -32,7 +32,13 @@ func AppendText(b []byte, s string) []byte {
 }
 
 // ReadTexts reads a vector of strings; null gives nil.
-func ReadTexts(r *jute.Reader) []string { return readVector(r, 4, ReadText) }
+func ReadTexts(r *jute.Reader) []string {
+	texts := makeVector[string](r, 4)
+	for i := range texts {
+		texts[i] = ReadText(r)
+	}
+	return texts
+}
 
 // AppendTexts appends a vector of strings, never a null one.
 func AppendTexts(b []byte, texts []string) []byte {
@@ -43,16 +49,14 @@ func AppendTexts(b []byte, texts []string) []byte {
 	return b
 }
 
-func readVector[T any](r *jute.Reader, itemSize int, readItem func(*jute.Reader) T) []T {
+// makeVector leaves reading the items to its caller: passing r to a function
+// value would move the Reader of every request to the heap.
+func makeVector[T any](r *jute.Reader, itemSize int) []T {
 	n := r.Count(itemSize)
 	if n < 0 {
 		return nil
 	}
-	items := make([]T, n)
-	for i := range items {
-		items[i] = readItem(r)
-	}
-	return items
+	return make([]T, n)
 }
 
 // Perms is a set of permissions.
@@ -88,9 +92,11 @@ type ACL struct {
 
 // ReadACLs reads an access control list; null gives nil.
 func ReadACLs(r *jute.Reader) []ACL {
-	return readVector(r, 12, func(r *jute.Reader) ACL {
-		return ACL{Perms(r.Int()), ID{ReadText(r), ReadText(r)}}
-	})
+	acls := makeVector[ACL](r, 12)
+	for i := range acls {
+		acls[i] = ACL{Perms(r.Int()), ID{ReadText(r), ReadText(r)}}
+	}
+	return acls
 }
 
 // AppendACLs appends an access control list.
