@@ -37,7 +37,7 @@ func (t *Txn) Decode(b []byte) error {
 }
 
 func isDigest(b []byte) bool {
-	return len(b) == digestSize && int32(binary.BigEndian.Uint32(b)) == digestVersion
+	return len(b) == digestSize && binary.BigEndian.Uint32(b) == digestVersion
 }
 
 func (op *Op) decodeParts(r *jute.Reader) {

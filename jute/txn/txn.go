@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	digestVersion int32 = 2
-	digestSize          = 12
+	digestVersion = 2
+	digestSize    = 12
 )
 
 // A Header says who made a transaction, and when.
@@ -49,12 +49,16 @@ type Txn struct {
 
 // Failure returns the code for which the op, or any part of it, was refused.
 func (op *Op) Failure() proto.Code {
+	code := op.Err
 	for i := range op.Parts {
-		if op.Parts[i].Type == proto.OpError {
-			return op.Parts[i].Err
+		if part := &op.Parts[i]; part.Type == proto.OpError {
+			if part.Err != proto.OK {
+				return part.Err
+			}
+			code = proto.RuntimeInconsistency // Even without a code it voids the multi.
 		}
 	}
-	return op.Err
+	return code
 }
 
 // Append appends t.
@@ -65,7 +69,7 @@ func (t *Txn) Append(b []byte) []byte {
 	b = jute.AppendLong(b, t.Time)
 	b = t.appendBody(jute.AppendInt(b, t.Type))
 	if t.HasDigest {
-		b = jute.AppendLong(jute.AppendInt(b, digestVersion), int64(t.Digest))
+		b = jute.AppendLong(jute.AppendInt(b, int32(digestVersion)), int64(t.Digest))
 	}
 	return b
 }
