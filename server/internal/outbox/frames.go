@@ -71,9 +71,11 @@ func (f *Frames) size() int64 { return int64(len(f.Buf)) + f.referred }
 
 func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize }
 
-func (f *Frames) truncate(length int) {
-	f.Buf = f.Buf[:length]
-	for last := len(f.references) - 1; last >= 0 && f.references[last].at > length; last-- {
+// truncate drops all from Buf[start] on. A reference at start stays: it ends the
+// frame before.
+func (f *Frames) truncate(start int) {
+	f.Buf = f.Buf[:start]
+	for last := len(f.references) - 1; last >= 0 && f.references[last].at > start; last-- {
 		f.referred -= int64(f.references[last].size)
 		f.references = f.references[:last]
 	}

@@ -53,7 +53,10 @@ func (o *Outbox) End() (memory int) {
 func (o *Outbox) Length() int64 { return o.queue.size() - o.before - 4 }
 
 // Restart empties the frame being built.
-func (o *Outbox) Restart() { o.queue.truncate(o.start + 4) }
+func (o *Outbox) Restart() {
+	o.queue.truncate(o.start)
+	o.queue.Buf = append(o.queue.Buf, 0, 0, 0, 0)
+}
 
 // Close refuses further frames; those queued can still be drained.
 func (o *Outbox) Close() { o.closed.Store(true) }
