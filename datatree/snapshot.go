@@ -152,6 +152,9 @@ func (t *Tree) place(path string, n *znode) error {
 		if path != "" {
 			return errors.New("it comes before the root")
 		}
+		if n.owner != 0 {
+			return errors.New("the root has an owner")
+		}
 		t.setRoot(n)
 		return nil
 	}
