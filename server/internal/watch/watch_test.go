@@ -1,0 +1,150 @@
+package watch
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// TestMain seeds the property test; -rapid.seed=0 explores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+type entry struct {
+	watcher int
+	path    string
+	kind    Kinds
+}
+
+func (e entry) sees(event proto.EventType, path string) bool {
+	switch e.kind {
+	case Data:
+		return e.path == path && event != proto.NodeChildrenChanged
+	case Child:
+		return e.path == path && (event == proto.NodeDeleted || event == proto.NodeChildrenChanged)
+	case Persistent:
+		return e.path == path
+	}
+	return event != proto.NodeChildrenChanged && (e.path == path || e.path == "/" || strings.HasPrefix(path, e.path+"/"))
+}
+
+// A twin is a Table as a plain set.
+type twin map[entry]bool
+
+func (tw twin) find(watcher int, path string, kinds Kinds, remove bool) (found bool) {
+	for e := range tw {
+		if e.watcher == watcher && e.path == path && e.kind&kinds != 0 {
+			if found = true; remove {
+				delete(tw, e)
+			}
+		}
+	}
+	return found
+}
+
+func (tw twin) trigger(event proto.EventType, path string) (fired []int) {
+	for e := range tw {
+		if e.sees(event, path) {
+			if fired = append(fired, e.watcher); e.kind == Data || e.kind == Child {
+				delete(tw, e)
+			}
+		}
+	}
+	slices.Sort(fired)
+	return slices.Compact(fired)
+}
+
+// count adds up Apache's two tables.
+func (tw twin) count() int {
+	tables := map[entry]bool{}
+	for e := range tw {
+		if e.kind != Child {
+			tables[entry{e.watcher, e.path, Data}] = true
+		}
+		if e.kind == Child || e.kind == Persistent {
+			tables[entry{e.watcher, e.path, Child}] = true
+		}
+	}
+	return len(tables)
+}
+
+func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
+	if len(table.watchers) != 0 || len(table.watched) != 0 || table.count != 0 || table.recursive != 0 {
+		t.Errorf("left over: %+v", table)
+	}
+}
+
+func TestTableAgreesWithTwin(t *testing.T) {
+	paths := []string{"/a", "/a/b", "/", "/ab", "/a/b/c"}
+	rapid.Check(t, func(t *rapid.T) {
+		table, tw := NewTable[int](), twin{}
+		for range 150 {
+			w, path := rapid.IntRange(0, 2).Draw(t, "watcher"), rapid.SampledFrom(paths).Draw(t, "path")
+			kinds := rapid.SampledFrom([]Kinds{Data, Child, Recursive, Persistent}).Draw(t, "kind")
+			switch rapid.SampledFrom([]string{"add", "trigger", "add", "remove", "add", "trigger", "remove any", "forget"}).Draw(t, "action") {
+			case "add":
+				table.Add(w, path, kinds)
+				tw[entry{w, path, kinds}] = true
+			case "trigger":
+				event := proto.EventType(rapid.IntRange(1, 4).Draw(t, "event"))
+				got := table.Trigger([]int{w}, event, path) // What is there already must be left alone.
+				slices.Sort(got[1:])
+				if want := append([]int{w}, tw.trigger(event, path)...); !slices.Equal(got, want) {
+					t.Fatalf("fired %v, want %v", got, want)
+				}
+			case "remove any":
+				kinds = Any
+				fallthrough
+			case "remove":
+				if got := table.Remove(w, path, kinds); got != tw.find(w, path, kinds, true) {
+					t.Fatalf("Remove gave %v", got)
+				}
+			case "forget":
+				table.RemoveAll(w)
+				for _, path := range paths {
+					tw.find(w, path, Any, true)
+				}
+			}
+			if got := table.Has(w, path, kinds); got != tw.find(w, path, kinds, false) || table.Count() != tw.count() {
+				t.Fatalf("Has gave %v and Count %d for %v", got, table.Count(), tw)
+			}
+		}
+		for w := range 3 {
+			table.RemoveAll(w)
+		}
+		checkEmpty(t, table)
+	})
+}
+
+func TestConcurrentOneShotsFireOnce(t *testing.T) {
+	const each = 200
+	table := NewTable[int]()
+	var fired [4][]int
+	var group sync.WaitGroup
+	for g := range fired {
+		group.Go(func() {
+			for i := range each {
+				table.Add(g*each+i, "/a", Data)
+				fired[g] = table.Trigger(fired[g], proto.NodeDataChanged, "/a")
+				table.RemoveAll(g*each + i)
+			}
+		})
+	}
+	group.Wait()
+	all := slices.Concat(fired[:]...)
+	slices.Sort(all)
+	if events, distinct := len(all), len(slices.Compact(all)); events != len(fired)*each || distinct != events {
+		t.Errorf("%d events for %d watchers", events, distinct)
+	}
+	checkEmpty(t, table)
+}
