@@ -97,9 +97,6 @@ func (s *side) hangUp(i int) {
 // normalize removes from a reply what two correct servers may differ in.
 func (s *side) normalize(r *wire.Reply, a *answer) {
 	r.Path = plainText(r.Path)
-	for k := range r.ACL {
-		r.ACL[k].Name = plainText(r.ACL[k].Name)
-	}
 	slices.Sort(r.Names)
 	slices.SortFunc(r.IDs, compareIDs)
 	// An auth entry becomes one digest entry per identity, in no fixed order.

@@ -33,9 +33,10 @@ var (
 	}
 	oddPaths = []string{"", "a", "a/b", " ", "//", "/.", "/..", "/zookeeper/", "//zookeeper", "/zookeeper/config/", "/no/.", "/no/no"}
 
+	// None has a character above U+FFFF, which Apache garbles when it comes in a multi.
 	oddIDs = map[string][]string{
 		"world":  {"", "someone", "Anyone"},
-		"digest": {"", ":", "a", "a:", ":b", "a:b", "a:b:", "a:b::", "a::b", "a:b:c", "::c", "é:\U0001f600", "a:\xff"},
+		"digest": {"", ":", "a", "a:", ":b", "a:b", "a:b:", "a:b::", "a::b", "a:b:c", "::c", "é:€", "a:\xff"},
 		"ip": {
 			"", "localhost", "127.0.0.2", "127.0.0.2/31", "127.0.0.0/31", "127.0.0.1/32", "127.0.0.1/33", "127.0.0.1/-1",
 			"127.0.0.1/", "127.0.0.1/x", "127.0.0.1/8/8", "127.0.0.1/+8", "10.0.0.0/0", "127.0.0", "127.0.0.256", "127.0.0.1.",
