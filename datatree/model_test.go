@@ -152,7 +152,7 @@ func (m *model) countQuotas() {
 	}
 }
 
-var plainPath = regexp.MustCompile(`^(/|(/[-_a-z0-9]+)+)$`) // All the valid ones that are drawn.
+var plainPath = regexp.MustCompile(`^(/|(/\.*[_a-z0-9]+)+)$`) // All the valid ones that are drawn.
 
 func (m *model) step(h txn.Header, q *proto.Request, c Caller, e *effect) proto.Code {
 	switch {
