@@ -118,6 +118,18 @@ func TestCloseSessionSparesAPathThatChangedHands(t *testing.T) {
 	equal(t, "owner", h.node("/e").Stat().EphemeralOwner, 2)
 }
 
+func TestCloseSessionFindsAnEphemeralMadeAgain(t *testing.T) {
+	for outstanding := range 4 {
+		h := newHistory(t)
+		mine := create("/e", "", proto.Ephemeral)
+		h.write(mine, remove("/e"), mine)
+		h.applyUntil(outstanding)
+		h.write(closeSession())
+		equal(t, "listed", h.txns[3].Paths, []string{"/e"})
+		h.applyUntil(0)
+	}
+}
+
 func TestTxnBeyondTheLimitIsRefusedWithoutATrace(t *testing.T) {
 	l := newLeader(t, New(Options{}))
 	fits := create("/a", strings.Repeat("x", 200), proto.Ephemeral)
