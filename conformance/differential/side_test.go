@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -123,11 +124,13 @@ func (s *side) normalize(r *wire.Reply, a *answer) {
 
 // plainText sets aside where ZabKeeper differs on purpose in text that no valid
 // path can hold. Apache writes a character above U+FFFF as two surrogates, which
-// is not UTF-8, and may put several U+FFFD for one run of invalid bytes.
+// is not UTF-8, and puts one U+FFFD for a broken sequence of several bytes.
 func plainText(s string) string {
 	s = strings.ReplaceAll(s, "\xed\xa0\xbd\xed\xb8\x80", "\U0001f600")
-	return strings.ReplaceAll(s, "\ufffd\ufffd", "\ufffd")
+	return replacements.ReplaceAllLiteralString(s, "\ufffd")
 }
+
+var replacements = regexp.MustCompile("\ufffd+")
 
 func compareIDs(x, y wire.ID) int {
 	return cmp.Or(cmp.Compare(x.Scheme, y.Scheme), cmp.Compare(x.Name, y.Name))

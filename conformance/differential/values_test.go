@@ -28,7 +28,7 @@ var (
 	oddNames = []string{
 		"", ".", "..", "...", ".a", "a.", " ", "a b", "/", "a/", "/a", "./a", "../a", "a/.", "a/..", "a//b",
 		"\x00", "a\x00b", "\x01", "\x1f", "~", "\x7f", "\u009f", "\u00a0", "é", "\ud7ff", "\ue000", "\uf8ff", "\uf900",
-		"\uffef", "\ufff0", "\ufffd", "\U0001f600", "\xff", "\xc3", "x\xc0\xaf", "y\xed\xa0\x80", "\xe2\x82",
+		"\uffef", "\ufff0", "\ufffd", "\U0001f600", "\xff", "\xc3", "x\xc0\xaf", "y\xed\xa0\x80", "z\xe2\x82",
 		"zookeeper", "0000000001", strings.Repeat("n", 300),
 	}
 	oddPaths = []string{"", "a", "a/b", " ", "//", "/.", "/..", "/zookeeper/", "//zookeeper", "/zookeeper/config/", "/no/.", "/no/no"}
