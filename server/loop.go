@@ -1,11 +1,16 @@
 package server
 
 import (
+	"errors"
+	"io"
 	"sync"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
 
 // A bell wakes a goroutine. Rings that come while it is busy count as one.
@@ -97,20 +102,51 @@ func (s *Server) runDisk() {
 			s.disk.Purge(storage.SnapRetainCount)
 		case <-s.diskBell:
 			if err := s.disk.Work(); err != nil {
-				s.fail(err)
+				if !errors.Is(err, disk.ErrCancelled) {
+					s.fail(err)
+				}
 				return
 			}
 		}
 	}
 }
 
-// diskHost is the Server as its disk sees it.
-type diskHost struct{ *Server }
+// host is the Server as its disk and its transport see it.
+type host struct{ *Server }
 
-func (h diskHost) Wake()              { h.diskBell.ring() }
-func (h diskHost) Go(job func())      { h.running.Go(job) }
-func (h diskHost) Now() time.Duration { return h.elapsed() }
+func (h host) Wake()              { h.diskBell.ring() }
+func (h host) Go(job func())      { h.running.Go(job) }
+func (h host) Now() time.Duration { return h.elapsed() }
 
-func (h diskHost) Report(event func(*zab.Node)) {
+func (h host) Report(event func(*zab.Node)) {
 	h.inbox.post(func() { event(h.replica.Node()) })
+}
+
+func (h host) Fail(err error) { h.fail(err) }
+
+func (h host) DecodeSnapshot(r io.Reader) (zab.State, error) {
+	return replica.DecodeState(h.stateOptions(), r)
+}
+
+// reconfigurer is the transport, and also moves the client port when a new
+// membership says so.
+type reconfigurer struct {
+	*transport.Transport
+	server *Server
+}
+
+func (r reconfigurer) Configure(active, proposed *quorum.Membership) {
+	r.Transport.Configure(active, proposed)
+	s := r.server
+	self, _ := active.Server(s.config.ID)
+	address := self.ClientAddress()
+	if address == "" || address == s.clientLine {
+		return
+	}
+	s.clientLine = address
+	s.running.Go(func() {
+		if err := s.port.Move(address); err != nil {
+			s.log.Error().Err(err).Msg("cannot move the client port to where the membership has it")
+		}
+	})
 }

@@ -2,6 +2,9 @@ package server
 
 import (
 	"math/rand/v2"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
@@ -9,9 +12,27 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
 
 // This file hands each part its share of the configuration.
+
+const (
+	// historyBytes of recent txns stay in memory. A learner that is further
+	// behind gets a snapshot.
+	historyBytes = 16 << 20
+	windowBytes  = 32 << 20
+	backlogBytes = 256 << 20
+
+	lastCounter = 0xfffffffe
+)
+
+func (s *Server) backlog() int { return max(backlogBytes, 8*s.maxRecord()) }
+
+// peerLog keeps a member that cannot join from flooding the log.
+func (s *Server) peerLog() zerolog.Logger {
+	return s.log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute})
+}
 
 // maxRecord is the longest txn or buffer that Apache reads with these settings.
 func (s *Server) maxRecord() int {
@@ -37,7 +58,11 @@ func (s *Server) stateOptions() replica.StateOptions {
 }
 
 func (s *Server) diskOptions() disk.Options {
-	return disk.Options{State: s.stateOptions(), FsyncWarning: s.config.Storage.FsyncWarning, Log: s.log, Stats: &s.stats}
+	o := disk.Options{State: s.stateOptions(), FsyncWarning: s.config.Storage.FsyncWarning, Log: s.log, Stats: &s.stats}
+	if !s.config.Standalone {
+		o.HistoryBytes, o.Memberships = historyBytes, s.config.MembershipFiles()
+	}
+	return o
 }
 
 func (s *Server) authPolicy() *auth.Policy {
@@ -49,24 +74,53 @@ func (s *Server) authPolicy() *auth.Policy {
 	return p
 }
 
+func (s *Server) ticks(n int) time.Duration { return time.Duration(n) * s.config.TickTime }
+
+func (s *Server) zabOptions() zab.Options {
+	c, e := s.config, &s.config.Ensemble
+	return zab.Options{
+		ID: c.ID, Standalone: c.Standalone, Membership: c.Membership, Proposed: c.Proposed,
+		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
+		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
+		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit),
+		WindowBytes: windowBytes, BacklogBytes: s.backlog(), MaxPacketBytes: s.maxRecord(), LastCounter: lastCounter,
+		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog(),
+	}
+}
+
+func (s *Server) transportOptions() transport.Options {
+	e := &s.config.Ensemble
+	return transport.Options{
+		ID: s.config.ID, ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
+		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
+		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
+		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Log: s.peerLog(),
+	}
+}
+
 func (s *Server) replicaOptions() replica.Options {
-	c := s.config
-	return replica.Options{
-		Zab: zab.Options{
-			ID: c.ID, Membership: c.Membership,
-			SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(),
-		},
-		Auth: s.authPolicy(),
+	c, e := s.config, &s.config.Ensemble
+	o := replica.Options{
+		Zab: s.zabOptions(), Auth: s.authPolicy(),
 
 		Tick: c.TickTime, MinSessionTimeout: c.Session.MinTimeout, MaxSessionTimeout: c.Session.MaxTimeout,
-		OutstandingLimit: c.Client.OutstandingLimit,
+		OutstandingLimit: c.Client.OutstandingLimit / max(len(c.Membership.Voters())-1, 1),
+
+		LeaderServes: e.LeaderServes, ReadOnlyMode: e.ReadOnlyMode, MinVoters: 1, MultiAddress: e.MultiAddress,
 
 		MaxTxnBytes: s.maxRecord(), Digests: c.Tree.Digest, ListEphemerals: c.Tree.CloseSessionTxn,
-		EnforceQuota: c.Tree.EnforceQuota, EagerACLCheck: c.Auth.EagerACLCheck, ReconfigEnabled: c.Ensemble.ReconfigEnabled,
+		EnforceQuota: c.Tree.EnforceQuota,
 
 		ReapInterval: c.Tree.ContainerCheckInterval, MaxNeverUsed: c.Tree.ContainerMaxNeverUsed,
 		ReapsPerMinute: c.Tree.ContainerMaxPerMinute,
 
 		Log: s.log, Stats: &s.stats,
 	}
+	if e.StandaloneEnabled {
+		o.MinVoters = 2
+	}
+	if !c.Standalone { // A standalone Apache ignores these too.
+		o.LocalSessions, o.UpgradeSessions, o.EagerACLCheck = c.Session.Local, c.Session.LocalUpgrading, c.Auth.EagerACLCheck
+	}
+	return o
 }

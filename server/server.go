@@ -20,7 +20,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/transport"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
@@ -40,7 +42,10 @@ type Server struct {
 	disk    *disk.Disk
 	replica *replica.Replica
 	port    *cnxn.Port
+	peers   *transport.Transport // nil when standalone
 	metrics *http.Server
+
+	clientLine string // the client address in this server's own line; the replica's goroutine has it
 
 	inbox    inbox
 	diskBell bell
@@ -65,9 +70,6 @@ func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
 }
 
 func (s *Server) start() (err error) {
-	if !s.config.Standalone {
-		return errors.New("this version runs standalone only, and the configuration names an ensemble")
-	}
 	// The lock and the ports come first: they fail at once, and loading can be slow.
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err
@@ -86,14 +88,13 @@ func (s *Server) start() (err error) {
 		}
 		return err
 	}
-	s.step(s.replica.Node().Start)
-	s.running.Go(s.runReplica)
-	s.running.Go(s.runDisk)
-
 	reporter := &admin.Reporter{Whitelist: s.config.Whitelist, Stats: &s.stats, Status: s.status}
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 	})
+	s.step(s.replica.Node().Start)
+	s.running.Go(s.runReplica)
+	s.running.Go(s.runDisk)
 	if metricsListener != nil {
 		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout}
 		s.running.Go(func() { _ = s.metrics.Serve(metricsListener) })
@@ -130,19 +131,26 @@ func (s *Server) announce(metricsListener net.Listener, metricsErr error) {
 }
 
 func (s *Server) load() error {
-	s.disk = disk.New(s.store, s.diskOptions(), diskHost{s})
+	s.disk = disk.New(s.store, s.diskOptions(), host{s})
 	state, recovered, err := s.disk.Load()
 	if err != nil {
 		return err
 	}
-	if recovered.Last < 0 {
+	if recovered.History.Last() < 0 && s.config.Standalone {
 		return fmt.Errorf("%w: %s is empty and db.autocreate is false; to start empty, create a file named initialize there",
 			store.ErrUnusable, s.config.Storage.DataLogDir)
 	}
-	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk)
+	var network zab.Network
+	if !s.config.Standalone {
+		self, _ := s.config.Membership.Server(s.config.ID)
+		s.clientLine = self.ClientAddress()
+		s.peers = transport.New(s.transportOptions(), host{s})
+		network = reconfigurer{s.peers, s}
+	}
+	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk, network)
 	counts := s.status().Counts
-	s.log.Info().Stringer("zxid", recovered.Last).Int("znodes", counts.Znodes).Int("sessions", counts.Sessions).
-		Int64("replayed", recovered.Txns).Dur("took_ms", s.elapsed()).Msg("recovered")
+	s.log.Info().Stringer("zxid", recovered.History.Last()).Int("znodes", counts.Znodes).Int("sessions", counts.Sessions).
+		Dur("took_ms", s.elapsed()).Msg("recovered")
 	return nil
 }
 
@@ -158,8 +166,13 @@ func (s *Server) Addr() string { return s.port.Addr().String() }
 // CloseConnections cuts every client's connection. Their sessions go on.
 func (s *Server) CloseConnections() { s.port.CloseConnections() }
 
-// ExpireSession ends a session as its timeout would, and reports whether it
-// was alive. The end is committed soon after.
+// Mode returns "standalone", "leader", "follower", "observer" or "read-only",
+// or "" while clients are not served.
+func (s *Server) Mode() string { return s.replica.Status().Mode }
+
+// ExpireSession ends a session as its timeout would. It reports whether the
+// session was alive, and this server's to expire: in an ensemble that is the
+// leader, unless the session is local. The end is committed soon after.
 func (s *Server) ExpireSession(id int64) bool {
 	alive := make(chan bool, 1)
 	s.inbox.post(func() { alive <- s.replica.Expire(proto.SessionID(id)) })
@@ -198,6 +211,9 @@ func (s *Server) Stop() error {
 		}
 		close(s.stopping)
 		s.running.Wait()
+		if s.peers != nil {
+			s.peers.Stop()
+		}
 		if s.store != nil {
 			if err := s.store.Close(); s.err == nil {
 				s.err = err
@@ -215,6 +231,8 @@ func ExitStatus(err error) int {
 		return 3
 	case errors.Is(err, disk.ErrSnapshot):
 		return 10
+	case errors.Is(err, transport.ErrBind):
+		return 14
 	}
 	return 1
 }

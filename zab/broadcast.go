@@ -1,37 +1,170 @@
 package zab
 
 import (
+	"fmt"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-type leader struct {
-	*Node
+// broadcast is the state of an established leader.
+type broadcast struct {
 	next proto.Zxid
 
-	// acked is how far each voter has the log on disk, the leader included.
-	acked map[quorum.ServerID]proto.Zxid
+	// deferred holds proposals that are not sent or logged yet, because the
+	// window is full or a reconfig is out. Waiting for a reconfig costs one round
+	// trip, and leaves no txn that belongs to two memberships.
+	deferred []Txn
+	reconfig *quorum.Membership // from Propose until its commit
+
+	answers   []pendingAnswer
+	exhausted bool // the zxid counter has run out
 }
 
-func newLeader(n *Node) *leader {
-	return &leader{Node: n, next: n.history.last() + 1, acked: map[quorum.ServerID]proto.Zxid{}}
+// A pendingAnswer goes out right after the commit of the last proposal that
+// came before its question. Apache's learners rely on that place in the stream.
+type pendingAnswer struct {
+	after  proto.Zxid
+	to     Link
+	packet peer.Packet
 }
 
-func (l *leader) propose(t Txn) {
-	l.log(t)
+func (l *leader) propose(t Txn, membership *quorum.Membership) {
+	if t.Zxid != l.next {
+		panic(fmt.Sprintf("proposal %v in place of %v", t.Zxid, l.next))
+	}
 	l.next++
+	// A standalone server's counter just carries into the epoch, as Apache's does.
+	if l.exhausted = l.exhausted || !l.options.Standalone && t.Zxid.Counter() > l.options.LastCounter; l.exhausted {
+		return
+	}
+	if membership != nil {
+		l.reconfig = membership
+	}
+	if len(l.deferred) == 0 && l.mayBroadcast() {
+		l.broadcastTxn(t)
+	} else {
+		l.deferred = append(l.deferred, t)
+	}
 }
 
-// ack commits whatever a quorum now has. No other voter's mark has moved, so
-// the highest zxid with a quorum is one of the marks up to this one.
-func (l *leader) ack(id quorum.ServerID, zxid proto.Zxid) {
-	l.acked[id] = zxid
-	membership, committed := l.options.Membership, l.history.base
-	for _, voter := range membership.Voters() {
-		mark := l.acked[voter]
-		if mark > committed && membership.IsQuorum(func(id quorum.ServerID) bool { return l.acked[id] >= mark }) {
-			committed = mark
+func (l *leader) mayBroadcast() bool {
+	return l.proposed == nil && l.history.pendingBytes < l.options.WindowBytes
+}
+
+func (l *leader) broadcastTxn(t Txn) {
+	if l.reconfig != nil && l.reconfig.Version() == t.Zxid {
+		l.setProposed(l.reconfig)
+	}
+	l.logTxn(t)
+	for _, h := range l.handlers {
+		if !h.observer {
+			l.send(h, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
 		}
 	}
-	l.history.commit(committed, l.apply)
+}
+
+func (l *leader) write(from Link, f peer.Forwarded) { l.machine.Write(from, f) }
+
+func (l *leader) sync(from Link, _ peer.Forwarded) {
+	l.answerInTurn(from, peer.Packet{Type: peer.Sync})
+}
+
+// revalidate answers in turn as well, so that a session which moves finds its
+// earlier writes applied.
+func (l *leader) revalidate(from Link, s peer.Session) {
+	data := jute.AppendBool(jute.AppendLong(nil, s.ID), l.machine.Resume(from, s))
+	l.answerInTurn(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: data})
+}
+
+func (l *leader) answerInTurn(to Link, p peer.Packet) {
+	if l.history.applied == len(l.history.txns) && len(l.deferred) == 0 && !l.exhausted {
+		l.answer(to, p)
+		return
+	}
+	l.answers = append(l.answers, pendingAnswer{l.next - 1, to, p})
+}
+
+func (l *leader) flushBroadcast() {
+	if l.commit(l.quorumMark()); l.role != role(l) {
+		return
+	}
+	for len(l.deferred) > 0 && l.mayBroadcast() {
+		l.broadcastTxn(l.deferred[0])
+		l.deferred[0], l.deferred = Txn{}, l.deferred[1:]
+	}
+	switch {
+	case l.exhausted:
+		l.look("the zxid counter has run out")
+	case !l.allQuorums(l.voterWhere(func(*handler) bool { return true })):
+		l.look("too few followers are left")
+	}
+}
+
+// mark returns how far a server has the log on disk. Acknowledgements come in
+// order, so one zxid says it all.
+func (l *leader) mark(id quorum.ServerID) proto.Zxid {
+	if id == l.options.ID {
+		return l.writes.durable
+	}
+	if h := l.follower(id); h != nil {
+		return h.acked
+	}
+	return 0
+}
+
+// quorumMark returns how far all quorums have the log on disk.
+func (l *leader) quorumMark() proto.Zxid {
+	best := l.history.lastApplied()
+	for _, voter := range l.voters() {
+		mark := l.mark(voter)
+		if mark > best && l.allQuorums(func(id quorum.ServerID) bool { return l.mark(id) >= mark }) {
+			best = mark
+		}
+	}
+	return best
+}
+
+func (l *leader) commit(through proto.Zxid) {
+	nextLeader := l.options.ID
+	for l.history.lastApplied() < through {
+		stop := through
+		if len(l.answers) > 0 {
+			stop = min(stop, l.answers[0].after)
+		}
+		for _, t := range l.history.pendingThrough(stop) {
+			if l.proposed == nil || l.proposed.Version() != t.Zxid {
+				l.announce(t, nil)
+				continue
+			}
+			nextLeader = l.successor(t.Zxid)
+			l.activate(l.reconfig)
+			l.reconfig = nil
+			l.announce(t, &nextLeader)
+		}
+		l.apply(stop)
+		for len(l.answers) > 0 && l.answers[0].after <= stop {
+			a := l.answers[0]
+			l.answers = l.answers[1:]
+			l.answer(a.to, a.packet)
+		}
+	}
+	if nextLeader != l.options.ID {
+		l.handOver(nextLeader)
+	}
+}
+
+// successor names the leader for the proposed membership: this one if it can
+// stay, or else a new voter that has the reconfig, and so the whole history.
+func (l *leader) successor(reconfig proto.Zxid) quorum.ServerID {
+	if !keepsPlace(l.options.ID, l.active, l.proposed) {
+		for _, id := range l.proposed.Voters() {
+			if id != l.options.ID && l.mark(id) >= reconfig && l.proposed.Weight(id) > 0 {
+				return id
+			}
+		}
+	}
+	return l.options.ID
 }

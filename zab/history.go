@@ -7,34 +7,90 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// history is the end of the log: the txns that wait for their commit.
-type history struct {
-	base proto.Zxid // comes just before txns[0]
-	txns []Txn
+// txnOverhead is roughly the memory that a txn takes beside its bytes.
+const txnOverhead = 64
+
+// A History is the unbroken end of the log, in memory: some applied txns, from
+// which learners catch up, and then those that wait to be applied.
+type History struct {
+	base    proto.Zxid // comes just before txns[0]; -1 on a server without data
+	txns    []Txn
+	applied int // of txns
+
+	appliedBytes, keepBytes int
+	pendingBytes            int
+
+	// Since the last snapshot.
+	txnsApplied, bytesApplied int64
 }
 
-func (h *history) last() proto.Zxid {
-	if len(h.txns) == 0 {
+// NewHistory returns the History of a snapshot. It keeps about keepBytes of
+// applied txns.
+func NewHistory(snapshot proto.Zxid, keepBytes int) *History {
+	return &History{base: snapshot, keepBytes: keepBytes}
+}
+
+// Replayed adds a txn from the log, which the Machine has applied.
+func (h *History) Replayed(t Txn) {
+	h.append(t)
+	h.markApplied(1)
+}
+
+// Last returns the end of the History.
+func (h *History) Last() proto.Zxid { return h.before(len(h.txns)) }
+
+func (h *History) lastApplied() proto.Zxid { return h.before(h.applied) }
+
+// before returns the zxid that precedes txns[i].
+func (h *History) before(i int) proto.Zxid {
+	if i == 0 {
 		return h.base
 	}
-	return h.txns[len(h.txns)-1].Zxid
+	return h.txns[i-1].Zxid
 }
 
-func (h *history) append(t Txn) {
-	if !t.Zxid.Follows(h.last()) {
-		panic(fmt.Sprintf("append of %v after %v", t.Zxid, h.last()))
+// indexAfter returns the position of the first txn after zxid.
+func (h *History) indexAfter(zxid proto.Zxid) int {
+	return sort.Search(len(h.txns), func(i int) bool { return h.txns[i].Zxid > zxid })
+}
+
+func (h *History) append(t Txn) {
+	if !t.Zxid.Follows(h.Last()) {
+		panic(fmt.Sprintf("append of %v after %v", t.Zxid, h.Last()))
 	}
 	h.txns = append(h.txns, t)
+	h.pendingBytes += len(t.Bytes)
 }
 
-// commit hands the pending txns up to zxid to apply, if there are any.
-func (h *history) commit(zxid proto.Zxid, apply func([]Txn)) {
-	n := sort.Search(len(h.txns), func(i int) bool { return h.txns[i].Zxid > zxid })
-	if n == 0 {
-		return
+// pendingThrough returns the txns up to zxid that are not applied.
+func (h *History) pendingThrough(zxid proto.Zxid) []Txn {
+	return h.txns[h.applied:max(h.indexAfter(zxid), h.applied)]
+}
+
+func (h *History) markApplied(n int) {
+	for _, t := range h.txns[h.applied:][:n] {
+		h.pendingBytes -= len(t.Bytes)
+		h.appliedBytes += len(t.Bytes) + txnOverhead
+		h.bytesApplied += int64(len(t.Bytes))
 	}
-	done := h.txns[:n]
-	h.base, h.txns = done[n-1].Zxid, h.txns[n:]
-	apply(done)
-	clear(done)
+	h.applied += n
+	h.txnsApplied += int64(n)
+	for h.appliedBytes > h.keepBytes {
+		h.appliedBytes -= len(h.txns[0].Bytes) + txnOverhead
+		h.base, h.txns[0] = h.txns[0].Zxid, Txn{}
+		h.txns, h.applied = h.txns[1:], h.applied-1
+	}
+}
+
+// truncate drops the txns after zxid, none of which may be applied.
+func (h *History) truncate(zxid proto.Zxid) {
+	i := h.indexAfter(zxid)
+	if i < h.applied {
+		panic(fmt.Sprintf("truncation to %v, but %v is applied", zxid, h.lastApplied()))
+	}
+	for _, t := range h.txns[i:] {
+		h.pendingBytes -= len(t.Bytes)
+	}
+	clear(h.txns[i:])
+	h.txns = h.txns[:i]
 }

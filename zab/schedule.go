@@ -1,39 +1,31 @@
 package zab
 
-import "math/rand/v2"
-
 // A snapshotSchedule decides when to take a snapshot. One runs at a time.
 type snapshotSchedule struct {
-	maxTxns, maxBytes   int64
-	txnsLeft, bytesLeft int64
-	running             bool
-	random              *rand.Rand
+	txns, bytes int64 // that make the next one due; 0 bytes is no limit
+	running     bool
 }
 
-func newSnapshotSchedule(o Options, random *rand.Rand) snapshotSchedule {
-	s := snapshotSchedule{maxTxns: o.SnapCount, maxBytes: o.SnapBytes, random: random}
-	s.reset()
-	return s
+// scheduleSnapshot picks between half and all of each amount, so that the
+// members of an ensemble do not take their snapshots at once.
+func (n *Node) scheduleSnapshot() {
+	count, bytes := n.options.SnapCount, max(n.options.SnapBytes, 0)
+	n.snapshots.txns = count - n.random.Int64N(count/2+1)
+	n.snapshots.bytes = bytes - n.random.Int64N(bytes/2+1)
 }
 
-func (s *snapshotSchedule) reset() {
-	s.txnsLeft = s.maxTxns - s.random.Int64N(s.maxTxns/2+1)
-	if s.maxBytes > 0 {
-		s.bytesLeft = s.maxBytes - s.random.Int64N(s.maxBytes/2+1)
+// snapshotIfDue takes none unless the Node serves: until then the Machine may
+// hold txns that were never committed.
+func (n *Node) snapshotIfDue() {
+	s, h := &n.snapshots, n.history
+	due := h.txnsApplied >= s.txns || s.bytes > 0 && h.bytesApplied >= s.bytes
+	if !due || s.running || n.status.Role < Leading {
+		return
 	}
+	s.running, h.txnsApplied, h.bytesApplied = true, 0, 0
+	n.scheduleSnapshot()
+	n.disk.Snapshot(n.machine.Snapshot())
 }
 
-func (s *snapshotSchedule) add(txns, bytes int64) {
-	s.txnsLeft -= txns
-	s.bytesLeft -= bytes
-}
-
-// begin reports whether a snapshot is due, and if so counts it as running.
-func (s *snapshotSchedule) begin() bool {
-	if s.running || s.txnsLeft > 0 && (s.maxBytes <= 0 || s.bytesLeft > 0) {
-		return false
-	}
-	s.running = true
-	s.reset()
-	return true
-}
+// SnapshotStored answers Disk.Snapshot.
+func (n *Node) SnapshotStored() { n.snapshots.running = false }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 const notServing = "This ZooKeeper instance is not currently serving requests\n"
@@ -56,8 +57,11 @@ func (r *Reporter) Word(word string) (answer string, known bool) {
 }
 
 func isro(status metrics.Status) string {
-	if status.Mode == "" {
+	switch status.Mode {
+	case "":
 		return "null"
+	case "read-only":
+		return "ro"
 	}
 	return "rw"
 }
@@ -70,6 +74,9 @@ func (r *Reporter) srvr(status metrics.Status) string {
 	var b strings.Builder
 	latency := r.Stats.Latency.Totals()
 	fmt.Fprintf(&b, "Zookeeper version: %s\n", fullVersion())
+	if isro(status) == "ro" {
+		b.WriteString("READ-ONLY mode; serving only read-only clients\n")
+	}
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", int64(latency.Min), decimal(latency.Average()), int64(latency.Max))
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", r.Stats.PacketsReceived.Load(), r.Stats.PacketsSent.Load())
 	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", r.Stats.Connections.Load(), r.Stats.Outstanding.Load())
@@ -83,6 +90,10 @@ func (r *Reporter) mntr(status metrics.Status) string {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "zk_version\t%s\nzk_server_state\t%s\n", fullVersion(), status.Mode)
+	peerStates := map[zab.Role]string{zab.Leading: "leading", zab.Following: "following", zab.Observing: "observing"}
+	if state := peerStates[status.Peer.Role]; status.Ensemble && state != "" {
+		fmt.Fprintf(&b, "zk_peer_state\t%s - broadcast\n", state)
+	}
 	for _, f := range r.facts(status) {
 		switch t := f.Totals; {
 		case f.Kind == metrics.KindSummary:

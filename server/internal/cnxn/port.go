@@ -34,10 +34,10 @@ type Options struct {
 type Port struct {
 	Options
 	settings config.Client
-	listener *net.TCPListener
 	running  sync.WaitGroup
 
 	mu        sync.Mutex
+	listener  *net.TCPListener
 	conns     map[*conn]struct{}
 	byAddress map[netip.Addr]int
 	closed    bool
@@ -45,26 +45,32 @@ type Port struct {
 
 // Listen binds the port. Connections wait until Serve.
 func Listen(settings config.Client) (*Port, error) {
-	listener, err := net.Listen("tcp", settings.Addr)
-	if err != nil {
-		return nil, fmt.Errorf("client port: %w", err)
-	}
-	p := &Port{
-		settings: settings, listener: listener.(*net.TCPListener),
-		conns: map[*conn]struct{}{}, byAddress: map[netip.Addr]int{},
-	}
-	if err := p.setBacklog(); err != nil {
-		return nil, errors.Join(fmt.Errorf("clientPortListenBacklog: %w", err), listener.Close())
+	p := &Port{settings: settings, conns: map[*conn]struct{}{}, byAddress: map[netip.Addr]int{}}
+	var err error
+	if p.listener, err = p.bind(settings.Addr); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
 
+func (p *Port) bind(address string) (*net.TCPListener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("client port: %w", err)
+	}
+	tcp := listener.(*net.TCPListener)
+	if err := p.setBacklog(tcp); err != nil {
+		return nil, errors.Join(fmt.Errorf("clientPortListenBacklog: %w", err), listener.Close())
+	}
+	return tcp, nil
+}
+
 // setBacklog listens again, since package net offers no choice.
-func (p *Port) setBacklog() error {
+func (p *Port) setBacklog(listener *net.TCPListener) error {
 	if p.settings.Backlog <= 0 {
 		return nil
 	}
-	raw, err := p.listener.SyscallConn()
+	raw, err := listener.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -74,18 +80,53 @@ func (p *Port) setBacklog() error {
 }
 
 // Addr returns the address that is bound.
-func (p *Port) Addr() net.Addr { return p.listener.Addr() }
+func (p *Port) Addr() net.Addr {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listener.Addr()
+}
 
 // Serve starts accepting connections.
 func (p *Port) Serve(o Options) {
 	p.Options = o
-	p.running.Go(p.accept)
+	p.acceptOn(p.listener)
 }
 
-func (p *Port) accept() {
+func (p *Port) acceptOn(listener *net.TCPListener) {
+	p.listener = listener
+	p.running.Go(func() { p.accept(listener) })
+}
+
+// Move listens on another address, or goes on at the old one if that fails.
+// Connections stay.
+func (p *Port) Move(address string) error {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil
+	}
+	// The two may overlap, as a host and the wildcard do.
+	old := p.listener.Addr().String()
+	_ = p.listener.Close()
+	listener, err := p.bind(resolved.String())
+	if err != nil {
+		var again error
+		if listener, again = p.bind(old); again != nil {
+			return errors.Join(err, again)
+		}
+	}
+	p.acceptOn(listener)
+	return err
+}
+
+func (p *Port) accept(listener *net.TCPListener) {
 	log := p.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second})
 	for {
-		socket, err := p.listener.AcceptTCP()
+		socket, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -155,8 +196,8 @@ func (p *Port) CloseConnections() {
 func (p *Port) Close() {
 	p.mu.Lock()
 	p.closed = true
-	p.mu.Unlock()
 	_ = p.listener.Close()
+	p.mu.Unlock()
 	p.CloseConnections()
 	p.running.Wait()
 }

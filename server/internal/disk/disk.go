@@ -3,9 +3,6 @@
 package disk
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,13 +12,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
-
-// ErrSnapshot marks the failure to write a snapshot.
-var ErrSnapshot = errors.New("cannot write a snapshot")
-
-var errCancelled = errors.New("the server is stopping")
 
 // A Host runs a Disk.
 type Host interface {
@@ -35,9 +28,17 @@ type Host interface {
 	Now() time.Duration
 }
 
+// Memberships stores what a reconfig changes. Both methods are durable.
+type Memberships interface {
+	StoreProposed(*quorum.Membership) error
+	Activate(*quorum.Membership) error
+}
+
 // Options are the settings of a Disk.
 type Options struct {
 	State        replica.StateOptions
+	HistoryBytes int         // of applied txns to keep for learners
+	Memberships  Memberships // nil on a standalone server
 	FsyncWarning time.Duration
 	Log          zerolog.Logger
 	Stats        *metrics.Stats
@@ -54,8 +55,9 @@ type Disk struct {
 	queued []job
 
 	// These belong to Work.
-	spare []job
-	batch []store.Txn
+	spare    []job
+	batch    []store.Txn
+	unsynced bool
 }
 
 // A job is one of: a txn to append, a ticket to answer, anything else to do.
@@ -88,6 +90,26 @@ func (d *Disk) Sync(ticket zab.Ticket) {
 	d.host.Wake()
 }
 
+// SetAcceptedEpoch implements zab.Disk.
+func (d *Disk) SetAcceptedEpoch(epoch int64) {
+	d.do(func() error { return d.store.SetAcceptedEpoch(epoch) })
+}
+
+// SetCurrentEpoch implements zab.Disk.
+func (d *Disk) SetCurrentEpoch(epoch int64) {
+	d.do(func() error { return d.store.SetCurrentEpoch(epoch) })
+}
+
+// SetProposed implements zab.Disk.
+func (d *Disk) SetProposed(m *quorum.Membership) {
+	d.do(func() error { return d.options.Memberships.StoreProposed(m) })
+}
+
+// SetActive implements zab.Disk.
+func (d *Disk) SetActive(m *quorum.Membership) {
+	d.do(func() error { return d.options.Memberships.Activate(m) })
+}
+
 // Purge deletes old files. Any goroutine may call it.
 func (d *Disk) Purge(retain int) {
 	d.do(func() error {
@@ -110,10 +132,7 @@ func (d *Disk) Work() error {
 	for _, j := range jobs {
 		switch {
 		case j.do != nil:
-			if err := d.write(); err != nil {
-				return err
-			}
-			if err := j.do(); err != nil {
+			if err := d.runAlone(j.do); err != nil {
 				return err
 			}
 		case j.ticket != 0:
@@ -134,17 +153,33 @@ func (d *Disk) Work() error {
 	return nil
 }
 
+// runAlone runs a job once the appends before it are durable.
+func (d *Disk) runAlone(job func() error) error {
+	if err := d.write(); err != nil {
+		return err
+	}
+	if err := d.sync(); err != nil {
+		return err
+	}
+	return job()
+}
+
 func (d *Disk) write() error {
 	if len(d.batch) == 0 {
 		return nil
 	}
 	err := d.store.Append(d.batch)
+	d.unsynced = true
 	clear(d.batch)
 	d.batch = d.batch[:0]
 	return err
 }
 
 func (d *Disk) sync() error {
+	if !d.unsynced {
+		return nil
+	}
+	d.unsynced = false
 	start := d.host.Now()
 	err := d.store.Sync()
 	took := d.host.Now() - start
@@ -153,56 +188,4 @@ func (d *Disk) sync() error {
 		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: every write waits for it")
 	}
 	return err
-}
-
-// Snapshot implements zab.Disk. The file gets its name in the queue's order,
-// and so only once the log is durable as far as the snapshot.
-func (d *Disk) Snapshot(s zab.Snapshot) {
-	d.do(d.store.Roll)
-	d.host.Go(func() {
-		pending, err := d.writeSnapshot(s)
-		if errors.Is(err, errCancelled) {
-			return
-		}
-		d.do(func() error {
-			if err == nil {
-				err = d.store.Publish(pending)
-			}
-			if err != nil {
-				return fmt.Errorf("%w: %w", ErrSnapshot, err)
-			}
-			d.host.Report((*zab.Node).SnapshotStored)
-			return nil
-		})
-	})
-}
-
-func (d *Disk) writeSnapshot(s zab.Snapshot) (*store.PendingSnapshot, error) {
-	info := store.SnapshotInfo{Zxid: s.Zxid, End: s.Zxid}
-	if d.options.State.Digests {
-		info.DigestZxid, info.Digest = s.Zxid, s.Digest
-	}
-	start := d.host.Now()
-	pending, err := d.store.WriteSnapshot(info, func(w io.Writer) error { return s.Encode(cancellable{w, &d.cancelled}) })
-	if err == nil {
-		took := d.host.Now() - start
-		d.options.Stats.SnapshotTime.AddTime(took, 1)
-		d.options.Log.Info().Stringer("zxid", s.Zxid).Dur("took_ms", took).Msg("wrote a snapshot")
-	}
-	return pending, err
-}
-
-// Cancel abandons a snapshot that is being written.
-func (d *Disk) Cancel() { d.cancelled.Store(true) }
-
-type cancellable struct {
-	io.Writer
-	cancelled *atomic.Bool
-}
-
-func (c cancellable) Write(b []byte) (int, error) {
-	if c.cancelled.Load() {
-		return 0, errCancelled
-	}
-	return c.Writer.Write(b)
 }

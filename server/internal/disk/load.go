@@ -1,56 +1,93 @@
 package disk
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
 
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
 // Load rebuilds the state from the files.
-func (d *Disk) Load() (*replica.State, zab.Recovered, error) {
+func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
+	if state, r.History, err = d.load(); err == nil && d.options.Memberships != nil {
+		r.AcceptedEpoch, r.CurrentEpoch, err = d.store.Epochs(r.History.Last())
+	}
+	return state, r, err
+}
+
+func (d *Disk) load() (*replica.State, *zab.History, error) {
 	start := d.host.Now()
-	l := &loader{options: d.options.State, state: replica.NewState(d.options.State)}
+	l := &loader{Options: d.options, state: replica.NewState(d.options.State)}
 	loaded, err := d.store.Load(math.MaxInt64, l)
 	if err != nil {
-		return nil, zab.Recovered{}, err
+		return nil, nil, err
 	}
 	if err := l.state.Verify(); err != nil {
-		return nil, zab.Recovered{}, fmt.Errorf("%w: snapshot.%x: %w; move it away to start from an older one",
+		return nil, nil, fmt.Errorf("%w: snapshot.%x: %w; move it away to start from an older one",
 			store.ErrCorrupt, uint64(l.snapshot.Zxid), err)
 	}
+	if l.history == nil {
+		l.state.Locate(loaded.Last, 0, 0)
+		l.history = zab.NewHistory(loaded.Last, l.HistoryBytes)
+	}
 	if loaded.NeedsSnapshot && loaded.Last >= 0 {
-		pending, err := d.writeSnapshot(l.state.Snapshot())
-		if err == nil {
-			err = d.store.Publish(pending)
-		}
-		if err != nil {
-			return nil, zab.Recovered{}, fmt.Errorf("%w: %w", ErrSnapshot, err)
+		if err := d.storeSnapshot(l.state.Snapshot(), d.store.Publish); err != nil {
+			return nil, nil, err
 		}
 	}
 	d.options.Stats.LoadTime.AddTime(d.host.Now()-start, 1)
-	return l.state, zab.Recovered{Last: loaded.Last, Txns: int64(loaded.Txns), Bytes: loaded.TxnBytes}, nil
+	return l.state, l.history, nil
+}
+
+// Truncate implements zab.Disk.
+func (d *Disk) Truncate(after proto.Zxid, reload bool) {
+	d.do(func() error {
+		err := d.store.Truncate(after)
+		if err != nil && !errors.Is(err, store.ErrNoSnapshot) {
+			return err
+		}
+		if done := err == nil; !done || !reload {
+			d.host.Report(func(n *zab.Node) { n.Truncated(done, nil, nil) })
+			return nil
+		}
+		state, history, err := d.load()
+		if err == nil {
+			d.host.Report(func(n *zab.Node) { n.Truncated(true, state, history) })
+		}
+		return err
+	})
 }
 
 // A loader is a store.Loader.
 type loader struct {
-	options  replica.StateOptions
+	Options
 	state    *replica.State
+	history  *zab.History   // nil without a snapshot
 	decoded  *replica.State // its seals are not verified yet
 	snapshot store.SnapshotInfo
 }
 
 func (l *loader) Restore(body io.Reader) (err error) {
-	l.decoded, err = replica.DecodeState(l.options, body)
+	l.decoded, err = replica.DecodeState(l.State, body)
 	return err
 }
 
 func (l *loader) Restored(info store.SnapshotInfo) {
-	l.state, l.snapshot = l.decoded, info
+	l.state, l.snapshot, l.history = l.decoded, info, zab.NewHistory(info.Zxid, l.HistoryBytes)
 	l.state.Locate(info.Zxid, info.DigestZxid, info.Digest)
 }
 
-func (l *loader) Replay(t store.Txn) error { return l.state.Apply(zab.Txn(t)) }
+func (l *loader) Replay(t store.Txn) error {
+	if err := l.state.Apply(zab.Txn(t)); err != nil {
+		return err
+	}
+	if l.history != nil {
+		l.history.Replayed(zab.Txn(t))
+	}
+	return nil
+}

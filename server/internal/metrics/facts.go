@@ -1,10 +1,12 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 // Status is the state of a server at one moment.
@@ -13,6 +15,9 @@ type Status struct {
 	Zxid    proto.Zxid
 	Counts  datatree.Counts
 	Watches int
+
+	Ensemble bool
+	Peer     zab.Status
 
 	Uptime              time.Duration
 	OpenFiles, MaxFiles int
@@ -85,7 +90,35 @@ func (s *Stats) Facts(status Status) []Fact {
 		summary("election_time", &s.ElectionTime, "Time to elect a leader, in ms."),
 		summary("pending_session_queue_size", &s.PendingSessions, "Connections with requests that wait for a commit."),
 	}
-	return append(facts, unused()...)
+	return slices.Concat(facts, ensembleFacts(status), unused())
+}
+
+// ensembleFacts leaves the leader's gauges out on other servers: dashboards
+// find the leader by who has them.
+func ensembleFacts(status Status) []Fact {
+	if !status.Ensemble {
+		return nil
+	}
+	p := &status.Peer
+	facts := []Fact{
+		gauge("quorum_size", p.Voters, "Voters in the membership."),
+		counter("looking_count", p.Elections, "Elections that this server has entered."),
+		counter("diff_count", p.Diffs+p.Truncs, "Learners that this server has synchronized by DIFF or TRUNC."),
+		counter("snap_count", p.Snaps, "Learners that this server has synchronized by SNAP."),
+	}
+	if p.Role == zab.Leading || p.SyncedObservers > 0 {
+		facts = append(facts, gauge("synced_observers", p.SyncedObservers, "Observers that this server informs."))
+	}
+	if p.Role != zab.Leading {
+		return facts
+	}
+	return append(facts,
+		gauge("leader_uptime", (status.Uptime-p.Since).Milliseconds(), "Time as the leader, in ms."),
+		gauge("learners", p.Learners, "Connected followers and observers."),
+		gauge("synced_followers", p.SyncedFollowers, "Voters that are up to date."),
+		gauge("synced_non_voting_followers", p.SyncedNonVoters, "Followers without a vote that are up to date."),
+		gauge("pending_syncs", p.PendingSyncs, "Syncs and session moves that wait for a commit."),
+	)
 }
 
 // unused returns what common alert rules ask about features that this server

@@ -15,7 +15,7 @@ import (
 )
 
 // maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
-const maxOutstandingBytes = 64 << 20
+const maxOutstandingBytes = 32 << 20
 
 // A Client is one connection. Its exported methods are for that connection's
 // goroutine.
@@ -29,6 +29,7 @@ type Client struct {
 	ids     atomic.Pointer[[]proto.ID]
 	heard   atomic.Int64 // when the last request was read
 	pending atomic.Int32 // requests handed over and not yet answered
+	moved   atomic.Bool  // its session has been resumed on another server
 
 	// The replica sets these before it answers the handshake.
 	session proto.SessionID
@@ -41,8 +42,9 @@ type Client struct {
 	finished bool // the request that ends the connection has been read
 
 	// These belong to the replica's owner.
-	queue requestList // waiting for a commit, or behind one that is
-	woken bool
+	queue    requestList // waiting for a commit, or behind one that is
+	woken    bool
+	reported int64 // heard, when the leader was last told
 }
 
 // NewClient may be called from any goroutine. The replica calls wake when the
@@ -65,9 +67,11 @@ type request struct {
 	connect  *proto.ConnectRequest // only in the handshake
 	canned   *cannedReply
 
-	// A write that has been proposed waits for the txn with this zxid.
-	zxid proto.Zxid
-	next *request
+	body    []byte     // of a write, for forwarding
+	after   proto.Zxid // its txn is later than this one
+	synced  bool       // a sync that the leader has answered
+	unowned bool       // it creates an ephemeral, and its session is local
+	next    *request
 }
 
 // A cannedReply was settled when its request was read, and only waits its turn.
@@ -76,6 +80,9 @@ type cannedReply struct {
 	code  proto.Code
 	close bool
 }
+
+// lastApplied, as the zxid of a cannedReply, is filled in when its turn comes.
+const lastApplied proto.Zxid = -2
 
 type requestList struct{ first, last *request }
 
@@ -121,7 +128,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 	if q.Op != proto.OpAuth && q.Op != proto.OpSASL {
 		c.Touch(now)
 	}
-	if q.isLocal() && c.batch.count == 0 && c.pending.Load() == 0 {
+	if q.isLocal() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
 		c.replica.mu.RLock()
 		defer c.replica.mu.RUnlock()
 		c.replica.answer(&q)
@@ -137,8 +144,13 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 // Touch renews the session. Any goroutine may call it.
 func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
 
-// isLocal reports whether this server can answer without a txn.
-func (q *request) isLocal() bool { return q.canned != nil || q.connect == nil && !q.Op.IsWrite() }
+// isLocal reports whether this server can answer without the leader.
+func (q *request) isLocal() bool {
+	if q.Op == proto.OpSync && q.canned == nil {
+		return q.synced || q.Malformed
+	}
+	return q.canned != nil || q.connect == nil && !q.Op.IsWrite()
+}
 
 func (c *Client) decodeHandshake(q *request, frame []byte) error {
 	connect, err := proto.DecodeConnectRequest(bytes.Clone(frame))
@@ -156,8 +168,9 @@ func (c *Client) decode(q *request, frame []byte) error {
 		return fmt.Errorf("malformed request: %d bytes are too few for a header", len(frame))
 	}
 	body := r.Rest()
-	if op.IsWrite() {
+	if op.IsWrite() || op == proto.OpSync {
 		body = bytes.Clone(body) // The frame's memory is reused before it commits.
+		q.body = body
 	}
 	q.xid = xid
 	err := q.Decode(op, body)

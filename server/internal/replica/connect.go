@@ -2,40 +2,80 @@ package replica
 
 import (
 	"crypto/subtle"
-	"math"
+	"fmt"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
 // connect handles a handshake.
 func (r *Replica) connect(q *request) {
 	c, hello := q.client, q.connect
-	if hello.LastZxidSeen > r.tree().Zxid() {
-		// Not "expired": the client must try a server that is not behind it.
-		r.log.Info().Stringer("client", c.address).Stringer("seen", hello.LastZxidSeen).Stringer("zxid", r.tree().Zxid()).
-			Msg("closing a connection: the client has seen a later zxid than this server")
-		c.Outbox.Close()
-		r.release(q)
-		return
-	}
 	asked := time.Duration(hello.Timeout) * time.Millisecond
 	c.timeout = min(max(asked, r.options.MinSessionTimeout), r.options.MaxSessionTimeout)
-	if hello.Session == 0 {
-		r.bind(c, r.newSessionID())
+	password := hello.Session.Password()
+	switch {
+	case r.mode == notServing:
+		r.turnAway(q, "") // Clients keep trying; the election is logged already.
+	case r.mode == readOnly && (!hello.ReadOnly || !r.options.LocalSessions):
+		r.turnAway(q, "")
+	case hello.LastZxidSeen > r.zxid():
+		r.turnAway(q, fmt.Sprintf("the client has seen zxid %v, and this server is at %v", hello.LastZxidSeen, r.zxid()))
+	case hello.Session == 0:
+		r.openSession(q)
+	// The password comes first, or anyone could close a session's connection.
+	case subtle.ConstantTimeCompare(password[:], hello.Password) != 1:
+		r.resumed(q, false)
+	case r.sessions.resumeLocal(hello.Session, c.timeout, r.now.Elapsed):
+		r.resumed(q, true)
+	case r.mode == readOnly:
+		r.turnAway(q, "") // Only a leader knows whether the session is alive.
+	default:
+		r.resumes.push(q)
+		r.node.Revalidate(peer.Session{ID: hello.Session, Timeout: int32(c.timeout.Milliseconds())})
+	}
+}
+
+// turnAway closes without a response, so that the client tries another server.
+// It must never be told that its session has expired.
+func (r *Replica) turnAway(q *request, cause string) {
+	if cause != "" {
+		r.log.Info().Stringer("client", q.client.address).Msg("closing a connection: " + cause)
+	}
+	q.client.Outbox.Close()
+	r.release(q)
+}
+
+func (r *Replica) openSession(q *request) {
+	c := q.client
+	r.bind(c, r.newSessionID())
+	if !r.options.LocalSessions {
 		r.enqueue(q)
-		q.zxid = r.node.NextZxid()
-		r.proposed.push(q)
-		r.leader.createSession(c.session, c.timeout)
+		r.propose(q)
 		return
 	}
-	// The password comes first, or anyone could close a session's connection.
-	password := hello.Session.Password()
-	if subtle.ConstantTimeCompare(password[:], hello.Password) == 1 && r.leader.resume(hello.Session, c.timeout) {
-		r.bind(c, hello.Session)
+	r.sessions.local[c.session] = &session{timeout: c.timeout, heard: r.now.Elapsed}
+	r.accept(q)
+	r.complete(q)
+}
+
+// revalidated follows the leader's word on a session.
+func (r *Replica) revalidated(q *request, valid bool) {
+	if q.client.Outbox.Closed() || valid && !r.tree().HasSession(q.connect.Session) {
+		r.turnAway(q, "") // The session is just beginning or ending; a new try will tell.
+		return
+	}
+	r.resumed(q, valid)
+}
+
+func (r *Replica) resumed(q *request, valid bool) {
+	c := q.client
+	if valid {
+		r.bind(c, q.connect.Session)
 		r.accept(q)
 	} else {
-		r.log.Info().Stringer("client", c.address).Stringer("session", hello.Session).
+		r.log.Info().Stringer("client", c.address).Stringer("session", q.connect.Session).
 			Msg("closing a connection: the session has expired, or the password is wrong")
 		r.respond(q, proto.ConnectResponse{})
 		c.Outbox.Close()
@@ -60,7 +100,7 @@ func (r *Replica) accept(q *request) {
 }
 
 func (r *Replica) respond(q *request, response proto.ConnectResponse) {
-	response.HasReadOnly = q.connect.HasReadOnly
+	response.ReadOnly, response.HasReadOnly = r.mode == readOnly, q.connect.HasReadOnly
 	f := q.client.Outbox.Begin()
 	f.Buf = response.Append(f.Buf)
 	q.client.endFrame()
@@ -72,7 +112,7 @@ func (r *Replica) close(c *Client) {
 	r.wake(c)
 	if r.clients[c.session] == c {
 		delete(r.clients, c.session)
-		r.leader.touch(c.session, time.Duration(c.heard.Load()))
+		r.noteHeard(c)
 	}
 	for c.queue.first != nil {
 		r.drop(r.dequeue(c))
@@ -83,27 +123,4 @@ func (r *Replica) close(c *Client) {
 func (r *Replica) Disconnect(c *Client) {
 	r.close(c)
 	r.watches.RemoveAll(c)
-}
-
-func (r *Replica) sessionClosed(session proto.SessionID) {
-	delete(r.leader.sessions, session)
-	if c := r.clients[session]; c != nil {
-		r.close(c)
-	}
-}
-
-// resetSessionIDs follows Apache: the server's id, 40 bits of a millisecond
-// clock, and a count.
-func (r *Replica) resetSessionIDs() {
-	r.lastSession = proto.SessionID(int64(r.options.Zab.ID)<<56|r.now.UnixMs&(1<<40-1)<<16) - 1
-}
-
-func (r *Replica) newSessionID() proto.SessionID {
-	for {
-		r.lastSession++
-		// The lowest value marks containers. A clock can repeat itself.
-		if r.lastSession != math.MinInt64 && r.lastSession != 0 && !r.tree().HasSession(r.lastSession) {
-			return r.lastSession
-		}
-	}
 }

@@ -1,12 +1,13 @@
 package replica
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -18,19 +19,12 @@ type leader struct {
 	*Replica
 	preparer *datatree.Preparer
 
-	// sessions counts proposals in, unlike the tree's list.
-	sessions   map[proto.SessionID]*session
-	nextExpiry time.Duration
+	// global counts proposals in, unlike the tree's list.
+	global map[proto.SessionID]*session
 
 	overdue  []string // found by the last scan and not yet reaped
 	nextScan time.Duration
 	nextReap time.Duration
-}
-
-type session struct {
-	timeout time.Duration
-	heard   time.Duration
-	closing bool // from here on its writes fail, so no ephemeral outlives it
 }
 
 func newLeader(r *Replica) *leader {
@@ -44,125 +38,115 @@ func newLeader(r *Replica) *leader {
 		}
 	}
 	l := &leader{
-		Replica: r, preparer: datatree.NewPreparer(r.tree(), policy), sessions: map[proto.SessionID]*session{},
+		Replica: r, preparer: datatree.NewPreparer(r.tree(), policy), global: map[proto.SessionID]*session{},
 		nextScan: r.now.Elapsed + o.ReapInterval,
 	}
 	// Nobody knows when these were last heard, so each gets its whole timeout.
 	for id, timeout := range r.tree().Sessions() {
-		l.sessions[id] = &session{timeout: time.Duration(timeout) * time.Millisecond, heard: r.now.Elapsed}
+		l.global[id] = &session{timeout: time.Duration(timeout) * time.Millisecond, heard: r.now.Elapsed, owner: nobody}
 	}
 	return l
 }
 
 func (l *leader) header(id proto.SessionID, cxid int32) txn.Header {
-	return txn.Header{Session: id, Cxid: cxid, Zxid: l.node.NextZxid(), Time: l.now.UnixMs}
+	return txn.Header{Session: id, Cxid: cxid, Zxid: l.node.LastProposed() + 1, Time: l.now.UnixMs}
 }
 
 func (l *leader) broadcast(h txn.Header, encoded []byte) {
-	l.node.Propose(zab.Txn{Zxid: h.Zxid, Bytes: encoded})
+	l.node.Propose(zab.Txn{Zxid: h.Zxid, Bytes: encoded}, nil)
+}
+
+// forwarded handles a learner's write. Whatever it is, it gets its one txn:
+// the learner's later writes wait behind it.
+func (l *leader) forwarded(from zab.Link, f peer.Forwarded) {
+	if r := jute.NewReader(f.Body); f.Op == proto.OpCreateSession {
+		if timeout := r.Int(); r.Err() == nil {
+			l.createSession(from, f.Session, f.Cxid, time.Duration(timeout)*time.Millisecond)
+			return
+		}
+	}
+	var q proto.Request
+	if q.Decode(f.Op, f.Body) != nil || !f.Op.IsWrite() {
+		q.Malformed = true
+	}
+	l.write(from, f.Session, f.Cxid, &q, f.IDs)
 }
 
 // write proposes exactly one txn, which records a failure if need be.
-func (l *leader) write(id proto.SessionID, cxid int32, q *proto.Request, ids []proto.ID) {
-	h, caller, s := l.header(id, cxid), datatree.Caller{IDs: ids}, l.sessions[id]
-	if s == nil || s.closing {
-		caller.Refusal = proto.SessionExpired
-	}
+func (l *leader) write(from zab.Link, id proto.SessionID, cxid int32, q *proto.Request, ids []proto.ID) {
+	h, caller := l.header(id, cxid), datatree.Caller{IDs: ids}
+	caller.Refusal, caller.EphemeralRefusal = l.checkSession(from, id)
 	switch {
 	case q.Malformed:
 		l.broadcast(h, l.preparer.Refuse(h, proto.MarshallingError))
 	case q.Op == proto.OpReconfig:
-		l.broadcast(h, l.preparer.Refuse(h, l.reconfigRefusal(caller)))
+		l.reconfig(h, q.Reconfig, caller)
 	default:
-		if q.Op == proto.OpCloseSession && s != nil {
+		if s := l.global[id]; s != nil && q.Op == proto.OpCloseSession {
 			s.closing = true
 		}
 		l.broadcast(h, l.preparer.Prepare(h, q, caller))
 	}
 }
 
-func (l *leader) reconfigRefusal(caller datatree.Caller) proto.Code {
+// checkSession returns why a session may not write, and may not own a znode.
+func (l *leader) checkSession(from zab.Link, id proto.SessionID) (write, own proto.Code) {
+	s := l.global[id]
 	switch {
-	case !l.options.ReconfigEnabled:
-		return proto.ReconfigDisabled
-	case caller.Refusal != proto.OK:
-		return caller.Refusal
+	case s == nil && l.sessions.local[id] != nil:
+		return proto.OK, proto.EphemeralOnLocalSession
+	case s == nil && l.options.LocalSessions && from != self:
+		return proto.OK, proto.SessionExpired // Only its own server knows a local session.
+	case s == nil || s.closing:
+		return proto.SessionExpired, proto.SessionExpired
+	case s.owner != nobody && s.owner != from:
+		return proto.SessionMoved, proto.SessionMoved
 	}
-	return proto.Unimplemented
+	s.owner = from
+	return proto.OK, proto.OK
 }
 
-func (l *leader) createSession(id proto.SessionID, timeout time.Duration) {
-	l.sessions[id] = &session{timeout: timeout, heard: l.now.Elapsed}
-	h := l.header(id, 0)
+func (l *leader) createSession(from zab.Link, id proto.SessionID, cxid int32, timeout time.Duration) {
+	l.global[id] = &session{timeout: timeout, heard: l.now.Elapsed, owner: from}
+	h := l.header(id, cxid)
 	l.broadcast(h, l.preparer.CreateSession(h, int32(timeout.Milliseconds())))
 }
 
-// resume renews a session for a new connection, if it is alive.
-func (l *leader) resume(id proto.SessionID, timeout time.Duration) bool {
-	s := l.sessions[id]
-	if s == nil || s.closing {
+// resume renews a session and gives it to a new connection, if it is alive.
+func (l *leader) resume(from zab.Link, resumed peer.Session) bool {
+	s := l.touch(resumed)
+	if s == nil {
 		return false
 	}
-	s.timeout, s.heard = timeout, l.now.Elapsed
+	if c := l.clients[resumed.ID]; c != nil && from != self {
+		c.moved.Store(true)
+	}
+	s.owner = from
 	return true
 }
 
-func (l *leader) touch(id proto.SessionID, heard time.Duration) {
-	if s := l.sessions[id]; s != nil {
-		s.heard = max(s.heard, heard)
+// touch renews a session, and returns it if it is alive.
+func (l *leader) touch(heard peer.Session) *session {
+	s := l.global[heard.ID]
+	if s == nil || s.closing {
+		return nil
 	}
+	s.timeout, s.heard = time.Duration(heard.Timeout)*time.Millisecond, l.now.Elapsed
+	return s
 }
 
-// Expire ends a session as its timeout would, and reports whether it was alive.
-func (r *Replica) Expire(id proto.SessionID) bool {
-	s := r.leader.sessions[id]
+func (l *leader) expire(id proto.SessionID) bool {
+	s := l.global[id]
 	if s == nil || s.closing {
 		return false
 	}
-	r.log.Info().Stringer("session", id).Dur("timeout_ms", s.timeout).Msg("session expired")
-	r.stats.SessionsExpired.Add(1)
-	r.leader.write(id, 0, &proto.Request{Op: proto.OpCloseSession}, nil)
+	l.logExpiry(id, s)
+	l.write(self, id, 0, &proto.Request{Op: proto.OpCloseSession}, nil)
 	return true
 }
 
-// runTimers does what is due, and returns when the next thing is.
-func (l *leader) runTimers() time.Duration {
-	now := l.now.Elapsed
-	if now >= l.nextExpiry {
-		l.expireSessions()
-		l.nextExpiry = now + l.options.Tick
-	}
-	return min(l.nextExpiry, l.reap())
-}
-
-func (l *leader) expireSessions() {
-	var expired []proto.SessionID
-	for id, s := range l.sessions {
-		if c := l.clients[id]; c != nil {
-			s.heard = max(s.heard, c.lastHeard(l.now.Elapsed))
-		}
-		if l.now.Elapsed > s.heard+s.timeout {
-			expired = append(expired, id)
-		}
-	}
-	slices.Sort(expired)
-	for _, id := range expired {
-		l.Expire(id)
-	}
-}
-
-// lastHeard counts a client that waits for us as present: its pings may lie
-// unread because we are throttling it.
-func (c *Client) lastHeard(now time.Duration) time.Duration {
-	if c.pending.Load() > 0 {
-		return now
-	}
-	return time.Duration(c.heard.Load())
-}
-
-// reap removes overdue containers and TTL nodes at the permitted rate, and
-// returns when it has more to do.
-func (l *leader) reap() time.Duration {
+// reap removes overdue containers and TTL nodes at the permitted rate.
+func (l *leader) reap() {
 	now, maxNeverUsed := l.now.Elapsed, l.options.MaxNeverUsed.Milliseconds()
 	if len(l.overdue) == 0 && now >= l.nextScan {
 		l.overdue = l.preparer.Overdue(l.now.UnixMs, maxNeverUsed)
@@ -175,6 +159,9 @@ func (l *leader) reap() time.Duration {
 			l.nextReap += time.Minute / time.Duration(l.options.ReapsPerMinute)
 		}
 	}
+}
+
+func (l *leader) reapDue() time.Duration {
 	if len(l.overdue) > 0 {
 		return l.nextReap
 	}

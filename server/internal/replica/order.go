@@ -1,11 +1,15 @@
 package replica
 
 import (
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// This file keeps a connection's requests in order. Writes are proposed as
+// This file keeps a connection's requests in order. Writes go to the leader as
 // they arrive. A read behind one waits in the client's queue, and runs right
 // after that write is applied: before any later txn, so it sees the session's
 // earlier writes and none of its later ones.
@@ -16,23 +20,56 @@ const txnsPerHold = 64
 // Submit takes requests that their connection could not answer itself.
 func (r *Replica) Submit(b Batch) {
 	for b.requests.first != nil {
-		q := b.requests.pop()
-		c := q.client
-		switch {
+		switch q := b.requests.pop(); {
 		case q.connect != nil:
 			r.connect(q)
-		case r.clients[c.session] != c:
+		case r.clients[q.client.session] != q.client:
 			r.drop(q)
-		case !q.isLocal():
-			r.enqueue(q)
-			r.propose(q)
-		case c.queue.first != nil:
-			r.enqueue(q)
 		default:
-			r.answer(q)
-			r.complete(q)
+			r.submit(q)
 		}
 	}
+}
+
+func (r *Replica) submit(q *request) {
+	c := q.client
+	if !q.isLocal() {
+		q.canned = r.settleHere(q)
+	}
+	r.enqueue(q)
+	switch {
+	case c.moved.Load() && !q.Op.IsWrite():
+		r.close(c)
+	case q.isLocal():
+		r.runQueue(c)
+	case q.Op == proto.OpSync:
+		r.syncs.push(q)
+		r.node.Sync(q.forwarded())
+	default:
+		r.upgradeIfNeeded(q)
+		r.propose(q)
+	}
+}
+
+// settleHere returns the reply to a write or sync that must not reach the leader.
+func (r *Replica) settleHere(q *request) *cannedReply {
+	switch {
+	case q.Op == proto.OpCloseSession && r.sessions.closeLocal(q.client.session):
+		return &cannedReply{lastApplied, proto.OK, true}
+	case r.mode == readOnly:
+		return &cannedReply{zxid: lastApplied, code: proto.NotReadOnly}
+	case r.leader != nil:
+	// Either of these would make an Apache leader log a txn that harms everyone.
+	case q.Malformed:
+		return &cannedReply{zxid: lastApplied, code: proto.MarshallingError}
+	case q.Op == proto.OpCreateTTL && q.Mode.IsValid() && !q.Mode.IsTTL() && q.TTL < 0:
+		return &cannedReply{zxid: lastApplied, code: proto.BadArguments}
+	}
+	return nil
+}
+
+func (q *request) forwarded() peer.Forwarded {
+	return peer.Forwarded{Session: q.client.session, Cxid: q.xid, Op: q.Op, Body: q.body, IDs: q.ids}
 }
 
 func (r *Replica) enqueue(q *request) {
@@ -51,9 +88,22 @@ func (r *Replica) dequeue(c *Client) *request {
 }
 
 func (r *Replica) propose(q *request) {
-	q.zxid = r.node.NextZxid()
-	r.proposed.push(q)
-	r.leader.write(q.client.session, q.xid, &q.Request, q.ids)
+	q.after = r.node.LastProposed()
+	r.writes.push(q)
+	switch {
+	case q.connect != nil:
+		r.createSession(q.client.session, q.client.timeout)
+	case r.leader != nil:
+		r.leader.write(self, q.client.session, q.xid, &q.Request, q.ids)
+	default:
+		r.node.Forward(q.forwarded())
+	}
+}
+
+// isAnsweredBy matches a write with its txn. A client that reconnects may use
+// an xid again, so what was proposed before the request does not count.
+func (q *request) isAnsweredBy(x *txn.Txn) bool {
+	return x.Session == q.client.session && x.Cxid == q.xid && x.Zxid > q.after && (x.Type == q.Op || x.Type == proto.OpError)
 }
 
 // complete follows the queueing of q's reply. Only then may its connection
@@ -75,30 +125,13 @@ func (r *Replica) release(q *request) {
 	r.wake(q.client)
 }
 
-// machine is the Replica as zab sees it.
-type machine Replica
-
-func (m *machine) Snapshot() zab.Snapshot { return m.state.Snapshot() }
-
-func (m *machine) Lead() {
-	r := (*Replica)(m)
-	r.leader = newLeader(r)
-	r.resetSessionIDs()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.mode = "standalone"
-}
-
-func (m *machine) Apply(txns []zab.Txn) {
-	r := (*Replica)(m)
-	for len(txns) > 0 {
-		n := min(len(txns), txnsPerHold)
+func (r *Replica) applyAll(txns []zab.Txn) {
+	for batch := range slices.Chunk(txns, txnsPerHold) {
 		r.mu.Lock()
-		for _, t := range txns[:n] {
+		for _, t := range batch {
 			r.apply(t)
 		}
 		r.mu.Unlock()
-		txns = txns[n:]
 	}
 }
 
@@ -106,14 +139,14 @@ func (m *machine) Apply(txns []zab.Txn) {
 // visible, so that no reply can show a change before its event.
 func (r *Replica) apply(t zab.Txn) {
 	if err := r.state.Apply(t); err != nil {
-		panic(err) // It was decoded or encoded here before it was logged.
+		panic(err) // It was inspected or encoded here before it was logged.
 	}
 	x := &r.state.txn
 	for _, event := range r.state.outcome.Events {
 		r.notify(t.Zxid, event)
 	}
-	if r.proposed.len() > 0 && r.proposed.peek().zxid == t.Zxid {
-		r.committed(r.proposed.pop())
+	if r.writes.len() > 0 && r.writes.peek().isAnsweredBy(x) {
+		r.committed(r.writes.pop())
 	}
 	if x.Type == proto.OpCloseSession {
 		r.sessionClosed(x.Session)
@@ -122,19 +155,26 @@ func (r *Replica) apply(t zab.Txn) {
 
 // committed answers a write, and the reads that waited for it.
 func (r *Replica) committed(q *request) {
-	c := q.client
-	if c.queue.first != q {
+	c, x := q.client, &r.state.txn
+	switch {
+	case c.queue.first != q:
 		return // The connection is gone.
-	}
-	r.dequeue(c)
-	if q.connect != nil {
+	case x.Failure() == proto.SessionMoved, q.connect != nil && x.Type == proto.OpError:
+		r.close(c) // Clients know no answer to these; they reconnect.
+		return
+	case q.connect != nil:
 		r.accept(q)
-	} else {
+	default:
 		r.answerWrite(q)
 	}
-	r.complete(q)
+	r.complete(r.dequeue(c))
+	r.runQueue(c)
+}
+
+// runQueue answers the requests that wait for nothing any more.
+func (r *Replica) runQueue(c *Client) {
 	for c.queue.first != nil && c.queue.first.isLocal() {
-		q = r.dequeue(c)
+		q := r.dequeue(c)
 		r.answer(q)
 		r.complete(q)
 	}

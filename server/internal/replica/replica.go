@@ -1,6 +1,6 @@
 // Package replica joins zab to the tree, and serves clients from it: the order
-// within a session, watches, session expiry, and reaping. It does no I/O and
-// reads no clock.
+// within a session, forwarding, watches, session expiry, and reaping. It does no
+// I/O and reads no clock.
 //
 // One goroutine owns a Replica, and calls its methods between Begin and End.
 // Each connection's goroutine uses its own Client, and answers reads itself.
@@ -16,6 +16,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
@@ -31,12 +32,17 @@ type Options struct {
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	OutstandingLimit                     int
 
-	MaxTxnBytes     int
-	Digests         bool
-	ListEphemerals  bool
-	EnforceQuota    bool
-	EagerACLCheck   bool
-	ReconfigEnabled bool
+	LeaderServes                   bool
+	LocalSessions, UpgradeSessions bool
+	ReadOnlyMode                   bool
+	MinVoters                      int // that a reconfig must leave
+	MultiAddress                   bool
+
+	MaxTxnBytes    int
+	Digests        bool
+	ListEphemerals bool
+	EnforceQuota   bool
+	EagerACLCheck  bool
 
 	ReapInterval, MaxNeverUsed time.Duration
 	ReapsPerMinute             int
@@ -60,44 +66,59 @@ type Replica struct {
 
 	outstandingBytes atomic.Int64
 
-	// Only the owner writes state and mode, so it reads them without the lock.
+	// Only the owner writes these, so it reads them without the lock.
 	mu    sync.RWMutex
 	state *State
-	mode  string
+	mode  mode
+	floor proto.Zxid // the start of the epoch
+
+	peerMu sync.Mutex
+	peer   zab.Status
 
 	// The rest belongs to the owner.
 	node        *zab.Node
 	now         Time
-	leader      *leader
+	leader      *leader // nil unless it leads
+	readOnlyAt  time.Duration
 	clients     map[proto.SessionID]*Client
+	sessions    sessions
 	lastSession proto.SessionID
-	proposed    fifo[*request] // writes of our clients, in the order of their txns
-	waiting     int            // clients with requests in their queues
-	woken       []*Client
-	fired       []*Client
+
+	// Our clients' requests that wait for the leader, in the order of its answers.
+	writes, syncs, resumes fifo[*request]
+
+	waiting   int // clients with requests in their queues
+	woken     []*Client
+	fired     []*Client
+	inspected txn.Txn
 }
 
-// New returns a Replica of state, which has all that was recovered applied.
-func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk) *Replica {
+// New returns a Replica of state, which has all that was recovered applied. A
+// standalone one needs no network.
+func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
 	r := &Replica{
-		options: o, log: o.Log, stats: o.Stats, state: state,
+		options: o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
 		watches: watch.NewTable[*Client](), clients: map[proto.SessionID]*Client{},
 	}
-	r.node = zab.NewNode(o.Zab, recovered, disk, (*machine)(r))
+	r.node = zab.NewNode(o.Zab, recovered, disk, network, (*machine)(r))
 	return r
 }
 
-// Node returns the Node, to which the disk reports.
+// Node returns the Node, to which the disk and the network report.
 func (r *Replica) Node() *zab.Node { return r.node }
 
 // Begin starts a batch of events.
-func (r *Replica) Begin(now Time) { r.now = now }
+func (r *Replica) Begin(now Time) {
+	r.now = now
+	r.node.Advance(now.Elapsed)
+}
 
 // End finishes a batch of events, and returns when the next one is needed at
 // the latest.
 func (r *Replica) End() time.Duration {
-	deadline := r.leader.runTimers()
-	r.node.Flush()
+	r.runTimers()
+	deadline := min(r.node.Flush(), r.nextTimer())
+	r.publishStatus()
 	if len(r.woken) > 0 {
 		r.stats.PendingSessions.Add(float64(r.waiting), 1)
 	}
@@ -118,12 +139,28 @@ func (r *Replica) wake(c *Client) {
 	}
 }
 
+func (r *Replica) publishStatus() {
+	status := r.node.Status()
+	r.peerMu.Lock()
+	defer r.peerMu.Unlock()
+	r.peer = status
+}
+
 // Status may be called from any goroutine.
 func (r *Replica) Status() metrics.Status {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return metrics.Status{Mode: r.mode, Zxid: r.tree().Zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count()}
+	r.peerMu.Lock()
+	defer r.peerMu.Unlock()
+	return metrics.Status{
+		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
+		Ensemble: !r.options.Zab.Standalone, Peer: r.peer,
+	}
 }
+
+// zxid is what clients are told. Before its first txn an epoch shows as its own
+// start, on every server, so that none seems to be behind the leader.
+func (r *Replica) zxid() proto.Zxid { return max(r.tree().Zxid(), r.floor) }
 
 func (r *Replica) tree() *datatree.Tree { return r.state.tree }
 

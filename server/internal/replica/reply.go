@@ -27,10 +27,12 @@ func (c *Client) endFrame() {
 // answer replies to a request that needs no txn. The tree must not change
 // meanwhile: reading it, setting the watch and queueing the reply are one step.
 func (r *Replica) answer(q *request) {
-	c, xid, zxid, code := q.client, q.xid, r.tree().Zxid(), proto.OK
+	c, xid, zxid, code := q.client, q.xid, r.zxid(), proto.OK
 	switch {
 	case q.canned != nil:
-		zxid, code = q.canned.zxid, q.canned.code
+		if code = q.canned.code; q.canned.zxid != lastApplied {
+			zxid = q.canned.zxid
+		}
 	case q.Malformed:
 		code = proto.MarshallingError
 	case q.Op == proto.OpPing:
@@ -55,9 +57,15 @@ func (r *Replica) answer(q *request) {
 // answerWrite replies to the request whose txn has just been applied.
 func (r *Replica) answerWrite(q *request) {
 	x, stats := &r.state.txn, r.state.outcome.Stats
+	code := x.Err
+	if q.unowned && code == proto.SessionExpired {
+		code = proto.EphemeralOnLocalSession // The leader could not tell the difference.
+	}
 	f := q.client.Outbox.Begin()
-	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, x.Err)
+	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, code)
 	switch {
+	case x.Type == proto.OpReconfig:
+		b = stats[0].Append(jute.AppendBuffer(b, x.Data))
 	case x.Type == proto.OpMulti:
 		b = appendMultiResults(b, x, stats)
 	case x.Type != proto.OpError:

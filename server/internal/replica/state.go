@@ -3,6 +3,7 @@ package replica
 import (
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/rs/zerolog"
 
@@ -42,13 +43,14 @@ type State struct {
 // NewState returns the State of a new server.
 func NewState(o StateOptions) *State { return &State{options: o, tree: datatree.New(o.Tree)} }
 
-// DecodeState reads the body of a snapshot.
+// DecodeState reads the body of a snapshot. Its digest is not checked before
+// Locate or Complete.
 func DecodeState(o StateOptions, body io.Reader) (*State, error) {
 	tree, err := datatree.Decode(body, o.Tree, o.MaxBuffer)
 	if err != nil {
 		return nil, err
 	}
-	return &State{options: o, tree: tree}, nil
+	return &State{options: o, tree: tree, digestZxid: math.MaxInt64}, nil
 }
 
 // Locate says where a decoded snapshot begins, and which digest it has at
@@ -86,6 +88,12 @@ func (s *State) checkDigest(want uint64) {
 		s.options.Log.Error().Stringer("zxid", s.tree.Zxid()).Uint64("recorded", want).Uint64("actual", s.tree.Digest()).
 			Msg("digest mismatch: from this zxid on, the tree is not the one that the txns were made for")
 	}
+}
+
+// Complete implements zab.State.
+func (s *State) Complete(zxid proto.Zxid) error {
+	s.Locate(zxid, 0, 0)
+	return s.Verify()
 }
 
 // Verify returns an error if replay has left the tree unfit to serve.

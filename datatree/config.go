@@ -1,0 +1,34 @@
+package datatree
+
+import (
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// SetConfig shows a membership in the config node without a transaction, as each
+// server does from its own files. The time is in Unix milliseconds.
+func (t *Tree) SetConfig(text string, version proto.Zxid, time int64) {
+	op := txn.Op{Path: ConfigPath, Data: []byte(text), Version: -1}
+	t.setData(&txn.Header{Zxid: version, Time: time}, &op, &Outcome{})
+}
+
+// Reconfig records a new membership, and reports whether the caller may set it.
+// If not, the txn is a refusal.
+func (p *Preparer) Reconfig(h txn.Header, text string, c Caller) ([]byte, bool) {
+	p.start(h, c)
+	was, code := p.access(ConfigPath, proto.PermWrite)
+	if code == proto.OK && len(text)+len(ConfigPath)+txnFraming > p.policy.MaxTxnBytes {
+		code = proto.BadArguments
+	}
+	if code != proto.OK {
+		return p.finish(refusal(code)), false
+	}
+	now := was
+	now.dataSet(&h, -1, 0)
+	now.dataLength = len(text)
+	p.put(h.Zxid, ConfigPath, &was, &now)
+	return p.finish(txn.Op{Type: proto.OpReconfig, Path: ConfigPath, Data: []byte(text), Version: -1}), true
+}
+
+// txnFraming is more than a txn's header, lengths and digest take.
+const txnFraming = 64

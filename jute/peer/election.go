@@ -1,0 +1,98 @@
+package peer
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+const (
+	helloVersion      int64 = -65536
+	helloMultiAddress int64 = -65535
+	maxHelloAddresses       = 2048
+
+	notificationVersion int32 = 2
+
+	// MaxNotification bounds the length of a Notification.
+	MaxNotification = 512 << 10
+)
+
+// A Hello opens a connection to an election port.
+type Hello struct {
+	ID           int64
+	Addresses    []string // where the sender's own election port is
+	MultiAddress bool
+}
+
+// Append appends h.
+func (h *Hello) Append(b []byte) []byte {
+	version := helloVersion
+	if h.MultiAddress {
+		version = helloMultiAddress
+	}
+	return jute.AppendString(jute.AppendLong(jute.AppendLong(b, version), h.ID), strings.Join(h.Addresses, "|"))
+}
+
+// ReadHello reads a Hello, or the bare id that ZooKeeper 3.4 sends.
+func ReadHello(r io.Reader) (Hello, error) {
+	s := jute.NewStream(r, maxHelloAddresses)
+	version := s.Long()
+	if version >= 0 {
+		return Hello{ID: version}, s.Err()
+	}
+	if version != helloVersion && version != helloMultiAddress {
+		return Hello{}, fmt.Errorf("unknown election protocol %d", version)
+	}
+	h := Hello{ID: s.Long(), MultiAddress: version == helloMultiAddress}
+	if text := s.Buffer(); len(text) > 0 {
+		h.Addresses = strings.Split(string(text), "|")
+	}
+	return h, s.Err()
+}
+
+// A State is what a server says that it is doing.
+type State int32
+
+// The states.
+const (
+	Looking State = iota
+	Following
+	Leading
+	Observing
+)
+
+// A Notification is a vote, or the report of a settled server.
+type Notification struct {
+	State     State
+	Leader    int64
+	Zxid      proto.Zxid
+	Round     int64
+	PeerEpoch int64
+	Config    string // the sender's active membership
+	Short     bool   // the oldest form, whose PeerEpoch is a guess
+}
+
+// Append appends n, without the length that precedes it.
+func (n *Notification) Append(b []byte) []byte {
+	b = jute.AppendLong(jute.AppendLong(jute.AppendInt(b, n.State), n.Leader), n.Zxid)
+	b = jute.AppendLong(jute.AppendLong(b, n.Round), n.PeerEpoch)
+	return jute.AppendString(jute.AppendInt(b, notificationVersion), n.Config)
+}
+
+// DecodeNotification reads any of the three forms.
+func DecodeNotification(b []byte) (Notification, error) {
+	r := jute.NewReader(b)
+	n := Notification{State: State(r.Int()), Leader: r.Long(), Zxid: proto.Zxid(r.Long()), Round: r.Long()}
+	if len(r.Rest()) == 0 {
+		n.PeerEpoch, n.Short = n.Zxid.Epoch(), true
+	} else if n.PeerEpoch = r.Long(); r.Int() >= notificationVersion {
+		n.Config = string(r.Buffer())
+	}
+	if n.State < Looking || n.State > Observing {
+		r.Fail(fmt.Errorf("unknown state %d", n.State))
+	}
+	return n, r.Err()
+}

@@ -1,0 +1,243 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file takes a leader through discovery and synchronization. Each stage
+// waits for all quorums, and stores its result before anyone hears of it.
+
+const maxEpoch = math.MaxInt32
+
+type stage int
+
+const (
+	storing       stage = iota // waiting for the disk, between two of the others
+	choosingEpoch              // for FOLLOWERINFO
+	awaitingEpoch              // for ACKEPOCH
+	synchronizing              // for the ACK of NEWLEADER
+	established
+)
+
+type leader struct {
+	master
+	broadcast
+	stage    stage
+	deadline time.Duration // of the stage
+
+	promised map[quorum.ServerID]bool // have accepted our epoch, and nobody else's
+	gone     map[quorum.ServerID]bool // will not help to establish it
+}
+
+func (n *Node) leadAlone() {
+	l := &leader{master: master{Node: n}, stage: established}
+	l.next = n.history.Last() + 1
+	n.status.Leader = n.options.ID
+	n.become(l, Leading)
+}
+
+func (n *Node) lead(held []heldLearner) {
+	l := &leader{master: master{Node: n}, promised: map[quorum.ServerID]bool{n.options.ID: true}, gone: map[quorum.ServerID]bool{}}
+	n.become(l, Syncing)
+	l.storeThen(choosingEpoch)
+	for _, h := range held {
+		if n.role == role(l) {
+			l.accepted(h.link, false, h.first)
+		} else {
+			n.network.Close(h.link)
+		}
+	}
+}
+
+func (l *leader) storeThen(next stage) {
+	l.stage, l.deadline = storing, never
+	l.whenDurable(func() { l.stage, l.deadline = next, l.now+l.options.InitTime })
+}
+
+// voterWhere returns a test for quorums that holds for the leader itself, and
+// for the followers that pass ok.
+func (l *leader) voterWhere(ok func(*handler) bool) func(quorum.ServerID) bool {
+	return func(id quorum.ServerID) bool {
+		h := l.follower(id)
+		return id == l.options.ID || h != nil && ok(h)
+	}
+}
+
+func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
+	if observerPort {
+		l.network.Close(link)
+		return
+	}
+	h, err := l.register(link, first)
+	_, member := l.server(h.id)
+	switch {
+	case errors.Is(err, errNewerMembership) && member && l.stage < established:
+		l.drop(h, err)
+		l.look("a member has a newer membership")
+	case err != nil:
+		l.drop(h, err)
+	case l.epoch == 0 || h.acceptedEpoch <= l.epoch:
+		delete(l.gone, h.id)
+	case member:
+		// It could never join this epoch. The next will be above its promise.
+		l.setAcceptedEpoch(h.acceptedEpoch)
+		l.look("a member has accepted a later epoch")
+	default:
+		l.drop(h, fmt.Errorf("it has accepted epoch %d, and this one is %d", h.acceptedEpoch, l.epoch))
+	}
+}
+
+func (l *leader) packet(link Link, p peer.Packet) {
+	h := l.heardFrom(link)
+	if h == nil {
+		return
+	}
+	if err := l.receive(h, p, l); err != nil {
+		l.drop(h, err)
+	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch && !h.observer {
+		l.countPromise(h)
+	}
+}
+
+// countPromise makes sure that no committed txn is missing from our history.
+func (l *leader) countPromise(h *handler) {
+	if h.currentEpoch == -1 || h.last == -1 {
+		l.gone[h.id] = !l.promised[h.id]
+		return
+	}
+	// A voter that cannot lead may have more of our epoch's txns than we do. None
+	// of them is committed: that took a quorum of the active membership, until a
+	// newer one was activated, and whoever has done that is turned away.
+	ahead := h.currentEpoch > l.currentEpoch && l.isVoter(h.id) && l.active.Weight(h.id) > 0 ||
+		h.currentEpoch == l.currentEpoch && h.last > l.history.Last() && l.canLead(h.id)
+	if ahead {
+		l.look(fmt.Sprintf("server %d has a later history", h.id))
+		return
+	}
+	l.promised[h.id] = true
+}
+
+func (l *leader) progressed(link Link) {
+	if h := l.heardFrom(link); h != nil && l.stage == synchronizing && l.isVoter(h.id) {
+		l.deadline = l.now + l.options.InitTime
+	}
+}
+
+func (l *leader) closed(link Link, cause error) { l.lost(link, cause) }
+
+func (l *leader) notified(from quorum.ServerID, b ballot) {
+	if b.state != peer.Looking && b.round < l.voter.round {
+		return // Apache repeats its last message on a new connection, however old.
+	}
+	l.gone[from] = l.hasLeft(b)
+}
+
+func (l *leader) leave() { l.dropAll() }
+
+func (l *leader) flush() time.Duration {
+	for before := stage(-1); before != l.stage && l.role == role(l); {
+		before = l.stage
+		l.advanceLearners()
+		l.advanceStage()
+	}
+	if l.role != role(l) {
+		return never
+	}
+	next := l.tend()
+	switch {
+	case l.stage == established:
+		l.flushBroadcast()
+		return next
+	case l.now >= l.deadline:
+		l.look("no quorum joined within initLimit")
+	case !l.allQuorums(l.mayJoin):
+		l.look("the voters are down or have moved on")
+	case l.now < l.voter.trustDown:
+		next = min(next, l.voter.trustDown)
+	}
+	return min(next, l.deadline)
+}
+
+func (l *leader) mayJoin(id quorum.ServerID) bool {
+	h := l.follower(id)
+	if id == l.options.ID || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promised[id]) {
+		return true
+	}
+	return !l.gone[id] && !l.isDown(id)
+}
+
+// advanceLearners takes each learner as far as the leader's own stage allows.
+func (l *leader) advanceLearners() {
+	for _, h := range l.handlers {
+		switch {
+		case h.phase == registered && l.stage >= awaitingEpoch:
+			l.sendEpoch(h)
+		case h.phase == epochAcked && l.stage == synchronizing:
+			l.synchronize(h, l.newest())
+		case h.phase == epochAcked && l.stage == established:
+			// The learner activates this text, so a pending one must not be in it.
+			l.synchronize(h, l.active)
+		case h.phase == historyAcked && l.stage == established:
+			l.release(h)
+		}
+	}
+}
+
+func (l *leader) advanceStage() {
+	switch l.stage {
+	case choosingEpoch:
+		if l.allQuorums(l.voterWhere(func(*handler) bool { return true })) {
+			l.chooseEpoch()
+		}
+	case awaitingEpoch:
+		if l.allQuorums(func(id quorum.ServerID) bool { return l.promised[id] }) {
+			l.adoptOwnHistory()
+		}
+	case synchronizing:
+		if l.allQuorums(l.voterWhere(func(h *handler) bool { return h.phase == historyAcked })) {
+			l.establish()
+		}
+	}
+}
+
+func (l *leader) chooseEpoch() {
+	l.epoch = l.acceptedEpoch + 1
+	for _, h := range l.handlers {
+		if _, member := l.server(h.id); member {
+			l.epoch = max(l.epoch, h.acceptedEpoch+1)
+		}
+	}
+	l.setAcceptedEpoch(l.epoch)
+	l.storeThen(awaitingEpoch)
+}
+
+// adoptOwnHistory makes our whole log, with its uncommitted tail, the history
+// with which the epoch begins.
+func (l *leader) adoptOwnHistory() {
+	l.apply(l.history.Last())
+	if l.options.ReconfigEnabled && l.newest().Version() == 0 {
+		l.setProposed(l.active.WithVersion(proto.NewZxid(l.epoch, 0)))
+	}
+	l.setCurrentEpoch(l.epoch)
+	l.storeThen(synchronizing)
+}
+
+// establish also finishes a reconfig that a crash interrupted.
+func (l *leader) establish() {
+	was := l.active
+	l.activate(l.newest())
+	l.stage, l.next = established, proto.NewZxid(l.epoch, 1)
+	if !keepsPlace(l.options.ID, was, l.active) {
+		l.advanceLearners() // So that they activate it too.
+		l.look("the new membership has no place for this leader")
+		return
+	}
+	l.serve(Leading)
+}

@@ -1,0 +1,189 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file connects a follower or an observer to its leader, and agrees on the
+// epoch. learner_sync.go goes on from there.
+
+// Apache opens its quorum port only some time after it has been elected.
+const minRedial, maxRedial = 5 * time.Millisecond, 100 * time.Millisecond
+
+type learner struct {
+	*Node
+	leader   quorum.ServerID
+	observer bool
+
+	link    Link  // 0 between two attempts
+	phase   phase // registered until LEADERINFO; historySent from NEWLEADER on
+	heard   time.Duration
+	storing bool // the leader waits for our disk, so its silence means nothing
+
+	dialAt, redialAfter, giveUpAt time.Duration
+	wantsSnap                     bool // a TRUNC could not be carried out
+
+	stream
+
+	observers     master
+	syncs, checks []Link // who waits for a SYNC or a REVALIDATE, oldest first; 0 is us
+}
+
+func (n *Node) learn(leader quorum.ServerID) {
+	l := &learner{Node: n, leader: leader, observer: n.isObserver(), observers: master{Node: n}, dialAt: never}
+	n.become(l, Syncing)
+	n.whenDurable(l.startDialing)
+}
+
+func (l *learner) startDialing() {
+	l.dialAt, l.redialAfter, l.giveUpAt = l.now, minRedial, l.now+l.options.ConnectTime
+}
+
+func (l *learner) dial() {
+	l.link, l.phase, l.heard, l.dialAt, l.stream = l.network.Dial(l.addresses()), registered, l.now, never, stream{}
+	info := peer.Packet{Type: peer.FollowerInfo, Zxid: proto.NewZxid(l.acceptedEpoch, 0)}
+	if l.observer {
+		info.Type = peer.ObserverInfo
+	}
+	info.Data = jute.AppendLong(jute.AppendInt(jute.AppendLong(nil, l.options.ID), peer.ProtocolVersion), l.active.Version())
+	l.network.Send(l.link, info)
+}
+
+// addresses returns the leader's, or those of a random observer master.
+func (l *learner) addresses() []string {
+	voters := l.active.Voters()
+	if !l.observer || l.options.ObserverMasterPort == 0 {
+		leader, _ := l.server(l.leader)
+		return leader.QuorumAddresses()
+	}
+	master, _ := l.server(voters[l.random.IntN(len(voters))])
+	var addresses []string
+	for _, a := range master.Addresses {
+		host := a.Host
+		if ip, err := netip.ParseAddr(host); err == nil && ip.Is6() {
+			host = "[" + host + "]"
+		}
+		addresses = append(addresses, host+":"+strconv.Itoa(l.options.ObserverMasterPort))
+	}
+	return addresses
+}
+
+func (l *learner) fail(cause error) { l.look(fmt.Sprintf("lost leader %d: %v", l.leader, cause)) }
+
+func (l *learner) closed(link Link, cause error) {
+	switch {
+	case link != l.link:
+		l.observers.lost(link, cause)
+	case l.phase > registered || l.now >= l.giveUpAt || l.isDown(l.leader):
+		l.applyCommitted()
+		l.fail(cause)
+	default:
+		// Deserting a leader that has settled on our vote can cost it initLimit.
+		l.link, l.dialAt, l.redialAfter = 0, l.now+l.redialAfter, min(2*l.redialAfter, maxRedial)
+	}
+}
+
+func (l *learner) notified(from quorum.ServerID, b ballot) {
+	if from == l.leader && l.phase == registered && l.hasLeft(b) {
+		l.fail(errors.New("it does not lead"))
+	}
+}
+
+func (l *learner) progressed(link Link) {
+	if link == l.link {
+		l.heard = l.now
+	} else {
+		l.observers.heardFrom(link)
+	}
+}
+
+func (l *learner) leave() {
+	if l.link != 0 {
+		l.network.Close(l.link)
+	}
+	l.observers.dropAll()
+	if l.observers.epoch != 0 {
+		l.network.ServeObservers(false)
+	}
+}
+
+func (l *learner) flush() time.Duration {
+	if l.link == 0 {
+		if l.now < l.dialAt {
+			return l.dialAt
+		}
+		l.dial()
+	}
+	l.acknowledge()
+	l.applyCommitted()
+	next := l.tendObservers()
+	if l.storing {
+		return next
+	}
+	limit := l.options.InitTime
+	if l.phase >= historyAcked {
+		limit = l.options.SyncTime
+	}
+	if l.now >= l.heard+limit {
+		l.fail(fmt.Errorf("it has been silent for %v", limit))
+	}
+	return min(next, l.heard+limit)
+}
+
+func (l *learner) packet(link Link, p peer.Packet) {
+	if link != l.link {
+		l.observerPacket(link, p)
+		return
+	}
+	l.heard = l.now
+	var err error
+	if l.phase == registered {
+		err = l.acceptEpoch(p)
+	} else {
+		err = l.receive(p)
+	}
+	if err != nil {
+		l.fail(err)
+	}
+}
+
+// sendWhenDurable sends a promise once the disk keeps it.
+func (l *learner) sendWhenDurable(p peer.Packet, next phase) {
+	l.storing = true
+	link := l.link
+	l.whenDurable(func() {
+		l.storing, l.phase, l.heard = false, next, l.now
+		l.network.Send(link, p)
+	})
+}
+
+func (l *learner) acceptEpoch(p peer.Packet) error {
+	l.epoch = p.Zxid.Epoch()
+	reported := int32(l.currentEpoch)
+	switch {
+	case p.Type != peer.LeaderInfo:
+		return fmt.Errorf("its first packet has type %d", p.Type)
+	case l.epoch < l.acceptedEpoch:
+		return fmt.Errorf("its epoch is %d, and this server has accepted %d", l.epoch, l.acceptedEpoch)
+	case l.epoch == l.acceptedEpoch:
+		reported = -1 // The promise may have gone to another leader, and counts once.
+	default:
+		l.setAcceptedEpoch(l.epoch)
+	}
+	last := l.history.Last()
+	if l.wantsSnap {
+		last = -1
+	}
+	l.phase = epochSent
+	l.sendWhenDurable(peer.Packet{Type: peer.AckEpoch, Zxid: last, Data: jute.AppendInt(nil, reported)}, epochAcked)
+	return nil
+}

@@ -1,0 +1,210 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file brings a learner's history into line with its leader's. The order
+// is essential: the history is durable, then the epoch that vouches for it, and
+// only then NEWLEADER is acknowledged.
+
+// stream is a learner's place in what its leader sends.
+type stream struct {
+	epoch int64
+	begun bool // DIFF, TRUNC or SNAP has come
+
+	received, committed proto.Zxid
+	unacked             []proto.Zxid
+
+	// Packets wait here while the disk truncates.
+	truncating   bool
+	backlog      []peer.Packet
+	backlogBytes int
+
+	// A SNAP is built aside, and replaces nothing until NEWLEADER.
+	aside     State
+	asideZxid proto.Zxid
+	asideTxns []Txn
+
+	offered *quorum.Membership // in NEWLEADER
+}
+
+func (l *learner) receive(p peer.Packet) error {
+	switch {
+	case l.phase < epochAcked:
+		return fmt.Errorf("packet of type %d before ACKEPOCH", p.Type)
+	case l.truncating:
+		l.backlog = append(l.backlog, p)
+		if l.backlogBytes += len(p.Data) + txnOverhead; l.backlogBytes > l.options.BacklogBytes {
+			return errors.New("it has sent too much during a truncation")
+		}
+		return nil
+	case !l.begun:
+		return l.begin(p)
+	case p.Type == peer.NewLeader:
+		return l.newLeader(p)
+	case p.Type == peer.UpToDate:
+		return l.upToDate()
+	}
+	return l.broadcast(p)
+}
+
+func (l *learner) beginAt(zxid proto.Zxid) { l.begun, l.received, l.committed = true, zxid, zxid }
+
+func (l *learner) begin(p peer.Packet) error {
+	last := l.history.Last()
+	switch {
+	case p.Type != peer.Diff && p.Type != peer.Trunc || last == -1 || l.wantsSnap:
+		return fmt.Errorf("it begins with a packet of type %d", p.Type)
+	case p.Type == peer.Diff:
+		l.log.Info().Str("by", "DIFF").Stringer("from", last).Msg("synchronizing")
+		l.beginAt(last)
+		return nil
+	case p.Zxid < 0 || p.Zxid > last:
+		return fmt.Errorf("TRUNC to %v, and the log ends at %v", p.Zxid, last)
+	}
+	l.log.Info().Str("by", "TRUNC").Stringer("from", last).Stringer("to", p.Zxid).Msg("synchronizing")
+	keep := p.Zxid
+	if keep.Counter() == 0 && keep >= l.history.base { // No txn has that zxid.
+		keep = l.history.before(l.history.indexAfter(keep))
+	}
+	l.beginAt(keep)
+	// This leader's own proposals stay. It will send them again, and Apache goes
+	// on counting the ACKs that we gave them before.
+	if last.Epoch() != l.epoch && keep < last {
+		l.truncating, l.storing = true, true
+		l.truncate(keep, l)
+	}
+	return nil
+}
+
+func (l *learner) truncated(done bool) {
+	backlog := l.backlog
+	l.truncating, l.storing, l.backlog, l.heard = false, false, nil, l.now
+	if !done {
+		l.log.Info().Msg("the files cannot rebuild that state; asking for a snapshot")
+		l.network.Close(l.link)
+		l.link, l.phase, l.wantsSnap = 0, registered, true
+		l.startDialing()
+		return
+	}
+	for _, p := range backlog {
+		if l.role == role(l) {
+			l.packet(l.link, p)
+		}
+	}
+}
+
+func (l *learner) snap(zxid proto.Zxid, state State) {
+	if l.phase != epochAcked || l.begun || zxid < 0 || zxid.Epoch() > l.epoch {
+		l.fail(errors.New("unexpected SNAP"))
+		return
+	}
+	l.log.Info().Str("by", "SNAP").Stringer("from", l.history.Last()).Stringer("to", zxid).Msg("synchronizing")
+	l.beginAt(zxid)
+	l.aside, l.asideZxid, l.heard = state, zxid, l.now
+}
+
+func (l *learner) newLeader(p peer.Packet) error {
+	if l.phase != epochAcked || p.Zxid != proto.NewZxid(l.epoch, 0) {
+		return fmt.Errorf("unexpected NEWLEADER %v", p.Zxid)
+	}
+	if l.options.ReconfigEnabled && len(p.Data) > 1 {
+		var err error
+		if l.offered, err = quorum.Parse(string(p.Data)); err != nil {
+			return fmt.Errorf("the membership in NEWLEADER: %w", err)
+		}
+		// A history that holds a reconfig is never on disk without its membership.
+		if l.offered.Version() > l.newest().Version() {
+			l.setProposed(l.offered)
+		}
+	}
+	if l.aside != nil {
+		if err := l.install(); err != nil {
+			return fmt.Errorf("its snapshot: %w", err)
+		}
+	}
+	// What an earlier leader proposed is dead now. This one's is still pending.
+	if l.offered != nil && !l.isPending(l.newest()) {
+		l.setProposed(l.offered)
+	}
+	l.setCurrentEpoch(l.epoch)
+	l.phase = historySent
+	l.sendWhenDurable(peer.Packet{Type: peer.Ack, Zxid: p.Zxid}, historyAcked)
+	return nil
+}
+
+// isPending reports whether this leader has proposed m, and not committed it.
+func (l *learner) isPending(m *quorum.Membership) bool {
+	v := m.Version()
+	return v.Epoch() == l.epoch && v.Counter() != 0 && v > l.committed
+}
+
+// install stores a SNAP together with the txns that make it exact, in one file,
+// so that no crash can leave it fuzzy.
+func (l *learner) install() error {
+	state, txns := l.aside, l.asideTxns
+	l.aside, l.asideTxns = nil, nil
+	for ; len(txns) > 0 && txns[0].Zxid <= l.committed; txns = txns[1:] {
+		if err := state.Apply(txns[0]); err != nil {
+			return err
+		}
+	}
+	if err := state.Complete(l.committed); err != nil {
+		return err
+	}
+	l.machine.Replace(state)
+	l.history = NewHistory(l.committed, l.history.keepBytes)
+	l.store().Install(l.machine.Snapshot())
+	for _, t := range txns {
+		l.logTxn(t)
+	}
+	return nil
+}
+
+func (l *learner) upToDate() error {
+	if l.phase != historyAcked {
+		return errors.New("unexpected UPTODATE")
+	}
+	l.phase = upToDate
+	l.network.Send(l.link, peer.Packet{Type: peer.Ack, Zxid: proto.NewZxid(l.epoch, 0)})
+	// Apache offers a pending membership too, which only its commit may activate.
+	if was := l.active; l.offered != nil && !l.isPending(l.offered) {
+		l.activate(l.offered)
+		if l.observer != l.isObserver() || was.IsVoter(l.leader) && !l.active.IsVoter(l.leader) {
+			return errors.New("its membership changes our roles")
+		}
+	}
+	l.applyCommitted()
+	return nil
+}
+
+// applyCommitted applies nothing before UPTODATE, since until then the leader
+// may have no quorum. A restart replays the whole log, so the Machine can also
+// be ahead: then it is not served until the commits have caught up.
+func (l *learner) applyCommitted() {
+	if l.phase != upToDate {
+		return
+	}
+	for _, t := range l.history.pendingThrough(l.committed) {
+		l.observers.announce(t, nil)
+	}
+	l.apply(l.committed)
+	if l.status.Role != Syncing || l.committed < l.history.lastApplied() {
+		return
+	}
+	if l.observer {
+		l.serve(Observing)
+		return
+	}
+	l.serve(Following)
+	if l.options.ObserverMasterPort != 0 {
+		l.observers.epoch = l.epoch
+		l.network.ServeObservers(true)
+	}
+}

@@ -1,0 +1,284 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// A phase is how far a learner has come.
+type phase int
+
+const (
+	registered   phase = iota // its FOLLOWERINFO or OBSERVERINFO has arrived
+	epochSent                 // LEADERINFO
+	epochAcked                // ACKEPOCH
+	historySent               // up to NEWLEADER
+	historyAcked              // the ACK of NEWLEADER
+	upToDate                  // UPTODATE
+)
+
+// A handler is one learner, as its master sees it.
+type handler struct {
+	link     Link
+	id       quorum.ServerID
+	observer bool
+	phase    phase
+	heard    time.Duration
+
+	acceptedEpoch, currentEpoch int64 // as it reported them; the second may be -1
+	configVersion               proto.Zxid
+	last                        proto.Zxid // when it joined
+
+	// acked is how far it has the log on disk. It ends with the link: a learner
+	// that reconnects may be told to truncate what it had acknowledged.
+	acked proto.Zxid
+
+	// Apache's learners mishandle what comes between NEWLEADER and UPTODATE.
+	held      []peer.Packet
+	heldBytes int
+}
+
+// A master serves learners. It is part of a leader, and of a follower that
+// serves observers.
+type master struct {
+	*Node
+	epoch    int64
+	handlers []*handler
+	nextPing time.Duration
+}
+
+func (m *master) handler(link Link) *handler {
+	for _, h := range m.handlers {
+		if h.link == link {
+			return h
+		}
+	}
+	return nil
+}
+
+func (m *master) follower(id quorum.ServerID) *handler {
+	for _, h := range m.handlers {
+		if h.id == id && !h.observer {
+			return h
+		}
+	}
+	return nil
+}
+
+// drop may be called while m.handlers is being ranged over.
+func (m *master) drop(h *handler, cause error) {
+	m.log.Warn().Int64("learner", int64(h.id)).Err(cause).Msg("lost a learner")
+	m.network.Close(h.link)
+	m.handlers = slices.DeleteFunc(slices.Clone(m.handlers), func(other *handler) bool { return other == h })
+}
+
+func (m *master) dropAll() {
+	for _, h := range m.handlers {
+		m.network.Close(h.link)
+	}
+	m.handlers = nil
+}
+
+func (m *master) lost(link Link, cause error) {
+	if h := m.handler(link); h != nil {
+		m.drop(h, cause)
+	}
+}
+
+func (m *master) heardFrom(link Link) *handler {
+	h := m.handler(link)
+	if h != nil {
+		h.heard = m.now
+	}
+	return h
+}
+
+var errNewerMembership = errors.New("it has activated a newer membership")
+
+// register reads a learner's first packet. Even with an error it returns a
+// handler, for the caller to drop.
+func (m *master) register(link Link, first peer.Packet) (*handler, error) {
+	r := jute.NewReader(first.Data)
+	h := &handler{
+		link: link, id: quorum.ServerID(r.Long()), observer: first.Type == peer.ObserverInfo,
+		heard: m.now, acceptedEpoch: first.Zxid.Epoch(),
+	}
+	version := r.Int()
+	if len(r.Rest()) >= 8 {
+		h.configVersion = proto.Zxid(r.Long())
+	}
+	switch {
+	case r.Err() != nil || version < peer.ProtocolVersion || first.Zxid < 0 || h.acceptedEpoch >= maxEpoch:
+		return h, errors.New("its first packet is malformed")
+	case h.id == m.options.ID:
+		return h, errors.New("it has the same myid as this server")
+	case h.configVersion > m.active.Version():
+		return h, errNewerMembership
+	}
+	if _, known := m.server(h.id); !known {
+		m.log.Warn().Int64("learner", int64(h.id)).Msg("a learner is in no server line here, and so has no vote")
+	}
+	for _, old := range m.handlers {
+		if old.id == h.id {
+			m.drop(old, errors.New("it has connected again, or another server has its myid"))
+		}
+	}
+	m.handlers = append(m.handlers, h)
+	return h, nil
+}
+
+func (m *master) sendEpoch(h *handler) {
+	h.phase = epochSent
+	m.network.Send(h.link, peer.Packet{
+		Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: jute.AppendInt(nil, peer.ProtocolVersion),
+	})
+}
+
+// receive handles the packets that mean the same to every master, and moves h
+// to its next phase on those that end one.
+func (m *master) receive(h *handler, p peer.Packet, s server) error {
+	switch {
+	case p.Type == peer.AckEpoch && h.phase == epochSent:
+		r := jute.NewReader(p.Data)
+		h.phase, h.currentEpoch, h.last = epochAcked, int64(r.Int()), p.Zxid
+		return r.Err()
+	case p.Type == peer.Ack && h.phase >= historySent:
+		// Apache 3.8 may acknowledge txns of its DIFF before NEWLEADER.
+		if h.phase == historySent && p.Zxid == proto.NewZxid(m.epoch, 0) {
+			h.phase = historyAcked
+		} else if h.phase == upToDate && p.Zxid <= m.history.Last() {
+			h.acked = max(h.acked, p.Zxid)
+		}
+		return nil
+	case h.phase < upToDate:
+		return fmt.Errorf("packet of type %d before it is synchronized", p.Type)
+	case p.Type == peer.Request:
+		return forward(h.link, p, s)
+	case p.Type == peer.Ping:
+		sessions, err := p.Sessions()
+		if err == nil {
+			m.machine.Touch(sessions)
+		}
+		return err
+	case p.Type == peer.Revalidate:
+		sessions, err := p.Sessions()
+		if err != nil || len(sessions) != 1 {
+			return errors.New("malformed REVALIDATE")
+		}
+		s.revalidate(h.link, sessions[0])
+	}
+	return nil // Apache ignores unknown packets too.
+}
+
+func forward(from Link, p peer.Packet, s server) error {
+	f, err := p.Forwarded()
+	switch {
+	case err != nil:
+		return fmt.Errorf("malformed REQUEST: %w", err)
+	case f.Op == proto.OpSync:
+		s.sync(from, f)
+	default:
+		s.write(from, f)
+	}
+	return nil
+}
+
+// send adds to the live stream of a learner that has been sent its history.
+func (m *master) send(h *handler, p peer.Packet) {
+	switch {
+	case h.phase == upToDate:
+		m.network.Send(h.link, p)
+	case h.phase >= historySent:
+		h.held = append(h.held, p)
+		h.heldBytes += len(p.Data) + txnOverhead
+	}
+}
+
+// release ends a learner's synchronization.
+func (m *master) release(h *handler) {
+	m.network.Send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1})
+	for _, p := range h.held {
+		m.network.Send(h.link, p)
+	}
+	h.phase, h.heard, h.held, h.heldBytes = upToDate, m.now, nil, 0
+}
+
+// announce tells every learner that a txn is committed. For a reconfig,
+// nextLeader is not nil.
+func (m *master) announce(t Txn, nextLeader *quorum.ServerID) {
+	commit := peer.Packet{Type: peer.Commit, Zxid: t.Zxid}
+	inform := peer.Packet{Type: peer.Inform, Zxid: t.Zxid, Data: t.Bytes}
+	if nextLeader != nil {
+		commit.Type, commit.Data = peer.CommitAndActivate, jute.AppendLong(nil, *nextLeader)
+		inform.Type, inform.Data = peer.InformAndActivate, slices.Concat(commit.Data, t.Bytes)
+	}
+	for _, h := range m.handlers {
+		if h.observer {
+			m.send(h, inform)
+		} else {
+			m.send(h, commit)
+		}
+	}
+}
+
+// answer sends a SYNC or the result of a REVALIDATE to whoever asked.
+func (m *master) answer(to Link, p peer.Packet) {
+	switch h := m.handler(to); {
+	case h != nil:
+		m.send(h, p)
+	case to != 0:
+	case p.Type == peer.Sync:
+		m.machine.Synced()
+	default:
+		m.machine.Revalidated(p.Data[8] != 0)
+	}
+}
+
+// tend pings the learners, drops those that are silent or too far behind, and
+// returns when to do so again.
+func (m *master) tend() time.Duration {
+	if len(m.handlers) == 0 {
+		return never
+	}
+	due := m.now >= m.nextPing
+	if due {
+		m.nextPing = m.now + m.options.Tick/2
+	}
+	for _, h := range m.handlers {
+		limit := m.options.InitTime
+		if h.phase == upToDate {
+			limit = m.options.SyncTime
+		}
+		switch {
+		case m.now > h.heard+limit:
+			m.drop(h, fmt.Errorf("it has been silent for %v", limit))
+		case h.heldBytes > m.options.BacklogBytes:
+			m.drop(h, errors.New("too much was written while it synchronized"))
+		case due && h.phase == upToDate:
+			m.network.Send(h.link, peer.Packet{Type: peer.Ping, Zxid: m.history.Last()})
+		}
+	}
+	return m.nextPing
+}
+
+func (m *master) count(s *Status) {
+	s.Learners = len(m.handlers)
+	for _, h := range m.handlers {
+		switch {
+		case h.phase < upToDate:
+		case h.observer:
+			s.SyncedObservers++
+		case m.active.IsVoter(h.id):
+			s.SyncedFollowers++
+		default:
+			s.SyncedNonVoters++
+		}
+	}
+}

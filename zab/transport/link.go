@@ -1,0 +1,261 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+const (
+	chunkBytes = 256 << 10
+
+	// closeLinger is how long a link that we close has to take what is queued.
+	closeLinger = time.Second
+)
+
+var errOverflow = errors.New("it does not take what it is sent, and its queue is full")
+
+// A link is one connection between a learner and its master. One goroutine
+// reads it and another writes it; the Node only adds to its queue.
+type link struct {
+	id     zab.Link
+	ctx    context.Context
+	abort  context.CancelCauseFunc
+	wake   chan struct{}
+	unsent bool // it is in Transport.unsent
+
+	mu      sync.Mutex
+	queue   []chunk
+	bytes   int // queued or being written
+	spare   []byte
+	closing bool
+}
+
+// A chunk is encoded packets, or a snapshot that is encoded as it is written.
+type chunk struct {
+	packets  []byte
+	snapshot *zab.Snapshot
+}
+
+func (t *Transport) newLink() *link {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastLink++
+	l := &link{id: t.lastLink, wake: make(chan struct{}, 1)}
+	l.ctx, l.abort = context.WithCancelCause(t.ctx)
+	return l
+}
+
+// Dial implements zab.Network.
+func (t *Transport) Dial(addresses []string) zab.Link {
+	l := t.newLink()
+	t.links[l.id] = l
+	t.running.Go(func() {
+		conn, err := t.dial(l.ctx, addresses)
+		if err == nil {
+			defer conn.Close()
+			err = t.run(l, conn, t.newReader(l, conn, true))
+		}
+		t.finish(l, err)
+	})
+	return l.id
+}
+
+// acceptLearner bothers the Node only with a connection that begins as a
+// learner's does.
+func (t *Transport) acceptLearner(conn net.Conn, observerPort bool) error {
+	const maxFirstPacket = 1 << 10
+	first, err := peer.ReadPacket(jute.NewStream(io.LimitReader(conn, maxFirstPacket), maxFirstPacket))
+	if err != nil {
+		return err
+	}
+	if first.Type != peer.FollowerInfo && first.Type != peer.ObserverInfo {
+		return fmt.Errorf("the first packet has type %d", first.Type)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	l := t.newLink()
+	t.host.Report(func(n *zab.Node) {
+		t.links[l.id] = l
+		n.Accepted(l.id, observerPort, first)
+	})
+	t.finish(l, t.run(l, conn, t.newReader(l, conn, false)))
+	return nil
+}
+
+// run reads until the link ends, and returns why it did.
+func (t *Transport) run(l *link, conn net.Conn, r *reader) error {
+	defer closeOnStop(l.ctx, conn)()
+	t.running.Go(func() {
+		if err := t.write(l, conn); err != nil {
+			// What the other side sent before it closed may still be there to read.
+			_ = conn.SetReadDeadline(time.Now().Add(closeLinger))
+		}
+	})
+	return r.run()
+}
+
+func (t *Transport) finish(l *link, err error) {
+	l.abort(err)
+	cause := context.Cause(l.ctx)
+	if errors.Is(cause, io.EOF) {
+		cause = errors.New("it closed the connection")
+	}
+	t.host.Report(func(n *zab.Node) {
+		if t.links[l.id] != nil {
+			delete(t.links, l.id)
+			n.Closed(l.id, cause)
+		}
+	})
+}
+
+// Send implements zab.Network.
+func (t *Transport) Send(to zab.Link, p peer.Packet) {
+	l := t.sending(to)
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes > t.options.QueueBytes {
+		l.closing, l.queue = true, nil
+		l.abort(errOverflow)
+	}
+	if l.closing {
+		return
+	}
+	last := len(l.queue) - 1
+	if last < 0 || l.queue[last].snapshot != nil || len(l.queue[last].packets) >= chunkBytes {
+		l.queue, l.spare = append(l.queue, chunk{packets: l.spare}), nil
+		last++
+	}
+	c := &l.queue[last]
+	l.bytes -= len(c.packets)
+	c.packets = p.Append(c.packets)
+	l.bytes += len(c.packets)
+}
+
+// SendSnapshot implements zab.Network.
+func (t *Transport) SendSnapshot(to zab.Link, s zab.Snapshot) {
+	if l := t.sending(to); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.queue = append(l.queue, chunk{snapshot: &s})
+	}
+}
+
+// Close implements zab.Network.
+func (t *Transport) Close(id zab.Link) {
+	l := t.sending(id)
+	if l == nil {
+		return
+	}
+	delete(t.links, id)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closing = true
+	timer := time.AfterFunc(closeLinger, func() { l.abort(net.ErrClosed) })
+	context.AfterFunc(l.ctx, func() { timer.Stop() })
+}
+
+// sending returns a link that the next Flush has to wake, if it is still open.
+func (t *Transport) sending(id zab.Link) *link {
+	l := t.links[id]
+	if l != nil && !l.unsent {
+		l.unsent = true
+		t.unsent = append(t.unsent, l)
+	}
+	return l
+}
+
+// Flush implements zab.Network.
+func (t *Transport) Flush() {
+	for _, l := range t.unsent {
+		l.unsent = false
+		select {
+		case l.wake <- struct{}{}:
+		default:
+		}
+	}
+	clear(t.unsent)
+	t.unsent = t.unsent[:0]
+}
+
+func (t *Transport) write(l *link, conn net.Conn) error {
+	var taken []chunk
+	for {
+		select {
+		case <-l.ctx.Done():
+			return nil
+		case <-l.wake:
+		}
+		l.mu.Lock()
+		taken, l.queue = l.queue, taken[:0]
+		closing := l.closing
+		l.mu.Unlock()
+		for i, c := range taken {
+			if err := t.writeChunk(l, conn, c); err != nil {
+				return err
+			}
+			taken[i] = chunk{}
+		}
+		if closing { // The reader goes on until the other side has closed too.
+			return conn.(*net.TCPConn).CloseWrite()
+		}
+	}
+}
+
+func (t *Transport) writeChunk(l *link, conn net.Conn, c chunk) error {
+	if c.snapshot != nil {
+		return t.writeSnapshot(l, conn, c.snapshot)
+	}
+	_, err := conn.Write(c.packets)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes -= len(c.packets); cap(c.packets) <= 2*chunkBytes {
+		l.spare = c.packets[:0]
+	}
+	return err
+}
+
+func (t *Transport) writeSnapshot(l *link, conn net.Conn, s *zab.Snapshot) error {
+	w := bufio.NewWriter(&progressWriter{conn, t.newProgress(l)})
+	header := peer.Packet{Type: peer.Snap, Zxid: s.Zxid}
+	_, _ = w.Write(header.Append(nil)) // Flush returns the first error.
+	if err := s.Encode(w); err != nil {
+		return err
+	}
+	_, _ = w.Write(jute.AppendString(nil, peer.SnapSignature))
+	return w.Flush()
+}
+
+// newProgress returns a function that tells the Node, now and then, that a long
+// stream is still moving.
+func (t *Transport) newProgress(l *link) func() {
+	const interval = 50 * time.Millisecond
+	last := time.Now()
+	return func() {
+		if time.Since(last) >= interval {
+			last = time.Now()
+			t.host.Report(func(n *zab.Node) { n.Progressed(l.id) })
+		}
+	}
+}
+
+type progressWriter struct {
+	io.Writer
+	progress func()
+}
+
+func (w *progressWriter) Write(b []byte) (int, error) {
+	defer w.progress()
+	return w.Writer.Write(b)
+}

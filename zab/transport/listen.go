@@ -1,0 +1,141 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"time"
+)
+
+const (
+	bindRetry   = time.Second
+	acceptRetry = 50 * time.Millisecond
+)
+
+type portKind string
+
+const (
+	electionPort portKind = "election"
+	quorumPort   portKind = "quorum"
+	observerPort portKind = "observer master"
+)
+
+type port struct {
+	kind    portKind
+	address string
+}
+
+type listener struct {
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// updatePorts opens and closes listeners to match this server's line. The
+// quorum port is always open, so that a learner never finds it shut.
+func (t *Transport) updatePorts() {
+	wanted := map[port]bool{}
+	for _, a := range t.self.Addresses {
+		host := a.Host
+		if t.options.ListenOnAllIPs {
+			host = ""
+		}
+		want := func(kind portKind, number int) {
+			wanted[port{kind, net.JoinHostPort(host, strconv.Itoa(number))}] = true
+		}
+		want(electionPort, a.ElectionPort)
+		want(quorumPort, a.QuorumPort)
+		if t.servesObservers {
+			want(observerPort, t.options.ObserverMasterPort)
+		}
+	}
+	var closing []chan struct{}
+	for p, l := range t.ports {
+		if !wanted[p] {
+			l.stop()
+			closing = append(closing, l.stopped)
+			delete(t.ports, p)
+		}
+	}
+	for p := range wanted {
+		if t.ports[p] != nil {
+			continue
+		}
+		ctx, stop := context.WithCancel(t.ctx)
+		l := &listener{stop, make(chan struct{})}
+		t.ports[p] = l
+		t.running.Go(func() {
+			defer close(l.stopped)
+			for _, stopped := range closing { // One of them may have had our address.
+				<-stopped
+			}
+			t.listen(ctx, p)
+		})
+	}
+}
+
+// listen waits for ever for a name that does not resolve yet, which is how a
+// pod starts. Other failures count against the limit.
+func (t *Transport) listen(ctx context.Context, p port) {
+	config := net.ListenConfig{KeepAlive: t.keepAlive()}
+	var said string
+	for failures := 0; ; {
+		socket, err := config.Listen(ctx, "tcp", p.address)
+		if err == nil {
+			t.log.Info().Str("port", string(p.kind)).Stringer("address", socket.Addr()).Msg("listening for peers")
+			t.accept(ctx, socket, p.kind)
+			return
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved && p.kind != observerPort {
+			failures++
+		}
+		if failures > 0 && failures == t.options.BindRetries {
+			t.host.Fail(fmt.Errorf("%w: %s port of server.%d (is myid right?): %w", ErrBind, p.kind, t.options.ID, err))
+			return
+		}
+		if said != err.Error() {
+			said = err.Error()
+			t.log.Warn().Str("port", string(p.kind)).Int64("myid", int64(t.options.ID)).Err(err).
+				Msg("cannot listen for peers yet; trying again")
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(bindRetry):
+		}
+	}
+}
+
+func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKind) {
+	defer closeOnStop(ctx, socket)()
+	for {
+		conn, err := socket.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // Out of descriptors, most likely.
+			t.log.Error().Err(err).Msg("cannot accept a peer")
+			time.Sleep(acceptRetry)
+			continue
+		}
+		t.running.Go(func() {
+			defer closeOnStop(t.ctx, conn)()
+			_ = conn.SetReadDeadline(time.Now().Add(t.options.GreetingTimeout))
+			serve := t.acceptVoter
+			if kind != electionPort {
+				serve = func(conn net.Conn) error { return t.acceptLearner(conn, kind == observerPort) }
+			}
+			if err := serve(conn); err != nil && !isHangUp(err) {
+				t.log.Warn().Str("port", string(kind)).Stringer("from", conn.RemoteAddr()).Err(err).Msg("closing a connection")
+			}
+		})
+	}
+}
+
+// isHangUp is true of a probe that only connects, and of our own close.
+func isHangUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) }

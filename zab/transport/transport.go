@@ -1,0 +1,160 @@
+// Package transport is a zab.Network over TCP: the election port, the quorum
+// port and the observer master port. Host names are resolved on every attempt.
+package transport
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// ErrBind marks a port that could not be bound in the attempts allowed.
+var ErrBind = errors.New("cannot listen for peers")
+
+// A Host is the server that a Transport works for. Any goroutine may call it.
+type Host interface {
+	// Report has event called by the goroutine that owns the Node, in order.
+	Report(event func(*zab.Node))
+	// DecodeSnapshot reads the stream after a SNAP, up to its signature.
+	DecodeSnapshot(io.Reader) (zab.State, error)
+	// Fail stops the server.
+	Fail(error)
+}
+
+// Options are the settings of a Transport.
+type Options struct {
+	ID                 quorum.ServerID
+	ListenOnAllIPs     bool
+	MultiAddress       bool
+	KeepAlive          bool
+	ObserverMasterPort int
+	BindRetries        int // 0 is for ever
+
+	DialTimeout     time.Duration // 0 is no limit
+	GreetingTimeout time.Duration // for the first message of a connection
+	MaxPacketBytes  int
+	QueueBytes      int // for each link
+	Log             zerolog.Logger
+}
+
+// A Transport listens from the first Configure until Stop.
+type Transport struct {
+	options Options
+	host    Host
+	log     zerolog.Logger
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu               sync.Mutex
+	self             quorum.Server // the last line that named this server
+	active, proposed *quorum.Membership
+	ports            map[port]*listener
+	servesObservers  bool
+	voters           map[quorum.ServerID]*electionPeer
+	lastAnonymous    quorum.ServerID
+	lastLink         zab.Link
+
+	// These belong to the goroutine that owns the Node.
+	links  map[zab.Link]*link
+	unsent []*link
+}
+
+// New returns a Transport that is not listening yet.
+func New(o Options, host Host) *Transport {
+	t := &Transport{
+		options: o, host: host, log: o.Log,
+		ports: map[port]*listener{}, voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{},
+	}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	return t
+}
+
+// Configure implements zab.Network. A server that has been removed keeps its ports.
+func (t *Transport) Configure(active, proposed *quorum.Membership) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.active, t.proposed = active, proposed
+	if self, ok := active.Server(t.options.ID); ok {
+		t.self = self
+	}
+	t.updatePorts()
+}
+
+// ServeObservers implements zab.Network.
+func (t *Transport) ServeObservers(on bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.servesObservers = on
+	t.updatePorts()
+}
+
+// Stop closes everything and waits for the goroutines. The Node must have
+// stopped calling.
+func (t *Transport) Stop() {
+	t.cancel()
+	t.running.Wait()
+}
+
+// closeOnStop ties a connection to ctx, and returns the function that closes it
+// earlier.
+func closeOnStop(ctx context.Context, c io.Closer) func() {
+	detach := context.AfterFunc(ctx, func() { _ = c.Close() })
+	return func() {
+		detach()
+		_ = c.Close()
+	}
+}
+
+func (t *Transport) keepAlive() time.Duration {
+	if t.options.KeepAlive {
+		return 0 // The default interval.
+	}
+	return -1
+}
+
+// dial tries all the addresses at once, and keeps the first that connects.
+func (t *Transport) dial(ctx context.Context, addresses []string) (net.Conn, error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("no address is known")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type result struct {
+		conn net.Conn
+		err  error
+	}
+	results := make(chan result)
+	dialer := net.Dialer{Timeout: t.options.DialTimeout, KeepAlive: t.keepAlive()}
+	for _, address := range addresses {
+		go func() {
+			conn, err := dialer.DialContext(ctx, "tcp", address)
+			results <- result{conn, err}
+		}()
+	}
+	var first net.Conn
+	var errs []error
+	for range addresses {
+		switch r := <-results; {
+		case r.err != nil:
+			errs = append(errs, r.err)
+		case first == nil:
+			first = r.conn
+			cancel()
+		default:
+			_ = r.conn.Close()
+		}
+	}
+	if first == nil {
+		return nil, errors.Join(errs...)
+	}
+	return first, nil
+}

@@ -1,0 +1,167 @@
+package zab
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file is the part of voting that goes on in every role.
+
+// handoverGrace is how long a reconfig's new leader may look unreachable:
+// Apache closes its election port for a moment when it activates a membership.
+const handoverGrace = time.Second
+
+type vote struct {
+	leader quorum.ServerID
+	zxid   proto.Zxid
+	epoch  int64
+}
+
+// noVote is beaten by any other.
+var noVote = vote{math.MinInt64, math.MinInt64, math.MinInt64}
+
+// A ballot is a vote as some server has announced it.
+type ballot struct {
+	vote
+	state peer.State
+	round int64
+	short bool // its epoch is only a guess
+}
+
+type voter struct {
+	ballot // our own
+
+	// down holds the servers whose election port could not be reached, and which
+	// have not been heard from since. It only ever shortens a wait.
+	down      map[quorum.ServerID]bool
+	trustDown time.Duration // from when on
+
+	askers map[quorum.ServerID]bool // non-voters that wait to hear who leads
+	pause  time.Duration            // before the next vote, while roles keep failing
+}
+
+func (n *Node) beats(a, b vote) bool {
+	switch {
+	case n.active.Weight(a.leader) == 0:
+		return false
+	case a.epoch != b.epoch:
+		return a.epoch > b.epoch
+	case a.zxid != b.zxid:
+		return a.zxid > b.zxid
+	}
+	return a.leader > b.leader
+}
+
+func (n *Node) isDown(id quorum.ServerID) bool { return n.voter.down[id] && n.now >= n.voter.trustDown }
+
+func (n *Node) notify(to quorum.ServerID) {
+	b := n.voter.ballot
+	n.network.Notify(to, peer.Notification{
+		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.active.String(),
+	})
+}
+
+// Linked reports a new election connection.
+func (n *Node) Linked(id quorum.ServerID) {
+	delete(n.voter.down, id)
+	if e, ok := n.role.(*election); ok && n.isVoter(id) {
+		e.send(id)
+	}
+}
+
+// Unreachable reports that a server's election port could not be dialed.
+func (n *Node) Unreachable(id quorum.ServerID) {
+	delete(n.voter.askers, id)
+	if _, known := n.server(id); known {
+		n.voter.down[id] = true
+	}
+}
+
+// Notified reports a message on an election connection.
+func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
+	delete(n.voter.down, from)
+	b := ballot{vote{quorum.ServerID(m.Leader), m.Zxid, m.PeerEpoch}, m.State, m.Round, m.Short}
+	_, looking := n.role.(*election)
+	if looking && n.adoptMembership(m.Config) {
+		n.look("another server has a newer membership")
+	}
+	switch {
+	case b.state != peer.Looking:
+	case !looking:
+		n.notify(from)
+	case !n.isVoter(from):
+		// Our last result, which Apache would send, may name a dead leader.
+		n.voter.askers[from] = true
+	}
+	if n.isVoter(from) {
+		n.role.notified(from, b)
+	}
+}
+
+func (n *Node) adoptMembership(text string) bool {
+	if !n.options.ReconfigEnabled {
+		return false
+	}
+	m, err := quorum.Parse(text)
+	if err != nil || m.Version() <= n.active.Version() {
+		return false
+	}
+	n.activate(m)
+	return true
+}
+
+// settle takes the role that a vote gives this server.
+func (n *Node) settle(v vote) {
+	var held []heldLearner
+	if e, ok := n.role.(*election); ok && v.leader == n.options.ID {
+		held, e.held = e.held, nil
+	}
+	n.voter.vote, n.status.Leader = v, v.leader
+	switch {
+	case v.leader == n.options.ID:
+		n.voter.state = peer.Leading
+		n.lead(held)
+	case n.isObserver():
+		n.voter.state = peer.Observing
+		n.learn(v.leader)
+	default:
+		n.voter.state = peer.Following
+		n.learn(v.leader)
+	}
+}
+
+// handOver goes straight to discovery under the leader that a reconfig names.
+func (n *Node) handOver(leader quorum.ServerID) {
+	n.log.Info().Int64("leader", int64(leader)).Msg("rejoining after a reconfig")
+	n.voter.trustDown = n.now + handoverGrace
+	n.settle(vote{leader, n.active.Version(), n.currentEpoch})
+}
+
+// serve follows a finished synchronization. Servers that start later look for a
+// quorum of equal epochs, so ours is the new one from here on.
+func (n *Node) serve(as Role) {
+	n.voter.epoch = n.currentEpoch
+	n.log.Info().Str("role", [...]string{Leading: "leader", Following: "follower", Observing: "observer"}[as]).
+		Int64("leader", int64(n.status.Leader)).Int64("epoch", n.currentEpoch).Stringer("zxid", n.history.lastApplied()).
+		Msg("serving")
+	n.enter(as)
+	for _, id := range slices.Sorted(maps.Keys(n.voter.askers)) {
+		n.notify(id)
+	}
+	clear(n.voter.askers)
+}
+
+// hasLeft reports whether a ballot shows that its sender will not join, or be,
+// the leader that we have settled on.
+func (n *Node) hasLeft(b ballot) bool {
+	if b.state == peer.Looking {
+		return b.round != n.voter.round || n.beats(b.vote, n.voter.vote)
+	}
+	return b.leader != n.voter.leader
+}
