@@ -63,7 +63,7 @@ func (p *Preparer) start(h txn.Header, c Caller) {
 func (p *Preparer) finish(op txn.Op) []byte {
 	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != proto.OpError, Digest: p.digest}
 	p.buf = x.Append(p.buf[:0])
-	if len(p.buf) > p.policy.MaxTxnBytes {
+	if len(p.buf) > p.policy.MaxTxnBytes && op.Type != proto.OpError {
 		// Expanded ACLs made it grow. No server could start from a log with it.
 		p.abandon()
 		return p.finish(refusal(proto.BadArguments))
@@ -130,8 +130,7 @@ func (p *Preparer) closeSession() txn.Op {
 	op := txn.Op{Type: proto.OpCloseSession}
 	if p.policy.ListEphemerals {
 		// Every server deletes the session's other ephemerals anyway.
-		const headerAndDigest = 64
-		room := p.policy.MaxTxnBytes - headerAndDigest
+		room := p.policy.MaxTxnBytes - txnFraming
 		fits := slices.IndexFunc(paths, func(path string) bool {
 			room -= 4 + len(path)
 			return room < 0

@@ -166,6 +166,21 @@ func (s *Server) Addr() string { return s.port.Addr().String() }
 // CloseConnections cuts every client's connection. Their sessions go on.
 func (s *Server) CloseConnections() { s.port.CloseConnections() }
 
+// Isolate cuts a member off from the other servers, or with false lets it reach
+// them again. Clients can still reach it.
+func (s *Server) Isolate(on bool) {
+	if s.peers != nil {
+		s.peers.Isolate(on)
+	}
+}
+
+// Leader returns the id and epoch of the leader that this server is, or is up
+// to date with, if there is one.
+func (s *Server) Leader() (id, epoch int64, ok bool) {
+	peer := s.replica.Status().Peer
+	return int64(peer.Leader), peer.Epoch, peer.Role >= zab.Leading
+}
+
 // Mode returns "standalone", "leader", "follower", "observer" or "read-only",
 // or "" while clients are not served.
 func (s *Server) Mode() string { return s.replica.Status().Mode }

@@ -42,7 +42,7 @@ type voter struct {
 	down      map[quorum.ServerID]bool
 	trustDown time.Duration // from when on
 
-	askers map[quorum.ServerID]bool // non-voters that wait to hear who leads
+	askers map[quorum.ServerID]bool // are told who leads when we next begin to serve
 	pause  time.Duration            // before the next vote, while roles keep failing
 }
 
@@ -91,12 +91,12 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	if looking && n.adoptMembership(m.Config) {
 		n.look("another server has a newer membership")
 	}
-	switch {
-	case b.state != peer.Looking:
-	case !looking:
+	if b.state == peer.Looking && !looking {
 		n.notify(from)
-	case !n.isVoter(from):
-		// Our last result, which Apache would send, may name a dead leader.
+	}
+	// Apache answers a non-voter with its last result, which may name a dead
+	// leader. And what we have just answered may be about to change.
+	if b.state == peer.Looking && (!looking || !n.isVoter(from)) {
 		n.voter.askers[from] = true
 	}
 	if n.isVoter(from) {

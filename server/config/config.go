@@ -75,7 +75,6 @@ type Storage struct {
 	SnapSizeLimit      int64  // snapSizeLimitInKb; 0 is no limit.
 	Compression        string // snapshot.compression.method: "", "gz" or "snappy".
 	TrustEmptySnapshot bool   // snapshot.trust.empty
-	SerializeLastZxid  bool   // serializeLastProcessedZxid.enabled
 
 	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 is never.
 	SnapRetainCount int           // At least 3.
@@ -118,7 +117,6 @@ type Ensemble struct {
 	StandaloneEnabled bool // If set, a reconfig must leave two voters, not one.
 	ReadOnlyMode      bool // readonlymode.enabled
 	LeaderServes      bool
-	ObserverSync      bool // syncEnabled: whether an observer logs to disk.
 
 	ListenOnAllIPs     bool          // quorumListenOnAllIPs
 	ObserverMasterPort int           // 0 is none.
@@ -127,9 +125,7 @@ type Ensemble struct {
 	BindRetries        int           // electionPortBindRetry; 0 is for ever.
 	KeepAlive          bool          // tcpKeepAlive
 
-	MultiAddress        bool          // multiAddress.enabled
-	ReachabilityCheck   bool          // multiAddress.reachabilityCheckEnabled
-	ReachabilityTimeout time.Duration // multiAddress.reachabilityCheckTimeoutMs
+	MultiAddress bool // multiAddress.enabled
 }
 
 // Metrics says where /metrics is served.

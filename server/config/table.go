@@ -64,7 +64,6 @@ func (l *loader) storageSettings() []setting {
 		row("snapSizeLimitInKb", fileOrFlag, "4194304", kibibytes(&s.SnapSizeLimit, anyNegative)),
 		row("snapshot.compression.method", fileOrFlag, "none", choice(&s.Compression, "gz, snappy or none", methods)),
 		row("snapshot.trust.empty", fileOrFlag, "false", boolean(&s.TrustEmptySnapshot)),
-		row("serializeLastProcessedZxid.enabled", fileOrFlag, "true", boolean(&s.SerializeLastZxid)),
 		row("autopurge.purgeInterval", fileOnly, "0", span(&s.PurgeInterval, decimal, time.Hour, anyNegative)),
 		row("autopurge.snapRetainCount", fileOnly, "3", count(&s.SnapRetainCount, decimal, anyNegative)),
 	}
@@ -124,8 +123,6 @@ func (l *loader) ensembleSettings() []setting {
 		row("electionAlg", fileOnly, "3", choice(new(int), "3, the only algorithm", map[string]int{"3": 3})),
 		row("leaderServes", fileOrFlag, "yes", onlyWord(&e.LeaderServes, "no")),
 		row("readonlymode.enabled", flagOnly, "false", boolean(&e.ReadOnlyMode)),
-		row("syncEnabled", fileOnly, "true", boolean(&e.ObserverSync)),
-		row("observer.syncEnabled", fileOrFlag, "", boolean(&e.ObserverSync)),
 		row("observerMasterPort", fileOnly, "", number(&e.ObserverMasterPort, decimal, 1, anyNegative, math.MaxUint16)),
 		row("quorumListenOnAllIPs", fileOnly, "false", boolean(&e.ListenOnAllIPs)),
 		row("cnxTimeout", fileOrFlag, "5000", millis(&e.CnxTimeout, decimal, 0)),
@@ -133,8 +130,6 @@ func (l *loader) ensembleSettings() []setting {
 		row("electionPortBindRetry", fileOrFlag, "3", count(&e.BindRetries, decoded, 0)),
 		row("tcpKeepAlive", fileOrFlag, "false", boolean(&e.KeepAlive)),
 		row("multiAddress.enabled", fileOrFlag, "false", boolean(&e.MultiAddress)),
-		row("multiAddress.reachabilityCheckEnabled", fileOrFlag, "true", boolean(&e.ReachabilityCheck)),
-		row("multiAddress.reachabilityCheckTimeoutMs", fileOrFlag, "1000", millis(&e.ReachabilityTimeout, decimal, 0)),
 	}
 }
 

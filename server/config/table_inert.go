@@ -91,12 +91,13 @@ func tuningSettings() []setting {
 			leaderConnectDelayDuringRetryMs learner.asyncSending learner.closeSocketAsync
 			follower.skipLearnerRequestToNextProcessor observer.reconnectDelayMs observer.election.DelayMs
 			observerMaster.sizeLimit fastleader.*
+			observer.syncEnabled multiAddress.reachabilityCheck* serializeLastProcessedZxid.enabled
 			watchManagerName watcherClean* maxInProcessingDeadWatchers bitHashCacheSize
 			messageTracker.* pathStats.* jmx.log4j.* log.dir log.file
 			client.secure clientCnxnSocket disableAutoWatchReset request.timeout sasl.client* server.principal
 			testingonly.initialZxid test.allowDiscontinuousProposals controllerPort requireClientAuthScheme`),
 		rows(tuning, fileOnly, nil, `
-			quorum.cnxn.threads.size jvm.pause.* metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads
+			syncEnabled quorum.cnxn.threads.size jvm.pause.* metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads
 			metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs`),
 		rows(tuning, flagOnly, nil, "leader.nodelay follower.nodelay"),
 	)

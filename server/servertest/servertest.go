@@ -6,7 +6,9 @@
 package servertest
 
 import (
+	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -21,8 +23,7 @@ import (
 
 // defaults suit tests: any number of connections, session timeouts from 0.2 s
 // to a minute, every four-letter word, and no waiting for the disk.
-const defaults = `clientPortAddress=127.0.0.1
-maxClientCnxns=0
+const defaults = `maxClientCnxns=0
 tickTime=100
 maxSessionTimeout=60000
 4lw.commands.whitelist=*
@@ -33,13 +34,13 @@ preAllocSize=64
 // A Server is a server on loopback with a directory of its own. Its methods
 // fail the test if they go wrong, so call them from the test's goroutine.
 type Server struct {
-	t       testing.TB
-	dir     string
-	text    string
-	flags   []string
-	addr    string
-	running *server.Server
-	log     syncBuffer
+	t        testing.TB
+	dir      string
+	args     []string
+	addr     string
+	running  *server.Server
+	isolated bool
+	log      syncBuffer
 }
 
 // Start returns a Server that is serving on a free port, and stops it when the
@@ -47,41 +48,92 @@ type Server struct {
 // flag, such as "-Djute.maxbuffer=4096".
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	s := &Server{t: t, dir: t.TempDir()}
-	s.text = defaults + "clientPort=0\ndataDir=" + strings.ReplaceAll(strconv.QuoteToASCII(s.dir), `"`, "") + "\n"
-	for _, setting := range settings {
-		if strings.HasPrefix(setting, "-D") {
-			s.flags = append(s.flags, setting)
-		} else {
-			s.text += setting + "\n"
-		}
-	}
+	s := newServer(t)
+	_, port, _ := net.SplitHostPort(s.addr)
+	s.configure(append([]string{"clientPortAddress=127.0.0.1", "clientPort=" + port}, settings...))
+	s.start()
+	return s
+}
+
+func newServer(t testing.TB) *Server {
+	t.Helper()
+	s := &Server{t: t, dir: t.TempDir(), addr: "127.0.0.1:" + strconv.Itoa(reservePort(t))}
 	t.Cleanup(func() {
 		s.Stop()
 		if t.Failed() {
 			t.Logf("log of the server at %s:\n%s", s.addr, s.Log())
 		}
 	})
-	s.start()
-	s.addr = s.running.Addr()
-	_, port, _ := net.SplitHostPort(s.addr)
-	s.text += "clientPort=" + port + "\n"
 	return s
+}
+
+func (s *Server) configure(settings []string) {
+	s.t.Helper()
+	text := defaults + "dataDir=" + strings.ReplaceAll(strconv.QuoteToASCII(s.dir), `"`, "") + "\n"
+	for _, setting := range settings {
+		if strings.HasPrefix(setting, "-D") {
+			s.args = append(s.args, setting)
+		} else {
+			text += setting + "\n"
+		}
+	}
+	s.args = append(s.args, s.writeFile("zoo.cfg", text))
+}
+
+func (s *Server) writeFile(name, text string) (path string) {
+	s.t.Helper()
+	path = filepath.Join(s.dir, name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		s.t.Fatalf("servertest: %v", err)
+	}
+	return path
 }
 
 func (s *Server) start() {
 	s.t.Helper()
-	c, err := config.Parse(filepath.Join(s.dir, "zoo.cfg"), []byte(s.text), s.flags)
+	c, err := config.Load(s.args, func(string) string { return "" })
 	if err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
 	if s.running, err = server.Start(c, zerolog.New(&s.log).With().Timestamp().Logger()); err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
+	s.running.Isolate(s.isolated)
+}
+
+// reservePort finds a port that stays free while its server is stopped: below
+// those that outgoing connections get, and claimed against other tests, in any
+// process, by holding the UDP port of the same number.
+func reservePort(t testing.TB) int {
+	t.Helper()
+	const first, last = 10240, 32767
+	for range 1000 {
+		port := first + rand.IntN(last-first+1)
+		addr := "127.0.0.1:" + strconv.Itoa(port)
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if listener, err := net.Listen("tcp", addr); err == nil && listener.Close() == nil {
+			return port
+		}
+	}
+	t.Fatal("servertest: no free port on 127.0.0.1")
+	return 0
 }
 
 // Addr returns the host and port to connect to. A restart does not change it.
 func (s *Server) Addr() string { return s.addr }
+
+// Mode returns "standalone", "leader", "follower", "observer" or "read-only",
+// or "" while the server is stopped or has no quorum.
+func (s *Server) Mode() string {
+	if s.running == nil {
+		return ""
+	}
+	return s.running.Mode()
+}
 
 // Stop stops the server if it is running. Its data and sessions are kept.
 func (s *Server) Stop() {

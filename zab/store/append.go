@@ -81,7 +81,7 @@ func (w *logWriter) flush(preAlloc int64) error {
 	if preAlloc > 0 && end > w.allocated {
 		w.allocated = (end/preAlloc + 1) * preAlloc
 		if err := w.file.Truncate(w.allocated); err != nil {
-			return err
+			return fmt.Errorf("making room at offset %d: %w", w.end, err)
 		}
 	}
 	if _, err := w.file.WriteAt(w.buf, w.end); err != nil {

@@ -30,7 +30,7 @@ type electionPeer struct {
 	dialing   bool
 	again     bool // a hello came while dialing
 	announced []string
-	dialed    time.Time
+	lastDial  time.Time
 	complaint string // the last failure that was logged
 }
 
@@ -97,7 +97,7 @@ func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
 	if p.dialing {
 		return
 	}
-	p.dialing, p.again, p.dialed = true, false, time.Now()
+	p.dialing, p.again, p.lastDial = true, false, time.Now()
 	hello := peer.Hello{ID: int64(t.options.ID), Addresses: t.self.ElectionAddresses(), MultiAddress: t.options.MultiAddress}
 	configured, announced := t.configured(id), p.announced
 	t.running.Go(func() {
@@ -108,7 +108,7 @@ func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
 			conn, err = t.dial(t.ctx, announced)
 		}
 		if err == nil {
-			defer closeOnStop(t.ctx, conn)()
+			defer t.adopt(conn)()
 			// In one write, because Apache reads the address with one read.
 			_, err = conn.Write(hello.Append(nil))
 		}
@@ -195,7 +195,7 @@ func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 	if p.conn == conn {
 		p.unlink()
 		// One dial tells whether its process is gone, which shortens an election.
-		if t.ctx.Err() == nil && t.configured(id) != nil && time.Since(p.dialed) > minRedialInterval {
+		if t.ctx.Err() == nil && t.configured(id) != nil && time.Since(p.lastDial) > minRedialInterval {
 			t.startDial(id, p)
 		} else {
 			t.host.Report(func(n *zab.Node) { n.Unreachable(id) })

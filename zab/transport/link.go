@@ -62,7 +62,7 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 	t.running.Go(func() {
 		conn, err := t.dial(l.ctx, addresses)
 		if err == nil {
-			defer conn.Close()
+			defer t.adopt(conn)()
 			err = t.run(l, conn, t.newReader(l, conn, true))
 		}
 		t.finish(l, err)

@@ -124,7 +124,7 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 			continue
 		}
 		t.running.Go(func() {
-			defer closeOnStop(t.ctx, conn)()
+			defer t.adopt(conn)()
 			_ = conn.SetReadDeadline(time.Now().Add(t.options.GreetingTimeout))
 			serve := t.acceptVoter
 			if kind != electionPort {

@@ -55,6 +55,8 @@ type Transport struct {
 	running sync.WaitGroup
 
 	mu               sync.Mutex
+	reachable        context.Context // ends every connection when it is cancelled
+	cutOff           context.CancelFunc
 	self             quorum.Server // the last line that named this server
 	active, proposed *quorum.Membership
 	ports            map[port]*listener
@@ -75,6 +77,7 @@ func New(o Options, host Host) *Transport {
 		ports: map[port]*listener{}, voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.reachable, t.cutOff = context.WithCancel(t.ctx)
 	return t
 }
 
@@ -95,6 +98,28 @@ func (t *Transport) ServeObservers(on bool) {
 	defer t.mu.Unlock()
 	t.servesObservers = on
 	t.updatePorts()
+}
+
+// Isolate closes every connection, and until it is called with false, each new
+// one as soon as it is made.
+func (t *Transport) Isolate(on bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if on {
+		t.cutOff()
+	} else if t.reachable.Err() != nil {
+		t.reachable, t.cutOff = context.WithCancel(t.ctx)
+	}
+}
+
+// adopt ties a connection to the Transport, and returns the function that closes it.
+func (t *Transport) adopt(conn net.Conn) func() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.reachable.Err() != nil {
+		_ = conn.Close()
+	}
+	return closeOnStop(t.reachable, conn)
 }
 
 // Stop closes everything and waits for the goroutines. The Node must have

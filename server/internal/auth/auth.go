@@ -9,6 +9,7 @@ import (
 	"hash"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -82,10 +83,25 @@ func (p *Policy) Admits(ids []proto.ID) bool {
 // Users returns ids as whoAmI shows them: without the hashes.
 func Users(ids []proto.ID) []proto.ID {
 	users := slices.Clone(ids)
+	slices.SortStableFunc(users, func(a, b proto.ID) int { return javaBucket(a) - javaBucket(b) })
 	for i, id := range users {
 		if id.Scheme == schemeDigest {
 			users[i].ID, _, _ = strings.Cut(id.ID, ":")
 		}
 	}
 	return users
+}
+
+// javaBucket is an identity's place in a small Java hash set. zkCli prints
+// whoami in that order, and scripts read it by line.
+func javaBucket(id proto.ID) int {
+	h := uint32(17)
+	for _, text := range []string{id.Scheme, id.ID} {
+		var textHash uint32
+		for _, unit := range utf16.Encode([]rune(text)) {
+			textHash = 31*textHash + uint32(unit)
+		}
+		h = 37*h + textHash
+	}
+	return int((h ^ h>>16) % 16)
 }

@@ -209,7 +209,7 @@ func TestHashesAreHidden(t *testing.T) {
 	if got := Masked(acl); !slices.Equal(got, grant(1, id("digest", "ann:x"), id("digest", ":x"), v6, super)) {
 		t.Errorf("Masked gave %v", got)
 	}
-	if got := Users(ids); !slices.Equal(got, []proto.ID{id("digest", "ann"), id("digest", ""), v6, super}) {
+	if got := Users(ids); !slices.Equal(got, []proto.ID{super, id("digest", "ann"), id("digest", ""), v6}) {
 		t.Errorf("Users gave %v", got)
 	}
 	if acl[0].ID != ann || ids[0] != ann {

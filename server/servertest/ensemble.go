@@ -1,0 +1,149 @@
+package servertest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+)
+
+const (
+	// Failures between members are seen at once, so the limits can be generous.
+	ensembleDefaults = "initLimit=100\nsyncLimit=50\nstandaloneEnabled=false"
+
+	patience = 30 * time.Second
+)
+
+// An Ensemble is several Servers that replicate one tree. Stop, restart or cut
+// off any of them, then call Wait.
+type Ensemble struct {
+	t        testing.TB
+	settings []string
+	servers  []*Server
+	lines    []string
+}
+
+// StartEnsemble returns an Ensemble of voters that all serve, and stops it when
+// the test ends. The settings are as for Start.
+func StartEnsemble(t testing.TB, voters int, settings ...string) *Ensemble {
+	t.Helper()
+	return StartEnsembleWithObservers(t, voters, 0, settings...)
+}
+
+// StartEnsembleWithObservers is StartEnsemble with observers after the voters.
+func StartEnsembleWithObservers(t testing.TB, voters, observers int, settings ...string) *Ensemble {
+	t.Helper()
+	e := &Ensemble{t: t, settings: settings}
+	for i := range voters + observers {
+		e.enrol(i >= voters)
+	}
+	for i := range e.servers {
+		e.launch(i)
+	}
+	e.Wait()
+	return e
+}
+
+func (e *Ensemble) enrol(observer bool) {
+	e.t.Helper()
+	s, role := newServer(e.t), "participant"
+	if observer {
+		role = "observer"
+	}
+	e.servers = append(e.servers, s)
+	e.lines = append(e.lines,
+		fmt.Sprintf("server.%d=127.0.0.1:%d:%d:%s;%s", len(e.servers), reservePort(e.t), reservePort(e.t), role, s.addr))
+}
+
+func (e *Ensemble) launch(i int) {
+	e.t.Helper()
+	s := e.servers[i]
+	s.writeFile("myid", strconv.Itoa(i+1))
+	s.configure(slices.Concat([]string{ensembleDefaults}, e.lines, e.settings))
+	s.start()
+}
+
+// Join starts one more server, which follows without a vote, and returns it with
+// the line that a reconfig needs to make it a voter.
+func (e *Ensemble) Join() (s *Server, line string) {
+	e.t.Helper()
+	e.enrol(false)
+	last := len(e.servers) - 1
+	e.launch(last)
+	return e.servers[last], e.lines[last]
+}
+
+// Servers returns the members. The one at index i has the id i+1.
+func (e *Ensemble) Servers() []*Server { return slices.Clone(e.servers) }
+
+// Addrs returns where each member takes clients.
+func (e *Ensemble) Addrs() []string {
+	addrs := make([]string, len(e.servers))
+	for i, s := range e.servers {
+		addrs[i] = s.addr
+	}
+	return addrs
+}
+
+// CutOff ends all traffic between a member and the others, across restarts,
+// until Rejoin. Clients can still reach it.
+func (e *Ensemble) CutOff(s *Server) { s.isolate(true) }
+
+// Rejoin undoes CutOff.
+func (e *Ensemble) Rejoin(s *Server) { s.isolate(false) }
+
+func (s *Server) isolate(on bool) {
+	if s.isolated = on; s.running != nil {
+		s.running.Isolate(on)
+	}
+}
+
+// Leader waits until exactly one member that is not cut off leads, and returns it.
+func (e *Ensemble) Leader() *Server {
+	e.t.Helper()
+	var leaders []*Server
+	e.await("a leader", func() bool {
+		leaders = slices.DeleteFunc(e.Servers(), func(s *Server) bool { return s.isolated || s.Mode() != "leader" })
+		return len(leaders) == 1
+	})
+	return leaders[0]
+}
+
+// Wait waits until every member that is running and not cut off serves under
+// one running leader.
+func (e *Ensemble) Wait() {
+	e.t.Helper()
+	e.await("every member to serve", func() bool {
+		var leader, epoch int64
+		for _, s := range e.servers {
+			if s.running == nil || s.isolated {
+				continue
+			}
+			itsLeader, itsEpoch, ok := s.running.Leader()
+			if !ok || leader != 0 && (itsLeader != leader || itsEpoch != epoch) {
+				return false
+			}
+			leader, epoch = itsLeader, itsEpoch
+		}
+		return leader != 0 && e.servers[leader-1].running != nil && !e.servers[leader-1].isolated
+	})
+}
+
+// ExpireSession is Server.ExpireSession, on whichever member may do it.
+func (e *Ensemble) ExpireSession(id int64) {
+	e.t.Helper()
+	e.Wait()
+	if !slices.ContainsFunc(e.servers, func(s *Server) bool { return s.running != nil && !s.isolated && s.running.ExpireSession(id) }) {
+		e.t.Fatalf("servertest: no running server has session %#x", id)
+	}
+}
+
+func (e *Ensemble) await(what string, done func() bool) {
+	e.t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			e.t.Fatalf("servertest: waited %v for %s", patience, what)
+		}
+	}
+}
