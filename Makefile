@@ -1,4 +1,4 @@
-# build, run and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
+# build, run, ensemble and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
 
 GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION := 0.17.8
@@ -12,7 +12,7 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run test lint tools conformance bench fuzz
+.PHONY: build run ensemble test lint tools conformance bench fuzz
 .DELETE_ON_ERROR:
 
 build:
@@ -20,6 +20,9 @@ build:
 
 run: build
 	exec bin/zabkeeper serve
+
+ensemble: build
+	@exec configs/ensemble.sh
 
 # Go turns cgo off when it finds no C compiler, and the race detector needs cgo.
 test:

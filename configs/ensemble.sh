@@ -1,0 +1,89 @@
+#!/bin/sh
+# Runs three ZabKeeper servers on loopback until Ctrl-C. `make ensemble` builds the binary and starts this.
+set -eu
+cd "$(dirname "$0")/.."
+
+root=data/ensemble
+log=$(date +%Y%m%d-%H%M%S)-$$.log
+running= # id:pid of each server that is up
+
+# lay_out keeps a zoo.cfg that is there already, with whatever has been changed in it.
+lay_out() {
+	mkdir -p "$root/$1"
+	echo "$1" >"$root/$1/myid"
+	[ -e "$root/$1/zoo.cfg" ] || cat >"$root/$1/zoo.cfg" <<-EOF
+		dataDir=$root/$1
+		tickTime=2000
+		initLimit=10
+		syncLimit=5
+		autopurge.purgeInterval=1
+		admin.enableServer=false
+		4lw.commands.whitelist=*
+		server.1=127.0.0.1:2888:3888;127.0.0.1:2181
+		server.2=127.0.0.1:2889:3889;127.0.0.1:2182
+		server.3=127.0.0.1:2890:3890;127.0.0.1:2183
+	EOF
+}
+
+# note_ended takes the servers that have ended off the list, and calls its argument with the id of each.
+note_ended() {
+	ended=
+	alive=
+	for server in $running; do
+		if kill -0 "${server#*:}" 2>/dev/null; then
+			alive="$alive $server"
+		else
+			ended="$ended ${server%:*}"
+		fi
+	done
+	running=$alive
+	for id in $ended; do "$1" "$id"; done
+}
+
+stop_all() {
+	for server in $running; do kill "${server#*:}" 2>/dev/null || true; done
+	wait
+}
+
+give_up() {
+	echo "Server $1 did not start:" >&2
+	tail -n 3 "$root/$1/$log" >&2
+	exit 1
+}
+
+report_end() {
+	echo "Server $1 has ended. To start it again: bin/zabkeeper serve $root/$1/zoo.cfg"
+}
+
+trap stop_all EXIT
+trap 'exit 0' INT TERM HUP
+
+for id in 1 2 3; do
+	lay_out $id
+	bin/zabkeeper serve "$root/$id/zoo.cfg" >"$root/$id/$log" 2>&1 &
+	running="$running $id:$!"
+done
+
+echo "Waiting for a leader. The logs are $root/*/$log."
+for member in 1 2 3; do
+	until grep -qs '"message":"serving"' "$root/$member/$log"; do
+		sleep 0.1
+		note_ended give_up
+	done
+done
+
+echo
+echo "Connect to 127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183"
+echo
+for server in $running; do
+	id=${server%:*}
+	echo "  server $id on port 218$id    kill -9 ${server#*:}    bin/zabkeeper serve $root/$id/zoo.cfg"
+done
+echo
+echo "Kill any one and the others carry on. The command beside it starts it again, from another terminal"
+echo "in this directory. Ctrl-C stops the servers that were started here; the data stays in $root."
+
+while [ -n "$running" ]; do
+	sleep 1
+	note_ended report_end
+done
