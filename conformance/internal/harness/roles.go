@@ -4,8 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"testing"
 	"time"
 )
+
+// PrepareEnsemble is NewEnsemble for a test.
+func PrepareEnsemble(t testing.TB, n int, cfg Config) Ensemble {
+	t.Helper()
+	e, err := NewEnsemble(t.TempDir(), n, cfg)
+	Check(t, err)
+	for _, s := range e {
+		cleanUp(t, s)
+	}
+	return e
+}
 
 // Running reports whether the server has a process now.
 func (s *Server) Running() bool { return s.Process != nil && !s.Exited() }

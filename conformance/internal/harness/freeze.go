@@ -1,0 +1,25 @@
+package harness
+
+import (
+	"fmt"
+	"syscall"
+)
+
+// Freeze returns when the process has been stopped by SIGSTOP. Its connections stay open, and silent.
+func (p *Process) Freeze() error {
+	if err := p.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	// Its threads run on for a moment after the signal is sent.
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(p.Pid(), &status, syscall.WUNTRACED, nil); err != nil {
+		return err
+	}
+	if !status.Stopped() {
+		return fmt.Errorf("%s has ended", p.cmd.Path)
+	}
+	return nil
+}
+
+// Thaw lets a frozen process go on.
+func (p *Process) Thaw() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
