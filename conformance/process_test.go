@@ -161,3 +161,31 @@ func TestDamagedLog(t *testing.T) {
 		})
 	}
 }
+
+func TestFailedWrite(t *testing.T) {
+	t.Parallel()
+	s := harness.Prepare(t, harness.Config{Settings: []string{longSessions, smallLogs}})
+	harness.Check(t, s.Launch(subject(), "sh", "-c", `ulimit -f 512 && exec "$@"`, "sh")) // 256 KiB to a file
+	harness.Check(t, s.AwaitServing())
+	client := open(t, s.Addr)
+	var acked []wire.Request
+	for i := range 1000 {
+		p := fmt.Sprint("/", i)
+		replies, err := client.try(wire.Create(p, make([]byte, 4096), wire.Persistent))
+		if err != nil {
+			break
+		}
+		if refused(replies[0]) {
+			t.Fatalf("create %s: %v", p, replies[0])
+		}
+		acked = append(acked, wire.Exists(p, false))
+	}
+	if len(acked) == 0 || len(acked) == 1000 {
+		t.Fatalf("%d of 1000 writes were acknowledged", len(acked))
+	}
+	logs := dataFiles(t, s, "log")
+	expectExit(t, s, failure, fileName(logs[len(logs)-1]), `offset\W+\d+`, `(?i)file too large`)
+
+	harness.Check(t, s.Start(subject()))
+	open(t, s.Addr).do(t, acked...)
+}
