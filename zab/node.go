@@ -52,6 +52,8 @@ type Status struct {
 	Epoch  int64
 	Voters int
 
+	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
+
 	// Of a leader, or a follower that serves observers.
 	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers, PendingSyncs int
 
@@ -173,6 +175,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 func (n *Node) Status() Status {
 	s := n.status
 	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
+	s.Logged, s.Applied = n.history.Last(), n.history.lastApplied()
 	switch r := n.role.(type) {
 	case *leader:
 		r.count(&s)

@@ -1,0 +1,46 @@
+package sim
+
+import (
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+var openACL = []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
+
+func create(path, data string, mode proto.CreateMode) *call {
+	k := &call{op: proto.OpCreate, path: path}
+	if mode == proto.Container {
+		k.op = proto.OpCreateContainer
+	}
+	k.body = jute.AppendInt(proto.AppendACLs(jute.AppendString(jute.AppendString(nil, path), data), openACL), mode)
+	return k
+}
+
+func setData(path, data string) *call {
+	return &call{op: proto.OpSetData, path: path, body: jute.AppendInt(jute.AppendString(jute.AppendString(nil, path), data), int32(-1))}
+}
+
+func remove(path string) *call {
+	return &call{op: proto.OpDelete, path: path, body: jute.AppendInt(jute.AppendString(nil, path), int32(-1))}
+}
+
+func getData(path string, watch bool) *call {
+	return &call{op: proto.OpGetData, path: path, watch: watch, body: jute.AppendBool(jute.AppendString(nil, path), watch)}
+}
+
+func syncCall() *call { return &call{op: proto.OpSync, body: jute.AppendString(nil, "/")} }
+
+func multi(parts ...*call) *call {
+	k := &call{op: proto.OpMulti}
+	for _, part := range parts {
+		k.body = append(proto.AppendMultiResult(k.body, part.op), part.body...)
+	}
+	k.body = proto.AppendMultiEnd(k.body)
+	return k
+}
+
+// reconfig takes nil for a list that is not given.
+func reconfig(joining, leaving, newMembers []byte) *call {
+	body := jute.AppendBuffer(jute.AppendBuffer(jute.AppendBuffer(nil, joining), leaving), newMembers)
+	return &call{op: proto.OpReconfig, body: jute.AppendLong(body, int64(-1))}
+}

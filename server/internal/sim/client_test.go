@@ -1,0 +1,269 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+)
+
+const sessionTimeout = 10 * tick
+
+// A client keeps a session as a real one does, and checks every answer.
+type client struct {
+	world   *world
+	name    string
+	session proto.SessionID
+	seen    proto.Zxid
+	conn    *attachment // nil between connections
+	joined  bool
+	heard   time.Duration
+
+	xid     int32 // starts again on each connection, as in kazoo
+	sent    []*call
+	watches map[string]proto.Zxid // since when
+
+	acknowledged int
+}
+
+// A call is a request, and then its result.
+type call struct {
+	op    proto.OpCode
+	path  string
+	body  []byte
+	watch bool
+
+	xid       int32
+	committed proto.Zxid // anywhere, when it was sent
+	done      bool
+	lost      bool // with its connection
+	code      proto.Code
+	zxid      proto.Zxid
+}
+
+func (w *world) newClient() *client {
+	c := &client{world: w, name: fmt.Sprintf("c%d", len(w.clients)+1), watches: map[string]proto.Zxid{}}
+	w.clients = append(w.clients, c)
+	return c
+}
+
+func (c *client) String() string { return c.name }
+
+// An attachment is a client's connection, with the server's side of it.
+type attachment struct {
+	client   *client
+	process  *process
+	remote   *replica.Client
+	up, down pipe
+	unread   [][]byte
+	gone     bool // the server's side has been disconnected
+}
+
+func (c *client) connect(s *server) {
+	c.disconnect()
+	w := c.world
+	if s.process == nil || s.process.replica == nil {
+		return
+	}
+	w.tracef("%v connects to %v with session %v", c, s, c.session)
+	a := &attachment{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
+	a.remote = a.process.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
+	a.process.sockets.clients = append(a.process.sockets.clients, a)
+	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
+	password := c.session.Password()
+	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(sessionTimeout.Milliseconds()))
+	a.send(jute.AppendBuffer(jute.AppendLong(hello, c.session), password[:]))
+}
+
+func (c *client) disconnect() {
+	if a := c.conn; a != nil {
+		a.up.send(a.detach)
+		for _, k := range c.sent {
+			k.lost = true
+		}
+		c.conn, c.joined, c.sent = nil, false, nil
+	}
+}
+
+func (a *attachment) send(frame []byte) {
+	a.up.send(func() {
+		if a.unread = append(a.unread, frame); len(a.up.queue) == 0 || a.client.world.chance(0.5) {
+			a.serve()
+		}
+	})
+}
+
+// serve is the connection's goroutine.
+func (a *attachment) serve() {
+	p, w := a.process, a.client.world
+	if p.halted || a.gone {
+		return
+	}
+	if p.paused {
+		w.after(tick, a.serve)
+		return
+	}
+	for ; len(a.unread) > 0 && !a.remote.Joining() && !a.remote.Outbox.Closed(); a.unread = a.unread[1:] {
+		if _, err := a.remote.Receive(a.unread[0], w.now); err != nil {
+			w.failf("%v refuses a frame of %v: %v", p, a.client, err)
+		}
+	}
+	if batch, ok := a.remote.TakeBatch(); ok {
+		p.post(func() { p.replica.Submit(batch) })
+	}
+	if a.remote.Outbox.Claim() {
+		var frames bytes.Buffer
+		a.remote.Outbox.Drain(&frames)
+		a.down.send(func() { a.client.receive(a, frames.Bytes()) })
+	}
+	if a.remote.Outbox.Closed() {
+		a.detach()
+	}
+}
+
+func (a *attachment) detach() {
+	p := a.process
+	if a.gone || p.halted {
+		return
+	}
+	a.gone = true
+	a.remote.Outbox.Close()
+	p.sockets.clients = slices.DeleteFunc(p.sockets.clients, func(other *attachment) bool { return other == a })
+	p.post(func() { p.replica.Disconnect(a.remote) })
+	a.serverDied(false)
+}
+
+func (a *attachment) serverDied(silently bool) {
+	if !silently {
+		a.down.send(func() {
+			if a.client.conn == a {
+				a.client.disconnect()
+			}
+		})
+	}
+}
+
+// do sends a request on a connection that has joined.
+func (c *client) do(k *call) *call {
+	c.xid++
+	k.xid, k.committed = c.xid, c.world.ledger.committed
+	c.sent = append(c.sent, k)
+	c.conn.send(append(jute.AppendInt(jute.AppendInt(nil, k.xid), k.op), k.body...))
+	return k
+}
+
+func (c *client) receive(a *attachment, frames []byte) {
+	for r := jute.NewReader(frames); c.conn == a && len(r.Rest()) > 0; {
+		c.heard = c.world.now
+		frame := jute.NewReader(r.Buffer())
+		if !c.joined {
+			c.join(&frame)
+			continue
+		}
+		if xid, zxid, code := frame.Int(), proto.Zxid(frame.Long()), proto.Code(frame.Int()); xid == -1 {
+			c.event(&frame)
+		} else {
+			c.reply(xid, zxid, code, &frame)
+		}
+	}
+}
+
+func (c *client) join(r *jute.Reader) {
+	w, m := c.world, &c.world.ledger.model
+	_, _, session := r.Int(), r.Int(), proto.SessionID(r.Long())
+	if session == 0 {
+		if !m.closed[c.session] && !w.localSessions {
+			w.failf("%v is told that session %v has expired, and its end is not committed", c, c.session)
+		}
+		w.reach("session expired")
+		c.forgetSession()
+		return
+	}
+	if c.session != 0 {
+		w.reach("session resumed")
+	}
+	if c.session, c.joined = session, true; len(c.watches) > 0 {
+		paths := proto.AppendTexts(jute.AppendLong(nil, c.seen), slices.Sorted(maps.Keys(c.watches)))
+		c.do(&call{op: proto.OpSetWatches, body: proto.AppendTexts(proto.AppendTexts(paths, nil), nil)})
+	}
+}
+
+func (c *client) forgetSession() {
+	c.disconnect()
+	c.session = 0
+	clear(c.watches)
+}
+
+func (c *client) event(r *jute.Reader) {
+	_, _, path := r.Int(), r.Int(), string(r.Buffer())
+	if _, ok := c.watches[path]; !ok {
+		c.world.failf("%v gets an event for %s before the reply that set the watch", c, path)
+	}
+	delete(c.watches, path)
+	c.world.reach("watch event")
+}
+
+func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Reader) {
+	w, l := c.world, &c.world.ledger
+	if len(c.sent) == 0 || xid != c.sent[0].xid && (xid != proto.PingXid || c.sent[0].op != proto.OpPing) {
+		w.failf("%v gets the reply %d out of order", c, xid)
+	}
+	k := c.sent[0]
+	c.sent = c.sent[1:]
+	k.done, k.code, k.zxid = true, code, zxid
+	w.tracef("%v: op %d %s gives %d at %v", c, k.op, k.path, code, zxid)
+	l.commit(w, c, zxid)
+	if zxid < c.seen {
+		w.failf("invariant 12: %v goes back from %v to %v", c, c.seen, zxid)
+	}
+	for path, since := range c.watches {
+		if missed := l.model.at(path, zxid); missed.zxid > since {
+			w.failf("%v is answered at %v before the event for %s at %v", c, zxid, path, missed.zxid)
+		}
+	}
+	switch {
+	case k.op == proto.OpCloseSession:
+		c.forgetSession()
+	case k.op.IsWrite():
+		c.checkWrite(k)
+	case k.op == proto.OpGetData:
+		c.checkRead(k, r)
+	// Only a deposed leader may answer with less than was committed.
+	case k.op == proto.OpSync && zxid < k.committed && zxid.Epoch() == k.committed.Epoch():
+		w.failf("%v syncs to %v after %v was committed", c, zxid, k.committed)
+	}
+	c.seen = zxid
+}
+
+func (c *client) checkWrite(k *call) {
+	w := c.world
+	got := w.ledger.model.authors[k.zxid]
+	if got.session != c.session || got.cxid != k.xid || k.op != proto.OpMulti && got.failure != k.code {
+		w.failf("%v: write %d is answered with %d at %v, which is %+v", c, k.xid, k.code, k.zxid, got)
+	}
+	if k.zxid <= max(c.seen, k.committed) {
+		w.failf("%v: a write takes %v, and was sent after %v", c, k.zxid, max(c.seen, k.committed))
+	}
+	c.acknowledged++
+}
+
+func (c *client) checkRead(k *call, r *jute.Reader) {
+	want, got := c.world.ledger.model.at(k.path, k.zxid), change{}
+	if k.code == proto.OK {
+		got = change{exists: true, data: string(r.Buffer())}
+		r.Long()
+		got.zxid = proto.Zxid(r.Long())
+		if _, has := c.watches[k.path]; k.watch && !has {
+			c.watches[k.path] = k.zxid
+		}
+	}
+	if got != want && (got.exists || want.exists) {
+		c.world.failf("%v reads %+v from %s at %v, and committed is %+v", c, got, k.path, k.zxid, want)
+	}
+}

@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"sort"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// The model is what clients may see: the committed changes of each path, kept
+// apart from any tree.
+type model struct {
+	changes map[string][]change
+	authors map[proto.Zxid]author
+	closed  map[proto.SessionID]bool
+	global  map[proto.SessionID]bool
+}
+
+type change struct {
+	zxid   proto.Zxid
+	exists bool
+	data   string
+}
+
+type author struct {
+	session proto.SessionID
+	cxid    int32
+	failure proto.Code
+}
+
+func (m *model) init() {
+	m.changes, m.authors = map[string][]change{}, map[proto.Zxid]author{}
+	m.closed, m.global = map[proto.SessionID]bool{}, map[proto.SessionID]bool{}
+}
+
+func (m *model) apply(x *txn.Txn) {
+	m.authors[x.Zxid] = author{x.Session, x.Cxid, x.Failure()}
+	if x.Failure() != proto.OK {
+		return
+	}
+	for _, op := range append([]txn.Op{x.Op}, x.Parts...) {
+		switch {
+		case op.Type.IsCreate() || op.Type == proto.OpSetData:
+			m.changes[op.Path] = append(m.changes[op.Path], change{x.Zxid, true, string(op.Data)})
+		case op.Type == proto.OpDelete || op.Type == proto.OpDeleteContainer:
+			m.changes[op.Path] = append(m.changes[op.Path], change{zxid: x.Zxid})
+		case op.Type == proto.OpCreateSession:
+			m.global[x.Session] = true
+		case op.Type == proto.OpCloseSession:
+			m.closed[x.Session] = true
+			for _, path := range op.Paths {
+				m.changes[path] = append(m.changes[path], change{zxid: x.Zxid})
+			}
+		}
+	}
+}
+
+// at returns the last change of path up to zxid.
+func (m *model) at(path string, zxid proto.Zxid) change {
+	changes := m.changes[path]
+	i := sort.Search(len(changes), func(i int) bool { return changes[i].zxid > zxid })
+	if i == 0 {
+		return change{}
+	}
+	return changes[i-1]
+}

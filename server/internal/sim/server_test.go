@@ -1,0 +1,338 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
+)
+
+const (
+	maxRecord   = 1 << 16
+	startOfTime = 1_800_000_000_000 // Unix milliseconds
+)
+
+var errCrashed = errors.New("the process is gone")
+
+// A server is a machine: what outlives a crash.
+type server struct {
+	world            *world
+	id               quorum.ServerID
+	files            *memfs.Disk
+	active, proposed *quorum.Membership // the dynamic files
+	process          *process           // nil while it is down
+	powerless        bool               // then it does not even refuse connections
+
+	diskStalled bool
+	onFileCall  func(op, path string) // runs before each one that changes the disk
+
+	account // what the ledger knows of it
+}
+
+func newServer(w *world, id quorum.ServerID, m *quorum.Membership) *server {
+	s := &server{world: w, id: id, files: memfs.New(), active: m}
+	s.files.SetPageSize(64)
+	return s
+}
+
+func (s *server) String() string { return fmt.Sprintf("s%d", s.id) }
+
+// status is the zero Status unless the server has recovered and is running.
+func (s *server) status() zab.Status {
+	if s.process == nil || s.process.replica == nil {
+		return zab.Status{}
+	}
+	return s.process.replica.Node().Status()
+}
+
+func (s *server) serves() bool { return s.status().Role >= zab.Leading }
+
+// A process is one run of a server.
+type process struct {
+	*server
+	log     zerolog.Logger
+	stats   metrics.Stats
+	disk    *disk.Disk
+	replica *replica.Replica // nil while it recovers
+	sockets sockets
+	halted  bool
+
+	inbox   []func()
+	paused  bool
+	stepDue bool
+	timerAt time.Duration
+
+	tasks       []*task
+	current     *task
+	working     bool
+	wantsToWork bool
+}
+
+func (s *server) start() {
+	w := s.world
+	w.tracef("%v starts", s)
+	p := &process{server: s, log: zerolog.Nop()}
+	if w.trace != nil {
+		p.log = zerolog.New(traceWriter{s})
+	}
+	s.process, s.powerless = p, false
+	p.sockets.init()
+	s.files.SetHook(p.beforeFileCall)
+	p.working = true
+	p.spawn(func() error {
+		var state *replica.State
+		var recovered zab.Recovered
+		var err error
+		if p.disk, state, recovered, err = p.recoverFrom(s.files, p); err != nil {
+			return err
+		}
+		w.ledger.recovered(s, recovered)
+		p.working = false
+		p.replica = replica.New(p.options(), state, recovered, watchedDisk{p.disk, p}, p)
+		p.step(p.replica.Node().Start)
+		return nil
+	})
+}
+
+type traceWriter struct{ *server }
+
+func (t traceWriter) Write(line []byte) (int, error) {
+	t.world.tracef("%v %s", t.server, line[:len(line)-1])
+	return len(line), nil
+}
+
+func (p *process) stateOptions() replica.StateOptions {
+	return replica.StateOptions{MaxBuffer: maxRecord, Digests: true, Log: p.log, Stats: &p.stats}
+}
+
+func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *replica.State, zab.Recovered, error) {
+	st, err := store.Open(files, store.Options{
+		DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true,
+		PreAllocBytes: 1024, MaxRecordBytes: maxRecord, Log: p.log,
+	})
+	if err != nil {
+		return nil, nil, zab.Recovered{}, err
+	}
+	d := disk.New(st, disk.Options{
+		State: p.stateOptions(), HistoryBytes: p.world.historyBytes, Memberships: p,
+		FsyncWarning: time.Hour, Log: p.log, Stats: &p.stats,
+	}, host)
+	state, recovered, err := d.Load()
+	return d, state, recovered, err
+}
+
+func (p *process) options() replica.Options {
+	w := p.world
+	o := replica.Options{
+		Zab: zab.Options{
+			ID: p.id, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
+			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
+			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, MaxPacketBytes: maxRecord, LastCounter: w.lastCounter,
+			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
+		},
+		Auth: &auth.Policy{SkipACL: true, MaxACLBytes: maxRecord},
+		Tick: tick, MinSessionTimeout: 2 * tick, MaxSessionTimeout: 20 * tick, OutstandingLimit: 1000,
+		LeaderServes: true, LocalSessions: w.localSessions, UpgradeSessions: true, MinVoters: 1,
+		MaxTxnBytes: maxRecord, Digests: true, ListEphemerals: true,
+		ReapInterval: 3 * tick, ReapsPerMinute: 10000,
+		Log: p.log, Stats: &p.stats,
+	}
+	if w.observerMasters {
+		o.Zab.ObserverMasterPort = observerMasterPort
+	}
+	return o
+}
+
+// kill is kill -9: the page cache survives, and the peers see their connections close.
+func (s *server) kill() {
+	s.world.tracef("%v is killed", s)
+	s.stop(s.files.Kill(), false)
+}
+
+// cutPower loses a random share of what was not synced, and tells nobody.
+func (s *server) cutPower() {
+	s.world.tracef("%v loses power", s)
+	s.stop(s.files.Crash(s.world.random), true)
+}
+
+func (s *server) stop(left *memfs.Disk, silently bool) {
+	p := s.process
+	s.files, s.process, s.powerless = left, nil, silently
+	s.files.SetPageSize(64)
+	if p != nil {
+		p.halt()
+		p.sockets.closeAll(silently)
+	}
+}
+
+func (p *process) halt() {
+	p.halted = true
+	for len(p.tasks) > 0 {
+		p.current, p.tasks = p.tasks[0], p.tasks[1:]
+		p.current.stop()
+	}
+}
+
+// post queues an event for the replica. Those that come close together share a step.
+func (p *process) post(event func()) {
+	p.inbox = append(p.inbox, event)
+	p.scheduleStep()
+}
+
+func (p *process) scheduleStep() {
+	if p.stepDue {
+		return
+	}
+	p.stepDue = true
+	p.world.after(p.world.upTo(200*time.Microsecond), func() {
+		if p.stepDue = false; !p.halted && !p.paused {
+			events := p.inbox
+			p.inbox = nil
+			p.step(events...)
+		}
+	})
+}
+
+func (p *process) step(events ...func()) {
+	w := p.world
+	p.replica.Begin(replica.Time{Elapsed: w.now, UnixMs: startOfTime + w.now.Milliseconds()})
+	for _, event := range events {
+		event()
+	}
+	if due := p.replica.End(); due < p.timerAt || p.timerAt <= w.now {
+		p.timerAt = max(due, w.now)
+		w.after(p.timerAt-w.now, func() {
+			if p.timerAt <= w.now {
+				p.scheduleStep()
+			}
+		})
+	}
+	w.ledger.afterStep(p)
+}
+
+// pause is SIGSTOP, or a long collection.
+func (p *process) pause(on bool) {
+	p.world.tracef("%v paused=%v", p, on)
+	if p.paused = on; !on && p.replica != nil {
+		p.scheduleStep()
+	}
+}
+
+// A task is a goroutine of the real server that makes file calls. Here it is a
+// coroutine, which goes from one such call to the next.
+type task struct {
+	yield func(struct{}) bool
+	stop  func()
+}
+
+func (p *process) spawn(job func() error) {
+	w, t := p.world, &task{}
+	var next func() (struct{}, bool)
+	next, t.stop = iter.Pull(func(yield func(struct{}) bool) {
+		t.yield = yield
+		if err := job(); err != nil && !p.halted {
+			w.failf("%v stops: %v", p, err)
+		}
+	})
+	p.tasks = append(p.tasks, t)
+	var resume func()
+	resume = func() {
+		switch {
+		case p.halted:
+		case p.paused || p.diskStalled:
+			w.after(tick/4, resume)
+		default:
+			p.current = t
+			if _, more := next(); more {
+				w.after(w.upTo(w.maxDiskTime), resume)
+			} else {
+				p.tasks = slices.DeleteFunc(p.tasks, func(other *task) bool { return other == t })
+			}
+		}
+	}
+	w.after(w.upTo(100*time.Microsecond), resume)
+}
+
+func (p *process) beforeFileCall(op, path string) error {
+	switch op {
+	case "create", "rename", "remove", "syncdir", "write", "truncate", "sync":
+		if p.onFileCall != nil && !p.halted {
+			p.onFileCall(op, path)
+		}
+		p.current.yield(struct{}{})
+	}
+	if p.halted {
+		return errCrashed
+	}
+	return nil
+}
+
+// The rest makes a process a disk.Host and a disk.Memberships.
+
+func (p *process) Wake() {
+	if p.wantsToWork = true; p.working || p.halted {
+		return
+	}
+	p.working = true
+	p.spawn(func() error {
+		for p.wantsToWork && !p.halted {
+			p.wantsToWork = false
+			promised := p.beginWork()
+			if err := p.disk.Work(); err != nil {
+				return err
+			}
+			if !p.halted {
+				p.endWork(promised)
+			}
+		}
+		p.working = false
+		return nil
+	})
+}
+
+func (p *process) Go(job func()) {
+	p.spawn(func() error {
+		job()
+		return nil
+	})
+}
+
+func (p *process) Report(event func(*zab.Node)) { p.post(func() { event(p.replica.Node()) }) }
+
+func (p *process) Now() time.Duration { return p.world.now }
+
+func (p *process) StoreProposed(m *quorum.Membership) error {
+	err := p.beforeFileCall("rename", "zoo.cfg.dynamic.next")
+	if err == nil {
+		p.setFiles(p.active, m)
+	}
+	return err
+}
+
+func (p *process) Activate(m *quorum.Membership) error {
+	err := p.beforeFileCall("rename", "zoo.cfg")
+	if err == nil {
+		p.setFiles(m, p.proposed)
+	}
+	return err
+}
+
+// setFiles follows the configuration's reader, which takes a proposal only if
+// it is newer, and there is a dynamic file.
+func (s *server) setFiles(active, proposed *quorum.Membership) {
+	if s.active, s.proposed = active, proposed; proposed != nil && (proposed.Version() <= active.Version() || active.Version() == 0) {
+		s.proposed = nil
+	}
+}

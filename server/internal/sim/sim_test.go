@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 300, "how many seeds to run")
+	firstSeed = flag.Uint64("first", 1, "the first seed")
+	traced    = flag.Bool("trace", false, "print all that happens")
+)
+
+// play runs a schedule in a new world, and returns what went wrong, if anything.
+func play(seed uint64, s setup, trace io.Writer, schedule func(*world)) (w *world, failure string) {
+	w = newWorld(seed, s, trace)
+	defer w.close()
+	defer func() {
+		switch thrown := recover().(type) {
+		case nil:
+		case violation:
+			failure = string(thrown)
+		default:
+			failure = fmt.Sprintf("at %v: panic: %v\n%s", w.now, thrown, debug.Stack())
+		}
+	}()
+	schedule(w)
+	return w, ""
+}
+
+func traceOutput() io.Writer {
+	if *traced {
+		return os.Stdout
+	}
+	return nil
+}
+
+func TestSeeds(t *testing.T) {
+	const maxFailures = 10
+	var (
+		mu             sync.Mutex
+		total, runs    = map[string]int{}, map[string]int{}
+		next, failures atomic.Uint64
+		workers        sync.WaitGroup
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < *seeds && failures.Load() < maxFailures; i = next.Add(1) - 1 {
+				seed := *firstSeed + i
+				w, failure := play(seed, randomSetup(seed), traceOutput(), (*world).chaos)
+				if failure != "" {
+					failures.Add(1)
+					t.Errorf("seed %d %s\n\treplay: make sim FIRST=%d SEEDS=1 SIMFLAGS=-trace", seed, failure, seed)
+				}
+				mu.Lock()
+				for what, n := range w.reached {
+					total[what] += n
+					runs[what]++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	for _, what := range slices.Sorted(maps.Keys(total)) {
+		t.Logf("%-30s %9d times, in %6d of %d seeds", what, total[what], runs[what], *seeds)
+	}
+	for _, rare := range []string{"SNAP", "TRUNC", "TRUNC of applied txns", "reconfig activated", "session expired"} {
+		if *seeds >= 300 && runs[rare] == 0 {
+			t.Errorf("no seed reached: %s", rare)
+		}
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(8) {
+		var traces [2]strings.Builder
+		for i := range traces {
+			play(seed, randomSetup(seed), &traces[i], (*world).chaos)
+		}
+		if traces[0].Len() == 0 || traces[0].String() != traces[1].String() {
+			t.Errorf("seed %d gave two different runs, or none", seed)
+		}
+	}
+}
