@@ -3,6 +3,8 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION := 0.17.8
 FUZZTIME ?= 10s
+FIRST ?= 1
+SEEDS ?= 10000
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
@@ -12,7 +14,7 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run ensemble test lint tools conformance bench fuzz
+.PHONY: build run ensemble test lint tools conformance sim bench fuzz
 .DELETE_ON_ERROR:
 
 build:
@@ -46,6 +48,10 @@ tools: $(JARS) $(VENV)
 conformance: build tools
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
+
+# Seeded runs of whole ensembles. FIRST=n SEEDS=1 SIMFLAGS=-trace replays one.
+sim:
+	go test ./server/internal/sim -run TestSeeds -count=1 -timeout 0 -v -first $(FIRST) -seeds $(SEEDS) $(SIMFLAGS)
 
 bench: build $(JARS)
 	go run ./conformance/bench $(BENCHFLAGS)

@@ -153,7 +153,7 @@ func (m *master) receive(h *handler, p peer.Packet, s server) error {
 		// Apache 3.8 may acknowledge txns of its DIFF before NEWLEADER.
 		if h.phase == historySent && p.Zxid == proto.NewZxid(m.epoch, 0) {
 			h.phase = historyAcked
-		} else if h.phase == upToDate && p.Zxid.Counter() != 0 && p.Zxid <= m.history.Last() {
+		} else if h.phase == upToDate && p.Zxid > proto.NewZxid(m.epoch, 0) && p.Zxid <= m.history.Last() {
 			// Not the ACK of UPTODATE: it names no txn, so nothing can commit up to it.
 			h.acked = max(h.acked, p.Zxid)
 		}
