@@ -98,7 +98,7 @@ func (l *leader) flushBroadcast() {
 	switch {
 	case l.exhausted:
 		l.look("the zxid counter has run out")
-	case !l.allQuorums(l.voterWhere(func(*handler) bool { return true })):
+	case !l.allQuorums(l.voterWhere(func(h *handler) bool { return !h.observer })):
 		l.look("too few followers are left")
 	}
 }
@@ -109,7 +109,7 @@ func (l *leader) mark(id quorum.ServerID) proto.Zxid {
 	if id == l.options.ID {
 		return l.writes.durable
 	}
-	if h := l.follower(id); h != nil {
+	if h := l.learner(id); h != nil && !h.observer {
 		return h.acked
 	}
 	return 0

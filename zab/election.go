@@ -98,22 +98,26 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 	switch {
 	case !e.voting || b.state == peer.Observing:
 	case b.state == peer.Looking:
-		// A server that was still settled when our vote came has thrown it away.
-		e.countVote(from, b, known && before.state != peer.Looking)
+		ours := e.voter.ballot
+		e.countVote(from, b)
+		// It has missed our vote if it is in an earlier round, or was still settled.
+		// A repeat gets no answer: two servers could go on for ever.
+		missed := b.round < e.voter.round || known && before.state != peer.Looking
+		if missed && before != b && e.voter.ballot == ours {
+			e.send(from)
+		}
 	case e.isVoter(b.leader):
 		e.countReport(from, b)
 	}
 }
 
-func (e *election) countVote(from quorum.ServerID, b ballot, missedOurs bool) {
-	if b.zxid == -1 || e.history.Last() == -1 || e.isObserver() {
-		return // A server without data has no say, and nor has an observer.
-	}
+// countVote lets even an observer take up a vote, since a proposed membership
+// that it has not heard of may need it.
+func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
-	case b.round < e.voter.round:
-		e.send(from)
+	case b.zxid == -1 || e.history.Last() == -1: // A server without data has no say.
 		return
-	case !e.isVoter(b.leader):
+	case b.round < e.voter.round || !e.isVoter(b.leader):
 		return
 	case b.round > e.voter.round:
 		e.voter.round = b.round
@@ -125,8 +129,6 @@ func (e *election) countVote(from quorum.ServerID, b ballot, missedOurs bool) {
 		}
 	case e.beats(b.vote, e.voter.vote):
 		e.adopt(b.vote)
-	case missedOurs:
-		e.send(from)
 	}
 	e.tally[from] = b.vote
 }
@@ -189,7 +191,7 @@ func (e *election) decided() bool {
 		theirs, ok := e.tally[id]
 		return ok && theirs == v
 	}
-	if v == noVote || e.history.Last() == -1 || !e.allQuorums(agrees) {
+	if v == noVote || e.history.Last() == -1 || e.isObserver() || !e.allQuorums(agrees) {
 		e.settleAt = never
 		return false
 	}

@@ -62,10 +62,11 @@ func (l *leader) storeThen(next stage) {
 }
 
 // voterWhere returns a test for quorums that holds for the leader itself, and
-// for the followers that pass ok.
+// for the learners that pass ok. Only voters count in any quorum. One may still
+// take itself for an observer, and then it helps to begin an epoch, but no further.
 func (l *leader) voterWhere(ok func(*handler) bool) func(quorum.ServerID) bool {
 	return func(id quorum.ServerID) bool {
-		h := l.follower(id)
+		h := l.learner(id)
 		return id == l.options.ID || h != nil && ok(h)
 	}
 }
@@ -101,7 +102,7 @@ func (l *leader) packet(link Link, p peer.Packet) {
 	}
 	if err := l.receive(h, p, l); err != nil {
 		l.drop(h, err)
-	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch && !h.observer {
+	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch {
 		l.countPromise(h)
 	}
 }
@@ -166,7 +167,7 @@ func (l *leader) flush() time.Duration {
 }
 
 func (l *leader) mayJoin(id quorum.ServerID) bool {
-	h := l.follower(id)
+	h := l.learner(id)
 	if id == l.options.ID || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promised[id]) {
 		return true
 	}

@@ -63,9 +63,9 @@ func (m *master) handler(link Link) *handler {
 	return nil
 }
 
-func (m *master) follower(id quorum.ServerID) *handler {
+func (m *master) learner(id quorum.ServerID) *handler {
 	for _, h := range m.handlers {
-		if h.id == id && !h.observer {
+		if h.id == id {
 			return h
 		}
 	}

@@ -15,7 +15,7 @@ func (n *Node) Reconfiguring() bool { return n.role.(*leader).reconfig != nil }
 // HasSyncedQuorum reports, while Leading, whether a quorum of m is following.
 func (n *Node) HasSyncedQuorum(m *quorum.Membership) bool {
 	l := n.role.(*leader)
-	return m.IsQuorum(l.voterWhere(func(h *handler) bool { return h.phase == upToDate }))
+	return m.IsQuorum(l.voterWhere(func(h *handler) bool { return h.phase == upToDate && !h.observer }))
 }
 
 // allQuorums asks for a quorum of the active membership and, while another is
@@ -84,12 +84,13 @@ func (n *Node) activate(m *quorum.Membership) {
 	if m.Version() <= n.active.Version() {
 		return
 	}
-	if n.active = m; n.proposed != nil && n.proposed.Version() <= m.Version() {
+	n.active, n.activeText = m, m.String()
+	if n.proposed != nil && n.proposed.Version() <= m.Version() {
 		n.proposed = nil
 	}
 	n.store().SetActive(m)
 	n.network.Configure(n.active, n.proposed)
-	n.log.Info().Stringer("version", m.Version()).Stringer("membership", m).Msg("activated a membership")
+	n.log.Info().Stringer("version", m.Version()).Str("membership", n.activeText).Msg("activated a membership")
 }
 
 // keepsPlace reports whether a leader under the membership was can go on under now.

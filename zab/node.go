@@ -80,6 +80,7 @@ type Node struct {
 	history                     *History
 	acceptedEpoch, currentEpoch int64
 	active, proposed            *quorum.Membership
+	activeText                  string // every vote carries it
 
 	writes    writes
 	snapshots snapshotSchedule
@@ -106,7 +107,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 		options: o, log: o.Log, random: rand.New(rand.NewPCG(o.Seed, uint64(o.ID))),
 		disk: disk, network: network, machine: machine,
 		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch,
-		active: o.Membership, proposed: o.Proposed,
+		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]bool{}},
 	}
 	n.writes.durable = n.history.Last()

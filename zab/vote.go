@@ -63,7 +63,7 @@ func (n *Node) isDown(id quorum.ServerID) bool { return n.voter.down[id] && n.no
 func (n *Node) notify(to quorum.ServerID) {
 	b := n.voter.ballot
 	n.network.Notify(to, peer.Notification{
-		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.active.String(),
+		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.activeText,
 	})
 }
 
@@ -105,7 +105,7 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 }
 
 func (n *Node) adoptMembership(text string) bool {
-	if !n.options.ReconfigEnabled {
+	if !n.options.ReconfigEnabled || text == n.activeText {
 		return false
 	}
 	m, err := quorum.Parse(text)

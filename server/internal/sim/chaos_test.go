@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -52,9 +53,11 @@ func (w *world) chaos() {
 	for range 3 {
 		w.newClient().work(&busy)
 	}
-	w.run(300 * time.Millisecond)
+	w.runUntil(initTime, func() bool { return w.ledger.committed.Counter() > 3 })
 	for range 4 + w.random.IntN(12) {
+		w.burst()
 		w.fault()
+		w.burst()
 		w.run(w.upTo(pick(w, []time.Duration{20 * w.maxDelay, tick, 2 * tick})))
 	}
 	busy = false
@@ -85,7 +88,7 @@ func (c *client) work(busy *bool) {
 	case !*busy:
 		c.disconnect()
 		return
-	case c.conn == nil || w.now > c.heard+sessionTimeout/2 || w.chance(0.03):
+	case c.conn == nil || w.now > c.heard+sessionTimeout/2 || c.joined && w.chance(0.03):
 		c.connect(pick(w, w.servers))
 	case c.joined && len(c.sent) < 8:
 		for range 1 + w.random.IntN(4) {
@@ -93,10 +96,53 @@ func (c *client) work(busy *bool) {
 		}
 	}
 	pause := tick / 2
-	if w.chance(0.005) {
+	if !c.joined {
+		pause = tick / 8
+	}
+	if c.joined && w.chance(0.01) {
 		pause = 2 * sessionTimeout
 	}
 	w.after(w.upTo(pause), func() { c.work(busy) })
+}
+
+// burst puts writes in flight, since a fault between writes breaks little.
+func (w *world) burst() {
+	for _, c := range w.clients {
+		if c.joined && w.chance(0.6) {
+			c.do(setData(pick(w, paths), fmt.Sprint(c.name, "-", w.events)))
+		}
+	}
+	w.run(w.upTo(2 * (w.maxDelay + w.maxDiskTime)))
+}
+
+// ambush strikes just as some packet of the protocol leaves.
+func (w *world) ambush() {
+	trigger := pick(w, []peer.Type{
+		peer.Proposal, peer.Proposal, peer.Ack, peer.Commit, peer.CommitAndActivate,
+		peer.LeaderInfo, peer.AckEpoch, peer.Trunc, peer.NewLeader, peer.NewLeader, peer.UpToDate,
+	})
+	w.net.onSend = func(r route, p peer.Packet) {
+		if p.Type != trigger {
+			return
+		}
+		w.net.onSend = nil
+		s := w.server(pick(w, []quorum.ServerID{r.from, r.from, r.to}))
+		w.tracef("%v is struck at %s", s, packetName(p.Type))
+		// All but one lose sight of it, so that the servers' logs part ways.
+		spared := pick(w, w.servers)
+		for _, each := range w.servers {
+			w.net.blocked[route{s.id, each.id}] = each != spared
+		}
+		w.after(w.upTo(4*(w.maxDelay+w.maxDiskTime)), func() {
+			if !w.calmed && s.process != nil {
+				for _, e := range s.process.sockets.ends {
+					e.sever()
+				}
+				w.crash(s)
+				w.heal()
+			}
+		})
+	}
 }
 
 func (c *client) randomCall() *call {
@@ -165,8 +211,10 @@ func (w *world) fault() {
 	s, other := w.victim(), pick(w, w.servers)
 	p := s.process
 	switch n := w.random.IntN(100); {
-	case n < 15:
+	case n < 8:
 		w.crash(s)
+	case n < 17:
+		w.ambush()
 	case n < 20:
 		for _, each := range w.servers {
 			w.crash(each)
@@ -240,7 +288,9 @@ func (w *world) randomReconfig() {
 		}
 		c.do(reconfig(nil, nil, []byte(strings.Join(lines, ","))))
 	}
-	if w.chance(0.5) {
+	if w.chance(0.4) {
+		w.ambush()
+	} else if w.chance(0.5) {
 		w.after(w.upTo(6*w.maxDelay+6*w.maxDiskTime), func() { w.crashUnlessCalm(w.victim()) })
 	}
 }
@@ -258,7 +308,7 @@ func (w *world) checkPowerCut(s *server) zab.Snapshot {
 }
 
 func (w *world) calm() {
-	w.calmed = true
+	w.calmed, w.net.onSend = true, nil
 	w.heal()
 	for _, s := range w.servers {
 		s.onFileCall, s.diskStalled = nil, false

@@ -47,6 +47,7 @@ func traceOutput() io.Writer {
 
 func TestSeeds(t *testing.T) {
 	const maxFailures = 10
+	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // Runs are tiny, and all garbage.
 	var (
 		mu             sync.Mutex
 		total, runs    = map[string]int{}, map[string]int{}
