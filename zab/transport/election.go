@@ -157,7 +157,11 @@ func (t *Transport) acceptVoter(conn net.Conn) error {
 		id = t.lastAnonymous
 		t.mu.Unlock()
 	}
-	_ = conn.SetReadDeadline(time.Time{})
+	// Almost any eight bytes pass for a bare id, so after one the greeting lasts
+	// until the first vote.
+	if len(hello.Addresses) > 0 {
+		_ = conn.SetReadDeadline(time.Time{})
+	}
 	return t.exchangeVotes(id, conn)
 }
 
@@ -215,7 +219,12 @@ func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {
 		if len(message) == 0 {
 			return errors.New("empty notification")
 		}
-		if m, err := peer.DecodeNotification(message); err == nil && !t.await(func(n *zab.Node) { n.Notified(id, m) }) {
+		m, err := peer.DecodeNotification(message)
+		if err != nil {
+			continue
+		}
+		_ = conn.SetReadDeadline(time.Time{})
+		if !t.await(func(n *zab.Node) { n.Notified(id, m) }) {
 			return nil
 		}
 	}
