@@ -1,0 +1,133 @@
+package transport
+
+import (
+	"math"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+var (
+	vote      = peer.Notification{State: peer.Looking, Leader: 2, Zxid: 5, Round: 1, Config: "version=0"}
+	voteBytes = jute.AppendBuffer(nil, vote.Append(nil))
+)
+
+func hello(id int64, address string) []byte {
+	h := peer.Hello{ID: id, Addresses: []string{address}}
+	return h.Append(nil)
+}
+
+// voters is server 2 between the election ports of 1 and 3.
+type voters struct {
+	rig
+	lower, higher *net.TCPListener
+	own           net.Addr
+}
+
+func startVoters(t *testing.T) voters {
+	v := voters{rig: start(t, 1<<20), lower: listen(t), higher: listen(t)}
+	socket := listen(t)
+	v.own = socket.Addr()
+	v.configure(v.lower.Addr(), v.own, v.higher.Addr())
+	v.running.Go(func() { v.accept(v.ctx, socket, electionPort) })
+	return v
+}
+
+// dialedAt returns the next connection from server 2, after its hello.
+func (v voters) dialedAt(socket *net.TCPListener) net.Conn {
+	v.t.Helper()
+	conn := accept(v.t, socket)
+	expect(v.t, conn, hello(2, v.own.String()))
+	return conn
+}
+
+// wantLinked waits until the far end of conn is the link to a server.
+func (v voters) wantLinked(id quorum.ServerID, conn net.Conn) {
+	v.t.Helper()
+	eventually(v.t, "the link", func() bool {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		p := v.voters[id]
+		return p != nil && p.conn != nil && p.conn.RemoteAddr().String() == conn.LocalAddr().String()
+	})
+	v.Notify(id, vote)
+	expect(v.t, conn, voteBytes)
+}
+
+func TestTheHigherIDsConnectionSurvives(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	v.Notify(1, vote)
+	v.wantLinked(1, v.dialedAt(v.lower))
+
+	v.Notify(3, vote)
+	expectClose(t, v.dialedAt(v.higher))
+	first := dial(t, v.own, hello(3, "ignored:1"))
+	v.wantLinked(3, first)
+	v.wantLinked(3, dial(t, v.own, hello(3, "ignored:1")))
+	expectClose(t, first)
+}
+
+func TestALowerIDIsDialedBackAtOurAddressForIt(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	announced := listen(t).Addr().String()
+	expectClose(t, dial(t, v.own, hello(1, announced)))
+	first := v.dialedAt(v.lower)
+	v.wantLinked(1, first)
+
+	// It would not ask again unless its end of the link were gone.
+	dial(t, v.own, hello(1, announced))
+	v.wantLinked(1, v.dialedAt(v.lower))
+	expectClose(t, first)
+}
+
+func TestAStrangerIsDialedBackAtTheAddressInItsHello(t *testing.T) {
+	t.Parallel()
+	v, stranger := startVoters(t), listen(t)
+	dial(t, v.own, hello(0, stranger.Addr().String()))
+	conn := v.dialedAt(stranger)
+	v.wantLinked(0, conn)
+	check(t, conn.Close())
+	eventually(t, "the stranger to be forgotten", func() bool {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		return len(v.voters) == 0
+	})
+}
+
+func TestAnonymousObserversDoNotReplaceEachOther(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	first := dial(t, v.own, hello(math.MaxInt64, "ignored:1"))
+	v.wantLinked(-1, first)
+	v.wantLinked(-2, dial(t, v.own, hello(math.MaxInt64, "ignored:1")))
+	v.wantLinked(-1, first)
+}
+
+func TestAMalformedVoteIsDroppedAndItsLinkKept(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	conn := dial(t, v.own, hello(3, "ignored:1"))
+	send(t, conn, jute.AppendBuffer(nil, []byte("too short")))
+	send(t, conn, voteBytes)
+	v.wantLinked(3, conn)
+	v.awaitEvents(2) // The link and the vote.
+}
+
+func TestAVoterThatDoesNotReadIsUnlinked(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	v.wantLinked(3, dial(t, v.own, hello(3, "ignored:1")))
+	large := peer.Notification{Config: strings.Repeat("#", 64<<10)}
+	eventually(t, "the link to end", func() bool {
+		v.Notify(3, large)
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		return v.voters[3].conn == nil
+	})
+}
