@@ -99,51 +99,50 @@ func (s *Server) isolate(on bool) {
 	}
 }
 
-// Leader waits until exactly one member that is not cut off leads, and returns it.
+// Leader waits as Wait does, and returns the member that leads.
 func (e *Ensemble) Leader() *Server {
 	e.t.Helper()
-	var leaders []*Server
-	e.await("a leader", func() bool {
-		leaders = slices.DeleteFunc(e.Servers(), func(s *Server) bool { return s.isolated || s.Mode() != "leader" })
-		return len(leaders) == 1
-	})
-	return leaders[0]
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if leader := e.agreedLeader(); leader != nil {
+			return leader
+		}
+	}
+	e.t.Fatalf("servertest: waited %v for every member to serve under one leader", patience)
+	return nil
 }
 
 // Wait waits until every member that is running and not cut off serves under
 // one running leader.
 func (e *Ensemble) Wait() {
 	e.t.Helper()
-	e.await("every member to serve", func() bool {
-		var leader, epoch int64
-		for _, s := range e.servers {
-			if s.running == nil || s.isolated {
-				continue
-			}
-			itsLeader, itsEpoch, ok := s.running.Leader()
-			if !ok || leader != 0 && (itsLeader != leader || itsEpoch != epoch) {
-				return false
-			}
-			leader, epoch = itsLeader, itsEpoch
-		}
-		return leader != 0 && e.servers[leader-1].running != nil && !e.servers[leader-1].isolated
-	})
+	e.Leader()
 }
+
+func (e *Ensemble) agreedLeader() *Server {
+	var leader, epoch int64
+	for _, s := range e.servers {
+		if !s.reachable() {
+			continue
+		}
+		itsLeader, itsEpoch, ok := s.running.Leader()
+		if !ok || leader != 0 && (itsLeader != leader || itsEpoch != epoch) {
+			return nil
+		}
+		leader, epoch = itsLeader, itsEpoch
+	}
+	if leader == 0 || !e.servers[leader-1].reachable() {
+		return nil
+	}
+	return e.servers[leader-1]
+}
+
+func (s *Server) reachable() bool { return s.running != nil && !s.isolated }
 
 // ExpireSession is Server.ExpireSession, on whichever member may do it.
 func (e *Ensemble) ExpireSession(id int64) {
 	e.t.Helper()
 	e.Wait()
-	if !slices.ContainsFunc(e.servers, func(s *Server) bool { return s.running != nil && !s.isolated && s.running.ExpireSession(id) }) {
+	if !slices.ContainsFunc(e.servers, func(s *Server) bool { return s.reachable() && s.running.ExpireSession(id) }) {
 		e.t.Fatalf("servertest: no running server has session %#x", id)
-	}
-}
-
-func (e *Ensemble) await(what string, done func() bool) {
-	e.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			e.t.Fatalf("servertest: waited %v for %s", patience, what)
-		}
 	}
 }
