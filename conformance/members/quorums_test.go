@@ -1,0 +1,141 @@
+package members
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+func TestGroupsDecideAndNotHeads(t *testing.T) {
+	t.Parallel()
+	e := plan(t, 5, 0).configure("group.1=1", "group.2=2", "group.3=3:4:5")
+	e.without(e[1]).start().wantOneTree()
+	leader := e.leader()
+	c := leader.connect()
+	c.ok(node("/kept"))
+
+	e[0].stop() // That leaves three of five, all in one group.
+	c.wantClosed()
+	leader.awaitLogged("too few followers are left")
+
+	e[0].start()
+	e[1].start()
+	e.leader()
+	e[2:].stop() // And this two of five, in two groups.
+	e[:2].wantOneTree()
+	e[1].connect().ok(exists("/kept"))
+}
+
+func TestAServerWithoutWeightNeitherLeadsNorCounts(t *testing.T) {
+	t.Parallel()
+	e := serve(t, 3, 0, "group.1=1:2:3", "weight.3=0")
+	e.wantOneTree()
+	equal(t, "the leader", e.leader().id, 2)
+	c := e[1].connect()
+	e[0].stop()
+	c.wantClosed()
+	e[1].awaitLogged("too few followers are left")
+	e[2].stop()
+	e[0].start()
+	e[:2].wantOneTree()
+}
+
+func TestAnObserverGoesOnUnderAnotherLeader(t *testing.T) {
+	t.Parallel()
+	e := serve(t, 3, 1)
+	observer, first := e[3], e.leader()
+	c := observer.connect()
+	c.ok(ephemeral("/kept"))
+	first.stop()
+	c.wantClosed()
+	e.leader()
+	observer.resume(c.session).ok(exists("/kept"), node("/later"))
+	observer.stop()
+	e.leader().connect().ok(node("/missed"))
+	observer.start()
+	e.without(first).wantOneTree()
+}
+
+func TestAnObserverLosesAndFindsItsMaster(t *testing.T) {
+	t.Parallel()
+	r := serveRoutes(t)
+	c := r.mastered.connect()
+	c.ok(ephemeral("/kept"))
+	r.master.stop()
+	c.wantClosed()
+	r.leader.connect().ok(node("/missed"))
+	r.master.start()
+	r.all.wantOneTree()
+	r.mastered.resume(c.session).ok(exists("/kept"), exists("/missed"))
+	r.master.awaitMetric("synced_observers", "1")
+	r.leader.awaitMetric("synced_observers", "1")
+}
+
+func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
+	t.Parallel()
+	e := plan(t, 3, 0).configure("db.autocreate=false")
+	for _, m := range e {
+		m.write("initialize", "")
+	}
+	e.start()
+	stale := e.followers()[0]
+	stale.stop()
+	e.leader().connect().ok(node("/acknowledged"))
+	wiped, keeper := e.without(stale)[0], e.without(stale)[1]
+	keeper.stop()
+	wiped.wipe()
+
+	// These two are a majority, and would lose the write.
+	stale.start()
+	wiped.start()
+	wiped.awaitLogged("no leader yet", `"has_data":false`)
+	equal(t, "the stale member", stale.word("srvr"), notServing)
+
+	keeper.start()
+	e.wantOneTree()
+	wiped.connect().ok(exists("/acknowledged"))
+	equal(t, "SNAPs", e.leader().metric("snap_count"), "1")
+}
+
+// bulk returns more than a leader keeps of its recent txns, or a socket holds.
+func bulk() (creates []wire.Request) {
+	for i := range 18 {
+		creates = append(creates, wire.Create(fmt.Sprint("/bulk-", i), make([]byte, 1_000_000), wire.Persistent))
+	}
+	return creates
+}
+
+func TestWritesGoOnWhileAWipedMemberGetsASnapshot(t *testing.T) {
+	t.Parallel()
+	e := plan(t, 3, 0)
+	valves := e.configureBehindProxies()
+	leader, wiped := e.start().leader(), e.followers()[0]
+	wiped.wipe()
+	c := leader.connect()
+	c.ok(bulk()...)
+	c.ok(ephemeral("/before"))
+
+	valves[wiped].allow(100_000)
+	wiped.start()
+	eventually(t, "the stream has stalled", valves[wiped].isShut, true)
+	equal(t, "SNAPs", leader.metric("snap_count"), "1")
+	for i := range 17 {
+		c.ok(wire.SetData(fmt.Sprint("/bulk-", i), []byte("changed")), node(fmt.Sprint("/during-", i)))
+	}
+	wiped.wantTurnedAway(c.session)
+
+	valves[wiped].open()
+	e.wantOneTree()
+	wiped.resume(c.session).ok(wire.Delete("/before"))
+	wiped.stop()
+	wiped.start()
+	e.wantOneTree()
+	equal(t, "SNAPs after it has restarted from its own files", leader.metric("snap_count"), "1")
+}
+
+func TestAnOracleIsRefused(t *testing.T) {
+	t.Parallel()
+	_, err := plan(t, 2, 0).configure("oraclePath=oracle")[0].load()
+	wantError(t, err, "oraclePath", "oracle quorums")
+}
