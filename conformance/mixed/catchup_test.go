@@ -1,0 +1,160 @@
+//go:build conformance
+
+package mixed
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// TestEachKindLeadsTheOther has a third voter only to make a quorum. Its id is the lowest, so that it never leads.
+func TestEachKindLeadsTheOther(t *testing.T) {
+	eachApache(t, func(t *testing.T, apache harness.Kind) {
+		// Apache is to send a DIFF from its last 500 txns alone, and not from its log files.
+		e := layOut(t, []harness.Kind{harness.ZabKeeper, harness.ZabKeeper, apache}, "snapshotSizeFactor=-1")
+		third, learner, leader := e[0], e[1], e[2]
+		start(t, third, leader)
+		start(t, learner)
+		for range 2 {
+			e.expectLeader(t, leader)
+			step(t, fmt.Sprintf("%s leads %s", leader.kind, learner.kind), func(t *testing.T) {
+				checkClients(t, learner, leader)
+				step(t, "expiry", func(t *testing.T) { checkExpiry(t, learner) })
+				step(t, "DIFF", func(t *testing.T) { e.checkDiff(t, learner, leader) })
+				step(t, "SNAP", func(t *testing.T) { e.checkSnap(t, learner, leader, third) })
+			})
+			step(t, fmt.Sprintf("%s sends %s a TRUNC", learner.kind, leader.kind), func(t *testing.T) {
+				e.checkTrunc(t, leader, learner, third)
+			})
+			leader, learner = learner, leader
+		}
+	})
+}
+
+func (e ensemble) checkDiff(t *testing.T, learner, leader *member) {
+	s := open(t, leader)
+	root := newRoot(t, s)
+	learner.Kill()
+	for range 100 {
+		s.do(t, wire.Create(root+"/missed-", nil, wire.Sequential))
+	}
+	start(t, learner)
+	learner.expectSynchronized(t, "DIFF")
+	e.expectAgreement(t)
+}
+
+// checkSnap leaves the learner further behind than either kind remembers, and lets it join under load.
+func (e ensemble) checkSnap(t *testing.T, learner, leader, third *member) {
+	const nodes, size = 600, 30 << 10
+	s := open(t, leader)
+	root := newRoot(t, s)
+	var create, rewrite, remove []wire.Request
+	for i := range nodes {
+		p := fmt.Sprint(root, "/", i)
+		create = append(create, wire.Create(p, nil, wire.Persistent))
+		rewrite = append(rewrite, wire.SetData(p, slices.Repeat([]byte{byte(i)}, size)))
+		remove = append(remove, wire.Delete(p))
+	}
+	s.do(t, create...)
+	harness.Check(t, harness.Poll(func() error {
+		learner.Kill()
+		s.do(t, rewrite...)
+		l := startLoad(t, flatOut, leader, third)
+		start(t, learner)
+		l.finish(t)
+		learner.expectSynchronized(t, "SNAP")
+		e.expectAgreement(t)
+		if leader.kind != harness.ZabKeeper && !learner.snapWasFuzzy(t) {
+			return errors.New("nothing was committed while the snapshot was sent")
+		}
+		return nil
+	}))
+	learner.Kill() // What it stored has to be as good as what it held.
+	start(t, learner)
+	learner.expectSynchronized(t, "DIFF")
+	e.expectAgreement(t)
+	s.do(t, remove...)
+}
+
+// snapWasFuzzy knows that ZabKeeper stores a SNAP under the zxid of the last txn that was committed before its end.
+func (m *member) snapWasFuzzy(t *testing.T) bool {
+	began := regexp.MustCompile(`"by":"SNAP".*"to":"0x(\w+)"`).FindStringSubmatch(m.Log())[1]
+	stored := glob(t, m.DataDir, "version-2", "snapshot.*")
+	t.Logf("the SNAP began at %s, and is stored as %s", began, filepath.Base(stored[len(stored)-1]))
+	return !slices.ContainsFunc(stored, func(name string) bool { return filepath.Ext(name) == "."+began })
+}
+
+// checkTrunc has the leader log a write that nobody else does, and come back under its heir.
+func (e ensemble) checkTrunc(t *testing.T, leader, heir, third *member) {
+	s := open(t, leader)
+	root := newRoot(t, s)
+	s.do(t, wire.Create(root+"/committed", nil, wire.Persistent))
+	for _, m := range []*member{heir, third} {
+		m.awaitLogged(t, root+"/committed") // With equal logs, the higher id will win.
+		harness.Check(t, m.Freeze())
+	}
+	harness.Check(t, s.send(wire.Create(root+"/orphan", nil, wire.Persistent)))
+	leader.awaitLogged(t, root+"/orphan")
+	for _, m := range e {
+		m.Kill()
+	}
+
+	// Nothing is written before it is back: after a txn of the new epoch, either kind would send a SNAP.
+	start(t, heir, third)
+	e.expectLeader(t, heir)
+	start(t, leader)
+	leader.expectSynchronized(t, "TRUNC")
+	s.moveTo(t, leader)
+	s.do(t, wire.Exists(root+"/committed", false))
+	s.expect(t, wire.Exists(root+"/orphan", false), wire.NoNode)
+	e.expectAgreement(t)
+	if leader.hasLogged(t, root+"/orphan") {
+		t.Fatalf("%v still has the write in its log", leader)
+	}
+}
+
+func (m *member) hasLogged(t *testing.T, path string) bool {
+	return slices.ContainsFunc(glob(t, m.DataDir, "version-2", "log.*"), func(name string) bool {
+		return strings.Contains(readFile(t, name), path)
+	})
+}
+
+func (m *member) awaitLogged(t *testing.T, path string) {
+	t.Helper()
+	harness.Check(t, harness.Poll(func() error {
+		if !m.hasLogged(t, path) {
+			return fmt.Errorf("%v has not logged %s", m, path)
+		}
+		return nil
+	}))
+}
+
+// synchronizations lists how the running process has caught up with a leader, each time, by its own log.
+func (m *member) synchronizations() (ways []string) {
+	for line := range strings.Lines(m.Log()) {
+		for way, apacheSays := range map[string]string{
+			"DIFF": "Getting a diff from the leader", "TRUNC": "Truncating log to get in sync", "SNAP": "Getting a snapshot from leader",
+		} {
+			if strings.Contains(line, apacheSays) || strings.Contains(line, `"by":"`+way+`"`) && !strings.Contains(line, `"learner":`) {
+				ways = append(ways, way)
+			}
+		}
+	}
+	return ways
+}
+
+// expectSynchronized checks that m has joined at its first try, in the given way.
+func (m *member) expectSynchronized(t *testing.T, way string) {
+	t.Helper()
+	if got := m.synchronizations(); !slices.Equal(got, []string{way}) {
+		t.Fatalf("%v has synchronized by %v, want %s", m, got, way)
+	}
+}

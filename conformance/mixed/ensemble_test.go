@@ -1,0 +1,172 @@
+//go:build conformance
+
+package mixed
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+const superUser = "super:secret"
+
+// eachApache runs a test for both versions.
+func eachApache(t *testing.T, test func(t *testing.T, apache harness.Kind)) {
+	t.Parallel()
+	for _, apache := range []harness.Kind{harness.Apache38, harness.Apache39} {
+		t.Run(string(apache), func(t *testing.T) {
+			t.Parallel()
+			test(t, apache)
+		})
+	}
+}
+
+// eachPair runs a test for both versions, with either kind leading.
+func eachPair(t *testing.T, test func(t *testing.T, leading, other harness.Kind)) {
+	eachApache(t, func(t *testing.T, apache harness.Kind) {
+		t.Run("Apache leads", func(t *testing.T) { test(t, apache, harness.ZabKeeper) })
+		t.Run("ZabKeeper leads", func(t *testing.T) { test(t, harness.ZabKeeper, apache) })
+	})
+}
+
+// step runs a subtest on which the rest of the test builds.
+func step(t *testing.T, name string, run func(t *testing.T)) {
+	t.Helper()
+	if !t.Run(name, run) {
+		t.FailNow()
+	}
+}
+
+// member is a server's directory, and the kind that last ran on it.
+type member struct {
+	*harness.Server
+	id   int
+	kind harness.Kind
+	// needsPings is set throughout an ensemble with Apache 3.8.0, which can sleep through a commit until the next
+	// request wakes it. Elsewhere a ping could only hide such a fault.
+	needsPings bool
+}
+
+func (m *member) String() string { return fmt.Sprintf("server %d (%s)", m.id, m.kind) }
+
+type ensemble []*member
+
+// layOut prepares one participant for each kind, and starts none.
+func layOut(t *testing.T, kinds []harness.Kind, settings ...string) ensemble {
+	servers := harness.PrepareEnsemble(t, len(kinds), harness.Config{
+		Settings: append([]string{
+			"tickTime=1000", "initLimit=30", "syncLimit=20", "maxSessionTimeout=600000", "preAllocSize=1024",
+			"extendedTypesEnabled=true",
+		}, settings...),
+		Flags: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + digestID(superUser)},
+	})
+	var e ensemble
+	for i, s := range servers {
+		e = append(e, &member{s, i + 1, kinds[i], slices.Contains(kinds, harness.Apache38)})
+	}
+	return e
+}
+
+func digestID(credential string) string {
+	user, _, _ := strings.Cut(credential, ":")
+	sum := sha1.Sum([]byte(credential))
+	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
+}
+
+// start starts members, and waits until they serve.
+func start(t *testing.T, members ...*member) {
+	t.Helper()
+	for _, m := range members {
+		harness.Check(t, m.Launch(m.kind))
+	}
+	for _, m := range members {
+		harness.Check(t, m.AwaitServing())
+	}
+}
+
+func (m *member) stop(t *testing.T) {
+	t.Helper()
+	status, err := m.Stop()
+	harness.Check(t, err)
+	if status != 143 {
+		t.Fatalf("%v stops with status %d", m, status)
+	}
+}
+
+// leader waits until every running member serves under one leader.
+func (e ensemble) leader(t *testing.T) *member {
+	t.Helper()
+	var servers harness.Ensemble
+	for _, m := range e {
+		servers = append(servers, m.Server)
+	}
+	s, err := servers.Leader()
+	harness.Check(t, err)
+	return e[slices.Index(servers, s)]
+}
+
+func (e ensemble) expectLeader(t *testing.T, want *member) {
+	t.Helper()
+	if got := e.leader(t); got != want {
+		t.Fatalf("%v leads, want %v", got, want)
+	}
+}
+
+func (m *member) awaitMode(t *testing.T, want string) {
+	t.Helper()
+	harness.Check(t, harness.Poll(func() error {
+		mode, err := m.Mode()
+		if err == nil && mode != want {
+			return fmt.Errorf("%v is %q, want %q", m, mode, want)
+		}
+		return err
+	}))
+}
+
+func (m *member) awaitMetric(t *testing.T, name string, want float64) {
+	t.Helper()
+	harness.Check(t, harness.Poll(func() error {
+		got, err := m.Monitor(name)
+		if err == nil && got != want {
+			return fmt.Errorf("%v: %s is %v, want %v", m, name, got, want)
+		}
+		return err
+	}))
+}
+
+func readFile(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(name)
+	harness.Check(t, err)
+	return string(text)
+}
+
+func glob(t *testing.T, elem ...string) []string {
+	t.Helper()
+	names, err := filepath.Glob(filepath.Join(elem...))
+	harness.Check(t, err)
+	return names
+}
+
+// serverLine is the line for m in its own zoo.cfg, until a reconfig moves it.
+func (m *member) serverLine(t *testing.T) string {
+	t.Helper()
+	return regexp.MustCompile(fmt.Sprintf(`(?m)^server\.%d=.*$`, m.id)).FindString(readFile(t, m.ConfigFile))
+}
+
+func (m *member) replaceInConfig(t *testing.T, old, with string) {
+	t.Helper()
+	harness.Check(t, os.WriteFile(m.ConfigFile, []byte(strings.Replace(readFile(t, m.ConfigFile), old, with, 1)), 0o644))
+}
+
+func asObserver(serverLine string) string {
+	return strings.Replace(serverLine, ":participant", ":observer", 1)
+}
