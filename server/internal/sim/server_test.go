@@ -125,10 +125,11 @@ func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *r
 	if err != nil {
 		return nil, nil, zab.Recovered{}, err
 	}
-	d := disk.New(st, disk.Options{
-		State: p.stateOptions(), HistoryBytes: p.world.historyBytes, Memberships: p,
-		FsyncWarning: time.Hour, Log: p.log, Stats: &p.stats,
-	}, host)
+	o := disk.Options{State: p.stateOptions(), FsyncWarning: time.Hour, Log: p.log, Stats: &p.stats}
+	if !p.world.standalone {
+		o.HistoryBytes, o.Memberships = p.world.historyBytes, p
+	}
+	d := disk.New(st, o, host)
 	state, recovered, err := d.Load()
 	return d, state, recovered, err
 }
@@ -137,7 +138,7 @@ func (p *process) options() replica.Options {
 	w := p.world
 	o := replica.Options{
 		Zab: zab.Options{
-			ID: p.id, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
+			ID: p.id, Standalone: w.standalone, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
 			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
 			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, MaxPacketBytes: maxRecord, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,

@@ -24,6 +24,7 @@ type setup struct {
 	observerMasters           bool
 	localSessions             bool
 	weighted                  bool
+	standalone                bool // the one voter has no peers and no epochs
 
 	snapCount    int64
 	historyBytes int
