@@ -117,9 +117,11 @@ func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
 	case b.zxid == -1 || e.history.Last() == -1: // A server without data has no say.
 		return
-	case b.round < e.voter.round || !e.isVoter(b.leader):
+	case !e.isVoter(b.leader):
 		return
-	case b.round > e.voter.round:
+	case b.round < e.voter.round && e.voter.vote != noVote: // Nobody takes a round from an empty vote.
+		return
+	case b.round != e.voter.round:
 		e.voter.round = b.round
 		clear(e.tally)
 		if e.beats(b.vote, e.initial) {

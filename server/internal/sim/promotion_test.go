@@ -1,0 +1,57 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// A reconfig that makes server 4 a voter is stored by servers 1 and 2 only, and
+// server 3 goes for good. The next epoch needs 4, which knows nothing of this.
+func TestAServerThatIsBeingPromotedHelpsToBeginTheNextEpoch(t *testing.T) {
+	observer, spare := plain(3), plain(3)
+	observer.observers, spare.spares = 1, 1
+	for name, s := range map[string]setup{"observer": observer, "follower without a vote": spare} {
+		s.reconfig = true
+		if _, failure := play(1, s, traceOutput(), promoteAndLoseAVoter); failure != "" {
+			t.Errorf("%s: %s", name, failure)
+		}
+	}
+}
+
+func promoteAndLoseAVoter(w *world) {
+	s1, s2, s3, s4 := w.servers[0], w.servers[1], w.servers[2], w.servers[3]
+	s1.start()
+	s2.start()
+	w.await("a leader", func() bool { return s1.serves() && s2.serves() })
+	s3.start()
+	s4.start()
+	w.await("the others to join", func() bool { return s3.serves() && s4.serves() })
+
+	c := w.newClient()
+	c.connect(w.leader())
+	w.await("a session", func() bool { return c.joined })
+	w.block(w.leader().id, 3)
+	w.block(w.leader().id, 4)
+	c.do(reconfig([]byte(serverLine(4, false)), nil, nil))
+	w.await("the proposal to be stored", func() bool { return s1.proposed != nil && s2.proposed != nil })
+	s1.cutPower()
+	s2.cutPower()
+	s3.kill()
+	for _, e := range s4.process.sockets.ends {
+		e.sever()
+	}
+	w.heal()
+	w.await("server 4 to look for a leader", func() bool { return s4.status().Role == zab.Looking })
+	w.run(tick)
+	if s4.proposed != nil || s4.process.sockets.lastVote[1].Round < 2 {
+		w.failf("server 4 should know nothing of the reconfig, and be in a later round than a restarted server")
+	}
+
+	s1.start()
+	s2.start()
+	w.demandWrite([]*server{s1, s2, s4})
+	if !w.ledger.membership.IsVoter(4) {
+		w.failf("the interrupted reconfig was not finished")
+	}
+}
