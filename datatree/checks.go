@@ -43,7 +43,7 @@ func (p *Preparer) access(path string, perms proto.Perms) (future, proto.Code) {
 	switch {
 	case !f.exists:
 		return f, proto.NoNode
-	case !p.policy.Authorizer.Allows(p.caller.IDs, f.acl, perms):
+	case !p.authorizer.Allows(p.caller.IDs, f.acl, perms):
 		return f, proto.NoAuth
 	}
 	return f, proto.OK
@@ -87,7 +87,7 @@ func (p *Preparer) create(q *proto.Request, op *txn.Op) proto.Code {
 	if code := p.admitCreate(q); code != proto.OK {
 		return code
 	}
-	acl, code := p.policy.Authorizer.FixUp(p.caller.IDs, q.ACL)
+	acl, code := p.authorizer.FixUp(p.caller.IDs, q.ACL)
 	if code != proto.OK {
 		return code
 	}
@@ -177,7 +177,7 @@ func (p *Preparer) setData(q *proto.Request, op *txn.Op) proto.Code {
 }
 
 func (p *Preparer) setACL(q *proto.Request, op *txn.Op) proto.Code {
-	acl, code := p.policy.Authorizer.FixUp(p.caller.IDs, q.ACL)
+	acl, code := p.authorizer.FixUp(p.caller.IDs, q.ACL)
 	if code != proto.OK {
 		return code
 	}

@@ -8,7 +8,7 @@ import (
 // SetConfig shows a membership in the config node without a transaction, as each
 // server does from its own files. The time is in Unix milliseconds.
 func (t *Tree) SetConfig(text string, version proto.Zxid, time int64) {
-	op := txn.Op{Path: ConfigPath, Data: []byte(text), Version: -1}
+	op := txn.Op{Path: configPath, Data: []byte(text), Version: -1}
 	t.setData(&txn.Header{Zxid: version, Time: time}, &op, &Outcome{})
 }
 
@@ -16,8 +16,8 @@ func (t *Tree) SetConfig(text string, version proto.Zxid, time int64) {
 // If not, the txn is a refusal.
 func (p *Preparer) Reconfig(h txn.Header, text string, c Caller) ([]byte, bool) {
 	p.start(h, c)
-	was, code := p.access(ConfigPath, proto.PermWrite)
-	if code == proto.OK && len(text)+len(ConfigPath)+txnFraming > p.policy.MaxTxnBytes {
+	was, code := p.access(configPath, proto.PermWrite)
+	if code == proto.OK && len(text)+len(configPath)+txnFraming > p.policy.MaxTxnBytes {
 		code = proto.BadArguments
 	}
 	if code != proto.OK {
@@ -26,8 +26,8 @@ func (p *Preparer) Reconfig(h txn.Header, text string, c Caller) ([]byte, bool) 
 	now := was
 	now.dataSet(&h, -1, 0)
 	now.dataLength = len(text)
-	p.put(h.Zxid, ConfigPath, &was, &now)
-	return p.finish(txn.Op{Type: proto.OpReconfig, Path: ConfigPath, Data: []byte(text), Version: -1}), true
+	p.put(h.Zxid, configPath, &was, &now)
+	return p.finish(txn.Op{Type: proto.OpReconfig, Path: configPath, Data: []byte(text), Version: -1}), true
 }
 
 // txnFraming is more than a txn's header, lengths and digest take.

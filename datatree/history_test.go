@@ -75,7 +75,7 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 // so that znodes are often deleted and made again.
 func (h *history) drawPath(t *rapid.T, isNew bool) string {
 	if pick(t, "odd path", false, false, false, false, false, false, false, false, false, true) {
-		return pick(t, "path", "/", "", "a", "a/b", "/a/", "//a", "/a//b", "/a/..", "/a\x00", "/a/\x01", "/b/a", "/no/x", "/zookeeper", ConfigPath)
+		return pick(t, "path", "/", "", "a", "a/b", "/a/", "//a", "/a//b", "/a/..", "/a\x00", "/a/\x01", "/b/a", "/no/x", "/zookeeper", configPath)
 	}
 	paths := slices.DeleteFunc(h.model.paths(), func(path string) bool { return strings.HasPrefix(path, "/zookeeper") })
 	if isNew || len(paths) == 1 {

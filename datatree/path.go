@@ -40,7 +40,7 @@ func hasParent(path string) bool {
 }
 
 func isSystemPath(path string) bool {
-	return path == "/" || path == systemPath || path == quotaPath || path == ConfigPath
+	return path == "/" || path == systemPath || path == quotaPath || path == configPath
 }
 
 func isValidPath(path string) bool {

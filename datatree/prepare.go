@@ -8,14 +8,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// An Authorizer knows the authentication schemes.
-type Authorizer interface {
-	// Allows reports whether acl gives one of perms to one of ids.
-	Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
-	// FixUp checks an ACL that ids asked for, and returns the one to store.
-	FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code)
-}
-
 // A Policy holds the settings by which writes are judged and recorded.
 type Policy struct {
 	Authorizer     Authorizer
@@ -43,10 +35,11 @@ type Caller struct {
 // Preparer must not run beside Apply.
 type Preparer struct {
 	overlay
-	policy Policy
-	header txn.Header // of the txn being prepared
-	caller Caller
-	buf    []byte
+	policy     Policy
+	header     txn.Header // of the txn being prepared
+	caller     Caller
+	authorizer Authorizer
+	buf        []byte
 }
 
 // NewPreparer returns a Preparer for a tree that has no proposal outstanding.
@@ -56,7 +49,7 @@ func NewPreparer(t *Tree, policy Policy) *Preparer {
 }
 
 func (p *Preparer) start(h txn.Header, c Caller) {
-	p.header, p.caller = h, c
+	p.header, p.caller, p.authorizer = h, c, p.policy.Authorizer
 	p.begin()
 }
 
@@ -99,6 +92,7 @@ func (p *Preparer) CreateSession(h txn.Header, timeout int32) []byte {
 
 func (p *Preparer) multi(requests []proto.Request) txn.Op {
 	multi := txn.Op{Type: proto.OpMulti, Parts: make([]txn.Op, len(requests))}
+	p.authorizer = Remembering(p.authorizer)
 	aclBytes := 0
 	for i := range requests {
 		part := p.single(&requests[i])

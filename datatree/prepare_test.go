@@ -17,7 +17,7 @@ func TestNewTree(t *testing.T) {
 	equal(t, "digest", l.tree.Digest(), 1371985504)
 	equal(t, "root", l.node("/").Stat(), proto.Stat{Cversion: -1, NumChildren: 1})
 	equal(t, "/zookeeper", l.node("/zookeeper").Stat(), proto.Stat{Cversion: -2, NumChildren: 2})
-	l.expect(proto.BadArguments, remove("/"), remove("/zookeeper"), remove("/zookeeper/quota"), remove(ConfigPath))
+	l.expect(proto.BadArguments, remove("/"), remove("/zookeeper"), remove("/zookeeper/quota"), remove(configPath))
 }
 
 func TestOddPaths(t *testing.T) {

@@ -181,13 +181,13 @@ func TestEncodingOfANewTree(t *testing.T) {
 	open := modelNode{data: []byte{}}
 	want := append(appendNumbers(nil, int32(0), int32(1), int64(1)), readOnlyACL...)
 	want = appendNode(appendNode(want, "", open, -1), "/zookeeper", open, -1)
-	want = appendNode(appendNode(want, ConfigPath, newModel().nodes[ConfigPath], 1), "/zookeeper/quota", open, -1)
+	want = appendNode(appendNode(want, configPath, newModel().nodes[configPath], 1), "/zookeeper/quota", open, -1)
 	equal(t, "bytes", encode(New(Options{}).Snapshot()), jute.AppendString(want, "/"))
 }
 
 func TestDecodeAddsConfigAndReadsNoFurther(t *testing.T) {
 	old := newModel()
-	delete(old.nodes, ConfigPath)
+	delete(old.nodes, configPath)
 	r := bytes.NewReader(append(exactFile(old), "seal"...))
 	compare(t, must(Decode(r, Options{}, maxBuffer)), newModel())
 	equal(t, "bytes left", r.Len(), len("seal"))

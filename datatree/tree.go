@@ -16,12 +16,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// ConfigPath is the znode that shows the ensemble's membership.
-const ConfigPath = "/zookeeper/config"
-
 const (
 	systemPath = "/zookeeper"
 	quotaPath  = "/zookeeper/quota"
+	configPath = "/zookeeper/config"
 )
 
 // Options are the settings that decide how stored owners are read.
@@ -91,10 +89,10 @@ func (t *Tree) addSystemNodes() {
 			t.insert(path, t.newSystemNode(openACL))
 		}
 	}
-	if t.find(ConfigPath) == nil {
+	if t.find(configPath) == nil {
 		config := t.newSystemNode(readOnlyACL)
 		config.aversion = -1
-		t.insert(ConfigPath, config)
+		t.insert(configPath, config)
 	}
 }
 

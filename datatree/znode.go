@@ -115,14 +115,11 @@ func addBelow(ancestors []*znode, change usage) {
 	}
 }
 
-// insert adds a childless znode, and reports whether its parent exists.
-func (t *Tree) insert(path string, n *znode) bool {
+// insert adds a childless znode, whose parent must exist.
+func (t *Tree) insert(path string, n *znode) {
 	parentPath, _ := splitPath(path)
-	if t.own(parentPath) == nil {
-		return false
-	}
+	t.own(parentPath)
 	t.attach(path, n)
-	return true
 }
 
 // attach adds n to its parent, which must have been owned last.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,7 +30,10 @@ import (
 // Version is the Apache release whose behaviour the server has, then its own.
 const Version = admin.Version
 
-const httpTimeout = 30 * time.Second
+const (
+	httpTimeout = 30 * time.Second
+	maxScrapers = 32
+)
 
 // A Server is running from Start until Stop.
 type Server struct {
@@ -96,7 +100,7 @@ func (s *Server) start() (err error) {
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)
 	if metricsListener != nil {
-		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout}
+		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, ConnState: limitConnections(maxScrapers)}
 		s.running.Go(func() { _ = s.metrics.Serve(metricsListener) })
 	}
 	return nil
@@ -111,6 +115,18 @@ func (s *Server) listenForMetrics() (net.Listener, error) {
 		return nil, fmt.Errorf("metrics port: %w", err)
 	}
 	return listener, nil
+}
+
+// limitConnections keeps HTTP clients from taking the file descriptors that the data needs.
+func limitConnections(limit int32) func(net.Conn, http.ConnState) {
+	var open atomic.Int32
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew && open.Add(1) > limit {
+			_ = conn.Close()
+		} else if state == http.StateClosed {
+			open.Add(-1)
+		}
+	}
 }
 
 func (s *Server) announce(metricsListener net.Listener, metricsErr error) {
@@ -160,8 +176,8 @@ func (s *Server) status() metrics.Status {
 	return status
 }
 
-// Addr returns the host and port on which clients are served.
-func (s *Server) Addr() string { return s.port.Addr().String() }
+// Addr returns the host and port on which clients are served, or "" if none is set.
+func (s *Server) Addr() string { return s.port.Addr() }
 
 // CloseConnections cuts every client's connection. Their sessions go on.
 func (s *Server) CloseConnections() { s.port.CloseConnections() }

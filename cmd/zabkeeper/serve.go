@@ -61,16 +61,30 @@ func serve(args []string, log zerolog.Logger) (status int) {
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	stopping := func(sig os.Signal) int {
+		log.Info().Stringer("signal", sig).Msg("stopping")
+		return 128 + int(sig.(syscall.Signal)) // As the JVM does; service units expect it.
+	}
 
-	s, err := server.Start(c, log)
-	if err != nil {
-		log.Error().Err(err).Msg("cannot start")
-		return server.ExitStatus(err)
+	var s *server.Server
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		s, err = server.Start(c, log)
+		started <- err
+	}()
+	select {
+	case sig := <-signals: // Recovery can be long, and is safe to abandon at any point.
+		return stopping(sig)
+	case err := <-started:
+		if err != nil {
+			log.Error().Err(err).Msg("cannot start")
+			return server.ExitStatus(err)
+		}
 	}
 	select {
 	case sig := <-signals:
-		log.Info().Stringer("signal", sig).Msg("stopping")
-		status = 128 + int(sig.(syscall.Signal)) // As the JVM does; service units expect it.
+		status = stopping(sig)
 	case <-s.Failed():
 	}
 	if err := s.Stop(); err != nil {

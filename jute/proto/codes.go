@@ -63,7 +63,6 @@ const (
 	MarshallingError         Code = -5
 	Unimplemented            Code = -6
 	BadArguments             Code = -8
-	UnknownSession           Code = -12
 	NewConfigNoQuorum        Code = -13
 	ReconfigInProgress       Code = -14
 	NoNode                   Code = -101

@@ -11,8 +11,8 @@ import (
 // equals it, and it is not a valid path.
 const Null = "\xff"
 
-// ReadText reads a string, replacing each byte that is not UTF-8.
-func ReadText(r *jute.Reader) string {
+// readText reads a string, replacing each byte that is not UTF-8.
+func readText(r *jute.Reader) string {
 	b := r.Buffer()
 	if b == nil {
 		return Null
@@ -35,7 +35,7 @@ func AppendText(b []byte, s string) []byte {
 func ReadTexts(r *jute.Reader) []string {
 	texts := makeVector[string](r, 4)
 	for i := range texts {
-		texts[i] = ReadText(r)
+		texts[i] = readText(r)
 	}
 	return texts
 }
@@ -94,7 +94,7 @@ type ACL struct {
 func ReadACLs(r *jute.Reader) []ACL {
 	acls := makeVector[ACL](r, 12)
 	for i := range acls {
-		acls[i] = ACL{Perms(r.Int()), ID{ReadText(r), ReadText(r)}}
+		acls[i] = ACL{Perms(r.Int()), ID{readText(r), readText(r)}}
 	}
 	return acls
 }

@@ -60,7 +60,7 @@ func TestStatAppendDoesNotAllocate(t *testing.T) {
 func TestReadText(t *testing.T) {
 	for sent, want := range map[string]string{"": "", "größe": "größe", Null: "\ufffd", "gr\xf6\xdfe": "gr\ufffd\ufffde"} {
 		r := jute.NewReader(jute.AppendString(nil, sent))
-		equal(t, "text", ReadText(&r), want)
+		equal(t, "text", readText(&r), want)
 	}
 }
 

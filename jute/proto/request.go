@@ -63,21 +63,21 @@ func (q *Request) Decode(op OpCode, body []byte) error {
 func (q *Request) decodeFields(r *jute.Reader) {
 	switch q.Op {
 	case OpCreate, OpCreate2, OpCreateContainer:
-		q.Path, q.Data, q.ACL, q.Mode, q.TTL = ReadText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), -1
+		q.Path, q.Data, q.ACL, q.Mode, q.TTL = readText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), -1
 	case OpCreateTTL:
-		q.Path, q.Data, q.ACL, q.Mode, q.TTL = ReadText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), r.Long()
+		q.Path, q.Data, q.ACL, q.Mode, q.TTL = readText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), r.Long()
 	case OpDelete, OpCheck:
-		q.Path, q.Version = ReadText(r), r.Int()
+		q.Path, q.Version = readText(r), r.Int()
 	case OpSetData:
-		q.Path, q.Data, q.Version = ReadText(r), r.Buffer(), r.Int()
+		q.Path, q.Data, q.Version = readText(r), r.Buffer(), r.Int()
 	case OpSetACL:
-		q.Path, q.ACL, q.Version = ReadText(r), ReadACLs(r), r.Int()
+		q.Path, q.ACL, q.Version = readText(r), ReadACLs(r), r.Int()
 	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
-		q.Path, q.Watch = ReadText(r), r.Bool()
+		q.Path, q.Watch = readText(r), r.Bool()
 	case OpGetACL, OpSync, OpGetEphemerals, OpGetAllChildrenNumber:
-		q.Path = ReadText(r)
+		q.Path = readText(r)
 	case OpAddWatch, OpCheckWatches, OpRemoveWatches:
-		q.Path, q.Kind = ReadText(r), r.Int()
+		q.Path, q.Kind = readText(r), r.Int()
 	case OpSetWatches, OpSetWatches2:
 		q.Watches = &SetWatches{Zxid(r.Long()), ReadTexts(r), ReadTexts(r), ReadTexts(r), []string{}, []string{}}
 		if q.Op == OpSetWatches2 {
@@ -85,7 +85,7 @@ func (q *Request) decodeFields(r *jute.Reader) {
 		}
 	case OpAuth:
 		r.Int() // A type that nothing uses.
-		q.Path, q.Data = ReadText(r), r.Buffer()
+		q.Path, q.Data = readText(r), r.Buffer()
 	case OpSASL:
 		q.Data = r.Buffer()
 	case OpReconfig:

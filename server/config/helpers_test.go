@@ -56,7 +56,7 @@ func load(t *testing.T) *Config {
 
 func parse(t *testing.T, text string, flags ...string) *Config {
 	t.Helper()
-	c, err := Parse("zoo.cfg", []byte(text), flags)
+	c, err := parseText("zoo.cfg", []byte(text), flags)
 	if err != nil {
 		t.Fatalf("%q %q: %v", text, flags, err)
 	}
@@ -68,4 +68,13 @@ func wantError(t *testing.T, err error, want string) {
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got the error %v, want %q", err, want)
 	}
+}
+
+// parseText is Load for a zoo.cfg whose text is in memory.
+func parseText(name string, text []byte, flags []string) (*Config, error) {
+	found, _, err := parseFlags(commandLine, flags)
+	if err != nil {
+		return nil, err
+	}
+	return withFile(name, text, found)
 }

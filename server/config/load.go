@@ -57,28 +57,6 @@ func Load(args []string, getenv func(string) string) (*Config, error) {
 	return nil, fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
 }
 
-// Parse is Load for a zoo.cfg whose text is in memory. It still reads myid and
-// the dynamic files from disk, and takes name as the path of zoo.cfg.
-func Parse(name string, text []byte, flags []string) (*Config, error) {
-	found, rest, err := parseFlags(commandLine, flags)
-	if err != nil {
-		return nil, err
-	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%s: %q is not a flag", commandLine, rest[0])
-	}
-	return withFile(name, text, found)
-}
-
-// Default returns what Load does with no file and no flags.
-func Default() *Config {
-	c, err := withoutFile(nil)
-	if err != nil {
-		panic(err)
-	}
-	return c
-}
-
 func withFile(name string, text []byte, flags []entry) (*Config, error) {
 	entries, err := parseEntries(name, text)
 	if err != nil {

@@ -13,7 +13,7 @@ func TestWithoutAFile(t *testing.T) {
 	want.TickTime, want.Session = 2*time.Second, Session{MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second}
 	want.Client.Addr, want.Metrics = "127.0.0.1:2181", Metrics{Addr: "127.0.0.1:7000", Optional: true}
 	want.Whitelist = Whitelist{"ruok", "srvr", "mntr", "envi", "isro"}
-	if got := Default(); !reflect.DeepEqual(got, want) {
+	if got, _ := Load(nil, noEnv); !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
 	}
 
@@ -57,6 +57,4 @@ func TestBadCommandLines(t *testing.T) {
 			t.Errorf("the secret is in %q", err)
 		}
 	}
-	_, err := Parse("zoo.cfg", []byte(minimal), []string{"snapCount=1"})
-	wantError(t, err, "is not a flag")
 }

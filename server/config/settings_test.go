@@ -44,7 +44,7 @@ func parseWords(words string) (*Config, error) {
 			text += word + "\n"
 		}
 	}
-	return Parse("zoo.cfg", []byte(text), flags)
+	return parseText("zoo.cfg", []byte(text), flags)
 }
 
 var effects = map[string]func(*Config){
@@ -186,7 +186,7 @@ func TestWrongSettings(t *testing.T) {
 		"datadir=a":                      `zoo.cfg: dataDir: not set; line 1 has "datadir"`,
 		"dataDir=a\nclientPortAddress=h": "zoo.cfg:2: clientPortAddress: needs clientPort",
 	} {
-		_, err := Parse("zoo.cfg", []byte(text), nil)
+		_, err := parseText("zoo.cfg", []byte(text), nil)
 		wantError(t, err, want)
 	}
 }

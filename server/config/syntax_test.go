@@ -65,7 +65,7 @@ func TestBadSyntax(t *testing.T) {
 		"#\r\ra=\\\r b\rdataDir=C:\\usr": `zoo.cfg:5: dataDir: \u must be followed by four hex digits`,
 		`dataDir=/\ud83d\ude00`:          "not supported",
 	} {
-		_, err := Parse("zoo.cfg", []byte(text), nil)
+		_, err := parseText("zoo.cfg", []byte(text), nil)
 		wantError(t, err, want)
 	}
 }

@@ -102,7 +102,7 @@ func (l *life) run(fs vfs.FS, o Options) error {
 		func() error { return l.commit(span(2, 1, 3)) },
 		l.snapshot,
 		func() error { return l.append(span(2, 4, 6)) },
-		func() error { _, err := l.store.Load(proto.NewZxid(1, 5), &state{}); return err },
+		func() error { _, err := l.store.Load(&state{}); return err },
 		l.snapshot,
 		func() error { return l.store.Purge(3) },
 		func() error { return l.commit(span(2, 7, 9)) },

@@ -182,16 +182,35 @@ func (s *Store) remove(files ...file) error {
 	return nil
 }
 
-// removePath deletes a file if it exists.
+// removePath durably deletes a file if it exists.
 func (s *Store) removePath(path string) error {
-	switch err := s.fs.Remove(path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
+	if existed, err := s.unlink(path); err != nil || !existed {
 		return err
 	}
-	s.opts.Log.Info().Str("file", path).Msg("Deleted")
 	return s.fs.SyncDir(filepath.Dir(path))
+}
+
+// removeAll deletes what it can of one directory's files, in any order.
+func (s *Store) removeAll(files []file) error {
+	if len(files) == 0 {
+		return nil
+	}
+	var errs []error
+	for _, f := range files {
+		_, err := s.unlink(f.path)
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, s.fs.SyncDir(filepath.Dir(files[0].path)))...)
+}
+
+func (s *Store) unlink(path string) (existed bool, err error) {
+	if err = s.fs.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		s.opts.Log.Info().Str("file", path).Msg("deleted")
+	}
+	return true, err
 }
 
 // cut shortens a file durably.

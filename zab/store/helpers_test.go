@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	dir     = "/data/version-2/"
-	noLimit = math.MaxInt64
+	dir = "/data/version-2/"
 )
 
 type zxids = []proto.Zxid
@@ -110,7 +109,7 @@ func start(fs vfs.FS, o Options) (*Store, *state, error) {
 		return nil, nil, err
 	}
 	st := &state{}
-	loaded, err := s.Load(noLimit, st)
+	loaded, err := s.Load(st)
 	if err == nil && loaded.NeedsSnapshot {
 		err = publish(s, st.history)
 	}

@@ -34,21 +34,17 @@ type Loaded struct {
 	// NeedsSnapshot says that there was none, and that one must be published or
 	// installed before the first Append. With Last -1 it is a leader's.
 	NeedsSnapshot bool
-	// Txns and TxnBytes measure what was replayed.
-	Txns     int
-	TxnBytes int64
 }
 
-// Load restores the newest intact snapshot whose End is at most limit, and
-// replays the whole log after it. It returns ErrNoSnapshot if the limit rules
-// out every snapshot that would do. It cuts off a torn tail, and all that it
-// has replayed is durable when it returns. It may be called again at any time.
-func (s *Store) Load(limit proto.Zxid, l Loader) (Loaded, error) {
+// Load restores the newest intact snapshot, and replays the log after it. It
+// cuts off a torn tail, and all that it has replayed is durable when it
+// returns. It may be called again at any time.
+func (s *Store) Load(l Loader) (Loaded, error) {
 	if s.failed != nil {
 		return Loaded{}, s.failed
 	}
 	r := &recovery{replay: replay{store: s}, loader: l}
-	if err := s.check(r.load(limit)); err != nil {
+	if err := s.check(r.load()); err != nil {
 		return Loaded{}, err
 	}
 	s.last, s.loaded = r.last, true
@@ -62,20 +58,21 @@ type recovery struct {
 	loader          Loader
 	snapshots, logs []file
 
-	base   *file // The snapshot restored, if any.
-	info   SnapshotInfo
-	passed []passedOver // Newer snapshots that the replay has yet to meet.
-	next   note
-	result Loaded
+	base     *file // The snapshot restored, if any.
+	info     SnapshotInfo
+	passed   []passedOver // Newer snapshots that the replay has yet to meet.
+	next     note
+	replayed bool
+	result   Loaded
 }
 
 // A passedOver snapshot still proves that the history went through its zxid.
 type passedOver struct {
 	file
-	damage error // Nil if it was only beyond the limit.
+	damage error
 }
 
-func (r *recovery) load(limit proto.Zxid) (err error) {
+func (r *recovery) load() (err error) {
 	s := r.store
 	if err = s.closeLog(); err != nil {
 		return err
@@ -92,7 +89,7 @@ func (r *recovery) load(limit proto.Zxid) (err error) {
 	if r.snapshots, r.logs, err = s.history(); err != nil {
 		return err
 	}
-	if err = r.restore(limit); err != nil {
+	if err = r.restore(); err != nil {
 		return err
 	}
 	r.apply = r.applyTxn
@@ -109,28 +106,22 @@ func (r *recovery) load(limit proto.Zxid) (err error) {
 	return r.settle()
 }
 
-func (r *recovery) restore(limit proto.Zxid) error {
+func (r *recovery) restore() error {
 	var failure error
 	for _, f := range slices.Backward(r.snapshots) {
-		if f.zxid > limit {
-			r.passed, failure = append(r.passed, passedOver{file: f}), ErrNoSnapshot
-			continue
-		}
 		err := r.store.quickTest(f)
 		if err == nil {
 			r.info, err = r.store.readSnapshot(f, r.loader.Restore)
 			failure = cmp.Or(failure, err)
 		}
 		switch {
-		case err == nil && r.info.End <= limit:
+		case err == nil:
 			r.base, r.last = &f, f.zxid
 			r.meet(f.zxid)
 			r.loader.Restored(r.info)
 			return nil
-		case err == nil:
-			failure = ErrNoSnapshot
 		case errors.Is(err, ErrCorrupt):
-			r.store.opts.Log.Warn().Str("file", f.path).Msg("Snapshot is damaged; trying an older one and the logs")
+			r.store.opts.Log.Warn().Str("file", f.path).Msg("snapshot is damaged; trying an older one and the logs")
 		default:
 			return err
 		}
@@ -157,17 +148,13 @@ func (r *recovery) applyTxn(t Txn) error {
 		r.next.addStep(r.last, t.Zxid)
 	}
 	r.meet(t.Zxid)
-	r.result.Txns++
-	r.result.TxnBytes += int64(len(t.Bytes))
+	r.replayed = true
 	return r.loader.Replay(Txn{t.Zxid, bytes.Clone(t.Bytes)})
 }
 
 // unreached explains that the logs did not go through the snapshot's zxid.
 // They need not, if a leader sent it.
 func (p passedOver) unreached(logDamage error) error {
-	if p.damage == nil {
-		return fmt.Errorf("%w: the logs do not lead up to %s", ErrNoSnapshot, p.path)
-	}
 	return errors.Join(fmt.Errorf("no older snapshot and logs lead to %v: %w", p.zxid, p.damage), logDamage)
 }
 
@@ -237,7 +224,7 @@ func (r *recovery) settleBase() error {
 		}
 		return s.spendMarkers()
 	}
-	if r.result.Txns > 0 {
+	if r.replayed {
 		return nil
 	}
 	allowed, err := s.mayStartEmpty()
@@ -249,7 +236,7 @@ func (r *recovery) settleBase() error {
 
 func (s *Store) settleLog(v visit) error {
 	if v.torn {
-		s.opts.Log.Warn().Str("file", v.path).Int64("offset", v.end).Msg("Cutting off a torn tail")
+		s.opts.Log.Warn().Str("file", v.path).Int64("offset", v.end).Msg("cutting off a torn tail")
 	}
 	if v.end < v.size {
 		return s.cut(v.path, v.end)

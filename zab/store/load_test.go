@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
@@ -160,7 +159,7 @@ func TestEmptyDirectoryNeedsPermission(t *testing.T) {
 			if want == 0 {
 				write(t, d, marker, nil)
 			}
-			if got, err := s.Load(noLimit, &state{}); err != nil || got != (Loaded{Last: want, NeedsSnapshot: true}) {
+			if got, err := s.Load(&state{}); err != nil || got != (Loaded{Last: want, NeedsSnapshot: true}) {
 				t.Fatalf("got %+v, %v; want Last %v", got, err, want)
 			}
 		}
@@ -168,35 +167,5 @@ func TestEmptyDirectoryNeedsPermission(t *testing.T) {
 		if _, err := d.Open(marker); err == nil {
 			t.Fatalf("%s outlived the first snapshot", marker)
 		}
-	}
-}
-
-func TestLoadWithALimit(t *testing.T) {
-	five := span(0, 1, 5)
-	d := diskWith(t, files{
-		"snapshot.1": snapshotOf(t, five[:1], 1), "snapshot.2": snapshotOf(t, five[:2], 4),
-		"snapshot.5": snapshotOf(t, five, 5), "log.1": logOf(five),
-	})
-	s := mustStart(t, d, options(), five)
-	before := contents(t, d)
-	if _, err := s.Load(0, &state{}); !errors.Is(err, ErrNoSnapshot) {
-		t.Fatalf("got %v, want ErrNoSnapshot", err)
-	}
-	wantUnchanged(t, d, before)
-	for limit, from := range (zxids{1, 1, 1, 2, 5}) {
-		st := &state{}
-		got, err := s.Load(proto.Zxid(limit+1), st)
-		want := Loaded{Last: 5}
-		for _, txn := range txns(five[from:]) {
-			want.Txns, want.TxnBytes = want.Txns+1, want.TxnBytes+int64(len(txn.Bytes))
-		}
-		if err != nil || got != want || st.info.Zxid != from || !slices.Equal(st.history, five) {
-			t.Fatalf("limit %d: got %+v from %v, %v; want %+v from %v", limit+1, got, st.info.Zxid, err, want, from)
-		}
-	}
-	// A leader's snapshot that the logs stop short of.
-	write(t, d, dir+"snapshot.9", snapshotOf(t, span(0, 1, 9), 9))
-	if _, err := s.Load(8, &state{}); !errors.Is(err, ErrNoSnapshot) {
-		t.Fatalf("got %v, want ErrNoSnapshot", err)
 	}
 }

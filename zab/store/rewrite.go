@@ -172,15 +172,13 @@ func (s *Store) install(p *PendingSnapshot) error {
 }
 
 // Purge keeps the newest whole snapshots, retain of them but at least three,
-// and the logs that follow the oldest of those. It deletes older files.
+// and the logs that follow the oldest of those. It deletes older files. Its
+// failure puts no data at risk, and leaves the store usable.
 func (s *Store) Purge(retain int) error {
 	if s.failed != nil {
 		return s.failed
 	}
-	return s.check(s.purge(max(retain, minRetain)))
-}
-
-func (s *Store) purge(retain int) error {
+	retain = max(retain, minRetain)
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return err
@@ -194,12 +192,9 @@ func (s *Store) purge(retain int) error {
 			return err
 		}
 	}
-	if err := s.remove(snapshots[:upTo(snapshots, oldest-1)]...); err != nil {
-		return err
-	}
 	first, err := s.firstLog(logs, oldest)
 	if err != nil {
 		return err
 	}
-	return s.remove(logs[:first]...)
+	return errors.Join(s.removeAll(snapshots[:upTo(snapshots, oldest-1)]), s.removeAll(logs[:first]))
 }

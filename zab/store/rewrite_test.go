@@ -96,3 +96,27 @@ func TestPurge(t *testing.T) {
 	wantFiles(t, d, "log.2", "log.5", "snapshot.4", "snapshot.6", "snapshot.7", "snapshot.8")
 	mustStart(t, d.Kill(), options(), history)
 }
+
+func TestAFailedPurgeDeletesTheRestAndLeavesTheStoreUsable(t *testing.T) {
+	history := span(0, 1, 9)
+	all := files{"log.1": logOf(history[:1]), "log.2": logOf(history[1:])}
+	for _, n := range (zxids{0, 2, 4, 6, 7}) {
+		all[fileAt("", snapshotPrefix, n).path] = snapshotOf(t, history[:n], n)
+	}
+	d := diskWith(t, all)
+	s := mustStart(t, d, options(), history)
+	denied := errors.New("permission denied")
+	d.SetHook(func(op, path string) error {
+		if op == "remove" && path == dir+"snapshot.0" {
+			return denied
+		}
+		return nil
+	})
+	if err := s.Purge(3); !errors.Is(err, denied) {
+		t.Fatalf("got %v, want %v", err, denied)
+	}
+	wantFiles(t, d, "log.2", "snapshot.0", "snapshot.4", "snapshot.6", "snapshot.7")
+	must(t, s.Append(txns(zxids{10})))
+	must(t, s.Sync())
+	mustStart(t, d.Kill(), options(), span(0, 1, 10))
+}

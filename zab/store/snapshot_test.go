@@ -75,7 +75,7 @@ func TestSnapshotsOfEveryCompressionAndLength(t *testing.T) {
 			must(t, s.Install(p))
 			wantFiles(t, d, name)
 			st := &state{}
-			_, err = s.Load(noLimit, st)
+			_, err = s.Load(st)
 			skipped, skipErr := s.readSnapshot(file{dir + name, 7}, nil)
 			must(t, err, skipErr)
 			if st.info != info || skipped != info || !slices.Equal(st.history, history) {

@@ -90,7 +90,7 @@ func TestFailureIsFinal(t *testing.T) {
 		d.SetHook(func(op, _ string) error { return map[string]error{failing: injected}[op] })
 		first := commit(s, zxids{2})
 		d.SetHook(nil)
-		_, load := s.Load(noLimit, &state{})
+		_, load := s.Load(&state{})
 		for i, err := range []error{
 			first, load, s.Sync(), s.Append(txns(zxids{3})), s.Roll(), publish(s, zxids{1}), s.Truncate(1), s.Purge(3), s.SetCurrentEpoch(1),
 		} {

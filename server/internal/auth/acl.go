@@ -7,6 +7,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
+// maxExpansionBytes keeps a short request from becoming a huge txn.
+const maxExpansionBytes = 2 * maxIdentityBytes
+
 var anyone = proto.ID{Scheme: schemeWorld, ID: "anyone"}
 
 // Allows reports whether acl gives one of perms to one of ids.
@@ -42,7 +45,7 @@ func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code
 		return acl, proto.OK
 	}
 	var fixed []proto.ACL
-	seen, size := map[proto.ACL]bool{}, 0
+	seen, size, expanded := map[proto.ACL]bool{}, 0, 0
 	for _, entry := range acl {
 		if seen[entry] {
 			continue
@@ -52,11 +55,15 @@ func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code
 		if code != proto.OK {
 			return nil, code
 		}
+		before := size
 		for _, id := range grantees {
 			fixed = append(fixed, proto.ACL{Perms: entry.Perms, ID: id})
 			size += 12 + len(id.Scheme) + len(id.ID)
 		}
-		if size > p.MaxACLBytes {
+		if entry.ID.Scheme == schemeAuth {
+			expanded += size - before
+		}
+		if size > p.MaxACLBytes || expanded > maxExpansionBytes {
 			return nil, proto.InvalidACL
 		}
 	}

@@ -23,7 +23,7 @@ const (
 
 	// Identities travel with every forwarded write and multiply "auth" entries.
 	maxIdentities    = 1024
-	maxIdentityBytes = 256 << 10
+	maxIdentityBytes = 64 << 10
 )
 
 // A Policy is the authentication settings of a server.

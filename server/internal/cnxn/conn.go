@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -98,17 +99,29 @@ func (c *conn) flush() {
 }
 
 func (c *conn) write() (more bool) {
-	backlog := c.client.Outbox.Unsent()
-	frames, more := c.client.Outbox.Drain(c.socket)
+	frames, more := c.client.Outbox.Drain(c)
 	c.port.Stats.PacketsSent.Add(int64(frames))
-	if backlog > maxUnsent && frames > 0 {
-		c.client.Touch(c.port.Now()) // Its pings lie unread, but it is taking what we send.
-	}
 	if c.client.Outbox.Closed() {
 		c.stopReading()
 	}
 	c.signal()
 	return more
+}
+
+// Write renews the session of a client that is working through a backlog, since
+// its pings lie unread meanwhile.
+func (c *conn) Write(b []byte) (written int, err error) {
+	if c.client.Outbox.Unsent() <= maxUnsent {
+		return c.socket.Write(b)
+	}
+	for chunk := range slices.Chunk(b, maxUnsent) {
+		n, err := c.socket.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+		c.client.Touch(c.port.Now())
+	}
+	return written, nil
 }
 
 func (c *conn) serve() {
@@ -132,10 +145,11 @@ func (c *conn) finish() {
 	for c.flush(); c.client.Outbox.Unsent() > 0; c.flush() {
 		<-c.progress
 	}
-	c.port.uncount(c)
-	_ = c.socket.CloseWrite()
-	_ = c.socket.SetReadDeadline(time.Now().Add(linger))
-	_, _ = io.Copy(io.Discard, c.socket)
+	if mayLinger := c.port.uncount(c); mayLinger {
+		_ = c.socket.CloseWrite()
+		_ = c.socket.SetReadDeadline(time.Now().Add(linger))
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
 	_ = c.socket.Close()
 }
 

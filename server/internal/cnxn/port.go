@@ -5,6 +5,7 @@ package cnxn
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"sync"
@@ -18,7 +19,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
-const acceptRetry = 50 * time.Millisecond
+const (
+	acceptRetry = 50 * time.Millisecond
+
+	// A server that cannot open its next log or snapshot stops, so clients do not
+	// get every file descriptor.
+	maxReservedDescriptors = 1024
+)
 
 // Options join a Port to the rest of the server.
 type Options struct {
@@ -33,8 +40,9 @@ type Options struct {
 // A Port is a listening socket and its connections.
 type Port struct {
 	Options
-	settings config.Client
-	running  sync.WaitGroup
+	settings   config.Client
+	maxSockets int
+	running    sync.WaitGroup
 
 	mu        sync.Mutex
 	listener  *net.TCPListener
@@ -43,11 +51,17 @@ type Port struct {
 	closed    bool
 }
 
-// Listen binds the port. Connections wait until Serve.
+// Listen binds the port, if there is one. Connections wait until Serve.
 func Listen(settings config.Client) (*Port, error) {
 	p := &Port{settings: settings, conns: map[*conn]struct{}{}, byAddress: map[netip.Addr]int{}}
-	var err error
-	if p.listener, err = p.bind(settings.Addr); err != nil {
+	var limit syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	descriptors := int(min(limit.Cur, math.MaxInt32))
+	p.maxSockets = descriptors - min(descriptors/4, maxReservedDescriptors)
+	if err == nil && settings.Addr != "" {
+		p.listener, err = p.bind(settings.Addr)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -79,17 +93,22 @@ func (p *Port) setBacklog(listener *net.TCPListener) error {
 	return errors.Join(err, listenErr)
 }
 
-// Addr returns the address that is bound.
-func (p *Port) Addr() net.Addr {
+// Addr returns the address that is bound, or "".
+func (p *Port) Addr() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.listener.Addr()
+	if p.listener == nil {
+		return ""
+	}
+	return p.listener.Addr().String()
 }
 
 // Serve starts accepting connections.
 func (p *Port) Serve(o Options) {
 	p.Options = o
-	p.acceptOn(p.listener)
+	if p.listener != nil {
+		p.acceptOn(p.listener)
+	}
 }
 
 func (p *Port) acceptOn(listener *net.TCPListener) {
@@ -110,16 +129,18 @@ func (p *Port) Move(address string) error {
 		return nil
 	}
 	// The two may overlap, as a host and the wildcard do.
-	old := p.listener.Addr().String()
-	_ = p.listener.Close()
-	listener, err := p.bind(resolved.String())
-	if err != nil {
-		var again error
-		if listener, again = p.bind(old); again != nil {
-			return errors.Join(err, again)
+	candidates := []string{resolved.String()}
+	if p.listener != nil {
+		candidates = append(candidates, p.listener.Addr().String())
+		_ = p.listener.Close()
+	}
+	for _, candidate := range candidates {
+		listener, bindErr := p.bind(candidate)
+		if err = errors.Join(err, bindErr); bindErr == nil {
+			p.acceptOn(listener)
+			break
 		}
 	}
-	p.acceptOn(listener)
 	return err
 }
 
@@ -130,7 +151,7 @@ func (p *Port) accept(listener *net.TCPListener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // Out of descriptors, most likely; others go on being served.
+		if err != nil { // Out of descriptors, most likely.
 			log.Error().Err(err).Msg("cannot accept a connection")
 			time.Sleep(acceptRetry)
 			continue
@@ -153,6 +174,8 @@ func (p *Port) admit(c *conn) error {
 	switch {
 	case p.closed:
 		return net.ErrClosed
+	case len(p.conns) >= p.maxSockets:
+		return fmt.Errorf("there are %d connections, and the other file descriptors are kept for the data; raise ulimit -n", len(p.conns))
 	case all > 0 && p.Stats.Connections.Load() >= int64(all):
 		return fmt.Errorf("there are %d connections, which is maxCnxns", all)
 	case each > 0 && p.byAddress[c.address.Addr()] >= each:
@@ -165,14 +188,14 @@ func (p *Port) admit(c *conn) error {
 }
 
 // uncount frees c's place under the limits before its client can see the close,
-// so that it may reconnect at once.
-func (p *Port) uncount(c *conn) {
+// so that it may reconnect at once. Those that linger must not crowd out the others.
+func (p *Port) uncount(c *conn) (mayLinger bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byAddress[c.address.Addr()]--; p.byAddress[c.address.Addr()] == 0 {
 		delete(p.byAddress, c.address.Addr())
 	}
-	p.Stats.Connections.Add(-1)
+	return len(p.conns)-int(p.Stats.Connections.Add(-1)) <= p.maxSockets/4
 }
 
 func (p *Port) forget(c *conn) {
@@ -196,7 +219,9 @@ func (p *Port) CloseConnections() {
 func (p *Port) Close() {
 	p.mu.Lock()
 	p.closed = true
-	_ = p.listener.Close()
+	if p.listener != nil {
+		_ = p.listener.Close()
+	}
 	p.mu.Unlock()
 	p.CloseConnections()
 	p.running.Wait()

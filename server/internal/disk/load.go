@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -23,7 +22,7 @@ func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
 func (d *Disk) load() (*replica.State, *zab.History, error) {
 	start := d.host.Now()
 	l := &loader{Options: d.options, state: replica.NewState(d.options.State)}
-	loaded, err := d.store.Load(math.MaxInt64, l)
+	loaded, err := d.store.Load(l)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -32,6 +32,11 @@ func (r *Replica) connect(q *request) {
 	case r.mode == readOnly:
 		r.turnAway(q, "") // Only a leader knows whether the session is alive.
 	default:
+		// From here on no write of the old connection may be taken: the answer has
+		// to come after all of them.
+		if old := r.clients[hello.Session]; old != nil {
+			r.close(old)
+		}
 		r.resumes.push(q)
 		r.node.Revalidate(peer.Session{ID: hello.Session, Timeout: int32(c.timeout.Milliseconds())})
 	}

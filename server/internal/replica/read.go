@@ -40,14 +40,14 @@ func (r *Replica) read(f *outbox.Frames, q *request) proto.Code {
 }
 
 // lookUp returns the znode at path if the caller has one of perms on it.
-func (r *Replica) lookUp(path string, ids []proto.ID, perms proto.Perms) (datatree.Node, proto.Code) {
+func (r *Replica) lookUp(a datatree.Authorizer, path string, ids []proto.ID, perms proto.Perms) (datatree.Node, proto.Code) {
 	n, ok := r.tree().Get(path)
 	switch {
 	case path == proto.Null:
 		return n, proto.MarshallingError
 	case !ok:
 		return n, proto.NoNode
-	case !r.options.Auth.Allows(ids, n.ACL(), perms):
+	case !a.Allows(ids, n.ACL(), perms):
 		return n, proto.NoAuth
 	}
 	return n, proto.OK
@@ -62,7 +62,7 @@ func (r *Replica) exists(f *outbox.Frames, q *request) proto.Code {
 	if strings.Contains(q.Path, "\x00") {
 		return proto.BadArguments
 	}
-	n, code := r.lookUp(q.Path, q.ids, proto.PermRead)
+	n, code := r.lookUp(r.options.Auth, q.Path, q.ids, proto.PermRead)
 	if q.Watch && (code == proto.OK || code == proto.NoNode) {
 		r.watches.Add(q.client, q.Path, watch.Data)
 	}
@@ -73,7 +73,7 @@ func (r *Replica) exists(f *outbox.Frames, q *request) proto.Code {
 }
 
 func (r *Replica) get(f *outbox.Frames, q *request) proto.Code {
-	n, code := r.lookUp(q.Path, q.ids, proto.PermRead)
+	n, code := r.lookUp(r.options.Auth, q.Path, q.ids, proto.PermRead)
 	if code != proto.OK {
 		return code
 	}
@@ -121,7 +121,7 @@ func appendChildren(f *outbox.Frames, n datatree.Node) {
 }
 
 func (r *Replica) getACL(f *outbox.Frames, q *request) proto.Code {
-	n, code := r.lookUp(q.Path, q.ids, proto.PermRead|proto.PermAdmin)
+	n, code := r.lookUp(r.options.Auth, q.Path, q.ids, proto.PermRead|proto.PermAdmin)
 	if code != proto.OK {
 		return code
 	}
@@ -136,9 +136,10 @@ func (r *Replica) getACL(f *outbox.Frames, q *request) proto.Code {
 
 // multiRead ignores the watch flags of its parts, as Apache does.
 func (r *Replica) multiRead(f *outbox.Frames, q *request) proto.Code {
+	authorizer := datatree.Remembering(r.options.Auth)
 	for i := range q.Ops {
 		part := &q.Ops[i]
-		n, code := r.lookUp(part.Path, q.ids, proto.PermRead)
+		n, code := r.lookUp(authorizer, part.Path, q.ids, proto.PermRead)
 		if code != proto.OK {
 			f.Buf = proto.AppendMultiError(f.Buf, code)
 			continue

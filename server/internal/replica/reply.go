@@ -8,7 +8,8 @@ import (
 
 const (
 	// A connection stops being read long before its outbox takes this much.
-	// Only events, which cannot be held back, get it that far.
+	// Only what cannot be held back gets it that far: events, and the reads that
+	// waited for a write.
 	maxOutboxMemory = 64 << 20
 
 	// maxReplyBytes keeps a multiRead's length within a frame's 31 bits.
@@ -20,13 +21,16 @@ func (c *Client) endFrame() {
 	if c.Outbox.End() > maxOutboxMemory {
 		c.Outbox.Close()
 		c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).
-			Msg("closing a connection: the client does not read what it is sent")
+			Msg("closing a connection: over 64 MiB of replies and events wait for the client to read them")
 	}
 }
 
 // answer replies to a request that needs no txn. The tree must not change
 // meanwhile: reading it, setting the watch and queueing the reply are one step.
 func (r *Replica) answer(q *request) {
+	if q.client.Outbox.Closed() {
+		return
+	}
 	c, xid, zxid, code := q.client, q.xid, r.zxid(), proto.OK
 	switch {
 	case q.canned != nil:

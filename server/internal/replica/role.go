@@ -99,8 +99,12 @@ func (r *Replica) runTimers() {
 		}
 	}
 	if now >= r.sessions.nextExpiry {
-		r.expireSessions()
-		r.sessions.nextExpiry = now + r.options.Tick
+		// After a stall of our own, pings lie unread. They get one tick to come in.
+		s := &r.sessions
+		if s.stalled = now > s.nextExpiry+r.options.Tick/2 && !s.stalled; !s.stalled {
+			r.expireSessions()
+		}
+		s.nextExpiry = now + r.options.Tick
 	}
 	if r.leader != nil {
 		r.leader.reap()

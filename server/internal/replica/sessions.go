@@ -32,6 +32,7 @@ type sessions struct {
 	local      map[proto.SessionID]*session
 	touched    map[proto.SessionID]int32 // for the leader, with their timeouts
 	nextExpiry time.Duration
+	stalled    bool // the last round of expiry came late, and was left out
 }
 
 func newSessions() sessions {

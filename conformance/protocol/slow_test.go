@@ -1,0 +1,28 @@
+package protocol
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// The server reads no pings while it has a backlog for the client, so taking
+// that backlog has to keep the session.
+func TestASlowReaderKeepsItsSession(t *testing.T) {
+	t.Parallel()
+	const timeout, reads = 2 * time.Second, 80
+	s := start(t)
+	other := connect(t, s)
+	other.ok(wire.Create("/big", make([]byte, 1_000_000), wire.Persistent))
+	c := greet(t, s, wire.Hello{Timeout: int32(timeout.Milliseconds())})
+	harness.Check(t, c.Send(append([]wire.Request{ephemeral("/e")}, slices.Repeat([]wire.Request{wire.GetData("/big", false)}, reads)...)...))
+	for range reads + 1 {
+		c.next()
+		harness.Check(t, c.Send(ping))
+		time.Sleep(2 * timeout / reads) // The slow link.
+	}
+	other.ok(wire.Exists("/e", false))
+}

@@ -1,0 +1,61 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	harness.Check(t, harness.Poll(func() error {
+		if !done() {
+			return fmt.Errorf("waiting for %s", what)
+		}
+		return nil
+	}))
+}
+
+// snapshotUntil writes until the server, with a tiny snapCount, has this many snapshots.
+func snapshotUntil(t *testing.T, s *harness.Server, client *session, snapshots int) {
+	t.Helper()
+	await(t, fmt.Sprint(snapshots, " snapshots"), func() bool {
+		client.do(t, wire.SetData("/", nil))
+		return len(dataFiles(t, s, "snapshot")) >= snapshots
+	})
+}
+
+func TestClientsCannotTakeTheDescriptorsThatTheDataNeeds(t *testing.T) {
+	t.Parallel()
+	s := harness.Prepare(t, harness.Config{Settings: []string{longSessions, "snapCount=4", "maxClientCnxns=0"}})
+	harness.Check(t, s.Launch(subject(), "sh", "-c", `ulimit -n 128 && exec "$@"`, "sh"))
+	harness.Check(t, s.AwaitServing())
+	client := open(t, s.Addr)
+	for range 200 {
+		conn, err := net.Dial("tcp", s.Addr)
+		harness.Check(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	await(t, "a refusal", func() bool { return strings.Contains(s.Log(), "raise ulimit -n") })
+	snapshotUntil(t, s, client, 4)
+}
+
+func TestAutopurgeRunsAtStart(t *testing.T) {
+	t.Parallel()
+	s := harness.Serve(t, subject(), harness.Config{Settings: []string{longSessions, "snapCount=4", "autopurge.purgeInterval=1"}})
+	client := open(t, s.Addr)
+	client.do(t, wire.Create("/kept", nil, wire.Persistent))
+	snapshotUntil(t, s, client, 6)
+	s.Kill()
+	harness.Check(t, s.Start(subject()))
+	await(t, "three snapshots", func() bool { return len(dataFiles(t, s, "snapshot")) == 3 })
+	s.Kill()
+	harness.Check(t, s.Start(subject()))
+	open(t, s.Addr).do(t, wire.Exists("/kept", false))
+}

@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+func startAlone(w *world) (*server, *client) {
+	s, c := w.servers[0], w.newClient()
+	s.start()
+	w.await("a leader", s.serves)
+	c.connect(s)
+	w.await("a session", func() bool { return c.joined })
+	return s, c
+}
+
+// A client that has lost its connection looks whether its create happened. It
+// must not be told no, and then have it happen.
+func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
+	_, failure := play(1, plain(1), traceOutput(), func(w *world) {
+		s, old := startAlone(w)
+		s.diskStalled = true
+		old.do(create("/first", "", proto.Persistent))
+		w.run(tick / 4)
+		resumed := w.newClient()
+		resumed.session = old.session
+		resumed.connect(s)
+		w.run(tick / 4)
+		if resumed.joined {
+			w.failf("the handshake did not wait for the pending write")
+		}
+		if old.conn != nil { // This one was slow to arrive.
+			old.do(create("/late", "", proto.Persistent))
+		}
+		w.run(tick / 4)
+		atResume := s.status().Logged
+		s.diskStalled = false
+		w.await("the resume", func() bool { return resumed.joined })
+		w.run(tick)
+		if m := &w.ledger.model; !m.at("/first", atResume).exists || m.at("/late", w.ledger.committed).exists {
+			w.failf("the old connection's writes do not end at the resume")
+		}
+	})
+	if failure != "" {
+		t.Error(failure)
+	}
+}
+
+func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T) {
+	_, failure := play(1, plain(1), traceOutput(), func(w *world) {
+		s, c := startAlone(w)
+		s.process.pause(true)
+		w.run(tick / 2)
+		ping := c.do(&call{op: proto.OpPing})
+		w.run(2 * sessionTimeout)
+		s.process.pause(false)
+		w.run(sessionTimeout / 2)
+		if !ping.done || w.ledger.model.closed[c.session] {
+			w.failf("a session that pinged in time has expired")
+		}
+		w.await("it to expire once it is silent", func() bool { return w.ledger.model.closed[c.session] })
+	})
+	if failure != "" {
+		t.Error(failure)
+	}
+}
