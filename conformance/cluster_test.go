@@ -33,6 +33,24 @@ func standalone(t *testing.T, kind harness.Kind, cfg harness.Config) cluster {
 	}}
 }
 
+func threeServers(t *testing.T, kind harness.Kind, cfg harness.Config) cluster {
+	e := harness.ServeEnsemble(t, cfg, kind, kind, kind)
+	return cluster{connect: e.ConnectString(), crash: func() { harness.Check(t, e.CrashLeader(kind)) }}
+}
+
+// deployment starts fresh servers of one kind.
+type deployment func(*testing.T, harness.Kind, harness.Config) cluster
+
+// onOneAndThree runs a test on a standalone server and on an ensemble.
+func onOneAndThree(t *testing.T, test func(*testing.T, deployment)) {
+	for name, deploy := range map[string]deployment{"standalone": standalone, "ensemble": threeServers} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, deploy)
+		})
+	}
+}
+
 // runScenarios runs a program from clients/ and makes a subtest of each of its scenarios. The program says
 //
 //	PLAN name ...    first

@@ -16,11 +16,12 @@ import (
 
 func TestKillUnderWriters(t *testing.T) {
 	t.Parallel()
-	// With so small a snapCount, the kills also fall into snapshots and changes of log file.
-	testKillUnderWriters(t, standalone(t, subject(), harness.Config{Settings: []string{longSessions, smallLogs, "snapCount=300"}}))
+	onOneAndThree(t, testKillUnderWriters)
 }
 
-func testKillUnderWriters(t *testing.T, c cluster) {
+func testKillUnderWriters(t *testing.T, deploy deployment) {
+	// With so small a snapCount, the kills also fall into snapshots and changes of log file.
+	c := deploy(t, subject(), harness.Config{Settings: []string{longSessions, smallLogs, "snapCount=300"}})
 	var writers []*writer
 	for i := range 4 {
 		w := &writer{session: open(t, c.connect), root: fmt.Sprintf("/writer-%d", i)}

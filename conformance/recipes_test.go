@@ -20,10 +20,10 @@ func recipeConfig() harness.Config {
 
 func TestCurator(t *testing.T) {
 	t.Parallel()
-	testCurator(t, standalone(t, subject(), recipeConfig()))
+	onOneAndThree(t, testCurator)
 }
 
-func testCurator(t *testing.T, c cluster) {
+func testCurator(t *testing.T, deploy deployment) {
 	sources, err := filepath.Glob("clients/curator/*.java")
 	harness.Check(t, err)
 	classes := t.TempDir()
@@ -34,16 +34,16 @@ func testCurator(t *testing.T, c cluster) {
 	}
 	argv, err := harness.Java(classes, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "curator.Main")
 	harness.Check(t, err)
-	runScenarios(t, c, argv)
+	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
 }
 
 func TestKazoo(t *testing.T) {
 	t.Parallel()
-	testKazoo(t, standalone(t, subject(), recipeConfig()))
+	onOneAndThree(t, testKazoo)
 }
 
-func testKazoo(t *testing.T, c cluster) {
+func testKazoo(t *testing.T, deploy deployment) {
 	argv, err := harness.Python("-B", "clients/kazoo/main.py")
 	harness.Check(t, err)
-	runScenarios(t, c, argv)
+	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
 }

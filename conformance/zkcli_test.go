@@ -3,10 +3,14 @@
 package conformance
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,22 +19,23 @@ import (
 
 func zkCliConfig() harness.Config {
 	return harness.Config{
-		Settings: []string{"extendedTypesEnabled=true", "enforceQuota=true"},
+		Settings: []string{"extendedTypesEnabled=true", "enforceQuota=true", longSessions},
 		Flags:    []string{"-Dznode.container.checkIntervalMs=3600000"}, // Reaping would take a zxid at a time of its own.
 	}
 }
 
 func TestZkCli(t *testing.T) {
 	t.Parallel()
-	testZkCli(t, standalone(t, subject(), zkCliConfig()).connect, standalone(t, harness.Apache39, zkCliConfig()).connect)
+	onOneAndThree(t, testZkCli)
 }
 
 // testZkCli types one script into Apache's shell twice, and compares what it prints.
-func testZkCli(t *testing.T, connect, apache string) {
+func testZkCli(t *testing.T, deploy deployment) {
 	text, err := os.ReadFile("clients/zkcli.txt")
 	harness.Check(t, err)
 	script := regexp.MustCompile(`(?m)^#.*\n`).ReplaceAllString(string(text), "")
-	want, got := transcript(t, apache, script), transcript(t, connect, script)
+	want := transcript(t, deploy(t, harness.Apache39, zkCliConfig()), script)
+	got := transcript(t, deploy(t, subject(), zkCliConfig()), script)
 
 	// The script asks for the usage text, which has a line for every command.
 	commands := regexp.MustCompile(`(?m)^\t(\w+) `).FindAllStringSubmatch(want, -1)
@@ -57,11 +62,12 @@ func testZkCli(t *testing.T, connect, apache string) {
 	}
 }
 
-func transcript(t *testing.T, connect, script string) string {
+func transcript(t *testing.T, c cluster, script string) string {
 	argv, err := harness.Java("", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-Dfile.encoding=UTF-8", "-Duser.timezone=UTC",
-		"org.apache.zookeeper.ZooKeeperMain", "-server", connect)
+		"org.apache.zookeeper.ZooKeeperMain", "-server", c.connect, "-timeout", "120000")
 	harness.Check(t, err)
-	text := strings.ReplaceAll(typeInto(t, argv, script), connect, "<servers>")
+	text := renumberEpochs(strings.ReplaceAll(typeAcrossCrash(t, c, argv, script), c.connect, "<servers>"))
+	text = regexp.MustCompile(`(127\.0\.0\.1)(:\d+)+`).ReplaceAllString(text, "$1:<ports>")
 	// A time or an owner of zero is compared as it is.
 	text = regexp.MustCompile(`(?m)^([cm]time = ).* 2\d{3}$`).ReplaceAllString(text, "$1<time>")
 	text = regexp.MustCompile(`(?m)^(ephemeralOwner = )0x[1-9a-f][0-9a-f]*$`).ReplaceAllString(text, "$1<session>")
@@ -75,32 +81,85 @@ func transcript(t *testing.T, connect, script string) string {
 	return strings.Join(steps, "Sync is OK\n")
 }
 
+// renumberEpochs counts the epochs in the order in which they show, since an election may use up more than one.
+func renumberEpochs(text string) string {
+	epochs := []int64{0}
+	zxids := regexp.MustCompile(`(Zxid = |zxid: |version=)(\w+)`)
+	return zxids.ReplaceAllStringFunc(text, func(match string) string {
+		parts := zxids.FindStringSubmatch(match)
+		label, digits := parts[1], parts[2]
+		if label == "version=" {
+			digits = "0x" + digits
+		}
+		zxid, err := strconv.ParseInt(digits, 0, 64)
+		if err != nil {
+			return match
+		}
+		if !slices.Contains(epochs, zxid>>32) {
+			epochs = append(epochs, zxid>>32)
+		}
+		return fmt.Sprintf("%s%d:%d", label, slices.Index(epochs, zxid>>32), uint32(zxid))
+	})
+}
+
+// typeAcrossCrash is typeInto with a crash at the line CRASH. It types on when the shell has its session again.
+func typeAcrossCrash(t *testing.T, c cluster, argv []string, script string) string {
+	before, after, _ := strings.Cut(script, "CRASH\n")
+	cmd := exec.Command(argv[0], argv[1:]...)
+	keys, err := cmd.StdinPipe()
+	harness.Check(t, err)
+	p := harness.Run(t, cmd)
+	await := func(pattern string) {
+		harness.Check(t, harness.Poll(func() error {
+			if !regexp.MustCompile(pattern).MatchString(p.Log()) {
+				return fmt.Errorf("the shell has not printed %q", pattern)
+			}
+			return nil
+		}))
+	}
+	_, err = io.WriteString(keys, before)
+	harness.Check(t, err)
+	await(`ready for the crash\n`)
+	c.crash()
+	await(`(?s)ready for the crash\n.*state:Disconnected.*state:SyncConnected`)
+	_, err = io.WriteString(keys, after)
+	harness.Check(t, errors.Join(err, keys.Close()))
+	return printed(t, p)
+}
+
 // typeInto gives a shell its input and returns all that it prints.
 func typeInto(t *testing.T, argv []string, input string) string {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin = strings.NewReader(input)
-	p := harness.Run(t, cmd)
+	return printed(t, harness.Run(t, cmd))
+}
+
+func printed(t *testing.T, p *harness.Process) string {
 	if status := exitStatus(t, p); status != 0 {
-		t.Fatalf("%s ends with status %d", argv[0], status)
+		t.Fatalf("the shell ends with status %d", status)
 	}
 	return p.Log()
 }
 
 func TestDebianZkCli(t *testing.T) {
 	t.Parallel()
-	testDebianZkCli(t, standalone(t, subject(), harness.Config{}).connect)
+	onOneAndThree(t, testDebianZkCli)
 }
 
-// testDebianZkCli runs the real zkCli.sh, which is that of 3.8, once for each command.
-func testDebianZkCli(t *testing.T, connect string) {
+// testDebianZkCli runs the real zkCli.sh, which is that of 3.8, once for each command, with a crash after the first.
+func testDebianZkCli(t *testing.T, deploy deployment) {
+	c := deploy(t, subject(), harness.Config{})
 	zkCli, err := harness.Debian("/usr/share/zookeeper/bin/zkCli.sh", "zookeeper")
 	harness.Check(t, err)
-	for _, step := range []struct{ command, want string }{
+	for i, step := range []struct{ command, want string }{
 		{"create /greeting hello", "Created /greeting"},
 		{"get /greeting", "hello"},
 		{"ls /", "[greeting, zookeeper]"},
 	} {
-		got := typeInto(t, append([]string{zkCli, "-server", connect, "-waitforconnection"}, strings.Fields(step.command)...), "")
+		if i == 1 {
+			c.crash()
+		}
+		got := typeInto(t, append([]string{zkCli, "-server", c.connect, "-waitforconnection"}, strings.Fields(step.command)...), "")
 		if !slices.Contains(strings.Split(got, "\n"), step.want) {
 			t.Errorf("%s prints no line %q:\n%s", step.command, step.want, got)
 		}
