@@ -24,19 +24,27 @@ type cluster struct {
 	kind    harness.Kind
 }
 
-func newCluster(parent string) (*cluster, error) {
+func newCluster(parent string, n int) (*cluster, error) {
 	dir, err := os.MkdirTemp(parent, "bench")
 	if err != nil {
 		return nil, err
 	}
-	s, err := harness.New(dir, harness.Config{
+	servers, err := layOut(dir, n, harness.Config{
 		Settings: []string{"maxClientCnxns=0", "forceSync=yes"},
 		JVM:      []string{"-Xms2g", "-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"},
 	})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	return &cluster{dir: dir, servers: harness.Ensemble{s}}, nil
+	return &cluster{dir: dir, servers: servers}, nil
+}
+
+func layOut(dir string, n int, cfg harness.Config) (harness.Ensemble, error) {
+	if n > 1 {
+		return harness.NewEnsemble(dir, n, cfg)
+	}
+	s, err := harness.New(dir, cfg)
+	return harness.Ensemble{s}, err
 }
 
 func (c *cluster) close() error {
@@ -144,6 +152,10 @@ func (c *cluster) usage() (cpu float64, resident int, err error) {
 	return cpu, resident, nil
 }
 
+func medianMillis(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
+}
+
 // measureEmpty times starts after kill -9, and weighs the last server once it has settled.
 func measureEmpty(c *cluster, _ options) ([]figure, error) {
 	// The first start makes the files and fills the page cache.
@@ -159,11 +171,10 @@ func measureEmpty(c *cluster, _ options) ([]figure, error) {
 		}
 		times = append(times, time.Since(began))
 	}
-	slices.Sort(times)
 	time.Sleep(time.Second)
 	_, resident, err := c.usage()
 	return []figure{
-		{name: "start to first answer, median of 5", value: times[len(times)/2].Seconds() * 1000, format: "%.1f ms"},
+		{name: "start to first answer, median of 5", value: medianMillis(times), format: "%.1f ms"},
 		{name: "resident memory", value: float64(resident) / (1 << 20), format: "%.1f MiB"},
 	}, err
 }

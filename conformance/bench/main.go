@@ -1,7 +1,8 @@
 // Command bench measures Apache ZooKeeper 3.9 and ZabKeeper in turn, on the
 // same zoo.cfg with fsync on, and prints both figures and their ratio. It reads
 // memory and CPU time from /proc. Run it with `make bench`, and pass flags in
-// BENCHFLAGS.
+// BENCHFLAGS. With three servers, the connections are spread evenly over them
+// and the CPU time is that of all three.
 package main
 
 import (
@@ -22,21 +23,42 @@ import (
 // A benchmark is one entry of the table: it gets servers with no data, none of them started.
 type benchmark struct {
 	name    string
+	servers int
 	measure func(*cluster, options) ([]figure, error)
 }
 
+var (
+	reading  = workload{conns: 16, inFlight: 64, reads: 1, nodes: 256, size: 100}
+	writing  = workload{conns: 16, inFlight: 64, writes: 1, nodes: 256, size: 100}
+	mixed    = workload{conns: 16, inFlight: 64, reads: 9, writes: 1, nodes: 256, size: 100}
+	lockstep = workload{conns: 64, inFlight: 1, reads: 2, writes: 1, nodes: 256, size: 100}
+)
+
 var benchmarks = []benchmark{
-	{"empty", measureEmpty},
-	{"getData 16x64", workload{conns: 16, inFlight: 64, reads: 1, nodes: 256, size: 100}.measure},
-	{"setData 16x64", workload{conns: 16, inFlight: 64, writes: 1, nodes: 256, size: 100}.measure},
-	{"9 reads to a write 16x64", workload{conns: 16, inFlight: 64, reads: 9, writes: 1, nodes: 256, size: 100}.measure},
-	{"2 reads to a write 64x1", workload{conns: 64, inFlight: 1, reads: 2, writes: 1, nodes: 256, size: 100}.measure},
+	{"standalone: empty", 1, measureEmpty},
+	{"standalone: getData 16x64", 1, reading.measure},
+	{"standalone: setData 16x64", 1, writing.measure},
+	{"standalone: 9 reads to a write 16x64", 1, mixed.measure},
+	{"standalone: 2 reads to a write 64x1", 1, lockstep.measure},
+	{"three: getData 16x64", 3, reading.measure},
+	{"three: setData 16x64", 3, writing.measure},
+	{"three: 9 reads to a write 16x64", 3, mixed.measure},
+	{"three: 2 reads to a write 64x1", 3, lockstep.measure},
+	{"three: failover", 3, measureFailover},
 }
 
 type options struct {
 	warmUp, duration time.Duration
 	filter           *regexp.Regexp
 	dir              string
+}
+
+// warmUpFor is how long a load runs unmeasured. Only a JVM has code to compile meanwhile.
+func (o options) warmUpFor(kind harness.Kind) time.Duration {
+	if kind == harness.ZabKeeper {
+		return min(o.warmUp, 2*time.Second)
+	}
+	return o.warmUp
 }
 
 // figure is one measured number. Less is better unless it is a rate.
@@ -49,9 +71,9 @@ type figure struct {
 
 func main() {
 	o := options{filter: regexp.MustCompile("")}
-	flag.DurationVar(&o.duration, "duration", 10*time.Second, "how long each workload is measured")
-	flag.DurationVar(&o.warmUp, "warmup", 15*time.Second, "how long each workload runs before that; the JVM needs it")
-	flag.TextVar(o.filter, "run", o.filter, "run only the benchmarks whose name matches this `regexp`")
+	flag.DurationVar(&o.duration, "duration", 8*time.Second, "how long each workload is measured")
+	flag.DurationVar(&o.warmUp, "warmup", 15*time.Second, "how long each workload runs before that on Apache; ZabKeeper gets at most 2s")
+	flag.TextVar(o.filter, "run", o.filter, "run only the benchmarks whose name matches this `regexp`, such as standalone, three, setData or failover")
 	flag.StringVar(&o.dir, "dir", ".cache", "where the servers keep their data; it should be on a real disk")
 	flag.Parse()
 	if err := run(o, os.Stdout); err != nil {
@@ -92,7 +114,7 @@ func run(o options, out io.Writer) error {
 }
 
 func (b benchmark) compare(o options) (apache, zabkeeper []figure, err error) {
-	c, err := newCluster(o.dir)
+	c, err := newCluster(o.dir, b.servers)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -106,7 +106,7 @@ func (w workload) measure(c *cluster, o options) ([]figure, error) {
 		return nil, err
 	}
 	defer l.stop()
-	if err := l.wait(o.warmUp); err != nil {
+	if err := l.wait(o.warmUpFor(c.kind)); err != nil {
 		return nil, err
 	}
 
