@@ -29,4 +29,18 @@ func onEach(t *testing.T, test func(*testing.T, servers), settings ...string) {
 		s := servertest.Start(t, settings...)
 		test(t, servers{[]string{s.Addr()}, s.Restart, s.ExpireSession})
 	})
+	t.Run("failover", func(t *testing.T) {
+		t.Parallel()
+		e := servertest.StartEnsemble(t, 3, settings...)
+		test(t, servers{e.Addrs(), func() { failOver(e) }, e.ExpireSession})
+	})
+}
+
+// failOver has the others go on without the leader, which then comes back.
+func failOver(e *servertest.Ensemble) {
+	leader := e.Leader()
+	leader.Stop()
+	e.Wait()
+	leader.Restart()
+	e.Wait()
 }
