@@ -3,6 +3,7 @@ package members
 import (
 	"context"
 	"encoding/binary"
+	"flag"
 	"log"
 	"net"
 	"slices"
@@ -17,6 +18,10 @@ import (
 var names nameServer
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait for the servers' timers. A flag still overrides this.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		log.Fatal(err)
+	}
 	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
 		log.Fatal(err)

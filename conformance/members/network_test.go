@@ -89,8 +89,9 @@ func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	followers := e.start().followers()
 	stuck, c := followers[0], followers[1].connect()
 	valves[stuck].shut()
-	c.ok(bulk()...)
-	for i := range 18 {
+	const megabytes = 10 // More than the sockets on the way hold.
+	c.ok(bulk(megabytes)...)
+	for i := range megabytes {
 		c.ok(wire.Delete(fmt.Sprint("/bulk-", i)))
 	}
 	equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")

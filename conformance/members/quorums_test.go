@@ -98,9 +98,8 @@ func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
 	equal(t, "SNAPs", e.leader().metric("snap_count"), "1")
 }
 
-// bulk returns more than a leader keeps of its recent txns, or a socket holds.
-func bulk() (creates []wire.Request) {
-	for i := range 18 {
+func bulk(megabytes int) (creates []wire.Request) {
+	for i := range megabytes {
 		creates = append(creates, wire.Create(fmt.Sprint("/bulk-", i), make([]byte, 1_000_000), wire.Persistent))
 	}
 	return creates
@@ -113,14 +112,15 @@ func TestWritesGoOnWhileAWipedMemberGetsASnapshot(t *testing.T) {
 	leader, wiped := e.start().leader(), e.followers()[0]
 	wiped.wipe()
 	c := leader.connect()
-	c.ok(bulk()...)
+	const megabytes = 18 // More than a leader keeps of its recent txns.
+	c.ok(bulk(megabytes)...)
 	c.ok(ephemeral("/before"))
 
 	valves[wiped].allow(100_000)
 	wiped.start()
 	eventually(t, "the stream has stalled", valves[wiped].isShut, true)
 	equal(t, "SNAPs", leader.metric("snap_count"), "1")
-	for i := range 17 {
+	for i := range megabytes - 1 {
 		c.ok(wire.SetData(fmt.Sprint("/bulk-", i), []byte("changed")), node(fmt.Sprint("/during-", i)))
 	}
 	wiped.wantTurnedAway(c.session)
