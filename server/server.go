@@ -62,18 +62,26 @@ type Server struct {
 }
 
 // Start recovers the data and begins to serve.
-func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
+func Start(c *config.Config, log zerolog.Logger) (*Server, error) { return launch(c, log, false) }
+
+// StartIsolated is Start for a member that is cut off, as by Isolate, before it
+// has sent its first vote.
+func StartIsolated(c *config.Config, log zerolog.Logger) (*Server, error) {
+	return launch(c, log, true)
+}
+
+func launch(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error) {
 	s := &Server{
 		config: c, log: log, started: time.Now(),
 		inbox: inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
-	if err := s.start(); err != nil {
+	if err := s.start(isolated); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Server) start() (err error) {
+func (s *Server) start(isolated bool) (err error) {
 	// The lock and the ports come first: they fail at once, and loading can be slow.
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err
@@ -96,6 +104,7 @@ func (s *Server) start() (err error) {
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 	})
+	s.Isolate(isolated)
 	s.step(s.replica.Node().Start)
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)

@@ -95,10 +95,13 @@ func (s *Server) start() {
 	if err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
-	if s.running, err = server.Start(c, zerolog.New(&s.log).With().Timestamp().Logger()); err != nil {
+	start := server.Start
+	if s.isolated {
+		start = server.StartIsolated
+	}
+	if s.running, err = start(c, zerolog.New(&s.log).With().Timestamp().Logger()); err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
-	s.running.Isolate(s.isolated)
 }
 
 // reservePort finds a port that stays free while its server is stopped: below
