@@ -17,6 +17,8 @@ const (
 	opMulti      = 14
 	opAuth       = 100
 	opSetWatches = 101
+
+	handshakeReplyBytes = 40
 )
 
 // A link is the network between one client and the servers.
@@ -54,7 +56,7 @@ func (l *link) dial(network, addr string, timeout time.Duration) (conn net.Conn,
 			return false
 		}
 		if conn, err = net.DialTimeout(network, addr, timeout); err == nil {
-			l.current = &socket{Conn: conn, link: l, watchesSet: make(chan struct{})}
+			l.current = &socket{Conn: conn, link: l, watchesSet: make(chan struct{}), authSent: make(chan struct{}, 1)}
 			conn = l.current
 		}
 		return true
@@ -72,13 +74,16 @@ func (l *link) dial(network, addr string, timeout time.Duration) (conn net.Conn,
 //
 // It also works round a data race in go-zookeeper 1.0.4, which on resuming reads
 // its last zxid for setWatches while replies may already be raising it. Those
-// replies are held back until setWatches has been sent.
+// replies are held back until setWatches has been sent. So is a failure of the
+// connection, or that setWatches would be left over, and pass for the next one's.
 type socket struct {
 	net.Conn
-	link             *link
-	greeted, resumed bool
-	hold, doomed     atomic.Bool
-	watchesSet       chan struct{}
+	link                 *link
+	greeted, resumed     bool
+	watchesDue           bool // resumed, and setWatches has not been sent
+	received             int
+	hold, doomed         atomic.Bool
+	watchesSet, authSent chan struct{}
 }
 
 func (s *socket) Write(frame []byte) (int, error) {
@@ -86,13 +91,19 @@ func (s *socket) Write(frame []byte) (int, error) {
 		s.greeted = true
 		session := binary.BigEndian.Uint64(frame[20:])
 		s.resumed = session != 0 && s.link.watching.Load()
+		s.watchesDue = s.resumed
 		return s.Conn.Write(frame)
 	}
 	op := binary.BigEndian.Uint32(frame[8:])
-	if s.resumed && op != opAuth { // The client sends nothing more until auth is answered.
+	if s.watchesDue && op == opAuth { // The client sends nothing more until auth is answered.
+		select {
+		case s.authSent <- struct{}{}:
+		default:
+		}
+	} else if s.watchesDue {
 		s.hold.Store(op != opSetWatches)
 		if op == opSetWatches {
-			s.resumed = false
+			s.watchesDue = false
 			close(s.watchesSet)
 		}
 	}
@@ -101,11 +112,23 @@ func (s *socket) Write(frame []byte) (int, error) {
 			s.doomed.Store(true)
 		}
 	}
-	return s.Conn.Write(frame)
+	n, err := s.Conn.Write(frame)
+	if s.watchesDue && op != opAuth {
+		return len(frame), nil // Read reports a failure.
+	}
+	return n, err
 }
 
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
+	s.received += n
+	if s.resumed && err != nil && s.received >= handshakeReplyBytes {
+		select {
+		case <-s.watchesSet:
+		case <-s.authSent:
+		case <-s.link.ctx.Done():
+		}
+	}
 	if s.hold.Load() && err == nil {
 		select {
 		case <-s.watchesSet:
