@@ -23,11 +23,12 @@ func TestNamesThatDoNotResolveYetAreTriedAgain(t *testing.T) {
 	}
 	for _, m := range e {
 		m.awaitLogged("cannot listen for peers yet", m.host)
-		for _, other := range e.without(m) {
-			m.awaitLogged("cannot reach an election port", other.host)
-		}
 	}
 	names.publish(e[0].host)
+	for _, other := range e[1:] {
+		e[0].awaitLogged("cannot reach an election port", other.host)
+	}
+	// The third has the best vote and could reach the first, but nobody could follow it.
 	names.publish(e[1].host)
 	e[:2].wantOneTree()
 

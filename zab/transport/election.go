@@ -29,6 +29,7 @@ type electionPeer struct {
 	queue     chan []byte
 	dialing   bool
 	again     bool // a hello came while dialing
+	postponed bool // a dial waits for our own ports
 	announced []string
 	lastDial  time.Time
 	complaint string // the last failure that was logged
@@ -94,7 +95,10 @@ func (p *electionPeer) unlink() {
 
 // startDial is called with t.mu held.
 func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
-	if p.dialing {
+	// A server that cannot be dialed must not vote: it might win, and nobody could
+	// follow it.
+	p.postponed = t.bound[electionPort] == 0 || t.bound[quorumPort] == 0
+	if p.dialing || p.postponed {
 		return
 	}
 	p.dialing, p.again, p.lastDial = true, false, time.Now()

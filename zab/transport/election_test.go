@@ -29,6 +29,12 @@ type voters struct {
 }
 
 func startVoters(t *testing.T) voters {
+	v := startWithoutQuorumPort(t)
+	v.open(quorumPort)
+	return v
+}
+
+func startWithoutQuorumPort(t *testing.T) voters {
 	v := voters{rig: start(t, 1<<20), lower: listen(t), higher: listen(t)}
 	socket := listen(t)
 	v.own = socket.Addr()
@@ -70,6 +76,20 @@ func TestTheHigherIDsConnectionSurvives(t *testing.T) {
 	v.wantLinked(3, first)
 	v.wantLinked(3, dial(t, v.own, hello(3, "ignored:1")))
 	expectClose(t, first)
+}
+
+func TestAServerDialsOnlyOnceItCanBeDialed(t *testing.T) {
+	t.Parallel()
+	v := startWithoutQuorumPort(t)
+	v.Notify(1, vote)
+	v.mu.Lock()
+	dialed := !v.voters[1].lastDial.IsZero()
+	v.mu.Unlock()
+	if dialed {
+		t.Fatal("it dials while its quorum port is shut")
+	}
+	v.open(quorumPort)
+	v.wantLinked(1, v.dialedAt(v.lower))
 }
 
 func TestALowerIDIsDialedBackAtOurAddressForIt(t *testing.T) {

@@ -113,6 +113,8 @@ func (t *Transport) listen(ctx context.Context, p port) {
 
 func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKind) {
 	defer closeOnStop(ctx, socket)()
+	t.countBound(kind, +1)
+	defer t.countBound(kind, -1)
 	for {
 		conn, err := socket.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -134,6 +136,17 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 				t.log.Warn().Str("port", string(kind)).Stringer("from", conn.RemoteAddr()).Err(err).Msg("closing a connection")
 			}
 		})
+	}
+}
+
+func (t *Transport) countBound(kind portKind, change int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bound[kind] += change
+	for id, p := range t.voters {
+		if change > 0 && p.postponed && p.conn == nil {
+			t.startDial(id, p)
+		}
 	}
 }
 

@@ -60,6 +60,7 @@ type Transport struct {
 	self             quorum.Server // the last line that named this server
 	active, proposed *quorum.Membership
 	ports            map[port]*listener
+	bound            map[portKind]int // how many of ports are open
 	servesObservers  bool
 	voters           map[quorum.ServerID]*electionPeer
 	lastAnonymous    quorum.ServerID
@@ -74,7 +75,8 @@ type Transport struct {
 func New(o Options, host Host) *Transport {
 	t := &Transport{
 		options: o, host: host, log: o.Log,
-		ports: map[port]*listener{}, voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{},
+		ports: map[port]*listener{}, bound: map[portKind]int{},
+		voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.reachable, t.cutOff = context.WithCancel(t.ctx)
