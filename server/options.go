@@ -4,8 +4,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
@@ -28,11 +26,6 @@ const (
 )
 
 func (s *Server) backlog() int { return max(backlogBytes, 8*s.maxRecord()) }
-
-// peerLog keeps a member that cannot join from flooding the log.
-func (s *Server) peerLog() zerolog.Logger {
-	return s.log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute})
-}
 
 // maxRecord is the longest txn or buffer that Apache reads with these settings.
 func (s *Server) maxRecord() int {
@@ -84,7 +77,7 @@ func (s *Server) zabOptions() zab.Options {
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit),
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), MaxPacketBytes: s.maxRecord(), LastCounter: lastCounter,
-		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog(),
+		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog,
 	}
 }
 
@@ -94,7 +87,7 @@ func (s *Server) transportOptions() transport.Options {
 		ID: s.config.ID, ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
 		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
-		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Log: s.peerLog(),
+		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Log: s.peerLog,
 	}
 }
 

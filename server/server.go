@@ -39,6 +39,7 @@ const (
 type Server struct {
 	config  *config.Config
 	log     zerolog.Logger
+	peerLog zerolog.Logger // a member that cannot join must not flood the log
 	stats   metrics.Stats
 	started time.Time
 
@@ -73,7 +74,8 @@ func StartIsolated(c *config.Config, log zerolog.Logger) (*Server, error) {
 func launch(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error) {
 	s := &Server{
 		config: c, log: log, started: time.Now(),
-		inbox: inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
+		peerLog: log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute}),
+		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
 	if err := s.start(isolated); err != nil {
 		return nil, errors.Join(err, s.Stop())
