@@ -144,9 +144,5 @@ func (r reconfigurer) Configure(active, proposed *quorum.Membership) {
 		return
 	}
 	s.clientLine = address
-	s.running.Go(func() {
-		if err := s.port.Move(address); err != nil {
-			s.log.Error().Err(err).Msg("cannot move the client port to where the membership has it")
-		}
-	})
+	s.port.Move(address)
 }

@@ -88,7 +88,7 @@ func (s *Server) start(isolated bool) (err error) {
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err
 	}
-	if s.port, err = cnxn.Listen(s.config.Client); err != nil {
+	if s.port, err = cnxn.Listen(s.config.Client, !s.config.Standalone); err != nil {
 		return err
 	}
 	metricsListener, metricsErr := s.listenForMetrics()

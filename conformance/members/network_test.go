@@ -40,6 +40,16 @@ func TestNamesThatDoNotResolveYetAreTriedAgain(t *testing.T) {
 	e.wantOneTree()
 }
 
+func TestAClientAddressThatDoesNotResolveYetIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	m, name := newMember(t, 1), fmt.Sprintf("clients.%x.test", rand.Uint64())
+	m.configure([]string{"standaloneEnabled=false", fmt.Sprintf("server.1=%s;%s:%d", m.addresses(), name, m.client)}).start()
+	m.awaitLogged("cannot listen for clients yet", name)
+	names.publish(name)
+	m.awaitLogged(`"message":"listening"`, m.addr())
+	ensemble{m}.wantOneTree()
+}
+
 // wantAnyMemberCanFail needs a link between every two members.
 func (e ensemble) wantAnyMemberCanFail() {
 	e[0].t.Helper()

@@ -3,6 +3,7 @@
 package cnxn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	acceptRetry = 50 * time.Millisecond
+	acceptRetry  = 50 * time.Millisecond
+	resolveRetry = time.Second
 
 	// A server that cannot open its next log or snapshot stops, so clients do not
 	// get every file descriptor.
@@ -43,17 +45,21 @@ type Port struct {
 	settings   config.Client
 	maxSockets int
 	running    sync.WaitGroup
+	stopped    context.Context
+	stop       context.CancelFunc
 
 	mu        sync.Mutex
 	listener  *net.TCPListener
 	conns     map[*conn]struct{}
 	byAddress map[netip.Addr]int
-	closed    bool
+	wanted    string // by the last Move
 }
 
-// Listen binds the port, if there is one. Connections wait until Serve.
-func Listen(settings config.Client) (*Port, error) {
+// Listen binds the port, if there is one. Connections wait until Serve. If
+// patient, a host name that does not resolve yet is left for Serve to retry.
+func Listen(settings config.Client, patient bool) (*Port, error) {
 	p := &Port{settings: settings, conns: map[*conn]struct{}{}, byAddress: map[netip.Addr]int{}}
+	p.stopped, p.stop = context.WithCancel(context.Background())
 	var limit syscall.Rlimit
 	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
 	descriptors := int(min(limit.Cur, math.MaxInt32))
@@ -61,7 +67,8 @@ func Listen(settings config.Client) (*Port, error) {
 	if err == nil && settings.Addr != "" {
 		p.listener, err = p.bind(settings.Addr)
 	}
-	if err != nil {
+	if _, unresolved := errors.AsType[*net.DNSError](err); err != nil && (!unresolved || !patient) {
+		p.stop()
 		return nil, err
 	}
 	return p, nil
@@ -108,6 +115,8 @@ func (p *Port) Serve(o Options) {
 	p.Options = o
 	if p.listener != nil {
 		p.acceptOn(p.listener)
+	} else if p.settings.Addr != "" {
+		p.Move(p.settings.Addr)
 	}
 }
 
@@ -116,17 +125,41 @@ func (p *Port) acceptOn(listener *net.TCPListener) {
 	p.running.Go(func() { p.accept(listener) })
 }
 
-// Move listens on another address, or goes on at the old one if that fails.
-// Connections stay.
-func (p *Port) Move(address string) error {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return err
-	}
+// Move listens on another address as soon as its name resolves, or goes on at
+// the old one if it cannot be bound. Connections stay. Move does not wait.
+func (p *Port) Move(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
-		return nil
+	if p.stopped.Err() != nil {
+		return
+	}
+	p.wanted = address
+	p.running.Go(func() {
+		for tries := 0; ; tries++ {
+			resolved, err := net.ResolveTCPAddr("tcp", address)
+			if p.moveIfWanted(address, resolved) {
+				return
+			}
+			if tries == 0 {
+				p.Log.Warn().Err(err).Msg("cannot listen for clients yet; trying again")
+			}
+			select {
+			case <-p.stopped.Done():
+			case <-time.After(resolveRetry):
+			}
+		}
+	})
+}
+
+// moveIfWanted reports whether the Move to address is over.
+func (p *Port) moveIfWanted(address string, resolved *net.TCPAddr) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stopped.Err() != nil || p.wanted != address {
+		return true
+	}
+	if resolved == nil {
+		return false
 	}
 	// The two may overlap, as a host and the wildcard do.
 	candidates := []string{resolved.String()}
@@ -135,13 +168,15 @@ func (p *Port) Move(address string) error {
 		_ = p.listener.Close()
 	}
 	for _, candidate := range candidates {
-		listener, bindErr := p.bind(candidate)
-		if err = errors.Join(err, bindErr); bindErr == nil {
+		listener, err := p.bind(candidate)
+		if err == nil {
+			p.Log.Info().Stringer("clients", listener.Addr()).Msg("listening")
 			p.acceptOn(listener)
 			break
 		}
+		p.Log.Error().Err(err).Msg("cannot listen for clients")
 	}
-	return err
+	return true
 }
 
 func (p *Port) accept(listener *net.TCPListener) {
@@ -172,7 +207,7 @@ func (p *Port) admit(c *conn) error {
 	defer p.mu.Unlock()
 	all, each := p.settings.MaxCnxns, p.settings.MaxClientCnxns
 	switch {
-	case p.closed:
+	case p.stopped.Err() != nil:
 		return net.ErrClosed
 	case len(p.conns) >= p.maxSockets:
 		return fmt.Errorf("there are %d connections, and the other file descriptors are kept for the data; raise ulimit -n", len(p.conns))
@@ -218,7 +253,7 @@ func (p *Port) CloseConnections() {
 // Close stops listening, cuts the connections and waits for their goroutines.
 func (p *Port) Close() {
 	p.mu.Lock()
-	p.closed = true
+	p.stop()
 	if p.listener != nil {
 		_ = p.listener.Close()
 	}
