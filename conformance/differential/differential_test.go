@@ -18,78 +18,85 @@ import (
 )
 
 const (
-	defaultRounds = 80
-
-	// pairsFloor is the least number of (opcode, result) pairs that a whole test must reach.
-	pairsFloor = 115
-
 	// No session may expire while it is away.
 	minTimeout = 300_000
 	maxTimeout = 600_000
 )
 
 type configuration struct {
-	name         string
-	flags        []string
-	quotaRounds  int // The percentage of rounds with quotas.
-	enforceQuota bool
-	eager        bool
+	name            string
+	flags, settings []string
+	ensemble        bool
+	quotaRounds     int // The percentage of rounds with quotas.
+	enforceQuota    bool
+	eager           bool
+	local           bool // Sessions start as local ones.
 }
 
-var configurations = []configuration{
-	{name: "defaults", quotaRounds: 20},
-	{name: "extended", quotaRounds: 60, enforceQuota: true, flags: []string{
-		"-Dzookeeper.extendedTypesEnabled=true",
-		"-Dzookeeper.enforceQuota=true",
-		"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + digestOf(super),
-	}},
-	{name: "skipACL", quotaRounds: 10, flags: []string{"-Dzookeeper.skipACL=yes", "-Dzookeeper.extendedTypesEnabled=true"}},
-	{name: "eager", quotaRounds: 10, eager: true, flags: []string{"-Dzookeeper.enableEagerACLCheck=true"}},
+var extendedFlags = []string{
+	"-Dzookeeper.extendedTypesEnabled=true",
+	"-Dzookeeper.enforceQuota=true",
+	"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + digestOf(super),
 }
 
-// deployment starts fresh servers of one kind.
-type deployment func(t *testing.T, kind harness.Kind, cfg harness.Config) locator
+const eagerFlag = "-Dzookeeper.enableEagerACLCheck=true"
 
-func standalone(t *testing.T, kind harness.Kind, cfg harness.Config) locator {
-	addr := harness.Serve(t, kind, cfg).Addr
-	return func(int) string { return addr }
+// suite is the runs of one seed.
+type suite struct {
+	configurations []configuration
+	rounds         int
+	pairsFloor     int // The least number of (opcode, result) pairs that they must reach.
 }
 
-func TestStandaloneAgreesWithApache(t *testing.T) { compareWithApache(t, standalone) }
+func TestStandaloneAgreesWithApache(t *testing.T) {
+	suite{rounds: 80, pairsFloor: 115, configurations: []configuration{
+		{name: "defaults", quotaRounds: 20},
+		{name: "extended", quotaRounds: 60, enforceQuota: true, flags: extendedFlags},
+		{name: "skipACL", quotaRounds: 10, flags: []string{"-Dzookeeper.skipACL=yes", "-Dzookeeper.extendedTypesEnabled=true"}},
+		{name: "eager", quotaRounds: 10, eager: true, flags: []string{eagerFlag}},
+	}}.compareWithApache(t)
+}
 
-func compareWithApache(t *testing.T, deploy deployment) {
+func TestEnsembleAgreesWithApache(t *testing.T) {
+	suite{rounds: 20, pairsFloor: 125, configurations: []configuration{
+		{name: "extended", ensemble: true, quotaRounds: 40, enforceQuota: true, flags: extendedFlags},
+		{name: "eager", ensemble: true, quotaRounds: 10, eager: true, flags: []string{eagerFlag}},
+		{name: "upgrading", ensemble: true, local: true, settings: []string{"localSessionsEnabled=true", "localSessionsUpgradingEnabled=true"}},
+		{name: "local", ensemble: true, local: true, settings: []string{"localSessionsEnabled=true"}},
+	}}.compareWithApache(t)
+}
+
+func (s suite) compareWithApache(t *testing.T) {
 	first, last, ranged := strings.Cut(cmp.Or(os.Getenv("DIFFERENTIAL_SEEDS"), "1"), "-")
 	if !ranged {
 		last = first
 	}
 	from, to := number(t, "DIFFERENTIAL_SEEDS", first), number(t, "DIFFERENTIAL_SEEDS", last)
-	rounds := number(t, "DIFFERENTIAL_ROUNDS", cmp.Or(os.Getenv("DIFFERENTIAL_ROUNDS"), strconv.Itoa(defaultRounds)))
+	rounds := number(t, "DIFFERENTIAL_ROUNDS", cmp.Or(os.Getenv("DIFFERENTIAL_ROUNDS"), strconv.Itoa(s.rounds)))
 	if from > to {
 		t.Fatalf("DIFFERENTIAL_SEEDS: the range %d-%d is empty", from, to)
 	}
 
 	reached, runs := coverage{}, 0
 	for seed := from; seed <= to; seed++ {
-		for stream, config := range configurations {
+		for stream, config := range s.configurations {
 			t.Run(fmt.Sprintf("%s/%d", config.name, seed), func(t *testing.T) {
 				runs++
 				r := &run{
 					t: t, name: fmt.Sprintf("DIFFERENTIAL_SEEDS=%d, %s", seed, config.name), reached: reached,
-					apache:    newSide(deploy(t, harness.Apache39, config.harness())),
-					zabkeeper: newSide(deploy(t, harness.ZabKeeper, config.harness())),
+					apache:    newSide(deploy(t, harness.Apache39, config)),
+					zabkeeper: newSide(deploy(t, harness.ZabKeeper, config)),
 					gen:       &generator{Rand: rand.New(rand.NewPCG(uint64(seed), uint64(stream))), config: config},
 				}
-				for n := range rounds {
-					r.round(n)
-				}
+				r.play(rounds)
 			})
 		}
 	}
 	t.Log(reached)
 	// A run that -run has narrowed, or that is shorter than usual, owes no coverage.
-	whole := runs == (to-from+1)*len(configurations) && rounds >= defaultRounds
-	if whole && !t.Failed() && reached.pairs() < pairsFloor {
-		t.Errorf("reached %d (opcode, result) pairs, want at least %d", reached.pairs(), pairsFloor)
+	whole := runs == (to-from+1)*len(s.configurations) && rounds >= s.rounds
+	if whole && !t.Failed() && reached.pairs() < s.pairsFloor {
+		t.Errorf("reached %d (opcode, result) pairs, want at least %d", reached.pairs(), s.pairsFloor)
 	}
 }
 
@@ -103,7 +110,9 @@ func number(t *testing.T, name, text string) int {
 
 func (c configuration) harness() harness.Config {
 	return harness.Config{
-		Settings: []string{"forceSync=no", fmt.Sprint("minSessionTimeout=", minTimeout), fmt.Sprint("maxSessionTimeout=", maxTimeout)},
+		Settings: append([]string{
+			"forceSync=no", fmt.Sprint("minSessionTimeout=", minTimeout), fmt.Sprint("maxSessionTimeout=", maxTimeout),
+		}, c.settings...),
 		// A reaper would take zxids at times of its own.
 		Flags: append([]string{"-Dznode.container.checkIntervalMs=2000000000"}, c.flags...),
 	}
@@ -121,6 +130,8 @@ func (c coverage) add(r wire.Reply) {
 		op, result = events, r.Event.String()
 	case r.Err == wire.Unimplemented && r.Zxid == -1:
 		op = "(unknown)"
+	case r.Zxid == 0 && (r.Err == wire.NoAuth || r.Err == wire.InvalidACL):
+		result = "eager:" + result
 	}
 	if i := slices.IndexFunc(r.Items, func(item wire.Reply) bool { return item.Err != wire.OK }); i >= 0 {
 		result = "item:" + r.Items[i].Err.String()

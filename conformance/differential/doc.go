@@ -4,6 +4,10 @@
 // that have none are set aside. Requests that Apache mishandles are left to
 // package protocol.
 //
+// One test compares standalone servers. The other compares ensembles of three,
+// whose sessions move among the leader and the followers, and kills both
+// leaders halfway. There, ports and the number of elections are set aside too.
+//
 // The tests need the build tag conformance. A seed decides every request of a
 // run, and these variables choose the runs:
 //

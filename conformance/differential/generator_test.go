@@ -29,6 +29,8 @@ type generator struct {
 
 	// tame leaves out what Apache answers differently when other writes are in flight.
 	tame bool
+	// forwarded says that the next request goes to a follower.
+	forwarded bool
 }
 
 // watch is a path, and its type as removeWatches numbers them.
@@ -122,6 +124,14 @@ func (g *generator) hello(lastZxid int64) wire.Hello {
 	}
 }
 
+// role chooses the server for a connection.
+func (g *generator) role() int {
+	if !g.config.ensemble {
+		return leader
+	}
+	return g.IntN(len(roleNames))
+}
+
 // login leaves session 0 anonymous, and gives the others their usual identities.
 func (g *generator) login(i int) []wire.Request {
 	var reqs []wire.Request
@@ -188,7 +198,7 @@ func (g *generator) request(i int) wire.Request {
 // truncated cuts a read or a multi short. Apache mishandles any other write cut short.
 func (g *generator) truncated(i int) wire.Request {
 	req := g.multi()
-	if g.chance(80) {
+	if g.chance(80) || g.mustDecode() {
 		req = g.read(i)
 	}
 	body := req.Body()

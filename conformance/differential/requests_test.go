@@ -11,7 +11,36 @@ import (
 
 const maxTTL = 1<<40 - 1
 
+// mustDecode reports whether a write that does not decode is left out. A ZabKeeper follower answers one itself,
+// where Apache's forwards it and so takes a zxid. For a local session, Apache runs what it could read of a multi.
+func (g *generator) mustDecode() bool { return g.forwarded || g.config.local }
+
 func (g *generator) write() wire.Request {
+	for {
+		if req := g.anyWrite(); !g.mustDecode() || decodes(req) {
+			return req
+		}
+	}
+}
+
+func decodes(req wire.Request) bool {
+	ops, _ := req.Fields[0].([]wire.Request)
+	return !slices.ContainsFunc(ops, func(op wire.Request) bool {
+		switch op.Op {
+		case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL:
+			flags := op.Fields[3].(int)
+			if flags < 0 || flags > wire.TTLSequential || flags >= wire.TTL && op.Op != wire.OpCreateTTL {
+				return true
+			}
+		case wire.OpDelete, wire.OpSetData, wire.OpCheck:
+		default:
+			return true
+		}
+		return op.Fields[0] == wire.Null
+	})
+}
+
+func (g *generator) anyWrite() wire.Request {
 	switch roll := g.IntN(100); {
 	case roll < 36:
 		return g.create(false)
@@ -41,6 +70,10 @@ func (g *generator) create(inMulti bool) wire.Request {
 	// Until it has applied such a container, Apache takes it for an ephemeral.
 	if g.tame && op == wire.OpCreateContainer && (flags == wire.Ephemeral || flags == wire.EphemeralSequential) {
 		flags = wire.Container
+	}
+	// Under these opcodes Apache does not see that a local session wants an ephemeral, and calls the session expired.
+	if g.config.local && op != wire.OpCreate && op != wire.OpCreate2 && (flags == wire.Ephemeral || flags == wire.EphemeralSequential) {
+		flags = wire.Persistent
 	}
 	path := g.path(g.fresh)
 	acl := g.aclFor(path)

@@ -29,6 +29,7 @@ type run struct {
 	history  []string
 	lastZxid int64
 	leftAt   [sessions]int64 // The last zxid when each session lost its connection.
+	seen     [sessions]int64 // The last zxid that each connection has shown.
 	unsorted bool            // The events now due come in no fixed order.
 }
 
@@ -36,7 +37,21 @@ func (r *run) sides() []*side { return []*side{r.apache, r.zabkeeper} }
 
 func (r *run) attached(i int) bool { return r.apache.conns[i] != nil }
 
-func (r *run) round(n int) {
+// play runs the rounds. An ensemble loses its leader halfway, and goes on for longer if it has not yet.
+func (r *run) play(rounds int) {
+	if r.gen.config.ensemble {
+		r.alignEpochs()
+	}
+	crashDue := r.gen.config.ensemble
+	for n := 0; n < rounds || crashDue; n++ {
+		if r.round(n, crashDue && n >= rounds/2) {
+			crashDue = false
+		}
+	}
+}
+
+// round reports whether it has killed the leader, which it does only if asked.
+func (r *run) round(n int, crash bool) bool {
 	r.history = r.history[:0]
 	r.gen.beginRound(n)
 	for i := range sessions {
@@ -45,7 +60,12 @@ func (r *run) round(n int) {
 	for _, req := range r.gen.furnish() {
 		r.do(0, req)
 	}
-	for range stepsPerRound {
+	// A member that loads a snapshot counts its quotas afresh, and then differs from the others.
+	crash = crash && r.gen.quotas == nil
+	for k := range stepsPerRound {
+		if crash && k == stepsPerRound/2 {
+			r.crashLeaders()
+		}
 		r.step(r.gen.IntN(sessions))
 	}
 	for i := range sessions {
@@ -57,6 +77,7 @@ func (r *run) round(n int) {
 	for i := range sessions {
 		r.close(i)
 	}
+	return crash
 }
 
 func (r *run) step(i int) {
@@ -68,6 +89,7 @@ func (r *run) step(i int) {
 		}
 		return
 	}
+	g.forwarded = r.apache.roles[i] != leader
 	switch roll := g.IntN(200); {
 	case roll < 2:
 		r.close(i)
@@ -88,13 +110,15 @@ func (r *run) step(i int) {
 }
 
 func (r *run) connect(i int, what string) {
-	h := r.gen.hello(r.lastZxid)
-	r.compare(fmt.Sprintf("s%d %s %+v", i, what, h), r.apache.connect(i, h), r.zabkeeper.connect(i, h))
+	h, role := r.gen.hello(r.lastZxid), r.gen.role()
+	r.seen[i] = 0
+	r.compare(fmt.Sprintf("s%d %s on %s %+v", i, what, roleNames[role], h), r.apache.connect(i, role, h), r.zabkeeper.connect(i, role, h))
 }
 
 func (r *run) open(i int) {
 	r.gen.watches[i] = nil
 	r.connect(i, "opens")
+	r.ping(i) // The handshake does not tell which zxid it took.
 	r.login(i)
 }
 
@@ -106,6 +130,11 @@ func (r *run) login(i int) {
 
 func (r *run) resume(i int) {
 	r.connect(i, "resumes")
+	if r.apache.hellos[i].Session == 0 { // A local session has ended with its move.
+		r.abandon(i)
+		r.open(i)
+		return
+	}
 	r.login(i)
 	r.do(i, r.gen.setWatches(i, r.leftAt[i]))
 }
@@ -137,6 +166,10 @@ func (r *run) close(i int) {
 	if r.gen.chance(20) {
 		r.connect(i, "resumes after its close")
 	}
+	r.abandon(i)
+}
+
+func (r *run) abandon(i int) {
 	for _, s := range r.sides() {
 		s.hangUp(i)
 		s.hellos[i] = wire.Hello{}
@@ -169,6 +202,7 @@ func (r *run) do(i int, reqs ...wire.Request) []wire.Reply { return r.exchange(i
 // exchange sends requests in one piece to both sides, and returns the replies
 // that they agree on. With last, both must then close the connection.
 func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
+	r.catchUp(i)
 	for _, s := range r.sides() {
 		if err := s.conns[i].Send(reqs...); err != nil {
 			r.t.Fatalf("%s: sending %v: %v", r.name, reqs, err)
@@ -189,7 +223,9 @@ func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
 	for _, reply := range want.replies {
 		r.reached.add(reply)
 		if reply.Event == 0 {
-			r.lastZxid = max(r.lastZxid, reply.Zxid)
+			if !beginsEpoch(reply.Zxid) {
+				r.lastZxid, r.seen[i] = max(r.lastZxid, reply.Zxid), max(r.seen[i], reply.Zxid)
+			}
 			r.gen.observe(reqs[len(replies)], reply)
 			replies = append(replies, reply)
 		}

@@ -14,17 +14,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// locator returns the address to which a session should connect now.
-type locator func(session int) string
-
 // side is one implementation, and the sessions that a run holds with it.
 type side struct {
-	locate  locator
+	*servers
 	conns   [sessions]*wire.Conn
 	hellos  [sessions]wire.Hello
+	roles   [sessions]int
+	early   [sessions][]wire.Reply // Events that came while a session waited for its server.
 	started int64
 
 	owners map[int64]int64 // For each session id, how many sessions had been opened with it.
+	latest int64           // The last transaction that was shown.
 	times  map[int64]int64 // The time that each zxid was first shown with.
 }
 
@@ -34,8 +34,8 @@ type answer struct {
 	notes   []string
 }
 
-func newSide(locate locator) *side {
-	return &side{locate: locate, started: time.Now().UnixMilli(), owners: map[int64]int64{}, times: map[int64]int64{0: 0}}
+func newSide(servers *servers) *side {
+	return &side{servers: servers, started: time.Now().UnixMilli(), owners: map[int64]int64{}, times: map[int64]int64{0: 0}}
 }
 
 func (a *answer) notef(format string, args ...any) {
@@ -52,9 +52,9 @@ func (a answer) lines() []string {
 }
 
 // connect opens session i, or resumes it if it has an id.
-func (s *side) connect(i int, h wire.Hello) (a answer) {
+func (s *side) connect(i, role int, h wire.Hello) (a answer) {
 	h.Session, h.Password = s.hellos[i].Session, s.hellos[i].Password
-	c, got, err := wire.Connect(s.locate(i), h)
+	c, got, err := s.handshake(role, h)
 	if err != nil {
 		a.notef("broken: %v", err)
 		return a
@@ -62,7 +62,7 @@ func (s *side) connect(i int, h wire.Hello) (a answer) {
 	if h.Session == 0 && got.Session != 0 {
 		s.owners[got.Session] = int64(len(s.owners) + 1)
 	}
-	s.conns[i], s.hellos[i] = c, got
+	s.conns[i], s.hellos[i], s.roles[i] = c, got, role
 	a.notef("session %d protocol=%d timeout=%d password=%d bytes short=%t readOnly=%t",
 		s.owners[got.Session], got.Protocol, got.Timeout, len(got.Password), got.Short, got.ReadOnly)
 	return a
@@ -71,8 +71,10 @@ func (s *side) connect(i int, h wire.Hello) (a answer) {
 // receive reads n replies of session i. With last, the server must then close.
 func (s *side) receive(i, n int, last bool) (a answer) {
 	replies, err := s.conns[i].Await(n)
+	replies, s.early[i] = append(s.early[i], replies...), nil
 	for k := range replies {
 		s.normalize(&replies[k], &a)
+		s.normalizeZxid(i, &replies[k])
 	}
 	a.replies = replies
 	if err == nil && last {
@@ -98,6 +100,7 @@ func (s *side) hangUp(i int) {
 // normalize removes from a reply what two correct servers may differ in.
 func (s *side) normalize(r *wire.Reply, a *answer) {
 	r.Path = plainText(r.Path)
+	r.Data = withoutPorts(r.Data)
 	slices.Sort(r.Names)
 	slices.SortFunc(r.IDs, compareIDs)
 	// An auth entry becomes one digest entry per identity, in no fixed order.
@@ -111,7 +114,11 @@ func (s *side) normalize(r *wire.Reply, a *answer) {
 	}
 	if st := r.Stat; st != nil {
 		s.checkTime(st.Czxid, st.Ctime, a)
-		s.checkTime(st.Mzxid, st.Mtime, a)
+		if st.Version != -1 {
+			s.checkTime(st.Mzxid, st.Mtime, a)
+		} else if !s.withinRun(st.Mtime) { // Only /zookeeper/config has that version, and each member dates it for itself.
+			a.notef("broken: the configuration has the time %d, outside this run", st.Mtime)
+		}
 		st.Ctime, st.Mtime = 0, 0
 		if owner, ok := s.owners[st.EphemeralOwner]; ok {
 			st.EphemeralOwner = owner
@@ -138,13 +145,17 @@ func compareIDs(x, y wire.ID) int {
 
 // checkTime demands that a transaction has one time, which lies within the run.
 func (s *side) checkTime(zxid, shown int64, a *answer) {
-	const clockSteps = 60_000
 	first, seen := s.times[zxid]
 	switch {
 	case seen && shown != first:
 		a.notef("broken: zxid %#x has the times %d and %d", zxid, first, shown)
-	case !seen && (shown < s.started-clockSteps || shown > time.Now().UnixMilli()+clockSteps):
+	case !seen && !s.withinRun(shown):
 		a.notef("broken: zxid %#x has the time %d, outside this run", zxid, shown)
 	}
 	s.times[zxid] = shown
+}
+
+func (s *side) withinRun(shown int64) bool {
+	const clockSteps = 60_000
+	return shown >= s.started-clockSteps && shown <= time.Now().UnixMilli()+clockSteps
 }

@@ -58,8 +58,10 @@ func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choic
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
-// null reports whether to send a null where Apache does not expect one.
-func (g *generator) null(percent int) bool { return !g.tame && g.chance(percent) }
+// null reports whether to send a null where Apache does not expect one. In its eager check, one stops the server.
+func (g *generator) null(percent int) bool {
+	return !g.tame && (!g.config.eager || !g.config.ensemble) && g.chance(percent)
+}
 
 // existing is a node that was there when last seen.
 func (g *generator) existing() string {

@@ -1,0 +1,183 @@
+//go:build conformance
+
+package differential
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// Who wins an election is free, so sessions choose their server by role. A standalone server is a leader.
+const leader = 0
+
+var roleNames = []string{"the leader", "follower A", "follower B"}
+
+// servers is one server or three, all of one kind.
+type servers struct {
+	kind    harness.Kind
+	members harness.Ensemble // By role.
+	epoch   int64
+}
+
+func deploy(t *testing.T, kind harness.Kind, c configuration) *servers {
+	if !c.ensemble {
+		return &servers{kind: kind, members: harness.Ensemble{harness.Serve(t, kind, c.harness())}}
+	}
+	s := &servers{kind: kind, members: harness.ServeEnsemble(t, c.harness(), kind, kind, kind)}
+	harness.Check(t, s.learnRoles())
+	return s
+}
+
+func (s *servers) learnRoles() error {
+	elected, err := s.members.Leader()
+	if err != nil {
+		return err
+	}
+	i := slices.Index(s.members, elected)
+	s.members[leader], s.members[i] = elected, s.members[leader]
+	answer, err := elected.Word("srvr")
+	shown := regexp.MustCompile(`Zxid: (\w+)`).FindStringSubmatch(answer)
+	if shown == nil {
+		return errors.Join(err, fmt.Errorf("srvr answers %q", answer))
+	}
+	zxid, err := strconv.ParseInt(shown[1], 0, 64)
+	s.epoch = zxid >> 32
+	return err
+}
+
+func (s *servers) crashLeader() error {
+	before := s.epoch
+	if err := s.members.CrashLeader(s.kind); err != nil {
+		return err
+	}
+	if err := s.learnRoles(); err != nil {
+		return err
+	}
+	if s.epoch <= before {
+		return fmt.Errorf("%s leads in epoch %d after epoch %d", s.kind, s.epoch, before)
+	}
+	return nil
+}
+
+// handshake tries again when a member turns the client away, as one does that is behind it.
+func (s *servers) handshake(role int, h wire.Hello) (c *wire.Conn, got wire.Hello, err error) {
+	refused := harness.Poll(func() error {
+		c, got, err = wire.Connect(s.members[role].Addr, h)
+		if len(s.members) > 1 && h.LastZxid > 0 && errors.Is(err, wire.ErrClosed) {
+			return err
+		}
+		return nil
+	})
+	if refused != nil {
+		err = refused
+	}
+	return c, got, err
+}
+
+// crashLeaders kills and restarts the leader of each side. Every member must close its clients.
+func (r *run) crashLeaders() {
+	r.pingAll()
+	for _, s := range r.sides() {
+		harness.Check(r.t, s.crashLeader())
+	}
+	r.alignEpochs()
+	for i := range sessions {
+		if r.attached(i) {
+			r.leftAt[i] = r.lastZxid
+			r.compare(fmt.Sprintf("s%d loses the leader", i), r.apache.receive(i, 0, true), r.zabkeeper.receive(i, 0, true))
+		}
+	}
+}
+
+// alignEpochs kills leaders until the zxids of both sides can be compared: an election may use up several epochs.
+func (r *run) alignEpochs() {
+	for range 10 {
+		switch {
+		case r.apache.epoch < r.zabkeeper.epoch:
+			harness.Check(r.t, r.apache.crashLeader())
+		case r.apache.epoch > r.zabkeeper.epoch:
+			harness.Check(r.t, r.zabkeeper.crashLeader())
+		default:
+			return
+		}
+	}
+	r.t.Fatalf("Apache is in epoch %d and ZabKeeper in %d", r.apache.epoch, r.zabkeeper.epoch)
+}
+
+// catchUp keeps a session from reading what is stale by chance. On a follower one sync must do. A sync on the
+// leader promises nothing, and the leader may apply a write after a follower has answered it.
+func (r *run) catchUp(i int) {
+	if !r.gen.config.ensemble || r.seen[i] >= r.lastZxid {
+		return
+	}
+	r.seen[i] = r.lastZxid
+	if r.apache.roles[i] != leader {
+		r.do(i, wire.Req(wire.OpSync, "/"))
+		return
+	}
+	for _, s := range r.sides() {
+		if err := s.awaitZxid(i, r.lastZxid); err != nil {
+			r.t.Fatalf("%s: s%d waits for zxid %#x on %s: %v", r.name, i, r.lastZxid, s.kind, err)
+		}
+	}
+}
+
+// awaitZxid pings until session i is shown zxid. The pings take no xids, since the sides need unequal numbers of them.
+func (s *side) awaitZxid(i int, zxid int64) (err error) {
+	behind := harness.Poll(func() error {
+		for err = s.conns[i].SendRaw(wire.Req(wire.OpPing).Frame(wire.XidPing)); err == nil; {
+			var reply wire.Reply
+			switch reply, err = s.recvPing(i); {
+			case err != nil:
+			case reply.Event != 0:
+				s.early[i] = append(s.early[i], reply)
+			case reply.Zxid < zxid:
+				return fmt.Errorf("it shows %#x", reply.Zxid)
+			default:
+				return nil
+			}
+		}
+		return nil
+	})
+	return errors.Join(behind, err)
+}
+
+func (s *side) recvPing(i int) (wire.Reply, error) {
+	payload, err := s.conns[i].RecvFrame()
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	return wire.Decode(wire.OpPing, payload)
+}
+
+// beginsEpoch reports whether zxid is the first of an epoch, which no transaction has.
+func beginsEpoch(zxid int64) bool { return zxid > 0 && uint32(zxid) == 0 }
+
+// normalizeZxid sets aside what a follower shows before an epoch's first transaction: ZabKeeper's shows the
+// beginning of the epoch, as every leader does, and Apache's usually the last transaction.
+func (s *side) normalizeZxid(i int, r *wire.Reply) {
+	switch {
+	case !beginsEpoch(r.Zxid):
+		s.latest = max(s.latest, r.Zxid)
+	case s.roles[i] != leader && r.Zxid > s.latest:
+		r.Zxid = s.latest
+	}
+}
+
+// withoutPorts blanks the ports in the text of /zookeeper/config.
+func withoutPorts(data []byte) []byte {
+	if !bytes.HasPrefix(data, []byte("server.")) {
+		return data
+	}
+	return ports.ReplaceAllLiteral(data, []byte(":port"))
+}
+
+var ports = regexp.MustCompile(`:\d+`)
