@@ -20,16 +20,11 @@ func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
 		return peer.Diff, min(last, committed)
 	case last > committed:
 		return peer.Trunc, committed
-	}
-	next := h.indexAfter(last)
-	switch {
-	case h.before(next) == last:
+	case h.before(h.indexAfter(last)) == last:
 		return peer.Diff, last
-	case h.txns[next].Zxid.Epoch() == last.Epoch():
-		return peer.Trunc, h.before(next)
 	}
-	// Its last txns are of an epoch that went on without them, or that we never
-	// saw. Where its log left ours cannot be told from one zxid.
+	// A History has no gaps, so if last is absent, the next txn is of a later epoch.
+	// Apache sends a snapshot then, and its learners are safest with one.
 	return peer.Snap, committed
 }
 

@@ -193,7 +193,8 @@ func (e *election) decided() bool {
 		theirs, ok := e.tally[id]
 		return ok && theirs == v
 	}
-	if v == noVote || e.history.Last() == -1 || e.isObserver() || !e.allQuorums(agrees) {
+	unfit := e.history.Last() == -1 || e.isObserver() || v.leader == e.options.ID && !e.canLead(v.leader)
+	if v == noVote || unfit || !e.allQuorums(agrees) {
 		e.settleAt = never
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -145,6 +146,41 @@ func (w *world) ambush() {
 	}
 }
 
+// rigElection ends the present term, and then tells each server that all have
+// voted for one of two candidates, fit or not. An election only nominates, so
+// discovery has to keep this safe.
+func (w *world) rigElection() {
+	w.tracef("the election is rigged")
+	w.reach("rigged election")
+	candidates := []*server{pick(w, w.servers), pick(w, w.servers)}
+	w.burst()
+	if leader := w.leader(); leader != nil {
+		for _, e := range leader.process.sockets.ends {
+			e.sever()
+		}
+	}
+	for _, s := range w.servers {
+		w.misleadWhenLooking(s, candidates, w.now+2*syncTime)
+	}
+}
+
+func (w *world) misleadWhenLooking(s *server, candidates []*server, until time.Duration) {
+	switch p := s.process; {
+	case w.calmed || w.now > until:
+	case p == nil || p.replica == nil || s.status().Role != zab.Looking:
+		w.after(w.maxDelay+w.maxDiskTime, func() { w.misleadWhenLooking(s, candidates, until) })
+	default:
+		vote := peer.Notification{Leader: int64(pick(w, candidates).id), Zxid: math.MaxInt64, PeerEpoch: math.MaxInt32, Round: int64(until / tick * 100)}
+		p.Report(func(n *zab.Node) {
+			for _, other := range w.servers {
+				if other != s {
+					n.Notified(other.id, vote)
+				}
+			}
+		})
+	}
+}
+
 func (c *client) randomCall() *call {
 	w := c.world
 	path, data := pick(w, paths), fmt.Sprint(c.name, "-", w.events)
@@ -215,6 +251,8 @@ func (w *world) fault() {
 		w.crash(s)
 	case n < 17:
 		w.ambush()
+	case n < 20 && w.chance(0.5), n >= 52 && n < 56:
+		w.rigElection()
 	case n < 20:
 		for _, each := range w.servers {
 			w.crash(each)

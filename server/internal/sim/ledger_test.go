@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 
+	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -13,12 +14,19 @@ import (
 // The ledger watches what every server stores and sends, and holds it against
 // ZAB's invariants. Their numbers are those of docs/replication.md.
 type ledger struct {
-	txns   map[proto.Zxid][]byte
-	epochs map[int64]*epoch
+	txns     map[proto.Zxid][]byte
+	epochs   map[int64]*epoch
+	promises map[promise]record // with the state of the server that made it
 
 	committed  proto.Zxid
 	membership *quorum.Membership // the newest that any server has activated
 	model      model              // of what is committed, for the clients
+}
+
+// A promise is an ACKEPOCH that may be counted.
+type promise struct {
+	epoch    int64
+	from, to quorum.ServerID
 }
 
 type epoch struct {
@@ -46,6 +54,7 @@ type account struct {
 
 func (l *ledger) init(m *quorum.Membership) {
 	l.txns, l.epochs, l.membership = map[proto.Zxid][]byte{}, map[int64]*epoch{}, m
+	l.promises = map[promise]record{}
 	l.model.init()
 }
 
@@ -184,6 +193,33 @@ func (l *ledger) sent(p *process, packet peer.Packet) {
 	}
 }
 
+func (l *ledger) promised(p *process, to quorum.ServerID, packet peer.Packet) {
+	if packet.Type != peer.AckEpoch {
+		return
+	}
+	if r := jute.NewReader(packet.Data); r.Int() == -1 || packet.Zxid == -1 {
+		return
+	}
+	for made := range l.promises {
+		if made.epoch == p.stored.accepted && made.from == p.id {
+			p.world.failf("invariant 1: %v promises epoch %d twice", p, made.epoch)
+		}
+	}
+	l.promises[promise{p.stored.accepted, p.id, to}] = p.stored
+}
+
+// checkDiscovery demands that a quorum has promised the epoch to this leader,
+// and that none of that quorum had a later history.
+func (l *ledger) checkDiscovery(p *process, e int64) {
+	own := p.wanted
+	if !p.replica.Node().Membership().IsQuorum(func(id quorum.ServerID) bool {
+		theirs, ok := l.promises[promise{e, id, p.id}]
+		return id == p.id || ok && (theirs.current < own.current || theirs.current == own.current && theirs.last <= own.last)
+	}) {
+		p.world.failf("invariant 1: %v gets past discovery of epoch %d without a quorum's promise", p, e)
+	}
+}
+
 // A watchedDisk shows the ledger what a Node asks of its disk.
 type watchedDisk struct {
 	zab.Disk
@@ -255,6 +291,7 @@ func (d watchedDisk) SetCurrentEpoch(e int64) {
 		if other := w.ledger.epochs[e]; other != nil {
 			w.failf("invariant 1: %v and s%d both lead epoch %d", p, other.leader, e)
 		}
+		w.ledger.checkDiscovery(p, e)
 		w.ledger.epochs[e] = &epoch{leader: p.id, initial: status.Logged}
 		p.pending = nil
 		w.reach("epoch")

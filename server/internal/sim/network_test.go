@@ -321,6 +321,7 @@ func (p *process) Send(link zab.Link, packet peer.Packet) {
 		w.tracef("%v -> s%d %s %v", p, e.out.to, packetName(packet.Type), packet.Zxid)
 	}
 	w.ledger.sent(p, packet)
+	w.ledger.promised(p, e.out.to, packet)
 	if w.net.onSend != nil {
 		w.net.onSend(e.out.route, packet)
 	}
