@@ -2,6 +2,7 @@ package zab
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -11,7 +12,8 @@ import (
 
 // broadcast is the state of an established leader.
 type broadcast struct {
-	next proto.Zxid
+	next     proto.Zxid
+	commitBy time.Duration // never while nothing is pending
 
 	// deferred holds proposals that are not sent or logged yet, because the
 	// window is full or a reconfig is out. Waiting for a reconfig costs one round
@@ -87,20 +89,31 @@ func (l *leader) answerInTurn(to Link, p peer.Packet) {
 	l.answers = append(l.answers, pendingAnswer{l.next - 1, to, p})
 }
 
-func (l *leader) flushBroadcast() {
+// flushBroadcast returns when the pending proposals will have waited too long.
+func (l *leader) flushBroadcast() time.Duration {
+	before := l.history.lastApplied()
 	if l.commit(l.quorumMark()); l.role != role(l) {
-		return
+		return never
 	}
 	for len(l.deferred) > 0 && l.mayBroadcast() {
 		l.broadcastTxn(l.deferred[0])
 		l.deferred[0], l.deferred = Txn{}, l.deferred[1:]
 	}
 	switch {
+	case l.history.applied == len(l.history.txns) || len(l.voters()) == 1:
+		l.commitBy = never
+	case l.commitBy == never || l.history.lastApplied() != before:
+		l.commitBy = l.now + l.options.SyncTime
+	}
+	switch {
+	case l.now >= l.commitBy: // Our own disk may be the one that hangs, and others can do without it.
+		l.look("no quorum has stored a proposal within syncLimit")
 	case l.exhausted:
 		l.look("the zxid counter has run out")
 	case !l.allQuorums(l.voterWhere(func(h *handler) bool { return !h.observer })):
 		l.look("too few followers are left")
 	}
+	return l.commitBy
 }
 
 // mark returns how far a server has the log on disk. Acknowledgements come in

@@ -3,7 +3,6 @@ package zab
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -13,8 +12,6 @@ import (
 
 // This file takes a leader through discovery and synchronization. Each stage
 // waits for all quorums, and stores its result before anyone hears of it.
-
-const maxEpoch = math.MaxInt32
 
 type stage int
 
@@ -33,18 +30,23 @@ type leader struct {
 	deadline time.Duration // of the stage
 
 	promised map[quorum.ServerID]bool // have accepted our epoch, and nobody else's
+	synced   map[quorum.ServerID]bool // have stored its history, though they may have tired of waiting since
 	gone     map[quorum.ServerID]bool // will not help to establish it
 }
 
 func (n *Node) leadAlone() {
 	l := &leader{master: master{Node: n}, stage: established}
-	l.next = n.history.Last() + 1
+	l.next, l.commitBy = n.history.Last()+1, never
 	n.status.Leader = n.options.ID
 	n.become(l, Leading)
 }
 
 func (n *Node) lead(held []heldLearner) {
-	l := &leader{master: master{Node: n}, promised: map[quorum.ServerID]bool{n.options.ID: true}, gone: map[quorum.ServerID]bool{}}
+	l := &leader{
+		master:   master{Node: n},
+		promised: map[quorum.ServerID]bool{n.options.ID: true}, synced: map[quorum.ServerID]bool{n.options.ID: true},
+		gone: map[quorum.ServerID]bool{},
+	}
 	n.become(l, Syncing)
 	l.storeThen(choosingEpoch)
 	for _, h := range held {
@@ -104,6 +106,8 @@ func (l *leader) packet(link Link, p peer.Packet) {
 		l.drop(h, err)
 	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch {
 		l.countPromise(h)
+	} else if h.phase == historyAcked && l.stage == synchronizing {
+		l.synced[h.id] = true
 	}
 }
 
@@ -154,8 +158,7 @@ func (l *leader) flush() time.Duration {
 	next := l.tend()
 	switch {
 	case l.stage == established:
-		l.flushBroadcast()
-		return next
+		return min(next, l.flushBroadcast())
 	case l.now >= l.deadline:
 		l.look("no quorum joined within initLimit")
 	case !l.allQuorums(l.mayJoin):
@@ -168,7 +171,7 @@ func (l *leader) flush() time.Duration {
 
 func (l *leader) mayJoin(id quorum.ServerID) bool {
 	h := l.learner(id)
-	if id == l.options.ID || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promised[id]) {
+	if l.synced[id] || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promised[id]) {
 		return true
 	}
 	return !l.gone[id] && !l.isDown(id)
@@ -202,7 +205,7 @@ func (l *leader) advanceStage() {
 			l.adoptOwnHistory()
 		}
 	case synchronizing:
-		if l.allQuorums(l.voterWhere(func(h *handler) bool { return h.phase == historyAcked })) {
+		if l.allQuorums(func(id quorum.ServerID) bool { return l.synced[id] }) {
 			l.establish()
 		}
 	}
@@ -234,7 +237,7 @@ func (l *leader) adoptOwnHistory() {
 func (l *leader) establish() {
 	was := l.active
 	l.activate(l.newest())
-	l.stage, l.next = established, proto.NewZxid(l.epoch, 1)
+	l.stage, l.next, l.commitBy = established, proto.NewZxid(l.epoch, 1), never
 	if !keepsPlace(l.options.ID, was, l.active) {
 		l.advanceLearners() // So that they activate it too.
 		l.look("the new membership has no place for this leader")

@@ -130,7 +130,7 @@ func (l *learner) flush() time.Duration {
 		return next
 	}
 	limit := l.options.InitTime
-	if l.phase >= historyAcked {
+	if l.phase == upToDate {
 		limit = l.options.SyncTime
 	}
 	if l.now >= l.heard+limit {

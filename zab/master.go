@@ -3,6 +3,7 @@ package zab
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -100,6 +101,9 @@ func (m *master) heardFrom(link Link) *handler {
 	return h
 }
 
+// maxEpochLead keeps one damaged file or packet from using up all the epochs.
+const maxEpochLead = 1 << 20
+
 var errNewerMembership = errors.New("it has activated a newer membership")
 
 // register reads a learner's first packet. Even with an error it returns a
@@ -115,8 +119,10 @@ func (m *master) register(link Link, first peer.Packet) (*handler, error) {
 		h.configVersion = proto.Zxid(r.Long())
 	}
 	switch {
-	case r.Err() != nil || version < peer.ProtocolVersion || first.Zxid < 0 || h.acceptedEpoch >= maxEpoch:
+	case r.Err() != nil || version < peer.ProtocolVersion || first.Zxid < 0:
 		return h, errors.New("its first packet is malformed")
+	case h.acceptedEpoch >= min(m.acceptedEpoch+maxEpochLead, math.MaxInt32):
+		return h, fmt.Errorf("its acceptedEpoch, %d, cannot be right beside %d here", h.acceptedEpoch, m.acceptedEpoch)
 	case h.id == m.options.ID:
 		return h, errors.New("it has the same myid as this server")
 	case h.configVersion > m.active.Version():

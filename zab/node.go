@@ -108,7 +108,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 		disk: disk, network: network, machine: machine,
 		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch,
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
-		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]bool{}},
+		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
 	n.writes.durable = n.history.Last()
 	n.scheduleSnapshot()

@@ -17,6 +17,8 @@ import (
 // Apache closes its election port for a moment when it activates a membership.
 const handoverGrace = time.Second
 
+const minAnswerInterval = 100 * time.Millisecond
+
 type vote struct {
 	leader quorum.ServerID
 	zxid   proto.Zxid
@@ -34,6 +36,12 @@ type ballot struct {
 	short bool // its epoch is only a guess
 }
 
+// A question is a LOOKING server's ballot, with ours when it came.
+type question struct {
+	theirs, ours ballot
+	at           time.Duration
+}
+
 type voter struct {
 	ballot // our own
 
@@ -42,8 +50,8 @@ type voter struct {
 	down      map[quorum.ServerID]bool
 	trustDown time.Duration // from when on
 
-	askers map[quorum.ServerID]bool // are told who leads when we next begin to serve
-	pause  time.Duration            // before the next vote, while roles keep failing
+	askers map[quorum.ServerID]question // are told who leads when we next begin to serve
+	pause  time.Duration                // before the next vote, while roles keep failing
 }
 
 func (n *Node) beats(a, b vote) bool {
@@ -70,6 +78,9 @@ func (n *Node) notify(to quorum.ServerID) {
 // Linked reports a new election connection.
 func (n *Node) Linked(id quorum.ServerID) {
 	delete(n.voter.down, id)
+	if _, ok := n.voter.askers[id]; ok {
+		n.voter.askers[id] = question{} // Our answer may have been lost.
+	}
 	if e, ok := n.role.(*election); ok && n.isVoter(id) {
 		e.send(id)
 	}
@@ -91,13 +102,18 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	if looking && n.adoptMembership(m.Config) {
 		n.look("another server has a newer membership")
 	}
-	if b.state == peer.Looking && !looking {
+	// An Apache that does not count us as a voter answers our answer, for ever.
+	asked, repeated := question{b, n.voter.ballot, n.now}, false
+	if last, ok := n.voter.askers[from]; ok && last.theirs == b && last.ours == asked.ours && n.now < last.at+minAnswerInterval {
+		asked, repeated = last, true
+	}
+	if b.state == peer.Looking && !looking && !repeated {
 		n.notify(from)
 	}
 	// Apache answers a non-voter with its last result, which may name a dead
 	// leader. And what we have just answered may be about to change.
 	if b.state == peer.Looking && (!looking || !n.isVoter(from)) {
-		n.voter.askers[from] = true
+		n.voter.askers[from] = asked
 	}
 	if n.isVoter(from) {
 		n.role.notified(from, b)

@@ -126,7 +126,9 @@ func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
 func (t *Transport) dialed(id quorum.ServerID, p *electionPeer, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p.dialing, p.announced = false, nil
+	if p.dialing = false; !p.again {
+		p.announced = nil
+	}
 	switch {
 	case t.ctx.Err() != nil:
 	case err == nil:
@@ -164,7 +166,7 @@ func (t *Transport) acceptVoter(conn net.Conn) error {
 	// Almost any eight bytes pass for a bare id, so after one the greeting lasts
 	// until the first vote.
 	if len(hello.Addresses) > 0 {
-		_ = conn.SetReadDeadline(time.Time{})
+		t.greeted(conn)
 	}
 	return t.exchangeVotes(id, conn)
 }
@@ -203,14 +205,32 @@ func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 	if p.conn == conn {
 		p.unlink()
 		// One dial tells whether its process is gone, which shortens an election.
-		if t.ctx.Err() == nil && t.configured(id) != nil && time.Since(p.lastDial) > minRedialInterval {
-			t.startDial(id, p)
-		} else {
+		switch addresses := t.configured(id); {
+		case t.ctx.Err() != nil || addresses == nil || time.Since(p.lastDial) < minRedialInterval:
 			t.host.Report(func(n *zab.Node) { n.Unreachable(id) })
+		case id < t.options.ID:
+			t.startDial(id, p)
+		default:
+			t.running.Go(func() { t.probe(id, p, addresses) })
 		}
 		t.tidy(id, p)
 	}
 	return err
+}
+
+// probe dials a higher id without a hello, which would end the link that it may
+// be making just now, and so start all this again.
+func (t *Transport) probe(id quorum.ServerID, p *electionPeer, addresses []string) {
+	conn, err := t.dial(t.ctx, addresses)
+	if err == nil {
+		_ = conn.Close()
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p.conn == nil {
+		t.host.Report(func(n *zab.Node) { n.Unreachable(id) })
+	}
 }
 
 func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {
@@ -227,7 +247,7 @@ func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {
 		if err != nil {
 			continue
 		}
-		_ = conn.SetReadDeadline(time.Time{})
+		t.greeted(conn)
 		if !t.await(func(n *zab.Node) { n.Notified(id, m) }) {
 			return nil
 		}

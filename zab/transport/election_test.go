@@ -151,3 +151,43 @@ func TestAVoterThatDoesNotReadIsUnlinked(t *testing.T) {
 		return v.voters[3].conn == nil
 	})
 }
+
+// A hello would end the link that the higher id is making, and on a slow
+// network the two would go on like that.
+func TestALostLinkToAHigherIDIsFollowedByNoHello(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	link := dial(t, v.own, hello(3, "ignored:1"))
+	v.wantLinked(3, link)
+	check(t, link.Close())
+	expectClose(t, accept(t, v.higher))
+}
+
+func TestAnAddressAnnouncedDuringADialIsTriedNext(t *testing.T) {
+	t.Parallel()
+	v, announced := startVoters(t), listen(t)
+	check(t, v.lower.Close())
+	eventually(t, "both ports", func() bool {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		return v.bound[electionPort] > 0 && v.bound[quorumPort] > 0
+	})
+	v.mu.Lock()
+	p := v.peer(1)
+	p.dialing = true
+	v.mu.Unlock()
+	v.dialBack(1, []string{announced.Addr().String()})
+	v.dialed(1, p, net.ErrClosed)
+	v.wantLinked(1, v.dialedAt(announced))
+}
+
+func TestSilentConnectionsMakeRoomForAPeer(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	oldest := dial(t, v.own, nil)
+	for range maxUngreeted {
+		dial(t, v.own, nil)
+	}
+	expectClose(t, oldest)
+	v.wantLinked(3, dial(t, v.own, hello(3, "ignored:1")))
+}

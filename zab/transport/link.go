@@ -81,7 +81,7 @@ func (t *Transport) acceptLearner(conn net.Conn, observerPort bool) error {
 	if first.Type != peer.FollowerInfo && first.Type != peer.ObserverInfo {
 		return fmt.Errorf("the first packet has type %d", first.Type)
 	}
-	_ = conn.SetReadDeadline(time.Time{})
+	t.greeted(conn)
 	l := t.newLink()
 	t.host.Report(func(n *zab.Node) {
 		t.links[l.id] = l

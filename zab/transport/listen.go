@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 )
 
 const (
-	bindRetry   = time.Second
-	acceptRetry = 50 * time.Millisecond
+	bindRetry    = time.Second
+	acceptRetry  = 50 * time.Millisecond
+	maxUngreeted = 128
 )
 
 type portKind string
@@ -125,9 +127,10 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 			time.Sleep(acceptRetry)
 			continue
 		}
+		t.awaitGreeting(conn)
 		t.running.Go(func() {
 			defer t.adopt(conn)()
-			_ = conn.SetReadDeadline(time.Now().Add(t.options.GreetingTimeout))
+			defer t.greeted(conn)
 			serve := t.acceptVoter
 			if kind != electionPort {
 				serve = func(conn net.Conn) error { return t.acceptLearner(conn, kind == observerPort) }
@@ -137,6 +140,27 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 			}
 		})
 	}
+}
+
+// awaitGreeting limits the connections that have not shown themselves to be a
+// peer's, in time and in number. The oldest makes room, so that they can neither
+// use up the file descriptors nor keep a peer out.
+func (t *Transport) awaitGreeting(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Now().Add(t.options.GreetingTimeout))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.ungreeted) == maxUngreeted {
+		_ = t.ungreeted[0].Close()
+		t.ungreeted = t.ungreeted[1:]
+	}
+	t.ungreeted = append(t.ungreeted, conn)
+}
+
+func (t *Transport) greeted(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Time{})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ungreeted = slices.DeleteFunc(t.ungreeted, func(other net.Conn) bool { return other == conn })
 }
 
 func (t *Transport) countBound(kind portKind, change int) {

@@ -64,6 +64,7 @@ type Transport struct {
 	servesObservers  bool
 	voters           map[quorum.ServerID]*electionPeer
 	lastAnonymous    quorum.ServerID
+	ungreeted        []net.Conn // oldest first
 	lastLink         zab.Link
 
 	// These belong to the goroutine that owns the Node.

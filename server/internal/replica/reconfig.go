@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -44,6 +45,8 @@ func (l *leader) nextMembership(q *proto.Reconfig, caller datatree.Caller) (*quo
 	case errors.Is(err, quorum.ErrNotNumber):
 		return nil, proto.MarshallingError
 	case err != nil, len(next.Voters()) < l.options.MinVoters, next.MultiAddress() && !l.options.MultiAddress:
+		return nil, proto.BadArguments
+	case len(next.String()) > peer.MaxNotification/2: // Every vote has to carry it.
 		return nil, proto.BadArguments
 	case !l.node.HasSyncedQuorum(next):
 		return nil, proto.NewConfigNoQuorum

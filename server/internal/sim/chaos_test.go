@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -35,12 +36,16 @@ func randomSetup(seed uint64) setup {
 		backlogBytes: pick(w, []int{4000, 1 << 24, 1 << 24}),
 		lastCounter:  pick(w, []uint32{25, 0xfffffffe, 0xfffffffe, 0xfffffffe}),
 		maxDelay:     pick(w, []time.Duration{time.Millisecond, 5 * time.Millisecond, 30 * time.Millisecond}),
+		snapTime:     pick(w, []time.Duration{0, 0, 0, 0, 0, tick, 2 * initTime}),
 		maxDiskTime:  pick(w, []time.Duration{time.Millisecond, 4 * time.Millisecond, 15 * time.Millisecond}),
 	}
 	if s.reconfig {
 		s.spares = w.random.IntN(2)
-	} else {
+	}
+	if s.spares == 0 {
 		s.weighted = w.chance(0.1)
+	}
+	if !s.reconfig { // A reconfig may leave no follower to serve the observers.
 		s.observerMasters = s.observers > 0 && w.chance(0.4)
 	}
 	return s
@@ -80,6 +85,31 @@ func (w *world) chaos() {
 		}
 	}
 	w.converge()
+	if w.chance(0.25) {
+		w.demandExpiry()
+	}
+}
+
+// demandExpiry keeps one client pinging some member. Its session must live on,
+// and all the abandoned ones must end.
+func (w *world) demandExpiry() {
+	c, m := w.newClient(), &w.ledger.model
+	members := w.ledger.membership.Servers()
+	s, kept := w.server(pick(w, members).ID), proto.SessionID(0)
+	for end := w.now + 2*sessionTimeout; w.now < end; w.run(tick) {
+		if c.conn == nil {
+			c.connect(s)
+		} else if c.joined {
+			c.do(&call{op: proto.OpPing})
+			kept = cmp.Or(kept, c.session)
+		}
+	}
+	if kept == 0 || m.closed[kept] {
+		w.failf("session %v has expired, or never began, though its client pings %v", kept, s)
+	}
+	c.disconnect()
+	w.await("the abandoned sessions to expire", func() bool { return m.open == 0 })
+	w.reach("expiry demanded")
 }
 
 // work keeps a client connected, and sending bursts of requests while busy.

@@ -14,6 +14,7 @@ type model struct {
 	authors map[proto.Zxid]author
 	closed  map[proto.SessionID]bool
 	global  map[proto.SessionID]bool
+	open    int // sessions
 }
 
 type change struct {
@@ -46,7 +47,11 @@ func (m *model) apply(x *txn.Txn) {
 			m.changes[op.Path] = append(m.changes[op.Path], change{zxid: x.Zxid})
 		case op.Type == proto.OpCreateSession:
 			m.global[x.Session] = true
+			m.open++
 		case op.Type == proto.OpCloseSession:
+			if m.global[x.Session] && !m.closed[x.Session] {
+				m.open--
+			}
 			m.closed[x.Session] = true
 			for _, path := range op.Paths {
 				m.changes[path] = append(m.changes[path], change{zxid: x.Zxid})

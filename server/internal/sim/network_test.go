@@ -55,9 +55,10 @@ func (w *world) heal() {
 type pipe struct {
 	world *world
 	route
-	queue []func()
-	busy  bool
-	cut   bool
+	queue     []func()
+	notBefore time.Duration // a long stream is in the way
+	busy      bool
+	cut       bool
 }
 
 func (p *pipe) send(deliver func()) {
@@ -76,6 +77,10 @@ func (p *pipe) deliver() {
 	w := p.world
 	if w.net.blocked[p.route] {
 		w.net.stalled = append(w.net.stalled, p)
+		return
+	}
+	if w.now < p.notBefore {
+		w.after(p.notBefore-w.now, p.deliver)
 		return
 	}
 	n := len(p.queue)
@@ -343,6 +348,16 @@ func (p *process) SendSnapshot(link zab.Link, s zab.Snapshot) {
 	}
 	w.tracef("%v -> s%d SNAP %v", p, e.out.to, s.Zxid)
 	w.reach("SNAP")
+	e.out.notBefore = w.now + w.snapTime
+	for at := tick / 4; at < w.snapTime; at += tick / 4 {
+		w.after(at, func() {
+			for _, side := range []*end{e, e.other} {
+				if !e.closed && !e.other.closed {
+					side.owner.Report(func(n *zab.Node) { n.Progressed(side.link) })
+				}
+			}
+		})
+	}
 	e.send(func(to *end) {
 		var stream bytes.Buffer
 		err := s.Encode(&stream)

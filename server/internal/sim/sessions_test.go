@@ -18,7 +18,7 @@ func startAlone(w *world) (*server, *client) {
 // A client that has lost its connection looks whether its create happened. It
 // must not be told no, and then have it happen.
 func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
-	_, failure := play(1, plain(1), traceOutput(), func(w *world) {
+	mustPlay(t, plain(1), func(w *world) {
 		s, old := startAlone(w)
 		s.diskStalled = true
 		old.do(create("/first", "", proto.Persistent))
@@ -42,13 +42,10 @@ func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
 			w.failf("the old connection's writes do not end at the resume")
 		}
 	})
-	if failure != "" {
-		t.Error(failure)
-	}
 }
 
 func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T) {
-	_, failure := play(1, plain(1), traceOutput(), func(w *world) {
+	mustPlay(t, plain(1), func(w *world) {
 		s, c := startAlone(w)
 		s.process.pause(true)
 		w.run(tick / 2)
@@ -61,7 +58,4 @@ func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T)
 		}
 		w.await("it to expire once it is silent", func() bool { return w.ledger.model.closed[c.session] })
 	})
-	if failure != "" {
-		t.Error(failure)
-	}
 }

@@ -32,7 +32,7 @@ type setup struct {
 	backlogBytes int
 	lastCounter  uint32
 
-	maxDelay, maxDiskTime time.Duration
+	maxDelay, maxDiskTime, snapTime time.Duration
 }
 
 // plain suits a schedule that is written by hand.
