@@ -1,269 +1,53 @@
-// Package server runs one ZabKeeper server. It is the shell around the replica:
-// goroutines, sockets, files and clocks. Many servers can share a process.
+// Package server runs one ZabKeeper server. Many can share a process. For tests,
+// package servertest is simpler.
 package server
 
 import (
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
-	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
-	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
-	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/server/internal/shell"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/transport"
-	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // Version is the Apache release whose behaviour the server has, then its own.
 const Version = admin.Version
 
-const (
-	httpTimeout = 30 * time.Second
-	maxScrapers = 32
-)
-
 // A Server is running from Start until Stop.
-type Server struct {
-	config  *config.Config
-	log     zerolog.Logger
-	peerLog zerolog.Logger // a member that cannot join must not flood the log
-	stats   metrics.Stats
-	started time.Time
+type Server struct{ shell *shell.Server }
 
-	store   *store.Store
-	disk    *disk.Disk
-	replica *replica.Replica
-	port    *cnxn.Port
-	peers   *transport.Transport // nil when standalone
-	metrics *http.Server
-
-	clientLine string // the client address in this server's own line; the replica's goroutine has it
-
-	inbox    inbox
-	diskBell bell
-	running  sync.WaitGroup
-	stopping chan struct{}
-	failed   chan struct{}
-
-	failOnce, stopOnce sync.Once
-	err                error
-}
-
-// Start recovers the data and begins to serve.
-func Start(c *config.Config, log zerolog.Logger) (*Server, error) { return launch(c, log, false) }
-
-// StartIsolated is Start for a member that is cut off, as by Isolate, before it
-// has sent its first vote.
-func StartIsolated(c *config.Config, log zerolog.Logger) (*Server, error) {
-	return launch(c, log, true)
-}
-
-func launch(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error) {
-	s := &Server{
-		config: c, log: log, started: time.Now(),
-		peerLog: log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute}),
-		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
-	}
-	if err := s.start(isolated); err != nil {
-		return nil, errors.Join(err, s.Stop())
-	}
-	return s, nil
-}
-
-func (s *Server) start(isolated bool) (err error) {
-	// The lock and the ports come first: they fail at once, and loading can be slow.
-	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
-		return err
-	}
-	if s.port, err = cnxn.Listen(s.config.Client, !s.config.Standalone); err != nil {
-		return err
-	}
-	metricsListener, metricsErr := s.listenForMetrics()
-	if metricsErr != nil && !s.config.Metrics.Optional {
-		return metricsErr
-	}
-	s.announce(metricsListener, metricsErr)
-	if err := s.load(); err != nil {
-		if metricsListener != nil {
-			_ = metricsListener.Close()
-		}
-		return err
-	}
-	reporter := &admin.Reporter{Whitelist: s.config.Whitelist, Stats: &s.stats, Status: s.status}
-	s.port.Serve(cnxn.Options{
-		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
-	})
-	s.Isolate(isolated)
-	s.step(s.replica.Node().Start)
-	s.running.Go(s.runReplica)
-	s.running.Go(s.runDisk)
-	if metricsListener != nil {
-		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, ConnState: limitConnections(maxScrapers)}
-		s.running.Go(func() { _ = s.metrics.Serve(metricsListener) })
-	}
-	return nil
-}
-
-func (s *Server) listenForMetrics() (net.Listener, error) {
-	if s.config.Metrics.Addr == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", s.config.Metrics.Addr)
+// Start recovers the data and begins to serve, or in an ensemble to look for a
+// leader.
+func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
+	s, err := shell.Start(c, log, false)
 	if err != nil {
-		return nil, fmt.Errorf("metrics port: %w", err)
+		return nil, err
 	}
-	return listener, nil
+	return &Server{s}, nil
 }
 
-// limitConnections keeps HTTP clients from taking the file descriptors that the data needs.
-func limitConnections(limit int32) func(net.Conn, http.ConnState) {
-	var open atomic.Int32
-	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew && open.Add(1) > limit {
-			_ = conn.Close()
-		} else if state == http.StateClosed {
-			open.Add(-1)
-		}
-	}
-}
-
-func (s *Server) announce(metricsListener net.Listener, metricsErr error) {
-	listening := s.log.Info().Str("version", Version).Str("clients", s.Addr())
-	if metricsListener != nil {
-		listening.Str("metrics", fmt.Sprintf("http://%v/metrics", metricsListener.Addr()))
-	}
-	listening.Msg("listening")
-	dataDir, _ := filepath.Abs(s.config.Storage.DataDir) // The store has opened both.
-	logDir, _ := filepath.Abs(s.config.Storage.DataLogDir)
-	s.log.Info().Str("dataDir", dataDir).Str("dataLogDir", logDir).Msg("keeping data")
-	if metricsErr != nil {
-		s.log.Warn().Err(metricsErr).Msg("going on without /metrics")
-	}
-	for _, warning := range s.config.Warnings {
-		s.log.Warn().Msg(warning)
-	}
-}
-
-func (s *Server) load() error {
-	s.disk = disk.New(s.store, s.diskOptions(), host{s})
-	state, recovered, err := s.disk.Load()
-	if err != nil {
-		return err
-	}
-	if recovered.History.Last() < 0 && s.config.Standalone {
-		return fmt.Errorf("%w: %s is empty and db.autocreate is false; to start empty, create a file named initialize there",
-			store.ErrUnusable, s.config.Storage.DataLogDir)
-	}
-	var network zab.Network
-	if !s.config.Standalone {
-		self, _ := s.config.Membership.Server(s.config.ID)
-		s.clientLine = self.ClientAddress()
-		s.peers = transport.New(s.transportOptions(), host{s})
-		network = reconfigurer{s.peers, s}
-	}
-	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk, network)
-	counts := s.status().Counts
-	s.log.Info().Stringer("zxid", recovered.History.Last()).Int("znodes", counts.Znodes).Int("sessions", counts.Sessions).
-		Dur("took_ms", s.elapsed()).Msg("recovered")
-	return nil
-}
-
-func (s *Server) status() metrics.Status {
-	status := s.replica.Status()
-	status.Uptime = s.elapsed()
-	return status
-}
-
-// Addr returns the host and port on which clients are served, or "" if none is set.
-func (s *Server) Addr() string { return s.port.Addr() }
-
-// CloseConnections cuts every client's connection. Their sessions go on.
-func (s *Server) CloseConnections() { s.port.CloseConnections() }
-
-// Isolate cuts a member off from the other servers, or with false lets it reach
-// them again. Clients can still reach it.
-func (s *Server) Isolate(on bool) {
-	if s.peers != nil {
-		s.peers.Isolate(on)
-	}
-}
-
-// Leader returns the id and epoch of the leader that this server is, or is up
-// to date with, if there is one.
-func (s *Server) Leader() (id, epoch int64, ok bool) {
-	peer := s.replica.Status().Peer
-	return int64(peer.Leader), peer.Epoch, peer.Role >= zab.Leading
-}
+// Addr returns the host and port on which clients are served, or "" if there is none.
+func (s *Server) Addr() string { return s.shell.Addr() }
 
 // Mode returns "standalone", "leader", "follower", "observer" or "read-only",
 // or "" while clients are not served.
-func (s *Server) Mode() string { return s.replica.Status().Mode }
+func (s *Server) Mode() string { return s.shell.Mode() }
 
-// ExpireSession ends a session as its timeout would. It reports whether the
-// session was alive, and this server's to expire: in an ensemble that is the
-// leader, unless the session is local. The end is committed soon after.
-func (s *Server) ExpireSession(id int64) bool {
-	alive := make(chan bool, 1)
-	s.inbox.post(func() { alive <- s.replica.Expire(proto.SessionID(id)) })
-	select {
-	case was := <-alive:
-		return was
-	case <-s.stopping:
-		return false
-	}
-}
+// Leader returns the id and epoch of the leader that this server is, or is up
+// to date with, if there is one.
+func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 
-func (s *Server) fail(err error) {
-	s.failOnce.Do(func() {
-		s.stats.Unrecoverable.Add(1)
-		s.err = err
-		close(s.failed)
-	})
-}
-
-// Failed is closed when the server cannot go on. It acknowledges no more
-// writes; call Stop, which returns the cause.
-func (s *Server) Failed() <-chan struct{} { return s.failed }
+// Failed is closed when the server cannot go on. Call Stop, which returns the cause.
+func (s *Server) Failed() <-chan struct{} { return s.shell.Failed() }
 
 // Stop closes the ports and the files, and waits for every goroutine. Sessions
 // are kept for the next start.
-func (s *Server) Stop() error {
-	s.stopOnce.Do(func() {
-		if s.port != nil {
-			s.port.Close()
-		}
-		if s.metrics != nil {
-			_ = s.metrics.Close()
-		}
-		if s.disk != nil {
-			s.disk.Cancel()
-		}
-		close(s.stopping)
-		s.running.Wait()
-		if s.peers != nil {
-			s.peers.Stop()
-		}
-		if s.store != nil {
-			if err := s.store.Close(); s.err == nil {
-				s.err = err
-			}
-		}
-	})
-	return s.err
-}
+func (s *Server) Stop() error { return s.shell.Stop() }
 
 // ExitStatus returns the status with which Apache exits after such an error.
 // It is never 0.

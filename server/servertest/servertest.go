@@ -17,8 +17,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/zabkeeper/zabkeeper/server"
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/shell"
 )
 
 // defaults suit tests: any number of connections, session timeouts from 0.2 s
@@ -38,7 +38,7 @@ type Server struct {
 	dir      string
 	args     []string
 	addr     string
-	running  *server.Server
+	running  *shell.Server
 	isolated bool
 	log      syncBuffer
 }
@@ -95,11 +95,7 @@ func (s *Server) start() {
 	if err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
-	start := server.Start
-	if s.isolated {
-		start = server.StartIsolated
-	}
-	if s.running, err = start(c, zerolog.New(&s.log).With().Timestamp().Logger()); err != nil {
+	if s.running, err = shell.Start(c, zerolog.New(&s.log).With().Timestamp().Logger(), s.isolated); err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
 }
