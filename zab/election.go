@@ -117,7 +117,7 @@ func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
 	case b.zxid == -1 || e.history.Last() == -1: // A server without data has no say.
 		return
-	case !e.isVoter(b.leader):
+	case !e.active.IsVoter(b.leader): // A proposed voter cannot lead yet.
 		return
 	case b.round < e.voter.round && e.voter.vote != noVote: // Nobody takes a round from an empty vote.
 		return

@@ -3,6 +3,7 @@ package sim
 import (
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -54,4 +55,21 @@ func promoteAndLoseAVoter(w *world) {
 	if !w.ledger.membership.IsVoter(4) {
 		w.failf("the interrupted reconfig was not finished")
 	}
+}
+
+// A joiner votes for itself until it hears of the real membership. It cannot
+// lead that one, and members without the proposal would not even count the vote.
+func TestAVoteForAServerThatIsOnlyProposedIsNotTakenUp(t *testing.T) {
+	s := plain(3)
+	s.reconfig, s.spares = true, 1
+	mustPlay(t, s, func(w *world) {
+		s1 := w.servers[0]
+		s1.active, s1.proposed = s1.active.WithVersion(1<<32), w.servers[3].active.WithVersion(1<<32|5)
+		s1.start()
+		w.run(tick)
+		s1.process.Report(func(n *zab.Node) { n.Notified(4, peer.Notification{Leader: 4, Round: 1}) })
+		if w.run(2 * tick); s1.process.sockets.lastVote[2].Leader != 1 {
+			w.failf("server 1 votes for %d", s1.process.sockets.lastVote[2].Leader)
+		}
+	})
 }
