@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -21,16 +20,8 @@ type broadcast struct {
 	deferred []Txn
 	reconfig *quorum.Membership // from Propose until its commit
 
-	answers   []pendingAnswer
+	answers   answers
 	exhausted bool // the zxid counter has run out
-}
-
-// A pendingAnswer goes out right after the commit of the last proposal that
-// came before its question. Apache's learners rely on that place in the stream.
-type pendingAnswer struct {
-	after  proto.Zxid
-	to     Link
-	packet peer.Packet
 }
 
 func (l *leader) propose(t Txn, membership *quorum.Membership) {
@@ -70,28 +61,10 @@ func (l *leader) broadcastTxn(t Txn) {
 
 func (l *leader) write(from Link, f peer.Forwarded) { l.machine.Write(from, f) }
 
-func (l *leader) sync(from Link, _ peer.Forwarded) {
-	l.answerInTurn(from, peer.Packet{Type: peer.Sync})
-}
-
-// revalidate answers in turn as well, so that a session which moves finds its
-// earlier writes applied.
-func (l *leader) revalidate(from Link, s peer.Session) {
-	data := jute.AppendBool(jute.AppendLong(nil, s.ID), l.machine.Resume(from, s))
-	l.answerInTurn(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: data})
-}
-
-func (l *leader) answerInTurn(to Link, p peer.Packet) {
-	if l.history.applied == len(l.history.txns) && len(l.deferred) == 0 && !l.exhausted {
-		l.answer(to, p)
-		return
-	}
-	l.answers = append(l.answers, pendingAnswer{l.next - 1, to, p})
-}
-
 // flushBroadcast returns when the pending proposals will have waited too long.
 func (l *leader) flushBroadcast() time.Duration {
 	before := l.history.lastApplied()
+	l.confirmLeadership()
 	if l.commit(l.quorumMark()); l.role != role(l) {
 		return never
 	}
@@ -142,10 +115,10 @@ func (l *leader) quorumMark() proto.Zxid {
 
 func (l *leader) commit(through proto.Zxid) {
 	nextLeader := l.options.ID
-	for l.history.lastApplied() < through {
+	for l.sendAnswers(through); l.history.lastApplied() < through; l.sendAnswers(through) {
 		stop := through
-		if len(l.answers) > 0 {
-			stop = min(stop, l.answers[0].after)
+		if len(l.answers.waiting) > 0 {
+			stop = min(stop, l.answers.waiting[0].after)
 		}
 		for _, t := range l.history.pendingThrough(stop) {
 			if l.proposed == nil || l.proposed.Version() != t.Zxid {
@@ -158,11 +131,6 @@ func (l *leader) commit(through proto.Zxid) {
 			l.announce(t, &nextLeader)
 		}
 		l.apply(stop)
-		for len(l.answers) > 0 && l.answers[0].after <= stop {
-			a := l.answers[0]
-			l.answers = l.answers[1:]
-			l.answer(a.to, a.packet)
-		}
 	}
 	if nextLeader != l.options.ID {
 		l.handOver(nextLeader)

@@ -141,7 +141,10 @@ func (l *learner) ping(zxid proto.Zxid) {
 	if l.phase != upToDate {
 		return // Apache takes the first packet for the ACK of NEWLEADER.
 	}
-	touched := l.machine.Touched()
+	var touched []peer.Session
+	if zxid >= 0 { // A round for syncs may come very often, and wants only the echo.
+		touched = l.machine.Touched()
+	}
 	if len(touched) == 0 {
 		l.network.Send(l.link, peer.Packet{Type: peer.Ping, Zxid: zxid, Data: []byte{}})
 	}

@@ -41,6 +41,8 @@ type handler struct {
 	// that reconnects may be told to truncate what it had acknowledged.
 	acked proto.Zxid
 
+	asked, echoed round
+
 	// Apache's learners mishandle what comes between NEWLEADER and UPTODATE.
 	held      []peer.Packet
 	heldBytes int
@@ -169,6 +171,9 @@ func (m *master) receive(h *handler, p peer.Packet, s server) error {
 	case p.Type == peer.Request:
 		return forward(h.link, p, s)
 	case p.Type == peer.Ping:
+		if round(-p.Zxid) == h.asked {
+			h.echoed = h.asked
+		}
 		sessions, err := p.Sessions()
 		if err == nil {
 			m.machine.Touch(sessions)

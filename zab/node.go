@@ -180,7 +180,7 @@ func (n *Node) Status() Status {
 	switch r := n.role.(type) {
 	case *leader:
 		r.count(&s)
-		s.PendingSyncs = len(r.answers)
+		s.PendingSyncs = len(r.answers.waiting)
 	case *learner:
 		r.observers.count(&s)
 	}
@@ -227,7 +227,8 @@ func (n *Node) Forward(f peer.Forwarded) {
 }
 
 // Sync is answered by Machine.Synced once all that the leader has proposed by
-// the time it hears of f is applied here.
+// the time it hears of f is applied here. A ZabKeeper leader also makes sure
+// that it still was the leader then.
 func (n *Node) Sync(f peer.Forwarded) { n.role.(server).sync(0, f) }
 
 // Revalidate asks the leader to resume a session on this server. It is answered

@@ -239,9 +239,12 @@ func TestAFollowerThatReconnectsLosesItsAcks(t *testing.T) {
 func TestSyncComesRightAfterTheCommitOfWhatWasOutstanding(t *testing.T) {
 	m := newSubject(t).having("1:1 1:2")
 	f := m.lead(2)[0]
-	f.request(7, 1, syncCall()).expect("SYNC 0:0")
+	round := f.request(7, 1, syncCall()).expect("PING")[0]
+	m.step(func() { m.node().Packet(f.link, round) })
+	f.expect("SYNC 0:0")
+	// The next round gets no echo: the ACK of a later proposal proves as much.
 	f.propose(2).request(7, 2, syncCall()).request(8, 1, syncCall()).propose(1).request(7, 3, syncCall()).propose(1)
-	f.expect("PROPOSAL 2:1, PROPOSAL 2:2, PROPOSAL 2:3, PROPOSAL 2:4")
+	f.expect("PROPOSAL 2:1, PROPOSAL 2:2, PING -2, PROPOSAL 2:3, PROPOSAL 2:4")
 	m.holdDisk()
 	f.propose(1).expect("PROPOSAL 2:5")
 	m.step(func() {
@@ -321,7 +324,8 @@ func TestProposalsWaitWhileTheWindowIsFull(t *testing.T) {
 	m := newSubject(t)
 	m.options.Zab.WindowBytes = 1
 	f := m.having("1:1 1:2").lead(2)[0]
-	f.propose(2).request(7, 1, syncCall()).expect("PROPOSAL 2:1")
+	round := f.propose(2).request(7, 1, syncCall()).expect("PROPOSAL 2:1, PING")[1]
+	m.step(func() { m.node().Packet(f.link, round) })
 	f.say("ACK 2:1").expect("COMMIT 2:1, PROPOSAL 2:2")
 	f.say("ACK 2:2").expect("COMMIT 2:2, SYNC 0:0")
 }

@@ -234,8 +234,7 @@ func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Read
 		c.checkWrite(k)
 	case k.op == proto.OpGetData:
 		c.checkRead(k, r)
-	// Only a deposed leader may answer with less than was committed.
-	case k.op == proto.OpSync && zxid < k.committed && zxid.Epoch() == k.committed.Epoch():
+	case k.op == proto.OpSync && zxid < k.committed:
 		w.failf("%v syncs to %v after %v was committed", c, zxid, k.committed)
 	}
 	c.seen = zxid
