@@ -9,19 +9,30 @@ import (
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-// statusUsage is Apache's exit status for wrong arguments or settings.
-const statusUsage = 2
+const (
+	statusFailure = 1
+	statusUsage   = 2 // Apache's, for wrong arguments or settings
+)
 
-func main() {
-	status := 0
+func main() { os.Exit(run(os.Args[1:], func(*cobra.Command) {})) }
+
+// run returns the exit status. Tests give the commands other streams in prepare.
+func run(args []string, prepare func(root *cobra.Command)) (status int) {
+	failure := statusUsage
 	root := &cobra.Command{
 		Use:     "zabkeeper",
 		Short:   "A drop-in replacement for the Apache ZooKeeper server",
 		Version: server.Version,
+		// From here on an error is the work's, not the command line's.
+		PersistentPreRun: func(cmd *cobra.Command, _ []string) { failure, cmd.SilenceUsage = statusFailure, true },
 	}
-	root.AddCommand(serveCommand(&status))
+	root.AddCommand(
+		serveCommand(&status),
+	)
+	root.SetArgs(args)
+	prepare(root)
 	if root.Execute() != nil {
-		status = statusUsage
+		return failure
 	}
-	os.Exit(status)
+	return status
 }
