@@ -1,0 +1,66 @@
+// Package word sends four-letter words to ZabKeeper or Apache ZooKeeper.
+package word
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+)
+
+const maxAnswer = 16 << 20
+
+// The two refusals of a server that is running.
+var (
+	ErrNotAllowed = errors.New("not in 4lw.commands.whitelist")
+	ErrNotServing = errors.New("not serving requests")
+)
+
+// Ask returns the answer to a word of the server at host:port. It waits no
+// longer than ctx lasts.
+func Ask(ctx context.Context, addr, word string) (string, error) {
+	answer, err := exchange(ctx, addr, word)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", fmt.Errorf("no answer to %s: %w", word, ctx.Err())
+	case err != nil:
+		return "", err
+	case answer == "":
+		return "", fmt.Errorf("no answer to %s: the connection was closed", word)
+	case len(answer) > maxAnswer:
+		return "", fmt.Errorf("the answer to %s is longer than %d bytes", word, maxAnswer)
+	case strings.HasPrefix(answer, word+" is not executed because"):
+		return "", fmt.Errorf("%s is %w", word, ErrNotAllowed)
+	case strings.HasPrefix(answer, "This ZooKeeper instance is not currently serving"):
+		return "", ErrNotServing
+	}
+	return answer, nil
+}
+
+func exchange(ctx context.Context, addr, word string) (string, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := io.WriteString(conn, word); err != nil {
+		return "", err
+	}
+	answer, err := io.ReadAll(io.LimitReader(conn, maxAnswer+1))
+	return string(answer), err
+}
+
+// Fields splits each line of an answer at its first separator: ": " for srvr,
+// "\t" for mntr, "=" for conf.
+func Fields(answer, separator string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(answer) {
+		if key, value, ok := strings.Cut(line, separator); ok {
+			fields[key] = strings.TrimSpace(value)
+		}
+	}
+	return fields
+}
