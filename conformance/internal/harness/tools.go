@@ -20,6 +20,9 @@ const (
 	Apache38  Kind = "Apache38"  // from Debian
 )
 
+// BinaryVariable is the environment variable that gives the absolute path of another ZabKeeper to test.
+const BinaryVariable = "ZABKEEPER_BINARY"
+
 // quickJVM trades peak speed for a short start, which is most of a test's time.
 func quickJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m"}
@@ -29,6 +32,9 @@ func quickJVM() []string {
 func serverCommand(kind Kind, jvm []string) ([]string, error) {
 	switch kind {
 	case ZabKeeper:
+		if binary := os.Getenv(BinaryVariable); binary != "" {
+			return []string{binary, "serve"}, nil
+		}
 		binary, err := projectFile("bin/zabkeeper", "make build")
 		return []string{binary, "serve"}, err
 	case Apache39:
