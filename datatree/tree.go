@@ -7,6 +7,7 @@
 package datatree
 
 import (
+	"iter"
 	"maps"
 	"strings"
 	"sync/atomic"
@@ -185,6 +186,21 @@ func (n Node) ChildrenSize() (count, nameBytes int) {
 // Children yields the names of the children in order.
 func (n Node) Children(yield func(string) bool) {
 	n.znode.eachChild(func(name string, _ *znode) bool { return yield(name) })
+}
+
+// ChildrenFrom yields the names of the children from first on, which need not
+// be one of them.
+func (n Node) ChildrenFrom(first string, descending bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		visit := func(name string, _ *znode) bool { return yield(name) }
+		switch children := n.znode.children; {
+		case children == nil:
+		case descending:
+			children.byName.Descend(first, visit)
+		default:
+			children.byName.Ascend(first, visit)
+		}
+	}
 }
 
 // Freeze keeps n as it is now, for use beside later calls of Apply. It takes

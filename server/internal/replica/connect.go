@@ -16,10 +16,8 @@ func (r *Replica) connect(q *request) {
 	c.timeout = min(max(asked, r.options.MinSessionTimeout), r.options.MaxSessionTimeout)
 	password := hello.Session.Password()
 	switch {
-	case r.mode == notServing:
+	case !r.serves(hello.ReadOnly):
 		r.turnAway(q, "") // Clients keep trying; the election is logged already.
-	case r.mode == readOnly && (!hello.ReadOnly || !r.options.LocalSessions):
-		r.turnAway(q, "")
 	case hello.LastZxidSeen > r.zxid():
 		r.turnAway(q, fmt.Sprintf("the client has seen zxid %v, and this server is at %v", hello.LastZxidSeen, r.zxid()))
 	case hello.Session == 0:
@@ -40,6 +38,14 @@ func (r *Replica) connect(q *request) {
 		r.resumes.push(q)
 		r.node.Revalidate(peer.Session{ID: hello.Session, Timeout: int32(c.timeout.Milliseconds())})
 	}
+}
+
+// serves reports whether a new client is taken now.
+func (r *Replica) serves(acceptsReadOnly bool) bool {
+	if r.mode == readOnly {
+		return acceptsReadOnly && r.options.LocalSessions
+	}
+	return r.mode != notServing
 }
 
 // turnAway closes without a response, so that the client tries another server.

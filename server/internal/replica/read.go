@@ -120,14 +120,22 @@ func appendChildren(f *outbox.Frames, n datatree.Node) {
 	}
 }
 
+// lookUpACL returns the znode at path, with its ACL as the caller may see it.
+func (r *Replica) lookUpACL(path string, ids []proto.ID) (datatree.Node, []proto.ACL, proto.Code) {
+	n, code := r.lookUp(r.options.Auth, path, ids, proto.PermRead|proto.PermAdmin)
+	if code != proto.OK {
+		return n, nil, code
+	}
+	if !r.options.Auth.Allows(ids, n.ACL(), proto.PermAdmin) {
+		return n, auth.Masked(n.ACL()), proto.OK
+	}
+	return n, n.ACL(), proto.OK
+}
+
 func (r *Replica) getACL(f *outbox.Frames, q *request) proto.Code {
-	n, code := r.lookUp(r.options.Auth, q.Path, q.ids, proto.PermRead|proto.PermAdmin)
+	n, acl, code := r.lookUpACL(q.Path, q.ids)
 	if code != proto.OK {
 		return code
-	}
-	acl := n.ACL()
-	if !r.options.Auth.Allows(q.ids, acl, proto.PermAdmin) {
-		acl = auth.Masked(acl)
 	}
 	f.Buf = proto.AppendACLs(f.Buf, acl)
 	appendStat(f, n)

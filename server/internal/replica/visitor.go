@@ -1,0 +1,131 @@
+package replica
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+)
+
+// Why a Visitor is refused.
+var (
+	ErrNotServing   = errors.New("this server is not serving clients")
+	ErrAuthFailed   = errors.New("the credentials were refused")
+	ErrAuthRequired = errors.New("this server requires authentication")
+	ErrNoAuth       = errors.New("the ACL does not allow reading this znode")
+	ErrNoNode       = errors.New("there is no such znode")
+)
+
+// A Visitor reads the tree without a session, under the checks that a client
+// meets. Any goroutine may use it. Each call holds the tree's lock once.
+type Visitor struct {
+	replica *Replica
+	ids     []proto.ID
+}
+
+// Visit returns a Visitor that has the identities of a client at address which
+// has sent these credentials of the digest scheme.
+func (r *Replica) Visit(address netip.Addr, credentials []string) (Visitor, error) {
+	ids := auth.Initial(address)
+	for _, credential := range credentials {
+		var ok bool
+		if ids, ok = r.options.Auth.Authenticate(ids, "digest", []byte(credential)); !ok {
+			r.stats.AuthFailed.Add(1)
+			return Visitor{}, ErrAuthFailed
+		}
+	}
+	if !r.options.Auth.Admits(ids) {
+		return Visitor{}, ErrAuthRequired
+	}
+	return Visitor{r, ids}, nil
+}
+
+func (v Visitor) read(look func(*Replica) proto.Code) error {
+	r := v.replica
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if !r.serves(true) {
+		return ErrNotServing
+	}
+	switch look(r) {
+	case proto.OK:
+		return nil
+	case proto.NoAuth:
+		return ErrNoAuth
+	}
+	return ErrNoNode
+}
+
+// Exists is a client's exists.
+func (v Visitor) Exists(path string) (stat proto.Stat, err error) {
+	err = v.read(func(r *Replica) proto.Code {
+		n, code := r.lookUp(r.options.Auth, path, v.ids, proto.PermRead)
+		if code == proto.OK {
+			stat = n.Stat()
+		}
+		return code
+	})
+	return stat, err
+}
+
+// A Znode is what getACL and getData tell at one moment.
+type Znode struct {
+	Stat     proto.Stat
+	ACL      []proto.ACL
+	Readable bool // the admin permission alone shows no data
+	Data     []byte
+}
+
+// Get is a client's getACL and getData. The slices must not be changed.
+func (v Visitor) Get(path string) (z Znode, err error) {
+	err = v.read(func(r *Replica) proto.Code {
+		n, acl, code := r.lookUpACL(path, v.ids)
+		if code != proto.OK {
+			return code
+		}
+		z.Stat, z.ACL = n.Stat(), acl
+		if _, code := r.lookUp(r.options.Auth, path, v.ids, proto.PermRead); code == proto.OK {
+			z.Readable, z.Data = true, n.Data()
+		}
+		return proto.OK
+	})
+	return z, err
+}
+
+// A Range selects children by name.
+type Range struct {
+	Prefix     string
+	After      string // in the order of the listing; "" for its start
+	Descending bool
+}
+
+// Children is a part of a client's getChildren: up to limit names. Its cost does
+// not depend on how many others there are.
+func (v Visitor) Children(path string, in Range, limit int) (names []string, err error) {
+	first := max(in.Prefix, in.After)
+	if in.Descending {
+		first = in.Prefix + "\xff" // No UTF-8 has this byte.
+		if in.After != "" {
+			first = min(first, in.After)
+		}
+	}
+	err = v.read(func(r *Replica) proto.Code {
+		n, code := r.lookUp(r.options.Auth, path, v.ids, proto.PermRead)
+		if code != proto.OK {
+			return code
+		}
+		for name := range n.ChildrenFrom(first, in.Descending) {
+			if name == in.After {
+				continue
+			}
+			if len(names) == limit || !strings.HasPrefix(name, in.Prefix) {
+				break
+			}
+			names = append(names, name)
+		}
+		return proto.OK
+	})
+	return names, err
+}
