@@ -55,6 +55,8 @@ func ExitStatus(err error) int {
 	switch {
 	case errors.Is(err, store.ErrUnusable):
 		return 3
+	case errors.Is(err, shell.ErrAdminPort):
+		return 4
 	case errors.Is(err, disk.ErrSnapshot):
 		return 10
 	case errors.Is(err, transport.ErrBind):

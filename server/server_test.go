@@ -13,7 +13,7 @@ import (
 func TestWithoutAClientPortNothingIsOpened(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "zoo.cfg")
-	if err := os.WriteFile(file, []byte("dataDir="+dir), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("admin.enableServer=false\ndataDir="+dir), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	c, err := config.Load([]string{file}, func(string) string { return "" })

@@ -28,6 +28,7 @@ standaloneEnabled=false
 maxClientCnxns=0
 4lw.commands.whitelist=*
 forceSync=no
+admin.enableServer=false
 preAllocSize=64
 `
 

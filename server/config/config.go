@@ -30,6 +30,7 @@ type Config struct {
 	Auth     Auth
 	Ensemble Ensemble
 	Metrics  Metrics
+	Admin    Admin
 
 	Whitelist Whitelist // 4lw.commands.whitelist
 

@@ -38,7 +38,7 @@ func TestManualMatchesTheTable(t *testing.T) {
 		table[s.class] = append(table[s.class], row)
 	}
 	for c, heading := range map[class]string{
-		honoured: "Settings", refused: "Refused settings", admin: "Admin server settings", tuning: "Settings without effect",
+		honoured: "Settings", refused: "Refused settings", tuning: "Settings without effect",
 	} {
 		manual := documented(t, heading, c)
 		for _, row := range table[c] {

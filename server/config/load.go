@@ -16,6 +16,7 @@ clientPort=2181
 clientPortAddress=127.0.0.1
 metricsProvider.className=` + prometheusProvider + `
 metricsProvider.httpHost=127.0.0.1
+admin.serverAddress=127.0.0.1
 4lw.commands.whitelist=ruok, srvr, mntr, envi, isro
 `
 
@@ -98,6 +99,8 @@ type loader struct {
 	peerType                string
 	enforceAuth             bool
 	adminEnabled            bool
+	adminHost               string
+	adminPort               int
 }
 
 func newLoader(file string) *loader {

@@ -16,6 +16,7 @@ func (l *loader) resolveSettings() {
 	l.resolveTimes()
 	l.resolveAuth()
 	l.resolveWhitelist()
+	l.resolveAdmin()
 	if !l.has("jute.maxbuffer.extrasize") {
 		l.Client.MaxBufferExtra = l.Client.MaxBuffer
 	}

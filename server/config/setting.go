@@ -22,7 +22,6 @@ type class int
 const (
 	honoured class = iota
 	refused        // Stops the start unless it is off or at its default.
-	admin          // Belongs to the admin server; all share one notice.
 	tuning         // Has no effect, and draws a notice.
 )
 
@@ -88,22 +87,15 @@ func (l *loader) apply() {
 		s := l.find(name)
 		given[s] = append(given[s], l.given[name])
 	}
-	var adminEntries []entry
 	for i := range l.settings {
 		s := &l.settings[i]
 		entries := given[s]
-		if s.class == admin {
-			adminEntries = append(adminEntries, entries...)
-		}
 		if len(entries) == 0 && s.fallback != "" {
 			entries = []entry{{origin: "default", key: s.name, value: s.fallback}}
 		}
 		for _, e := range entries {
 			l.applyOne(s, e)
 		}
-	}
-	if len(adminEntries) > 0 && l.adminEnabled {
-		l.warn(adminEntries[0], "ZabKeeper has no admin server yet, so the admin.* settings have no effect")
 	}
 }
 

@@ -26,6 +26,9 @@ func apacheDefaults() *Config {
 		},
 		Tree: Tree{Digest: true, CloseSessionTxn: true, ContainerCheckInterval: time.Minute, ContainerMaxPerMinute: 10000},
 		Auth: Auth{DigestEnabled: true, DigestAlg: crypto.SHA1},
+		Admin: Admin{
+			Addr: "0.0.0.0:8080", CommandURL: "/commands", IdleTimeout: 30 * time.Second, RateLimit: 5 * time.Minute, Snapshot: true, Restore: true,
+		},
 		Ensemble: Ensemble{
 			StandaloneEnabled: true, LeaderServes: true, CnxTimeout: 5 * time.Second,
 			BindRetries: 3,
@@ -123,9 +126,17 @@ var effects = map[string]func(*Config){
 		c.Metrics.Addr = "h:0"
 	},
 
+	"admin.enableServer=false admin.serverPort=1": func(c *Config) { c.Admin.Addr = "" },
+	"admin.serverAddress=::1 admin.serverPort=1":  func(c *Config) { c.Admin.Addr = "[::1]:1" },
+	"admin.commandURL=/zk/":                       func(c *Config) { c.Admin.CommandURL = "/zk" },
+	"admin.idleTimeout=-1":                        func(c *Config) { c.Admin.IdleTimeout = 0 },
+	"admin.rateLimiterIntervalInMS=1000":          func(c *Config) { c.Admin.RateLimit = time.Second },
+	"admin.snapshot.enabled=false":                func(c *Config) { c.Admin.Snapshot = false },
+	"admin.restore.enabled=false":                 func(c *Config) { c.Admin.Restore = false },
+
 	"-Xmx1g -server -XX:+UseG1GC -Dcom.sun.management.jmxremote -Dzookeeper.root.logger=INFO -D": func(*Config) {},
-	"admin.enableServer=false admin.serverPort=1 electionAlg=3":                                  func(*Config) {},
-	"sslQuorum=False audit.enable=false secureClientPort= ssl.clientAuth=need fips-mode=false":   func(*Config) {},
+	"electionAlg=3": func(*Config) {},
+	"sslQuorum=False audit.enable=false secureClientPort= ssl.clientAuth=need fips-mode=false": func(*Config) {},
 }
 
 func TestEachSettingChangesItsFieldAndNoOther(t *testing.T) {
@@ -163,6 +174,7 @@ func TestWrongSettings(t *testing.T) {
 		"forceSync=NO":                     `obeys only "no"`,
 		"leaderServes=maybe":               "not yes or no",
 		"snapshot.compression.method=zstd": "not gz, snappy or none",
+		"admin.commandURL=commands":        "not a path such as /commands",
 		"admin.serverPort=http":            "not a whole number",
 		"metricsProvider.className=a.B":    "not one of Apache's providers",
 		"enforce.auth.enabled=true":        "needs enforce.auth.schemes",
@@ -193,22 +205,21 @@ func TestWrongSettings(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for words, want := range map[string]string{
-		"colour=red colour=blue":                "zoo.cfg:4: colour: unknown setting, ignored",
-		"ticktime=1":                            "did you mean tickTime?",
-		"zookeeper.forceSync=no":                "did you mean forceSync?",
-		`a\u001b[2J=1`:                          `"a\x1b[2J": unknown`,
-		`\u00a0forceSync=no`:                    "it has a no-break space",
-		"jute.maxbuffer=1":                      "pass it as -Djute.maxbuffer",
-		"-Dzookeeper.jute.maxbuffer=1":          "the flag is -Djute.maxbuffer",
-		"-DskipACL=yes":                         "the flag is -Dzookeeper.skipACL",
-		"-Dzookeeper.tickTime=1":                "set tickTime in zoo.cfg",
-		"commitLogCount=9":                      "commitLogCount: accepted, but has no effect",
-		"-Dzookeeper.netty.x=1":                 "-Dzookeeper.netty.x: accepted, but has no effect",
-		"requireClientAuthScheme=sasl":          "sessionRequireClientSASLAuth",
-		"admin.serverPort=1 admin.commandURL=/": "no admin server",
-		"autopurge.snapRetainCount=1":           "raised to its minimum, 3",
-		"metricsProvider.httpPort=1":            "without metricsProvider.className",
-		"enforce.auth.schemes=sasl":             "without enforce.auth.enabled",
+		"colour=red colour=blue":       "zoo.cfg:4: colour: unknown setting, ignored",
+		"ticktime=1":                   "did you mean tickTime?",
+		"zookeeper.forceSync=no":       "did you mean forceSync?",
+		`a\u001b[2J=1`:                 `"a\x1b[2J": unknown`,
+		`\u00a0forceSync=no`:           "it has a no-break space",
+		"jute.maxbuffer=1":             "pass it as -Djute.maxbuffer",
+		"-Dzookeeper.jute.maxbuffer=1": "the flag is -Djute.maxbuffer",
+		"-DskipACL=yes":                "the flag is -Dzookeeper.skipACL",
+		"-Dzookeeper.tickTime=1":       "set tickTime in zoo.cfg",
+		"commitLogCount=9":             "commitLogCount: accepted, but has no effect",
+		"-Dzookeeper.netty.x=1":        "-Dzookeeper.netty.x: accepted, but has no effect",
+		"requireClientAuthScheme=sasl": "sessionRequireClientSASLAuth",
+		"autopurge.snapRetainCount=1":  "raised to its minimum, 3",
+		"metricsProvider.httpPort=1":   "without metricsProvider.className",
+		"enforce.auth.schemes=sasl":    "without enforce.auth.enabled",
 	} {
 		c, err := parseWords(words)
 		must(t, err)

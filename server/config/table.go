@@ -149,23 +149,3 @@ func (l *loader) setMetricsProvider(class string) error {
 	}
 	return nil
 }
-
-// adminSettings are checked, so that a file that starts today still does once
-// they take effect.
-func (l *loader) adminSettings() []setting {
-	out := []setting{
-		row("admin.enableServer", fileOrFlag, "true", boolean(&l.adminEnabled)),
-		row("admin.serverAddress", fileOrFlag, "", host(new(string))),
-		row("admin.serverPort", fileOrFlag, "", port(new(int))),
-		row("admin.commandURL", fileOrFlag, "", text(new(string))),
-		row("admin.idleTimeout", fileOrFlag, "", count(new(int), decoded, anyNegative)),
-		row("admin.rateLimiterIntervalInMS", fileOrFlag, "", count(new(int), decimal, 0)),
-		row("admin.httpVersion", fileOrFlag, "", count(new(int), decoded, 0)),
-		row("admin.snapshot.enabled", fileOrFlag, "", boolean(new(bool))),
-		row("admin.restore.enabled", fileOrFlag, "", boolean(new(bool))),
-	}
-	for i := range out {
-		out[i].class = admin
-	}
-	return out
-}

@@ -68,8 +68,8 @@ func refusedSettings() []setting {
 
 	refuse("an audit log yet", fileOrFlag, "audit.enable", "false")
 	refuse("an audit log yet", fileOrFlag, "audit.impl.class", "org.apache.zookeeper.audit.Slf4jAuditLogger")
-	refuse("an admin server yet", fileOrFlag, `admin.portUnification admin.forceHttps admin.needClientAuth
-		IPAuthenticationProvider.usexforwardedfor`, "false")
+	refuse("HTTPS on the admin port yet", fileOrFlag, "admin.portUnification admin.forceHttps admin.needClientAuth", "false")
+	refuse("identities from X-Forwarded-For", fileOrFlag, "IPAuthenticationProvider.usexforwardedfor", "false")
 	refuse("oracle quorums", fileOnly, "oraclePath")
 	return out
 }
@@ -80,7 +80,7 @@ func tuningSettings() []setting {
 	return slices.Concat(
 		rows(tuning, fileOrFlag, nil, `
 			serverCnxnFactory nio.numSelectorThreads nio.numWorkerThreads nio.directBufferBytes nio.shutdownTimeout
-			netty.* ssl.sslProvider
+			netty.* ssl.sslProvider admin.httpVersion
 			commitProcessor.* flushDelay maxWriteQueuePollTime maxBatchSize intBufferStartingSizeBytes
 			maxResponseCacheSize maxGetChildrenResponseCacheSize
 			request_throttle* request_stale_* throttled_op_wait_time largeRequestMaxBytes largeRequestThreshold

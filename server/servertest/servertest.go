@@ -22,11 +22,14 @@ import (
 )
 
 // defaults suit tests: any number of connections, session timeouts from 0.2 s
-// to a minute, every four-letter word, and no waiting for the disk.
+// to a minute, every four-letter word, no admin server, and no waiting for the disk.
 const defaults = `maxClientCnxns=0
 tickTime=100
 maxSessionTimeout=60000
 4lw.commands.whitelist=*
+admin.serverAddress=127.0.0.1
+admin.serverPort=0
+admin.enableServer=false
 forceSync=no
 preAllocSize=64
 `
@@ -124,6 +127,15 @@ func reservePort(t testing.TB) int {
 
 // Addr returns the host and port to connect to. A restart does not change it.
 func (s *Server) Addr() string { return s.addr }
+
+// AdminAddr returns the host and port of the admin server, which the setting
+// "admin.enableServer=true" opens, or "" if there is none. A restart changes it.
+func (s *Server) AdminAddr() string {
+	if s.running == nil {
+		return ""
+	}
+	return s.running.AdminAddr()
+}
 
 // Mode returns "standalone", "leader", "follower", "observer" or "read-only",
 // or "" while the server is stopped or has no quorum.

@@ -30,6 +30,8 @@ type Config struct {
 	JVM []string
 	// Metrics serves /metrics at MetricsAddr. Only ZabKeeper can: Apache's Prometheus provider is not fetched.
 	Metrics bool
+	// Admin serves the admin commands at AdminAddr.
+	Admin bool
 }
 
 // Server is one server's files and ports, and the process last started on them.
@@ -41,6 +43,7 @@ type Server struct {
 	ConfigFile  string
 	Addr        string // the client port, as host:port
 	MetricsAddr string // empty without Config.Metrics
+	AdminAddr   string // empty without Config.Admin
 
 	cfg   Config
 	ports []*Port
@@ -89,6 +92,14 @@ func (s *Server) layOut() error {
 			"metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider",
 			"metricsProvider.httpHost=127.0.0.1",
 			"metricsProvider.httpPort="+strconv.Itoa(metrics.Number))
+	}
+	if s.cfg.Admin {
+		admin, err := s.reserve()
+		if err != nil {
+			return err
+		}
+		s.AdminAddr = admin.Addr()
+		lines = append(lines, "admin.enableServer=true", "admin.serverPort="+strconv.Itoa(admin.Number))
 	}
 	if err := os.MkdirAll(s.DataDir, 0o755); err != nil {
 		return err

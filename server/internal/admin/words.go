@@ -1,5 +1,3 @@
-// Package admin shows a running server to operators: the four-letter words and
-// /metrics.
 package admin
 
 import (
@@ -11,18 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
 const notServing = "This ZooKeeper instance is not currently serving requests\n"
-
-// A Reporter answers questions about one server.
-type Reporter struct {
-	Whitelist config.Whitelist
-	Stats     *metrics.Stats
-	Status    func() metrics.Status
-}
 
 // Word answers a four-letter word. Anything that Apache does not know as one
 // is the length of a frame.
@@ -44,7 +34,7 @@ func (r *Reporter) Word(word string) (answer string, known bool) {
 	default:
 		return "", false
 	}
-	if !r.Whitelist.Allows(word) {
+	if !r.Config.Whitelist.Allows(word) {
 		return word + " is not executed because it is not in the whitelist.\n", true
 	}
 	return run(r.Status()), true

@@ -5,11 +5,8 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -27,11 +24,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-const (
-	httpTimeout = 30 * time.Second
-	maxScrapers = 32
-)
-
 // A Server is running from Start until Stop.
 type Server struct {
 	config  *config.Config
@@ -45,7 +37,8 @@ type Server struct {
 	replica *replica.Replica
 	port    *cnxn.Port
 	peers   *transport.Transport // nil when standalone
-	metrics *http.Server
+	metrics httpPort
+	admin   httpPort
 
 	clientLine string // the client address in this server's own line; the replica's goroutine has it
 
@@ -81,18 +74,15 @@ func (s *Server) start(isolated bool) (err error) {
 	if s.port, err = cnxn.Listen(s.config.Client, !s.config.Standalone); err != nil {
 		return err
 	}
-	metricsListener, metricsErr := s.listenForMetrics()
-	if metricsErr != nil && !s.config.Metrics.Optional {
-		return metricsErr
-	}
-	s.announce(metricsListener, metricsErr)
-	if err := s.load(); err != nil {
-		if metricsListener != nil {
-			_ = metricsListener.Close()
-		}
+	missing, err := s.openHTTP()
+	if err != nil {
 		return err
 	}
-	reporter := &admin.Reporter{Whitelist: s.config.Whitelist, Stats: &s.stats, Status: s.status}
+	s.announce(missing)
+	if err := s.load(); err != nil {
+		return err
+	}
+	reporter := &admin.Reporter{Config: s.config, Stats: &s.stats, Status: s.status, Server: host{s}}
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 	})
@@ -100,47 +90,24 @@ func (s *Server) start(isolated bool) (err error) {
 	s.step(s.replica.Node().Start)
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)
-	if metricsListener != nil {
-		s.metrics = &http.Server{Handler: reporter.MetricsHandler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, ConnState: limitConnections(maxScrapers)}
-		s.running.Go(func() { _ = s.metrics.Serve(metricsListener) })
-	}
+	s.serveHTTP(reporter)
 	return nil
 }
 
-func (s *Server) listenForMetrics() (net.Listener, error) {
-	if s.config.Metrics.Addr == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", s.config.Metrics.Addr)
-	if err != nil {
-		return nil, fmt.Errorf("metrics port: %w", err)
-	}
-	return listener, nil
-}
-
-// limitConnections keeps HTTP clients from taking the file descriptors that the data needs.
-func limitConnections(limit int32) func(net.Conn, http.ConnState) {
-	var open atomic.Int32
-	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew && open.Add(1) > limit {
-			_ = conn.Close()
-		} else if state == http.StateClosed {
-			open.Add(-1)
-		}
-	}
-}
-
-func (s *Server) announce(metricsListener net.Listener, metricsErr error) {
+func (s *Server) announce(missing []error) {
 	listening := s.log.Info().Str("version", admin.Version).Str("clients", s.Addr())
-	if metricsListener != nil {
-		listening.Str("metrics", fmt.Sprintf("http://%v/metrics", metricsListener.Addr()))
+	if s.metrics.addr != nil {
+		listening.Str("metrics", fmt.Sprintf("http://%v/metrics", s.metrics.addr))
+	}
+	if s.admin.addr != nil {
+		listening.Str("admin", fmt.Sprintf("http://%v/", s.admin.addr))
 	}
 	listening.Msg("listening")
 	dataDir, _ := filepath.Abs(s.config.Storage.DataDir) // The store has opened both.
 	logDir, _ := filepath.Abs(s.config.Storage.DataLogDir)
 	s.log.Info().Str("dataDir", dataDir).Str("dataLogDir", logDir).Msg("keeping data")
-	if metricsErr != nil {
-		s.log.Warn().Err(metricsErr).Msg("going on without /metrics")
+	for _, err := range missing {
+		s.log.Warn().Err(err).Msg("going on without a port")
 	}
 	for _, warning := range s.config.Warnings {
 		s.log.Warn().Msg(warning)
@@ -235,9 +202,7 @@ func (s *Server) Stop() error {
 		if s.port != nil {
 			s.port.Close()
 		}
-		if s.metrics != nil {
-			_ = s.metrics.Close()
-		}
+		_, _ = s.metrics.server.Close(), s.admin.server.Close()
 		if s.disk != nil {
 			s.disk.Cancel()
 		}

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Admin holds the settings of the admin server.
+type Admin struct {
+	Addr        string        // host:port; empty if it is off.
+	Optional    bool          // Nobody asked for Addr: if it is taken, say so and go on.
+	CommandURL  string        // Has no final slash, and so may be empty.
+	IdleTimeout time.Duration // 0 is no limit.
+	RateLimit   time.Duration // admin.rateLimiterIntervalInMS
+	Snapshot    bool          // admin.snapshot.enabled
+	Restore     bool          // admin.restore.enabled
+}
+
+func (l *loader) adminSettings() []setting {
+	a := &l.Admin
+	return []setting{
+		row("admin.enableServer", fileOrFlag, "true", boolean(&l.adminEnabled)),
+		row("admin.serverAddress", fileOrFlag, "0.0.0.0", host(&l.adminHost)),
+		row("admin.serverPort", fileOrFlag, "8080", port(&l.adminPort)),
+		row("admin.commandURL", fileOrFlag, "/commands", urlPath(&a.CommandURL)),
+		row("admin.idleTimeout", fileOrFlag, "30000", millis(&a.IdleTimeout, decoded, anyNegative)),
+		row("admin.rateLimiterIntervalInMS", fileOrFlag, "300000", millis(&a.RateLimit, decimal, 0)),
+		row("admin.snapshot.enabled", fileOrFlag, "true", boolean(&a.Snapshot)),
+		row("admin.restore.enabled", fileOrFlag, "true", boolean(&a.Restore)),
+	}
+}
+
+func urlPath(to *string) setter {
+	return func(value string) error {
+		if value != "" && value[0] != '/' || strings.ContainsAny(value, blanks+"?#") || strings.Contains(value, "//") {
+			return wrong(value, "a path such as /commands")
+		}
+		*to = strings.TrimSuffix(value, "/")
+		return nil
+	}
+}
+
+func (l *loader) resolveAdmin() {
+	if l.adminEnabled {
+		l.Admin.Addr = net.JoinHostPort(l.adminHost, strconv.Itoa(l.adminPort))
+	}
+	l.Admin.Optional = l.File == "" && !l.has("admin.serverPort")
+}

@@ -1,0 +1,118 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+)
+
+const (
+	scrapeTimeout = 30 * time.Second
+
+	// On each port. HTTP clients must not take the file descriptors that the data needs.
+	maxHTTPConnections = 64
+	maxHeaderBytes     = 16 << 10
+)
+
+// ErrAdminPort marks the failure to start the admin server.
+var ErrAdminPort = errors.New("admin port")
+
+// An httpPort answers from the start, so that probes get through a long recovery.
+type httpPort struct {
+	server http.Server
+	addr   net.Addr // nil if it is not open
+	routes atomic.Pointer[http.Handler]
+}
+
+func (p *httpPort) route(h http.Handler) { p.routes.Store(&h) }
+
+func (p *httpPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	(*p.routes.Load()).ServeHTTP(w, r)
+}
+
+func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first http.HandlerFunc) error {
+	if addr == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	p.route(first)
+	p.addr, p.server = listener.Addr(), http.Server{
+		Handler: p, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaderBytes,
+		ConnState: limitConnections(maxHTTPConnections), ErrorLog: stdlog.New(s.peerLog, "", 0),
+	}
+	s.running.Go(func() { _ = p.server.Serve(listener) })
+	return nil
+}
+
+// openHTTP returns as missing the ports that are taken and that nobody asked for.
+func (s *Server) openHTTP() (missing []error, err error) {
+	m, a := &s.config.Metrics, &s.config.Admin
+	if err := s.open(&s.metrics, m.Addr, scrapeTimeout, admin.Recovering); err != nil {
+		if missing = append(missing, fmt.Errorf("metrics port: %w", err)); !m.Optional {
+			return nil, missing[0]
+		}
+	}
+	if err := s.open(&s.admin, a.Addr, a.IdleTimeout, admin.Recovering); err != nil {
+		err = fmt.Errorf("%w: %w; choose another with admin.serverPort, or set admin.enableServer=false", ErrAdminPort, err)
+		if missing = append(missing, err); !a.Optional {
+			return nil, err
+		}
+	}
+	return missing, nil
+}
+
+func (s *Server) serveHTTP(reporter *admin.Reporter) {
+	s.metrics.route(reporter.MetricsHandler())
+	routes := reporter.Routes()
+	s.admin.route(routes)
+}
+
+// AdminAddr returns the host and port of the admin server, or "" if there is none.
+func (s *Server) AdminAddr() string {
+	if s.admin.addr == nil {
+		return ""
+	}
+	return s.admin.addr.String()
+}
+
+// limitConnections makes room for a new connection by closing the one that has
+// waited longest for a request, so that idle clients cannot keep a probe out.
+func limitConnections(limit int) func(net.Conn, http.ConnState) {
+	var mu sync.Mutex
+	open := map[net.Conn]time.Time{} // idle since then; zero while it is served
+	return func(conn net.Conn, state http.ConnState) {
+		mu.Lock()
+		defer mu.Unlock()
+		_, known := open[conn]
+		switch {
+		case state == http.StateClosed:
+			delete(open, conn)
+		case state == http.StateActive && known:
+			open[conn] = time.Time{}
+		case state == http.StateNew || known:
+			open[conn] = time.Now()
+		}
+		if len(open) <= limit {
+			return
+		}
+		oldest := conn
+		for c, since := range open {
+			if !since.IsZero() && since.Before(open[oldest]) {
+				oldest = c
+			}
+		}
+		delete(open, oldest)
+		_ = oldest.Close()
+	}
+}
