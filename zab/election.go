@@ -64,7 +64,7 @@ func (n *Node) look(cause string) {
 func (e *election) begin() {
 	e.voting, e.initial = true, noVote
 	if e.canLead(e.options.ID) {
-		e.initial = vote{e.options.ID, e.history.Last(), e.currentEpoch}
+		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}
 	}
 	e.voter.round++
 	e.adopt(e.initial)
@@ -115,7 +115,7 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 // that it has not heard of may need it.
 func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
-	case b.zxid == -1 || e.history.Last() == -1: // A server without data has no say.
+	case b.zxid == -1 || e.status.Damaged: // A server without data has no say.
 		return
 	case !e.active.IsVoter(b.leader): // A proposed voter cannot lead yet.
 		return
@@ -193,7 +193,7 @@ func (e *election) decided() bool {
 		theirs, ok := e.tally[id]
 		return ok && theirs == v
 	}
-	unfit := e.history.Last() == -1 || e.isObserver() || v.leader == e.options.ID && !e.canLead(v.leader)
+	unfit := e.status.Damaged || e.isObserver() || v.leader == e.options.ID && !e.canLead(v.leader)
 	if v == noVote || unfit || !e.allQuorums(agrees) {
 		e.settleAt = never
 		return false
@@ -236,9 +236,12 @@ func (e *election) complain() time.Duration {
 			silent = append(silent, int64(id))
 		}
 	}
-	e.log.Warn().Ints64("unreachable", unreachable).Ints64("silent", silent).Bool("has_data", e.history.Last() != -1).
-		Dur("waited_ms", e.now-e.started).
-		Msg("no leader yet; a silent server may lack a quorum itself, or this server's id in its server lines")
+	hint := "a silent server may lack a quorum itself, or this server's id in its server lines"
+	if e.status.Damaged {
+		hint = "this member lacks its data and has no vote, so it waits for a quorum of healthy members"
+	}
+	e.log.Warn().Ints64("unreachable", unreachable).Ints64("silent", silent).Dur("waited_ms", e.now-e.started).
+		Msg("no leader yet; " + hint)
 	e.complainAt = e.now + min(e.now-e.started, maxComplaintInterval)
 	return e.complainAt
 }

@@ -123,6 +123,7 @@ func (l *learner) flush() time.Duration {
 		}
 		l.dial()
 	}
+	l.healIfWhole()
 	l.acknowledge()
 	l.applyCommitted()
 	next := l.tendObservers()
@@ -179,7 +180,7 @@ func (l *learner) acceptEpoch(p peer.Packet) error {
 	default:
 		l.setAcceptedEpoch(l.epoch)
 	}
-	last := l.history.Last()
+	last := l.reported()
 	if l.wantsSnap {
 		last = -1
 	}

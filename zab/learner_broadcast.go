@@ -24,6 +24,7 @@ func (l *learner) broadcast(p peer.Packet) error {
 	case peer.CommitAndActivate, peer.InformAndActivate:
 		return l.commitReconfig(p)
 	case peer.Ping:
+		l.noteProposed(p.Zxid)
 		l.ping(p.Zxid)
 	case peer.Sync:
 		return l.passAnswer(&l.syncs, p)
@@ -99,7 +100,7 @@ func (l *learner) inform(t Txn) error {
 // acknowledge sends one ACK for each proposal that is on disk, in order, even if
 // it is committed already: Apache needs all three.
 func (l *learner) acknowledge() {
-	for l.phase >= historyAcked && len(l.unacked) > 0 && l.unacked[0] <= l.writes.durable {
+	for l.phase >= historyAcked && !l.status.Damaged && len(l.unacked) > 0 && l.unacked[0] <= l.writes.durable {
 		l.network.Send(l.link, peer.Packet{Type: peer.Ack, Zxid: l.unacked[0]})
 		l.unacked = l.unacked[1:]
 	}

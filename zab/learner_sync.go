@@ -32,6 +32,9 @@ type stream struct {
 	asideTxns []Txn
 
 	offered *quorum.Membership // in NEWLEADER
+
+	pinged         bool
+	proposedAtJoin proto.Zxid // or later
 }
 
 func (l *learner) receive(p peer.Packet) error {
@@ -57,7 +60,7 @@ func (l *learner) receive(p peer.Packet) error {
 func (l *learner) beginAt(zxid proto.Zxid) { l.begun, l.received, l.committed = true, zxid, zxid }
 
 func (l *learner) begin(p peer.Packet) error {
-	last := l.history.Last()
+	last := l.reported()
 	switch {
 	case p.Type != peer.Diff && p.Type != peer.Trunc || last == -1 || l.wantsSnap:
 		return fmt.Errorf("it begins with a packet of type %d", p.Type)

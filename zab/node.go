@@ -52,6 +52,8 @@ type Status struct {
 	Epoch  int64
 	Voters int
 
+	Damaged bool // it started without its data, and does not count yet
+
 	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
 
 	// Of a leader, or a follower that serves observers.
@@ -110,7 +112,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
-	n.writes.durable = n.history.Last()
+	n.writes.durable, n.status.Damaged = n.history.Last(), n.history.Last() == -1
 	n.scheduleSnapshot()
 	return n
 }

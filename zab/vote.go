@@ -140,6 +140,8 @@ func (n *Node) settle(v vote) {
 	}
 	n.voter.vote, n.status.Leader = v, v.leader
 	switch {
+	case v.leader == n.options.ID && n.status.Damaged:
+		n.look("a reconfig names this member as the leader, and it is damaged")
 	case v.leader == n.options.ID:
 		n.voter.state = peer.Leading
 		n.lead(held)

@@ -48,6 +48,9 @@ type Disk interface {
 	// answered by Node.SnapshotStored.
 	Snapshot(s Snapshot)
 
+	// Healed ends the state in which a restart recovers no history.
+	Healed()
+
 	SetAcceptedEpoch(int64)
 	SetCurrentEpoch(int64)
 	// SetProposed stores a proposed membership; the active one means none.

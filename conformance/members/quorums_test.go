@@ -89,7 +89,7 @@ func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
 	// These two are a majority, and would lose the write.
 	stale.start()
 	wiped.start()
-	wiped.awaitLogged("no leader yet", `"has_data":false`)
+	wiped.awaitLogged("no leader yet", "waits for a quorum of healthy members")
 	equal(t, "the stale member", stale.word("srvr"), notServing)
 
 	keeper.start()

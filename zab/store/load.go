@@ -77,6 +77,9 @@ func (r *recovery) load() (err error) {
 	if err = s.closeLog(); err != nil {
 		return err
 	}
+	if err = s.checkUnmarked(); err != nil {
+		return err
+	}
 	if r.note, err = s.readNote(); err != nil {
 		return err
 	}
@@ -111,7 +114,7 @@ func (r *recovery) restore() error {
 	for _, f := range slices.Backward(r.snapshots) {
 		err := r.store.quickTest(f)
 		if err == nil {
-			r.info, err = r.store.readSnapshot(f, r.loader.Restore)
+			err = r.restoreFrom(f)
 			failure = cmp.Or(failure, err)
 		}
 		switch {
@@ -135,21 +138,41 @@ func (r *recovery) restore() error {
 	return nil
 }
 
+func (r *recovery) restoreFrom(f file) (err error) {
+	if r.info, err = r.store.readSnapshot(f, r.loader.Restore); !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	switch _, sealErr := r.store.readSnapshot(f, nil); {
+	case sealErr == nil:
+		return intact{fmt.Errorf("the snapshot's seals are right, so check jute.maxbuffer: %w", err)}
+	case !errors.Is(sealErr, ErrCorrupt):
+		return sealErr
+	}
+	return err
+}
+
 func (r *recovery) meet(zxid proto.Zxid) {
 	r.passed = slices.DeleteFunc(r.passed, func(p passedOver) bool { return p.zxid == zxid })
 }
 
 func (r *recovery) applyTxn(t Txn) error {
 	if r.base == nil && !r.store.opts.TrustEmptySnapshot {
-		return fmt.Errorf("there is a log but no intact snapshot in %s (if ZooKeeper 3.4 left it so, "+
+		err := fmt.Errorf("there is a log but no intact snapshot in %s (if ZooKeeper 3.4 left it so, "+
 			"start once with zookeeper.snapshot.trust.empty=true)", r.store.snapDir)
+		if r.note == nil && len(r.snapshots) == 0 {
+			return intact{err}
+		}
+		return err
 	}
 	if t.Zxid != r.last+1 {
 		r.next.addStep(r.last, t.Zxid)
 	}
 	r.meet(t.Zxid)
 	r.replayed = true
-	return r.loader.Replay(Txn{t.Zxid, bytes.Clone(t.Bytes)})
+	if err := r.loader.Replay(Txn{t.Zxid, bytes.Clone(t.Bytes)}); err != nil {
+		return intact{err}
+	}
+	return nil
 }
 
 // unreached explains that the logs did not go through the snapshot's zxid.

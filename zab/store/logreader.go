@@ -131,6 +131,17 @@ func (r *logReader) next() bool {
 	return true
 }
 
+// endsAtWholeRecord reports, after a badLength, whether the checksum bears it out.
+func (r *logReader) endsAtWholeRecord() bool {
+	sum, n := splitHead(r.txn)
+	if n < 0 || r.end+recordHead+n >= r.size {
+		return false
+	}
+	actual := adler32.New()
+	_, r.err = io.CopyN(actual, r.in, n)
+	return sum == uint64(actual.Sum32())
+}
+
 func isZero(b []byte) bool { return bytes.Count(b, []byte{0}) == len(b) }
 
 func (r *logReader) readAt(b []byte, offset int64) bool {

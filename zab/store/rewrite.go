@@ -150,6 +150,11 @@ func (s *Store) install(p *PendingSnapshot) error {
 	if err != nil {
 		return err
 	}
+	if s.last == -1 { // The snapshot may hold less than the lost history did.
+		if err := s.markDamaged("the directory was empty"); err != nil {
+			return err
+		}
+	}
 	if err := s.beginRewrite(zxid); err != nil {
 		return err
 	}

@@ -153,9 +153,9 @@ func (s *Store) check(err error) error {
 	return err
 }
 
+const advice = "; restore the directory from a backup, or see what `zabkeeper data repair` can save"
+
 // corrupt describes damage for the operator.
 func corrupt(path string, offset int64, format string, args ...any) error {
-	return fmt.Errorf("%w: %s at offset %d: %w; restore the directory from a backup or, on one member "+
-		"of a healthy ensemble, move its logs, its snapshots and %s aside and restart it",
-		ErrCorrupt, path, offset, fmt.Errorf(format, args...), noteName)
+	return fmt.Errorf("%w: %s at offset %d: %w%s", ErrCorrupt, path, offset, fmt.Errorf(format, args...), advice)
 }

@@ -39,6 +39,7 @@ type Options struct {
 	State        replica.StateOptions
 	HistoryBytes int         // of applied txns to keep for learners
 	Memberships  Memberships // nil on a standalone server
+	Heals        bool        // there are other voters, from which a damaged history can be had
 	FsyncWarning time.Duration
 	Log          zerolog.Logger
 	Stats        *metrics.Stats
@@ -99,6 +100,9 @@ func (d *Disk) SetAcceptedEpoch(epoch int64) {
 func (d *Disk) SetCurrentEpoch(epoch int64) {
 	d.do(func() error { return d.store.SetCurrentEpoch(epoch) })
 }
+
+// Healed implements zab.Disk.
+func (d *Disk) Healed() { d.do(d.store.Healed) }
 
 // SetProposed implements zab.Disk.
 func (d *Disk) SetProposed(m *quorum.Membership) {

@@ -11,9 +11,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-// Load rebuilds the state from the files.
+// Load rebuilds the state from the files. A history that ends at -1 is lost.
 func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
-	if state, r.History, err = d.load(); err == nil && d.options.Memberships != nil {
+	if state, r.History, err = d.load(); err != nil && d.options.Heals {
+		state, r.History, err = replica.NewState(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.SetAside(err)
+		state.Locate(-1, 0, 0)
+	}
+	if err == nil && d.options.Memberships != nil {
 		r.AcceptedEpoch, r.CurrentEpoch, err = d.store.Epochs(r.History.Last())
 	}
 	return state, r, err

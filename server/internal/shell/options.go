@@ -2,6 +2,7 @@ package shell
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
@@ -9,6 +10,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
@@ -54,6 +56,7 @@ func (s *Server) diskOptions() disk.Options {
 	o := disk.Options{State: s.stateOptions(), FsyncWarning: s.config.Storage.FsyncWarning, Log: s.log, Stats: &s.stats}
 	if !s.config.Standalone {
 		o.HistoryBytes, o.Memberships = historyBytes, s.config.MembershipFiles()
+		o.Heals = !slices.Equal(s.config.Membership.Voters(), []quorum.ServerID{s.config.ID})
 	}
 	return o
 }

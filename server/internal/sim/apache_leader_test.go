@@ -377,7 +377,7 @@ func TestAMemberWithoutDataTakesOnlyASnapshot(t *testing.T) {
 	m.startsEmpty = false
 	m.restart()
 	m.discover(2, "ACKEPOCH -1 0").say("DIFF 1:1").expect("close")
-	m.discover(3, "ACKEPOCH -1 0").saySnap("1:1", "1:1").say("NEWLEADER 3:0, UPTODATE").expect("ACK 3:0, ACK 3:0")
+	m.discover(3, "ACKEPOCH -1 0").saySnap("1:1", "1:1").say("NEWLEADER 3:0, UPTODATE, PING 1:1").expect("ACK 3:0, ACK 3:0, PING 1:1")
 	m.expectStored("[1:1] accepted 3 current 3")
 }
 

@@ -266,6 +266,10 @@ func (w *world) crash(s *server) {
 		s.cutPower()
 	}
 	w.reach("crash")
+	w.startLater(s)
+}
+
+func (w *world) startLater(s *server) {
 	w.after(w.upTo(pick(w, []time.Duration{10 * time.Millisecond, tick, initTime})), func() {
 		if s.process == nil && !w.calmed {
 			s.start()
@@ -277,6 +281,8 @@ func (w *world) fault() {
 	s, other := w.victim(), pick(w, w.servers)
 	p := s.process
 	switch n := w.random.IntN(100); {
+	case n < 4 && w.chance(0.7):
+		w.damageIfSafe(s)
 	case n < 8:
 		w.crash(s)
 	case n < 17:
@@ -396,7 +402,7 @@ func (w *world) chooseMinority() map[quorum.ServerID]bool {
 		down[s.id] = true
 		for _, each := range w.servers {
 			for _, m := range []*quorum.Membership{each.active, each.proposed, each.pending, w.ledger.membership} {
-				if m != nil && !m.IsQuorum(func(id quorum.ServerID) bool { return !down[id] }) {
+				if m != nil && !m.IsQuorum(func(id quorum.ServerID) bool { return !down[id] && !w.server(id).damaged }) {
 					delete(down, s.id)
 				}
 			}
@@ -433,7 +439,7 @@ func (w *world) converge() {
 		for _, m := range w.ledger.membership.Servers() {
 			s := w.server(m.ID)
 			if status := s.status(); status.Role < zab.Leading || status.Applied != w.ledger.committed ||
-				status.Logged != status.Applied || !s.process.idle() {
+				status.Logged != status.Applied || !s.process.idle() || s.damaged {
 				return false
 			}
 			members = append(members, s)

@@ -100,7 +100,11 @@ func (l *ledger) commit(w *world, who any, zxid proto.Zxid) {
 func (l *ledger) afterStep(p *process) {
 	w, status := p.world, p.status()
 	if p.idle() { // A truncation may have been refused.
-		p.stored.last = status.Logged
+		p.stored.last = max(status.Logged, 0)
+		if p.damaged && !status.Damaged {
+			p.damaged = false
+			w.reach("healed")
+		}
 	}
 	if status.Role >= zab.Leading {
 		e := l.epochs[status.Epoch]
@@ -113,7 +117,12 @@ func (l *ledger) afterStep(p *process) {
 	if p.stats.DigestMismatches.Load() > 0 {
 		w.failf("invariant 12: the tree of %v is not the leader's at %v", p, status.Applied)
 	}
-	if !l.membership.IsQuorum(func(id quorum.ServerID) bool { return l.holds(w.server(id).stored.last, l.committed) }) {
+	// A damaged server is in no quorum that could do without the txn.
+	keeps := func(id quorum.ServerID) bool {
+		s := w.server(id)
+		return s.damaged || l.holds(s.stored.last, l.committed)
+	}
+	if !l.membership.IsQuorum(keeps) {
 		w.failf("invariant 7: no quorum of version %v has %v on disk", l.membership.Version(), l.committed)
 	}
 }
@@ -128,10 +137,12 @@ func (p *process) idle() bool {
 func (l *ledger) checkDisk(s *server, r zab.Recovered) record {
 	w, got := s.world, record{r.History.Last(), r.AcceptedEpoch, r.CurrentEpoch}
 	switch e := l.epochs[got.current]; {
-	case got.last != 0 && l.txns[got.last] == nil:
-		w.failf("invariant 11: %v recovers to %v, which no leader proposed", s, got.last)
 	case got.current > got.accepted || got.accepted < s.stored.accepted || got.current < s.stored.current:
 		w.failf("invariant 8: %v recovers %+v after storing %+v", s, got, s.stored)
+	case got.last == -1 && s.damaged:
+		got.last = 0
+	case got.last != 0 && l.txns[got.last] == nil:
+		w.failf("invariant 11: %v recovers to %v, which no leader proposed", s, got.last)
 	case e != nil && e.established && !l.holds(got.last, e.initial):
 		w.failf("invariant 9: %v recovers %+v, and that epoch began at %v", s, got, e.initial)
 	case !l.holds(got.last, s.stored.last):
@@ -142,12 +153,13 @@ func (l *ledger) checkDisk(s *server, r zab.Recovered) record {
 
 func (l *ledger) recovered(s *server, r zab.Recovered) {
 	got := l.checkDisk(s, r)
+	s.damaged = r.History.Last() == -1
 	s.account = account{asked: got, stored: got, wanted: got, truncatingTo: -1}
 }
 
 // voted checks a server's vote for itself.
 func (l *ledger) voted(p *process, n peer.Notification) {
-	if n.State == peer.Looking && n.Leader == int64(p.id) && p.status().Logged == n.Zxid && !p.claims(n.Zxid) {
+	if n.State == peer.Looking && n.Leader == int64(p.id) && p.status().Logged == n.Zxid && n.Zxid != -1 && !p.claims(n.Zxid) {
 		p.world.failf("invariant 10: %v votes with %v, having stored %+v", p, n.Zxid, p.stored)
 	}
 }
@@ -167,7 +179,7 @@ func (l *ledger) sent(p *process, packet peer.Packet) {
 		durable = p.stored.accepted >= zxid.Epoch()
 	case peer.AckEpoch:
 		durable = p.stored.accepted == p.wanted.accepted && (zxid == -1 || zxid == p.status().Logged && p.claims(zxid))
-		if zxid == -1 {
+		if zxid == -1 && !p.damaged {
 			w.reach("TRUNC refused")
 		}
 	case peer.NewLeader:

@@ -133,7 +133,7 @@ func (m *subject) load(files *memfs.Disk) (*disk.Disk, *replica.State, zab.Recov
 	})
 	m.check(err)
 	d := disk.New(st, disk.Options{
-		State: m.stateOptions(), HistoryBytes: m.historyBytes, Memberships: m,
+		State: m.stateOptions(), HistoryBytes: m.historyBytes, Memberships: m, Heals: true,
 		FsyncWarning: time.Hour, Log: zerolog.Nop(), Stats: m.options.Stats,
 	}, m)
 	state, recovered, err := d.Load()

@@ -35,6 +35,7 @@ type server struct {
 	process          *process           // nil while it is down
 	powerless        bool               // then it does not even refuse connections
 
+	damaged     bool // from the damage until its disk has stored that it has healed
 	diskStalled bool
 	onFileCall  func(op, path string) // runs before each one that changes the disk
 
@@ -127,7 +128,7 @@ func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *r
 	}
 	o := disk.Options{State: p.stateOptions(), FsyncWarning: time.Hour, Log: p.log, Stats: &p.stats}
 	if !p.world.standalone {
-		o.HistoryBytes, o.Memberships = p.world.historyBytes, p
+		o.HistoryBytes, o.Memberships, o.Heals = p.world.historyBytes, p, true
 	}
 	d := disk.New(st, o, host)
 	state, recovered, err := d.Load()

@@ -157,7 +157,8 @@ func (d *Disk) Open(name string) (vfs.File, error) { return d.open("open", name)
 // Edit implements vfs.FS.
 func (d *Disk) Edit(name string) (vfs.File, error) { return d.open("edit", name) }
 
-// Rename implements vfs.FS. Between two directories it is two changes.
+// Rename implements vfs.FS. Between two directories a power cut may leave
+// both names but, as on a journalled file system, not neither.
 func (d *Disk) Rename(from, to string) error {
 	return d.do("rename", to, func() error {
 		source, n, err := d.find(from, false)
@@ -172,6 +173,7 @@ func (d *Disk) Rename(from, to string) error {
 		if source != target {
 			source.change(change{drop: c.drop})
 			c.drop = ""
+			c.apply(target.durable)
 		}
 		target.change(c)
 		return nil
