@@ -54,7 +54,7 @@ func (m *master) synchronize(h *handler, membership *quorum.Membership) {
 		m.network.Send(h.link, peer.Packet{Type: peer.Commit, Zxid: t.Zxid})
 	}
 	m.network.Send(h.link, peer.Packet{Type: peer.NewLeader, Zxid: proto.NewZxid(m.epoch, 0), Data: []byte(membership.String())})
-	h.phase, h.heard = historySent, m.now
+	h.phase, h.heard, h.sentBy, h.sentThrough = historySent, m.now, how, committed
 	if !h.observer {
 		for _, t := range m.history.txns[m.history.applied:] {
 			m.send(h, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})

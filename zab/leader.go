@@ -3,6 +3,7 @@ package zab
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -162,6 +163,9 @@ func (l *leader) flush() time.Duration {
 	case l.now >= l.deadline:
 		l.look("no quorum joined within initLimit")
 	case !l.allQuorums(l.mayJoin):
+		if slices.ContainsFunc(l.voters(), func(id quorum.ServerID) bool { return l.gone[id] }) {
+			l.status.Desertions++
+		}
 		l.look("the voters are down or have moved on")
 	case l.now < l.voter.trustDown:
 		next = min(next, l.voter.trustDown)

@@ -37,6 +37,9 @@ type handler struct {
 	configVersion               proto.Zxid
 	last                        proto.Zxid // when it joined
 
+	sentBy      peer.Type // how it was synchronized
+	sentThrough proto.Zxid
+
 	// acked is how far it has the log on disk. It ends with the link: a learner
 	// that reconnects may be told to truncate what it had acknowledged.
 	acked proto.Zxid

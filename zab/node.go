@@ -55,6 +55,7 @@ type Status struct {
 	Damaged bool // it started without its data, and does not count yet
 
 	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
+	Durable         proto.Zxid
 
 	// Of a leader, or a follower that serves observers.
 	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers, PendingSyncs int
@@ -62,6 +63,7 @@ type Status struct {
 	// Since the start. Diffs, Truncs and Snaps count what was sent to learners.
 	Elections, Diffs, Truncs, Snaps int64
 	ElectionTime                    time.Duration // of the last one
+	Desertions                      int64         // attempts to lead that ended because voters had moved on
 }
 
 // A Node is one server's part in the protocol. One goroutine at a time uses it,
@@ -178,7 +180,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 func (n *Node) Status() Status {
 	s := n.status
 	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
-	s.Logged, s.Applied = n.history.Last(), n.history.lastApplied()
+	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.writes.durable
 	switch r := n.role.(type) {
 	case *leader:
 		r.count(&s)

@@ -18,6 +18,7 @@ type Status struct {
 
 	Ensemble bool
 	Peer     zab.Status
+	Learners []zab.LearnerStatus
 
 	Uptime              time.Duration
 	OpenFiles, MaxFiles int

@@ -8,6 +8,7 @@
 package replica
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,8 +73,9 @@ type Replica struct {
 	mode  mode
 	floor proto.Zxid // the start of the epoch
 
-	peerMu sync.Mutex
-	peer   zab.Status
+	peerMu   sync.Mutex
+	peer     zab.Status
+	learners []zab.LearnerStatus
 
 	// The rest belongs to the owner.
 	node        *zab.Node
@@ -143,7 +145,7 @@ func (r *Replica) publishStatus() {
 	status := r.node.Status()
 	r.peerMu.Lock()
 	defer r.peerMu.Unlock()
-	r.peer = status
+	r.peer, r.learners = status, r.node.AppendLearners(r.learners[:0])
 }
 
 // Status may be called from any goroutine.
@@ -154,7 +156,7 @@ func (r *Replica) Status() metrics.Status {
 	defer r.peerMu.Unlock()
 	return metrics.Status{
 		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
-		Ensemble: !r.options.Zab.Standalone, Peer: r.peer,
+		Ensemble: !r.options.Zab.Standalone, Peer: r.peer, Learners: slices.Clone(r.learners),
 	}
 }
 
