@@ -138,7 +138,7 @@ func (h *history) step(t *rapid.T) {
 func (h *history) reap() {
 	for _, path := range h.model.paths() {
 		header := h.next
-		encoded := h.Reap(header, path, 0)
+		encoded := h.Reap(header, path, at(header.Time), 0)
 		equal(h.t, path+" is reaped", encoded != nil, h.model.isOverdue(path, header.Time))
 		if encoded != nil {
 			e := effect{stats: []proto.Stat{{}}}

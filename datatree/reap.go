@@ -7,13 +7,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// Overdue returns the container and TTL nodes that are to be removed at the
-// Unix time now, sorted. A container that never had a child is one only after
-// maxNeverUsed, and never if that is 0. Both are in milliseconds.
-func (p *Preparer) Overdue(now, maxNeverUsed int64) []string {
+// An Age returns how many milliseconds ago a znode's mtime was.
+type Age func(mtime int64) int64
+
+// Overdue returns the container and TTL nodes that are to be removed, sorted. A
+// container that never had a child is one only after maxNeverUsed milliseconds,
+// and never if that is 0.
+func (p *Preparer) Overdue(age Age, maxNeverUsed int64) []string {
 	var paths []string
 	for path := range p.tree.reapable {
-		if p.isOverdue(path, now, maxNeverUsed) {
+		if p.isOverdue(path, age, maxNeverUsed) {
 			paths = append(paths, path)
 		}
 	}
@@ -23,25 +26,25 @@ func (p *Preparer) Overdue(now, maxNeverUsed int64) []string {
 
 // Reap returns the txn that removes a znode which Overdue named, or nil if it
 // has been used or replaced since.
-func (p *Preparer) Reap(h txn.Header, path string, maxNeverUsed int64) []byte {
+func (p *Preparer) Reap(h txn.Header, path string, age Age, maxNeverUsed int64) []byte {
 	p.start(h, Caller{})
-	if !p.isOverdue(path, h.Time, maxNeverUsed) {
+	if !p.isOverdue(path, age, maxNeverUsed) {
 		return nil
 	}
 	p.remove(path)
 	return p.finish(txn.Op{Type: proto.OpDeleteContainer, Path: path})
 }
 
-func (p *Preparer) isOverdue(path string, now, maxNeverUsed int64) bool {
+func (p *Preparer) isOverdue(path string, age Age, maxNeverUsed int64) bool {
 	n := p.get(path)
 	if !n.exists || n.numChildren > 0 {
 		return false
 	}
-	switch age := now - n.mtime; p.tree.options.kindOf(n.owner) {
+	switch p.tree.options.kindOf(n.owner) {
 	case container:
-		return n.cversion > 0 || maxNeverUsed != 0 && age > maxNeverUsed
+		return n.cversion > 0 || maxNeverUsed != 0 && age(n.mtime) > maxNeverUsed
 	case ttl:
-		return n.owner&maxTTL != 0 && age > n.owner&maxTTL
+		return n.owner&maxTTL != 0 && age(n.mtime) > n.owner&maxTTL
 	}
 	return false
 }

@@ -149,12 +149,12 @@ func (l *leader) expire(id proto.SessionID) bool {
 func (l *leader) reap() {
 	now, maxNeverUsed := l.now.Elapsed, l.options.MaxNeverUsed.Milliseconds()
 	if len(l.overdue) == 0 && now >= l.nextScan {
-		l.overdue = l.preparer.Overdue(l.now.UnixMs, maxNeverUsed)
+		l.overdue = l.preparer.Overdue(l.age, maxNeverUsed)
 		l.nextScan, l.nextReap = now+l.options.ReapInterval, max(l.nextReap, now)
 	}
 	for ; len(l.overdue) > 0 && now >= l.nextReap; l.overdue = l.overdue[1:] {
 		h := l.header(0, 0)
-		if encoded := l.preparer.Reap(h, l.overdue[0], maxNeverUsed); encoded != nil {
+		if encoded := l.preparer.Reap(h, l.overdue[0], l.age, maxNeverUsed); encoded != nil {
 			l.broadcast(h, encoded)
 			l.nextReap += time.Minute / time.Duration(l.options.ReapsPerMinute)
 		}

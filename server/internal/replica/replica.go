@@ -52,12 +52,6 @@ type Options struct {
 	Stats *metrics.Stats
 }
 
-// Time is a reading of both clocks.
-type Time struct {
-	Elapsed time.Duration // monotonic, from any origin; all timeouts use it
-	UnixMs  int64         // only ever recorded
-}
-
 // A Replica is one server's copy of the state, with its clients.
 type Replica struct {
 	options Options
@@ -80,6 +74,7 @@ type Replica struct {
 	// The rest belongs to the owner.
 	node        *zab.Node
 	now         Time
+	steps       steps
 	leader      *leader // nil unless it leads
 	readOnlyAt  time.Duration
 	clients     map[proto.SessionID]*Client
@@ -111,7 +106,7 @@ func (r *Replica) Node() *zab.Node { return r.node }
 
 // Begin starts a batch of events.
 func (r *Replica) Begin(now Time) {
-	r.now = now
+	r.setTime(now)
 	r.node.Advance(now.Elapsed)
 }
 

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"time"
+
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -13,6 +15,12 @@ func create(path, data string, mode proto.CreateMode) *call {
 		k.op = proto.OpCreateContainer
 	}
 	k.body = jute.AppendInt(proto.AppendACLs(jute.AppendString(jute.AppendString(nil, path), data), openACL), mode)
+	return k
+}
+
+func createTTL(path string, ttl time.Duration) *call {
+	k := create(path, "", proto.PersistentWithTTL)
+	k.op, k.body = proto.OpCreateTTL, jute.AppendLong(k.body, ttl.Milliseconds())
 	return k
 }
 

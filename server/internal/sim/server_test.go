@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -37,6 +38,7 @@ type server struct {
 
 	damaged     bool // from the damage until its disk has stored that it has healed
 	diskStalled bool
+	clockAhead  time.Duration         // of its wall clock
 	onFileCall  func(op, path string) // runs before each one that changes the disk
 
 	account // what the ledger knows of it
@@ -115,7 +117,7 @@ func (t traceWriter) Write(line []byte) (int, error) {
 }
 
 func (p *process) stateOptions() replica.StateOptions {
-	return replica.StateOptions{MaxBuffer: maxRecord, Digests: true, Log: p.log, Stats: &p.stats}
+	return replica.StateOptions{Tree: datatree.Options{ExtendedTypes: true}, MaxBuffer: maxRecord, Digests: true, Log: p.log, Stats: &p.stats}
 }
 
 func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *replica.State, zab.Recovered, error) {
@@ -209,7 +211,7 @@ func (p *process) scheduleStep() {
 
 func (p *process) step(events ...func()) {
 	w := p.world
-	p.replica.Begin(replica.Time{Elapsed: w.now, UnixMs: startOfTime + w.now.Milliseconds()})
+	p.replica.Begin(replica.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()})
 	for _, event := range events {
 		event()
 	}
