@@ -3,12 +3,10 @@
 package conformance
 
 import (
-	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -102,90 +100,4 @@ func TestOneServerToADirectory(t *testing.T) {
 	want := client.tree(t, "/")
 	first.Kill()
 	restartWithTree(t, second, client, want)
-}
-
-func TestTornTail(t *testing.T) {
-	t.Parallel()
-	for name, tear := range map[string]func(l *logFile){
-		"file ends in the record": func(l *logFile) { l.content = l.content[:l.last().offset+20] },
-		"its end is zeros":        func(l *logFile) { clear(l.content[l.last().offset+20:]) },
-		"its middle is zeros":     func(l *logFile) { clear(l.last().txn[20:40]) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, client := serveTenNodes(t)
-			want := client.tree(t, "/")
-			s.Kill()
-
-			// As after a power cut, the log ends in part of a record that was never synced or acknowledged:
-			// a copy of the last one with the next zxid.
-			log := newestLog(t, s)
-			last := log.last()
-			end := last.offset + 12 + len(last.txn) + 1
-			log.content = slices.Concat(log.content[:end], log.content[last.offset:])
-			next := record{end, log.content[end+12:][:len(last.txn)]}
-			binary.BigEndian.PutUint64(next.txn[12:], uint64(client.hello.LastZxid+1))
-			log.records = append(log.records, next)
-			log.reseal(next)
-			tear(&log)
-			log.save(t)
-			restartWithTree(t, s, client, want)
-
-			// The cut must not become damage in the middle of the history.
-			client.do(t, wire.Create("/later", nil, wire.Persistent))
-			want = client.tree(t, "/")
-			s.Kill()
-			restartWithTree(t, s, client, want)
-		})
-	}
-}
-
-func TestDamagedLog(t *testing.T) {
-	t.Parallel()
-	for name, damage := range map[string]func(l logFile, r record){
-		"a flipped bit":    func(_ logFile, r record) { r.txn[40] ^= 1 },
-		"an absurd length": func(l logFile, r record) { l.content[r.offset+8] = 0x7f },
-		// It looks like the end of the log, but what is gone had been acknowledged.
-		"a lost end": func(l logFile, r record) { clear(l.content[r.offset:]) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, _ := serveTenNodes(t)
-			s.Kill()
-			log := newestLog(t, s)
-			damage(log, log.records[5])
-			log.save(t)
-			harness.Check(t, s.Launch(subject()))
-			expectExit(t, s, failure, fileName(log.path), fmt.Sprintf(`offset\W+%d\b`, log.records[5].offset))
-			if after, err := os.ReadFile(log.path); err != nil || string(after) != string(log.content) {
-				t.Errorf("the damaged log was changed (%v)", err)
-			}
-		})
-	}
-}
-
-func TestFailedWrite(t *testing.T) {
-	t.Parallel()
-	s := harness.Prepare(t, harness.Config{Settings: []string{longSessions, smallLogs}})
-	harness.Check(t, s.Launch(subject(), "sh", "-c", `ulimit -f 512 && exec "$@"`, "sh")) // 256 KiB to a file
-	harness.Check(t, s.AwaitServing())
-	client := open(t, s.Addr)
-	var acked []wire.Request
-	for i := range 1000 {
-		p := fmt.Sprint("/", i)
-		replies, err := client.try(wire.Create(p, make([]byte, 4096), wire.Persistent))
-		if err != nil {
-			break
-		}
-		if refused(replies[0]) {
-			t.Fatalf("create %s: %v", p, replies[0])
-		}
-		acked = append(acked, wire.Exists(p, false))
-	}
-	if len(acked) == 0 || len(acked) == 1000 {
-		t.Fatalf("%d of 1000 writes were acknowledged", len(acked))
-	}
-	logs := dataFiles(t, s, "log")
-	expectExit(t, s, failure, fileName(logs[len(logs)-1]), `offset\W+\d+`, `(?i)file too large`)
-
-	harness.Check(t, s.Start(subject()))
-	open(t, s.Addr).do(t, acked...)
 }

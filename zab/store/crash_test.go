@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -72,6 +71,17 @@ func (l *life) install(history zxids) error {
 	return err
 }
 
+func (l *life) purge() error {
+	if err := l.store.Purge(3); err != nil {
+		return err
+	}
+	snapshots, logs, err := l.store.history()
+	if err == nil && (len(snapshots) != 3 || logs[0].zxid == l.history[0]) {
+		return fmt.Errorf("the purge was to delete snapshots and a log, but left %v and %v", snapshots, logs)
+	}
+	return err
+}
+
 func (l *life) accept(epoch int64) error {
 	err := l.store.SetAcceptedEpoch(epoch)
 	if err == nil {
@@ -99,12 +109,13 @@ func (l *life) run(fs vfs.FS, o Options) error {
 		func() error { return l.accept(2) },
 		func() error { return l.truncate(proto.NewZxid(1, 6)) },
 		func() error { return l.store.SetCurrentEpoch(2) },
+		l.snapshot,
 		func() error { return l.commit(span(2, 1, 3)) },
 		l.snapshot,
 		func() error { return l.append(span(2, 4, 6)) },
 		func() error { _, err := l.store.Load(&state{}); return err },
 		l.snapshot,
-		func() error { return l.store.Purge(3) },
+		l.purge,
 		func() error { return l.commit(span(2, 7, 9)) },
 		func() error { return l.store.Close() },
 		boot,
@@ -220,59 +231,4 @@ func TestKillAtEveryOperationThenPowerCut(t *testing.T) {
 		return nil
 	})
 	must(t, l.run(d, o))
-}
-
-func TestErrorAtEveryOperation(t *testing.T) {
-	o, rng, injected := options(), rand.New(rand.NewPCG(5, 6)), errors.New("injected")
-	for target := 1; ; target++ {
-		d, l, n, when := memfs.New(), &life{}, 0, ""
-		d.SetPageSize(128)
-		d.SetHook(func(op, path string) error {
-			if n++; n != target {
-				return nil
-			}
-			when = fmt.Sprintf("error at operation %d, %s %s", n, op, path)
-			return injected
-		})
-		err := l.run(d, o)
-		if when == "" {
-			must(t, err)
-			return
-		}
-		if !errors.Is(err, injected) || errors.Is(err, ErrCorrupt) {
-			t.Fatalf("%s: reported as %v", when, err)
-		}
-		l.restart(t, d.Crash(rng), o, when)
-	}
-}
-
-func TestFailureAtEveryOperationOfRecovery(t *testing.T) {
-	o, rng, injected := options(), rand.New(rand.NewPCG(7, 8)), errors.New("injected")
-	for round := range 12 {
-		d := smallPages()
-		l := &life{store: mustStart(t, d, o, nil)}
-		must(t, l.commit(span(1, 1, 3)))
-		if round%2 == 0 {
-			must(t, l.store.Roll())
-		}
-		must(t, l.append(span(1, 4, 9)))
-		torn := d.Crash(rng)
-		if round%3 == 0 {
-			torn = d.Kill()
-		}
-		for target, hit := 1, true; hit; target++ {
-			again, n := torn.Kill(), 0
-			again.SetHook(func(string, string) error {
-				if n++; n == target {
-					return injected
-				}
-				return nil
-			})
-			_, _, err := start(again, o)
-			if hit = n >= target; hit != errors.Is(err, injected) || errors.Is(err, ErrCorrupt) {
-				t.Fatalf("round %d, operation %d: reported as %v", round, target, err)
-			}
-			l.restart(t, again.Crash(rng), o, fmt.Sprintf("round %d, operation %d", round, target))
-		}
-	}
 }

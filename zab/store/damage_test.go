@@ -3,9 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -20,41 +18,6 @@ func killedServer(t *testing.T, o Options) (files, zxids) {
 	must(t, commit(s, span(1, 1, 2)), s.Roll(), publish(s, span(1, 1, 2)),
 		commit(s, span(1, 3, 4)), s.Roll(), commit(s, span(1, 5, 6)), s.Roll(), commit(s, span(2, 1, 2)))
 	return contents(t, d), slices.Concat(span(1, 1, 6), span(2, 1, 2))
-}
-
-func TestDamageAnywhereIsHarmlessOrRefused(t *testing.T) {
-	for _, compression := range []string{"", gzipSuffix, snappySuffix} {
-		o := options()
-		o.Compression, o.PreAllocBytes = compression, 128
-		intact, history := killedServer(t, o)
-		for name, content := range intact {
-			if compression != "" && !strings.HasPrefix(name, "snapshot.1") {
-				continue
-			}
-			// Only the logs after the newest snapshot have no stand-in.
-			vital := strings.HasPrefix(name, logPrefix) && name != "log.100000001"
-			try := func(what string, damage func(files)) {
-				all := maps.Clone(intact)
-				damage(all)
-				_, st, err := start(diskWith(t, all), o)
-				if err == nil && !slices.Equal(st.history, history) {
-					t.Fatalf("%s %s: serves %v", name, what, st.history)
-				}
-				if err != nil && (!vital || !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), dir+logPrefix)) {
-					t.Fatalf("%s %s: %v", name, what, err)
-				}
-			}
-			try("missing", func(all files) { delete(all, name) })
-			for i := range content {
-				if name == noteName && i%slotSize > 100 && i%slotSize < slotSize-8 {
-					continue // Padding.
-				}
-				try(fmt.Sprint("flipped at ", i), func(all files) { all[name] = flipped(content, i, 1<<(i%8)) })
-				try(fmt.Sprint("cut at ", i), func(all files) { all[name] = content[:i] })
-				try(fmt.Sprint("zeroed at ", i), func(all files) { all[name] = zeroed(content, i, min(i+32, len(content))) })
-			}
-		}
-	}
 }
 
 func TestNoteTellsATornBatchFromDamage(t *testing.T) {

@@ -19,8 +19,8 @@ const (
 )
 
 // Epochs returns an ensemble member's epochs, given the end of its history.
-// It creates missing files, and raises a current epoch that a crash during
-// synchronization left behind the history.
+// It creates missing files, unless that would break a promise, and raises a
+// current epoch that a crash during synchronization left behind the history.
 func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	if s.failed != nil {
 		return 0, 0, s.failed
@@ -36,6 +36,9 @@ func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	logged := max(last.Epoch(), 0)
 	accepted, current = oldAccepted, max(oldCurrent, logged)
 	if accepted < 0 {
+		if s.note.accepted > logged {
+			return 0, 0, s.badEpoch(acceptedName, fmt.Sprintf("it is missing, and this server had accepted epoch %d", s.note.accepted))
+		}
 		accepted = logged
 	}
 	if accepted < current {

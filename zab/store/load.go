@@ -89,6 +89,9 @@ func (r *recovery) load() (err error) {
 	if r.next.accepted, err = s.readEpoch(acceptedName); err != nil && !errors.Is(err, ErrCorrupt) {
 		return err // Damage there is for Epochs to report.
 	}
+	if r.next.accepted < 0 && r.note != nil {
+		r.next.accepted = r.note.accepted // The only trace of a promise whose file is gone.
+	}
 	if r.snapshots, r.logs, err = s.history(); err != nil {
 		return err
 	}

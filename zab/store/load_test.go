@@ -59,16 +59,25 @@ func wantRefusal(t testing.TB, d *memfs.Disk, o Options, mention string) {
 	wantUnchanged(t, d, before)
 }
 
-func TestRecoveryWithoutANote(t *testing.T) {
+// A finding is a directory without a note, and the history or the refusal that it leads to.
+type finding struct {
+	files   files
+	want    zxids
+	refusal string
+}
+
+func (f finding) disk(t *testing.T) *memfs.Disk {
+	all := files{"snapshot.0": snapshotOf(t, nil, 0)}
+	maps.Copy(all, f.files)
+	return diskWith(t, all)
+}
+
+func findings(t *testing.T) map[string]finding {
 	five, four := span(0, 1, 5), span(0, 1, 4)
 	log, next, newEpoch := logOf(five), logOf(span(0, 5, 6)), logOf(span(1, 1, 2))
 	snap := snapshotOf(t, span(0, 1, 3), 3)
 	place := func(record uint32) string { return fmt.Sprintf("log.1 at offset %d", at(record)) }
-	for name, c := range map[string]struct {
-		files   files
-		want    zxids
-		refusal string
-	}{
+	return map[string]finding{
 		"padding":                      {files: files{"log.1": padded(log)}, want: five},
 		"end of file in a record":      {files: files{"log.1": log[:at(5)+20]}, want: four},
 		"end of file in a length":      {files: files{"log.1": log[:at(5)+9]}, want: four},
@@ -110,11 +119,13 @@ func TestRecoveryWithoutANote(t *testing.T) {
 		"first snapshot unfinished":    {files: files{"snapshot.0": nil}},
 		"fuzzy snapshot, covered":      {files: files{"snapshot.3": snapshotOf(t, five[:3], 5), "log.1": log}, want: five},
 		"fuzzy snapshot, uncovered":    {files: files{"snapshot.3": snapshotOf(t, five[:3], 6), "log.1": log}, refusal: "up to 0x6"},
-	} {
+	}
+}
+
+func TestRecoveryWithoutANote(t *testing.T) {
+	for name, c := range findings(t) {
 		t.Run(name, func(t *testing.T) {
-			all := files{"snapshot.0": snapshotOf(t, nil, 0)}
-			maps.Copy(all, c.files)
-			d := diskWith(t, all)
+			d := c.disk(t)
 			if c.refusal != "" {
 				wantRefusal(t, d, options(), c.refusal)
 				return

@@ -73,7 +73,7 @@ func (s *Store) WriteSnapshot(info SnapshotInfo, body func(io.Writer) error) (*P
 	})
 	if err != nil {
 		_ = s.fs.Remove(p.temp) // Failing that, the next Open does it.
-		return nil, err
+		return nil, advised(err)
 	}
 	return p, nil
 }

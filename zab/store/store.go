@@ -13,6 +13,7 @@ import (
 	"io"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/rs/zerolog"
 
@@ -104,7 +105,7 @@ func Open(fs vfs.FS, o Options) (*Store, error) {
 		installed: -1,
 	}
 	if err := s.prepare(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w: %w", ErrUnusable, err), s.release())
+		return nil, errors.Join(fmt.Errorf("%w: %w", ErrUnusable, advised(err)), s.release())
 	}
 	return s, nil
 }
@@ -118,7 +119,7 @@ func (s *Store) Close() error {
 		}
 	}
 	s.failed = errClosed
-	return errors.Join(err, s.release())
+	return errors.Join(advised(err), s.release())
 }
 
 func (s *Store) release() error {
@@ -148,7 +149,19 @@ func (s *Store) ready() error {
 // dropped the pages, so a retry could report success for data that is gone.
 func (s *Store) check(err error) error {
 	if err != nil && !errors.Is(err, ErrNoSnapshot) {
+		err = advised(err)
 		s.failed = err
+	}
+	return err
+}
+
+// advised adds what the operator can do about an error of the disk.
+func advised(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("%w; make room on the disk or raise its limits, and start again (delete no log or snapshot by hand)", err)
+	case errors.Is(err, syscall.EIO), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; see the kernel's log, mend or replace the disk, and start again", err)
 	}
 	return err
 }
