@@ -14,7 +14,7 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run ensemble test lint tools conformance sim bench fuzz
+.PHONY: build run ensemble test lint tools conformance sim mutants bench fuzz
 .DELETE_ON_ERROR:
 
 build:
@@ -52,6 +52,10 @@ conformance: build tools
 # Seeded runs of whole ensembles. FIRST=n SEEDS=1 SIMFLAGS=-trace replays one.
 sim:
 	go test ./server/internal/sim -run TestSeeds -count=1 -timeout 0 -v -first $(FIRST) -seeds $(SEEDS) $(SIMFLAGS)
+
+# Deliberate bugs that the tests must catch. MUTANTS="name ..." runs only those.
+mutants:
+	go run ./conformance/mutants $(MUTANTS)
 
 bench: build $(JARS)
 	go run ./conformance/bench $(BENCHFLAGS)

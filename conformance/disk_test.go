@@ -15,10 +15,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-const (
-	adviceOnDamage = `restore the directory from a backup`
-	adviceWhenFull = `make room on the disk`
-)
+const adviceWhenFull = `make room on the disk`
+
+// expectRefusal starts a server on damaged files. It must exit, and say what to do.
+func expectRefusal(t *testing.T, s *harness.Server, patterns ...string) {
+	t.Helper()
+	if s.Start(subject()) == nil {
+		t.Fatal("the server serves from damaged files")
+	}
+	expectExit(t, s, failure, append(patterns, `restore the directory from a backup`)...)
+}
 
 func TestTornTail(t *testing.T) {
 	t.Parallel()
@@ -73,8 +79,7 @@ func TestDamagedLog(t *testing.T) {
 			log := newestLog(t, s)
 			damage(log, log.records[5])
 			log.save(t)
-			harness.Check(t, s.Launch(subject()))
-			expectExit(t, s, failure, fileName(log.path), fmt.Sprintf(`offset\W+%d\b`, log.records[5].offset), adviceOnDamage)
+			expectRefusal(t, s, fileName(log.path), fmt.Sprintf(`offset\W+%d\b`, log.records[5].offset))
 			if after, err := os.ReadFile(log.path); err != nil || string(after) != string(log.content) {
 				t.Errorf("the damaged log was changed (%v)", err)
 			}
@@ -151,8 +156,7 @@ func TestMissingLog(t *testing.T) {
 			for _, file := range append(dataFiles(t, s, "snapshot")[1:], logs[gone]) {
 				harness.Check(t, os.Remove(file))
 			}
-			harness.Check(t, s.Launch(subject()))
-			expectExit(t, s, failure, fileName(logs[gone+1])+` at offset 16: the txns between \w+ and \w+ are missing`, adviceOnDamage)
+			expectRefusal(t, s, fileName(logs[gone+1])+` at offset 16: the txns between \w+ and \w+ are missing`)
 		})
 	}
 	t.Run("the only one", func(t *testing.T) {
@@ -160,8 +164,7 @@ func TestMissingLog(t *testing.T) {
 		s.Kill()
 		log := newestLog(t, s)
 		harness.Check(t, os.Remove(log.path))
-		harness.Check(t, s.Launch(subject()))
-		expectExit(t, s, failure, fileName(log.path)+` \(missing\)`, adviceOnDamage)
+		expectRefusal(t, s, fileName(log.path)+` \(missing\)`)
 	})
 }
 

@@ -1,0 +1,95 @@
+package main
+
+func sim(name string) test     { return test{dir: "server/internal/sim", name: name} }
+func store(name string) test   { return test{dir: "zab/store", name: name} }
+func process(name string) test { return test{dir: "conformance", name: name, process: true} }
+
+// seeds is the simulator's random schedules, which know of no bug in particular.
+var seeds = sim("TestSeeds")
+
+// docs/testing.md says in words what each of these does.
+var mutants = []mutant{{
+	name:     "ack-before-sync",
+	file:     "zab/learner_broadcast.go",
+	right:    "l.unacked[0] <= l.writes.durable",
+	wrong:    "l.unacked[0] <= l.history.Last()",
+	caughtBy: []test{seeds, sim("TestEveryProposalGetsItsOwnAckEvenAfterItsCommit")},
+}, {
+	name:     "leader-counts-unsynced",
+	file:     "zab/broadcast.go",
+	right:    "return l.writes.durable",
+	wrong:    "return l.history.Last()",
+	caughtBy: []test{seeds, sim("TestAStandaloneServerLosesNothingAcknowledgedToAPowerCut")},
+}, {
+	name:     "commit-one-vote-short",
+	file:     "zab/broadcast.go",
+	right:    "return l.mark(id) >= mark",
+	wrong:    "return l.mark(id) >= mark || id == l.voters()[0]",
+	caughtBy: []test{seeds, sim("TestACommitTakesAQuorumOfDisksWhichNeedNotIncludeTheLeaders")},
+}, {
+	name:     "epoch-before-history",
+	file:     "zab/learner_sync.go",
+	right:    "l.begun, l.received, l.committed = true, zxid, zxid",
+	wrong:    "l.begun, l.received, l.committed = true, zxid, zxid; l.setCurrentEpoch(l.epoch)",
+	caughtBy: []test{seeds, sim("TestACrashInADiffNeverLeavesTheEpochWithoutItsHistory")},
+}, {
+	name:     "skipped-trunc",
+	file:     "zab/learner_sync.go",
+	right:    "l.epoch && keep < last",
+	wrong:    "l.epoch && false",
+	caughtBy: []test{seeds, sim("TestACrashInATruncNeverRevivesTheDeadTail")},
+}, {
+	name:     "sync-without-quorum",
+	file:     "zab/answers.go",
+	right:    "l.answers.asked+1",
+	wrong:    "0",
+	caughtBy: []test{sim("TestADeposedLeaderAnswersNoSync")},
+}, {
+	name:     "event-after-reply",
+	file:     "server/internal/replica/order.go",
+	right:    "r.notify(t.Zxid, event)",
+	wrong:    "defer r.notify(t.Zxid, event)",
+	caughtBy: []test{seeds, sim("TestAWatchFiresBeforeTheReplyToTheWriteThatFiredIt")},
+}, {
+	name:     "damaged-counts-early",
+	file:     "zab/healing.go",
+	right:    "l.phase == upToDate && whole",
+	wrong:    "l.phase == upToDate && (whole || true)",
+	caughtBy: []test{sim("TestADamagedMemberCountsOnlyWithAllThatWasProposed")},
+}, {
+	name:     "damage-forgotten",
+	file:     "zab/store/damaged.go",
+	right:    "err := s.markDamaged(cause)",
+	wrong:    "err := error(nil)",
+	caughtBy: []test{sim("TestADamagedMemberCountsOnlyWithAllThatWasProposed"), store("TestADamagedMemberHasNoHistoryUntilItHasAllOfIt")},
+}, {
+	name:     "no-directory-sync",
+	file:     "zab/store/dir.go",
+	right:    "return s.fs.SyncDir(filepath.Dir(to))",
+	wrong:    "return nil",
+	caughtBy: []test{seeds, store("TestPowerCutAtEveryOperation")},
+}, {
+	name:     "skipped-checksum",
+	file:     "zab/store/logreader.go",
+	right:    "sum != uint64(adler32.Checksum(r.txn[:n]))",
+	wrong:    "sum != sum",
+	caughtBy: []test{store("TestRecoveryWithoutANote"), process("TestDamagedLog")},
+}, {
+	name:     "lost-end-unnoticed",
+	file:     "zab/store/load.go",
+	right:    "r.last < n.synced",
+	wrong:    "false",
+	caughtBy: []test{store("TestDamageAnywhereIsHarmlessOrRefused"), process("TestDamagedLog")},
+}, {
+	name:     "note-not-lowered",
+	file:     "zab/store/rewrite.go",
+	right:    "s.note.lower(zxid)",
+	wrong:    "",
+	caughtBy: []test{store("TestPowerCutAtEveryOperation")},
+}, {
+	name:     "failed-sync-ignored",
+	file:     "server/internal/disk/disk.go",
+	right:    "err := d.store.Sync()",
+	wrong:    "var err error; _ = d.store.Sync()",
+	caughtBy: []test{sim("TestAFailedFileCallStopsAFollowerWithoutAHole")},
+}}
