@@ -45,7 +45,8 @@ func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 // Failed is closed when the server cannot go on. Call Stop, which returns the cause.
 func (s *Server) Failed() <-chan struct{} { return s.shell.Failed() }
 
-// Stop closes the ports and the files, and waits for every goroutine. Sessions
+// Stop lets a leader commit what it has proposed, for at most a second. Then it
+// closes the ports and the files, and waits for every goroutine. Sessions
 // are kept for the next start.
 func (s *Server) Stop() error { return s.shell.Stop() }
 

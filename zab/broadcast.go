@@ -30,8 +30,9 @@ func (l *leader) propose(t Txn, membership *quorum.Membership) {
 	}
 	l.next++
 	// A standalone server's counter just carries into the epoch, as Apache's does.
-	if l.exhausted = l.exhausted || !l.options.Standalone && t.Zxid.Counter() > l.options.LastCounter; l.exhausted {
-		return
+	l.exhausted = l.exhausted || !l.options.Standalone && t.Zxid.Counter() > l.options.LastCounter
+	if l.exhausted || l.retirement != nil {
+		return // Its client is about to lose its connection.
 	}
 	if membership != nil {
 		l.reconfig = membership

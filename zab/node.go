@@ -89,9 +89,11 @@ type Node struct {
 	writes    writes
 	snapshots snapshotSchedule
 	voter     voter
+
+	retirement *retirement // nil until Retire
 }
 
-// A role is an election, a leader or a learner. One that replaces itself, by
+// A role is an election, a leader, a learner or retired. One that replaces itself, by
 // look or settle, must return at once.
 type role interface {
 	accepted(link Link, observerPort bool, first peer.Packet)
@@ -143,6 +145,7 @@ func (n *Node) Flush() time.Duration {
 		flushed = n.role
 		deadline = flushed.flush()
 	}
+	deadline = min(deadline, n.retireIfDue())
 	n.snapshotIfDue()
 	n.requestSync()
 	if !n.options.Standalone {

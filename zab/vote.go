@@ -69,6 +69,9 @@ func (n *Node) beats(a, b vote) bool {
 func (n *Node) isDown(id quorum.ServerID) bool { return n.voter.down[id] && n.now >= n.voter.trustDown }
 
 func (n *Node) notify(to quorum.ServerID) {
+	if n.retirement != nil {
+		return
+	}
 	b := n.voter.ballot
 	n.network.Notify(to, peer.Notification{
 		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.activeText,

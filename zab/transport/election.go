@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -187,6 +188,10 @@ func (t *Transport) dialBack(id quorum.ServerID, announced []string) {
 func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 	queue := make(chan []byte, notificationQueue)
 	t.mu.Lock()
+	if t.withdrawn {
+		t.mu.Unlock()
+		return nil
+	}
 	p := t.peer(id)
 	p.unlink()
 	p.conn, p.queue = conn, queue
@@ -221,9 +226,7 @@ func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 // probe dials a higher id without a hello, which would end the link that it may
 // be making just now, and so start all this again.
 func (t *Transport) probe(id quorum.ServerID, p *electionPeer, addresses []string) {
-	conn, err := t.dial(t.ctx, addresses)
-	if err == nil {
-		_ = conn.Close()
+	if t.answers(addresses, minRedialInterval) {
 		return
 	}
 	t.mu.Lock()
@@ -231,6 +234,20 @@ func (t *Transport) probe(id quorum.ServerID, p *electionPeer, addresses []strin
 	if p.conn == nil {
 		t.host.Report(func(n *zab.Node) { n.Unreachable(id) })
 	}
+}
+
+// answers reports whether a process is behind an election port. The port of one
+// that is dying still takes connections for a moment, and then resets them.
+func (t *Transport) answers(addresses []string, wait time.Duration) bool {
+	conn, err := t.dial(t.ctx, addresses)
+	if err != nil {
+		return false
+	}
+	defer closeOnStop(t.ctx, conn)()
+	_ = conn.(*net.TCPConn).CloseWrite() // The read reports a reset.
+	_ = conn.SetReadDeadline(time.Now().Add(wait))
+	_, err = conn.Read(make([]byte, 1))
+	return !errors.Is(err, syscall.ECONNRESET)
 }
 
 func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {

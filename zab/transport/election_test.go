@@ -191,3 +191,32 @@ func TestSilentConnectionsMakeRoomForAPeer(t *testing.T) {
 	expectClose(t, oldest)
 	v.wantLinked(3, dial(t, v.own, hello(3, "ignored:1")))
 }
+
+// The kernel closes a dead process's sockets one by one, so a probe can still
+// get into the queue of its election port.
+func TestAPortThatResetsAProbeCountsAsDown(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	for _, dying := range []bool{false, true} {
+		answered := make(chan bool)
+		go func() { answered <- v.answers([]string{v.higher.Addr().String()}, patience) }()
+		conn := accept(t, v.higher).(*net.TCPConn)
+		if dying {
+			check(t, conn.SetLinger(0))
+		}
+		check(t, conn.Close())
+		if got := <-answered; got == dying {
+			t.Errorf("dying: %v, and it answers: %v", dying, got)
+		}
+	}
+}
+
+func TestAServerThatHasWithdrawnKeepsNoElectionConnection(t *testing.T) {
+	t.Parallel()
+	v := startVoters(t)
+	conn := dial(t, v.own, hello(3, "ignored:1"))
+	v.wantLinked(3, conn)
+	v.Withdraw()
+	expectClose(t, conn)
+	expectClose(t, dial(t, v.own, hello(3, "ignored:1"))) // As one that was accepted just before.
+}

@@ -160,10 +160,19 @@ func (t *Transport) Close(id zab.Link) {
 	}
 	delete(t.links, id)
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.closing = true
+	l.mu.Unlock()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lingering[l] = struct{}{}
 	timer := time.AfterFunc(closeLinger, func() { l.abort(net.ErrClosed) })
-	context.AfterFunc(l.ctx, func() { timer.Stop() })
+	context.AfterFunc(l.ctx, func() {
+		timer.Stop()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.lingering, l)
+	})
 }
 
 // sending returns a link that the next Flush has to wake, if it is still open.

@@ -38,6 +38,9 @@ type listener struct {
 // updatePorts opens and closes listeners to match this server's line. The
 // quorum port is always open, so that a learner never finds it shut.
 func (t *Transport) updatePorts() {
+	if t.withdrawn {
+		return
+	}
 	wanted := map[port]bool{}
 	for _, a := range t.self.Addresses {
 		host := a.Host
@@ -53,14 +56,7 @@ func (t *Transport) updatePorts() {
 			want(observerPort, t.options.ObserverMasterPort)
 		}
 	}
-	var closing []chan struct{}
-	for p, l := range t.ports {
-		if !wanted[p] {
-			l.stop()
-			closing = append(closing, l.stopped)
-			delete(t.ports, p)
-		}
-	}
+	closing := t.closePortsBut(wanted)
 	for p := range wanted {
 		if t.ports[p] != nil {
 			continue
@@ -76,6 +72,18 @@ func (t *Transport) updatePorts() {
 			t.listen(ctx, p)
 		})
 	}
+}
+
+// closePortsBut returns channels that are closed when the ports are.
+func (t *Transport) closePortsBut(wanted map[port]bool) (closing []chan struct{}) {
+	for p, l := range t.ports {
+		if !wanted[p] {
+			l.stop()
+			closing = append(closing, l.stopped)
+			delete(t.ports, p)
+		}
+	}
+	return closing
 }
 
 // listen waits for ever for a name that does not resolve yet, which is how a

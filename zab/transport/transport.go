@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +64,8 @@ type Transport struct {
 	ports            map[port]*listener
 	bound            map[portKind]int // how many of ports are open
 	servesObservers  bool
+	withdrawn        bool
+	lingering        map[*link]struct{} // closed here, and not yet at the other end
 	voters           map[quorum.ServerID]*electionPeer
 	lastAnonymous    quorum.ServerID
 	ungreeted        []net.Conn // oldest first
@@ -77,7 +81,7 @@ func New(o Options, host Host) *Transport {
 	t := &Transport{
 		options: o, host: host, log: o.Log,
 		ports: map[port]*listener{}, bound: map[portKind]int{},
-		voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{},
+		voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{}, lingering: map[*link]struct{}{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.reachable, t.cutOff = context.WithCancel(t.ctx)
@@ -123,6 +127,34 @@ func (t *Transport) adopt(conn net.Conn) func() {
 		_ = conn.Close()
 	}
 	return closeOnStop(t.reachable, conn)
+}
+
+// Withdraw leaves the election for good: it closes the ports, and then the
+// election connections, so that a peer which dials again is refused. Links stay.
+func (t *Transport) Withdraw() {
+	t.mu.Lock()
+	t.withdrawn = true
+	closing := t.closePortsBut(nil)
+	t.mu.Unlock()
+	for _, stopped := range closing {
+		<-stopped
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.voters {
+		p.unlink()
+	}
+}
+
+// AwaitClosedLinks waits until the links that the Node has closed have delivered
+// what was queued, or have had their time for that.
+func (t *Transport) AwaitClosedLinks() {
+	t.mu.Lock()
+	links := slices.Collect(maps.Keys(t.lingering))
+	t.mu.Unlock()
+	for _, l := range links {
+		<-l.ctx.Done()
+	}
 }
 
 // Stop closes everything and waits for the goroutines. The Node must have

@@ -250,14 +250,20 @@ func (p *Port) CloseConnections() {
 	}
 }
 
-// Close stops listening, cuts the connections and waits for their goroutines.
+// Close stops listening, ends each connection once its replies are written, and
+// waits for that.
 func (p *Port) Close() {
 	p.mu.Lock()
 	p.stop()
 	if p.listener != nil {
 		_ = p.listener.Close()
 	}
+	for c := range p.conns {
+		c.client.Outbox.Close()
+		c.stopReading()
+		_ = c.socket.CloseRead() // Or it would linger until the client closes.
+		c.signal()
+	}
 	p.mu.Unlock()
-	p.CloseConnections()
 	p.running.Wait()
 }

@@ -31,7 +31,7 @@ const (
 
 func (r *Replica) modeIn(role zab.Role) mode {
 	switch {
-	case r.options.Zab.Standalone:
+	case role == zab.Leading && r.options.Zab.Standalone:
 		return "standalone"
 	case role == zab.Leading && r.options.LeaderServes:
 		return "leader"

@@ -48,8 +48,8 @@ type Server struct {
 	stopping chan struct{}
 	failed   chan struct{}
 
-	failOnce, stopOnce sync.Once
-	err                error
+	failOnce, handOverOnce, closeOnce sync.Once
+	err                               error
 }
 
 // Start recovers the data and begins to serve. An isolated member is cut off,
@@ -61,7 +61,7 @@ func Start(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error)
 		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
 	if err := s.start(isolated); err != nil {
-		return nil, errors.Join(err, s.Stop())
+		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }
@@ -181,41 +181,4 @@ func (s *Server) ExpireSession(id int64) bool {
 	case <-s.stopping:
 		return false
 	}
-}
-
-func (s *Server) fail(err error) {
-	s.failOnce.Do(func() {
-		s.stats.Unrecoverable.Add(1)
-		s.err = err
-		close(s.failed)
-	})
-}
-
-// Failed is closed when the server cannot go on. It acknowledges no more
-// writes; call Stop, which returns the cause.
-func (s *Server) Failed() <-chan struct{} { return s.failed }
-
-// Stop closes the ports and the files, and waits for every goroutine. Sessions
-// are kept for the next start.
-func (s *Server) Stop() error {
-	s.stopOnce.Do(func() {
-		if s.port != nil {
-			s.port.Close()
-		}
-		_, _ = s.metrics.server.Close(), s.admin.server.Close()
-		if s.disk != nil {
-			s.disk.Cancel()
-		}
-		close(s.stopping)
-		s.running.Wait()
-		if s.peers != nil {
-			s.peers.Stop()
-		}
-		if s.store != nil {
-			if err := s.store.Close(); s.err == nil {
-				s.err = err
-			}
-		}
-	})
-	return s.err
 }
