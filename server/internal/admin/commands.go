@@ -1,23 +1,149 @@
 package admin
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"html"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
 )
+
+// An object is a JSON object.
+type object = map[string]any
+
+// A command is a route under admin.commandURL.
+type command struct {
+	names string // the primary one, then its aliases
+	run   func(*call) (object, error)
+	needs needs
+}
+
+type needs int
+
+const (
+	needsQuorum needs = 1 << iota
+	needsRoot         // every permission on /
+	needsPost
+)
+
+// A call is one request for a command.
+type call struct {
+	*Reporter
+	w      http.ResponseWriter
+	req    *http.Request
+	status metrics.Status
+}
+
+// A refusal is an error with an HTTP status. As in Apache, any other comes with 200.
+type refusal struct {
+	error
+	status int
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), status}
+}
+
+// errAnswered says that a command has written its own response.
+var errAnswered = errors.New("answered")
 
 func (r *Reporter) serveCommand(w http.ResponseWriter, req *http.Request) {
 	name, ok := strings.CutPrefix(req.URL.Path, r.Config.Admin.CommandURL+"/")
-	if !ok {
+	switch {
+	case req.URL.Path == r.Config.Admin.CommandURL, ok && name == "":
+		r.listCommands(w)
+	case ok:
+		(&call{Reporter: r, w: w, req: req, status: r.Status()}).dispatch(name)
+	default:
 		http.NotFound(w, req)
+	}
+}
+
+func (r *Reporter) listCommands(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	for _, c := range commands {
+		name := strings.Fields(c.names)[0]
+		_, _ = fmt.Fprintf(w, "<a href=\"%s/%s\">%[2]s</a>\n<br/>\n", html.EscapeString(r.Config.Admin.CommandURL), name)
+	}
+}
+
+func (c *call) dispatch(name string) {
+	if c.status.Mode == "" && c.status.Ensemble && c.status.Peer.Role == zab.Leading {
+		c.status.Mode = "leader" // With leaderServes=no only the client port is shut.
+	}
+	i := slices.IndexFunc(commands, func(c command) bool { return slices.Contains(strings.Fields(c.names), name) })
+	if i < 0 {
+		c.respond(name, nil, refuse(http.StatusOK, "Unknown command: %s", name))
 		return
 	}
-	answer := map[string]any{"command": name, "error": nil}
-	if name != "ruok" {
-		answer["error"] = "Unknown command: " + name
-	} else if r.Status().Mode == "" {
-		answer["error"] = strings.TrimSpace(notServing)
+	if err := c.admit(commands[i].needs); err != nil {
+		c.respond(name, nil, err)
+		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(answer)
+	if fields, err := commands[i].run(c); !errors.Is(err, errAnswered) {
+		c.respond(strings.Fields(commands[i].names)[0], fields, err)
+	}
+}
+
+func (c *call) admit(n needs) error {
+	methods := []string{http.MethodGet, http.MethodHead}
+	if n&needsPost != 0 {
+		methods = []string{http.MethodPost}
+	}
+	switch {
+	case !slices.Contains(methods, c.req.Method):
+		c.w.Header().Set("Allow", strings.Join(methods, ", "))
+		return refuse(http.StatusMethodNotAllowed, "this command takes %s", methods[0])
+	case n&needsQuorum != 0 && c.status.Mode == "":
+		return refuse(http.StatusOK, "%s", strings.TrimSpace(notServing))
+	case n&needsRoot != 0:
+		return c.authorize()
+	}
+	return nil
+}
+
+func (c *call) respond(name string, fields object, err error) {
+	status := http.StatusOK
+	if fields == nil {
+		fields = object{}
+	}
+	if fields["command"], fields["error"] = name, nil; err != nil {
+		fields["error"] = err.Error()
+	}
+	if r, ok := errors.AsType[refusal](err); ok {
+		status = r.status
+	}
+	text, err := json.MarshalIndent(fields, "", "  ")
+	if err != nil {
+		http.Error(c.w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(status)
+	_, _ = c.patient().Write(spaceColons(text))
+}
+
+// spaceColons puts a blank between each key and its colon, as Apache does: probes
+// look for `"error" : null` with grep.
+func spaceColons(indented []byte) []byte {
+	spaced := make([]byte, 0, len(indented)+len(indented)/8)
+	for line := range bytes.Lines(indented) {
+		end := bytes.IndexByte(line, '"') + 1
+		for ; end > 0 && line[end] != '"'; end++ {
+			if line[end] == '\\' {
+				end++
+			}
+		}
+		if end > 0 && line[end+1] == ':' {
+			spaced, line = append(append(spaced, line[:end+1]...), ' '), line[end+1:]
+		}
+		spaced = append(spaced, line...)
+	}
+	return append(spaced, '\n')
 }

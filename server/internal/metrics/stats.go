@@ -26,10 +26,14 @@ type Stats struct {
 	DigestMismatches    atomic.Int64
 	Unrecoverable       atomic.Int64
 
+	SnapshotErrors, SnapshotsLimited atomic.Int64
+	RestoreErrors, RestoresLimited   atomic.Int64
+
 	// Times are in milliseconds.
 	Latency         Summary
 	FsyncTime       Summary
 	SnapshotTime    Summary
+	RestoreTime     Summary
 	LoadTime        Summary
 	ElectionTime    Summary
 	PendingSessions Summary

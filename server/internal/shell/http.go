@@ -6,6 +6,8 @@ import (
 	stdlog "log"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,13 +31,26 @@ type httpPort struct {
 	server http.Server
 	addr   net.Addr // nil if it is not open
 	routes atomic.Pointer[http.Handler]
+
+	// With no zoo.cfg a port on loopback trusts whoever reaches it. A web page must
+	// not, by making a name of its own resolve to loopback.
+	localOnly bool
 }
 
 func (p *httpPort) route(h http.Handler) { p.routes.Store(&h) }
 
 func (p *httpPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if p.localOnly && !namesLoopback(r.Host) {
+		http.Error(w, "with no zoo.cfg this port answers only to localhost and loopback addresses", http.StatusForbidden)
+		return
+	}
 	(*p.routes.Load()).ServeHTTP(w, r)
+}
+
+func namesLoopback(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	return host == "" || strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first http.HandlerFunc) error {
@@ -47,6 +62,7 @@ func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first htt
 		return err
 	}
 	p.route(first)
+	p.localOnly = s.config.File == "" && listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	p.addr, p.server = listener.Addr(), http.Server{
 		Handler: p, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaderBytes,
 		ConnState: limitConnections(maxHTTPConnections), ErrorLog: stdlog.New(s.peerLog, "", 0),
@@ -74,6 +90,7 @@ func (s *Server) openHTTP() (missing []error, err error) {
 
 func (s *Server) serveHTTP(reporter *admin.Reporter) {
 	s.metrics.route(reporter.MetricsHandler())
+	reporter.Log = s.peerLog
 	routes := reporter.Routes()
 	s.admin.route(routes)
 }

@@ -1,0 +1,164 @@
+package admin
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// authorize takes Apache's header, "scheme [credentials]", and gives its errors.
+func (c *call) authorize() error {
+	header := c.req.Header.Get("Authorization")
+	if header == "" {
+		return refuse(http.StatusUnauthorized, "Auth info is missing for the command")
+	}
+	var credential []byte
+	scheme, text, given := strings.Cut(header, " ")
+	if given {
+		credential = []byte(text)
+	}
+	from, _ := netip.ParseAddrPort(c.req.RemoteAddr) // The server wrote it.
+	switch err := c.Server.AuthorizeRoot(from.Addr(), scheme, credential); {
+	case errors.Is(err, replica.ErrNoAuth):
+		return refuse(http.StatusForbidden, "Not authorized")
+	case err != nil:
+		return refuse(http.StatusUnauthorized, "Not authenticated")
+	}
+	return nil
+}
+
+// A limiter runs one job at a time, and none within an interval of the start of
+// the last that succeeded.
+type limiter struct {
+	mu   sync.Mutex
+	last time.Time
+}
+
+var errTooSoon = refuse(http.StatusTooManyRequests, "another is running, or ran too recently for admin.rateLimiterIntervalInMS")
+
+func (l *limiter) run(interval time.Duration, job func() error) error {
+	if !l.mu.TryLock() {
+		return errTooSoon
+	}
+	defer l.mu.Unlock()
+	start := time.Now()
+	if start.Sub(l.last) < interval {
+		return errTooSoon
+	}
+	if err := job(); err != nil {
+		return refusal{err, http.StatusInternalServerError}
+	}
+	l.last = start
+	return nil
+}
+
+func (c *call) snapshot() (object, error) {
+	streaming := true
+	switch text := strings.ToLower(c.req.URL.Query().Get("streaming")); {
+	case !c.Config.Admin.Snapshot:
+		return nil, refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
+	case text == "false":
+		streaming = false
+	case text != "true" && text != "":
+		return nil, refuse(http.StatusBadRequest, "streaming must be true or false")
+	}
+	var file vfs.File
+	var zxid proto.Zxid
+	var size int64
+	// Apache takes this interval as microseconds, and backup jobs are timed by that.
+	err := c.snapshots.run(c.Config.Admin.RateLimit/1000, func() (err error) {
+		if file, zxid, err = c.Server.Snapshot(c.req.Context(), !streaming); err == nil {
+			size, err = file.Size()
+		}
+		return err
+	})
+	if file != nil {
+		defer file.Close()
+	}
+	if err != nil {
+		return nil, c.failed("snapshot", err, &c.Stats.SnapshotsLimited, &c.Stats.SnapshotErrors)
+	}
+	header, length := c.w.Header(), strconv.FormatInt(size, 10)
+	header["last_zxid"], header["snapshot_size"] = []string{zxid.String()}, []string{length} // Set would capitalize them.
+	if !streaming {
+		return nil, nil
+	}
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Length", length) // So that the client can tell a stream that was cut.
+	_, _ = io.Copy(c.patient(), io.NewSectionReader(file, 0, size))
+	return nil, errAnswered
+}
+
+func (c *call) restore() (fields object, err error) {
+	switch {
+	case !c.Config.Admin.Restore:
+		return nil, refuse(http.StatusServiceUnavailable, "admin.restore.enabled is false")
+	case c.status.Ensemble:
+		return nil, refuse(http.StatusConflict,
+			"restoring one member would make it differ from the others; stop them all and use `zabkeeper restore`")
+	}
+	start := time.Now()
+	err = c.restores.run(c.Config.Admin.RateLimit, func() error {
+		taken, now, err := c.Server.Restore(c.patient())
+		if err == nil {
+			fields = object{"last_zxid": taken, "restored_zxid": now}
+			c.Stats.RestoreTime.AddTime(time.Since(start), 1)
+			c.Log.Warn().Str("by", c.req.RemoteAddr).Stringer("backup", taken).Stringer("zxid", now).Msg("restored a backup")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, c.failed("restore", err, &c.Stats.RestoresLimited, &c.Stats.RestoreErrors)
+	}
+	return fields, nil
+}
+
+func (c *call) failed(what string, err error, limited, failures *atomic.Int64) error {
+	if errors.Is(err, errTooSoon) {
+		limited.Add(1)
+	} else {
+		failures.Add(1)
+		c.Log.Warn().Str("by", c.req.RemoteAddr).Err(err).Msg("a " + what + " has failed")
+	}
+	return err
+}
+
+// patient returns the request's body and the response as one stream, on which
+// admin.idleTimeout limits each pause and not the whole.
+func (c *call) patient() io.ReadWriter { return patient{c} }
+
+type patient struct{ *call }
+
+func (p patient) deadline() time.Time {
+	if p.Config.Admin.IdleTimeout == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(p.Config.Admin.IdleTimeout)
+}
+
+func (p patient) Read(b []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetReadDeadline(p.deadline())
+	return p.req.Body.Read(b)
+}
+
+func (p patient) Write(b []byte) (written int, err error) {
+	for chunk := range slices.Chunk(b, 64<<10) {
+		_ = http.NewResponseController(p.w).SetWriteDeadline(p.deadline())
+		n, err := p.w.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}

@@ -1,0 +1,89 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// This file is the snapshots that an operator asks for or sends. Unlike the
+// server's own, one that cannot be written stops nothing.
+
+// Backup writes a snapshot and opens it. It waits for the disk, so it runs beside
+// Work. With keep, the file is to become one of the server's snapshots, and
+// kept is closed once it has.
+func (d *Disk) Backup(s zab.Snapshot, keep bool) (f vfs.File, kept <-chan struct{}, err error) {
+	pending, err := d.writeSnapshot(s)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
+	}
+	done := make(chan struct{})
+	if f, err = d.store.OpenPending(pending); err != nil || !keep {
+		d.store.Discard(pending)
+		close(done)
+		return f, done, err
+	}
+	d.do(func() error {
+		if err := d.store.Publish(pending); err != nil {
+			return fmt.Errorf("%w: %w", ErrSnapshot, err)
+		}
+		close(done)
+		return nil
+	})
+	return f, done, nil
+}
+
+// A Staged backup is checked and on disk, awaiting Restore.
+type Staged struct {
+	Taken proto.Zxid // where the backup was taken
+	Zxid  proto.Zxid // where the history goes on
+
+	state   *replica.State
+	pending *store.PendingSnapshot
+}
+
+// Stage reads a backup, and gives it the first zxid of an epoch above both its
+// own and that of last, so that none is used twice. It runs beside Work.
+func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
+	var state *replica.State
+	info, err := store.ReadSnapshot(backup, func(body io.Reader) (err error) {
+		state, err = replica.DecodeState(d.options.State, body)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	zxid := proto.NewZxid(max(last, info.End).Epoch()+1, 1)
+	switch {
+	case info.End < 0, info.End == 0 && state.Snapshot().Digest != replica.NewState(d.options.State).Snapshot().Digest:
+		return nil, errors.New("the snapshot does not say at which zxid it was taken")
+	case zxid < 0:
+		return nil, fmt.Errorf("there is no epoch after that of %v", max(last, info.End))
+	}
+	if err := state.Complete(zxid); err != nil {
+		return nil, err
+	}
+	pending, err := d.writeSnapshot(state.Snapshot())
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
+	}
+	return &Staged{Taken: info.End, Zxid: zxid, state: state, pending: pending}, nil
+}
+
+// Restore puts a backup in the place of a standalone server's state, and has
+// done called once that is durable. It runs on the goroutine that owns r.
+func (d *Disk) Restore(r *replica.Replica, s *Staged, done func()) error {
+	if last := r.Node().Status().Logged; last >= s.Zxid {
+		d.do(func() error { d.store.Discard(s.pending); return nil })
+		return fmt.Errorf("the server has reached %v meanwhile; try again", last)
+	}
+	d.do(func() error { return d.store.Adopt(s.pending) })
+	r.Restore(s.state, s.Zxid, done)
+	return nil
+}

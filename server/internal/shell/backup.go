@@ -1,0 +1,76 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/netip"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// This file carries out the admin server's snapshot and restore.
+
+// AuthorizeRoot implements admin.Server.
+func (h host) AuthorizeRoot(address netip.Addr, scheme string, credential []byte) error {
+	return h.replica.AuthorizeRoot(address, scheme, credential)
+}
+
+// beside runs a job that uses the store beside its owner, and waits for it, as
+// Stop then does too. The replica's goroutine starts it, which is one of those
+// that Stop is waiting for.
+func (s *Server) beside(job func()) error {
+	done := make(chan struct{})
+	s.inbox.post(func() { s.running.Go(func() { job(); close(done) }) })
+	return s.await(context.Background(), done)
+}
+
+// Snapshot implements admin.Server.
+func (h host) Snapshot(ctx context.Context, mustKeep bool) (vfs.File, proto.Zxid, error) {
+	var frozen zab.Snapshot
+	var committed bool
+	if err := h.call(ctx, func() { frozen, committed = h.replica.Freeze() }); err != nil {
+		return nil, 0, err
+	}
+	if mustKeep && !committed {
+		return nil, 0, errors.New("without a quorum the server keeps no snapshot; ask for it as a stream")
+	}
+	var file vfs.File
+	var kept <-chan struct{}
+	var failure error
+	if err := h.beside(func() { file, kept, failure = h.disk.Backup(frozen, committed) }); err != nil {
+		return nil, 0, err
+	}
+	if failure != nil {
+		return nil, 0, failure
+	}
+	if err := h.await(ctx, kept); err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, frozen.Zxid, nil
+}
+
+// Restore implements admin.Server.
+func (h host) Restore(backup io.Reader) (taken, now proto.Zxid, err error) {
+	var staged *disk.Staged
+	var failure error
+	if err := h.beside(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid) }); err != nil {
+		return 0, 0, err
+	}
+	if failure != nil {
+		return 0, 0, failure
+	}
+	done := make(chan struct{})
+	h.inbox.post(func() {
+		if failure = h.disk.Restore(h.replica, staged, func() { close(done) }); failure != nil {
+			close(done)
+		}
+	})
+	if err := h.await(context.Background(), done); err != nil {
+		return 0, 0, err
+	}
+	return staged.Taken, staged.Zxid, failure
+}
