@@ -3,6 +3,7 @@ module github.com/zabkeeper/zabkeeper
 go 1.26.0
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/klauspost/compress v1.21.0
 	github.com/magiconair/properties v1.19.0

@@ -1,0 +1,46 @@
+package proxy
+
+import (
+	"math"
+	"sync"
+)
+
+// Valve holds back bytes, as a network that stalls without breaking does.
+type Valve struct {
+	changed sync.Cond
+	left    int
+}
+
+// NewValve returns an open one.
+func NewValve() *Valve { return &Valve{changed: sync.Cond{L: &sync.Mutex{}}, left: math.MaxInt} }
+
+// Allow lets so many more bytes through.
+func (v *Valve) Allow(bytes int) {
+	v.changed.L.Lock()
+	defer v.changed.L.Unlock()
+	v.left = bytes
+	v.changed.Broadcast()
+}
+
+// Shut lets nothing more through.
+func (v *Valve) Shut() { v.Allow(0) }
+
+// Open lets everything through, beginning with what was held back.
+func (v *Valve) Open() { v.Allow(math.MaxInt) }
+
+// IsShut reports whether the next byte would be held back.
+func (v *Valve) IsShut() bool {
+	v.changed.L.Lock()
+	defer v.changed.L.Unlock()
+	return v.left <= 0
+}
+
+// pass returns once the bytes may go on.
+func (v *Valve) pass(bytes int) {
+	v.changed.L.Lock()
+	defer v.changed.L.Unlock()
+	for v.left <= 0 {
+		v.changed.Wait()
+	}
+	v.left -= bytes
+}

@@ -1,0 +1,6 @@
+// Package nemesis kills, pauses, partitions, reconfigures and damages ensembles of real processes while clients work,
+// and checks what the clients saw. Its tests need the conformance tag; `make soak` runs them for longer.
+//
+// A run is a series of rounds on one ensemble. Each round has its own znodes, clients and histories, which are checked
+// and dropped when it ends, so that a run of any length needs the same memory.
+package nemesis

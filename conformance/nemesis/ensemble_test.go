@@ -1,0 +1,226 @@
+//go:build conformance
+
+package nemesis
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+const (
+	tick      = 200 * time.Millisecond
+	syncLimit = 6 * tick
+
+	superUser, superPassword = "super", "secret"
+
+	damagedLine = "this member is damaged"
+	healedLine  = "counts again"
+)
+
+type member struct {
+	*harness.Server
+	id                       int
+	kind                     harness.Kind
+	quorumPort, electionPort int
+
+	down    bool // The nemesis has killed it.
+	damaged bool // The nemesis damaged its files before its latest start.
+}
+
+func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.id, m.kind) }
+
+// line is m's server line as viewer has to see it.
+func (m *member) line(viewer *member, role string) string {
+	return fmt.Sprintf("server.%d=%s:%d:%d:%s;%s", m.id, viewer.host(), m.quorumPort, m.electionPort, role, m.Addr)
+}
+
+func without(members []*member, gone ...*member) []*member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return slices.Contains(gone, m) })
+}
+
+// An ensemble's methods are for the test's own goroutine.
+type ensemble struct {
+	t       *testing.T
+	members []*member
+	net     *network
+}
+
+func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
+	dir, err := os.MkdirTemp("", "nemesis-")
+	harness.Check(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the members' logs and data are kept in", dir)
+		} else {
+			harness.Check(t, os.RemoveAll(dir))
+		}
+	})
+	e := &ensemble{t: t}
+	for i, kind := range kinds {
+		e.members = append(e.members, newMember(t, dir, i+1, kind))
+	}
+	e.net = newNetwork(t, e.members)
+	for _, viewer := range e.members {
+		for _, m := range e.members {
+			harness.Check(t, viewer.Configure(m.line(viewer, "participant")))
+		}
+	}
+	e.start(e.members...)
+	e.settle()
+	return e
+}
+
+func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
+	digest := sha1.Sum([]byte(superUser + ":" + superPassword))
+	s, err := harness.New(filepath.Join(dir, fmt.Sprint(id)), harness.Config{
+		Settings: []string{
+			fmt.Sprint("tickTime=", tick.Milliseconds()), fmt.Sprint("syncLimit=", int(syncLimit/tick)), "initLimit=25",
+			fmt.Sprint("maxSessionTimeout=", longTimeout.Milliseconds()), "reconfigEnabled=true", "standaloneEnabled=false",
+			"snapCount=2000", "preAllocSize=256", "autopurge.purgeInterval=1",
+		},
+		Flags: []string{
+			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + superUser + ":" + base64.StdEncoding.EncodeToString(digest[:]),
+			// Apache's pause between votes doubles up to a minute, which it would then sit out after a partition.
+			"-Dzookeeper.fastleader.maxNotificationInterval=1000",
+		},
+		Metrics: kind == harness.ZabKeeper,
+	})
+	harness.Check(t, err)
+	m := &member{Server: s, id: id, kind: kind, quorumPort: reservePort(t), electionPort: reservePort(t)}
+	t.Cleanup(func() {
+		s.Close()
+		if t.Failed() && s.Process != nil {
+			lines := slices.Collect(strings.Lines(s.Log()))
+			t.Logf("end of the log of member %v:\n%s", m, strings.Join(lines[max(0, len(lines)-20):], ""))
+		}
+	})
+	harness.Check(t, os.WriteFile(filepath.Join(s.DataDir, "myid"), fmt.Appendln(nil, id), 0o644))
+	return m
+}
+
+func reservePort(t *testing.T) int {
+	p, err := harness.ReservePort()
+	harness.Check(t, err)
+	t.Cleanup(p.Release)
+	return p.Number
+}
+
+func (e *ensemble) start(members ...*member) {
+	for _, m := range members {
+		harness.Check(e.t, m.Launch(m.kind))
+		m.down = false
+	}
+}
+
+// kill stops them all first, so that none outlives another by long enough to notice.
+func (e *ensemble) kill(members ...*member) {
+	e.checkRunning()
+	for _, m := range members {
+		harness.Check(e.t, m.Freeze())
+	}
+	for _, m := range members {
+		m.Kill()
+		m.down = true
+	}
+	for _, m := range members {
+		harness.Check(e.t, m.checkLog())
+		m.damaged = m.damaged && !strings.Contains(m.Log(), healedLine)
+	}
+}
+
+var alarms = regexp.MustCompile(`.*(digest mismatch|Digests are not matching|` + damagedLine + `).*`)
+
+func (m *member) checkLog() error {
+	for _, line := range alarms.FindAllString(m.Log(), -1) {
+		if !m.damaged || !strings.Contains(line, damagedLine) {
+			return fmt.Errorf("member %v logs %s", m, line)
+		}
+	}
+	return nil
+}
+
+// checkRunning ends the test if a member has exited by itself, or a client has failed.
+func (e *ensemble) checkRunning() {
+	e.t.Helper()
+	for _, m := range e.members {
+		if !m.down && m.Exited() {
+			status, _ := m.Wait()
+			e.t.Fatalf("member %v has exited with status %d", m, status)
+		}
+	}
+	if e.t.Failed() {
+		e.t.FailNow()
+	}
+}
+
+func (e *ensemble) await(what string, try func() error) {
+	e.t.Helper()
+	err := harness.Poll(func() error {
+		e.checkRunning()
+		err := try()
+		if err != nil {
+			time.Sleep(tick / 4) // A try costs the servers a connection or more.
+		}
+		return err
+	})
+	if err != nil {
+		e.t.Fatalf("waiting for %s: %v", what, err)
+	}
+}
+
+// leader waits for a member that says it leads. The others may still be catching up.
+func (e *ensemble) leader() (leader *member) {
+	e.t.Helper()
+	e.await("a leader", func() error {
+		for _, leader = range e.members {
+			if mode, _ := leader.Mode(); mode == "leader" {
+				return nil
+			}
+		}
+		return errors.New("there is none")
+	})
+	return leader
+}
+
+// awaitCommits waits until each of the members has had a write committed.
+func (e *ensemble) awaitCommits(members ...*member) {
+	e.t.Helper()
+	for _, m := range members {
+		e.await(fmt.Sprint("a write through member ", m), func() error {
+			s := newSession(e.t.Context(), shortTimeout, m)
+			defer s.disconnect()
+			_, err := s.try(closeSession())
+			return err
+		})
+	}
+}
+
+func (e *ensemble) settle() {
+	e.t.Helper()
+	e.awaitCommits(e.members...)
+}
+
+// write has the requests carried out. One that had to be repeated may answer with the code given.
+func (e *ensemble) write(reqs []wire.Request, repeated wire.Code) {
+	s := newSession(e.t.Context(), longTimeout, e.members...)
+	for batch := range slices.Chunk(reqs, 100) {
+		replies, err := s.insist(batch...)
+		harness.Check(e.t, err)
+		for _, reply := range replies {
+			harness.Check(e.t, expect(reply, wire.OK, repeated))
+		}
+	}
+	harness.Check(e.t, s.end())
+}

@@ -1,0 +1,100 @@
+//go:build conformance
+
+package nemesis
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// A gauge is a measure of a process that must not grow from round to round. The slack covers a change of role, and
+// the collector's pace.
+type gauge struct {
+	metric string
+	slack  float64
+}
+
+func gauges() []gauge {
+	return []gauge{
+		{"go_goroutines", 8},
+		{"process_open_fds", 4},
+		{"go_memstats_next_gc_bytes", 8 << 20}, // It follows the live heap, without the garbage.
+		{"process_resident_memory_bytes", 24 << 20},
+		{"watch_count", 0},
+	}
+}
+
+// leastSamples gives each quarter of a run two.
+const leastSamples = 8
+
+// usage is the values of each gauge in one process, between rounds.
+type usage map[gauge][]float64
+
+func (u usage) sample(m *member) error {
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + m.MetricsAddr + "/metrics")
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	for _, g := range gauges() {
+		_, rest, _ := strings.Cut(string(page), "\n"+g.metric+" ")
+		text, _, _ := strings.Cut(rest, "\n")
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return fmt.Errorf("%s of member %v: %w", g.metric, m, err)
+		}
+		u[g] = append(u[g], value)
+	}
+	return nil
+}
+
+// check fails if all of the last quarter lies above all of the second. The first is for warming up.
+func (g gauge) check(values []float64) error {
+	if len(values) < leastSamples {
+		return fmt.Errorf("too few samples of %s: %d", g.metric, len(values))
+	}
+	quarter := len(values) / 4
+	if early, late := slices.Max(values[quarter:2*quarter]), slices.Min(values[len(values)-quarter:]); late > early+g.slack {
+		return fmt.Errorf("%s has grown from at most %.0f to at least %.0f", g.metric, early, late)
+	}
+	return nil
+}
+
+// String gives the range of each gauge in each quarter.
+func (u usage) String() (text string) {
+	for _, g := range gauges() {
+		text += "\n" + g.metric
+		for part := range slices.Chunk(u[g], max(1, (len(u[g])+3)/4)) {
+			text += fmt.Sprintf("  %.0f-%.0f", slices.Min(part), slices.Max(part))
+		}
+	}
+	return text
+}
+
+// fillHistory fills the members' store of recent txns, which would otherwise pass for a leak until it was full.
+func (e *ensemble) fillHistory() {
+	const size, total = 8 << 10, 17 << 20
+	e.write(slices.Repeat([]wire.Request{wire.SetData("/", make([]byte, size))}, total/size), wire.OK)
+}
+
+func TestGrowthChecker(t *testing.T) {
+	g := gauge{"things", 2}
+	wantVerdict(t, "steady", g.check([]float64{9, 9, 9, 9, 9, 9, 11, 11}), "")
+	wantVerdict(t, "warming up", g.check([]float64{1, 5, 9, 9, 9, 9, 9, 9}), "")
+	wantVerdict(t, "a peak", g.check([]float64{9, 9, 9, 9, 9, 9, 9, 50}), "")
+	wantVerdict(t, "a leak", g.check([]float64{1, 2, 3, 4, 5, 6, 7, 8}), "has grown")
+	wantVerdict(t, "a short life", g.check([]float64{9, 9}), "too few")
+}

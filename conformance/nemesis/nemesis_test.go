@@ -1,0 +1,140 @@
+//go:build conformance
+
+package nemesis
+
+import (
+	"flag"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+var (
+	seed = flag.Uint64("seed", 1, "chooses the faults and the requests; 0 takes a random seed")
+	soak = flag.Duration("soak", 0, "go on for this long, and watch the servers for growth")
+)
+
+// A plan is an ensemble and what is done to it.
+type plan struct {
+	name           string
+	kinds          []harness.Kind
+	faults         []fault
+	faultsPerRound int
+	// spared is how many members, from the first on, are never killed, and are watched for growth.
+	spared int
+}
+
+func plans() []plan {
+	const z, a = harness.ZabKeeper, harness.Apache39
+	all := []plan{
+		{"three", []harness.Kind{z, z, z}, allFaults(), 5, 0},
+		{"five", []harness.Kind{z, z, z, z, z}, allFaults(), 5, 0},
+		{"mixed", []harness.Kind{z, z, a}, allFaults(), 5, 0},
+	}
+	if *soak > 0 {
+		all = append(all, plan{"lasting", []harness.Kind{z, z, z}, sparingFaults(), 3, 2})
+	}
+	return all
+}
+
+func TestNemesis(t *testing.T) {
+	for *seed == 0 {
+		*seed = uint64(rand.Uint32())
+	}
+	t.Log("seed", *seed)
+	// Not t.Parallel, which would run only as many at once as there are cores. They mostly wait.
+	var running sync.WaitGroup
+	for _, p := range plans() {
+		running.Go(func() { t.Run(p.name, p.run) })
+	}
+	running.Wait()
+}
+
+func (p plan) workloads() map[string]workload {
+	return map[string]workload{
+		"register":        &register{},
+		"synced-register": &register{sync: true, fresh: !slices.Contains(p.kinds, harness.Apache39)},
+		"set":             &set{},
+		"sequence":        &sequence{},
+		"lock":            &lock{},
+		"watches":         &watches{},
+		"ephemerals":      &ephemerals{},
+	}
+}
+
+// quota is the least that shows that the faults were dealt, and felt.
+func (p plan) quota() map[string]int {
+	quota := map[string]int{leaderChanges: 2, unknownWrites: 1}
+	for _, f := range p.faults {
+		quota[f.name] = 1
+	}
+	return quota
+}
+
+func (p plan) run(t *testing.T) {
+	end := time.Now().Add(*soak)
+	rng := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(p.name)))))
+	e := startEnsemble(t, p.kinds)
+	n := &nemesis{e, rng, e.members[:p.spared]}
+	usages, leastRounds := map[*member]usage{}, 0
+	for _, m := range n.spared {
+		usages[m], leastRounds = usage{}, leastSamples
+	}
+	if p.spared > 0 {
+		e.fillHistory()
+	}
+
+	var total tally
+	var deck []fault
+	for number, dealt := 1, 0; dealt < len(p.faults) || number <= leastRounds || time.Now().Before(end); number++ {
+		if len(deck) == 0 {
+			deck = slices.Clone(p.faults)
+			rng.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		hand := deck[:min(len(deck), p.faultsPerRound)]
+		deck, dealt = deck[len(hand):], dealt+len(hand)
+		for what, count := range n.play(number, p.workloads(), hand).counts {
+			total.add(what, count)
+		}
+		for m, u := range usages {
+			harness.Check(t, u.sample(m))
+		}
+	}
+
+	t.Log(&total)
+	harness.Check(t, total.reaches(p.quota()))
+	for m, u := range usages {
+		t.Logf("member %v, by quarters of the run:%v", m, u)
+		for g, values := range u {
+			if err := g.check(values); err != nil {
+				t.Errorf("member %v: %v", m, err)
+			}
+		}
+	}
+}
+
+// play runs one round with these faults.
+func (n *nemesis) play(number int, workloads map[string]workload, faults []fault) *tally {
+	r := beginRound(n.ensemble, number, n.rng.Uint64(), workloads)
+	defer r.abort()
+	for i, f := range faults {
+		// Otherwise the fault strikes while the ensemble recovers from the last one.
+		if settles := n.rng.IntN(3) > 0; settles || i == 0 {
+			n.settle()
+			r.awaitProgress()
+		}
+		n.linger(2 * tick)
+		n.logf("round %d: %s", number, f.name)
+		f.inflict(n)
+		r.tally.add(f.name, 1)
+	}
+	n.settle()
+	r.finish()
+	n.logf("round %d has passed", number)
+	return &r.tally
+}
