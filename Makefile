@@ -5,6 +5,8 @@ RUFF_VERSION := 0.17.8
 FUZZTIME ?= 10s
 FIRST ?= 1
 SEEDS ?= 10000
+SOAKTIME ?= 10m
+SOAKSEED ?= 0
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
@@ -14,7 +16,7 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run ensemble test lint tools conformance sim mutants bench fuzz
+.PHONY: build run ensemble test lint tools conformance soak sim mutants bench fuzz
 .DELETE_ON_ERROR:
 
 build:
@@ -48,6 +50,10 @@ tools: $(JARS) $(VENV)
 conformance: build tools
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
+
+# Real processes under faults. SOAKSEED=0 takes a random seed.
+soak: build $(JARS)
+	go test -tags conformance ./conformance/nemesis -run TestNemesis -count=1 -timeout 0 -v -soak $(SOAKTIME) -seed $(SOAKSEED) $(TESTFLAGS)
 
 # Seeded runs of whole ensembles. FIRST=n SEEDS=1 SIMFLAGS=-trace replays one.
 sim:
