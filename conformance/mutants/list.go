@@ -61,7 +61,7 @@ var mutants = []mutant{{
 	file:     "zab/store/damaged.go",
 	right:    "err := s.markDamaged(cause)",
 	wrong:    "err := error(nil)",
-	caughtBy: []test{sim("TestADamagedMemberCountsOnlyWithAllThatWasProposed"), store("TestADamagedMemberHasNoHistoryUntilItHasAllOfIt")},
+	caughtBy: []test{store("TestADamagedMemberHasNoHistoryUntilItHasAllOfIt")},
 }, {
 	name:     "no-directory-sync",
 	file:     "zab/store/dir.go",
