@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/proxy"
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
@@ -55,7 +56,7 @@ func TestAServerLineThatLeadsBackIsReported(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 2, 0)
 	m := e[0]
-	detour := fmt.Sprintf("127.0.0.1:%d:%d", e[1].quorum, proxy(t, m.election, newValve()))
+	detour := fmt.Sprintf("127.0.0.1:%d:%d", e[1].quorum, forward(t, m.election, proxy.NewValve()))
 	m.configure([]string{m.line(), e[1].lineAt(detour)}).start()
 	m.awaitLogged("another server has myid 1 too, or a server line leads back to this one")
 }

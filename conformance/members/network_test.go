@@ -99,14 +99,14 @@ func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	valves := e.configureBehindProxies()
 	followers := e.start().followers()
 	stuck, c := followers[0], followers[1].connect()
-	valves[stuck].shut()
+	valves[stuck].Shut()
 	const megabytes = 10 // More than the sockets on the way hold.
 	c.ok(bulk(megabytes)...)
 	for i := range megabytes {
 		c.ok(wire.Delete(fmt.Sprint("/bulk-", i)))
 	}
 	equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")
-	valves[stuck].open()
+	valves[stuck].Open()
 	e.wantOneTree()
 }
 
@@ -116,11 +116,11 @@ func TestBothEndsGiveUpOnASilentLink(t *testing.T) {
 	valves := e.configureBehindProxies("syncLimit=30")
 	leader, cut := e.start().leader(), e.followers()[0]
 	c := cut.connect()
-	valves[cut].shut()
+	valves[cut].Shut()
 	c.wantClosed()
 	leader.awaitLogged("lost a learner", fmt.Sprintf(`"learner":%d`, cut.id))
 	equal(t, "one of them names the cause", len(leader.logged("silent for"))+len(cut.logged("silent for")) > 0, true)
-	valves[cut].open()
+	valves[cut].Open()
 	e.wantOneTree()
 }
 

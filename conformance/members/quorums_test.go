@@ -116,16 +116,16 @@ func TestWritesGoOnWhileAWipedMemberGetsASnapshot(t *testing.T) {
 	c.ok(bulk(megabytes)...)
 	c.ok(ephemeral("/before"))
 
-	valves[wiped].allow(100_000)
+	valves[wiped].Allow(100_000)
 	wiped.start()
-	eventually(t, "the stream has stalled", valves[wiped].isShut, true)
+	eventually(t, "the stream has stalled", valves[wiped].IsShut, true)
 	equal(t, "SNAPs", leader.metric("snap_count"), "1")
 	for i := range megabytes - 1 {
 		c.ok(wire.SetData(fmt.Sprint("/bulk-", i), []byte("changed")), node(fmt.Sprint("/during-", i)))
 	}
 	wiped.wantTurnedAway(c.session)
 
-	valves[wiped].open()
+	valves[wiped].Open()
 	e.wantOneTree()
 	wiped.resume(c.session).ok(wire.Delete("/before"))
 	wiped.stop()

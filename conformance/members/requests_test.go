@@ -86,12 +86,12 @@ func TestReadsAreLocalAndSyncCatchesUp(t *testing.T) {
 	writer := e.start().leader().connect()
 	for _, m := range (ensemble{e.followers()[0], e[3]}) {
 		path, reader := fmt.Sprint("/", m.id), m.connect()
-		valves[m].shut()
+		valves[m].Shut()
 		writer.ok(node(path))
 		reader.want(wire.NoNode, exists(path))
 		reader.send(catchUp, exists(path))
 		eventually(t, "the requests that wait", func() string { return m.metric("outstanding_requests") }, "2")
-		valves[m].open()
+		valves[m].Open()
 		equal(t, "sync", reader.next().Err, wire.OK)
 		equal(t, "the read behind it", reader.next().Err, wire.OK)
 	}
@@ -103,14 +103,14 @@ func TestAServerBehindAClientTurnsItAway(t *testing.T) {
 	valves := e.configureBehindProxies()
 	c, behind := e.start().leader().connect(), e.followers()[0]
 	local := behind.connect()
-	valves[behind].shut()
+	valves[behind].Shut()
 	seen := c.session
 	seen.LastZxid = c.ok(node("/a")).Zxid
 	behind.wantTurnedAway(seen)
 	behind.wantTurnedAway(wire.Hello{Timeout: longTimeout, LastZxid: seen.LastZxid})
 	behind.awaitLogged(fmt.Sprintf("the client has seen zxid %#x", seen.LastZxid))
 
-	valves[behind].open()
+	valves[behind].Open()
 	local.ok(catchUp)
 	moved := behind.greet(seen)
 	equal(t, "the session", moved.session, c.session)
