@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,8 +36,9 @@ type member struct {
 	kind                     harness.Kind
 	quorumPort, electionPort int
 
-	down    bool // The nemesis has killed it.
-	damaged bool // The nemesis damaged its files before its latest start.
+	down    bool        // The nemesis has killed it.
+	damaged bool        // The nemesis damaged its files before its latest start.
+	shunned atomic.Bool // Only loyal clients use it.
 }
 
 func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.id, m.kind) }

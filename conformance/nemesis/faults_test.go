@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 // The nemesis brings about one fault at a time and undoes it. Where the fault leaves a quorum that can talk, each
@@ -30,8 +31,8 @@ func sparingFaults() []fault {
 		{"kill one", func(n *nemesis) { n.crash(n.shuffled(n.mortals())[:1]...) }},
 		{"pause one", func(n *nemesis) { n.pause(n.shuffled(n.members)[0]) }},
 		{"pause the leader", func(n *nemesis) { n.pause(n.leader()) }},
-		{"partition", func(n *nemesis) { n.partition(n.minority(n.victim()), false) }},
-		{"partition that the leader notices last", func(n *nemesis) { n.partition(n.minority(n.leader()), true) }},
+		{"partition", (*nemesis).partition},
+		{"partition that the leader notices last", (*nemesis).depose},
 		{"one-way partition", (*nemesis).oneWay},
 		{"bridged partition", (*nemesis).bridge},
 		{"reconfig", (*nemesis).reconfigure},
@@ -89,15 +90,27 @@ func (n *nemesis) crash(victims ...*member) {
 	n.start(victims...)
 }
 
-// crashAhead leaves a leader with txns on its disk that nobody else has.
+// crashAhead leaves a leader with txns on its disk that nobody else has. It comes back to a new leader that has had no
+// client yet, since only such a one sends a TRUNC rather than a SNAP.
 func (n *nemesis) crashAhead() {
-	leader := []*member{n.leader()}
-	rest := without(n.members, leader...)
-	n.net.mute(leader, rest)
+	n.settle()
+	old := []*member{n.leader()}
+	rest := without(n.members, old...)
+	n.logf("muting and killing %v", old)
+	n.net.mute(old, rest)
+	// A new session is a write, whatever the clients are doing.
+	if conn, err := wire.Dial(old[0].Addr); err == nil {
+		defer conn.Close()
+		_ = conn.SendRaw(wire.Hello{}.Frame())
+	}
 	time.Sleep(tick)
-	n.net.reset(rest, leader)
-	n.crash(leader...)
+	defer shun(n.members)()
+	n.kill(old...)
+	n.net.reset(rest, old)
 	n.net.heal()
+	n.leader()
+	n.start(old...)
+	harness.Check(n.t, old[0].AwaitServing())
 }
 
 func (n *nemesis) pause(m *member) {
@@ -108,17 +121,41 @@ func (n *nemesis) pause(m *member) {
 	harness.Check(n.t, m.Thaw())
 }
 
-// partition cuts off a minority. With resets the majority notices at once, and elects while the old leader still serves.
-func (n *nemesis) partition(minority []*member, resets bool) {
+func (n *nemesis) partition() {
+	minority := n.minority(n.victim())
 	n.logf("cutting off %v", minority)
 	majority := without(n.members, minority...)
 	n.net.split(minority, majority)
-	if resets {
-		n.net.reset(majority, minority)
-	}
 	n.awaitCommits(majority...)
 	n.linger(2 * syncLimit)
 	n.net.heal()
+}
+
+// depose has a majority elect and write while the old leader still serves, since only they notice the partition at
+// once. The writers leave that leader first: a proposal that hangs there would hold up every sync, right or wrong.
+func (n *nemesis) depose() {
+	n.settle()
+	minority := n.minority(n.leader())
+	n.logf("cutting off %v", minority)
+	majority := without(n.members, minority...)
+	defer shun(minority)()
+	time.Sleep(tick / 2)
+	n.net.split(minority, majority)
+	n.net.reset(majority, minority)
+	n.awaitCommits(majority...)
+	n.linger(2 * syncLimit)
+	n.net.heal()
+}
+
+// shun keeps the clients away from these members.
+func shun(members []*member) (undo func()) {
+	set := func(shunned bool) {
+		for _, m := range members {
+			m.shunned.Store(shunned)
+		}
+	}
+	set(true)
+	return func() { set(false) }
 }
 
 func (n *nemesis) oneWay() {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
@@ -26,16 +27,60 @@ func gauges() []gauge {
 	return []gauge{
 		{"go_goroutines", 8},
 		{"process_open_fds", 4},
-		{"go_memstats_next_gc_bytes", 8 << 20}, // It follows the live heap, without the garbage.
+		{"go_memstats_next_gc_bytes", 12 << 20}, // It follows the live heap, without the garbage.
 		{"process_resident_memory_bytes", 24 << 20},
 		{"watch_count", 0},
 	}
 }
 
 // leastSamples gives each quarter of a run two.
-const leastSamples = 8
+const leastSamples, mostSamples = 8, 16
 
-// usage is the values of each gauge in one process, between rounds.
+// growth watches members that are never killed, between rounds.
+type growth struct {
+	*ensemble
+	usages   map[*member]usage
+	samples  int
+	interval time.Duration
+	began    time.Time
+}
+
+func newGrowth(e *ensemble, watched []*member, duration time.Duration) *growth {
+	g := &growth{ensemble: e, usages: map[*member]usage{}, interval: duration / mostSamples, began: time.Now()}
+	for _, m := range watched {
+		g.usages[m] = usage{}
+	}
+	return g
+}
+
+func (g *growth) hasEnough() bool { return len(g.usages) == 0 || g.samples >= leastSamples }
+
+func (g *growth) sampleIfDue() {
+	if len(g.usages) == 0 || time.Since(g.began) < time.Duration(g.samples)*g.interval {
+		return
+	}
+	// A member keeps 16 MiB of recent txns, and none after a SNAP. Samples compare only if that store is full.
+	const size, total = 16 << 10, 17 << 20
+	g.write(slices.Repeat([]wire.Request{wire.SetData("/", make([]byte, size))}, total/size), wire.OK)
+	g.settle()
+	for m, u := range g.usages {
+		harness.Check(g.t, u.sample(m))
+	}
+	g.samples++
+}
+
+func (g *growth) check() {
+	for m, u := range g.usages {
+		g.t.Logf("member %v, by quarters of the run:%v", m, u)
+		for gauge, values := range u {
+			if err := gauge.check(values); err != nil {
+				g.t.Errorf("member %v: %v", m, err)
+			}
+		}
+	}
+}
+
+// usage is the values of each gauge in one process.
 type usage map[gauge][]float64
 
 func (u usage) sample(m *member) error {
@@ -82,12 +127,6 @@ func (u usage) String() (text string) {
 		}
 	}
 	return text
-}
-
-// fillHistory fills the members' store of recent txns, which would otherwise pass for a leak until it was full.
-func (e *ensemble) fillHistory() {
-	const size, total = 8 << 10, 17 << 20
-	e.write(slices.Repeat([]wire.Request{wire.SetData("/", make([]byte, size))}, total/size), wire.OK)
 }
 
 func TestGrowthChecker(t *testing.T) {

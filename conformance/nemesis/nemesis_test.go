@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 var (
@@ -80,18 +81,14 @@ func (p plan) run(t *testing.T) {
 	end := time.Now().Add(*soak)
 	rng := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(p.name)))))
 	e := startEnsemble(t, p.kinds)
+	// Apache 3.9.5 can fail to load its own snapshot if an ACL came into use while that was written. This one stays in use.
+	e.write([]wire.Request{create("/" + hidden)}, wire.NodeExists)
 	n := &nemesis{e, rng, e.members[:p.spared]}
-	usages, leastRounds := map[*member]usage{}, 0
-	for _, m := range n.spared {
-		usages[m], leastRounds = usage{}, leastSamples
-	}
-	if p.spared > 0 {
-		e.fillHistory()
-	}
+	growth := newGrowth(e, n.spared, *soak)
 
 	var total tally
 	var deck []fault
-	for number, dealt := 1, 0; dealt < len(p.faults) || number <= leastRounds || time.Now().Before(end); number++ {
+	for number, dealt := 1, 0; dealt < len(p.faults) || !growth.hasEnough() || time.Now().Before(end); number++ {
 		if len(deck) == 0 {
 			deck = slices.Clone(p.faults)
 			rng.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -101,21 +98,12 @@ func (p plan) run(t *testing.T) {
 		for what, count := range n.play(number, p.workloads(), hand).counts {
 			total.add(what, count)
 		}
-		for m, u := range usages {
-			harness.Check(t, u.sample(m))
-		}
+		growth.sampleIfDue()
 	}
 
 	t.Log(&total)
 	harness.Check(t, total.reaches(p.quota()))
-	for m, u := range usages {
-		t.Logf("member %v, by quarters of the run:%v", m, u)
-		for g, values := range u {
-			if err := g.check(values); err != nil {
-				t.Errorf("member %v: %v", m, err)
-			}
-		}
-	}
+	growth.check()
 }
 
 // play runs one round with these faults.

@@ -64,9 +64,10 @@ func (w *register) start(r *round, root string) {
 		})
 	}
 	if w.fresh {
-		// A writer soon hangs on a member that is cut off. These go on asking it.
+		// A writer leaves a deposed leader, or hangs there. These go on asking it.
 		for _, m := range r.members {
 			r.spawn(longTimeout, func(c *client) error {
+				c.loyal = true
 				_, err := w.read(r, c, root)
 				return err
 			}, m)

@@ -45,6 +45,8 @@ type session struct {
 	servers []*member
 	hello   wire.Hello
 	conn    *wire.Conn
+	server  *member // of conn
+	loyal   bool    // It goes on using a shunned server.
 	// known is false until a reply has given a zxid. Without one, a deposed leader would take the session for expired.
 	known bool
 }
@@ -73,10 +75,17 @@ func (s *session) forget() {
 
 // connect tries one server, unless there is a connection.
 func (s *session) connect() error {
+	if s.conn == nil {
+		s.server = s.servers[rand.IntN(len(s.servers))]
+	}
+	if s.server.shunned.Load() && !s.loyal {
+		s.disconnect()
+		return errUnsent
+	}
 	if s.conn != nil {
 		return nil
 	}
-	conn, err := wire.Dial(s.servers[rand.IntN(len(s.servers))].Addr)
+	conn, err := wire.Dial(s.server.Addr)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errUnsent, err)
 	}

@@ -23,6 +23,14 @@ type watches struct {
 // hidden is the name of a znode that nobody may read.
 const hidden = "hidden"
 
+func create(p string) wire.Request {
+	perms := int32(wire.PermAll)
+	if path.Base(p) == hidden {
+		perms &^= wire.PermRead
+	}
+	return wire.Req(wire.OpCreate, p, []byte{}, wire.World(perms), wire.Persistent)
+}
+
 func (w *watches) dir() string { return w.root + "/dir" }
 
 func (w *watches) start(r *round, root string) {
@@ -62,7 +70,7 @@ func (w *watches) randomRequest(c *client) wire.Request {
 func (w *watches) change(c *client, me *watcher) error {
 	do := func(req wire.Request) (wire.Reply, error) { return me.do(c, req) }
 	if w.steps == 0 {
-		return w.commit(c, do, []change{{kind: wire.Created, path: w.dir()}}, wire.Create(w.dir(), nil, wire.Persistent))
+		return w.commit(c, do, []change{{kind: wire.Created, path: w.dir()}}, create(w.dir()))
 	}
 	if c.rng.IntN(20) == 0 {
 		return w.comeAndGo(c)
@@ -73,11 +81,7 @@ func (w *watches) change(c *client, me *watcher) error {
 		p := path.Join(w.dir(), pick(c, "a", "b", hidden))
 		kind, req := wire.DataChanged, wire.SetData(p, nil)
 		if !w.exists[p] {
-			perms := int32(wire.PermAll)
-			if path.Base(p) == hidden {
-				perms &^= wire.PermRead
-			}
-			kind, req = wire.Created, wire.Req(wire.OpCreate, p, []byte{}, wire.World(perms), wire.Persistent)
+			kind, req = wire.Created, create(p)
 		} else if c.rng.IntN(3) == 0 {
 			kind, req = wire.Deleted, wire.Delete(p)
 		}
