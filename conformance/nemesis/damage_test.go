@@ -85,8 +85,8 @@ func (n *nemesis) damage() {
 		n.logf("member %v gets %s", m, h.name)
 		n.kill(m)
 		harness.Check(n.t, h.do(n.files(m, "log"), n.files(m, "snapshot")))
-		m.damaged = true
 		n.start(m)
+		m.damaged = true
 		n.awaitCommits(m)
 		if strings.Contains(m.Log(), damagedLine) {
 			n.await("the damaged member to heal", func() error {

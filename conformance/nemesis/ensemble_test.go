@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -122,7 +121,7 @@ func reservePort(t *testing.T) int {
 func (e *ensemble) start(members ...*member) {
 	for _, m := range members {
 		harness.Check(e.t, m.Launch(m.kind))
-		m.down = false
+		m.down, m.damaged = false, false
 	}
 }
 
@@ -136,21 +135,27 @@ func (e *ensemble) kill(members ...*member) {
 		m.Kill()
 		m.down = true
 	}
-	for _, m := range members {
-		harness.Check(e.t, m.checkLog())
-		m.damaged = m.damaged && !strings.Contains(m.Log(), healedLine)
-	}
+	e.checkLogs(members...)
 }
 
-var alarms = regexp.MustCompile(`.*(digest mismatch|Digests are not matching|` + damagedLine + `).*`)
-
-func (m *member) checkLog() error {
-	for _, line := range alarms.FindAllString(m.Log(), -1) {
-		if !m.damaged || !strings.Contains(line, damagedLine) {
-			return fmt.Errorf("member %v logs %s", m, line)
+// checkLog looks for a tree that has gone astray, and for damage that the nemesis has not done.
+func checkLog(log string, damaged bool) error {
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, "digest mismatch") || strings.Contains(line, "Digests are not matching") ||
+			!damaged && strings.Contains(line, damagedLine) {
+			return errors.New(line)
 		}
 	}
 	return nil
+}
+
+func (e *ensemble) checkLogs(members ...*member) {
+	e.t.Helper()
+	for _, m := range members {
+		if err := checkLog(m.Log(), m.damaged); err != nil {
+			e.t.Fatalf("member %v logs %v", m, err)
+		}
+	}
 }
 
 // checkRunning ends the test if a member has exited by itself, or a client has failed.
@@ -225,4 +230,10 @@ func (e *ensemble) write(reqs []wire.Request, repeated wire.Code) {
 		}
 	}
 	harness.Check(e.t, s.end())
+}
+
+func TestLogChecker(t *testing.T) {
+	wantVerdict(t, "damage that was done", checkLog("serving\n"+damagedLine, true), "")
+	wantVerdict(t, "damage from a mere kill", checkLog("serving\n"+damagedLine, false), damagedLine)
+	wantVerdict(t, "another tree", checkLog("serving\ndigest mismatch: from this zxid on", true), "digest mismatch")
 }

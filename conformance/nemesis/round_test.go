@@ -137,9 +137,7 @@ func (r *round) finish() {
 			r.t.Errorf("%s/%s: %v", r.root, name, err)
 		}
 	}
-	for _, m := range r.members {
-		harness.Check(r.t, m.checkLog())
-	}
+	r.checkLogs(r.members...)
 	r.checkRunning()
 
 	var deletes []wire.Request

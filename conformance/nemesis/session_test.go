@@ -3,6 +3,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -159,13 +160,14 @@ func (s *session) note(r wire.Reply) error {
 
 // retry calls try until it does not fail for want of a connection.
 func (s *session) retry(try func() error) (err error) {
-	return errors.Join(harness.Poll(func() error {
+	gaveUp := harness.Poll(func() error {
 		if err = try(); transient(err) && s.ctx.Err() == nil {
 			time.Sleep(tick / 4)
 			return err
 		}
 		return nil
-	}), err)
+	})
+	return cmp.Or(gaveUp, err)
 }
 
 // insist is try for requests that can be repeated.
