@@ -58,14 +58,16 @@ func (l *learner) dial() {
 	l.network.Send(l.link, info)
 }
 
-// addresses returns the leader's, or those of a random observer master.
+// addresses chooses the leader or a random observer master, and returns where it is.
 func (l *learner) addresses() []string {
 	voters := l.active.Voters()
 	if !l.observer || l.options.ObserverMasterPort == 0 {
 		leader, _ := l.server(l.leader)
+		l.status.Master = l.leader
 		return leader.QuorumAddresses()
 	}
 	master, _ := l.server(voters[l.random.IntN(len(voters))])
+	l.status.Master = master.ID
 	var addresses []string
 	for _, a := range master.Addresses {
 		host := a.Host

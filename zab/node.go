@@ -49,6 +49,7 @@ type Status struct {
 	Role   Role
 	Since  time.Duration
 	Leader quorum.ServerID // unless Looking
+	Master quorum.ServerID // of a learner: the leader, or an observer master
 	Epoch  int64
 	Voters int
 

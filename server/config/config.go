@@ -34,6 +34,11 @@ type Config struct {
 
 	Whitelist Whitelist // 4lw.commands.whitelist
 
+	// What the server was given, with secrets masked: the text of zoo.cfg, and
+	// what would be system properties in Apache.
+	Text       string
+	Properties map[string]string
+
 	// Warnings are for the caller to log, one line each. They hold no secrets.
 	Warnings []string
 }

@@ -45,17 +45,22 @@ func Load(args []string, getenv func(string) string) (*Config, error) {
 		return nil, err
 	}
 	flags = append(flags, found...)
+	var c *Config
+	var text []byte
 	switch len(files) {
 	case 0:
-		return withoutFile(flags)
+		c, err = withoutFile(flags)
 	case 1:
-		text, err := readFile(files[0])
-		if err != nil {
-			return nil, err
+		if text, err = readFile(files[0]); err == nil {
+			c, err = withFile(files[0], text, flags)
 		}
-		return withFile(files[0], text, flags)
+	default:
+		err = fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
 	}
-	return nil, fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
+	if err == nil {
+		c.Text, c.Properties = shown(text, flags)
+	}
+	return c, err
 }
 
 func withFile(name string, text []byte, flags []entry) (*Config, error) {

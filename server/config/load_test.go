@@ -14,11 +14,13 @@ func TestWithoutAFile(t *testing.T) {
 	want.Client.Addr, want.Metrics = "127.0.0.1:2181", Metrics{Addr: "127.0.0.1:7000", Optional: true}
 	want.Admin.Addr, want.Admin.Optional = "127.0.0.1:8080", true
 	want.Whitelist = Whitelist{"ruok", "srvr", "mntr", "envi", "isro"}
+	want.Properties = map[string]string{}
 	if got, _ := Load(nil, noEnv); !reflect.DeepEqual(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
 	}
 
 	want.Whitelist = Whitelist{"*"}
+	want.Properties["zookeeper.4lw.commands.whitelist"] = "*"
 	got, err := Load([]string{"-Dzookeeper.4lw.commands.whitelist=*"}, noEnv)
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%v\n got %+v\nwant %+v", err, got, want)

@@ -13,6 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 const (
@@ -33,9 +34,14 @@ type link struct {
 	wake   chan struct{}
 	unsent bool // it is in Transport.unsent
 
+	traffic Traffic                                 // belongs to the goroutine that owns the Node
+	taken   func(packets int, waited time.Duration) // nil unless the other side is a learner
+
 	mu      sync.Mutex
 	queue   []chunk
-	bytes   int // queued or being written
+	bytes   int       // queued or being written
+	packets int       // queued
+	since   time.Time // when the first of them was
 	spare   []byte
 	closing bool
 }
@@ -83,6 +89,11 @@ func (t *Transport) acceptLearner(conn net.Conn, observerPort bool) error {
 	}
 	t.greeted(conn)
 	l := t.newLink()
+	l.traffic = Traffic{Address: conn.RemoteAddr().String(), Established: time.Now()}
+	if info := jute.NewReader(first.Data); t.options.Sending != nil {
+		learner := quorum.ServerID(info.Long())
+		l.taken = func(packets int, waited time.Duration) { t.options.Sending(learner, packets, waited) }
+	}
 	t.host.Report(func(n *zab.Node) {
 		t.links[l.id] = l
 		n.Accepted(l.id, observerPort, first)
@@ -131,6 +142,12 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	}
 	if l.closing {
 		return
+	}
+	if l.packets++; l.packets == 1 && l.taken != nil {
+		l.since = time.Now()
+	}
+	if l.traffic.Sent++; p.Type != peer.Ping {
+		l.traffic.LastZxid = max(l.traffic.LastZxid, p.Zxid)
 	}
 	last := len(l.queue) - 1
 	if last < 0 || l.queue[last].snapshot != nil || len(l.queue[last].packets) >= chunkBytes {
@@ -208,8 +225,12 @@ func (t *Transport) write(l *link, conn net.Conn) error {
 		}
 		l.mu.Lock()
 		taken, l.queue = l.queue, taken[:0]
-		closing := l.closing
+		closing, packets, since := l.closing, l.packets, l.since
+		l.packets = 0
 		l.mu.Unlock()
+		if packets > 0 && l.taken != nil {
+			l.taken(packets, time.Since(since))
+		}
 		for i, c := range taken {
 			if err := t.writeChunk(l, conn, c); err != nil {
 				return err

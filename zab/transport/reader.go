@@ -58,6 +58,9 @@ func (r *reader) deliver() error {
 	batch, t, id := r.batch, r.transport, r.link.id
 	t.host.Report(func(n *zab.Node) {
 		for _, p := range batch {
+			if r.link.traffic.Received++; p.Type == peer.Request {
+				r.link.traffic.Requests++
+			}
 			n.Packet(id, p)
 		}
 		clear(batch)

@@ -45,6 +45,9 @@ type Options struct {
 	MaxPacketBytes  int
 	QueueBytes      int // for each link
 	Log             zerolog.Logger
+
+	// Sending, unless nil, is told of each batch that leaves a learner's queue.
+	Sending func(learner quorum.ServerID, packets int, waited time.Duration)
 }
 
 // A Transport listens from the first Configure until Stop.

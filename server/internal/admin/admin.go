@@ -5,13 +5,18 @@ package admin
 import (
 	"context"
 	"io"
-	"net/netip"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/transport"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
@@ -19,9 +24,11 @@ import (
 type Server interface {
 	// Works returns an error if the server has failed, or its replica is stuck.
 	Works(context.Context) error
+	// Call runs f on the replica's goroutine. After an error f may still run.
+	Call(ctx context.Context, f func()) error
+	// Traffic is transport.Transport.Traffic, and is for use within Call.
+	Traffic(link zab.Link, reset bool) (transport.Traffic, bool)
 
-	// AuthorizeRoot returns an error unless the identity has every permission on /.
-	AuthorizeRoot(address netip.Addr, scheme string, credential []byte) error
 	// Snapshot writes one and opens it. With mustKeep it fails unless the file may
 	// stay among the server's own.
 	Snapshot(ctx context.Context, mustKeep bool) (vfs.File, proto.Zxid, error)
@@ -32,11 +39,29 @@ type Server interface {
 
 // A Reporter answers questions about one server.
 type Reporter struct {
-	Config *config.Config
-	Stats  *metrics.Stats
-	Status func() metrics.Status
-	Server Server
-	Log    zerolog.Logger
+	Config  *config.Config
+	Stats   *metrics.Stats
+	Status  func() metrics.Status
+	Replica *replica.Replica
+	Port    *cnxn.Port
+	Server  Server
+	Log     zerolog.Logger
 
 	snapshots, restores limiter
+	traceMask           atomic.Pointer[int64] // nil until it is set
+
+	// listing lets one long answer be built at a time, so that however many are
+	// asked for, they take one processor.
+	listing sync.Mutex
+}
+
+// onReplica is Server.Call for a question, which is not worth a long wait.
+func onReplica[T any](r *Reporter, ask func() T) (answer T, err error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), probeTimeout, errStuck)
+	defer cancel()
+	answered := make(chan T, 1)
+	if err := r.Server.Call(ctx, func() { answered <- ask() }); err != nil {
+		return answer, err
+	}
+	return <-answered, nil
 }

@@ -29,7 +29,7 @@ func (c *call) authorize() error {
 		credential = []byte(text)
 	}
 	from, _ := netip.ParseAddrPort(c.req.RemoteAddr) // The server wrote it.
-	switch err := c.Server.AuthorizeRoot(from.Addr(), scheme, credential); {
+	switch err := c.Replica.AuthorizeRoot(from.Addr(), scheme, credential); {
 	case errors.Is(err, replica.ErrNoAuth):
 		return refuse(http.StatusForbidden, "Not authorized")
 	case err != nil:

@@ -30,6 +30,7 @@ const (
 	needsQuorum needs = 1 << iota
 	needsRoot         // every permission on /
 	needsPost
+	needsTurn // at Reporter.listing
 )
 
 // A call is one request for a command.
@@ -86,9 +87,17 @@ func (c *call) dispatch(name string) {
 		c.respond(name, nil, err)
 		return
 	}
-	if fields, err := commands[i].run(c); !errors.Is(err, errAnswered) {
+	if fields, err := c.run(commands[i]); !errors.Is(err, errAnswered) {
 		c.respond(strings.Fields(commands[i].names)[0], fields, err)
 	}
+}
+
+func (c *call) run(command command) (object, error) {
+	if command.needs&needsTurn != 0 {
+		c.listing.Lock()
+		defer c.listing.Unlock()
+	}
+	return command.run(c)
 }
 
 func (c *call) admit(n needs) error {

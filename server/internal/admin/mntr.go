@@ -1,38 +1,112 @@
 package admin
 
 import (
+	"encoding/json"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 func (r *Reporter) facts(status metrics.Status) []metrics.Fact {
-	status.OpenFiles, status.MaxFiles = fileDescriptors()
-	return r.Stats.Facts(status)
+	around := metrics.Surroundings{FreeBytes: r.freeBytes(), Quotas: r.Replica.Quotas()}
+	around.OpenFiles, around.MaxFiles = fileDescriptors()
+	return r.Stats.Facts(status, around)
 }
 
-func (r *Reporter) mntr(status metrics.Status) string {
-	if status.Mode == "" {
-		return notServing
+// A reading is one line of mntr. Its value is a string or a json.Number.
+type reading struct {
+	key   string
+	value any
+}
+
+func whole(v float64) json.Number { return json.Number(strconv.FormatInt(int64(v), 10)) }
+
+func (r *Reporter) readings(status *metrics.Status) []reading {
+	all := []reading{{"version", fullVersion()}, {"server_state", status.Mode}}
+	if state, ok := map[string]string{"leader": "leading", "follower": "following", "observer": "observing"}[status.Mode]; ok {
+		all = append(all, reading{"peer_state", state + " - broadcast"})
 	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "zk_version\t%s\nzk_server_state\t%s\n", fullVersion(), status.Mode)
-	peerStates := map[zab.Role]string{zab.Leading: "leading", zab.Following: "following", zab.Observing: "observing"}
-	if state := peerStates[status.Peer.Role]; status.Ensemble && state != "" {
-		fmt.Fprintf(&b, "zk_peer_state\t%s - broadcast\n", state)
+	if status.Mode == "observer" {
+		all = append(all, reading{"observer_master_id", whole(float64(status.Peer.Master))})
 	}
-	for _, f := range r.facts(status) {
-		switch t := f.Totals; {
-		case f.Kind == metrics.KindSummary:
-			fmt.Fprintf(&b, "zk_avg_%[1]s\t%[2]s\nzk_min_%[1]s\t%[3]d\nzk_max_%[1]s\t%[4]d\nzk_cnt_%[1]s\t%[5]d\nzk_sum_%[1]s\t%[6]d\n",
-				f.Name, decimal(t.Average()), int64(t.Min), int64(t.Max), t.Count, int64(t.Sum))
-		case f.Name == "avg_latency":
-			fmt.Fprintf(&b, "zk_%s\t%s\n", f.Name, decimal(f.Value))
-		default:
-			fmt.Fprintf(&b, "zk_%s\t%d\n", f.Name, int64(f.Value))
+	for _, f := range r.facts(*status) {
+		if f.Kind == metrics.Buckets || f.Label == "role" {
+			continue
+		}
+		for _, s := range merged(f) {
+			all = r.appendReadings(all, s.Key+f.Name, f.Kind, &s)
 		}
 	}
+	return all
+}
+
+// merged turns each key into the start of a name, which collectors want to be of
+// letters, digits and _. Those that then are equal become one.
+func merged(f metrics.Fact) (samples []metrics.Sample) {
+	if f.Label == "" {
+		return f.Samples
+	}
+	at := map[string]int{}
+	for _, s := range f.Samples {
+		s.Key = strings.Map(func(c rune) rune {
+			if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
+				return c
+			}
+			return '_'
+		}, s.Key) + "_"
+		if i, ok := at[s.Key]; ok {
+			samples[i].Value += s.Value
+			samples[i].Totals.Merge(s.Totals.Part)
+		} else {
+			at[s.Key], samples = len(samples), append(samples, s)
+		}
+	}
+	return samples
+}
+
+func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind, s *metrics.Sample) []reading {
+	switch kind {
+	case metrics.Gauge, metrics.Counter:
+		return append(all, reading{name, whole(s.Value)})
+	case metrics.Fraction:
+		return append(all, reading{name, json.Number(decimal(s.Value))})
+	}
+	t := &s.Totals
+	all = append(all,
+		reading{"avg_" + name, json.Number(decimal(t.Average()))}, reading{"min_" + name, whole(t.Min)}, reading{"max_" + name, whole(t.Max)},
+		reading{"cnt_" + name, whole(float64(t.Count))}, reading{"sum_" + name, whole(t.Sum)})
+	if r.Config.Metrics.Addr != "" && s.Key == "" { // Apache's names for them under its Prometheus provider.
+		all = append(all, reading{name + "_count", whole(float64(t.Count))}, reading{name + "_sum", whole(t.Sum)})
+	}
+	if kind == metrics.Percentiles {
+		ranks := []float64{.5, .95, .99, .999}
+		quantiles := t.Quantiles(ranks...)
+		for i, prefix := range []string{"p50_", "p95_", "p99_", "p999_"} {
+			value := quantiles[ranks[i]]
+			if math.IsNaN(value) {
+				value = 0
+			}
+			all = append(all, reading{prefix + name, whole(value)})
+		}
+	}
+	return all
+}
+
+func (r *Reporter) mntr(status *metrics.Status) string {
+	var b strings.Builder
+	for _, line := range r.readings(status) {
+		fmt.Fprintf(&b, "zk_%s\t%s\n", line.key, line.value)
+	}
 	return b.String()
+}
+
+func (c *call) monitor() (object, error) {
+	fields := object{}
+	for _, line := range c.readings(&c.status) {
+		fields[line.key] = line.value
+	}
+	return fields, nil
 }

@@ -3,6 +3,10 @@ package admin
 import (
 	"math"
 	"os"
+	"os/user"
+	"runtime"
+	"runtime/metrics"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +33,25 @@ func kernel() (k struct{ name, release string }) {
 		k.name, k.release = unix.ByteSliceToString(u.Sysname[:]), unix.ByteSliceToString(u.Release[:])
 	}
 	return k
+}
+
+// environment leaves empty what cannot be found out.
+func environment() [][2]string {
+	host, _ := os.Hostname()
+	dir, _ := os.Getwd()
+	account, err := user.Current()
+	if err != nil {
+		account = &user.User{}
+	}
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/gc/gomemlimit:bytes"}}
+	metrics.Read(heap)
+	megabytes := func(i int) string { return strconv.FormatUint(heap[i].Value.Uint64()>>20, 10) + "MB" }
+	return [][2]string{
+		{"zookeeper.version", fullVersion()}, {"host.name", host}, {"go.version", runtime.Version()},
+		{"os.name", kernel().name}, {"os.arch", runtime.GOARCH}, {"os.version", kernel().release},
+		{"user.name", account.Username}, {"user.home", account.HomeDir}, {"user.dir", dir},
+		{"os.memory.free", megabytes(0)}, {"os.memory.max", megabytes(2)}, {"os.memory.total", megabytes(1)},
+	}
 }
 
 // fileDescriptors returns -1 for what it cannot find out, as Apache does.

@@ -26,14 +26,34 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, f := range c.facts(c.Status()) {
-		desc := prometheus.NewDesc(f.Name, f.Help, nil, nil)
-		switch f.Kind {
-		case metrics.KindGauge:
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, f.Value)
-		case metrics.KindCounter:
-			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, f.Value)
-		case metrics.KindSummary:
-			out <- prometheus.MustNewConstSummary(desc, uint64(f.Totals.Count), f.Totals.Sum, map[float64]float64{0.5: f.Totals.Median})
+		var labels []string
+		if f.Label != "" {
+			labels = []string{f.Label}
+		}
+		desc := prometheus.NewDesc(f.Name, f.Help+".", labels, nil)
+		for i := range f.Samples {
+			s := &f.Samples[i]
+			out <- metric(desc, f.Kind, s, []string{s.Key}[:len(labels)])
 		}
 	}
+}
+
+func metric(desc *prometheus.Desc, kind metrics.Kind, s *metrics.Sample, labels []string) prometheus.Metric {
+	switch t := &s.Totals; kind {
+	case metrics.Counter:
+		return prometheus.MustNewConstMetric(desc, prometheus.CounterValue, s.Value, labels...)
+	case metrics.Median:
+		return prometheus.MustNewConstSummary(desc, uint64(t.Count), t.Sum, t.Quantiles(.5), labels...)
+	case metrics.Percentiles:
+		return prometheus.MustNewConstSummary(desc, uint64(t.Count), t.Sum, t.Quantiles(.5, .9, .99), labels...)
+	case metrics.Buckets:
+		buckets, count := map[float64]uint64{}, uint64(0)
+		for i, n := range s.Histogram.Buckets {
+			if count += n; i < len(metrics.Bounds) {
+				buckets[metrics.Bounds[i]] = count
+			}
+		}
+		return prometheus.MustNewConstHistogram(desc, count, s.Histogram.Seconds, buckets, labels...)
+	}
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, s.Value, labels...)
 }

@@ -10,6 +10,8 @@ import (
 
 const probeTimeout = 5 * time.Second
 
+var errStuck = errors.New("the server does not respond")
+
 // Routes returns the routes of the admin port.
 func (r *Reporter) Routes() *http.ServeMux {
 	mux := http.NewServeMux()
@@ -31,7 +33,7 @@ func Recovering(w http.ResponseWriter, req *http.Request) {
 
 func probe(check func(context.Context) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
-		ctx, cancel := context.WithTimeoutCause(req.Context(), probeTimeout, errors.New("the server does not respond"))
+		ctx, cancel := context.WithTimeoutCause(req.Context(), probeTimeout, errStuck)
 		defer cancel()
 		if err := check(ctx); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)

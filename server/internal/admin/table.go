@@ -1,8 +1,64 @@
 package admin
 
+import "github.com/zabkeeper/zabkeeper/server/internal/metrics"
+
+// A word is a four-letter word. A test holds docs/admin.md against both tables.
+type word struct {
+	answer func(*Reporter, *metrics.Status) string
+	needs  needs
+}
+
+// Word reads the argument of stmk.
+var words = map[string]word{
+	"conf": {(*Reporter).conf, needsQuorum},
+	"cons": {(*Reporter).cons, needsQuorum},
+	"crst": {(*Reporter).crst, needsQuorum},
+	"dirs": {(*Reporter).dirs, needsQuorum},
+	"dump": {(*Reporter).dump, needsQuorum | needsTurn},
+	"envi": {(*Reporter).envi, 0},
+	"gtmk": {(*Reporter).gtmk, 0},
+	"hash": {(*Reporter).hash, needsQuorum},
+	"isro": {(*Reporter).isro, 0},
+	"mntr": {(*Reporter).mntr, needsQuorum},
+	"ruok": {(*Reporter).ruok, 0},
+	"srst": {(*Reporter).srst, needsQuorum},
+	"srvr": {(*Reporter).srvr, needsQuorum},
+	"stat": {(*Reporter).stat, needsQuorum},
+	"stmk": {(*Reporter).gtmk, 0},
+	"wchc": {(*Reporter).wchc, needsQuorum | needsTurn},
+	"wchp": {(*Reporter).wchp, needsQuorum | needsTurn},
+	"wchs": {(*Reporter).wchs, needsQuorum | needsTurn},
+}
+
 // commands is sorted by name.
 var commands = []command{
+	{"configuration conf config", (*call).configuration, needsQuorum},
+	{"connection_stat_reset crst", (*call).resetConnections, needsQuorum},
+	{"connections cons", (*call).connections, needsQuorum},
+	{"dirs", (*call).dirSizes, needsQuorum},
+	{"dump", (*call).sessions, needsQuorum | needsTurn},
+	{"environment env envi", (*call).environment, 0},
+	{"get_trace_mask gtmk", (*call).getTraceMask, 0},
+	{"hash", (*call).digests, needsQuorum},
+	{"initial_configuration icfg", (*call).initialConfiguration, needsQuorum},
+	{"is_read_only isro", (*call).isReadOnly, needsQuorum},
+	{"last_snapshot lsnp", (*call).lastSnapshot, needsQuorum},
+	{"leader lead", (*call).leader, needsQuorum},
+	{"members", (*call).members, 0},
+	{"monitor mntr", (*call).monitor, needsQuorum},
+	{"observer_connection_stat_reset orst", (*call).resetObservers, needsQuorum},
+	{"observers obsr", (*call).observers, needsQuorum},
 	{"restore rest", (*call).restore, needsQuorum | needsRoot | needsPost},
 	{"ruok", func(*call) (object, error) { return nil, nil }, needsQuorum},
+	{"server_stats srvr", (*call).serverStats, needsQuorum},
+	{"set_trace_mask stmk", (*call).setTraceMask, 0},
 	{"snapshot snap", (*call).snapshot, needsQuorum | needsRoot},
+	{"stat_reset srst", (*call).resetStats, needsQuorum},
+	{"stats stat", (*call).stats, needsQuorum},
+	{"system_properties sysp", (*call).systemProperties, 0},
+	{"voting_view", (*call).votingView, needsQuorum},
+	{"watch_summary wchs", (*call).watchSummary, needsQuorum | needsTurn},
+	{"watches wchc", (*call).watches, needsQuorum | needsTurn},
+	{"watches_by_path wchp", (*call).watchesByPath, needsQuorum | needsTurn},
+	{"zabstate", (*call).zabState, 0},
 }

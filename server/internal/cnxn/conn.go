@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -30,19 +31,20 @@ type conn struct {
 	client  *replica.Client
 	input   input
 
+	established time.Time
+	asking      atomic.Bool // it has sent a four-letter word
+
 	greeted   bool
 	progress  chan struct{} // something that the reader may wait for has happened
 	interrupt sync.Once
 
-	// Since the last call of handOver.
-	since              time.Duration
-	received, answered int
+	since time.Duration // when the requests since the last handOver were read
 }
 
 func newConn(p *Port, socket *net.TCPConn) *conn {
 	address := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	c := &conn{
-		port: p, socket: socket, progress: make(chan struct{}, 1),
+		port: p, socket: socket, progress: make(chan struct{}, 1), established: time.Now(),
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
 	c.client = p.Replica.NewClient(c.address, c.wake)
@@ -100,7 +102,7 @@ func (c *conn) flush() {
 
 func (c *conn) write() (more bool) {
 	frames, more := c.client.Outbox.Drain(c)
-	c.port.Stats.PacketsSent.Add(int64(frames))
+	c.countSent(frames)
 	if c.client.Outbox.Closed() {
 		c.stopReading()
 	}
@@ -108,9 +110,15 @@ func (c *conn) write() (more bool) {
 	return more
 }
 
+func (c *conn) countSent(packets int) {
+	c.port.Stats.PacketsSent.Add(int64(packets))
+	c.client.Traffic.PacketsSent.Add(int64(packets))
+}
+
 // Write renews the session of a client that is working through a backlog, since
 // its pings lie unread meanwhile.
 func (c *conn) Write(b []byte) (written int, err error) {
+	c.client.Traffic.BytesSent.Add(int64(len(b)))
 	if c.client.Outbox.Unsent() <= maxUnsent {
 		return c.socket.Write(b)
 	}
@@ -165,6 +173,9 @@ func (c *conn) read() error {
 			return errors.New("no handshake in time")
 		}
 		if err != nil {
+			if !c.client.Outbox.Closed() && !c.client.Finished() {
+				c.port.Stats.ConnectionsDropped.Add(1)
+			}
 			return nil
 		}
 		c.since = c.port.Now()
@@ -187,11 +198,10 @@ func (c *conn) mayRead() bool { return c.client.Outbox.Unsent() <= maxUnsent && 
 // receive handles the whole frames in data, and returns the rest.
 func (c *conn) receive(data []byte) ([]byte, error) {
 	if !c.greeted && len(data) >= 4 {
-		if answer, known := c.port.Word(string(data[:4])); known {
-			c.port.Stats.PacketsReceived.Add(1)
-			c.port.Stats.PacketsSent.Add(1)
-			_, _ = io.WriteString(c.socket, answer)
-			c.client.Outbox.Close()
+		if answer, known := c.port.Word(data); known && answer == nil {
+			return data, nil
+		} else if known {
+			c.answerWord(answer)
 			return nil, nil
 		}
 	}
@@ -207,12 +217,9 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			c.greeted = true
 			_ = c.socket.SetDeadline(time.Time{})
 		}
-		answered, err := c.client.Receive(frame, c.since)
-		if err != nil {
+		c.client.Tally.Received(len(data) - len(rest))
+		if _, err := c.client.Receive(frame, c.since); err != nil {
 			return nil, err
-		}
-		if c.received++; answered {
-			c.answered++
 		}
 		if data = rest; !c.mayReceive() {
 			c.handOver()
@@ -225,16 +232,24 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 	}
 }
 
+// answerWord counts the word first, since some answers show that.
+func (c *conn) answerWord(answer func() string) {
+	c.asking.Store(true)
+	c.client.Tally.Received(4)
+	c.handOver()
+	text := answer()
+	c.countSent(1)
+	_, _ = io.WriteString(c.socket, text)
+	c.client.Outbox.Close()
+}
+
 func (c *conn) mayReceive() bool { return c.client.Outbox.Unsent() <= maxUnsent && !c.client.Joining() }
 
 // handOver gives the replica the requests that could not be answered here.
 func (c *conn) handOver() {
-	stats := c.port.Stats
-	stats.PacketsReceived.Add(int64(c.received))
-	if c.answered > 0 {
-		stats.Latency.AddTime(c.port.Now()-c.since, c.answered)
+	if !c.client.Tally.Empty() {
+		c.port.Stats.Record(&c.client.Tally, &c.client.Traffic, c.since, c.port.Now())
 	}
-	c.received, c.answered = 0, 0
 	if batch, ok := c.client.TakeBatch(); ok {
 		c.port.Post(func() { c.port.Replica.Submit(batch) })
 	}

@@ -34,9 +34,12 @@ type Options struct {
 	Replica *replica.Replica
 	Post    func(func()) // runs a function on the replica's goroutine, in order
 	Now     func() time.Duration
-	Word    func(word string) (answer string, known bool)
 	Log     zerolog.Logger
 	Stats   *metrics.Stats
+
+	// Word looks at a connection's first bytes. The answer to a known word is nil
+	// until all that belongs to it has come.
+	Word func(input []byte) (answer func() string, known bool)
 }
 
 // A Port is a listening socket and its connections.

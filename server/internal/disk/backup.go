@@ -77,13 +77,13 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
 }
 
 // Restore puts a backup in the place of a standalone server's state, and has
-// done called once that is durable. It runs on the goroutine that owns r.
-func (d *Disk) Restore(r *replica.Replica, s *Staged, done func()) error {
-	if last := r.Node().Status().Logged; last >= s.Zxid {
+// done called once that is durable. It runs on the goroutine that owns the Node.
+func (d *Disk) Restore(n *zab.Node, s *Staged, done func()) error {
+	if last := n.Status().Logged; last >= s.Zxid {
 		d.do(func() error { d.store.Discard(s.pending); return nil })
 		return fmt.Errorf("the server has reached %v meanwhile; try again", last)
 	}
 	d.do(func() error { return d.store.Adopt(s.pending) })
-	r.Restore(s.state, s.Zxid, done)
+	n.Restore(s.state, s.Zxid, done)
 	return nil
 }

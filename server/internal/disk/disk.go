@@ -58,7 +58,7 @@ type Disk struct {
 	// These belong to Work.
 	spare    []job
 	batch    []store.Txn
-	unsynced bool
+	unsynced int // txns
 }
 
 // A job is one of: a txn to append, a ticket to answer, anything else to do.
@@ -131,6 +131,8 @@ func (d *Disk) Work() error {
 	jobs := d.queued
 	d.queued = d.spare[:0]
 	d.mu.Unlock()
+	d.options.Stats.DiskBusySince.Store(int64(d.host.Now()))
+	defer d.options.Stats.DiskBusySince.Store(0)
 
 	var ticket zab.Ticket
 	for _, j := range jobs {
@@ -173,22 +175,22 @@ func (d *Disk) write() error {
 		return nil
 	}
 	err := d.store.Append(d.batch)
-	d.unsynced = true
+	d.unsynced += len(d.batch)
 	clear(d.batch)
 	d.batch = d.batch[:0]
 	return err
 }
 
 func (d *Disk) sync() error {
-	if !d.unsynced {
+	if d.unsynced == 0 {
 		return nil
 	}
-	d.unsynced = false
 	start := d.host.Now()
 	err := d.store.Sync()
 	took := d.host.Now() - start
-	d.options.Stats.FsyncTime.AddTime(took, 1)
-	if took > d.options.FsyncWarning {
+	d.options.Stats.Synced(took, d.unsynced)
+	if d.unsynced = 0; took > d.options.FsyncWarning {
+		d.options.Stats.SlowFsyncs.Add(1)
 		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: every write waits for it")
 	}
 	return err

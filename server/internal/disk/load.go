@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -25,11 +26,14 @@ func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
 
 func (d *Disk) load() (*replica.State, *zab.History, error) {
 	start := d.host.Now()
-	l := &loader{Options: d.options, state: replica.NewState(d.options.State)}
+	l := &loader{Options: d.options, state: replica.NewState(d.options.State), now: d.host.Now, restoredAt: start}
 	loaded, err := d.store.Load(l)
 	if err != nil {
 		return nil, nil, err
 	}
+	d.options.Stats.SnapshotLoadTime.AddTime(l.restoredAt-start, 1)
+	d.options.Stats.ReplayTime.AddTime(d.host.Now()-l.restoredAt, 1)
+	d.options.Stats.Replayed.Add(float64(l.replayed), 1)
 	if err := l.state.Verify(); err != nil {
 		return nil, nil, fmt.Errorf("%w: snapshot.%x: %w; move it away to start from an older one",
 			store.ErrCorrupt, uint64(l.snapshot.Zxid), err)
@@ -73,6 +77,10 @@ type loader struct {
 	history  *zab.History   // nil without a snapshot
 	decoded  *replica.State // its seals are not verified yet
 	snapshot store.SnapshotInfo
+
+	now        func() time.Duration
+	restoredAt time.Duration
+	replayed   int
 }
 
 func (l *loader) Restore(body io.Reader) (err error) {
@@ -83,13 +91,14 @@ func (l *loader) Restore(body io.Reader) (err error) {
 func (l *loader) Restored(info store.SnapshotInfo) {
 	l.state, l.snapshot, l.history = l.decoded, info, zab.NewHistory(info.Zxid, l.HistoryBytes)
 	l.state.Locate(info.Zxid, info.DigestZxid, info.Digest)
+	l.restoredAt = l.now()
 }
 
 func (l *loader) Replay(t store.Txn) error {
 	if err := l.state.Apply(zab.Txn(t)); err != nil {
 		return err
 	}
-	if l.history != nil {
+	if l.replayed++; l.history != nil {
 		l.history.Replayed(zab.Txn(t))
 	}
 	return nil

@@ -1,138 +1,255 @@
 package metrics
 
 import (
+	"iter"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // Status is the state of a server at one moment.
 type Status struct {
-	Mode    string // as srvr shows it; empty while the server is not serving
-	Zxid    proto.Zxid
-	Counts  datatree.Counts
-	Watches int
+	Mode          string // as srvr shows it; empty while the server is not serving
+	Zxid          proto.Zxid
+	Counts        datatree.Counts
+	Watches       int
+	LocalSessions int
 
-	Ensemble bool
-	Peer     zab.Status
-	Learners []zab.LearnerStatus
+	Ensemble       bool
+	ObserverMaster bool // it serves observers whenever it follows
+	Membership     *quorum.Membership
+	Peer           zab.Status
+	Learners       []zab.LearnerStatus
 
-	Uptime              time.Duration
-	OpenFiles, MaxFiles int
+	Uptime time.Duration // also the reading of the server's monotonic clock
 }
 
-// A Kind is a Prometheus metric type.
+// Role names what the server is, whether it serves clients or not.
+func (s *Status) Role() string {
+	switch {
+	case !s.Ensemble:
+		return "standalone"
+	case s.Mode == "read-only":
+		return s.Mode
+	}
+	return memberRoles[s.Peer.Role]
+}
+
+var memberRoles = [...]string{
+	zab.Looking: "looking", zab.Syncing: "syncing", zab.Leading: "leader", zab.Following: "follower", zab.Observing: "observer",
+}
+
+// Surroundings are the facts that take a system call or a walk to find out.
+type Surroundings struct {
+	OpenFiles, MaxFiles int
+	FreeBytes           []Sample // by directory
+	Quotas              iter.Seq[datatree.Quota]
+}
+
+// A Kind says how a Fact is shown.
 type Kind int
 
 // The kinds.
 const (
-	KindGauge Kind = iota
-	KindCounter
-	KindSummary
+	Gauge Kind = iota
+	Fraction
+	Counter
+	Median // a summary with that quantile alone
+	Percentiles
+	Buckets
 )
 
-// A Fact is one metric. The same facts feed mntr and /metrics.
+// A Fact is one metric. The same facts feed mntr, the monitor command and /metrics.
 type Fact struct {
-	Name   string
-	Help   string
-	Kind   Kind
-	Value  float64 // of a gauge or counter
-	Totals Totals  // of a summary
+	Name, Help string
+	Kind       Kind
+	Label      string   // what the keys of the samples are; empty if they have none
+	Samples    []Sample // none if it does not apply to this server now
 }
 
-func gauge[T int | int64 | float64](name string, value T, help string) Fact {
-	return Fact{Name: name, Help: help, Kind: KindGauge, Value: float64(value)}
+// A Sample is the value of a Fact for one key.
+type Sample struct {
+	Key       string
+	Value     float64   // of a gauge or a counter
+	Totals    Totals    // of a summary
+	Histogram Histogram // of Buckets
 }
 
-func counter(name string, value int64, help string) Fact {
-	return Fact{Name: name, Help: help, Kind: KindCounter, Value: float64(value)}
+func single(name string, kind Kind, s Sample, help string) Fact {
+	return Fact{Name: name, Help: help, Kind: kind, Samples: []Sample{s}}
 }
 
-func summary(name string, s *Summary, help string) Fact {
-	return Fact{Name: name, Help: help, Kind: KindSummary, Totals: s.Totals()}
+func gauge[T int | int64](name string, value T, help string) Fact {
+	return single(name, Gauge, Sample{Value: float64(value)}, help)
 }
 
-// Facts returns every metric.
-func (s *Stats) Facts(status Status) []Fact {
-	latency := s.Latency.Totals()
-	facts := []Fact{
-		gauge("avg_latency", latency.Average(), "Mean time from reading a request to queueing its reply, in ms."),
-		gauge("min_latency", int64(latency.Min), "The shortest such time, in whole ms."),
-		gauge("max_latency", int64(latency.Max), "The longest such time, in whole ms."),
-		gauge("packets_received", s.PacketsReceived.Load(), "Frames read from clients."),
-		gauge("packets_sent", s.PacketsSent.Load(), "Frames written to clients."),
-		gauge("num_alive_connections", s.Connections.Load(), "Open client connections."),
-		gauge("outstanding_requests", s.Outstanding.Load(), "Requests read and not yet answered."),
-		gauge("znode_count", status.Counts.Znodes, "Znodes; the root counts twice, as in Apache."),
-		gauge("watch_count", status.Watches, "Watches."),
-		gauge("ephemerals_count", status.Counts.Ephemerals, "Ephemeral znodes."),
-		gauge("approximate_data_size", status.Counts.DataBytes, "Bytes of all paths and data."),
-		gauge("global_sessions", status.Counts.Sessions, "Sessions."),
-		gauge("open_file_descriptor_count", status.OpenFiles, "Open file descriptors of the process."),
-		gauge("max_file_descriptor_count", status.MaxFiles, "The limit on them."),
-		gauge("uptime", status.Uptime.Milliseconds(), "Time since the start, in ms."),
-		gauge("auth_failed_count", s.AuthFailed.Load(), "Failed auth requests."),
-
-		counter("connection_rejected", s.ConnectionsRejected.Load(), "Connections refused by maxClientCnxns or maxCnxns."),
-		counter("sessionless_connections_expired", s.SessionlessExpired.Load(), "Connections that sent no handshake in time."),
-		counter("stale_sessions_expired", s.SessionsExpired.Load(), "Sessions that this server expired."),
-		counter("large_requests_rejected", s.LargeRequests.Load(), "Frames beyond jute.maxbuffer."),
-		counter("stale_requests_dropped", s.StaleRequests.Load(), "Requests left unanswered because their connection closed."),
-		counter("request_throttle_wait_count", s.ThrottleWaits.Load(), "Pauses in reading because of globalOutstandingLimit."),
-		counter("digest_mismatches_count", s.DigestMismatches.Load(), "Txns after which the tree digest was not the recorded one."),
-		counter("unrecoverable_error_count", s.Unrecoverable.Load(), "Errors that stop the server."),
-
-		summary("fsynctime", &s.FsyncTime, "Time to sync the log, in ms."),
-		summary("snapshottime", &s.SnapshotTime, "Time to write a snapshot, in ms."),
-		summary("dbinittime", &s.LoadTime, "Time to load the snapshot and replay the log, in ms."),
-		summary("election_time", &s.ElectionTime, "Time to elect a leader, in ms."),
-		summary("pending_session_queue_size", &s.PendingSessions, "Connections with requests that wait for a commit."),
+func bit(on bool) float64 {
+	if on {
+		return 1
 	}
-	return slices.Concat(facts, ensembleFacts(status), unused())
+	return 0
+}
+
+// only takes the samples from facts that do not apply.
+func only(applies bool, facts ...Fact) []Fact {
+	for i := 0; !applies && i < len(facts); i++ {
+		facts[i].Samples = nil
+	}
+	return facts
+}
+
+// Facts returns every metric. Its cost depends on neither znodes nor watches.
+func (s *Stats) Facts(status Status, around Surroundings) []Fact {
+	facts := slices.Concat(
+		s.requestFacts(), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
+		s.fieldFacts(), s.ownFacts(status, around))
+	for _, f := range facts {
+		slices.SortFunc(f.Samples, func(a, b Sample) int { return strings.Compare(a.Key, b.Key) })
+	}
+	return facts
+}
+
+func (s *Stats) fieldFacts() (facts []Fact) {
+	for _, c := range s.counters() {
+		facts = append(facts, single(c.name, c.kind, Sample{Value: float64(c.value.Load())}, c.help))
+	}
+	for _, m := range s.summaries() {
+		facts = append(facts, single(m.name, m.kind, Sample{Totals: m.value.Totals()}, m.help))
+	}
+	for _, k := range s.keyed() {
+		samples := k.value.samples()
+		for i := range samples {
+			samples[i].Value = samples[i].Totals.Sum
+		}
+		facts = append(facts, Fact{k.name, k.help, k.kind, "key", samples})
+	}
+	return facts
+}
+
+func sizeFacts(of string, sizes Sizes, what string) []Fact {
+	last, least, most := sizes.Get()
+	return []Fact{
+		gauge("last_"+of+"_size", last, "Bytes in the last "+what+"; -1 before any"),
+		gauge("min_"+of+"_size", least, "Bytes in the shortest "+what),
+		gauge("max_"+of+"_size", most, "Bytes in the longest "+what),
+	}
+}
+
+func (s *Stats) requestFacts() []Fact {
+	served, r := s.Served(), &s.requests
+	r.mu.Lock()
+	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.clone(), r.updates.clone()
+	r.mu.Unlock()
+	return append([]Fact{
+		single("avg_latency", Fraction, Sample{Value: served.Latency.Average()}, "Mean time from reading a request to queueing its reply, in ms"),
+		gauge("min_latency", int64(served.Latency.Min), "The shortest such time, in whole ms"),
+		gauge("max_latency", int64(served.Latency.Max), "The longest such time, in whole ms"),
+		single("readlatency", Percentiles, Sample{Totals: reads}, "That time for requests that make no txn, in ms"),
+		single("updatelatency", Percentiles, Sample{Totals: updates}, "That time for writes and handshakes, in ms"),
+		gauge("num_alive_connections", s.Connections.Load(), "Open client connections"),
+		gauge("outstanding_requests", s.Outstanding.Load(), "Requests read and not yet answered"),
+		gauge("auth_failed_count", s.AuthFailed.Load(), "Failed attempts to authenticate"),
+		gauge("packets_received", served.PacketsReceived, "Frames and words read from clients"),
+		gauge("packets_sent", served.PacketsSent, "Frames and answers written to clients"),
+		single("bytes_received_count", Counter, Sample{Value: float64(bytesIn)}, "Bytes read from clients"),
+		single("response_bytes", Counter, Sample{Value: float64(bytesOut)}, "Bytes of replies"),
+	}, sizeFacts("client_response", served.Replies, "reply")...)
+}
+
+func (s *Stats) stateFacts(status Status, around Surroundings) []Fact {
+	return []Fact{
+		gauge("znode_count", status.Counts.Znodes, "Znodes; the root counts twice, as in Apache"),
+		gauge("watch_count", status.Watches, "Watches"),
+		gauge("ephemerals_count", status.Counts.Ephemerals, "Ephemeral znodes"),
+		gauge("approximate_data_size", status.Counts.DataBytes, "Bytes of all paths and data"),
+		gauge("global_sessions", status.Counts.Sessions, "Sessions that all servers know"),
+		gauge("local_sessions", status.LocalSessions, "Sessions that only this server knows"),
+		gauge("open_file_descriptor_count", around.OpenFiles, "Open file descriptors of the process"),
+		gauge("max_file_descriptor_count", around.MaxFiles, "The limit on file descriptors"),
+		gauge("uptime", status.Uptime.Milliseconds(), "Time since the start, in ms"),
+	}
 }
 
 // ensembleFacts leaves the leader's gauges out on other servers: dashboards
 // find the leader by who has them.
-func ensembleFacts(status Status) []Fact {
-	if !status.Ensemble {
-		return nil
-	}
+func (s *Stats) ensembleFacts(status Status) []Fact {
 	p := &status.Peer
-	facts := []Fact{
-		gauge("quorum_size", p.Voters, "Voters in the membership."),
-		counter("looking_count", p.Elections, "Elections that this server has entered."),
-		counter("diff_count", p.Diffs+p.Truncs, "Learners that this server has synchronized by DIFF or TRUNC."),
-		counter("snap_count", p.Snaps, "Learners that this server has synchronized by SNAP."),
-	}
-	if p.Role == zab.Leading || p.SyncedObservers > 0 {
-		facts = append(facts, gauge("synced_observers", p.SyncedObservers, "Observers that this server informs."))
-	}
-	if p.Role != zab.Leading {
-		return facts
-	}
-	return append(facts,
-		gauge("leader_uptime", (status.Uptime-p.Since).Milliseconds(), "Time as the leader, in ms."),
-		gauge("learners", p.Learners, "Connected followers and observers."),
-		gauge("synced_followers", p.SyncedFollowers, "Voters that are up to date."),
-		gauge("synced_non_voting_followers", p.SyncedNonVoters, "Followers without a vote that are up to date."),
-		gauge("pending_syncs", p.PendingSyncs, "Syncs and session moves that wait for a commit."),
-	)
+	leads := status.Role() == "leader"
+	return slices.Concat(
+		only(status.Ensemble, gauge("quorum_size", p.Voters, "Voters in the membership; only in an ensemble")),
+		only(leads || status.ObserverMaster && p.Role == zab.Following,
+			gauge("synced_observers", p.SyncedObservers, "Observers that are up to date; only on a leader or an observer master")),
+		only(leads,
+			gauge("leader_uptime", (status.Uptime-p.Since).Milliseconds(), "Time as the leader, in ms; only on a leader"),
+			gauge("learners", p.Learners, "Connected followers and observers; only on a leader"),
+			gauge("synced_followers", p.SyncedFollowers, "Voters that are up to date; only on a leader"),
+			gauge("synced_non_voting_followers", p.SyncedNonVoters, "Followers without a vote that are up to date; only on a leader"),
+			gauge("pending_syncs", p.PendingSyncs, "Syncs and session moves that wait for a commit; only on a leader")),
+		only(leads, sizeFacts("proposal", s.Served().Proposals, "proposal of this leader")...))
 }
 
-// unused returns what common alert rules ask about features that this server
-// does not have. Apache with those features off shows zero too.
-func unused() []Fact {
-	const noCache, noTLS = "Zero: there is no response cache.", "Zero: there is no TLS port."
+func quotaFacts(quotas iter.Seq[datatree.Quota]) []Fact {
+	var sums byKey[[4]int64]
+	for q := range quotas {
+		sum := sums.at(Namespace(q.Path))
+		for i, value := range [...]int64{q.CountLimit, q.BytesLimit, q.Count, q.Bytes} {
+			sum[i] += value
+		}
+	}
+	facts := []Fact{
+		{Name: "quota_count_limit_per_namespace", Help: "Sum of the quotas on znodes, by top-level znode; an unset one counts as -1"},
+		{Name: "quota_bytes_limit_per_namespace", Help: "Sum of the quotas on bytes, by top-level znode; an unset one counts as -1"},
+		{Name: "quota_count_usage_per_namespace", Help: "Znodes under quotas, by top-level znode"},
+		{Name: "quota_bytes_usage_per_namespace", Help: "Bytes under quotas, by top-level znode"},
+	}
+	for i := range facts {
+		facts[i].Label = "key"
+		for key, sum := range sums {
+			facts[i].Samples = append(facts[i].Samples, Sample{Key: key, Value: float64(sum[i])})
+		}
+	}
+	return facts
+}
+
+// ownFacts are those that Apache does not have.
+func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
+	var roles, lags, durations []Sample
+	for _, role := range append(memberRoles[:], "standalone", "read-only") {
+		roles = append(roles, Sample{Key: role, Value: bit(role == status.Role())})
+	}
+	for _, l := range status.Learners {
+		if !l.Observer && len(lags) < maxKeys {
+			lags = append(lags, Sample{Key: strconv.FormatInt(int64(l.ID), 10), Value: float64(l.Lag)})
+		}
+	}
+	s.requests.mu.Lock()
+	byOperation := s.requests.byOperation
+	s.requests.mu.Unlock()
+	for op, h := range byOperation {
+		if h != (Histogram{}) {
+			durations = append(durations, Sample{Key: operations[op].label, Histogram: h})
+		}
+	}
+	s.fsyncMu.Lock()
+	fsyncs := s.fsyncs
+	s.fsyncMu.Unlock()
+	var stall time.Duration
+	if since := s.DiskBusySince.Load(); since != 0 {
+		stall = max(status.Uptime-time.Duration(since), 0)
+	}
 	return []Fact{
-		counter("response_packet_cache_hits", 0, noCache),
-		counter("response_packet_cache_misses", 0, noCache),
-		counter("response_packet_get_children_cache_hits", 0, noCache),
-		counter("response_packet_get_children_cache_misses", 0, noCache),
-		gauge("outstanding_tls_handshake", 0, noTLS),
-		counter("unsuccessful_handshake", 0, noTLS),
-		counter("ensemble_auth_fail", 0, "Zero: there is no ensemble scheme."),
+		{"zabkeeper_request_duration_seconds", "Time from reading a request to queueing its reply", Buckets, "op", durations},
+		single("zabkeeper_fsync_duration_seconds", Buckets, Sample{Histogram: fsyncs}, "Time to sync the log"),
+		{"zabkeeper_role", "1 for the role that this server has, and 0 for the others", Gauge, "role", roles},
+		{"zabkeeper_follower_lag_txns", "Committed txns that a connected follower has not acknowledged; only on a leader", Gauge, "follower", lags},
+		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: stall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
+		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", around.FreeBytes},
+		single("zabkeeper_damaged", Gauge, Sample{Value: bit(status.Peer.Damaged)}, "1 while this member lacks its data, and does not count in a quorum"),
 	}
 }

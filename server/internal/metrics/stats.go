@@ -2,86 +2,78 @@
 package metrics
 
 import (
-	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// Stats is what the parts of one server count as they work.
+// Stats is what the parts of one server count as they work. The tables in
+// names.go say what each field means. Times are in milliseconds.
 type Stats struct {
-	Connections     atomic.Int64
-	Outstanding     atomic.Int64 // requests read and not yet answered
-	PacketsReceived atomic.Int64
-	PacketsSent     atomic.Int64
+	Connections atomic.Int64
+	Outstanding atomic.Int64 // requests read and not yet answered
+	PacketsSent atomic.Int64
+	requests    requests
 
-	ConnectionsRejected atomic.Int64
-	SessionlessExpired  atomic.Int64
-	SessionsExpired     atomic.Int64
-	AuthFailed          atomic.Int64
-	LargeRequests       atomic.Int64
-	StaleRequests       atomic.Int64
-	ThrottleWaits       atomic.Int64
-	DigestMismatches    atomic.Int64
-	Unrecoverable       atomic.Int64
+	// The client port.
+	Handshakes, Resumptions, NotServing                         atomic.Int64
+	ConnectionsRejected, ConnectionsDropped, SessionlessExpired atomic.Int64
+	SessionsExpired, AuthFailed, LargeRequests                  atomic.Int64
+	StaleRequests, StaleReplies, ThrottleWaits, WatchBytes      atomic.Int64
+	PendingSessions                                             Summary
 
-	SnapshotErrors, SnapshotsLimited atomic.Int64
-	RestoreErrors, RestoresLimited   atomic.Int64
+	// The tree.
+	DigestMismatches                   atomic.Int64
+	Watchers                           [4]Summary // by the type of event, less 1
+	ReadBytes, WriteBytes, QuotaErrors Keyed
 
-	// Times are in milliseconds.
-	Latency         Summary
-	FsyncTime       Summary
-	SnapshotTime    Summary
-	RestoreTime     Summary
-	LoadTime        Summary
-	ElectionTime    Summary
-	PendingSessions Summary
+	// The disk.
+	Unrecoverable, SlowFsyncs                        atomic.Int64
+	SnapshotErrors, SnapshotsLimited                 atomic.Int64
+	RestoreErrors, RestoresLimited                   atomic.Int64
+	DiskBusySince                                    atomic.Int64 // by the server's monotonic clock; 0 while idle
+	FsyncTime, FsyncBatch, SnapshotTime, RestoreTime Summary
+	LoadTime, SnapshotLoadTime, ReplayTime, Replayed Summary
+	fsyncMu                                          sync.Mutex
+	fsyncs                                           Histogram
+
+	// The ensemble.
+	Elections, Diffs, Snaps, Desertions, Revalidations     atomic.Int64
+	Proposals, Commits, ProposalsReceived, CommitsReceived atomic.Int64
+	ElectionTime, FollowerSyncTime, ObserverSyncTime       Summary
+	UnavailableTime, LeaderUnavailableTime                 Summary
+	InflightDiffs, InflightSnaps                           Summary
+	Propagation, CommitPropagation, QuorumAck              Summary
+	ProposalLatency, AckCreation                           Summary
+	AckLatency, QueueSize, QueueTime                       Keyed
 }
 
-// A Summary describes a series of values.
-type Summary struct {
-	mu     sync.Mutex
-	totals Totals
-	recent [128]float64 // for the median
-	next   int
+// Synced records a sync of the log.
+func (s *Stats) Synced(took time.Duration, txns int) {
+	s.FsyncTime.AddTime(took, 1)
+	s.FsyncBatch.Add(float64(txns), 1)
+	s.fsyncMu.Lock()
+	defer s.fsyncMu.Unlock()
+	s.fsyncs.add(took, 1)
 }
 
-// Totals describe all the values of a Summary, but Median only the recent ones.
-type Totals struct {
-	Count                 int64
-	Sum, Min, Max, Median float64
-}
-
-// Average returns the mean, or 0 if there is no value.
-func (t Totals) Average() float64 { return t.Sum / float64(max(t.Count, 1)) }
-
-// Add records that value was seen n times.
-func (s *Summary) Add(value float64, n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t := &s.totals
-	if t.Count == 0 {
-		t.Min = value
+// Reset clears what srvr shows, and with all every counter and summary too.
+func (s *Stats) Reset(all bool) {
+	r := &s.requests
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.Served = Served{}
+	if s.PacketsSent.Store(0); !all {
+		return
 	}
-	t.Count += int64(n)
-	t.Sum += value * float64(n)
-	t.Min, t.Max = min(t.Min, value), max(t.Max, value)
-	s.recent[s.next%len(s.recent)] = value
-	s.next++
-}
-
-// AddTime records that n things took d each.
-func (s *Summary) AddTime(d time.Duration, n int) { s.Add(float64(d)/float64(time.Millisecond), n) }
-
-// Totals returns the state of s. Without any value the median is NaN.
-func (s *Summary) Totals() Totals {
-	s.mu.Lock()
-	t, recent := s.totals, slices.Clone(s.recent[:min(s.next, len(s.recent))])
-	s.mu.Unlock()
-	t.Median = math.NaN()
-	if slices.Sort(recent); len(recent) > 0 {
-		t.Median = recent[len(recent)/2]
+	r.bytesIn, r.bytesOut, r.reads, r.updates = 0, 0, Totals{}, Totals{}
+	for _, c := range s.counters() {
+		c.value.Store(0)
 	}
-	return t
+	for _, m := range s.summaries() {
+		m.value.reset()
+	}
+	for _, k := range s.keyed() {
+		k.value.reset()
+	}
 }

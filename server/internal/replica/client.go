@@ -11,6 +11,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
@@ -20,7 +21,9 @@ const maxOutstandingBytes = 32 << 20
 // A Client is one connection. Its exported methods are for that connection's
 // goroutine.
 type Client struct {
-	Outbox outbox.Outbox
+	Outbox  outbox.Outbox
+	Traffic metrics.Traffic
+	Tally   metrics.Tally // of what the connection's goroutine has answered itself
 
 	replica *Replica
 	address netip.AddrPort
@@ -45,6 +48,9 @@ type Client struct {
 	queue    requestList // waiting for a commit, or behind one that is
 	woken    bool
 	reported int64 // heard, when the leader was last told
+
+	queued      metrics.Tally // of what the replica has answered
+	queuedSince time.Duration
 }
 
 // NewClient may be called from any goroutine. The replica calls wake when the
@@ -64,6 +70,7 @@ type request struct {
 	client   *Client
 	ids      []proto.ID // as they were when it was read
 	received time.Duration
+	tally    *metrics.Tally        // that of the goroutine which has it
 	connect  *proto.ConnectRequest // only in the handshake
 	canned   *cannedReply
 
@@ -116,7 +123,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 	if c.finished {
 		return false, nil
 	}
-	q := request{client: c, size: len(frame), ids: *c.ids.Load(), received: now}
+	q := request{client: c, size: len(frame), ids: *c.ids.Load(), received: now, tally: &c.Tally}
 	if c.greeted {
 		err = c.decode(&q, frame)
 	} else {
@@ -135,6 +142,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 		return true, nil
 	}
 	queued := q // Only this copy lives on the heap.
+	queued.tally = &c.queued
 	c.batch.requests.push(&queued)
 	c.batch.count++
 	c.batch.bytes += q.size
@@ -143,6 +151,12 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 
 // Touch renews the session. Any goroutine may call it.
 func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
+
+// Pending counts the requests that the replica has yet to answer. Any goroutine may call it.
+func (c *Client) Pending() int { return int(c.pending.Load()) }
+
+// Finished reports whether the request that ends the connection has been read.
+func (c *Client) Finished() bool { return c.finished }
 
 // isLocal reports whether this server can answer without the leader.
 func (q *request) isLocal() bool {

@@ -15,8 +15,12 @@ func (r *Replica) connect(q *request) {
 	asked := time.Duration(hello.Timeout) * time.Millisecond
 	c.timeout = min(max(asked, r.options.MinSessionTimeout), r.options.MaxSessionTimeout)
 	password := hello.Session.Password()
+	if r.stats.Handshakes.Add(1); hello.Session != 0 {
+		r.stats.Resumptions.Add(1)
+	}
 	switch {
 	case !r.serves(hello.ReadOnly):
+		r.stats.NotServing.Add(1)
 		r.turnAway(q, "") // Clients keep trying; the election is logged already.
 	case hello.LastZxidSeen > r.zxid():
 		r.turnAway(q, fmt.Sprintf("the client has seen zxid %v, and this server is at %v", hello.LastZxidSeen, r.zxid()))
@@ -68,7 +72,7 @@ func (r *Replica) openSession(q *request) {
 	}
 	r.sessions.local[c.session] = &session{timeout: c.timeout, heard: r.now.Elapsed}
 	r.accept(q)
-	r.complete(q)
+	r.release(q)
 }
 
 // revalidated follows the leader's word on a session.
@@ -91,7 +95,7 @@ func (r *Replica) resumed(q *request, valid bool) {
 		r.respond(q, proto.ConnectResponse{})
 		c.Outbox.Close()
 	}
-	r.complete(q)
+	r.release(q)
 }
 
 // bind makes c the session's only connection on this server.
@@ -100,6 +104,7 @@ func (r *Replica) bind(c *Client, session proto.SessionID) {
 		r.close(old)
 	}
 	c.session = session
+	c.Traffic.Bind(session, c.timeout)
 	r.clients[session] = c
 }
 
@@ -112,8 +117,10 @@ func (r *Replica) accept(q *request) {
 
 func (r *Replica) respond(q *request, response proto.ConnectResponse) {
 	response.ReadOnly, response.HasReadOnly = r.mode == readOnly, q.connect.HasReadOnly
+	r.prepareTally(q)
 	f := q.client.Outbox.Begin()
 	f.Buf = response.Append(f.Buf)
+	q.replied(0, r.zxid())
 	q.client.endFrame()
 }
 

@@ -1,17 +1,25 @@
 package replica
 
 import (
+	"iter"
 	"net/netip"
+	"slices"
+	"time"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// This file is what operators may ask of a Replica.
+// This file is what operators may ask of a Replica. Freeze and Sessions are for
+// its owner, and the rest for any goroutine.
+
+// ephemeralsPerHold bounds how long a listing keeps writers out.
+const ephemeralsPerHold = 256
 
 // AuthorizeRoot returns ErrAuthFailed or ErrNoAuth unless the one identity that
-// is presented has every permission on the root. Any goroutine may call it.
+// is presented has every permission on the root.
 func (r *Replica) AuthorizeRoot(address netip.Addr, scheme string, credential []byte) error {
 	var ids []proto.ID
 	if scheme == "ip" {
@@ -39,8 +47,76 @@ func (r *Replica) Freeze() (s zab.Snapshot, committed bool) {
 	return r.state.Snapshot(), r.node.Status().Role >= zab.Leading
 }
 
-// Restore is zab.Node.Restore, during which no client is served.
-func (r *Replica) Restore(state *State, zxid proto.Zxid, done func()) {
-	r.node.Restore(state, zxid, done)
-	r.setMode(notServing, 0)
+// A SessionStatus describes a session.
+type SessionStatus struct {
+	ID      proto.SessionID
+	Local   bool
+	Timeout time.Duration
+	Expires time.Duration // 0 if another server decides that
+}
+
+// Sessions returns all that this server knows, in no order. It costs as much as
+// one round of expiry.
+func (r *Replica) Sessions() (all []SessionStatus) {
+	for _, c := range r.clients {
+		r.noteHeard(c)
+	}
+	add := func(sessions map[proto.SessionID]*session, local bool) {
+		for id, s := range sessions {
+			all = append(all, SessionStatus{id, local, s.timeout, s.heard + s.timeout})
+		}
+	}
+	if add(r.sessions.local, true); r.leader != nil {
+		add(r.leader.global, false)
+		return all
+	}
+	for id, timeout := range r.tree().Sessions() {
+		all = append(all, SessionStatus{ID: id, Timeout: time.Duration(timeout) * time.Millisecond})
+	}
+	return all
+}
+
+func reading[T any](r *Replica, look func() T) T {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return look()
+}
+
+// Ephemerals yields the ephemeral nodes by owner, and holds no lock meanwhile.
+func (r *Replica) Ephemerals(yield func(proto.SessionID, string) bool) {
+	for _, owner := range reading(r, func() []proto.SessionID { return r.tree().EphemeralOwners() }) {
+		for path, more := "", true; more; {
+			paths := reading(r, func() []string { return r.tree().EphemeralsAfter(owner, path, ephemeralsPerHold) })
+			for _, path = range paths {
+				if !yield(owner, path) {
+					return
+				}
+			}
+			more = len(paths) == ephemeralsPerHold
+		}
+	}
+}
+
+// Watches yields the watches on data, as watch.Table.DataWatches does.
+func (r *Replica) Watches(yield func(proto.SessionID, string) bool) {
+	var last *Client
+	var session proto.SessionID
+	for c, path := range r.watches.DataWatches {
+		if c != last {
+			last, session = c, c.Traffic.Describe().Session
+		}
+		if !yield(session, path) {
+			return
+		}
+	}
+}
+
+// Quotas returns the quotas as they are now.
+func (r *Replica) Quotas() iter.Seq[datatree.Quota] {
+	return reading(r, func() iter.Seq[datatree.Quota] { return r.tree().Quotas() })
+}
+
+// Digests returns the recent ones, oldest first.
+func (r *Replica) Digests() []Digest {
+	return reading(r, func() []Digest { return slices.Clone(r.state.digests) })
 }

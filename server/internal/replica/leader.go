@@ -10,6 +10,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -33,6 +34,9 @@ func newLeader(r *Replica) *leader {
 	if o.EnforceQuota {
 		log := r.log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
 		policy.OnQuotaExcess = func(e datatree.QuotaExcess) {
+			if e.Hard {
+				r.stats.QuotaErrors.Add(metrics.Namespace(e.Path), 1)
+			}
 			log.Warn().Str("path", e.Path).Str("unit", e.Unit).Int64("total", e.Total).Int64("limit", e.Limit).
 				Bool("refused", e.Hard).Msg("quota exceeded")
 		}
@@ -114,6 +118,9 @@ func (l *leader) createSession(from zab.Link, id proto.SessionID, cxid int32, ti
 
 // resume renews a session and gives it to a new connection, if it is alive.
 func (l *leader) resume(from zab.Link, resumed peer.Session) bool {
+	if from != self {
+		l.stats.Revalidations.Add(1)
+	}
 	s := l.touch(resumed)
 	if s == nil {
 		return false

@@ -106,18 +106,13 @@ func (q *request) isAnsweredBy(x *txn.Txn) bool {
 	return x.Session == q.client.session && x.Cxid == q.xid && x.Zxid > q.after && (x.Type == q.Op || x.Type == proto.OpError)
 }
 
-// complete follows the queueing of q's reply. Only then may its connection
-// see that nothing is pending, and answer the next read itself.
-func (r *Replica) complete(q *request) {
-	r.stats.Latency.AddTime(max(r.now.Elapsed-q.received, 0), 1)
-	r.release(q)
-}
-
 func (r *Replica) drop(q *request) {
 	r.stats.StaleRequests.Add(1)
 	r.release(q)
 }
 
+// release follows the queueing of q's reply, if it gets one. Only then may its
+// connection see that nothing is pending, and answer the next read itself.
 func (r *Replica) release(q *request) {
 	r.stats.Outstanding.Add(-1)
 	r.outstandingBytes.Add(-int64(q.size))
@@ -142,6 +137,7 @@ func (r *Replica) apply(t zab.Txn) {
 		panic(err) // It was inspected or encoded here before it was logged.
 	}
 	x := &r.state.txn
+	r.measureApplied(x)
 	for _, event := range r.state.outcome.Events {
 		r.notify(t.Zxid, event)
 	}
@@ -158,6 +154,7 @@ func (r *Replica) committed(q *request) {
 	c, x := q.client, &r.state.txn
 	switch {
 	case c.queue.first != q:
+		r.stats.StaleReplies.Add(1)
 		return // The connection is gone.
 	case x.Failure() == proto.SessionMoved, q.connect != nil && x.Type == proto.OpError:
 		r.close(c) // Clients know no answer to these; they reconnect.
@@ -167,7 +164,7 @@ func (r *Replica) committed(q *request) {
 	default:
 		r.answerWrite(q)
 	}
-	r.complete(r.dequeue(c))
+	r.release(r.dequeue(c))
 	r.runQueue(c)
 }
 
@@ -175,7 +172,8 @@ func (r *Replica) committed(q *request) {
 func (r *Replica) runQueue(c *Client) {
 	for c.queue.first != nil && c.queue.first.isLocal() {
 		q := r.dequeue(c)
+		r.prepareTally(q)
 		r.answer(q)
-		r.complete(q)
+		r.release(q)
 	}
 }

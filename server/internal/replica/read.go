@@ -67,6 +67,7 @@ func (r *Replica) exists(f *outbox.Frames, q *request) proto.Code {
 		r.watches.Add(q.client, q.Path, watch.Data)
 	}
 	if code == proto.OK {
+		q.noteRead(q.Path, 0)
 		appendStat(f, n)
 	}
 	return code
@@ -90,19 +91,23 @@ func (r *Replica) get(f *outbox.Frames, q *request) proto.Code {
 	} else if q.Watch {
 		r.watches.Add(q.client, q.Path, watch.Child)
 	}
-	appendNode(f, q.Op, n)
+	q.noteRead(q.Path, appendNode(f, q.Op, n))
 	return proto.OK
 }
 
-func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) {
+// appendNode returns the length of the data, or of the names.
+func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) (bytes int) {
 	if op == proto.OpGetData {
+		bytes = len(n.Data())
 		f.AppendBuffer(n.Data())
 	} else {
+		_, bytes = n.ChildrenSize()
 		appendChildren(f, n)
 	}
 	if op != proto.OpGetChildren {
 		appendStat(f, n)
 	}
+	return bytes
 }
 
 // appendChildren leaves a long list to be encoded from a frozen view, after the
@@ -153,7 +158,7 @@ func (r *Replica) multiRead(f *outbox.Frames, q *request) proto.Code {
 			continue
 		}
 		f.Buf = proto.AppendMultiResult(f.Buf, part.Op)
-		if appendNode(f, part.Op, n); q.client.Outbox.Length() > maxReplyBytes {
+		if q.noteRead(part.Path, appendNode(f, part.Op, n)); q.client.Outbox.Length() > maxReplyBytes {
 			return proto.MarshallingError
 		}
 	}

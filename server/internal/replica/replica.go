@@ -22,6 +22,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // Options are the settings of a Replica.
@@ -67,9 +68,11 @@ type Replica struct {
 	mode  mode
 	floor proto.Zxid // the start of the epoch
 
-	peerMu   sync.Mutex
-	peer     zab.Status
-	learners []zab.LearnerStatus
+	peerMu        sync.Mutex
+	peer          zab.Status
+	learners      []zab.LearnerStatus
+	membership    *quorum.Membership
+	localSessions int
 
 	// The rest belongs to the owner.
 	node        *zab.Node
@@ -88,6 +91,8 @@ type Replica struct {
 	woken     []*Client
 	fired     []*Client
 	inspected txn.Txn
+	meter     meter
+	spare     []zab.LearnerStatus
 }
 
 // New returns a Replica of state, which has all that was recovered applied. A
@@ -95,9 +100,9 @@ type Replica struct {
 func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
 	r := &Replica{
 		options: o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
-		watches: watch.NewTable[*Client](), clients: map[proto.SessionID]*Client{},
+		watches: watch.NewTable[*Client](), clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
 	}
-	r.node = zab.NewNode(o.Zab, recovered, disk, network, (*machine)(r))
+	r.node = zab.NewNode(o.Zab, recovered, meteredDisk{disk, r}, network, (*machine)(r))
 	return r
 }
 
@@ -120,6 +125,7 @@ func (r *Replica) End() time.Duration {
 		r.stats.PendingSessions.Add(float64(r.waiting), 1)
 	}
 	for _, c := range r.woken {
+		r.recordTally(c)
 		c.woken = false
 		c.wake()
 	}
@@ -137,10 +143,12 @@ func (r *Replica) wake(c *Client) {
 }
 
 func (r *Replica) publishStatus() {
-	status := r.node.Status()
+	status, learners := r.node.Status(), r.node.AppendLearners(r.spare[:0])
+	r.measureBatch(&status, learners)
 	r.peerMu.Lock()
 	defer r.peerMu.Unlock()
-	r.peer, r.learners = status, r.node.AppendLearners(r.learners[:0])
+	r.peer, r.learners, r.spare = status, learners, r.learners
+	r.membership, r.localSessions = r.node.Membership(), len(r.sessions.local)
 }
 
 // Status may be called from any goroutine.
@@ -152,6 +160,7 @@ func (r *Replica) Status() metrics.Status {
 	return metrics.Status{
 		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
 		Ensemble: !r.options.Zab.Standalone, Peer: r.peer, Learners: slices.Clone(r.learners),
+		Membership: r.membership, ObserverMaster: r.options.Zab.ObserverMasterPort != 0, LocalSessions: r.localSessions,
 	}
 }
 

@@ -52,6 +52,7 @@ func (r *Replica) answer(q *request) {
 			f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
 		}
 	}
+	q.replied(xid, zxid)
 	c.endFrame()
 	if q.canned != nil && q.canned.close {
 		c.Outbox.Close()
@@ -65,6 +66,7 @@ func (r *Replica) answerWrite(q *request) {
 	if q.unowned && code == proto.SessionExpired {
 		code = proto.EphemeralOnLocalSession // The leader could not tell the difference.
 	}
+	r.prepareTally(q)
 	f := q.client.Outbox.Begin()
 	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, code)
 	switch {
@@ -76,6 +78,7 @@ func (r *Replica) answerWrite(q *request) {
 		b = appendResult(b, q.Op, x.Path, &stats[0])
 	}
 	f.Buf = b
+	q.replied(q.xid, x.Zxid)
 	q.client.endFrame()
 }
 

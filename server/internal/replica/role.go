@@ -27,6 +27,7 @@ type mode string
 const (
 	notServing mode = ""
 	readOnly   mode = "read-only"
+	following  mode = "follower"
 )
 
 func (r *Replica) modeIn(role zab.Role) mode {
@@ -36,7 +37,7 @@ func (r *Replica) modeIn(role zab.Role) mode {
 	case role == zab.Leading && r.options.LeaderServes:
 		return "leader"
 	case role == zab.Following:
-		return "follower"
+		return following
 	case role == zab.Observing:
 		return "observer"
 	}

@@ -14,6 +14,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
+// Like Apache, a State remembers its digest at some recent zxids, so that an
+// operator can compare two servers.
+const digestInterval, maxDigests = 128, 1024
+
+// A Digest is that of the tree at one zxid.
+type Digest struct {
+	Zxid proto.Zxid
+	Sum  uint64
+}
+
 // StateOptions say how to make a State.
 type StateOptions struct {
 	Tree      datatree.Options
@@ -34,6 +44,8 @@ type State struct {
 	digestZxid proto.Zxid
 	digest     uint64
 	mismatched bool
+
+	digests []Digest // oldest first
 
 	// The last txn applied, and what it did.
 	txn     txn.Txn
@@ -69,6 +81,9 @@ func (s *State) Apply(t zab.Txn) error {
 		return fmt.Errorf("txn %v: %w", t.Zxid, err)
 	}
 	s.tree.Apply(&s.txn, &s.outcome)
+	if s.options.Digests && t.Zxid%digestInterval == 0 {
+		s.digests = append(s.digests[max(len(s.digests)+1-maxDigests, 0):], Digest{t.Zxid, s.tree.Digest()})
+	}
 	switch {
 	case t.Zxid == s.digestZxid:
 		s.checkDigest(s.digest)

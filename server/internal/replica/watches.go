@@ -12,17 +12,22 @@ func (r *Replica) notify(zxid proto.Zxid, event datatree.Event) {
 	r.fired = r.watches.Trigger(r.fired[:0], event.Type, event.Path)
 	for _, c := range r.fired {
 		if r.options.Auth.Allows(*c.ids.Load(), event.ACL, proto.PermRead) {
-			c.sendEvent(zxid, event.Type, event.Path)
+			r.meter.watchBytes += c.sendEvent(zxid, event.Type, event.Path)
 			r.wake(c)
 		}
+	}
+	if len(r.fired) > 0 {
+		r.meter.watchers[event.Type-proto.NodeCreated].Add(float64(len(r.fired)), 1)
 	}
 	clear(r.fired)
 }
 
-func (c *Client) sendEvent(zxid proto.Zxid, event proto.EventType, path string) {
+func (c *Client) sendEvent(zxid proto.Zxid, event proto.EventType, path string) (bytes int64) {
 	f := c.Outbox.Begin()
 	f.Buf = proto.AppendEvent(f.Buf, zxid, event, path)
+	bytes = c.Outbox.Length()
 	c.endFrame()
+	return bytes
 }
 
 func (r *Replica) addWatch(q *request) proto.Code {
@@ -85,7 +90,7 @@ func (r *Replica) setWatches(c *Client, w *proto.SetWatches) proto.Code {
 			if event == none {
 				r.watches.Add(c, path, list.kind)
 			} else {
-				c.sendEvent(-1, event, path)
+				r.stats.WatchBytes.Add(c.sendEvent(-1, event, path))
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/netip"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
@@ -13,11 +12,6 @@ import (
 )
 
 // This file carries out the admin server's snapshot and restore.
-
-// AuthorizeRoot implements admin.Server.
-func (h host) AuthorizeRoot(address netip.Addr, scheme string, credential []byte) error {
-	return h.replica.AuthorizeRoot(address, scheme, credential)
-}
 
 // beside runs a job that uses the store beside its owner, and waits for it, as
 // Stop then does too. The replica's goroutine starts it, which is one of those
@@ -65,7 +59,7 @@ func (h host) Restore(backup io.Reader) (taken, now proto.Zxid, err error) {
 	}
 	done := make(chan struct{})
 	h.inbox.post(func() {
-		if failure = h.disk.Restore(h.replica, staged, func() { close(done) }); failure != nil {
+		if failure = h.disk.Restore(h.replica.Node(), staged, func() { close(done) }); failure != nil {
 			close(done)
 		}
 	})

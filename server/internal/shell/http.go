@@ -90,7 +90,6 @@ func (s *Server) openHTTP() (missing []error, err error) {
 
 func (s *Server) serveHTTP(reporter *admin.Reporter) {
 	s.metrics.route(reporter.MetricsHandler())
-	reporter.Log = s.peerLog
 	routes := reporter.Routes()
 	s.admin.route(routes)
 }

@@ -3,25 +3,11 @@ package shell
 import (
 	"net/http"
 	"testing"
-
-	"github.com/rs/zerolog"
-
-	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
 func TestHostIsCheckedWithoutAFile(t *testing.T) {
 	for _, file := range []string{"", "zoo.cfg"} {
-		c, err := config.Load(nil, func(string) string { return "" })
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.File, c.Storage.DataDir, c.Storage.DataLogDir = file, t.TempDir(), t.TempDir()
-		c.Client.Addr, c.Admin.Addr, c.Metrics.Addr = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
-		s, err := Start(c, zerolog.Nop(), false)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = s.Stop() })
+		s := startLocal(t, file)
 		for host, local := range map[string]bool{
 			"localhost": true, "LocalHost:80": true, "127.0.0.1:80": true, "[::1]:80": true,
 			"example.test": false, "localhost.example.test:80": false, "127.0.0.1.example.test": false,

@@ -3,6 +3,9 @@ package shell
 import (
 	"context"
 	"errors"
+
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
 
 // This file is what the admin server asks of the other parts.
@@ -38,4 +41,12 @@ func (h host) Works(ctx context.Context) error {
 	default:
 		return h.call(ctx, func() {})
 	}
+}
+
+// Call implements admin.Server.
+func (h host) Call(ctx context.Context, f func()) error { return h.call(ctx, f) }
+
+// Traffic implements admin.Server.
+func (h host) Traffic(link zab.Link, reset bool) (transport.Traffic, bool) {
+	return h.peers.Traffic(link, reset)
 }

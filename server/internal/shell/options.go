@@ -3,11 +3,13 @@ package shell
 import (
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -91,6 +93,11 @@ func (s *Server) transportOptions() transport.Options {
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
 		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
 		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Log: s.peerLog,
+		Sending: func(learner quorum.ServerID, packets int, waited time.Duration) {
+			key := strconv.FormatInt(int64(learner), 10)
+			s.stats.QueueSize.Add(key, float64(packets))
+			s.stats.QueueTime.Add(key, metrics.Millis(waited))
+		},
 	}
 }
 

@@ -82,7 +82,9 @@ func (s *Server) start(isolated bool) (err error) {
 	if err := s.load(); err != nil {
 		return err
 	}
-	reporter := &admin.Reporter{Config: s.config, Stats: &s.stats, Status: s.status, Server: host{s}}
+	reporter := &admin.Reporter{
+		Config: s.config, Stats: &s.stats, Status: s.status, Replica: s.replica, Port: s.port, Server: host{s}, Log: s.peerLog,
+	}
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 	})

@@ -2,6 +2,7 @@
 package watch
 
 import (
+	"runtime"
 	"strings"
 	"sync"
 
@@ -177,4 +178,44 @@ func inAny[W comparable](sets []map[W]struct{}, w W) bool {
 		}
 	}
 	return false
+}
+
+// listChunk is how many paths DataWatches looks at under one hold of the lock.
+const listChunk = 256
+
+// DataWatches yields the watches of Apache's table for data, in no order. It
+// holds no lock while it yields, so one that is set or fired meanwhile may be
+// left out, or come twice.
+func (t *Table[W]) DataWatches(yield func(W, string) bool) {
+	type entry struct {
+		watcher W
+		path    string
+	}
+	var chunk []entry
+	looked := 0
+	flush := func() bool {
+		t.mu.Unlock()
+		defer t.mu.Lock()
+		for _, e := range chunk {
+			if !yield(e.watcher, e.path) {
+				return false
+			}
+		}
+		chunk = chunk[:0]
+		runtime.Gosched() // Or the lock would be ours again before a waiter had woken.
+		return true
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for w, paths := range t.watched { // A map may change between the steps of a range.
+		for path, kinds := range paths {
+			if kinds&^Child != 0 {
+				chunk = append(chunk, entry{w, path})
+			}
+			if looked++; looked%listChunk == 0 && !flush() {
+				return
+			}
+		}
+	}
+	flush()
 }

@@ -1,0 +1,63 @@
+package datatree
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// This file lets monitoring list parts of a tree without holding it for long.
+
+// EphemeralOwners returns the sessions that own a znode, in no order.
+func (t *Tree) EphemeralOwners() []proto.SessionID { return slices.Collect(maps.Keys(t.ephemerals)) }
+
+// EphemeralsAfter returns up to limit of the session's ephemeral nodes, in order.
+func (t *Tree) EphemeralsAfter(session proto.SessionID, after string, limit int) (paths []string) {
+	if owned := t.ephemerals[session]; owned != nil {
+		owned.Ascend(after+"\x00", func(path string) bool {
+			paths = append(paths, path)
+			return len(paths) < limit
+		})
+	}
+	return paths
+}
+
+// A Quota is the limits on a subtree, and its use. A hard limit hides a soft
+// one, and -1 is none.
+type Quota struct {
+	Path                   string
+	CountLimit, BytesLimit int64
+	Count, Bytes           int64
+}
+
+// Quotas freezes the quotas. They can be ranged over beside later calls of Apply.
+func (t *Tree) Quotas() iter.Seq[Quota] {
+	var top *znode
+	if len(t.quotas) > 0 {
+		t.generation.Add(1)
+		top = t.find(quotaPath)
+	}
+	return func(yield func(Quota) bool) { _ = top == nil || yieldQuotas("", top, yield) }
+}
+
+func yieldQuotas(path string, n *znode, yield func(Quota) bool) bool {
+	more := true
+	if limitsNode, statsNode := n.child(limitsName), n.child(statsName); path != "" && limitsNode != nil && statsNode != nil {
+		limits, _ := parseQuota(limitsNode.data)
+		stats, _ := parseQuota(statsNode.data)
+		limit := func(hard, soft string) int64 {
+			if limits.get(hard) >= 0 {
+				return limits.get(hard)
+			}
+			return limits.get(soft)
+		}
+		more = yield(Quota{path, limit("countHardLimit", "count"), limit("byteHardLimit", "bytes"), stats.get("count"), stats.get("bytes")})
+	}
+	n.eachChild(func(name string, child *znode) bool {
+		more = more && yieldQuotas(path+"/"+name, child, yield)
+		return more
+	})
+	return more
+}

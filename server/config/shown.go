@@ -1,0 +1,46 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+const masked = "********"
+
+var (
+	secretKey = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|superdigest|credential|token$|jaas\.config`)
+
+	// An old secret is often only commented out.
+	commentedSecret = regexp.MustCompile(`(?i)((?:passw|passphrase|pwd|secret|superdigest|credential|token|jaas\.config)\S*?\s*[=:\s]\s*)[^\r\n]+`)
+)
+
+// shown returns what the admin server shows of a configuration that has loaded.
+func shown(text []byte, flags []entry) (string, map[string]string) {
+	properties := map[string]string{}
+	show := func(key, value string) {
+		if properties[key] = value; secretKey.MatchString(key) {
+			properties[key] = masked
+		}
+	}
+	for _, e := range flags {
+		show(strings.TrimPrefix(e.key, "-D"), e.value)
+	}
+	var b strings.Builder
+	known := newLoader("")
+	for _, line := range splitLines(text) {
+		e, _ := line.parse("")
+		switch {
+		case e.key == "":
+			b.Write(commentedSecret.ReplaceAll(line.raw, []byte("${1}"+masked)))
+			continue
+		case secretKey.MatchString(e.key):
+			b.WriteString(e.key + "=" + masked + "\n")
+		default:
+			b.Write(line.raw)
+		}
+		if s := known.find(e.key); !isMemberKey(e.key) && (s == nil || s.source != fileOnly) {
+			show("zookeeper."+e.key, e.value)
+		}
+	}
+	return b.String(), properties
+}

@@ -1,0 +1,139 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+)
+
+// This file shows what the server was started with.
+
+// A setting is a line of conf. It has no field if the JSON leaves it out.
+type setting struct {
+	key, field string
+	value      any
+}
+
+func (r *Reporter) settings(status *metrics.Status) []setting {
+	c, id, port := r.Config, int64(0), -1
+	if status.Ensemble {
+		id = int64(c.ID)
+	}
+	if _, text, err := net.SplitHostPort(r.Port.Addr()); err == nil {
+		port, _ = strconv.Atoi(text)
+	}
+	dataDir, logDir := r.directories()
+	dataBytes, logBytes := r.diskUse()
+	return []setting{
+		{"clientPort", "client_port", port},
+		{"secureClientPort", "", -1},
+		{"dataDir", "data_dir", dataDir},
+		{"dataDirSize", "", dataBytes},
+		{"dataLogDir", "data_log_dir", logDir},
+		{"dataLogSize", "", logBytes},
+		{"tickTime", "tick_time", c.TickTime.Milliseconds()},
+		{"maxClientCnxns", "max_client_cnxns", c.Client.MaxClientCnxns},
+		{"minSessionTimeout", "min_session_timeout", c.Session.MinTimeout.Milliseconds()},
+		{"maxSessionTimeout", "max_session_timeout", c.Session.MaxTimeout.Milliseconds()},
+		{"clientPortListenBacklog", "client_port_listen_backlog", cmp.Or(c.Client.Backlog, -1)},
+		{"serverId", "server_id", id},
+	}
+}
+
+// conf takes no new lines, and none without a value: Solr's status page objects.
+func (r *Reporter) conf(status *metrics.Status) string {
+	var b strings.Builder
+	for _, s := range r.settings(status) {
+		fmt.Fprintf(&b, "%s=%v\n", s.key, s.value)
+	}
+	if !status.Ensemble {
+		return b.String()
+	}
+	self, peerType := r.self(status), 0
+	if self.Observer {
+		peerType = 1
+	}
+	var electionPorts, quorumPorts []string
+	for _, a := range self.Addresses {
+		electionPorts, quorumPorts = append(electionPorts, strconv.Itoa(a.ElectionPort)), append(quorumPorts, strconv.Itoa(a.QuorumPort))
+	}
+	fmt.Fprintf(&b, "initLimit=%d\nsyncLimit=%d\nelectionAlg=3\n", r.Config.Ensemble.InitLimit, r.Config.Ensemble.SyncLimit)
+	fmt.Fprintf(&b, "electionPort=%s\nquorumPort=%s\n", strings.Join(electionPorts, "|"), strings.Join(quorumPorts, "|"))
+	if fmt.Fprintf(&b, "peerType=%d\n", peerType); !readOnly(status) {
+		fmt.Fprintf(&b, "membership: \n%v", status.Membership)
+	}
+	return b.String()
+}
+
+func (c *call) configuration() (object, error) {
+	fields := object{}
+	for _, s := range c.settings(&c.status) {
+		if s.field != "" {
+			fields[s.field] = s.value
+		}
+	}
+	return fields, nil
+}
+
+func (c *call) initialConfiguration() (object, error) {
+	if c.status.Ensemble || c.Config.Text == "" { // Apache keeps it only when standalone.
+		return object{"initial_configuration": nil}, nil
+	}
+	return object{"initial_configuration": c.Config.Text}, nil
+}
+
+func (*Reporter) envi(*metrics.Status) string {
+	var b strings.Builder
+	b.WriteString("Environment:\n")
+	for _, entry := range environment() {
+		fmt.Fprintf(&b, "%s=%s\n", entry[0], entry[1])
+	}
+	return b.String()
+}
+
+func (*call) environment() (object, error) {
+	fields := object{}
+	for _, entry := range environment() {
+		fields[entry[0]] = entry[1]
+	}
+	return fields, nil
+}
+
+func (c *call) systemProperties() (object, error) {
+	fields, err := c.environment()
+	for key, value := range c.Config.Properties {
+		fields[key] = value
+	}
+	return fields, err
+}
+
+// The trace mask is kept for the scripts that set it. Nothing is traced.
+func (r *Reporter) mask() int64 {
+	if mask := r.traceMask.Load(); mask != nil {
+		return *mask
+	}
+	return 306
+}
+
+func (r *Reporter) gtmk(*metrics.Status) string { return strconv.FormatInt(r.mask(), 10) }
+
+func (c *call) getTraceMask() (object, error) { return object{"tracemask": c.mask()}, nil }
+
+func (c *call) setTraceMask() (object, error) {
+	const wanted = "setTraceMask requires long traceMask argument"
+	query := c.req.URL.Query()
+	mask, err := strconv.ParseInt(query.Get("traceMask"), 10, 64)
+	switch {
+	case !query.Has("traceMask"):
+		return nil, errors.New(wanted)
+	case err != nil:
+		return nil, errors.New(wanted + ", got " + query.Get("traceMask"))
+	}
+	c.traceMask.Store(&mask)
+	return object{"tracemask": mask}, nil
+}

@@ -1,0 +1,35 @@
+package cnxn
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+)
+
+// open returns the connections that are not just lingering.
+func (p *Port) open() []*conn {
+	p.mu.Lock()
+	all := slices.Collect(maps.Keys(p.conns))
+	p.mu.Unlock()
+	return slices.DeleteFunc(all, func(c *conn) bool { return c.client.Outbox.Closed() })
+}
+
+// Connections describes the open connections, oldest first.
+func (p *Port) Connections() (all []metrics.Connection) {
+	for _, c := range p.open() {
+		d := c.client.Traffic.Describe()
+		d.Address, d.Established, d.Outstanding = c.address, c.established, c.client.Pending()
+		d.Reading = !c.asking.Load() && c.mayRead()
+		all = append(all, d)
+	}
+	slices.SortFunc(all, func(a, b metrics.Connection) int { return a.Established.Compare(b.Established) })
+	return all
+}
+
+// ResetConnections clears the history of each.
+func (p *Port) ResetConnections() {
+	for _, c := range p.open() {
+		c.client.Traffic.Reset()
+	}
+}

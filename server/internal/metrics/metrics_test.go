@@ -1,0 +1,155 @@
+package metrics
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func facts(s *Stats, status Status, quotas ...datatree.Quota) []Fact {
+	return s.Facts(status, Surroundings{Quotas: slices.Values(quotas)})
+}
+
+func find(all []Fact, name, key string) Sample {
+	samples := all[slices.IndexFunc(all, func(f Fact) bool { return f.Name == name })].Samples
+	return samples[slices.IndexFunc(samples, func(s Sample) bool { return s.Key == key })]
+}
+
+func TestTheManualListsEveryMetric(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := regexp.MustCompile("(?m)^\\| `[a-z].*` \\| (gauge|counter|summary|histogram).*$").FindAllString(string(manual), -1)
+	kinds := [...]string{Gauge: "gauge", Fraction: "gauge", Counter: "counter", Median: "summary", Percentiles: "summary+", Buckets: "histogram"}
+	for _, f := range facts(&Stats{}, Status{}) {
+		if f.Label != "" {
+			f.Name += "{" + f.Label + "}"
+		}
+		row := fmt.Sprintf("| `%s` | %s | %s |", f.Name, kinds[f.Kind], f.Help)
+		if i := slices.Index(rows, row); i >= 0 {
+			rows = slices.Delete(rows, i, i+1)
+		} else {
+			t.Errorf("docs/monitoring.md lacks the row\n%s", row)
+		}
+	}
+	for _, row := range rows {
+		t.Errorf("the code has no metric for\n%s", row)
+	}
+}
+
+func TestABatchIsRecordedByOperation(t *testing.T) {
+	var s Stats
+	var tally Tally
+	var traffic Traffic
+	for xid, op := range []proto.OpCode{proto.OpGetData, proto.OpCreate2, proto.OpGetData, proto.OpCreate, proto.OpGetData + 256} {
+		tally.Received(10)
+		tally.Replied(op, int32(xid), 7, int64(20+xid))
+	}
+	s.Record(&tally, &traffic, time.Second, time.Second+2*time.Millisecond)
+	tally.Replied(proto.OpPing, proto.PingXid, 8, 16)
+	s.Record(&tally, &traffic, 0, time.Minute)
+
+	all := facts(&s, Status{})
+	for op, want := range map[string]Histogram{
+		"getData": {[17]uint64{4: 2}, .004}, "create": {[17]uint64{4: 2}, .004}, "other": {[17]uint64{4: 1}, .002}, "ping": {[17]uint64{16: 1}, 60},
+	} {
+		equal(t, op, find(all, "zabkeeper_request_duration_seconds", op).Histogram, want)
+	}
+	equal(t, "reads", find(all, "readlatency", "").Totals.Part, Part{4, 60006, 2, 60000})
+	equal(t, "updates", find(all, "updatelatency", "").Totals.Part, Part{2, 4, 2, 2})
+	equal(t, "sizes", fmt.Sprint(s.Served().Replies.Get()), "16 16 24")
+	equal(t, "the connection", traffic.Describe().History, History{
+		PacketsReceived: 5, BytesReceived: 50, LastOp: "PING", HasXid: true, LastXid: 4, LastZxid: 8,
+		LastResponse: time.Minute, LastLatency: 60000, Latency: Part{6, 60010, 2, 60000},
+	})
+
+	s.Reset(false)
+	equal(t, "served after a reset", s.Served(), Served{})
+	equal(t, "a counter after it", find(facts(&s, Status{}), "bytes_received_count", "").Value, 50)
+	s.Reset(true)
+	equal(t, "and after a full one", find(facts(&s, Status{}), "bytes_received_count", "").Value, 0)
+}
+
+func TestRequestsTakeNoLockAndAllocateNothing(t *testing.T) {
+	var s Stats
+	var tally Tally
+	var traffic Traffic
+	batch := func() {
+		s.requests.mu.Lock()
+		s.ReadBytes.mu.Lock()
+		traffic.mu.Lock()
+		for _, path := range [...]string{"/a/x", "/b/y", "/a/z", "/"} {
+			tally.Received(20)
+			tally.Reads.Add(&s.ReadBytes, path, 100)
+			tally.Replied(proto.OpGetData, 1, 1, 100)
+		}
+		s.requests.mu.Unlock()
+		s.ReadBytes.mu.Unlock()
+		traffic.mu.Unlock()
+		s.Record(&tally, &traffic, 0, time.Millisecond)
+	}
+	for range summaryWindow {
+		batch()
+	}
+	equal(t, "allocations", testing.AllocsPerRun(100, batch), 0)
+}
+
+func TestQuantilesWeighBatchesAndForgetOldOnes(t *testing.T) {
+	var s Summary
+	equal(t, "without values", math.IsNaN(s.Totals().Quantiles(.5)[.5]), true)
+	s.Add(500, 2)
+	s.Add(1, 89)
+	s.Add(20, 9)
+	equal(t, "quantiles", fmt.Sprint(s.Totals().Quantiles(.5, .9, .99)), "map[0.5:1 0.9:20 0.99:500]")
+	for range summaryWindow {
+		s.Add(3, 1)
+	}
+	equal(t, "later", s.Totals().Quantiles(1)[1], 3)
+	equal(t, "the greatest ever", s.Totals().Max, 500)
+}
+
+func TestKeysAreBounded(t *testing.T) {
+	var s Stats
+	var shares Shares
+	var quotas []datatree.Quota
+	paths := []string{"/\xff", "/" + strings.Repeat("x", maxKeyBytes+1)}
+	for i := range 1000 {
+		paths = append(paths, fmt.Sprintf("/n%d/child", i))
+	}
+	for _, path := range paths {
+		shares.Add(&s.WriteBytes, path, 1)
+		quotas = append(quotas, datatree.Quota{Path: path, Count: 1})
+	}
+	shares.Flush(&s.WriteBytes)
+	all := facts(&s, Status{}, quotas...)
+	for _, name := range []string{"write_per_namespace", "quota_count_usage_per_namespace"} {
+		equal(t, name+" of the first", find(all, name, "n0").Value, 1)
+		equal(t, name+" of the rest", find(all, name, otherKey).Value, float64(len(paths)-(maxKeys-1)))
+	}
+}
+
+func TestADiskThatIsBusyShowsAsStalled(t *testing.T) {
+	var s Stats
+	stall := func() float64 {
+		return find(facts(&s, Status{Uptime: time.Minute}), "zabkeeper_disk_stall_seconds", "").Value
+	}
+	equal(t, "idle", stall(), 0)
+	s.DiskBusySince.Store(int64(15 * time.Second))
+	equal(t, "busy", stall(), 45)
+}

@@ -1,0 +1,237 @@
+package metrics
+
+import (
+	"math/bits"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// This file accounts for requests. Each is noted in a Tally, which takes no lock
+// and reads no clock, and Stats.Record takes in a whole batch.
+
+// operations gives each its label, and the abbreviation that cons shows.
+var operations = [...]struct {
+	label, short string
+	codes        []proto.OpCode
+}{
+	{"other", "NA", nil},
+	{"addWatch", "ADDW", []proto.OpCode{proto.OpAddWatch}},
+	{"auth", "NA", []proto.OpCode{proto.OpAuth, proto.OpSASL}},
+	{"checkWatches", "CHKW", []proto.OpCode{proto.OpCheckWatches}},
+	{"closeSession", "CLOS", []proto.OpCode{proto.OpCloseSession}},
+	{"create", "CREA", []proto.OpCode{proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL}},
+	{"createSession", "SESS", []proto.OpCode{proto.OpCreateSession}},
+	{"delete", "DELE", []proto.OpCode{proto.OpDelete}},
+	{"exists", "EXIS", []proto.OpCode{proto.OpExists}},
+	{"getACL", "GETA", []proto.OpCode{proto.OpGetACL}},
+	{"getAllChildrenNumber", "GETACN", []proto.OpCode{proto.OpGetAllChildrenNumber}},
+	{"getChildren", "GETC", []proto.OpCode{proto.OpGetChildren, proto.OpGetChildren2}},
+	{"getData", "GETD", []proto.OpCode{proto.OpGetData}},
+	{"getEphemerals", "GETE", []proto.OpCode{proto.OpGetEphemerals}},
+	{"multi", "MULT", []proto.OpCode{proto.OpMulti}},
+	{"multiRead", "MLTR", []proto.OpCode{proto.OpMultiRead}},
+	{"ping", "PING", []proto.OpCode{proto.OpPing}},
+	{"reconfig", "RECO", []proto.OpCode{proto.OpReconfig}},
+	{"removeWatches", "REMW", []proto.OpCode{proto.OpRemoveWatches}},
+	{"setACL", "SETA", []proto.OpCode{proto.OpSetACL}},
+	{"setData", "SETD", []proto.OpCode{proto.OpSetData}},
+	{"setWatches", "SETW", []proto.OpCode{proto.OpSetWatches}},
+	{"setWatches2", "STW2", []proto.OpCode{proto.OpSetWatches2}},
+	{"sync", "SYNC", []proto.OpCode{proto.OpSync}},
+	{"whoAmI", "HOMI", []proto.OpCode{proto.OpWhoAmI}},
+}
+
+// operationOf is indexed by an opcode's low byte. updates has a bit for each
+// operation that becomes a txn.
+var operationOf, updates = func() (index [256]uint8, updates uint32) {
+	for i, o := range operations {
+		for _, code := range o.codes {
+			if index[uint8(code)] = uint8(i); code.IsWrite() || code == proto.OpCreateSession {
+				updates |= 1 << i
+			}
+		}
+	}
+	return index, updates
+}()
+
+// A Tally is one goroutine's notes on the requests that one connection delivered
+// at one moment.
+type Tally struct {
+	Reads Shares
+	notes
+}
+
+type notes struct {
+	packets, bytesIn, bytesOut int64
+
+	counts [len(operations)]int32
+	seen   uint32 // a bit for each count above 0
+	sizes  Sizes
+
+	lastOp   uint8
+	hasXid   bool
+	lastXid  int32
+	lastZxid proto.Zxid
+}
+
+// Received notes a packet, of so many bytes on the wire.
+func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.bytesIn+int64(bytes) }
+
+// Replied notes a reply.
+func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int64) {
+	t.lastOp, t.lastZxid = 0, zxid
+	if op == proto.OpCode(int8(op)) {
+		t.lastOp = operationOf[uint8(op)]
+	}
+	if t.counts[t.lastOp]++; xid >= 0 { // Pings and the like have fixed, negative ones.
+		t.hasXid, t.lastXid = true, xid
+	}
+	if t.seen |= 1 << t.lastOp; op != proto.OpCreateSession {
+		t.bytesOut += length
+		t.sizes.Add(length)
+	}
+}
+
+// Empty reports whether there is nothing to record.
+func (t *Tally) Empty() bool { return t.packets == 0 && t.seen == 0 }
+
+// requests is under one lock, which a batch takes once.
+type requests struct {
+	mu sync.Mutex
+	Served
+	bytesIn, bytesOut int64
+	reads, updates    Totals
+	byOperation       [len(operations)]Histogram
+}
+
+// Served is what srvr shows of requests, and srst resets.
+type Served struct {
+	PacketsReceived, PacketsSent int64
+	Latency                      Part // in ms
+	Replies, Proposals           Sizes
+}
+
+// Record empties a Tally whose requests were read at since, and answered by now.
+func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
+	latency := max(now-since, 0)
+	var reads, writes Part
+	r := &s.requests
+	r.mu.Lock()
+	for seen := t.seen; seen != 0; seen &= seen - 1 {
+		op := bits.TrailingZeros32(seen)
+		r.byOperation[op].add(latency, int(t.counts[op]))
+		if updates&(1<<op) != 0 {
+			writes.Add(Millis(latency), int(t.counts[op]))
+		} else {
+			reads.Add(Millis(latency), int(t.counts[op]))
+		}
+	}
+	all := reads
+	all.Merge(writes)
+	r.Latency.Merge(all)
+	r.reads.record(reads, summaryWindow)
+	r.updates.record(writes, summaryWindow)
+	r.Replies.merge(t.sizes)
+	r.PacketsReceived, r.bytesIn, r.bytesOut = r.PacketsReceived+t.packets, r.bytesIn+t.bytesIn, r.bytesOut+t.bytesOut
+	r.mu.Unlock()
+
+	c.record(&t.notes, all, now)
+	t.Reads.Flush(&s.ReadBytes)
+	t.notes = notes{}
+}
+
+// Proposed moves the lengths of some proposals into s.
+func (s *Stats) Proposed(sizes *Sizes) {
+	s.requests.mu.Lock()
+	defer s.requests.mu.Unlock()
+	s.requests.Proposals.merge(*sizes)
+	*sizes = Sizes{}
+}
+
+// Served returns the totals of requests.
+func (s *Stats) Served() Served {
+	s.requests.mu.Lock()
+	defer s.requests.mu.Unlock()
+	served := s.requests.Served
+	served.PacketsSent = s.PacketsSent.Load()
+	return served
+}
+
+// Traffic is what one connection has done. Any goroutine may use it.
+type Traffic struct {
+	PacketsSent, BytesSent atomic.Int64
+
+	mu      sync.Mutex
+	session proto.SessionID
+	timeout time.Duration
+	history History
+}
+
+// History is the part of a Connection that crst resets.
+type History struct {
+	PacketsReceived, BytesReceived int64
+	PacketsSent, BytesSent         int64
+
+	LastOp       string // empty before any reply, and then the other Last fields mean nothing
+	HasXid       bool
+	LastXid      int32
+	LastZxid     proto.Zxid
+	LastResponse time.Duration // by the server's monotonic clock
+	LastLatency  float64
+	Latency      Part // in ms
+}
+
+// A Connection is a client's connection at one moment.
+type Connection struct {
+	Address     netip.AddrPort
+	Established time.Time
+	Reading     bool
+	Outstanding int
+	Session     proto.SessionID // 0 before the handshake
+	Timeout     time.Duration
+	History
+}
+
+// Bind names the connection's session.
+func (c *Traffic) Bind(session proto.SessionID, timeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.session, c.timeout = session, timeout
+}
+
+func (c *Traffic) record(n *notes, latency Part, now time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := &c.history
+	h.PacketsReceived += n.packets
+	h.BytesReceived += n.bytesIn
+	if n.hasXid {
+		h.HasXid, h.LastXid = true, n.lastXid
+	}
+	if latency.Count > 0 {
+		h.LastOp, h.LastZxid, h.LastResponse, h.LastLatency = operations[n.lastOp].short, n.lastZxid, now, latency.Max
+		h.Latency.Merge(latency)
+	}
+}
+
+// Describe returns the session and the history.
+func (c *Traffic) Describe() Connection {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := Connection{Session: c.session, Timeout: c.timeout, History: c.history}
+	d.PacketsSent, d.BytesSent = c.PacketsSent.Load(), c.BytesSent.Load()
+	return d
+}
+
+// Reset forgets the history.
+func (c *Traffic) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.history = History{}
+	c.PacketsSent.Store(0)
+	c.BytesSent.Store(0)
+}

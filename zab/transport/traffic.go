@@ -1,0 +1,34 @@
+package transport
+
+import (
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// Traffic describes the link of a learner, as its master sees it.
+type Traffic struct {
+	Address                    string
+	Established                time.Time
+	Received, Sent, Requests   int64 // packets
+	QueuedPackets, QueuedBytes int
+	LastZxid                   proto.Zxid // the highest sent
+}
+
+// Traffic is for the goroutine that owns the Node. With reset the counts of
+// packets start again.
+func (t *Transport) Traffic(id zab.Link, reset bool) (traffic Traffic, open bool) {
+	l := t.links[id]
+	if l == nil {
+		return traffic, false
+	}
+	if reset {
+		l.traffic.Received, l.traffic.Sent, l.traffic.Requests = 0, 0, 0
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	traffic = l.traffic
+	traffic.QueuedPackets, traffic.QueuedBytes = l.packets, l.bytes
+	return traffic, true
+}
