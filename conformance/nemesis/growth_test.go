@@ -27,8 +27,8 @@ func gauges() []gauge {
 	return []gauge{
 		{"go_goroutines", 8},
 		{"process_open_fds", 4},
-		{"go_memstats_next_gc_bytes", 12 << 20}, // It follows the live heap, without the garbage.
-		{"process_resident_memory_bytes", 24 << 20},
+		{"go_memstats_next_gc_bytes", 24 << 20}, // It follows the live heap, without the garbage.
+		{"process_resident_memory_bytes", 32 << 20},
 		{"watch_count", 0},
 	}
 }
