@@ -54,6 +54,7 @@ type logReader struct {
 
 	ending    ending
 	endingEnd int64 // Where the bytes that the ending accounts for stop.
+	stranded  int64 // Where the record that hasStranded found begins.
 	err       error // From the disk, not from the content.
 }
 
@@ -183,9 +184,20 @@ func (r *logReader) hasStranded(above proto.Zxid) bool {
 			r.txn = slices.Grow(r.txn[:0], int(n))[:n]
 			if r.readAt(r.txn[:1], start+n) && r.txn[0] == endOfRecord && r.readAt(r.txn, start) &&
 				sum == uint64(adler32.Checksum(r.txn)) && zxidOf(r.txn) > above {
+				r.stranded = start - recordHead
 				return true
 			}
 		}
 		return false
 	})
+}
+
+// resume moves past the ending to the next whole record, if there is one.
+func (r *logReader) resume() bool {
+	if r.err != nil || !r.hasStranded(-1) {
+		return false
+	}
+	r.ending, r.end = "", r.stranded
+	r.in.Reset(io.NewSectionReader(r.file, r.end, r.size-r.end))
+	return true
 }
