@@ -28,6 +28,9 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 	}
 	root.AddCommand(
 		serveCommand(&status),
+		dataCommand(), backupCommand(), restoreCommand(),
+		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
+		exportCommand(), importCommand(),
 	)
 	root.SetArgs(args)
 	prepare(root)

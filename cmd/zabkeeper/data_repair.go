@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+)
+
+func repairCommand() *cobra.Command {
+	var files fileFlags
+	var yes, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "repair DIR",
+		Short: "Keep what a damaged directory still has",
+		Long: `Keep the longest history that has no gap. It lists every txn that this loses, asks,
+and moves the old files aside unchanged. Stop the server first.`,
+		Example: "  zabkeeper data repair /var/lib/zookeeper\n  zabkeeper data repair /data --log-dir /datalog --dry-run --json",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r, err := withBar(cmd, func(bar *progress.Bar) (*history.Repair, error) {
+				d, err := openData(args[0], files, bar)
+				if err != nil {
+					return nil, err
+				}
+				return d.Repair(func(plan *history.Repair) bool {
+					bar.Clear()
+					asks := !yes && !dryRun
+					if !wantsJSON(cmd) {
+						printPlan(cmd.OutOrStdout(), plan)
+					} else if asks {
+						printPlan(cmd.ErrOrStderr(), plan)
+					}
+					return yes || asks && confirm(cmd)
+				})
+			})
+			if err != nil {
+				return err
+			}
+			err = report(cmd, r, func(w io.Writer) {
+				if len(r.Problems) == 0 {
+					fmt.Fprintf(w, "Nothing to repair: the history is intact up to %v.\n", r.Keeps)
+				} else if r.Done {
+					fmt.Fprintln(w, "Repaired.")
+					printAside(w, r.Aside)
+				}
+			})
+			if err == nil && len(r.Problems) > 0 && !r.Done && !dryRun {
+				return errors.New("nothing was changed; answer yes, or give --yes")
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be lost")
+	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
+	files.add(cmd)
+	jsonFlag(cmd)
+	return cmd
+}
+
+func confirm(cmd *cobra.Command) bool {
+	cmd.PrintErr("Repair? [yes/no] ")
+	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is no.
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "yes" || answer == "y"
+}
+
+func printPlan(w io.Writer, r *history.Repair) {
+	for _, t := range r.Lost {
+		fmt.Fprintln(w, "Lost:", t)
+	}
+	for _, gap := range r.Unreadable {
+		if gap.Last == 0 {
+			fmt.Fprintf(w, "Lost: %v, if it was written, and any later txns of its epoch, which cannot be read\n", gap.First)
+		} else {
+			fmt.Fprintf(w, "Lost: %v to %v, which cannot be read\n", gap.First, gap.Last)
+		}
+	}
+	printProblems(w, r.Problems)
+	if !r.Loses() {
+		fmt.Fprintf(w, "A repair keeps the state as of %v, and loses no txn.\n", r.Keeps)
+		return
+	}
+	fmt.Fprintf(w, "A repair keeps the state as of %v, and loses all that is listed above (%d readable txns).\n", r.Keeps, len(r.Lost))
+	if r.Member {
+		fmt.Fprintln(w, "This is a member of an ensemble. Start it only while the others serve, so that the leader makes the loss good.\n"+
+			"If no healthy quorum is left, go on with `zabkeeper restore` from the member that has the most.")
+	} else {
+		fmt.Fprintf(w, "It begins epoch %d, and drops %d sessions and %d ephemerals, so that no zxid or lock comes back.\n", r.Epoch, r.Sessions, r.Ephemerals)
+	}
+}

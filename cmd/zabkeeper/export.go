@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/subtree"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+)
+
+func exportCommand() *cobra.Command {
+	var server serverFlags
+	var files fileFlags
+	var source string
+	var asOf history.Point
+	cmd := &cobra.Command{
+		Use:   "export PATH",
+		Short: "Print a subtree, with data and ACLs, as JSON lines",
+		Long: `Print a subtree as JSON lines for "zabkeeper import", from a running server, a
+backup, or a data directory as of a zxid or time. A directory is only read, and
+its server may be running. Ephemerals are left out, and so is /zookeeper unless
+PATH is in it.`,
+		Example: `  zabkeeper export -s zk1:2181 /app > app.jsonl
+  zabkeeper export --from /var/lib/zookeeper --as-of 2026-03-01T14:30:00Z /app > app.jsonl`,
+		Args: cobra.MatchAll(pathFirst(1), func(*cobra.Command, []string) error {
+			if source == "" && (asOf.IsSet() || files.logDir != "") {
+				return errors.New("--as-of and --log-dir need --from and a data directory: a running server tells only the present")
+			}
+			return nil
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var done subtree.Exported
+			var state string
+			export := func(walk func(func(znode.Node) error) error) (err error) {
+				done, err = subtree.Export(cmd.OutOrStdout(), args[0], walk)
+				return err
+			}
+			err := withBarBeside(cmd, func(bar *progress.Bar) error {
+				if source == "" {
+					return server.session(cmd, func(ctx context.Context, c *client.Client) error {
+						return export(func(visit func(znode.Node) error) error { return c.Walk(ctx, args[0], bar, visit) })
+					})
+				}
+				s, _, err := history.Load(source, asOf, files.options(bar))
+				if err != nil {
+					return err
+				}
+				state = fmt.Sprintf(" as of %v", s.Zxid())
+				return export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
+			})
+			if err == nil {
+				cmd.PrintErrf("Exported %d znodes%s; left out %d ephemerals.\n", done.Znodes, state, done.Ephemerals)
+			}
+			return err
+		},
+	}
+	server.add(cmd)
+	cmd.Flags().StringVar(&source, "from", "", "read this backup or data `directory`, and no server")
+	asOfFlag(cmd, &asOf)
+	files.add(cmd)
+	cmd.MarkFlagsMutuallyExclusive("server", "from")
+	return cmd
+}

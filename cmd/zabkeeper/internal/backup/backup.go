@@ -1,0 +1,159 @@
+// Package backup takes a snapshot from a running server's admin port.
+package backup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+const (
+	attempts = 5
+	pause    = 400 * time.Millisecond // A server takes one request in 0.3 s.
+)
+
+var (
+	errBusy  = errors.New("the server has just taken another snapshot")
+	errFuzzy = errors.New("the tree changed while the server wrote the snapshot")
+)
+
+// A Request says where a backup comes from, and where it goes.
+type Request struct {
+	Admin      string // host:port, or the URL of the commands.
+	Credential string // user:password; without it the server goes by the address.
+	File       string
+	Replace    bool
+}
+
+// Taken describes a backup.
+type Taken struct {
+	File     string    `json:"file"`
+	Zxid     znode.Hex `json:"zxid"`
+	Znodes   int       `json:"znodes"`
+	Bytes    int64     `json:"bytes"`
+	Verified bool      `json:"digest_verified"`
+}
+
+// Take gives the file its name only once it is verified and durable.
+func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
+	if info, err := os.Lstat(r.File); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a plain file: name the file to write", r.File)
+	} else if err == nil && !r.Replace {
+		return nil, fmt.Errorf("%s exists: --replace overwrites it once the new backup is verified", r.File)
+	}
+	for attempt := 1; ; attempt++ {
+		taken, err := r.try(ctx, o)
+		fuzzy := errors.Is(err, errFuzzy) || errors.Is(err, history.ErrDigest)
+		switch {
+		case !fuzzy && !errors.Is(err, errBusy), !fuzzy && attempt == attempts:
+			return taken, err
+		case attempt == attempts:
+			return nil, fmt.Errorf("none of %d snapshots was consistent, as happens while Apache takes writes: %w; try at a quieter time, "+
+				"run `zabkeeper restore` from its directory, or accept a mixture of moments with --ignore-digest", attempts, err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (r Request) try(ctx context.Context, o history.Options) (*Taken, error) {
+	temp, err := os.CreateTemp(filepath.Dir(r.File), ".zabkeeper-backup-") // For its owner alone.
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	taken := &Taken{File: r.File}
+	if err := r.download(ctx, temp, taken, o); err != nil {
+		return nil, err
+	}
+	s, err := history.ReadBackup(temp.Name(), o)
+	if err != nil {
+		return nil, err
+	}
+	// The header is where the writing began. Without a digest, only that can tell.
+	if ended := znode.Hex(s.Zxid()); ended > taken.Zxid && !s.HasDigest() && !o.IgnoreDigest {
+		return nil, errFuzzy
+	}
+	taken.Zxid, taken.Znodes, taken.Verified = max(taken.Zxid, znode.Hex(s.Zxid())), s.Znodes(), s.HasDigest()
+	if err := temp.Sync(); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(temp.Name(), r.File); err != nil {
+		return nil, err
+	}
+	return taken, vfs.OS().SyncDir(filepath.Dir(r.File))
+}
+
+func (r Request) url() string {
+	url := strings.TrimSuffix(r.Admin, "/")
+	if !strings.Contains(url, "://") {
+		url = "http://" + url
+	}
+	if strings.Count(url, "/") == 2 {
+		url += "/commands"
+	}
+	return strings.TrimSuffix(url, "/snapshot") + "/snapshot"
+}
+
+func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o history.Options) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url(), nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	if request.Header.Set("Authorization", "ip"); r.Credential != "" {
+		request.Header.Set("Authorization", "digest "+r.Credential)
+	}
+	// A redirection must not take the password elsewhere.
+	web := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := web.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w; the address must be that of the admin server (admin.serverPort), not the client port", err)
+	}
+	defer response.Body.Close()
+	if taken.Zxid, err = znode.ParseHex(response.Header.Get("last_zxid")); err != nil || response.StatusCode != http.StatusOK {
+		return refusal(response)
+	}
+	size, _ := strconv.ParseInt(response.Header.Get("snapshot_size"), 10, 64) // Only the bar needs it.
+	o.Progress.Bytes("receiving", cmp.Or(size, -1))
+	if taken.Bytes, err = io.Copy(io.MultiWriter(to, o.Progress), response.Body); err != nil {
+		return fmt.Errorf("the snapshot broke off after %d bytes: %w", taken.Bytes, err)
+	}
+	return nil
+}
+
+func refusal(response *http.Response) error {
+	var answer struct{ Error string }
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&answer) // Apache often sends a status alone.
+	text := fmt.Sprintf("the server sent no snapshot, but status %d", response.StatusCode)
+	if answer.Error != "" {
+		text += fmt.Sprintf(" and %.300q", answer.Error)
+	}
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
+		return errBusy
+	case http.StatusUnauthorized, http.StatusForbidden:
+		text += "; it needs an identity with every permission on /, in " + client.AuthVariable + " or --auth-file"
+	case http.StatusServiceUnavailable:
+		text += "; see admin.snapshot.enabled"
+	}
+	return errors.New(text)
+}

@@ -1,0 +1,39 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// AuthVariable is the environment variable that holds credentials.
+const AuthVariable = "ZABKEEPER_AUTH"
+
+// Credentials returns each user:password in a file or, without one, in the
+// environment. They stand one on a line, after "digest:".
+func Credentials(file string) ([]string, error) {
+	text, origin := os.Getenv(AuthVariable), AuthVariable
+	if file != "" {
+		b, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		text, origin = string(b), file
+	}
+	var found []string
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		secret, ok := strings.CutPrefix(line, "digest:")
+		if !ok || !strings.Contains(secret, ":") { // Not quoted: it may be a password.
+			return nil, fmt.Errorf("%s: line %d is not digest:user:password", origin, i+1)
+		}
+		found = append(found, secret)
+	}
+	if file != "" && found == nil {
+		return nil, errors.New(file + " is empty: it needs a line digest:user:password")
+	}
+	return found, nil
+}

@@ -1,0 +1,73 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+)
+
+// Walk visits a subtree, parents first and siblings by name, less /zookeeper if
+// the top is the root. The tree may change meanwhile. No server tells a client
+// which znodes are containers or have a TTL.
+func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit func(znode.Node) error) error {
+	if _, err := c.Sync(top); err != nil {
+		return Explain(top, err)
+	}
+	bar.Items("znodes", -1)
+	var walk func(paths []string) error
+	walk = func(paths []string) error {
+		for chunk := range slices.Chunk(paths, inFlight) {
+			nodes, children := make([]znode.Node, len(chunk)), make([][]string, len(chunk))
+			err := Each(ctx, len(chunk), bar, func(i int) (err error) {
+				if nodes[i], children[i], err = c.read(chunk[i]); errors.Is(err, zk.ErrNoNode) && chunk[i] != top {
+					return nil // Deleted meanwhile.
+				}
+				return err
+			})
+			for i, n := range nodes {
+				if err == nil && n.Path != "" {
+					if err = visit(n); err == nil {
+						err = walk(children[i])
+					}
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return walk([]string{top})
+}
+
+// read returns a znode and the paths of its children.
+func (c *Client) read(path string) (n znode.Node, children []string, err error) {
+	data, stat, err := c.Get(path)
+	if err != nil {
+		return n, nil, Explain(path, err)
+	}
+	acl, err := c.ACL(path)
+	if err == nil && stat.NumChildren > 0 {
+		children, err = c.List(path)
+	}
+	if err != nil {
+		return n, nil, err
+	}
+	if stat.EphemeralOwner == 0 && slices.ContainsFunc(acl, isMasked) {
+		return n, nil, fmt.Errorf("%s: the server hides the digests in its ACL from those without the admin permission", path)
+	}
+	for i, name := range children {
+		children[i] = znode.Child(path, name)
+	}
+	children = slices.DeleteFunc(children, func(child string) bool { return child == znode.System })
+	return znode.Node{Path: path, Data: data, ACL: acl, Stat: StatOf(stat)}, children, nil
+}
+
+func isMasked(a znode.ACL) bool { return a.ID.Scheme == "digest" && strings.HasSuffix(a.ID.ID, ":x") }

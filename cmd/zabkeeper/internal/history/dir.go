@@ -1,0 +1,204 @@
+// Package history reads, checks and rewrites a server's files while it does not
+// run. The readers and the rules of recovery are those of zab/store.
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+const versionDir = "version-2"
+
+// DefaultMaxBuffer is that of jute.maxbuffer.
+const DefaultMaxBuffer = 0xfffff
+
+// Options say how files are read.
+type Options struct {
+	LogDir       string // dataLogDir, if it is apart.
+	MaxBuffer    int    // jute.maxbuffer
+	IgnoreDigest bool
+	Progress     *progress.Bar
+}
+
+// maxRecord is what a server with that jute.maxbuffer reads.
+func (o Options) maxRecord() int { return 2 * cmp.Or(o.MaxBuffer, DefaultMaxBuffer) }
+
+// A Dir is a server's logs and snapshots.
+type Dir struct {
+	store.Contents
+	options         Options
+	snapDir, logDir string // They hold the files themselves.
+	files           *store.Inspector
+}
+
+// Open finds the files of a dataDir, or of a directory that holds them itself,
+// such as version-2. It changes nothing.
+func Open(path string, o Options) (*Dir, error) {
+	snapDir, err := filesIn(path)
+	if err != nil {
+		return nil, err
+	}
+	logDir, err := filesIn(cmp.Or(o.LogDir, path))
+	if err != nil {
+		return nil, err
+	}
+	d, err := inspect(snapDir, logDir, o)
+	if err != nil {
+		return nil, err
+	}
+	if d.snapDir != d.logDir {
+		swapped, err := inspect(logDir, snapDir, o)
+		if err != nil {
+			return nil, err
+		}
+		if misplaced := slices.Concat(swapped.Snapshots, swapped.Logs); len(misplaced) > 0 {
+			return nil, fmt.Errorf("%s is misplaced: with --log-dir, snapshots belong in %s and logs in %s",
+				misplaced[0].Path, snapDir, logDir)
+		}
+	}
+	if len(d.Snapshots)+len(d.Logs) == 0 && !d.Marked {
+		return nil, fmt.Errorf("%s has no snapshot and no log: give a server's dataDir", path)
+	}
+	return d, nil
+}
+
+func filesIn(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.IsDir() {
+		return "", fmt.Errorf("%s is not a directory: give a server's dataDir", path)
+	}
+	inner := filepath.Join(path, versionDir)
+	if _, err = os.Stat(inner); errors.Is(err, fs.ErrNotExist) {
+		return filepath.Abs(path)
+	} else if err != nil {
+		return "", err
+	}
+	return filepath.Abs(inner)
+}
+
+func inspect(snapDir, logDir string, o Options) (d *Dir, err error) {
+	if sameFile(snapDir, logDir) {
+		logDir = snapDir
+	}
+	d = &Dir{options: o, snapDir: snapDir, logDir: logDir}
+	d.files = store.Inspect(shownFS{vfs.OS(), o.Progress}, snapDir, logDir, o.maxRecord())
+	d.Contents, err = d.files.Contents()
+	return d, err
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// CheckLogs fails if the logs may be elsewhere. Without them the newest
+// snapshot would pass for the whole history.
+func (d *Dir) CheckLogs() error {
+	if len(d.Logs) > 0 || d.options.LogDir != "" || d.Marked {
+		return nil
+	}
+	return fmt.Errorf("%s has no log: give the server's dataLogDir as --log-dir, or the same directory again if it has none", d.snapDir)
+}
+
+// A hold keeps servers away from directories that are about to be changed.
+type hold struct {
+	dirs    []string
+	seen    map[string]time.Time
+	release func() error
+}
+
+func (d *Dir) hold() (*hold, error) {
+	release, err := d.files.Lock()
+	if errors.Is(err, vfs.ErrLocked) {
+		return nil, fmt.Errorf("a server is running on %s: stop it first", d.snapDir)
+	} else if err != nil {
+		return nil, err
+	}
+	h := &hold{dirs: []string{d.snapDir, d.logDir}, release: release}
+	if h.seen, err = h.look(); err == nil {
+		d.Contents, err = d.files.Contents()
+	}
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	return h, nil
+}
+
+func (h *hold) look() (map[string]time.Time, error) {
+	changed := map[string]time.Time{}
+	for _, dir := range h.dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			info, err := e.Info()
+			if err != nil {
+				return nil, err
+			}
+			changed[filepath.Join(dir, e.Name())] = info.ModTime()
+		}
+	}
+	return changed, nil
+}
+
+// check notices Apache, which takes no lock, if it has written meanwhile.
+func (h *hold) check() error {
+	now, err := h.look()
+	if err == nil && !maps.EqualFunc(now, h.seen, time.Time.Equal) {
+		return fmt.Errorf("the files in %s have changed meanwhile: stop the server first", h.dirs[0])
+	}
+	return err
+}
+
+// A shownFS moves a bar through each file as it is read.
+type shownFS struct {
+	vfs.FS
+	bar *progress.Bar
+}
+
+func (s shownFS) Open(path string) (vfs.File, error) {
+	f, err := s.FS.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	size, _ := f.Size() // The reader meets any error again.
+	s.bar.Bytes(filepath.Base(path), size)
+	return shownFile{f, s.bar}, nil
+}
+
+type shownFile struct {
+	vfs.File
+	bar *progress.Bar
+}
+
+func (f shownFile) ReadAt(b []byte, offset int64) (int, error) {
+	f.bar.Add(len(b))
+	return f.File.ReadAt(b, offset)
+}
+
+// brief is the store's account of damage, less the advice that is meant for a server's log.
+func brief(err error) string {
+	lines := strings.Split(err.Error(), "\n")
+	for i, line := range lines {
+		line, _, _ = strings.Cut(line, "; restore the directory from a backup")
+		lines[i] = strings.ReplaceAll(line, store.ErrCorrupt.Error()+": ", "")
+	}
+	return strings.Join(lines, "; ")
+}

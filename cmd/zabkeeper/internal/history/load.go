@@ -1,0 +1,255 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+const noLimit = proto.Zxid(math.MaxInt64)
+
+// errEnough ends a reading that has gone as far as it was meant to.
+var errEnough = errors.New("enough")
+
+// Load returns the state in a backup or, as of a point or at its end, in a
+// directory, which it also returns.
+func Load(source string, asOf Point, o Options) (*State, *Dir, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !info.IsDir() {
+		if asOf.IsSet() || o.LogDir != "" {
+			return nil, nil, fmt.Errorf("%s is a backup, which holds one state and no logs: only a directory has a history", source)
+		}
+		s, err := ReadBackup(source, o)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", source, hinted(err))
+		}
+		return s, nil, nil
+	}
+	d, err := Open(source, o)
+	if err == nil {
+		err = d.CheckLogs()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := d.asOf(asOf)
+	return s, d, hinted(err)
+}
+
+func hinted(err error) error {
+	if errors.Is(err, ErrDigest) {
+		return fmt.Errorf("%w; --ignore-digest takes it as it is", err)
+	}
+	return err
+}
+
+// ReadBackup reads a snapshot that has no logs to make it exact.
+func ReadBackup(path string, o Options) (*State, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	stat, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	o.Progress.Bytes("verifying", stat.Size())
+	s := newState(o)
+	info, err := store.ReadSnapshot(io.TeeReader(f, o.Progress), s.Restore)
+	if err != nil {
+		return nil, fmt.Errorf("not a whole backup: %w", err)
+	}
+	if info.End < 0 && !o.IgnoreDigest {
+		return nil, errors.New("not a whole backup: it ends before its zxid and digest; " +
+			"if ZooKeeper 3.5 or older wrote it so, --ignore-digest takes it as it is")
+	}
+	s.Restored(store.SnapshotInfo{Zxid: max(info.End, 0)})
+	s.tree.SetZxid(max(s.Zxid(), s.base.End))
+	if info.DigestZxid > 0 {
+		s.checkDigest(info.Digest)
+	}
+	return s, s.fault()
+}
+
+// HasDigest reports whether any digest has borne the state out.
+func (s *State) HasDigest() bool { return s.digests > 0 && s.mismatch == nil }
+
+// asStarted returns what a server would start with, or why it would not.
+func (d *Dir) asStarted() (*State, error) {
+	s := newState(d.options)
+	if _, err := d.files.Load(s); err != nil {
+		return nil, err
+	}
+	if err := s.tree.Resolved(); err != nil {
+		return nil, fmt.Errorf("%w: the snapshot at %v: %w", store.ErrCorrupt, s.base.Zxid, err)
+	}
+	return s, nil
+}
+
+func (d *Dir) asOf(p Point) (*State, error) {
+	limit := proto.Zxid(p.at)
+	switch {
+	case !p.IsSet():
+		s, err := d.asStarted()
+		if err != nil {
+			return nil, err
+		}
+		return s, s.mismatch
+	case p.byTime:
+		var err error
+		if limit, err = d.zxidAt(p); err != nil {
+			return nil, err
+		}
+		if limit == noLimit {
+			return d.asOf(Point{})
+		}
+	}
+	s, short, err := d.rebuild(limit)
+	if err != nil {
+		return nil, err
+	}
+	if short != nil {
+		return nil, fmt.Errorf("the history leads to %v and not to %v: %w", s.Zxid(), limit, short)
+	}
+	return s, nil
+}
+
+// zxidAt returns the zxid before the first txn that is later than a time.
+func (d *Dir) zxidAt(p Point) (proto.Zxid, error) {
+	var x txn.Txn
+	last, damaged := proto.Zxid(0), false
+	for _, log := range d.Logs {
+		err := d.files.ReadLog(log, func(e store.Entry) error {
+			switch {
+			case e.Fault != "" || x.Decode(e.Bytes) != nil:
+				damaged = damaged || !e.Torn
+			case p.isBefore(x.Zxid, x.Time):
+				return errEnough
+			case x.Zxid > last:
+				last, damaged = x.Zxid, false
+			}
+			return nil
+		})
+		switch {
+		case err == nil:
+		case !errors.Is(err, errEnough):
+			return 0, err
+		case last == 0 || !x.Zxid.Follows(last) || damaged && x.Zxid != last+1:
+			return 0, fmt.Errorf("the logs do not cover %s: they go on only from %v, at %s", &p, x.Zxid, znode.Time(x.Time))
+		default:
+			return last, nil
+		}
+	}
+	if len(d.Logs) == 0 || last < d.newestSnapshot() && d.newestSnapshot().Counter() != 0 {
+		return 0, fmt.Errorf("no log reaches the newest snapshot, so nothing tells the time of %v", d.newestSnapshot())
+	}
+	return noLimit, nil
+}
+
+func (d *Dir) newestSnapshot() proto.Zxid {
+	if len(d.Snapshots) == 0 {
+		return -1
+	}
+	return d.Snapshots[len(d.Snapshots)-1].Zxid
+}
+
+// rebuild returns the latest exact state that the files give, up to a limit,
+// and why that falls short of the limit, if it does.
+func (d *Dir) rebuild(limit proto.Zxid) (s *State, short, err error) {
+	var failures []error
+	for _, base := range slices.Backward(d.bases()) {
+		if base.Zxid > limit {
+			continue
+		}
+		s, short, err := d.replayFrom(base, limit)
+		if err == nil && s.mismatch != nil && s.matched >= s.base.End {
+			short = s.mismatch
+			s, _, err = d.replayFrom(base, s.matched)
+		}
+		if err == nil {
+			if err = s.fault(); err == nil {
+				return s, short, nil
+			}
+		} else if errors.Is(err, store.ErrCorrupt) {
+			err = errors.New(brief(err))
+		} else {
+			return nil, nil, err
+		}
+		failures = append(failures, err)
+	}
+	if len(failures) == 0 && limit != noLimit {
+		return nil, nil, fmt.Errorf("%s has no snapshot as old as %v", d.snapDir, limit)
+	}
+	return nil, nil, errors.Join(append([]error{fmt.Errorf("no snapshot in %s leads to an exact state", d.snapDir)}, failures...)...)
+}
+
+// bases are the snapshots and, if the logs go back to the very first txn, a new
+// tree, which has no path.
+func (d *Dir) bases() []store.File {
+	if len(d.Logs) > 0 && (d.Logs[0].Zxid == 1 || d.Logs[0].Zxid == proto.NewZxid(1, 1)) {
+		return append([]store.File{{}}, d.Snapshots...)
+	}
+	return d.Snapshots
+}
+
+func (d *Dir) replayFrom(base store.File, limit proto.Zxid) (s *State, short, err error) {
+	s = newState(d.options)
+	if base.Path != "" {
+		info, err := d.files.ReadSnapshot(base, s.Restore)
+		if err != nil {
+			return nil, nil, err
+		}
+		s.Restored(info)
+	}
+	if s.Zxid() == limit {
+		return s, nil, nil
+	}
+	err = d.files.Replay(s.Zxid(), func(t store.Txn) error {
+		if err := d.checkStep(s.Zxid(), t.Zxid); err != nil {
+			return err
+		}
+		if t.Zxid > limit {
+			return errEnough
+		}
+		if err := s.Replay(t); err != nil || t.Zxid < limit {
+			return err
+		}
+		return errEnough
+	})
+	switch {
+	case errors.Is(err, errEnough) && s.Zxid() != limit && limit.Counter() != 0:
+		return s, errors.New("a later epoch follows"), nil
+	case errors.Is(err, errEnough), err == nil && limit == noLimit:
+		return s, nil, nil
+	case err == nil:
+		return s, errors.New("the logs end there"), nil
+	case errors.Is(err, store.ErrCorrupt):
+		return s, errors.New(brief(err)), nil
+	}
+	return nil, nil, err
+}
+
+// checkStep finds a gap before a new epoch, which only a snapshot's name shows.
+func (d *Dir) checkStep(from, to proto.Zxid) error {
+	if to == from+1 {
+		return nil
+	}
+	for _, f := range d.Snapshots {
+		if from < f.Zxid && f.Zxid < to && f.Zxid.Counter() != 0 {
+			return fmt.Errorf("%w: no log leads from %v to %s", store.ErrCorrupt, from, f.Path)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// Neither a repair nor a restore edits a file. Each builds a new version-2 beside
+// the old one, loads it as a server would, and then changes the two names.
+
+const (
+	stagingPrefix = "zabkeeper.new."
+	asidePrefix   = "zabkeeper.aside."
+)
+
+// A newHistory is the content of a new version-2.
+type newHistory struct {
+	base              *State
+	logs              func(*store.Store) error // Appends what follows base; may be nil.
+	accepted, current int64                    // -1 for no epoch files.
+}
+
+// replace gives dataDir and logDir a new history, and returns where the old one went.
+func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (aside []string, err error) {
+	dirs := slices.Compact([]string{dataDir, logDir})
+	var staging []string
+	for _, dir := range dirs {
+		if info, err := os.Lstat(filepath.Join(dir, versionDir)); err == nil && !info.IsDir() {
+			return nil, fmt.Errorf("%s is a link or a file, and a directory cannot take its place", filepath.Join(dir, versionDir))
+		}
+		temp, err := os.MkdirTemp(dir, stagingPrefix)
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(temp)
+		staging = append(staging, temp)
+	}
+	if err := n.write(staging[0], staging[len(staging)-1], o); err != nil {
+		return nil, err
+	}
+	for i, dir := range dirs {
+		if err := inherit(filepath.Join(staging[i], versionDir), dir); err != nil {
+			return nil, err
+		}
+	}
+	if err := h.check(); err != nil {
+		return nil, err
+	}
+	return swapAll(dirs, staging)
+}
+
+func (n newHistory) write(dataDir, logDir string, o Options) error {
+	s, err := store.Open(vfs.OS(), store.Options{
+		DataDir: dataDir, LogDir: logDir, AutoCreateDirs: true, AutoCreateDB: true, MaxRecordBytes: o.maxRecord(),
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(n.fill(s, o), s.Close()); err != nil {
+		return err
+	}
+	o.LogDir = logDir
+	d, err := Open(dataDir, o)
+	if err == nil {
+		_, err = d.asOf(Point{})
+	}
+	return err
+}
+
+func (n newHistory) fill(s *store.Store, o Options) error {
+	if _, err := s.Load(newState(o)); err != nil {
+		return err
+	}
+	frozen := n.base.tree.Snapshot()
+	o.Progress.Bytes("writing", -1)
+	pending, err := s.WriteSnapshot(store.SnapshotInfo{Zxid: frozen.Zxid, DigestZxid: frozen.Zxid, Digest: frozen.Digest},
+		func(w io.Writer) error { return frozen.Encode(io.MultiWriter(w, o.Progress)) })
+	if err == nil {
+		err = s.Install(pending)
+	}
+	if err == nil && n.logs != nil {
+		err = n.logs(s)
+	}
+	if err == nil && n.accepted >= 0 {
+		err = errors.Join(s.SetAcceptedEpoch(n.accepted), s.SetCurrentEpoch(n.current))
+	}
+	return err
+}
+
+// inherit gives new files the owner of the old, so that root does not lock the
+// server out, and their directory its mode.
+func inherit(staged, dir string) error {
+	old, err := os.Stat(filepath.Join(dir, versionDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		old, err = os.Stat(dir)
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.Chmod(staged, old.Mode()); err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	owner := old.Sys().(*syscall.Stat_t)
+	return filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
+	})
+}
+
+// swapAll undoes its renames if one fails, as on a mount point.
+func swapAll(dirs, staging []string) (aside []string, err error) {
+	var moves [][2]string
+	for i, dir := range dirs {
+		live := filepath.Join(dir, versionDir)
+		if exists(live) {
+			aside = append(aside, freeAside(dirs, dir))
+			moves = append(moves, [2]string{live, aside[len(aside)-1]})
+		}
+		moves = append(moves, [2]string{filepath.Join(staging[i], versionDir), live})
+	}
+	for i, move := range moves {
+		if err := os.Rename(move[0], move[1]); err != nil {
+			for _, done := range slices.Backward(moves[:i]) {
+				err = errors.Join(err, os.Rename(done[1], done[0]))
+			}
+			return nil, err
+		}
+	}
+	for _, dir := range dirs {
+		err = errors.Join(err, vfs.OS().SyncDir(dir), vfs.OS().SyncDir(filepath.Join(dir, versionDir)))
+	}
+	return aside, err
+}
+
+// freeAside chooses the same number in both directories.
+func freeAside(dirs []string, dir string) string {
+	for n := 1; ; n++ {
+		name := asidePrefix + strconv.Itoa(n)
+		if !slices.ContainsFunc(dirs, func(d string) bool { return exists(filepath.Join(d, name)) }) {
+			return filepath.Join(dir, name)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,132 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+// No file knows the epochs that lost members went on to, or that came after a
+// backup. The minutes since this day outrun the elections of any ensemble.
+var firstMinute = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// A Restoration says what to make a data directory from, and where.
+type Restoration struct {
+	Source          string
+	AsOf            Point
+	DataDir, LogDir string
+	Replace         bool  // Move a history that is there aside.
+	Epoch           int64 // 0 chooses one.
+}
+
+// Restored is what Restore did.
+type Restored struct {
+	AsOf       znode.Hex `json:"as_of"`
+	Zxid       znode.Hex `json:"zxid"`
+	Epoch      int64     `json:"epoch"`
+	Znodes     int       `json:"znodes"`
+	Sessions   int       `json:"sessions_dropped"`
+	Ephemerals int       `json:"ephemerals_dropped"`
+	Aside      []string  `json:"moved_aside,omitempty"`
+}
+
+// Restore changes nothing unless it has read all of the source.
+func Restore(r Restoration, o Options) (*Restored, error) {
+	target, h, err := r.holdTarget(o)
+	if err != nil {
+		return nil, err
+	}
+	defer h.release() //nolint:errcheck // The lock ends with the process anyway.
+	s, source, err := Load(r.Source, r.AsOf, o)
+	if err != nil {
+		return nil, err
+	}
+	done := &Restored{AsOf: znode.Hex(s.Zxid())}
+	if done.Epoch, err = r.chooseEpoch(s, source, target); err != nil {
+		return nil, err
+	}
+	done.Sessions, done.Ephemerals = s.beginEpoch(done.Epoch)
+	done.Zxid, done.Znodes = znode.Hex(s.Zxid()), s.Znodes()
+
+	// A member makes missing epoch files from the zxid, and a standalone server has none.
+	n := newHistory{base: s, accepted: -1}
+	if err := errors.Join(os.MkdirAll(r.DataDir, 0o777), os.MkdirAll(r.LogDir, 0o777)); err != nil {
+		return nil, err
+	}
+	if sameFile(r.DataDir, r.LogDir) {
+		r.LogDir = r.DataDir
+	}
+	done.Aside, err = replace(r.DataDir, r.LogDir, n, h, o)
+	return done, err
+}
+
+// holdTarget returns what is there now, which may be nothing.
+func (r *Restoration) holdTarget(o Options) (*Dir, *hold, error) {
+	if sameFile(r.Source, r.DataDir) {
+		r.LogDir = cmp.Or(r.LogDir, o.LogDir)
+	}
+	r.LogDir = cmp.Or(r.LogDir, r.DataDir)
+	var present []string
+	for _, dir := range []string{r.DataDir, r.LogDir} {
+		if filepath.Base(dir) == versionDir {
+			return nil, nil, fmt.Errorf("give the directory that holds %s, not %s", versionDir, dir)
+		}
+		if dir = filepath.Join(dir, versionDir); exists(dir) {
+			present = append(present, dir)
+		}
+	}
+	if len(present) == 0 {
+		return nil, &hold{release: func() error { return nil }}, nil
+	}
+	d, err := inspect(present[0], present[len(present)-1], o)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(d.Snapshots)+len(d.Logs) > 0 && !r.Replace {
+		return nil, nil, fmt.Errorf("%s already has data: --replace moves that aside", present[0])
+	}
+	h, err := d.hold()
+	return d, h, err
+}
+
+func (r *Restoration) chooseEpoch(s *State, dirs ...*Dir) (int64, error) {
+	used := s.Zxid().Epoch()
+	for _, d := range slices.DeleteFunc(dirs, func(d *Dir) bool { return d == nil }) {
+		end, err := d.furthest()
+		if err != nil {
+			return 0, err
+		}
+		used = max(used, end.Epoch(), d.Accepted, d.Current)
+	}
+	epoch := cmp.Or(r.Epoch, max(used+1, int64(time.Since(firstMinute).Minutes())))
+	if epoch <= used || epoch >= math.MaxInt32 {
+		return 0, fmt.Errorf("the epoch cannot be %d: it must be above %d, which has been used, and below %d", epoch, used, math.MaxInt32)
+	}
+	return epoch, nil
+}
+
+// furthest returns the highest zxid that the history is known to have reached.
+func (d *Dir) furthest() (proto.Zxid, error) {
+	end := max(d.Synced, d.newestSnapshot())
+	for _, log := range slices.Backward(d.Logs) {
+		found := false
+		err := d.files.ReadLog(log, func(e store.Entry) error {
+			end, found = max(end, e.Zxid), found || e.Fault == ""
+			return nil
+		})
+		if err != nil || found {
+			return end, err
+		}
+		end = max(end, log.Zxid-1) // It was begun for the txn after that.
+	}
+	return end, nil
+}

@@ -1,0 +1,165 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+// A Verdict is what Verify found.
+type Verdict struct {
+	Intact   bool          `json:"intact"`
+	Backup   bool          `json:"-"`
+	Files    []FileVerdict `json:"files"`
+	Digests  int           `json:"digests_checked"`
+	Starts   bool          `json:"starts"` // ZabKeeper would, with Znodes at Zxid.
+	Zxid     znode.Hex     `json:"zxid,omitempty"`
+	Znodes   int           `json:"znodes,omitempty"`
+	Problems []string      `json:"problems"`
+	Notes    []string      `json:"notes"`
+}
+
+// A FileVerdict says which zxids a file spans.
+type FileVerdict struct {
+	Path   string    `json:"path"`
+	Intact bool      `json:"intact"`
+	First  znode.Hex `json:"first_zxid"`
+	Last   znode.Hex `json:"last_zxid"`
+	Txns   int       `json:"txns,omitempty"`
+	Znodes int       `json:"znodes,omitempty"`
+}
+
+// Verify checks every checksum and digest of a directory or a backup. An error
+// means that it could not.
+func Verify(source string, o Options) (*Verdict, error) {
+	if info, err := os.Stat(source); err == nil && info.Mode().IsRegular() {
+		return verifyBackup(source, o)
+	}
+	d, err := Open(source, o)
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.verify()
+	if err != nil {
+		return nil, err
+	}
+	if err := d.CheckLogs(); err != nil {
+		v.Notes = append(v.Notes, err.Error())
+	}
+	return v, nil
+}
+
+func newVerdict() *Verdict {
+	return &Verdict{Intact: true, Files: []FileVerdict{}, Problems: []string{}, Notes: []string{}}
+}
+
+func (v *Verdict) problem(text string) {
+	if v.Intact = false; !slices.Contains(v.Problems, text) {
+		v.Problems = append(v.Problems, text)
+	}
+}
+
+func verifyBackup(path string, o Options) (*Verdict, error) {
+	v := newVerdict()
+	v.Backup = true
+	s, err := ReadBackup(path, o)
+	if errors.As(err, new(*os.PathError)) {
+		return nil, err
+	}
+	if err != nil {
+		v.problem(path + ": " + err.Error())
+	} else {
+		v.Zxid, v.Znodes, v.Digests = znode.Hex(s.Zxid()), s.Znodes(), s.digests
+	}
+	v.Files = append(v.Files, FileVerdict{Path: path, Intact: v.Intact, First: v.Zxid, Last: v.Zxid, Znodes: v.Znodes})
+	return v, nil
+}
+
+func (d *Dir) verify() (*Verdict, error) {
+	v := newVerdict()
+	if err := d.verifySnapshots(v); err != nil {
+		return nil, err
+	}
+	last := proto.Zxid(-1)
+	for _, log := range d.Logs {
+		if err := d.verifyLog(v, log, &last); err != nil {
+			return nil, err
+		}
+	}
+	s, err := d.asStarted()
+	if err == nil {
+		v.Zxid, v.Znodes = znode.Hex(s.Zxid()), s.Znodes()
+		v.countDigests(s)
+		err = d.files.CheckEpochs(s.Zxid())
+	}
+	if v.Starts = err == nil; errors.Is(err, store.ErrCorrupt) {
+		v.problem(brief(err))
+		return v, nil
+	}
+	return v, err
+}
+
+func (v *Verdict) countDigests(s *State) {
+	if v.Digests += s.digests; s.mismatch != nil {
+		v.problem(s.mismatch.Error())
+	}
+}
+
+// verifySnapshots replays from each snapshot to the next, so that every digest is
+// met. The last stretch is left to the trial of a start.
+func (d *Dir) verifySnapshots(v *Verdict) error {
+	next := proto.Zxid(-1)
+	for _, f := range slices.Backward(d.Snapshots) {
+		s, _, err := d.replayFrom(f, max(next, f.Zxid))
+		verdict := FileVerdict{Path: f.Path, Intact: err == nil, First: znode.Hex(f.Zxid), Last: znode.Hex(f.Zxid)}
+		switch {
+		case errors.Is(err, store.ErrCorrupt):
+			v.problem(brief(err))
+		case err != nil:
+			return err
+		default:
+			if next >= 0 {
+				v.countDigests(s)
+			}
+			verdict.Last, verdict.Znodes, next = znode.Hex(s.base.End), s.baseZnodes, s.base.End
+		}
+		v.Files = append(v.Files, verdict)
+	}
+	slices.Reverse(v.Files)
+	return nil
+}
+
+func (d *Dir) verifyLog(v *Verdict, log store.File, last *proto.Zxid) error {
+	f := FileVerdict{Path: log.Path, Intact: true, First: znode.Hex(log.Zxid), Last: znode.Hex(log.Zxid)}
+	var x txn.Txn
+	err := d.files.ReadLog(log, func(e store.Entry) error {
+		if e.Fault == "" {
+			if err := x.Decode(e.Bytes); err != nil {
+				e.Fault = err.Error()
+			}
+		}
+		switch {
+		case e.Torn:
+			v.Notes = append(v.Notes, fmt.Sprintf("%s at offset %d: an unfinished record, as a crash leaves", log.Path, e.Offset))
+		case e.Fault != "":
+			f.Intact, *last = false, -1
+			v.problem(fmt.Sprintf("%s at offset %d: %s", log.Path, e.Offset, e.Fault))
+		default:
+			// Apache keeps its old logs when a leader sends it a snapshot. A gap that
+			// matters fails the trial of a start.
+			if *last >= 0 && e.Zxid > *last && !e.Zxid.Follows(*last) {
+				v.Notes = append(v.Notes, fmt.Sprintf("no log has the txns between %v and %v", *last, e.Zxid))
+			}
+			f.Txns, f.Last, *last = f.Txns+1, znode.Hex(e.Zxid), max(*last, e.Zxid)
+		}
+		return nil
+	})
+	v.Files = append(v.Files, f)
+	return err
+}

@@ -1,0 +1,60 @@
+package znode
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// An ACL is one entry, written as zkCli.sh takes it: scheme:id:perms.
+type ACL proto.ACL
+
+// letters are the permissions in zkCli.sh's order, and bits are the same in the protocol's.
+const letters, bits = "cdrwa", "rwcda"
+
+// ACLsOf converts a list.
+func ACLsOf(list []proto.ACL) []ACL {
+	acls := make([]ACL, len(list))
+	for i, a := range list {
+		acls[i] = ACL(a)
+	}
+	return acls
+}
+
+func (a ACL) String() string {
+	text := a.ID.Scheme + ":" + a.ID.ID + ":"
+	for _, letter := range letters {
+		if a.Perms&(1<<strings.IndexRune(bits, letter)) != 0 {
+			text += string(letter)
+		}
+	}
+	return text
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (a ACL) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler. An id may have colons.
+func (a *ACL) UnmarshalText(text []byte) error {
+	scheme, rest, _ := strings.Cut(string(text), ":")
+	last := strings.LastIndexByte(rest, ':')
+	if scheme == "" || last < 0 || strings.Trim(rest[last+1:], letters) != "" {
+		// It is not quoted: a common mistake is to put a password there.
+		return fmt.Errorf("an ACL is scheme:id:perms, with perms out of %s, such as world:anyone:r", letters)
+	}
+	*a = ACL{ID: proto.ID{Scheme: scheme, ID: rest[:last]}}
+	for _, letter := range rest[last+1:] {
+		a.Perms |= 1 << strings.IndexRune(bits, letter)
+	}
+	return nil
+}
+
+// Join prints a list as one word.
+func Join(acls []ACL) string {
+	texts := make([]string, len(acls))
+	for i, a := range acls {
+		texts[i] = a.String()
+	}
+	return Quoted(strings.Join(texts, ","))
+}

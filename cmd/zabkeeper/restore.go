@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+)
+
+func restoreCommand() *cobra.Command {
+	var r history.Restoration
+	var files fileFlags
+	cmd := &cobra.Command{
+		Use:   "restore SOURCE DIR",
+		Short: "Make a data directory from a backup, or from another as of a zxid or time",
+		Long: `Make the data directory DIR from a backup or from a data directory, which may be
+DIR itself. It begins a new epoch and has no sessions or ephemerals, so no zxid
+is used twice and no lock comes back.
+
+Stop every member of an ensemble first, and give each a copy of the result. One
+member restored alone would replace the data of the others.`,
+		Example: `  zabkeeper restore /backups/zookeeper.snapshot /var/lib/zookeeper
+  zabkeeper restore --as-of 0x500000a2f --replace /var/lib/zookeeper /var/lib/zookeeper`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r.Source, r.DataDir = args[0], args[1]
+			done, err := withBar(cmd, func(bar *progress.Bar) (*history.Restored, error) { return history.Restore(r, files.options(bar)) })
+			if err != nil {
+				return err
+			}
+			return report(cmd, done, func(w io.Writer) {
+				fmt.Fprintf(w, "%s has %d znodes as of %v, and goes on from %v in epoch %d.\nDropped %d sessions and %d ephemerals.\n",
+					r.DataDir, done.Znodes, done.AsOf, done.Zxid, done.Epoch, done.Sessions, done.Ephemerals)
+				printAside(w, done.Aside)
+			})
+		},
+	}
+	asOfFlag(cmd, &r.AsOf)
+	files.add(cmd)
+	cmd.Flags().StringVar(&r.LogDir, "new-log-dir", "", "the dataLogDir `directory` that goes with DIR (default DIR, or --log-dir if SOURCE is DIR)")
+	cmd.Flags().BoolVar(&r.Replace, "replace", false, "move the data that DIR has aside")
+	cmd.Flags().Int64Var(&r.Epoch, "epoch", 0, "begin this `epoch`, which must be above all that any member has used")
+	jsonFlag(cmd)
+	return cmd
+}
+
+func printAside(w io.Writer, dirs []string) {
+	for _, dir := range dirs {
+		fmt.Fprintf(w, "The old files are in %s.\n", dir)
+	}
+}
