@@ -16,6 +16,7 @@ type Admin struct {
 	RateLimit   time.Duration // admin.rateLimiterIntervalInMS
 	Snapshot    bool          // admin.snapshot.enabled
 	Restore     bool          // admin.restore.enabled
+	TreeBrowser bool          // admin.page.treeBrowser
 }
 
 func (l *loader) adminSettings() []setting {

@@ -47,7 +47,8 @@ func (r *Reporter) diskUse() (data, log int64) {
 	return data, size(logDir)
 }
 
-func (r *Reporter) freeBytes() (samples []metrics.Sample) {
+// FreeBytes returns the space left for dataDir and dataLogDir.
+func (r *Reporter) FreeBytes() (samples []metrics.Sample) {
 	dataDir, logDir := r.directories()
 	for key, dir := range map[string]string{"data": dataDir, "log": logDir} {
 		var disk unix.Statfs_t

@@ -11,7 +11,7 @@ import (
 )
 
 func (r *Reporter) facts(status metrics.Status) []metrics.Fact {
-	around := metrics.Surroundings{FreeBytes: r.freeBytes(), Quotas: r.Replica.Quotas()}
+	around := metrics.Surroundings{FreeBytes: r.FreeBytes(), Quotas: r.Replica.Quotas()}
 	around.OpenFiles, around.MaxFiles = fileDescriptors()
 	return r.Stats.Facts(status, around)
 }

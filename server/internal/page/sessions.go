@@ -1,0 +1,88 @@
+package page
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+)
+
+const (
+	maxBusiest = 10
+	rateWindow = 6 * time.Second // long enough that the rows do not change places at every poll
+)
+
+// sessions ranks the connections, only while someone asks and at most once a
+// period however many do. The connections command would send every one of them.
+type sessions struct {
+	mu      sync.Mutex
+	at      time.Time
+	marks   map[binding][]mark // oldest first
+	ranking ranking
+}
+
+type binding struct {
+	session proto.SessionID
+	client  netip.AddrPort
+}
+
+type mark struct {
+	at       time.Time
+	requests int64
+}
+
+type ranking struct {
+	Sessions []session `json:"sessions"`
+	Total    int       `json:"total"`
+}
+
+type session struct {
+	ID          string         `json:"id"` // as text: a number in JavaScript would round it
+	Client      netip.AddrPort `json:"client"`
+	Rate        float64        `json:"rate"` // -1 until it has been seen twice
+	Requests    int64          `json:"requests"`
+	Outstanding int            `json:"outstanding"`
+	LatencyMs   float64        `json:"latencyMs"`
+	LastOp      string         `json:"lastOp"`
+	ConnectedMs int64          `json:"connectedMs"`
+}
+
+func (p *Page) busiest(w http.ResponseWriter, _ *http.Request) {
+	reply(w, p.sessions.rank(time.Now(), p.server.Port.Connections))
+}
+
+func (s *sessions) rank(now time.Time, connections func() []metrics.Connection) ranking {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now.Sub(s.at) < samplePeriod {
+		return s.ranking
+	}
+	all, marks := []session{}, make(map[binding][]mark, len(s.marks))
+	for _, c := range connections() {
+		if c.Session == 0 {
+			continue
+		}
+		key, rate := binding{c.Session, c.Address}, -1.0
+		recent := slices.DeleteFunc(s.marks[key], func(m mark) bool {
+			return now.Sub(m.at) > rateWindow || m.requests > c.PacketsReceived // That was before a crst.
+		})
+		if len(recent) > 0 {
+			rate = float64(c.PacketsReceived-recent[0].requests) / now.Sub(recent[0].at).Seconds()
+		}
+		marks[key] = append(recent, mark{now, c.PacketsReceived})
+		all = append(all, session{
+			ID: c.Session.String(), Client: c.Address, Rate: rate, Requests: c.PacketsReceived, Outstanding: c.Outstanding,
+			LatencyMs: c.Latency.Average(), LastOp: c.LastOp, ConnectedMs: max(now.Sub(c.Established).Milliseconds(), 0),
+		})
+	}
+	slices.SortFunc(all, func(a, b session) int {
+		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.ID, b.ID))
+	})
+	s.at, s.marks, s.ranking = now, marks, ranking{slices.Clone(all[:min(len(all), maxBusiest)]), len(all)}
+	return s.ranking
+}

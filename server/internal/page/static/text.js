@@ -1,0 +1,50 @@
+// Shows users' names and data so that nothing in them can hide, or rearrange what stands beside it.
+
+import { el } from "./dom.js";
+
+const invisible = String.raw`(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]`;
+const inName = new RegExp(`((?:${invisible}|^ | $)+)`, "u");
+const inData = new RegExp(String.raw`((?:(?![\n\t])${invisible})+)`, "u");
+
+const hex = (n, digits) => n.toString(16).padStart(digits, "0");
+const escape = (character) => `U+${hex(character.codePointAt(0), 4).toUpperCase()}`;
+
+function marked(text, pattern) {
+  const shown = el("bdi");
+  text.split(pattern).forEach((part, i) => shown.append(i % 2 ? el("mark", "", [...part].map(escape).join(" ")) : part));
+  shown.dir = "ltr";
+  return shown;
+}
+
+// name keeps both ends of a long name: sequential ones differ only in their last digits.
+export function name(text) {
+  const end = 150;
+  if (text.length <= 3 * end) return marked(text, inName);
+  const cut = el("mark", "", `… ${text.length - 2 * end} more …`);
+  return el("span", "", marked(text.slice(0, end), inName), cut, marked(text.slice(-end), inName));
+}
+
+export function isText(data) {
+  try {
+    return !new TextDecoder("utf-8", { fatal: true }).decode(data).includes("\0");
+  } catch {
+    return false;
+  }
+}
+
+// asText moves both ends of the range to the start of a character.
+export function asText(data, from, to) {
+  const start = (i) => [i, i + 1, i + 2, i + 3].find((j) => (data[j] & 0xc0) !== 0x80) ?? i;
+  const part = data.subarray(from && start(from), start(to));
+  return marked(new TextDecoder("utf-8", { ignoreBOM: true }).decode(part), inData);
+}
+
+export function asHex(data, from, to) {
+  const lines = [];
+  for (let at = from; at < to; at += 16) {
+    const row = [...data.subarray(at, at + 16)];
+    const ascii = row.map((b) => (b >= 0x20 && b < 0x7f ? String.fromCharCode(b) : "."));
+    lines.push(`${hex(at, 8)}  ${row.map((b) => hex(b, 2)).join(" ").padEnd(47)}  ${ascii.join("")}`);
+  }
+  return lines.join("\n");
+}

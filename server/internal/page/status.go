@@ -1,0 +1,73 @@
+package page
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// A disk that has been at one batch for longer is worth a warning.
+const stallLimit = 2 * time.Second
+
+// status answers with or without a quorum, which the monitor command does not.
+func (p *Page) status(w http.ResponseWriter, r *http.Request) {
+	var after int64
+	if r.FormValue("run") == p.run {
+		after, _ = strconv.ParseInt(r.FormValue("after"), 10, 64) // What is no number asks for all.
+	}
+	samples := p.history.after(after)
+	s, stats := p.server.Status(), p.server.Stats
+	answer := map[string]any{
+		"run": p.run, "version": admin.Version, "uptimeMs": s.Uptime.Milliseconds(), "samples": samples,
+		"role": s.Role(), "zxid": s.Zxid.String(), "warnings": warnings(&s, stats), "outstanding": stats.Outstanding.Load(),
+		"znodes": s.Counts.Znodes, "ephemerals": s.Counts.Ephemerals, "dataBytes": s.Counts.DataBytes,
+	}
+	var free []float64
+	for _, dir := range p.server.FreeBytes() {
+		free = append(free, dir.Value)
+	}
+	if len(free) > 0 {
+		answer["freeBytes"] = slices.Min(free)
+	}
+	if s.Ensemble {
+		answer["id"], answer["fragile"] = fmt.Sprint(p.server.Config.ID), fragile(&s)
+		answer["membersURL"] = "." + (&url.URL{Path: p.server.Config.Admin.CommandURL + "/members"}).EscapedPath()
+	}
+	reply(w, answer)
+}
+
+func warnings(s *metrics.Status, stats *metrics.Stats) []string {
+	all := []string{}
+	if s.Peer.Damaged {
+		all = append(all, "This member has lost its data, and does not count in a quorum until a leader has sent it again.")
+	}
+	if since := time.Duration(stats.DiskBusySince.Load()); since != 0 && s.Uptime-since > stallLimit {
+		all = append(all, fmt.Sprintf("The disk has been at one batch of work for %d s.", (s.Uptime-since)/time.Second))
+	}
+	if stats.DigestMismatches.Load() > 0 {
+		all = append(all, "This server's tree has differed from what its leader or its log describes. The first such zxid is in its log.")
+	}
+	return all
+}
+
+// fragile reports whether this server leads a quorum that some one member's failure would end.
+func fragile(s *metrics.Status) bool {
+	if s.Peer.Role != zab.Leading {
+		return false
+	}
+	up := map[quorum.ServerID]bool{s.Peer.Leader: true}
+	for _, l := range s.Learners {
+		up[l.ID] = up[l.ID] || l.Synced
+	}
+	return slices.ContainsFunc(s.Membership.Voters(), func(failed quorum.ServerID) bool {
+		return !s.Membership.IsQuorum(func(id quorum.ServerID) bool { return up[id] && id != failed })
+	})
+}
