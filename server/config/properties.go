@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,20 +27,41 @@ type entry struct {
 	key    string
 	value  string
 	latin1 bool // Its line has bytes beyond ASCII.
+	alone  bool // Its line is one word.
 }
 
-func (e entry) errorf(format string, args ...any) error {
-	place := e.origin
+func (e entry) place() string {
 	if e.line > 0 {
-		place += ":" + strconv.Itoa(e.line)
+		return e.origin + ":" + strconv.Itoa(e.line)
 	}
-	if quoted := strconv.QuoteToASCII(e.key); quoted != `"`+e.key+`"` {
+	return e.origin
+}
+
+// shownKey hides an unknown word that stands alone on its line. It may be a password whose
+// line was broken, or that has lost its =.
+func (e entry) shownKey() string {
+	named := func(s setting) bool { return s.name == e.key }
+	if e.alone && !isMemberKey(e.key) && !slices.ContainsFunc(newLoader("").settings, named) {
+		return masked
+	}
+	return e.key
+}
+
+// errorf quotes nothing of a value that has swallowed a line with a secret.
+func (e entry) errorf(format string, args ...any) error {
+	place, key := e.place(), e.shownKey()
+	if quoted := strconv.QuoteToASCII(key); quoted != `"`+key+`"` {
 		place += ": " + quoted
-	} else if e.key != "" {
-		place += ": " + e.key
+	} else if key != "" {
+		place += ": " + key
+	}
+	if swallowedSecret.MatchString(e.value) {
+		return fmt.Errorf("%s: the value has another setting in it, and is not shown; each needs a line of its own, with no \\ before it", place)
 	}
 	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
 }
+
+var swallowedSecret = regexp.MustCompile(`(?i)(password|superDigest)\s*[=:]`)
 
 func readFile(name string) ([]byte, error) {
 	f, err := os.Open(name)
@@ -118,6 +140,7 @@ func (l line) parse(file string) (entry, error) {
 		e.key = string(l.joined[:bytes.IndexAny(append(slices.Clip(l.joined), '='), "=:"+blanks)])
 		return e, e.errorf(`\u must be followed by four hex digits; write a backslash as \\`)
 	}
+	e.alone = !bytes.ContainsAny(bytes.TrimRight(l.joined, blanks), "=:"+blanks)
 	e.latin1 = slices.ContainsFunc(l.joined, func(b byte) bool { return b >= utf8.RuneSelf })
 	for key, value := range p.Map() { // There is just one.
 		e.key, e.value = trim(key), trim(value)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -48,35 +47,6 @@ func (l *loader) find(name string) *setting {
 		}
 	}
 	return nil
-}
-
-// suggest returns the end of a message about an unknown key: the setting that
-// was probably meant, if there is one.
-func (l *loader) suggest(key string) string {
-	if noBreakSpaces().Replace(key) != key {
-		return "; it has a no-break space"
-	}
-	key = strings.TrimPrefix(strings.TrimPrefix(key, "-D"), "zookeeper.")
-	for _, s := range l.settings {
-		if s.matches(key) {
-			return "; did you mean " + key + "?"
-		}
-		if strings.EqualFold(s.name, key) {
-			return "; did you mean " + s.name + "?"
-		}
-	}
-	return ""
-}
-
-// misspelt returns the end of a message about a missing setting: the unknown key
-// that was probably meant as it. A start that fails logs no warnings.
-func (l *loader) misspelt(name string) string {
-	for _, e := range l.unknown {
-		if strings.Contains(strings.ToLower(e.key), strings.ToLower(name)) {
-			return fmt.Sprintf("; line %d has %+q", e.line, e.key)
-		}
-	}
-	return ""
 }
 
 // apply gives each setting its value. It goes in the order of the table, so a

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// suggest returns the end of a message about an unknown key: the setting that
+// was probably meant, if there is one.
+func (l *loader) suggest(key string) string {
+	if noBreakSpaces().Replace(key) != key {
+		return "; it has a no-break space"
+	}
+	if name := l.meant(key); name != "" {
+		return "; did you mean " + name + "?"
+	}
+	return ""
+}
+
+// misspelt returns the end of a message about a missing setting: the unknown key
+// that was probably meant as it. A start that fails logs no warnings.
+func (l *loader) misspelt(name string) string {
+	for _, e := range l.unknown {
+		if strings.Contains(strings.ToLower(e.key+" "+l.meant(e.key)), strings.ToLower(name)) {
+			return fmt.Sprintf("; line %d has %+q", e.line, e.shownKey())
+		}
+	}
+	return ""
+}
+
+// meant returns the known key that is nearest to an unknown one, or "" if none is
+// near. Case and punctuation count for nothing, and so does a missing beginning.
+func (l *loader) meant(key string) (name string) {
+	key = strings.TrimPrefix(strings.TrimPrefix(key, "-D"), "zookeeper.")
+	if l.find(key) != nil {
+		return key
+	}
+	var known, endings []string
+	for _, s := range l.settings {
+		known = append(known, s.name)
+	}
+	if id := key[len(strings.TrimRight(key, "0123456789")):]; id != "" {
+		known = append(known, "server."+id, "group."+id, "weight."+id)
+	}
+	typed, least := letters(key), 3
+	for _, k := range known {
+		compared := typed
+		if strings.HasSuffix(k, "*") {
+			compared = typed[:min(len(typed), len(letters(k)))]
+		}
+		limit := min(least, len(compared)/4+1) // A short key is near to too much.
+		if d := distance(compared, letters(k), limit); d < limit {
+			name, least = k, d
+		}
+		if _, ending, _ := strings.Cut(k, "."); typed != "" && letters(ending) == typed {
+			endings = append(endings, k)
+		}
+	}
+	if name == "" && len(endings) == 1 {
+		return endings[0]
+	}
+	return name
+}
+
+// letters keeps the ASCII letters and digits of a key, in lower case.
+func letters(key string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return -1
+	}, strings.ToLower(key))
+}
+
+// distance counts the letters to add, drop, change or swap with a neighbour to
+// make b of a. It counts no further than limit.
+func distance(a, b string, limit int) int {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	if a == "" || b == "" || limit == 0 {
+		return min(len(a)+len(b), limit)
+	}
+	rests := []int{distance(a[1:], b, limit-1), distance(a, b[1:], limit-1), distance(a[1:], b[1:], limit-1)}
+	if len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] {
+		rests = append(rests, distance(a[2:], b[2:], limit-1))
+	}
+	return 1 + slices.Min(rests)
+}
