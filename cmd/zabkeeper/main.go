@@ -27,7 +27,7 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) { failure, cmd.SilenceUsage = statusFailure, true },
 	}
 	root.AddCommand(
-		serveCommand(&status),
+		serveCommand(&status), checkCommand(), statusCommand(), containerCommand(), zkServerCommand(),
 		dataCommand(), backupCommand(), restoreCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
 		exportCommand(), importCommand(),

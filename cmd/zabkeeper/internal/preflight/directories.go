@@ -1,0 +1,151 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+func directories(c *config.Config) []Resource {
+	s := &c.Storage
+	snapDir, logDir := filepath.Join(s.DataDir, "version-2"), filepath.Join(s.DataLogDir, "version-2")
+	all := []Resource{directory("dataDir", snapDir, "log.", logDir, s)}
+	if logDir != snapDir {
+		all = append(all, directory("dataLogDir", logDir, "snapshot.", snapDir, s))
+	}
+	if all[0].State != unusable && all[len(all)-1].State != unusable {
+		all = append(all, history(c, snapDir, logDir))
+	}
+	if dir := filepath.Dir(c.File); c.Ensemble.ReconfigEnabled && !c.Standalone {
+		r := Resource{Name: "reconfigEnabled", Value: dir}.with(usable, "the membership can be stored here")
+		if err := access(dir, unix.W_OK|unix.X_OK); err != nil {
+			r = r.with(unusable, "the membership is stored here: %v", err)
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+// directory looks at one that must not hold the files that belong in other.
+func directory(name, dir, foreign, other string, s *config.Storage) Resource {
+	r := Resource{Name: name}
+	r.Value, _ = filepath.Abs(filepath.Dir(dir)) // Only for show.
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return missing(r, dir, s.CreateDirs)
+	} else if err == nil {
+		err = access(dir, unix.W_OK|unix.X_OK)
+	}
+	for _, e := range entries {
+		if err == nil && dir != other && strings.HasPrefix(e.Name(), foreign) {
+			err = fmt.Errorf("%s belongs in %s; check dataDir and dataLogDir", e.Name(), other)
+		} else if err == nil {
+			err = fileAccess(filepath.Join(dir, e.Name()))
+		}
+	}
+	var space unix.Statfs_t
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(dir)
+	}
+	if err == nil {
+		err = unix.Statfs(dir, &space)
+	}
+	if err != nil {
+		return r.with(unusable, "%v", err)
+	}
+	switch free, owner := space.Bavail*uint64(space.Bsize), int(info.Sys().(*syscall.Stat_t).Uid); {
+	case free < uint64(max(s.PreAllocSize, 1)):
+		return r.with(doubtful, "only %d KiB are free", free>>10)
+	case owner != os.Geteuid():
+		return r.with(doubtful, "it is user %d's, and was checked as user %d; run this as the server's user", owner, os.Geteuid())
+	default:
+		return r.with(usable, "%d MiB free", free>>20)
+	}
+}
+
+func missing(r Resource, dir string, create bool) Resource {
+	if !create {
+		return r.with(unusable, "%s is missing, and datadir.autocreate is false", dir)
+	}
+	for _, err := os.Lstat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Lstat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if err := access(dir, unix.W_OK|unix.X_OK); err != nil {
+		return r.with(unusable, "version-2 is missing, and cannot be made: %v", err)
+	}
+	return r.with(usable, "version-2 would be made")
+}
+
+// fileAccess asks for what a start may need: it cuts a log's torn end off.
+func fileAccess(path string) (err error) {
+	switch name := filepath.Base(path); {
+	case strings.HasPrefix(name, "log."), strings.HasPrefix(name, "zabkeeper."):
+		err = access(path, unix.R_OK|unix.W_OK)
+	case strings.HasPrefix(name, "snapshot."):
+		err = access(path, unix.R_OK)
+	}
+	if errors.Is(err, fs.ErrNotExist) { // The running server has purged it.
+		return nil
+	}
+	return err
+}
+
+func access(path string, mode uint32) error {
+	if err := unix.Access(path, mode); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// history goes by the names of logs and snapshots, and reads none of them.
+func history(c *config.Config, snapDir, logDir string) Resource {
+	files := store.Inspect(absentIsEmpty{vfs.OS()}, snapDir, logDir, 0)
+	found, err := files.Contents()
+	r := Resource{Name: "history", Value: fmt.Sprintf("snapshots: %d, logs: %d", len(found.Snapshots), len(found.Logs))}
+	var newest proto.Zxid
+	if n := len(found.Logs); n > 0 {
+		newest = found.Logs[n-1].Zxid
+	}
+	if err == nil && !c.Standalone {
+		err = files.CheckEpochs(newest)
+	}
+	_, noPermit := os.Stat(filepath.Join(c.Storage.DataLogDir, "initialize"))
+	switch empty := len(found.Snapshots)+len(found.Logs) == 0; {
+	case err != nil:
+		return r.with(unusable, "%v", err)
+	case found.Marked:
+		return r.with(doubtful, "this member has lost its data, and needs a leader to heal from")
+	case empty && c.Standalone && !c.Storage.CreateDB && noPermit != nil:
+		return r.with(unusable, "there is no data, and db.autocreate is false")
+	case empty:
+		return r.with(doubtful, "there is no data; before a swap, that means a wrong dataDir")
+	case len(found.Snapshots) == 0 && !c.Storage.TrustEmptySnapshot:
+		return r.with(unusable, "there is a log but no snapshot; if ZooKeeper 3.4 left it so, start once with snapshot.trust.empty=true")
+	case len(found.Logs) == 0 && found.Snapshots[len(found.Snapshots)-1].Zxid.Counter() > 0:
+		return r.with(doubtful, "there is no log; if it is elsewhere, set dataLogDir")
+	}
+	return r.with(usable, "`zabkeeper data verify` checks their content")
+}
+
+// absentIsEmpty shows a missing directory as a start would make it.
+type absentIsEmpty struct{ vfs.FS }
+
+func (a absentIsEmpty) List(dir string) ([]string, error) {
+	names, err := a.FS.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return names, err
+}

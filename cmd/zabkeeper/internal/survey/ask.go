@@ -1,0 +1,115 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+const configNode = "/zookeeper/config"
+
+// An Asker says how servers are asked.
+type Asker struct {
+	Timeout     time.Duration // For each question.
+	Credentials []string      // For a session.
+}
+
+func (a Asker) ask(ctx context.Context, addr, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
+	defer cancel()
+	return word.Ask(ctx, addr, name)
+}
+
+func (a Asker) srvr(ctx context.Context, addr string) (word.Srvr, error) {
+	answer, err := a.ask(ctx, addr, "srvr")
+	if err != nil {
+		return word.Srvr{}, err
+	}
+	return word.ParseSrvr(answer)
+}
+
+// An identity is what a server tells of its place in an ensemble.
+type identity struct {
+	addr       string
+	id         *quorum.ServerID
+	lowByte    bool // The id is known only modulo 256.
+	membership *quorum.Membership
+	err        error // Why there is no membership.
+}
+
+// is reports whether the server has said that it is this member.
+func (i identity) is(id quorum.ServerID) bool {
+	if i.lowByte {
+		id &= 0xff
+	}
+	return i.id != nil && *i.id == id
+}
+
+// identify asks conf, and where the whitelist forbids that, opens a session.
+func (a Asker) identify(ctx context.Context, addr string) identity {
+	i := identity{addr: addr}
+	s, err := a.srvr(ctx, addr)
+	if i.err = err; err != nil || s.Mode == standalone {
+		return i
+	}
+	var text string
+	if conf, err := a.ask(ctx, addr, "conf"); err != nil {
+		i.lowByte = true
+		if i.id, text, i.err = a.readConfig(ctx, addr); i.err != nil {
+			i.err = fmt.Errorf("%w; %w", err, i.err)
+			return i
+		}
+	} else {
+		if id, err := strconv.ParseInt(word.Fields(conf, "=")["serverId"], 10, 64); err == nil {
+			i.id = new(quorum.ServerID(id))
+		}
+		_, text, _ = strings.Cut(conf, "membership: \n")
+	}
+	i.membership, i.err = quorum.Parse(text)
+	return i
+}
+
+// readConfig returns the top byte of a session's id, which is the server's, and
+// the membership.
+func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID, text string, err error) {
+	c, err := client.Dial(ctx, addr, a.Credentials, a.Timeout)
+	if err != nil {
+		return nil, "", err
+	}
+	defer c.Close()
+	id = new(quorum.ServerID(uint64(c.SessionID()) >> 56))
+	data, _, err := c.Get(configNode)
+	return id, string(data), client.Explain(configNode, err)
+}
+
+// measure fills in what a member says of itself now.
+func (a Asker) measure(ctx context.Context, m *Member) {
+	s, err := a.srvr(ctx, m.Address)
+	switch {
+	case errors.Is(err, word.ErrNotServing):
+		m.Role, m.Error = notServing, "it runs, but is in no quorum"
+		return
+	case err != nil:
+		m.Role, m.Error = unreachable, err.Error()
+		return
+	}
+	m.Role, m.Implementation, m.Version, m.Zxid, m.zxid = s.Mode, s.Implementation, s.Version, s.Zxid.String(), s.Zxid
+	m.Connections, m.Latency = &s.Connections, &s.Latency
+	if cons, err := a.ask(ctx, m.Address, "cons"); err == nil {
+		m.Sessions = new(strings.Count(cons, ",sid=0x"))
+	}
+	if m.Role != leader {
+		return
+	}
+	mntr, _ := a.ask(ctx, m.Address, "mntr") // Without it the followers are taken at their word.
+	if n, err := strconv.ParseFloat(word.Fields(mntr, "\t")["zk_synced_followers"], 64); err == nil {
+		m.syncedFollowers = new(int(n))
+	}
+}

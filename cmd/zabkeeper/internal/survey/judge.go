@@ -1,0 +1,81 @@
+package survey
+
+import (
+	"fmt"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// judge works out the lags, and who may be stopped. In doubt the answer is no.
+func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
+	var leaders []*Member
+	inQuorum := map[quorum.ServerID]bool{}
+	for _, m := range r.Members {
+		if m.Role == leader {
+			leaders = append(leaders, m)
+		}
+		if m.ID != nil && (m.Role == leader || m.Role == follower) && membership.IsVoter(*m.ID) {
+			inQuorum[*m.ID] = true
+		}
+		r.Serving = r.Serving || m.Role == leader || m.Role == follower || m.Role == observer || m.Role == standalone
+	}
+	for _, m := range r.Members {
+		if len(leaders) == 1 && (m.Role == leader || m.Role == follower || m.Role == observer) {
+			m.Lag = lag(leaders[0].zxid, m.zxid)
+		}
+	}
+	r.MayStopOne = new(false)
+	switch {
+	case !r.Serving:
+		r.Summary = "No server was found that takes writes."
+	case len(leaders) > 1:
+		r.Serving, r.Summary = false, "Several servers lead: the leader is changing, or they are not of one ensemble. Stop none."
+	case membership == nil && unknownBecause == nil:
+		r.Summary = "A standalone server cannot be stopped without stopping the service."
+	case membership == nil:
+		r.MayStopOne, r.Summary = nil, fmt.Sprintf("The members are unknown, and so is whether one may be stopped: %v.", unknownBecause)
+	case len(leaders) == 0:
+		r.Summary = "The leader was not reached. Stop none."
+	case leaders[0].syncedFollowers != nil && *leaders[0].syncedFollowers < len(inQuorum)-1:
+		// A follower that is cut off says that it follows until syncLimit has passed.
+		r.Summary = fmt.Sprintf("%d servers say that they follow, but the leader has %d. Stop none.", len(inQuorum)-1, *leaders[0].syncedFollowers)
+	default:
+		r.judgeEach(membership, inQuorum)
+	}
+}
+
+func (r *Report) judgeEach(membership *quorum.Membership, inQuorum map[quorum.ServerID]bool) {
+	spare := 0
+	for _, m := range r.Members {
+		if m.ID == nil || !inQuorum[*m.ID] && m.Role != observer {
+			continue
+		}
+		m.MayStop = new(membership.IsQuorum(func(id quorum.ServerID) bool { return inQuorum[id] && id != *m.ID }))
+		if *m.MayStop && inQuorum[*m.ID] {
+			spare++
+		}
+	}
+	r.Summary = fmt.Sprintf("%d of %d voters are seen to serve. ", len(inQuorum), len(membership.Voters()))
+	switch spare {
+	case 0:
+		r.Summary += "No voter may be stopped."
+	case len(inQuorum):
+		*r.MayStopOne = true
+		r.Summary += "Any one member may be stopped."
+	default:
+		r.Summary += "One member may be stopped, but only of those marked."
+	}
+}
+
+// lag counts the txns that a serving learner lacks. It has all of the earlier
+// epochs, and Apache's shows a zxid of one until the first write of the new.
+func lag(leader, learner proto.Zxid) *int64 {
+	switch {
+	case learner.Epoch() > leader.Epoch():
+		return nil
+	case learner.Epoch() < leader.Epoch():
+		return new(int64(leader.Counter()))
+	}
+	return new(max(int64(leader-learner), 0)) // The two were not asked at the same instant.
+}

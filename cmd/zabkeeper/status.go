@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
+)
+
+func statusCommand() *cobra.Command {
+	var asker survey.Asker
+	var addrs []string
+	var authFile string
+	cmd := &cobra.Command{
+		Use:   "status HOST:PORT[,HOST:PORT...]",
+		Short: "Show the members of an ensemble, and whether one may be stopped",
+		Long: `Find the members of an ensemble, ZabKeeper or Apache, from the client port of
+one, and show how each is doing. Name several in case one is down.
+
+The exit status is 1 if the ensemble does not serve.`,
+		Example: `  zabkeeper status zk1:2181
+  zabkeeper status --json zk1:2181,zk2:2181 | jq -e .may_stop_one`,
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			if asker.Timeout <= 0 {
+				return errors.New("--timeout must be above 0")
+			}
+			addrs, err = parseAddresses(args)
+			return err
+		},
+	}
+	jsonFlag(cmd)
+	authFlag(cmd, &authFile)
+	cmd.Flags().DurationVar(&asker.Timeout, "timeout", 3*time.Second, "how long to wait for each answer")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if asker.Credentials, err = client.Credentials(authFile); err != nil {
+			return err
+		}
+		found := asker.Survey(cmd.Context(), addrs)
+		if err = report(cmd, found, func(out io.Writer) { printSurvey(out, found) }); err == nil && !found.Serving {
+			return errors.New("the ensemble was not seen to serve")
+		}
+		return err
+	}
+	return cmd
+}
+
+func parseAddresses(args []string) ([]string, error) {
+	addrs := strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " "))
+	if len(addrs) == 0 {
+		return nil, errors.New("name a server's client port, such as zk1:2181")
+	}
+	for _, addr := range addrs {
+		host, port, _ := net.SplitHostPort(addr)
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" {
+			return nil, fmt.Errorf("%q is not host:port, such as zk1:2181", addr)
+		}
+	}
+	return addrs, nil
+}
+
+func printSurvey(out io.Writer, found survey.Report) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tADDRESS\tROLE\tIMPLEMENTATION\tZXID\tLAG\tSESSIONS\tLATENCY AVG/MAX\tMAY STOP")
+	var notes string
+	for _, m := range found.Members {
+		sessions, latency, mayStop := orDash(m.Sessions), "-", "-"
+		if m.Sessions == nil && m.Connections != nil {
+			sessions = fmt.Sprint("~", *m.Connections)
+		}
+		if m.Latency != nil {
+			latency = fmt.Sprintf("%.1f/%.0f ms", m.Latency.Avg, m.Latency.Max)
+		}
+		if m.MayStop != nil {
+			mayStop = map[bool]string{true: "yes", false: "no"}[*m.MayStop]
+		}
+		fmt.Fprintln(table, strings.Join([]string{
+			orDash(m.ID), cmp.Or(plain(m.Address), "-"), m.Role, cmp.Or(strings.TrimSpace(m.Implementation+" "+m.Version), "-"),
+			cmp.Or(m.Zxid, "-"), orDash(m.Lag), sessions, latency, mayStop,
+		}, "\t"))
+		if m.Error != "" {
+			notes += plain(strings.TrimPrefix(m.Address+": "+m.Error, ": ")) + "\n"
+		}
+	}
+	fmt.Fprintf(table, "\n%s%s\n", notes, plain(found.Summary))
+	table.Flush()
+}
+
+func orDash[T any](v *T) string {
+	if v == nil {
+		return "-"
+	}
+	return fmt.Sprint(*v)
+}
+
+// plain keeps text from a server or a file from acting on a terminal or a table.
+func plain(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

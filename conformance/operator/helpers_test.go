@@ -1,0 +1,78 @@
+//go:build conformance
+
+package operator
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+func abs(t *testing.T, path string) string {
+	path, err := filepath.Abs(path)
+	harness.Check(t, err)
+	return path
+}
+
+func binary(t *testing.T) string { return abs(t, "../../bin/zabkeeper") }
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	harness.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	harness.Check(t, os.WriteFile(path, []byte(text), 0o644))
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	harness.Check(t, err)
+	return string(text)
+}
+
+// install copies files into a new directory bin, and returns that.
+func install(t *testing.T, files ...string) string {
+	bin := filepath.Join(t.TempDir(), "bin")
+	harness.Check(t, os.Mkdir(bin, 0o755))
+	// A file that this process had open for writing could be busy in a child of another test.
+	run(t, nil, append(append([]string{"cp"}, files...), bin)...).expect(t, 0, "")
+	return bin
+}
+
+// environment has nothing of the caller's but PATH.
+func environment(pairs ...string) []string {
+	return append([]string{"PATH=" + os.Getenv("PATH"), "USER=zk"}, pairs...)
+}
+
+type outcome struct {
+	status         int
+	stdout, stderr string
+}
+
+func run(t *testing.T, env []string, argv ...string) outcome {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience) // Clean-ups call this too.
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = environment(env...), &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// expect takes a pattern for all of the standard output.
+func (o outcome) expect(t *testing.T, status int, pattern string) {
+	t.Helper()
+	if o.status != status || !regexp.MustCompile(`(?s)\A`+pattern+`\z`).MatchString(o.stdout) {
+		t.Fatalf("want status %d and %q, got %d and\n%s\n%s", status, pattern, o.status, o.stdout, o.stderr)
+	}
+}
+
+func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
