@@ -68,7 +68,9 @@ function figure({ title, format, least, series }, { shown, chosen, from, to }) {
 }
 
 export function drawCharts() {
-  const to = Date.now(), from = to - $("span").value * 60_000;
+  // A short history is spread over the width, and not left in a corner of it.
+  const to = Date.now(), oldest = Math.min(samples[0]?.at ?? to, to - 60_000);
+  const from = Math.max(to - $("span").value * 60_000, oldest);
   const shown = samples.filter((sample) => sample.at >= from - 1000);
   const wanted = from + (pointer ?? 1) * (to - from);
   const distance = (sample) => Math.abs(sample.at - wanted);

@@ -50,7 +50,7 @@ function sessionRow(session, most) {
 
 export function showBusiest({ sessions, total }) {
   update($("busiest"), ...sessions.map((session) => sessionRow(session, sessions[0].rate)));
-  $("busiest").closest("table").hidden = !total;
+  $("busiest").closest(".scroll").hidden = !total;
   update($("busiest-note"), !total ? "None is connected to this server." :
     `${total > sessions.length ? `${sessions.length} of ` : ""}${whole(total)} connected to this server`);
 }
