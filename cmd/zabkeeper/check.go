@@ -44,7 +44,8 @@ The exit status is 1 if the server would not start.`,
 }
 
 func printCheck(out io.Writer, found preflight.Report) {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
 			cells[i] = plain(cells[i])
@@ -66,4 +67,7 @@ func printCheck(out io.Writer, found preflight.Report) {
 	}
 	fmt.Fprintf(table, "\n%s\n", found.Summary)
 	table.Flush()
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 const (
 	maxFileSize   = 1 << 20
+	maxEntries    = 5000
 	byteOrderMark = "\xef\xbb\xbf"
 	blanks        = " \t\f"
 )
@@ -165,6 +166,9 @@ func parseEntries(file string, text []byte) ([]entry, error) {
 		if e.key != "" {
 			entries = append(entries, e)
 			last[e.key] = e.line
+		}
+		if len(entries) > maxEntries {
+			return nil, fmt.Errorf("%s: more than %d settings, so not a configuration file", file, maxEntries)
 		}
 	}
 	return slices.DeleteFunc(entries, func(e entry) bool { return last[e.key] != e.line }), nil

@@ -12,6 +12,9 @@ func (l *loader) suggest(key string) string {
 	if noBreakSpaces().Replace(key) != key {
 		return "; it has a no-break space"
 	}
+	if strings.HasPrefix(key, ";") || strings.HasPrefix(key, "//") {
+		return "; a comment begins with #"
+	}
 	if name := l.meant(key); name != "" {
 		return "; did you mean " + name + "?"
 	}

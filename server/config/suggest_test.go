@@ -26,3 +26,11 @@ func TestAMissingSettingNamesItsTypo(t *testing.T) {
 	_, err := parseText("zoo.cfg", []byte("dataDri=a"), nil)
 	wantError(t, err, `dataDir: not set; line 1 has "dataDri"`)
 }
+
+func TestWhatIsNoZooCfg(t *testing.T) {
+	_, err := parseText("zoo.cfg", []byte(strings.Repeat("a line of a log\n", maxEntries+1)), nil)
+	wantError(t, err, "more than 5000 settings")
+	if got := parse(t, minimal+"; as in an INI file").Warnings; len(got) != 1 || !strings.HasSuffix(got[0], "a comment begins with #") {
+		t.Errorf("got %q", got)
+	}
+}

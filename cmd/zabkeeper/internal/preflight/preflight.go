@@ -5,8 +5,11 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // The states of a Resource. Only the last stops a start.
@@ -48,7 +51,10 @@ func Check(ctx context.Context, file string, flags []string, getenv func(string)
 	}
 	count := map[string]int{}
 	for _, f := range r.Settings {
-		if count[f.Verdict]++; f.Note != "" && (f.Verdict == "honoured" || f.Verdict == "no effect") {
+		count[f.Verdict]++
+		remarked := f.Note != "" && (f.Verdict == "honoured" || f.Verdict == "no effect")
+		// A copied server line whose id was not changed leaves a member out.
+		if remarked || f.Verdict == "overridden" && strings.HasPrefix(f.Setting, "server.") {
 			r.Doubts++
 		}
 	}
@@ -77,9 +83,18 @@ func identity(c *config.Config) Resource {
 	if c.Standalone {
 		return Resource{Name: "myid", Value: "-"}.with(usable, "the server is standalone")
 	}
-	role := "a voter"
+	r, role := Resource{Name: "myid", Value: fmt.Sprint(c.ID)}, "a voter"
+	owners := map[string]quorum.ServerID{}
+	for _, s := range c.Membership.Servers() {
+		for _, addr := range slices.Concat(s.QuorumAddresses(), s.ElectionAddresses()) {
+			if other, taken := owners[addr]; taken && other != s.ID {
+				return r.with(doubtful, "server.%d and server.%d both have %s", other, s.ID, addr)
+			}
+			owners[addr] = s.ID
+		}
+	}
 	if !c.Membership.IsVoter(c.ID) {
 		role = "an observer"
 	}
-	return Resource{Name: "myid", Value: fmt.Sprint(c.ID)}.with(usable, "%s; members: %d, voters: %d", role, len(c.Membership.Servers()), len(c.Membership.Voters()))
+	return r.with(usable, "%s; members: %d, voters: %d", role, len(c.Membership.Servers()), len(c.Membership.Voters()))
 }
