@@ -48,15 +48,15 @@ func (l *loader) meant(key string) (name string) {
 	}
 	typed, least := letters(key), 3
 	for _, k := range known {
-		compared := typed
+		compared, target := typed, letters(k)
 		if strings.HasSuffix(k, "*") {
-			compared = typed[:min(len(typed), len(letters(k)))]
+			compared = typed[:min(len(typed), len(target))]
 		}
 		limit := min(least, len(compared)/4+1) // A short key is near to too much.
-		if d := distance(compared, letters(k), limit); d < limit {
+		if d := distance(compared, target, limit); d < limit {
 			name, least = k, d
 		}
-		if _, ending, _ := strings.Cut(k, "."); typed != "" && letters(ending) == typed {
+		if _, ending, _ := strings.Cut(k, "."); typed != "" && strings.HasSuffix(target, typed) && letters(ending) == typed {
 			endings = append(endings, k)
 		}
 	}
