@@ -4,7 +4,6 @@
 package config
 
 import (
-	"crypto"
 	"slices"
 	"time"
 
@@ -28,6 +27,9 @@ type Config struct {
 	Storage  Storage
 	Tree     Tree
 	Auth     Auth
+	SASL     SASL
+	Secure   Secure
+	Limits   Limits
 	Ensemble Ensemble
 	Metrics  Metrics
 	Admin    Admin
@@ -97,20 +99,6 @@ type Tree struct {
 	ContainerCheckInterval time.Duration // znode.container.checkIntervalMs
 	ContainerMaxPerMinute  int           // znode.container.maxPerMinute
 	ContainerMaxNeverUsed  time.Duration // znode.container.maxNeverUsedIntervalMs; 0 is for ever.
-}
-
-// Auth holds the settings of authentication and ACLs.
-type Auth struct {
-	SkipACL       bool
-	EagerACLCheck bool // enableEagerACLCheck
-
-	DigestEnabled bool        // DigestAuthenticationProvider.enabled
-	DigestAlg     crypto.Hash // Its implementation is linked in.
-	SuperDigest   string      // A secret; empty if there is no super user.
-
-	// EnforceSchemes is empty unless enforce.auth.enabled is set. A client must
-	// then authenticate with one of them: "digest" or "ip".
-	EnforceSchemes []string
 }
 
 // Ensemble holds the settings that matter between servers.

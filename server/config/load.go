@@ -59,6 +59,7 @@ func Load(args []string, getenv func(string) string) (*Config, error) {
 	}
 	if err == nil {
 		c.Text, c.Properties = shown(text, flags)
+		c.SASL.maskPasswords(c.Properties)
 	}
 	return c, err
 }
@@ -93,6 +94,7 @@ type loader struct {
 	given    map[string]entry // The winning value, by the setting's full name.
 	members  []entry          // The membership lines of zoo.cfg itself.
 	unknown  []entry
+	flags    []entry
 	own      quorum.Server // This server's line, if it has one.
 	errs     []error
 
@@ -102,7 +104,11 @@ type loader struct {
 	prometheus              bool
 	dynamicFile             string
 	peerType                string
-	enforceAuth             bool
+	enforceAuth, fips       bool
+	sasl                    saslLoader
+	clientTLS, quorumTLS    tlsLoader
+	secureHost              string
+	securePort              int
 	adminEnabled            bool
 	adminHost               string
 	adminPort               int
@@ -115,6 +121,7 @@ func newLoader(file string) *loader {
 }
 
 func (l *loader) takeFlags(flags []entry) {
+	l.flags = flags
 	for _, e := range flags {
 		name, prefixed := strings.CutPrefix(strings.TrimPrefix(e.key, "-D"), "zookeeper.")
 		s := l.find(name)
@@ -153,7 +160,9 @@ func (l *loader) takeFile(entries []entry) {
 // finish applies the settings, and then the rules that span several of them.
 // A stage runs only if those before it found no fault.
 func (l *loader) finish() (*Config, error) {
-	for _, stage := range []func(){l.apply, l.resolveSettings, l.resolveMembership, l.resolveClientAddr} {
+	for _, stage := range []func(){
+		l.apply, l.resolveSettings, l.resolveMembership, l.resolveClientAddr, l.resolveTLS, l.resolveAuth, l.resolveSASL,
+	} {
 		if stage(); len(l.errs) > 0 {
 			return nil, errors.Join(l.errs...)
 		}

@@ -219,7 +219,7 @@ func (l *loader) resolveClientAddr() {
 	if !l.has("clientPort") {
 		if l.has("clientPortAddress") {
 			l.fail(l.at("clientPortAddress"), "needs clientPort")
-		} else if own == "" {
+		} else if own == "" && !l.has("secureClientPort") {
 			l.warn(l.at("clientPort"), "not set, here or in this server's own line, so no client can connect")
 		}
 		return

@@ -14,9 +14,9 @@ import (
 func (l *loader) resolveSettings() {
 	l.resolveStorage()
 	l.resolveTimes()
-	l.resolveAuth()
 	l.resolveWhitelist()
 	l.resolveAdmin()
+	l.resolveLimits()
 	if !l.has("jute.maxbuffer.extrasize") {
 		l.Client.MaxBufferExtra = l.Client.MaxBuffer
 	}
@@ -89,28 +89,6 @@ func (l *loader) resolveTimes() {
 	check("connectToLearnerMasterLimit", e.ConnectToLearnerMasterLimit)
 	e.ConnectToLearnerMasterLimit = cmp.Or(e.ConnectToLearnerMasterLimit, e.InitLimit)
 	e.QuorumCnxnTimeout = cmp.Or(e.QuorumCnxnTimeout, time.Duration(e.SyncLimit)*l.TickTime)
-}
-
-func (l *loader) resolveAuth() {
-	a := &l.Auth
-	if !l.enforceAuth {
-		if len(a.EnforceSchemes) > 0 {
-			l.warn(l.at("enforce.auth.schemes"), "has no effect without enforce.auth.enabled=true")
-		}
-		a.EnforceSchemes = nil
-		return
-	}
-	if len(a.EnforceSchemes) == 0 {
-		l.fail(l.at("enforce.auth.enabled"), "needs enforce.auth.schemes: digest, ip or both")
-	}
-	for _, scheme := range a.EnforceSchemes {
-		switch {
-		case scheme == "digest" && !a.DigestEnabled:
-			l.fail(l.at("enforce.auth.schemes"), "names digest, which DigestAuthenticationProvider.enabled turns off")
-		case scheme != "digest" && scheme != "ip":
-			l.fail(l.at("enforce.auth.schemes"), "ZabKeeper does not support the scheme %q; it has digest and ip", scheme)
-		}
-	}
 }
 
 func (l *loader) resolveWhitelist() {

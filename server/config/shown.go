@@ -1,17 +1,19 @@
 package config
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 const masked = "********"
 
 var (
-	secretKey = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|superdigest|credential|token$|jaas\.config`)
+	secretKey = regexp.MustCompile(`(?i)pas+w|passphrase|pwd|secret|superdigest|credential|token$|jaas\.config`)
 
 	// An old secret is often only commented out.
-	commentedSecret = regexp.MustCompile(`(?i)((?:passw|passphrase|pwd|secret|superdigest|credential|token|jaas\.config)\S*?\s*[=:\s]\s*)[^\r\n]+`)
+	commentedSecret = regexp.MustCompile(`(?i)((?:pas+w|passphrase|pwd|secret|superdigest|credential|token|jaas\.config)\S*?\s*[=:\s]\s*)[^\r\n]+`)
 )
 
 // shown returns what the admin server shows of a configuration that has loaded.
@@ -43,4 +45,19 @@ func shown(text []byte, flags []entry) (string, map[string]string) {
 		}
 	}
 	return b.String(), properties
+}
+
+// maskPasswords is for those that reach the JAAS file as a ${property} of any name.
+func (s *SASL) maskPasswords(properties map[string]string) {
+	for _, login := range []*Login{s.Server, s.QuorumServer, s.QuorumLearner} {
+		if login == nil {
+			continue
+		}
+		passwords := slices.AppendSeq([]string{login.Password}, maps.Values(login.Users))
+		for key, value := range properties {
+			if value != "" && slices.Contains(passwords, value) {
+				properties[key] = masked
+			}
+		}
+	}
 }

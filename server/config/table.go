@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -19,6 +18,7 @@ const (
 func (l *loader) table() []setting {
 	return slices.Concat(
 		l.clientSettings(), l.storageSettings(), l.treeSettings(), l.authSettings(),
+		l.saslSettings(), l.tlsSettings(), l.limitSettings(),
 		l.ensembleSettings(), l.monitoringSettings(), l.adminSettings(),
 		refusedSettings(), tuningSettings())
 }
@@ -81,32 +81,6 @@ func (l *loader) treeSettings() []setting {
 		row("znode.container.maxPerMinute", flagOnly, "10000", count(&t.ContainerMaxPerMinute, decoded, 1)),
 		row("znode.container.maxNeverUsedIntervalMs", flagOnly, "0", span(&t.ContainerMaxNeverUsed, decoded, time.Millisecond, 0)),
 	}
-}
-
-func (l *loader) authSettings() []setting {
-	a := &l.Auth
-	return []setting{
-		row("skipACL", fileOrFlag, "no", onlyWord(&a.SkipACL, "yes")),
-		row("enableEagerACLCheck", fileOrFlag, "false", boolean(&a.EagerACLCheck)),
-		row("DigestAuthenticationProvider.enabled", fileOrFlag, "true", boolean(&a.DigestEnabled)),
-		row("DigestAuthenticationProvider.digestAlg", fileOrFlag, "SHA1", digestAlg(&a.DigestAlg)),
-		row("DigestAuthenticationProvider.superDigest", fileOrFlag, "", superDigest(&a.SuperDigest)),
-		row("authProvider.*", fileOrFlag, "", l.setAuthProvider),
-		row("enforce.auth.enabled", fileOrFlag, "false", boolean(&l.enforceAuth)),
-		row("enforce.auth.schemes", fileOrFlag, "", list(&a.EnforceSchemes)),
-	}
-}
-
-func (l *loader) setAuthProvider(class string) error {
-	switch class {
-	case authPackage + "DigestAuthenticationProvider":
-		// Apache registers a class that is named, even one that is disabled.
-		l.Auth.DigestEnabled = true
-		return nil
-	case authPackage + "IPAuthenticationProvider":
-		return nil
-	}
-	return unsupported(fmt.Sprintf("the provider %q", class))(class)
 }
 
 func (l *loader) ensembleSettings() []setting {

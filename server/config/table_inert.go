@@ -17,58 +17,20 @@ func rows(c class, from source, set setter, names string) []setting {
 // refusedSettings are those that decide who may connect or what a quorum is, and
 // that ZabKeeper does not implement.
 func refusedSettings() []setting {
-	const (
-		tls      = "TLS yet"
-		sasl     = "SASL yet"
-		kerberos = "Kerberos yet"
-		peers    = "authentication between servers yet"
-	)
 	var out []setting
 	refuse := func(feature string, from source, names string, harmless ...string) {
 		out = append(out, rows(refused, from, unsupported(feature, harmless...), names)...)
 	}
-	refuse(tls, fileOnly, "secureClientPort secureClientPortAddress")
-	refuse(tls, fileOnly, "sslQuorum portUnification sslQuorumReloadCertFiles", "false")
-	refuse(tls, fileOrFlag, "client.portUnification client.certReload", "false")
-	refuse(tls, fileOrFlag, "ssl.authProvider", "x509")
-	refuse(tls, fileOrFlag, "X509AuthenticationProvider.superUser")
-	for _, prefix := range []string{"ssl.", "ssl.quorum."} {
-		both := func(names string, harmless ...string) {
-			refuse(tls, fileOrFlag, prefix+strings.ReplaceAll(names, " ", " "+prefix), harmless...)
-		}
-		both("keyStore.* trustStore.* enabledProtocols ciphersuites context.supplier.class")
-		both("protocol", "TLSv1.3", "TLSv1.2")
-		both("clientAuth", "need", "none")
-		both("crl ocsp", "false")
-		both("handshakeDetectionTimeoutMillis", "5000")
-		both("hostnameVerification", "true", "false")
-	}
-	refuse(tls, fileOrFlag, "ssl.clientHostnameVerification ssl.allowReverseDnsLookup", "false")
-	refuse(tls, fileOrFlag, "ssl.quorum.clientHostnameVerification ssl.quorum.allowReverseDnsLookup fips-mode", "true", "false")
-	refuse(tls, fileOnly, "metricsProvider.httpsPort metricsProvider.ssl.*")
-
-	refuse(sasl, flagOnly, "java.security.auth.login.config")
-	refuse(sasl, fileOrFlag, "sasl.serverconfig", "Server")
-	refuse(sasl, fileOrFlag, "sessionRequireClientSASLAuth allowSaslFailedClients", "false")
-	refuse(sasl, fileOrFlag, "superUser* SASLAuthenticationProvider.superPassword letAnySaslUserDoX")
-	refuse("the ensemble scheme yet", fileOrFlag, "ensembleAuthName")
-
-	refuse(kerberos, fileOrFlag, `kerberos.removeHostFromPrincipal kerberos.removeRealmFromPrincipal
-		kerberos.canonicalizeHostNames requireKerberosConfig`, "false")
-	refuse(kerberos, fileOrFlag, "kerberos.minReLoginTimeMs", "60000")
-	refuse(kerberos, fileOrFlag, "security.auth_to_local", "DEFAULT")
-	refuse(kerberos, fileOrFlag, "kinit server.realm")
-	refuse(kerberos, flagOnly, "java.security.krb5.conf")
-	refuse(kerberos, flagOnly, "sun.security.jgss.native", "false")
-
-	refuse(peers, fileOnly, "quorum.auth.enableSasl quorum.auth.learnerRequireSasl quorum.auth.serverRequireSasl", "false")
-	refuse(peers, fileOnly, "quorum.auth.learner.saslLoginContext", "QuorumLearner")
-	refuse(peers, fileOnly, "quorum.auth.server.saslLoginContext", "QuorumServer")
-	refuse(peers, fileOnly, "quorum.auth.kerberos.servicePrincipal", "zkquorum/localhost")
-
-	refuse("an audit log yet", fileOrFlag, "audit.enable", "false")
-	refuse("an audit log yet", fileOrFlag, "audit.impl.class", "org.apache.zookeeper.audit.Slf4jAuditLogger")
-	refuse("HTTPS on the admin port yet", fileOrFlag, "admin.portUnification admin.forceHttps admin.needClientAuth", "false")
+	refuse("revocation checks", fileOrFlag, "ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp", "false")
+	refuse("revocation checks", flagOnly, "com.sun.net.ssl.checkRevocation", "false")
+	refuse("Java classes", fileOrFlag, "ssl.context.supplier.class ssl.quorum.context.supplier.class")
+	refuse("Java classes", fileOrFlag, "ssl.authProvider", "x509")
+	refuse("Java classes", fileOrFlag, "audit.impl.class", "org.apache.zookeeper.audit.Slf4jAuditLogger")
+	refuse("TLS on the metrics port", fileOnly, "metricsProvider.httpsPort metricsProvider.ssl.*")
+	refuse("looking up the names in principals", fileOrFlag, "kerberos.canonicalizeHostNames", "false")
+	refuse("naming the realm apart from krb5.conf", fileOrFlag, "server.realm")
+	refuse("naming the realm apart from krb5.conf", flagOnly, "java.security.krb5.realm java.security.krb5.kdc")
+	refuse("the system's GSSAPI library", flagOnly, "sun.security.jgss.native", "false")
 	refuse("identities from X-Forwarded-For", fileOrFlag, "IPAuthenticationProvider.usexforwardedfor", "false")
 	refuse("oracle quorums", fileOnly, "oraclePath")
 	return out
@@ -93,7 +55,8 @@ func tuningSettings() []setting {
 			observerMaster.sizeLimit fastleader.*
 			observer.syncEnabled multiAddress.reachabilityCheck* serializeLastProcessedZxid.enabled
 			watchManagerName watcherClean* maxInProcessingDeadWatchers bitHashCacheSize
-			messageTracker.* pathStats.* jmx.log4j.* log.dir log.file
+			messageTracker.* pathStats.* jmx.log4j.* log.file
+			kinit kerberos.minReLoginTimeMs ssl.handshakeDetectionTimeoutMillis
 			client.secure clientCnxnSocket disableAutoWatchReset request.timeout sasl.client* server.principal
 			testingonly.initialZxid test.allowDiscontinuousProposals controllerPort requireClientAuthScheme`),
 		rows(tuning, fileOnly, nil, `

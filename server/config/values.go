@@ -131,6 +131,13 @@ func onlyWord(to *bool, word string) setter {
 	}
 }
 
+func text(to *string) setter {
+	return func(value string) error {
+		*to = value
+		return nil
+	}
+}
+
 func path(to *string) setter {
 	return func(value string) error {
 		if value == "" {

@@ -114,8 +114,7 @@ func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
 		}
 		if err == nil {
 			defer t.adopt(conn)()
-			// In one write, because Apache reads the address with one read.
-			_, err = conn.Write(hello.Append(nil))
+			err = t.introduce(conn, hello.Append(nil))
 		}
 		t.dialed(id, p, err)
 		if err == nil && id < t.options.ID {
@@ -146,8 +145,11 @@ func (t *Transport) dialed(id quorum.ServerID, p *electionPeer, err error) {
 	t.tidy(id, p)
 }
 
-func (t *Transport) acceptVoter(conn net.Conn) error {
+func (t *Transport) acceptVoter(conn *peerConn) error {
 	hello, err := peer.ReadHello(conn)
+	if err == nil {
+		err = t.admit(conn)
+	}
 	if err != nil {
 		return err
 	}
@@ -244,7 +246,7 @@ func (t *Transport) answers(addresses []string, wait time.Duration) bool {
 		return false
 	}
 	defer closeOnStop(t.ctx, conn)()
-	_ = conn.(*net.TCPConn).CloseWrite() // The read reports a reset.
+	_ = conn.socket().CloseWrite() // The read reports a reset.
 	_ = conn.SetReadDeadline(time.Now().Add(wait))
 	_, err = conn.Read(make([]byte, 1))
 	return !errors.Is(err, syscall.ECONNRESET)

@@ -69,6 +69,10 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 		conn, err := t.dial(l.ctx, addresses)
 		if err == nil {
 			defer t.adopt(conn)()
+			defer closeOnStop(l.ctx, conn)()
+			err = t.introduce(conn, nil)
+		}
+		if err == nil {
 			err = t.run(l, conn, t.newReader(l, conn, true))
 		}
 		t.finish(l, err)
@@ -78,7 +82,10 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 
 // acceptLearner bothers the Node only with a connection that begins as a
 // learner's does.
-func (t *Transport) acceptLearner(conn net.Conn, observerPort bool) error {
+func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
+	if err := t.admit(conn); err != nil {
+		return err
+	}
 	const maxFirstPacket = 1 << 10
 	first, err := peer.ReadPacket(jute.NewStream(io.LimitReader(conn, maxFirstPacket), maxFirstPacket))
 	if err != nil {
@@ -103,7 +110,7 @@ func (t *Transport) acceptLearner(conn net.Conn, observerPort bool) error {
 }
 
 // run reads until the link ends, and returns why it did.
-func (t *Transport) run(l *link, conn net.Conn, r *reader) error {
+func (t *Transport) run(l *link, conn *peerConn, r *reader) error {
 	defer closeOnStop(l.ctx, conn)()
 	t.running.Go(func() {
 		if err := t.write(l, conn); err != nil {
@@ -215,7 +222,7 @@ func (t *Transport) Flush() {
 	t.unsent = t.unsent[:0]
 }
 
-func (t *Transport) write(l *link, conn net.Conn) error {
+func (t *Transport) write(l *link, conn *peerConn) error {
 	var taken []chunk
 	for {
 		select {
@@ -238,7 +245,7 @@ func (t *Transport) write(l *link, conn net.Conn) error {
 			taken[i] = chunk{}
 		}
 		if closing { // The reader goes on until the other side has closed too.
-			return conn.(*net.TCPConn).CloseWrite()
+			return conn.socket().CloseWrite()
 		}
 	}
 }

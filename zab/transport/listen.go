@@ -126,7 +126,7 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 	t.countBound(kind, +1)
 	defer t.countBound(kind, -1)
 	for {
-		conn, err := socket.Accept()
+		accepted, err := socket.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -135,19 +135,26 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 			time.Sleep(acceptRetry)
 			continue
 		}
+		conn := newPeerConn(accepted, "")
 		t.awaitGreeting(conn)
 		t.running.Go(func() {
 			defer t.adopt(conn)()
 			defer t.greeted(conn)
-			serve := t.acceptVoter
-			if kind != electionPort {
-				serve = func(conn net.Conn) error { return t.acceptLearner(conn, kind == observerPort) }
-			}
-			if err := serve(conn); err != nil && !isHangUp(err) {
+			if err := t.serve(conn, kind); err != nil && !isHangUp(err) {
 				t.log.Warn().Str("port", string(kind)).Stringer("from", conn.RemoteAddr()).Err(err).Msg("closing a connection")
 			}
 		})
 	}
+}
+
+func (t *Transport) serve(conn *peerConn, kind portKind) error {
+	if err := t.unwrap(conn); err != nil {
+		return err
+	}
+	if kind == electionPort {
+		return t.acceptVoter(conn)
+	}
+	return t.acceptLearner(conn, kind == observerPort)
 }
 
 // awaitGreeting limits the connections that have not shown themselves to be a

@@ -43,7 +43,8 @@ type Options struct {
 	DialTimeout     time.Duration // 0 is no limit
 	GreetingTimeout time.Duration // for the first message of a connection
 	MaxPacketBytes  int
-	QueueBytes      int // for each link
+	QueueBytes      int   // for each link
+	Guard           Guard // nil for plain connections
 	Log             zerolog.Logger
 
 	// Sending, unless nil, is told of each batch that leaves a learner's queue.
@@ -185,14 +186,14 @@ func (t *Transport) keepAlive() time.Duration {
 }
 
 // dial tries all the addresses at once, and keeps the first that connects.
-func (t *Transport) dial(ctx context.Context, addresses []string) (net.Conn, error) {
+func (t *Transport) dial(ctx context.Context, addresses []string) (*peerConn, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("no address is known")
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type result struct {
-		conn net.Conn
+		conn *peerConn
 		err  error
 	}
 	results := make(chan result)
@@ -200,10 +201,11 @@ func (t *Transport) dial(ctx context.Context, addresses []string) (net.Conn, err
 	for _, address := range addresses {
 		go func() {
 			conn, err := dialer.DialContext(ctx, "tcp", address)
-			results <- result{conn, err}
+			host, _, _ := net.SplitHostPort(address) // The dial reports a bad one.
+			results <- result{newPeerConn(conn, host), err}
 		}()
 	}
-	var first net.Conn
+	var first *peerConn
 	var errs []error
 	for range addresses {
 		switch r := <-results; {

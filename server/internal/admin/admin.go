@@ -12,6 +12,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -45,6 +46,7 @@ type Reporter struct {
 	Replica *replica.Replica
 	Port    *cnxn.Port
 	Server  Server
+	Stores  map[string]*certs.Stores // by the prefix of their settings; nil if not in use
 	Log     zerolog.Logger
 
 	snapshots, restores limiter

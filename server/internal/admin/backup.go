@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -29,7 +30,7 @@ func (c *call) authorize() error {
 		credential = []byte(text)
 	}
 	from, _ := netip.ParseAddrPort(c.req.RemoteAddr) // The server wrote it.
-	switch err := c.Replica.AuthorizeRoot(from.Addr(), scheme, credential); {
+	switch err := c.Replica.AuthorizeRoot(from.Addr(), certs.Presented(c.req.Context()), scheme, credential); {
 	case errors.Is(err, replica.ErrNoAuth):
 		return refuse(http.StatusForbidden, "Not authorized")
 	case err != nil:

@@ -25,6 +25,7 @@ type collector struct{ *Reporter }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
+	c.collectCertificates(out)
 	for _, f := range c.facts(c.Status()) {
 		var labels []string
 		if f.Label != "" {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -19,19 +19,23 @@ type setting struct {
 	value      any
 }
 
+func portOf(addr string) int {
+	if a, err := netip.ParseAddrPort(addr); err == nil {
+		return int(a.Port())
+	}
+	return -1
+}
+
 func (r *Reporter) settings(status *metrics.Status) []setting {
-	c, id, port := r.Config, int64(0), -1
+	c, id := r.Config, int64(0)
 	if status.Ensemble {
 		id = int64(c.ID)
-	}
-	if _, text, err := net.SplitHostPort(r.Port.Addr()); err == nil {
-		port, _ = strconv.Atoi(text)
 	}
 	dataDir, logDir := r.directories()
 	dataBytes, logBytes := r.diskUse()
 	return []setting{
-		{"clientPort", "client_port", port},
-		{"secureClientPort", "", -1},
+		{"clientPort", "client_port", portOf(r.Port.Addr())},
+		{"secureClientPort", "", portOf(r.Port.SecureAddr())},
 		{"dataDir", "data_dir", dataDir},
 		{"dataDirSize", "", dataBytes},
 		{"dataLogDir", "data_log_dir", logDir},

@@ -60,8 +60,7 @@ func (c *call) serverStats() (object, error) {
 			"outstanding_requests":  s.Outstanding.Load(), "num_alive_client_connections": s.Connections.Load(),
 			"data_dir_size": dataBytes, "log_dir_size": logBytes,
 			"fsync_threshold_exceed_count": s.SlowFsyncs.Load(), "auth_failed_count": s.AuthFailed.Load(),
-			// Apache counts these two only on a port that takes both TLS and plain text.
-			"non_mtlsremote_conn_count": 0, "non_mtlslocal_conn_count": 0, "provider_null": false,
+			"non_mtlsremote_conn_count": s.PlainRemote.Load(), "non_mtlslocal_conn_count": s.PlainLocal.Load(), "provider_null": false,
 		},
 	}
 	if c.status.Mode == "leader" {
@@ -72,12 +71,13 @@ func (c *call) serverStats() (object, error) {
 
 func (c *call) stats() (object, error) {
 	fields, err := c.serverStats()
-	fields["connections"], fields["secure_connections"] = c.connectionObjects(false), []object{}
+	fields["connections"], fields["secure_connections"] = c.connectionObjects(false)
 	return fields, err
 }
 
 func (c *call) connections() (object, error) {
-	return object{"connections": c.connectionObjects(true), "secure_connections": []object{}}, nil
+	plain, secure := c.connectionObjects(true)
+	return object{"connections": plain, "secure_connections": secure}, nil
 }
 
 // socketAddress spells an IPv6 address in full, as Java does.
@@ -135,14 +135,19 @@ func (r *Reporter) connectionLines(status *metrics.Status, full bool) string {
 	return b.String() + "\n"
 }
 
-func (c *call) connectionObjects(full bool) []object {
-	all := []object{}
+func (c *call) connectionObjects(full bool) (plain, secure []object) {
+	plain, secure = []object{}, []object{}
 	for _, conn := range c.Port.Connections() {
 		o := object{
 			"remote_socket_address": socketAddress(conn.Address), "interest_ops": interestOps(&conn),
 			"outstanding_requests": conn.Outstanding, "packets_received": conn.PacketsReceived, "packets_sent": conn.PacketsSent,
 		}
-		if all = append(all, o); !full {
+		if conn.OnSecurePort {
+			secure = append(secure, o)
+		} else {
+			plain = append(plain, o)
+		}
+		if !full {
 			continue
 		}
 		o["session_id"], o["session_timeout"], o["established"] = conn.Session, conn.Timeout.Milliseconds(), conn.Established.UnixMilli()
@@ -151,7 +156,7 @@ func (c *call) connectionObjects(full bool) []object {
 		o["min_latency"], o["max_latency"] = int64(conn.Latency.Min), int64(conn.Latency.Max)
 		o["bytes_received"], o["bytes_sent"] = conn.BytesReceived, conn.BytesSent
 	}
-	return all
+	return plain, secure
 }
 
 // srst leaves the counters alone while Prometheus has them, as Apache does.

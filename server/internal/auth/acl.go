@@ -7,9 +7,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// maxExpansionBytes keeps a short request from becoming a huge txn.
-const maxExpansionBytes = 2 * maxIdentityBytes
-
 var anyone = proto.ID{Scheme: schemeWorld, ID: "anyone"}
 
 // Allows reports whether acl gives one of perms to one of ids.
@@ -21,21 +18,26 @@ func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
 		if entry.Perms&perms == 0 {
 			continue
 		}
-		if entry.ID == anyone || slices.ContainsFunc(ids, func(id proto.ID) bool { return matches(id, entry.ID) }) {
+		if entry.ID == anyone || slices.ContainsFunc(ids, func(id proto.ID) bool { return p.matches(id, entry.ID) }) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeSuper })
 }
 
-func matches(id, pattern proto.ID) bool {
-	switch {
-	case id.Scheme != pattern.Scheme:
-		return false
-	case id.Scheme == schemeIP:
-		return matchesIP(id.ID, pattern.ID)
+// AllowsAll reports whether acl gives ids every permission. What is open to all
+// is not open to one who lacks the authentication that the server demands.
+func (p *Policy) AllowsAll(ids []proto.ID, acl []proto.ACL) bool {
+	judge := *p
+	if !p.Admits(ids) {
+		judge.SkipACL, acl = false, slices.DeleteFunc(slices.Clone(acl), func(entry proto.ACL) bool { return entry.ID == anyone })
 	}
-	return equalSecrets(id.ID, pattern.ID)
+	for perm := proto.PermRead; perm <= proto.PermAdmin; perm <<= 1 {
+		if !judge.Allows(ids, acl, perm) {
+			return false
+		}
+	}
+	return true
 }
 
 // FixUp checks an ACL that ids asked for, and returns the one to store: without
@@ -63,7 +65,7 @@ func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code
 		if entry.ID.Scheme == schemeAuth {
 			expanded += size - before
 		}
-		if size > p.MaxACLBytes || expanded > maxExpansionBytes {
+		if size > p.MaxACLBytes || expanded > 2*p.maxIdentityBytes() { // Or a short request could become a huge txn.
 			return nil, proto.InvalidACL
 		}
 	}
@@ -78,20 +80,13 @@ func (p *Policy) resolve(ids []proto.ID, pattern proto.ID) ([]proto.ID, proto.Co
 	grantees, valid := []proto.ID{pattern}, false
 	switch {
 	case pattern.Scheme == schemeAuth:
-		// An address proves nothing, and super is not a name.
-		grantees = slices.DeleteFunc(slices.Clone(ids), func(id proto.ID) bool {
-			return id.Scheme == schemeIP || id.Scheme == schemeSuper
-		})
+		grantees = slices.DeleteFunc(slices.Clone(ids), func(id proto.ID) bool { return !p.proves(id.Scheme) })
 		valid = len(grantees) > 0
-	case pattern.Scheme != schemeWorld && pattern.Scheme != schemeIP && (pattern.Scheme != schemeDigest || p.DigestHash == nil):
+	case pattern.Scheme != schemeWorld && pattern.Scheme != schemeIP && !p.proves(pattern.Scheme):
 	case pattern.ID == proto.Null:
 		return nil, proto.MarshallingError
-	case pattern.Scheme == schemeIP:
-		_, valid = parseIPPattern(pattern.ID)
-	case pattern.Scheme == schemeDigest:
-		valid = strings.Count(strings.TrimRight(pattern.ID, ":"), ":") == 1
 	default:
-		valid = pattern == anyone
+		valid = isValid(pattern)
 	}
 	if !valid {
 		return nil, proto.InvalidACL

@@ -12,6 +12,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
 )
 
 const (
@@ -20,10 +21,12 @@ const (
 	schemeDigest = "digest"
 	schemeIP     = "ip"
 	schemeSuper  = "super"
+	schemeSASL   = "sasl"
+	schemeX509   = "x509"
 
-	// Identities travel with every forwarded write and multiply "auth" entries.
-	maxIdentities    = 1024
-	maxIdentityBytes = 64 << 10
+	// Identities travel with every forwarded write and multiply "auth" entries. For
+	// each that is allowed, they may have so many bytes.
+	identityBytes = 64
 )
 
 // A Policy is the authentication settings of a server.
@@ -32,7 +35,17 @@ type Policy struct {
 	DigestHash  func() hash.Hash // nil turns the digest scheme off
 	SuperDigest string
 	Required    []string // a connection needs an identity of one of these schemes, if any
-	MaxACLBytes int      // after "auth" entries are expanded
+
+	SASL, X509, Ensemble bool // those schemes are on
+	SASLNames            kerberos.Names
+	SASLSuperUsers       []string
+	AnySASLUser          string // in an ACL it stands for all of them
+	AllowFailedSASL      bool
+	X509SuperUser        string
+	EnsembleNames        []string
+
+	MaxACLBytes   int // after "auth" entries are expanded
+	MaxIdentities int
 }
 
 // Authenticate returns ids with what the credential proves, or false if the
@@ -40,6 +53,9 @@ type Policy struct {
 func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) ([]proto.ID, bool) {
 	if scheme == schemeIP {
 		return ids, true // Every connection has that identity from the start.
+	}
+	if scheme == schemeX509 { // So has one with a certificate.
+		return ids, slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeX509 })
 	}
 	if scheme != schemeDigest || p.DigestHash == nil || credential == nil {
 		return nil, false
@@ -49,12 +65,20 @@ func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) 
 	if equalSecrets(digest, p.SuperDigest) {
 		ids = with(ids, proto.ID{Scheme: schemeSuper})
 	}
-	ids = with(ids, proto.ID{Scheme: schemeDigest, ID: digest})
+	return with(ids, proto.ID{Scheme: schemeDigest, ID: digest}), true
+}
+
+// Fits reports whether a connection may have so many identities.
+func (p *Policy) Fits(ids []proto.ID) bool {
 	size := 0
 	for _, id := range ids {
 		size += len(id.ID)
 	}
-	return ids, len(ids) <= maxIdentities && size <= maxIdentityBytes
+	return len(ids) <= p.MaxIdentities && size <= p.maxIdentityBytes()
+}
+
+func (p *Policy) maxIdentityBytes() int {
+	return identityBytes * max(p.MaxIdentities, 1024)
 }
 
 func with(ids []proto.ID, id proto.ID) []proto.ID {
@@ -81,15 +105,28 @@ func (p *Policy) Admits(ids []proto.ID) bool {
 }
 
 // Users returns ids as whoAmI shows them: without the hashes.
-func Users(ids []proto.ID) []proto.ID {
+func (p *Policy) Users(ids []proto.ID) []proto.ID {
 	users := slices.Clone(ids)
 	slices.SortStableFunc(users, func(a, b proto.ID) int { return javaBucket(a) - javaBucket(b) })
 	for i, id := range users {
 		if id.Scheme == schemeDigest {
 			users[i].ID, _, _ = strings.Cut(id.ID, ":")
+		} else if id.Scheme != schemeIP && !p.proves(id.Scheme) {
+			users[i].ID = ""
 		}
 	}
 	return users
+}
+
+// Names returns ids as the audit log shows them.
+func (p *Policy) Names(ids []proto.ID) string {
+	var names []string
+	for _, user := range p.Users(ids) {
+		if user.ID != "" {
+			names = append(names, user.ID)
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // javaBucket is an identity's place in a small Java hash set. zkCli prints

@@ -79,17 +79,45 @@ func TestAuthenticate(t *testing.T) {
 
 func TestIdentitiesAreLimited(t *testing.T) {
 	var ids []proto.ID
-	for i := 1; i <= maxIdentities+1; i++ {
-		var ok bool
-		if ids, ok = newPolicy().Authenticate(ids, "digest", fmt.Append(nil, i)); ok != (i <= maxIdentities) {
-			t.Fatalf("identity %d: %v", i, ok)
+	p := &Policy{DigestHash: sha1.New, MaxIdentities: 10}
+	for i := 1; i <= 11; i++ {
+		if ids, _ = p.Authenticate(ids, "digest", fmt.Append(nil, i)); p.Fits(ids) != (i <= 10) {
+			t.Fatalf("identity %d: %v", i, p.Fits(ids))
 		}
 	}
-	longest := strings.Repeat("u", maxIdentityBytes-len(annDigest)+len("ann"))
+	longest := strings.Repeat("u", 64<<10-len(annDigest)+len("ann"))
 	for user, want := range map[string]bool{longest: true, longest + "u": false} {
-		if _, ok := newPolicy().Authenticate(nil, "digest", []byte(user)); ok != want {
-			t.Errorf("a name of %d bytes: %v", len(user), ok)
+		if ids, _ := p.Authenticate(nil, "digest", []byte(user)); p.Fits(ids) != want {
+			t.Errorf("a name of %d bytes: %v", len(user), !want)
 		}
+	}
+}
+
+func TestWhomASASLEntryAllows(t *testing.T) {
+	p := &Policy{SASL: true, AnySASLUser: "all", SASLSuperUsers: []string{"root"}}
+	for _, c := range []struct {
+		user  string
+		entry proto.ID
+		want  bool
+	}{
+		{"ann", id("sasl", "ann"), true}, {"ann", id("sasl", "bob"), false}, {"ann", id("sasl", "all"), true}, {"all", id("sasl", "ann"), false},
+		{"super", id("sasl", "bob"), true}, {"super", bob, false}, {"root", bob, true}, {"ann", id("x509", "ann"), false},
+	} {
+		if got := p.Allows(p.WithSASLUser(nil, c.user), grant(proto.PermRead, c.entry), proto.PermRead); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+	if off := (&Policy{}); off.Allows(off.WithSASLUser(nil, "ann"), grant(proto.PermRead, id("sasl", "ann")), proto.PermRead) {
+		t.Error("the scheme works without its provider")
+	}
+}
+
+func TestAnOpenRootIsNotOpenToThoseWhoAreNotAdmitted(t *testing.T) {
+	open, named := grant(proto.PermAll, anyone), grant(proto.PermAll, anyone, ann)
+	p := &Policy{Required: []string{"sasl"}, SkipACL: true}
+	got := []bool{p.AllowsAll([]proto.ID{ann}, open), p.AllowsAll([]proto.ID{ann}, named), p.AllowsAll([]proto.ID{super}, open), newPolicy().AllowsAll(nil, open)}
+	if !slices.Equal(got, []bool{false, true, true, true}) {
+		t.Errorf("got %v", got)
 	}
 }
 
@@ -209,7 +237,7 @@ func TestHashesAreHidden(t *testing.T) {
 	if got := Masked(acl); !slices.Equal(got, grant(1, id("digest", "ann:x"), id("digest", ":x"), v6, super)) {
 		t.Errorf("Masked gave %v", got)
 	}
-	if got := Users(ids); !slices.Equal(got, []proto.ID{super, id("digest", "ann"), id("digest", ""), v6}) {
+	if got := newPolicy().Users(ids); !slices.Equal(got, []proto.ID{super, id("digest", "ann"), id("digest", ""), v6}) {
 		t.Errorf("Users gave %v", got)
 	}
 	if acl[0].ID != ann || ids[0] != ann {

@@ -18,6 +18,13 @@ const (
 	// maxUnsent is the backlog of replies at which a connection stops being read.
 	maxUnsent = 256 << 10
 
+	// tightUnsent takes its place while all connections together hold much.
+	tightUnsent = 4 << 10
+
+	// No more of a request beyond largeRequest is read while the replica has too much.
+	largeRequest  = 128 << 10
+	overfullRetry = 5 * time.Millisecond
+
 	// linger is how long a closing connection has to take its last replies.
 	linger = 2 * time.Second
 )
@@ -27,27 +34,32 @@ const (
 type conn struct {
 	port    *Port
 	socket  *net.TCPConn
+	stream  io.Writer // the socket, or TLS on it
 	address netip.AddrPort
 	client  *replica.Client
 	input   input
 
-	established time.Time
-	asking      atomic.Bool // it has sent a four-letter word
+	onSecurePort bool
+	established  time.Time
+	asking       atomic.Bool // it has sent a four-letter word
 
 	greeted   bool
+	heldInput int           // as charged to the outbox's account
 	progress  chan struct{} // something that the reader may wait for has happened
 	interrupt sync.Once
 
 	since time.Duration // when the requests since the last handOver were read
 }
 
-func newConn(p *Port, socket *net.TCPConn) *conn {
+func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 	address := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	c := &conn{
-		port: p, socket: socket, progress: make(chan struct{}, 1), established: time.Now(),
+		port: p, socket: socket, stream: socket, onSecurePort: onSecurePort,
+		progress: make(chan struct{}, 1), established: time.Now(),
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
 	c.client = p.Replica.NewClient(c.address, c.wake)
+	c.client.Outbox.Account.Budget = &p.budget
 	return c
 }
 
@@ -120,10 +132,10 @@ func (c *conn) countSent(packets int) {
 func (c *conn) Write(b []byte) (written int, err error) {
 	c.client.Traffic.BytesSent.Add(int64(len(b)))
 	if c.client.Outbox.Unsent() <= maxUnsent {
-		return c.socket.Write(b)
+		return c.stream.Write(b)
 	}
 	for chunk := range slices.Chunk(b, maxUnsent) {
-		n, err := c.socket.Write(chunk)
+		n, err := c.stream.Write(chunk)
 		if written += n; err != nil {
 			return written, err
 		}
@@ -137,13 +149,35 @@ func (c *conn) serve() {
 	_ = c.socket.SetKeepAlive(c.port.settings.KeepAlive)
 	_ = c.socket.SetDeadline(time.Now().Add(c.port.settings.SessionlessTimeout))
 
-	if err := c.read(); err != nil {
-		c.port.Log.Warn().Stringer("client", c.address).Err(err).Msg("closing a connection")
+	err := c.attach()
+	if err == nil {
+		err = c.read()
 	}
+	c.report(err)
 	c.handOver()
 	c.client.Outbox.Close()
+	c.input.partial = nil
+	c.holdInput(0)
+	c.client.ForgetWatches()
 	c.port.Post(func() { c.port.Replica.Disconnect(c.client) })
 	c.finish()
+}
+
+// report says why a connection has ended, unless the server has ended it.
+func (c *conn) report(err error) {
+	switch {
+	case err == nil || c.client.Outbox.Closed():
+		return
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.port.Stats.SessionlessExpired.Add(1)
+		err = errors.New("no handshake within nio.sessionlessCnxnTimeout")
+	case isHangUp(err):
+		if !c.client.Finished() {
+			c.port.Stats.ConnectionsDropped.Add(1)
+		}
+		return
+	}
+	c.port.Log.Warn().Stringer("client", c.address).Err(err).Msg("closing a connection")
 }
 
 // finish writes what is queued, and closes. Closing with unread input would
@@ -154,33 +188,29 @@ func (c *conn) finish() {
 		<-c.progress
 	}
 	if mayLinger := c.port.uncount(c); mayLinger {
-		_ = c.socket.CloseWrite()
+		c.closeWrite()
 		_ = c.socket.SetReadDeadline(time.Now().Add(linger))
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
 	_ = c.socket.Close()
 }
 
-// read serves until the connection ends, and returns the client's fault, if any.
+// read serves until the connection ends.
 func (c *conn) read() error {
-	if err := c.input.attach(c.socket); err != nil {
-		return err
-	}
 	for c.await(c.mayRead) {
-		data, err := c.input.read()
-		if errors.Is(err, os.ErrDeadlineExceeded) && !c.client.Outbox.Closed() {
-			c.port.Stats.SessionlessExpired.Add(1)
-			return errors.New("no handshake in time")
+		if len(c.input.partial) > largeRequest && c.port.Replica.Overfull() {
+			c.client.Touch(c.port.Now())
+			time.Sleep(overfullRetry) // It may have nothing pending, and then nothing would wake it.
+			continue
 		}
+		data, err := c.input.read()
 		if err != nil {
-			if !c.client.Outbox.Closed() && !c.client.Finished() {
-				c.port.Stats.ConnectionsDropped.Add(1)
-			}
-			return nil
+			return err
 		}
 		c.since = c.port.Now()
 		rest, err := c.receive(data)
 		c.input.keep(rest)
+		c.holdInput(0)
 		if err != nil {
 			return err
 		}
@@ -193,7 +223,16 @@ func (c *conn) read() error {
 	return nil
 }
 
-func (c *conn) mayRead() bool { return c.client.Outbox.Unsent() <= maxUnsent && !c.client.Throttled() }
+func (c *conn) holdInput(besides int) {
+	c.client.Outbox.Account.Resize(&c.heldInput, cap(c.input.partial)+besides)
+}
+
+func (c *conn) hasRoom() bool {
+	unsent := c.client.Outbox.Unsent()
+	return unsent <= tightUnsent || unsent <= maxUnsent && !c.port.budget.Tight()
+}
+
+func (c *conn) mayRead() bool { return c.hasRoom() && !c.client.Throttled() }
 
 // receive handles the whole frames in data, and returns the rest.
 func (c *conn) receive(data []byte) ([]byte, error) {
@@ -222,6 +261,7 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			return nil, err
 		}
 		if data = rest; !c.mayReceive() {
+			c.holdInput(len(scratch{}))
 			c.handOver()
 			c.flush()
 			if !c.await(c.mayReceive) {
@@ -239,11 +279,11 @@ func (c *conn) answerWord(answer func() string) {
 	c.handOver()
 	text := answer()
 	c.countSent(1)
-	_, _ = io.WriteString(c.socket, text)
+	_, _ = io.WriteString(c.stream, text)
 	c.client.Outbox.Close()
 }
 
-func (c *conn) mayReceive() bool { return c.client.Outbox.Unsent() <= maxUnsent && !c.client.Joining() }
+func (c *conn) mayReceive() bool { return c.hasRoom() && !c.client.Joining() }
 
 // handOver gives the replica the requests that could not be answered here.
 func (c *conn) handOver() {

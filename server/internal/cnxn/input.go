@@ -28,6 +28,10 @@ type input struct {
 	n       int
 	err     error
 	partial []byte
+
+	// TLS cannot say when there is something to read, so it has a buffer of its own.
+	stream io.Reader
+	own    []byte
 }
 
 func (in *input) attach(socket *net.TCPConn) (err error) {
@@ -35,6 +39,8 @@ func (in *input) attach(socket *net.TCPConn) (err error) {
 	in.raw, err = socket.SyscallConn()
 	return err
 }
+
+func (in *input) attachStream(stream io.Reader) { in.stream, in.own = stream, make([]byte, 4<<10) }
 
 func (in *input) try(fd uintptr) (done bool) {
 	in.scratch = scratchPool.Get().(*scratch)
@@ -48,13 +54,28 @@ func (in *input) try(fd uintptr) (done bool) {
 }
 
 func (in *input) release() {
-	scratchPool.Put(in.scratch)
-	in.scratch = nil
+	if in.scratch != nil {
+		scratchPool.Put(in.scratch)
+		in.scratch = nil
+	}
 }
 
 // read waits for more bytes, and returns them behind those that were kept. They
 // are valid until keep.
 func (in *input) read() ([]byte, error) {
+	fresh, err := in.fill()
+	if err != nil || in.partial == nil {
+		return fresh, err
+	}
+	in.partial = append(in.partial, fresh...)
+	return in.partial, nil
+}
+
+func (in *input) fill() ([]byte, error) {
+	if in.stream != nil {
+		n, err := io.ReadAtLeast(in.stream, in.own, 1)
+		return in.own[:n], err
+	}
 	switch err := in.raw.Read(in.tryRead); {
 	case err != nil:
 		return nil, err
@@ -62,11 +83,8 @@ func (in *input) read() ([]byte, error) {
 		return nil, in.err
 	case in.n == 0:
 		return nil, io.EOF
-	case in.partial == nil:
-		return in.scratch[:in.n], nil
 	}
-	in.partial = append(in.partial, in.scratch[:in.n]...)
-	return in.partial, nil
+	return in.scratch[:in.n], nil
 }
 
 // keep saves the end of what read returned for the next call.

@@ -20,6 +20,7 @@ func (p *Port) Connections() (all []metrics.Connection) {
 	for _, c := range p.open() {
 		d := c.client.Traffic.Describe()
 		d.Address, d.Established, d.Outstanding = c.address, c.established, c.client.Pending()
+		d.OnSecurePort = c.onSecurePort
 		d.Reading = !c.asking.Load() && c.mayRead()
 		all = append(all, d)
 	}

@@ -16,7 +16,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
@@ -37,6 +39,10 @@ type Options struct {
 	Log     zerolog.Logger
 	Stats   *metrics.Stats
 
+	Secure         config.Secure
+	Stores         *certs.Stores // nil without TLS
+	MaxQueuedBytes int64
+
 	// Word looks at a connection's first bytes. The answer to a known word is nil
 	// until all that belongs to it has come.
 	Word func(input []byte) (answer func() string, known bool)
@@ -47,6 +53,8 @@ type Port struct {
 	Options
 	settings   config.Client
 	maxSockets int
+	secure     *net.TCPListener // nil if there is none
+	budget     outbox.Budget
 	running    sync.WaitGroup
 	stopped    context.Context
 	stop       context.CancelFunc
@@ -115,7 +123,12 @@ func (p *Port) Addr() string {
 
 // Serve starts accepting connections.
 func (p *Port) Serve(o Options) {
-	p.Options = o
+	p.Options, p.Log = o, o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}) // Clients cause most lines.
+	p.budget.Limit, p.budget.Exceeded = o.MaxQueuedBytes, make(chan struct{}, 1)
+	p.running.Go(p.shed)
+	if p.secure != nil {
+		p.running.Go(func() { p.accept(p.secure) })
+	}
 	if p.listener != nil {
 		p.acceptOn(p.listener)
 	} else if p.settings.Addr != "" {
@@ -194,7 +207,7 @@ func (p *Port) accept(listener *net.TCPListener) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		c := newConn(p, socket)
+		c := newConn(p, socket, listener == p.secure)
 		if err := p.admit(c); err != nil {
 			p.Stats.ConnectionsRejected.Add(1)
 			log.Warn().Stringer("client", c.address).Err(err).Msg("refusing a connection")
@@ -247,9 +260,7 @@ func (p *Port) CloseConnections() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c := range p.conns {
-		c.client.Outbox.Close()
-		_ = c.socket.Close()
-		c.signal()
+		c.cut()
 	}
 }
 
@@ -258,8 +269,10 @@ func (p *Port) CloseConnections() {
 func (p *Port) Close() {
 	p.mu.Lock()
 	p.stop()
-	if p.listener != nil {
-		_ = p.listener.Close()
+	for _, listener := range []*net.TCPListener{p.listener, p.secure} {
+		if listener != nil {
+			_ = listener.Close()
+		}
 	}
 	for c := range p.conns {
 		c.client.Outbox.Close()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
@@ -154,6 +155,7 @@ func (s *Stats) requestFacts() []Fact {
 		single("updatelatency", Percentiles, Sample{Totals: updates}, "That time for writes and handshakes, in ms"),
 		gauge("num_alive_connections", s.Connections.Load(), "Open client connections"),
 		gauge("outstanding_requests", s.Outstanding.Load(), "Requests read and not yet answered"),
+		gauge("outstanding_tls_handshake", s.TLSHandshakes.Load(), "TLS handshakes of clients under way"),
 		gauge("auth_failed_count", s.AuthFailed.Load(), "Failed attempts to authenticate"),
 		gauge("packets_received", served.PacketsReceived, "Frames and words read from clients"),
 		gauge("packets_sent", served.PacketsSent, "Frames and answers written to clients"),
@@ -239,6 +241,13 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 	s.fsyncMu.Lock()
 	fsyncs := s.fsyncs
 	s.fsyncMu.Unlock()
+	var refusals []Sample
+	for limit, count := range map[string]*atomic.Int64{
+		"maxQueuedBytes": &s.OverQueuedBytes, "maxQueuedBytesPerClient": &s.OverClientBytes, "maxReplyBytes": &s.OverReplyBytes,
+		"maxWatchesPerClient": &s.OverWatches, "maxIdentities": &s.OverIdentities, "maxPathDepth": &s.OverPathDepth,
+	} {
+		refusals = append(refusals, Sample{Key: limit, Value: float64(count.Load())})
+	}
 	var stall time.Duration
 	if since := s.DiskBusySince.Load(); since != 0 {
 		stall = max(status.Uptime-time.Duration(since), 0)
@@ -250,6 +259,7 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 		{"zabkeeper_follower_lag_txns", "Committed txns that a connected follower has not acknowledged; only on a leader", Gauge, "follower", lags},
 		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: stall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
 		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", around.FreeBytes},
+		{"zabkeeper_limit_refusals_total", "Requests refused and connections closed at one of ZabKeeper's own limits", Counter, "limit", refusals},
 		single("zabkeeper_damaged", Gauge, Sample{Value: bit(status.Peer.Damaged)}, "1 while this member lacks its data, and does not count in a quorum"),
 	}
 }

@@ -187,12 +187,13 @@ type History struct {
 
 // A Connection is a client's connection at one moment.
 type Connection struct {
-	Address     netip.AddrPort
-	Established time.Time
-	Reading     bool
-	Outstanding int
-	Session     proto.SessionID // 0 before the handshake
-	Timeout     time.Duration
+	Address      netip.AddrPort
+	Established  time.Time
+	OnSecurePort bool
+	Reading      bool
+	Outstanding  int
+	Session      proto.SessionID // 0 before the handshake
+	Timeout      time.Duration
 	History
 }
 

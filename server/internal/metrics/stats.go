@@ -22,6 +22,13 @@ type Stats struct {
 	StaleRequests, StaleReplies, ThrottleWaits, WatchBytes      atomic.Int64
 	PendingSessions                                             Summary
 
+	// Security and limits.
+	TLSHandshakes, FailedHandshakes                      atomic.Int64
+	PlainLocal, PlainRemote, InsecureAdmin               atomic.Int64
+	EnsembleMatched, EnsembleMismatched, EnsembleSkipped atomic.Int64
+	OverQueuedBytes, OverClientBytes, OverReplyBytes     atomic.Int64
+	OverWatches, OverIdentities, OverPathDepth           atomic.Int64
+
 	// The tree.
 	DigestMismatches                   atomic.Int64
 	Watchers                           [4]Summary // by the type of event, less 1

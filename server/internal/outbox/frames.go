@@ -31,6 +31,7 @@ type Frames struct {
 	references []reference
 	referred   int64 // their total size
 	count      int
+	charged    int // to the Account
 }
 
 // A reference stands before Buf[at], and is either data or names.
@@ -70,6 +71,14 @@ func (f *Frames) refer(r reference) {
 func (f *Frames) size() int64 { return int64(len(f.Buf)) + f.referred }
 
 func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize }
+
+// capacity is what the frames hold until they are written.
+func (f *Frames) capacity() int {
+	if len(f.references) == 0 {
+		return cap(f.Buf)
+	}
+	return cap(f.Buf) + cap(f.references)*referenceSize + writeChunk
+}
 
 // truncate drops all from Buf[start] on. A reference at start stays: it ends the
 // frame before.

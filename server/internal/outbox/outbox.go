@@ -12,6 +12,8 @@ import (
 
 // An Outbox holds no buffer while it is empty.
 type Outbox struct {
+	Account Account
+
 	mu       sync.Mutex
 	queue    *Frames // nil when empty
 	start    int     // of the frame being built
@@ -46,6 +48,7 @@ func (o *Outbox) End() (memory int) {
 	binary.BigEndian.PutUint32(f.Buf[o.start:], uint32(length))
 	f.count++
 	o.unsent.Add(length + 4)
+	o.Account.Resize(&f.charged, f.capacity())
 	return f.memory()
 }
 
@@ -94,6 +97,7 @@ func (o *Outbox) Drain(w io.Writer) (frames int, more bool) {
 		o.Close()
 	}
 	o.unsent.Add(-f.size())
+	o.Account.Resize(&f.charged, 0)
 	f.release()
 
 	o.mu.Lock()

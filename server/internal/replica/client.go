@@ -13,10 +13,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
+	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 )
-
-// maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
-const maxOutstandingBytes = 32 << 20
 
 // A Client is one connection. Its exported methods are for that connection's
 // goroutine.
@@ -42,6 +40,7 @@ type Client struct {
 	batch    Batch
 	greeted  bool // the handshake has been read
 	joined   bool // and answered
+	sasl     *sasl.Acceptor
 	finished bool // the request that ends the connection has been read
 
 	// These belong to the replica's owner.
@@ -57,8 +56,7 @@ type Client struct {
 // Outbox has changed, or requests have been answered; wake must not wait.
 func (r *Replica) NewClient(address netip.AddrPort, wake func()) *Client {
 	c := &Client{replica: r, address: address, wake: wake}
-	ids := auth.Initial(address.Addr())
-	c.ids.Store(&ids)
+	c.setIDs(auth.Initial(address.Addr()))
 	return c
 }
 
@@ -86,6 +84,7 @@ type cannedReply struct {
 	zxid  proto.Zxid
 	code  proto.Code
 	close bool
+	token []byte // of SASL
 }
 
 // lastApplied, as the zxid of a cannedReply, is filled in when its turn comes.
@@ -135,7 +134,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 	if q.Op != proto.OpAuth && q.Op != proto.OpSASL {
 		c.Touch(now)
 	}
-	if q.isLocal() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
+	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
 		c.replica.mu.RLock()
 		defer c.replica.mu.RUnlock()
 		c.replica.answer(&q)
@@ -196,7 +195,11 @@ func (c *Client) decode(q *request, frame []byte) error {
 		if err != nil {
 			return fmt.Errorf("malformed request of type %d: %w", op, err)
 		}
-		c.authenticate(q)
+		if op == proto.OpSASL {
+			c.stepSASL(q)
+		} else {
+			c.authenticate(q)
+		}
 	case !c.replica.options.Auth.Admits(q.ids):
 		c.refuse(q, 0, proto.SessionClosedRequireAuth, "the client has not authenticated")
 	case errors.Is(err, proto.ErrUnknownOp):
@@ -205,30 +208,19 @@ func (c *Client) decode(q *request, frame []byte) error {
 		// It fails in its turn, and the connection goes on.
 	case op == proto.OpCloseSession:
 		c.finished = true
+	case op.IsWrite() && c.replica.createsTooDeep(&q.Request):
+		q.canned = &cannedReply{zxid: lastApplied, code: proto.BadArguments}
+		c.overLimit(&c.replica.stats.OverPathDepth, "refusing a create: its path is over zabkeeper.maxPathDepth")
 	case op.IsWrite() && c.replica.options.EagerACLCheck:
 		c.checkEagerly(q)
 	}
 	return nil
 }
 
-func (c *Client) authenticate(q *request) {
-	q.canned = &cannedReply{}
-	if q.Op == proto.OpSASL {
-		return // A server without SASL says so with a null token.
-	}
-	ids, ok := c.replica.options.Auth.Authenticate(q.ids, q.Path, q.Data)
-	if !ok {
-		c.replica.stats.AuthFailed.Add(1)
-		c.refuse(q, 0, proto.AuthFailed, "authentication failed")
-		return
-	}
-	c.ids.Store(&ids)
-}
-
 // refuse makes q the connection's last request.
 func (c *Client) refuse(q *request, zxid proto.Zxid, code proto.Code, cause string) {
-	q.canned, c.finished = &cannedReply{zxid, code, true}, true
-	c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).Int32("opcode", int32(q.Op)).
+	q.canned, c.finished = &cannedReply{zxid: zxid, code: code, close: true}, true
+	c.replica.clientLog.Warn().Stringer("client", c.address).Stringer("session", c.session).Int32("opcode", int32(q.Op)).
 		Msg("closing a connection: " + cause)
 }
 
@@ -261,12 +253,4 @@ func (c *Client) Joining() bool {
 		c.joined = c.batch.count == 0 && c.pending.Load() == 0
 	}
 	return c.greeted && !c.joined
-}
-
-// Throttled reports whether the connection should stop reading for now. As in
-// Apache, one with nothing outstanding is never held up by the others.
-func (c *Client) Throttled() bool {
-	r := c.replica
-	return c.pending.Load() > 0 &&
-		(r.stats.Outstanding.Load() > int64(r.options.OutstandingLimit) || r.outstandingBytes.Load() > maxOutstandingBytes)
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"crypto/x509"
 	"iter"
 	"net/netip"
 	"slices"
@@ -19,11 +20,13 @@ import (
 const ephemeralsPerHold = 256
 
 // AuthorizeRoot returns ErrAuthFailed or ErrNoAuth unless the one identity that
-// is presented has every permission on the root.
-func (r *Replica) AuthorizeRoot(address netip.Addr, scheme string, credential []byte) error {
+// is presented has every permission on the root. cert may be nil.
+func (r *Replica) AuthorizeRoot(address netip.Addr, cert *x509.Certificate, scheme string, credential []byte) error {
 	var ids []proto.ID
 	if scheme == "ip" {
 		ids = auth.Initial(address)
+	} else if scheme == "x509" && cert != nil {
+		ids = r.options.Auth.WithCertificate(nil, cert)
 	}
 	ids, ok := r.options.Auth.Authenticate(ids, scheme, credential)
 	if !ok {
@@ -34,10 +37,8 @@ func (r *Replica) AuthorizeRoot(address netip.Addr, scheme string, credential []
 	root, _ := r.tree().Get("/")
 	acl := root.ACL()
 	r.mu.RUnlock()
-	for perm := proto.PermRead; perm <= proto.PermAdmin; perm <<= 1 {
-		if !r.options.Auth.Allows(ids, acl, perm) {
-			return ErrNoAuth
-		}
+	if !r.options.Auth.AllowsAll(ids, acl) {
+		return ErrNoAuth
 	}
 	return nil
 }

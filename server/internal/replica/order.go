@@ -36,6 +36,9 @@ func (r *Replica) submit(q *request) {
 	if !q.isLocal() {
 		q.canned = r.settleHere(q)
 	}
+	if q.canned != nil && q.canned.code != proto.OK && q.Op.IsWrite() {
+		r.auditWrite(q, nil)
+	}
 	r.enqueue(q)
 	switch {
 	case c.moved.Load() && !q.Op.IsWrite():
@@ -55,7 +58,7 @@ func (r *Replica) submit(q *request) {
 func (r *Replica) settleHere(q *request) *cannedReply {
 	switch {
 	case q.Op == proto.OpCloseSession && r.sessions.closeLocal(q.client.session):
-		return &cannedReply{lastApplied, proto.OK, true}
+		return &cannedReply{zxid: lastApplied, close: true}
 	case r.mode == readOnly:
 		return &cannedReply{zxid: lastApplied, code: proto.NotReadOnly}
 	case r.leader != nil:
@@ -142,9 +145,11 @@ func (r *Replica) apply(t zab.Txn) {
 		r.notify(t.Zxid, event)
 	}
 	if r.writes.len() > 0 && r.writes.peek().isAnsweredBy(x) {
+		r.auditWrite(r.writes.peek(), x)
 		r.committed(r.writes.pop())
 	}
 	if x.Type == proto.OpCloseSession {
+		r.auditClose()
 		r.sessionClosed(x.Session)
 	}
 }

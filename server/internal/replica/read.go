@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
@@ -30,11 +31,9 @@ func (r *Replica) read(f *outbox.Frames, q *request) proto.Code {
 	case proto.OpGetEphemerals:
 		r.getEphemerals(f, q)
 	case proto.OpWhoAmI:
-		f.Buf = proto.AppendIDs(f.Buf, auth.Users(q.ids))
+		f.Buf = proto.AppendIDs(f.Buf, r.options.Auth.Users(q.ids))
 	case proto.OpSync:
 		f.Buf = proto.AppendText(f.Buf, q.Path)
-	case proto.OpSASL:
-		f.Buf = jute.AppendBuffer(f.Buf, nil)
 	}
 	return proto.OK
 }
@@ -64,7 +63,7 @@ func (r *Replica) exists(f *outbox.Frames, q *request) proto.Code {
 	}
 	n, code := r.lookUp(r.options.Auth, q.Path, q.ids, proto.PermRead)
 	if q.Watch && (code == proto.OK || code == proto.NoNode) {
-		r.watches.Add(q.client, q.Path, watch.Data)
+		code = cmp.Or(q.client.watch(q.Path, watch.Data), code)
 	}
 	if code == proto.OK {
 		q.noteRead(q.Path, 0)
@@ -87,12 +86,12 @@ func (r *Replica) get(f *outbox.Frames, q *request) proto.Code {
 		return proto.OK
 	}
 	if q.Watch && q.Op == proto.OpGetData {
-		r.watches.Add(q.client, q.Path, watch.Data)
+		code = q.client.watch(q.Path, watch.Data)
 	} else if q.Watch {
-		r.watches.Add(q.client, q.Path, watch.Child)
+		code = q.client.watch(q.Path, watch.Child)
 	}
 	q.noteRead(q.Path, appendNode(f, q.Op, n))
-	return proto.OK
+	return code
 }
 
 // appendNode returns the length of the data, or of the names.
@@ -158,7 +157,7 @@ func (r *Replica) multiRead(f *outbox.Frames, q *request) proto.Code {
 			continue
 		}
 		f.Buf = proto.AppendMultiResult(f.Buf, part.Op)
-		if q.noteRead(part.Path, appendNode(f, part.Op, n)); q.client.Outbox.Length() > maxReplyBytes {
+		if q.noteRead(part.Path, appendNode(f, part.Op, n)); !q.client.replyFits() {
 			return proto.MarshallingError
 		}
 	}

@@ -18,8 +18,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -27,8 +29,13 @@ import (
 
 // Options are the settings of a Replica.
 type Options struct {
-	Zab  zab.Options
-	Auth *auth.Policy
+	Zab    zab.Options
+	Auth   *auth.Policy
+	SASL   *sasl.Server // nil without it
+	Limits config.Limits
+
+	Audit     func(lines []byte) // nil without an audit log
+	AuditUser string
 
 	Tick                                 time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration
@@ -55,10 +62,11 @@ type Options struct {
 
 // A Replica is one server's copy of the state, with its clients.
 type Replica struct {
-	options Options
-	log     zerolog.Logger
-	stats   *metrics.Stats
-	watches *watch.Table[*Client]
+	options   Options
+	log       zerolog.Logger
+	clientLog zerolog.Logger // for what a client can cause at will
+	stats     *metrics.Stats
+	watches   *watch.Table[*Client]
 
 	outstandingBytes atomic.Int64
 
@@ -91,6 +99,7 @@ type Replica struct {
 	woken     []*Client
 	fired     []*Client
 	inspected txn.Txn
+	audited   []byte
 	meter     meter
 	spare     []zab.LearnerStatus
 }
@@ -99,8 +108,9 @@ type Replica struct {
 // standalone one needs no network.
 func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
 	r := &Replica{
-		options: o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
-		watches: watch.NewTable[*Client](), clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
+		clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}),
+		options:   o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
+		watches: watch.NewTable[*Client](o.Limits.WatchesPerClient), clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
 	}
 	r.node = zab.NewNode(o.Zab, recovered, meteredDisk{disk, r}, network, (*machine)(r))
 	return r
@@ -121,6 +131,7 @@ func (r *Replica) End() time.Duration {
 	r.runTimers()
 	deadline := min(r.node.Flush(), r.nextTimer())
 	r.publishStatus()
+	r.flushAudit()
 	if len(r.woken) > 0 {
 		r.stats.PendingSessions.Add(float64(r.waiting), 1)
 	}

@@ -6,25 +6,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-const (
-	// A connection stops being read long before its outbox takes this much.
-	// Only what cannot be held back gets it that far: events, and the reads that
-	// waited for a write.
-	maxOutboxMemory = 64 << 20
-
-	// maxReplyBytes keeps a multiRead's length within a frame's 31 bits.
-	maxReplyBytes = 1 << 30
-)
-
-// endFrame completes the frame begun in the outbox.
-func (c *Client) endFrame() {
-	if c.Outbox.End() > maxOutboxMemory {
-		c.Outbox.Close()
-		c.replica.log.Warn().Stringer("client", c.address).Stringer("session", c.session).
-			Msg("closing a connection: over 64 MiB of replies and events wait for the client to read them")
-	}
-}
-
 // answer replies to a request that needs no txn. The tree must not change
 // meanwhile: reading it, setting the watch and queueing the reply are one step.
 func (r *Replica) answer(q *request) {
@@ -46,15 +27,22 @@ func (r *Replica) answer(q *request) {
 	}
 	f := c.Outbox.Begin()
 	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
-	if code == proto.OK {
-		if code = r.read(f, q); code != proto.OK {
+	if q.Op == proto.OpSASL {
+		f.Buf = jute.AppendBuffer(f.Buf, q.canned.token) // Java reads one even after an error.
+	} else if code == proto.OK {
+		if code = r.read(f, q); !c.replyFits() {
+			code = proto.MarshallingError
+			c.overLimit(&r.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
+		}
+		if code != proto.OK {
 			c.Outbox.Restart()
 			f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
 		}
 	}
 	q.replied(xid, zxid)
 	c.endFrame()
-	if q.canned != nil && q.canned.close {
+	// Clients do not look at the result of setWatches, and would wait for ever.
+	if q.canned != nil && q.canned.close || q.Watches != nil && code == proto.BadArguments {
 		c.Outbox.Close()
 	}
 }

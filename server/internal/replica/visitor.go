@@ -31,7 +31,7 @@ func (r *Replica) Visit(address netip.Addr, credentials []string) (Visitor, erro
 	ids := auth.Initial(address)
 	for _, credential := range credentials {
 		var ok bool
-		if ids, ok = r.options.Auth.Authenticate(ids, "digest", []byte(credential)); !ok {
+		if ids, ok = r.options.Auth.Authenticate(ids, "digest", []byte(credential)); !ok || !r.options.Auth.Fits(ids) {
 			r.stats.AuthFailed.Add(1)
 			return Visitor{}, ErrAuthFailed
 		}

@@ -35,8 +35,7 @@ func (r *Replica) addWatch(q *request) proto.Code {
 	if q.Kind < 0 || int(q.Kind) >= len(modes) {
 		return proto.MarshallingError
 	}
-	r.watches.Add(q.client, q.Path, modes[q.Kind])
-	return proto.OK
+	return q.client.watch(q.Path, modes[q.Kind])
 }
 
 // findWatches handles checkWatches and removeWatches.
@@ -87,10 +86,10 @@ func (r *Replica) setWatches(c *Client, w *proto.SetWatches) proto.Code {
 					event = none
 				}
 			}
-			if event == none {
-				r.watches.Add(c, path, list.kind)
-			} else {
+			if event != none {
 				r.stats.WatchBytes.Add(c.sendEvent(-1, event, path))
+			} else if code := c.watch(path, list.kind); code != proto.OK {
+				return code
 			}
 		}
 	}

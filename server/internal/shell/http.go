@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 )
 
 const (
@@ -61,11 +62,14 @@ func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first htt
 	if err != nil {
 		return err
 	}
+	if p == &s.admin {
+		listener = s.secureAdmin(listener)
+	}
 	p.route(first)
 	p.localOnly = s.config.File == "" && listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	p.addr, p.server = listener.Addr(), http.Server{
 		Handler: p, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaderBytes,
-		ConnState: limitConnections(maxHTTPConnections), ErrorLog: stdlog.New(s.peerLog, "", 0),
+		ConnState: limitConnections(maxHTTPConnections), ConnContext: certs.WithConn, ErrorLog: stdlog.New(s.peerLog, "", 0),
 	}
 	s.running.Go(func() { _ = p.server.Serve(listener) })
 	return nil

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
-	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -63,15 +62,6 @@ func (s *Server) diskOptions() disk.Options {
 	return o
 }
 
-func (s *Server) authPolicy() *auth.Policy {
-	c := &s.config.Auth
-	p := &auth.Policy{SkipACL: c.SkipACL, SuperDigest: c.SuperDigest, Required: c.EnforceSchemes, MaxACLBytes: s.maxRecord()}
-	if c.DigestEnabled {
-		p.DigestHash = c.DigestAlg.New
-	}
-	return p
-}
-
 func (s *Server) ticks(n int) time.Duration { return time.Duration(n) * s.config.TickTime }
 
 func (s *Server) zabOptions() zab.Options {
@@ -92,7 +82,7 @@ func (s *Server) transportOptions() transport.Options {
 		ID: s.config.ID, ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
 		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
-		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Log: s.peerLog,
+		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Guard: s.guard, Log: s.peerLog,
 		Sending: func(learner quorum.ServerID, packets int, waited time.Duration) {
 			key := strconv.FormatInt(int64(learner), 10)
 			s.stats.QueueSize.Add(key, float64(packets))
@@ -104,7 +94,7 @@ func (s *Server) transportOptions() transport.Options {
 func (s *Server) replicaOptions() replica.Options {
 	c, e := s.config, &s.config.Ensemble
 	o := replica.Options{
-		Zab: s.zabOptions(), Auth: s.authPolicy(),
+		Zab: s.zabOptions(), Auth: s.authPolicy(), SASL: s.sasl, Limits: c.Limits,
 
 		Tick: c.TickTime, MinSessionTimeout: c.Session.MinTimeout, MaxSessionTimeout: c.Session.MaxTimeout,
 		OutstandingLimit: c.Client.OutstandingLimit / max(len(c.Membership.Voters())-1, 1),
@@ -118,6 +108,9 @@ func (s *Server) replicaOptions() replica.Options {
 		ReapsPerMinute: c.Tree.ContainerMaxPerMinute,
 
 		Log: s.log, Stats: &s.stats,
+	}
+	if s.audit != nil {
+		o.Audit, o.AuditUser = s.audit.Add, s.auditUser()
 	}
 	if e.StandaloneEnabled {
 		o.MinVoters = 2

@@ -14,6 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
+	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -39,6 +41,7 @@ type Server struct {
 	peers   *transport.Transport // nil when standalone
 	metrics httpPort
 	admin   httpPort
+	security
 
 	clientLine string // the client address in this server's own line; the replica's goroutine has it
 
@@ -61,18 +64,27 @@ func Start(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error)
 		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
 	if err := s.start(isolated); err != nil {
+		s.auditServer("serverStart", audit.Failure)
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }
 
 func (s *Server) start(isolated bool) (err error) {
+	if err := s.openSecurity(); err != nil {
+		return err
+	}
 	// The lock and the ports come first: they fail at once, and loading can be slow.
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err
 	}
 	if s.port, err = cnxn.Listen(s.config.Client, !s.config.Standalone); err != nil {
 		return err
+	}
+	if addr := s.config.Secure.ClientAddr; addr != "" {
+		if err := s.port.ListenSecurely(addr); err != nil {
+			return err
+		}
 	}
 	missing, err := s.openHTTP()
 	if err != nil {
@@ -84,9 +96,12 @@ func (s *Server) start(isolated bool) (err error) {
 	}
 	reporter := &admin.Reporter{
 		Config: s.config, Stats: &s.stats, Status: s.status, Replica: s.replica, Port: s.port, Server: host{s}, Log: s.peerLog,
+		Stores: map[string]*certs.Stores{"ssl.": s.clientStores, "ssl.quorum.": s.quorumStores},
 	}
+	s.auditServer("serverStart", audit.Success)
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
+		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
 	})
 	s.Isolate(isolated)
 	s.step(s.replica.Node().Start)
@@ -98,11 +113,15 @@ func (s *Server) start(isolated bool) (err error) {
 
 func (s *Server) announce(missing []error) {
 	listening := s.log.Info().Str("version", admin.Version).Str("clients", s.Addr())
+	if addr := s.port.SecureAddr(); addr != "" {
+		listening.Str("secure", addr)
+	}
 	if s.metrics.addr != nil {
 		listening.Str("metrics", fmt.Sprintf("http://%v/metrics", s.metrics.addr))
 	}
 	if s.admin.addr != nil {
-		listening.Str("admin", fmt.Sprintf("http://%v/", s.admin.addr))
+		scheme := map[bool]string{false: "http", true: "https"}[s.config.Secure.Admin]
+		listening.Str("admin", fmt.Sprintf("%s://%v/", scheme, s.admin.addr))
 	}
 	listening.Msg("listening")
 	dataDir, _ := filepath.Abs(s.config.Storage.DataDir) // The store has opened both.

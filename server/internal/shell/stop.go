@@ -1,6 +1,10 @@
 package shell
 
-import "time"
+import (
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
+)
 
 // handOverLimit is how long a leader that is told to stop waits for its last commits.
 const handOverLimit = time.Second
@@ -27,6 +31,7 @@ func (s *Server) Stop() error {
 // handOver leaves the election first, so that by the time the learners lose
 // their links they know that no vote is to come from here.
 func (s *Server) handOver() {
+	s.auditServer("serverStop", audit.Invoked)
 	if s.peers != nil {
 		s.peers.Withdraw()
 		defer s.peers.AwaitClosedLinks()
@@ -54,6 +59,7 @@ func (s *Server) close() error {
 		if s.peers != nil {
 			s.peers.Stop()
 		}
+		s.closeSecurity()
 		if s.store != nil {
 			if err := s.store.Close(); s.err == nil {
 				s.err = err

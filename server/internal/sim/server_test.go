@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -146,8 +147,9 @@ func (p *process) options() replica.Options {
 			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, MaxPacketBytes: maxRecord, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
 		},
-		Auth: &auth.Policy{SkipACL: true, MaxACLBytes: maxRecord},
-		Tick: tick, MinSessionTimeout: 2 * tick, MaxSessionTimeout: 20 * tick, OutstandingLimit: 1000,
+		Auth:   &auth.Policy{SkipACL: true, MaxACLBytes: maxRecord},
+		Limits: config.Limits{QueuedBytesPerClient: 1 << 26, ReplyBytes: 1 << 30, WatchesPerClient: 1000, PathDepth: 1024},
+		Tick:   tick, MinSessionTimeout: 2 * tick, MaxSessionTimeout: 20 * tick, OutstandingLimit: 1000,
 		LeaderServes: true, LocalSessions: w.localSessions, UpgradeSessions: true, MinVoters: 1,
 		MaxTxnBytes: maxRecord, Digests: true, ListEphemerals: true,
 		ReapInterval: 3 * tick, ReapsPerMinute: 10000,

@@ -29,7 +29,10 @@ type Table[W comparable] struct {
 	watchers  map[slot]map[W]struct{}
 	watched   map[W]map[string]Kinds
 	count     int
-	recursive int // while 0, a change need not look at its ancestors
+	recursive map[int]int // by the length of their paths; no other ancestor is looked up
+
+	limit  int
+	weight map[W]int
 }
 
 type slot struct {
@@ -37,29 +40,39 @@ type slot struct {
 	kind Kinds
 }
 
-// NewTable returns an empty Table.
-func NewTable[W comparable]() *Table[W] {
-	return &Table[W]{watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}}
+// NewTable returns an empty Table, in which each W may have limit watches.
+func NewTable[W comparable](limit int) *Table[W] {
+	return &Table[W]{
+		watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}, recursive: map[int]int{}, limit: limit, weight: map[W]int{},
+	}
 }
 
-// Add sets a watch of one kind.
-func (t *Table[W]) Add(w W, path string, kind Kinds) {
+// weightOf counts a long path as several watches, so that the limit bounds memory.
+func weightOf(path string) int { return 1 + len(path)/256 }
+
+// Add sets a watch of one kind, unless w has too many.
+func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	had := t.watched[w][path]
 	if had&kind != 0 {
-		return
+		return true
 	}
+	if t.weight[w]+weightOf(path) > t.limit {
+		return false
+	}
+	t.weight[w] += weightOf(path)
 	if t.watched[w] == nil {
 		t.watched[w] = map[string]Kinds{}
 	}
 	t.watched[w][path] = had | kind
-	t.recount(had, had|kind)
+	t.recount(path, had, had|kind)
 	s := slot{path, kind}
 	if t.watchers[s] == nil {
 		t.watchers[s] = map[W]struct{}{}
 	}
 	t.watchers[s][w] = struct{}{}
+	return true
 }
 
 // Has reports whether w has any of kinds on path.
@@ -76,14 +89,22 @@ func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
 	return t.remove(w, path, kinds)
 }
 
-// RemoveAll forgets w.
+// RemoveAll forgets w. It lets others have the lock meanwhile.
 func (t *Table[W]) RemoveAll(w W) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for path := range t.watched[w] {
-		t.remove(w, path, Any)
+	for removed := 0; len(t.watched[w]) > 0; { // A range may miss what is added during it.
+		for path := range t.watched[w] {
+			t.remove(w, path, Any)
+			if removed++; removed%listChunk == 0 {
+				t.mu.Unlock()
+				runtime.Gosched()
+				t.mu.Lock()
+			}
+		}
 	}
 	delete(t.watched, w)
+	delete(t.weight, w)
 }
 
 func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
@@ -93,6 +114,7 @@ func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
 	}
 	for kind := Data; kind <= Recursive; kind <<= 1 {
 		if s := (slot{path, kind}); had&kinds&kind != 0 {
+			t.weight[w] -= weightOf(path)
 			if delete(t.watchers[s], w); len(t.watchers[s]) == 0 {
 				delete(t.watchers, s)
 			}
@@ -103,16 +125,20 @@ func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
 	} else {
 		delete(t.watched[w], path)
 	}
-	t.recount(had, had&^kinds)
+	t.recount(path, had, had&^kinds)
 	return true
 }
 
 // recount follows Apache, which has one table for data and one for children,
 // and counts a connection once per path in each.
-func (t *Table[W]) recount(before, after Kinds) {
+func (t *Table[W]) recount(path string, before, after Kinds) {
 	change := func(of Kinds) int { return int(min(after&of, 1)) - int(min(before&of, 1)) }
 	t.count += change(Data|Persistent|Recursive) + change(Child|Persistent)
-	t.recursive += change(Recursive)
+	if by := change(Recursive); by != 0 {
+		if t.recursive[len(path)] += by; t.recursive[len(path)] == 0 {
+			delete(t.recursive, len(path))
+		}
+	}
 }
 
 // Count returns the number of watches.
@@ -162,8 +188,11 @@ func (t *Table[W]) matching(sets []map[W]struct{}, path string, kinds Kinds) []m
 			sets = append(sets, set)
 		}
 	}
-	for kinds&Recursive != 0 && t.recursive > 0 && path != "/" {
+	for kinds&Recursive != 0 && len(t.recursive) > 0 && path != "/" {
 		path = path[:max(strings.LastIndexByte(path, '/'), 1)]
+		if t.recursive[len(path)] == 0 {
+			continue
+		}
 		if set := t.watchers[slot{path, Recursive}]; set != nil {
 			sets = append(sets, set)
 		}
@@ -180,7 +209,7 @@ func inAny[W comparable](sets []map[W]struct{}, w W) bool {
 	return false
 }
 
-// listChunk is how many paths DataWatches looks at under one hold of the lock.
+// listChunk is how many paths are gone through under one hold of the lock.
 const listChunk = 256
 
 // DataWatches yields the watches of Apache's table for data, in no order. It

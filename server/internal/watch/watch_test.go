@@ -2,6 +2,7 @@ package watch
 
 import (
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -79,7 +80,7 @@ func (tw twin) count() int {
 }
 
 func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
-	if len(table.watchers) != 0 || len(table.watched) != 0 || table.count != 0 || table.recursive != 0 {
+	if len(table.watchers) != 0 || len(table.watched) != 0 || table.count != 0 || len(table.recursive) != 0 {
 		t.Errorf("left over: %+v", table)
 	}
 }
@@ -87,7 +88,7 @@ func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
 func TestTableAgreesWithTwin(t *testing.T) {
 	paths := []string{"/a", "/a/b", "/", "/ab", "/a/b/c"}
 	rapid.Check(t, func(t *rapid.T) {
-		table, tw := NewTable[int](), twin{}
+		table, tw := NewTable[int](1<<20), twin{}
 		for range 150 {
 			w, path := rapid.IntRange(0, 2).Draw(t, "watcher"), rapid.SampledFrom(paths).Draw(t, "path")
 			kinds := rapid.SampledFrom([]Kinds{Data, Child, Recursive, Persistent}).Draw(t, "kind")
@@ -128,7 +129,7 @@ func TestTableAgreesWithTwin(t *testing.T) {
 
 func TestConcurrentOneShotsFireOnce(t *testing.T) {
 	const each = 200
-	table := NewTable[int]()
+	table := NewTable[int](1 << 20)
 	var fired [4][]int
 	var group sync.WaitGroup
 	for g := range fired {
@@ -147,4 +148,19 @@ func TestConcurrentOneShotsFireOnce(t *testing.T) {
 		t.Errorf("%d events for %d watchers", events, distinct)
 	}
 	checkEmpty(t, table)
+}
+
+func TestOneWatcherHasOnlySoManyWatches(t *testing.T) {
+	table, long := NewTable[int](3), "/"+string(make([]byte, 300))
+	added := func() string {
+		return fmt.Sprint(table.Add(1, long, Data), table.Add(1, "/a", Child), table.Add(1, "/a", Child), table.Add(1, "/a", Data), table.Add(2, "/a", Data))
+	}
+	const want = "true true true false true"
+	first := added()
+	table.Trigger(nil, proto.NodeDeleted, long)
+	second := added()
+	table.RemoveAll(1)
+	if third := added(); first != want || second != want || third != want {
+		t.Errorf("got %s; %s; %s", first, second, third)
+	}
 }

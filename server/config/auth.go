@@ -1,0 +1,93 @@
+package config
+
+import (
+	"crypto"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Auth holds the settings of authentication and ACLs.
+type Auth struct {
+	SkipACL       bool
+	EagerACLCheck bool // enableEagerACLCheck
+
+	DigestEnabled bool        // DigestAuthenticationProvider.enabled
+	DigestAlg     crypto.Hash // Its implementation is linked in.
+	SuperDigest   string      // A secret; empty if there is no super user.
+
+	SASL, X509, Ensemble bool // Whether those schemes are on.
+
+	SASLSuperUsers []string // superUser, superUser.*
+	AnySASLUser    string   // letAnySaslUserDoX
+	X509SuperUser  string
+	EnsembleNames  []string // ensembleAuthName
+
+	// EnforceSchemes is empty, or a client must authenticate with one of them.
+	EnforceSchemes []string
+
+	Audit    bool   // audit.enable
+	AuditDir string // log.dir; empty for standard output.
+}
+
+func (l *loader) authSettings() []setting {
+	a := &l.Auth
+	return []setting{
+		row("skipACL", fileOrFlag, "no", onlyWord(&a.SkipACL, "yes")),
+		row("enableEagerACLCheck", fileOrFlag, "false", boolean(&a.EagerACLCheck)),
+		row("DigestAuthenticationProvider.enabled", fileOrFlag, "true", boolean(&a.DigestEnabled)),
+		row("DigestAuthenticationProvider.digestAlg", fileOrFlag, "SHA1", digestAlg(&a.DigestAlg)),
+		row("DigestAuthenticationProvider.superDigest", fileOrFlag, "", superDigest(&a.SuperDigest)),
+		row("X509AuthenticationProvider.superUser", fileOrFlag, "", text(&a.X509SuperUser)),
+		row("ensembleAuthName", fileOrFlag, "", list(&a.EnsembleNames)),
+		row("authProvider.*", fileOrFlag, "", a.setProvider),
+		row("enforce.auth.enabled", fileOrFlag, "false", boolean(&l.enforceAuth)),
+		row("enforce.auth.schemes", fileOrFlag, "", list(&a.EnforceSchemes)),
+		row("audit.enable", fileOrFlag, "false", boolean(&a.Audit)),
+		row("log.dir", fileOrFlag, "", text(&a.AuditDir)),
+	}
+}
+
+// providers says for each of Apache's classes whether its scheme is on.
+func (a *Auth) providers() map[string]*bool {
+	return map[string]*bool{"IP": new(true), "Digest": &a.DigestEnabled, "SASL": &a.SASL, "X509": &a.X509, "Ensemble": &a.Ensemble}
+}
+
+func providerClass(name string) string { return authPackage + name + "AuthenticationProvider" }
+
+// setProvider, as Apache, turns on even a scheme that another setting has disabled.
+func (a *Auth) setProvider(class string) error {
+	for name, on := range a.providers() {
+		if class == providerClass(name) {
+			*on = true
+			return nil
+		}
+	}
+	return unsupported(fmt.Sprintf("the provider %q", class))(class)
+}
+
+func (l *loader) resolveAuth() {
+	a, culprit := &l.Auth, l.at("enforce.auth.schemes")
+	switch {
+	case l.sasl.required:
+		a.EnforceSchemes, culprit = []string{"sasl"}, l.at("sessionRequireClientSASLAuth")
+	case l.enforceAuth && len(a.EnforceSchemes) == 0:
+		l.fail(l.at("enforce.auth.enabled"), "needs enforce.auth.schemes: some of digest, ip, sasl and x509")
+	case !l.enforceAuth && len(a.EnforceSchemes) > 0:
+		l.warn(culprit, "has no effect without enforce.auth.enabled=true")
+		a.EnforceSchemes = nil
+	}
+	for name, on := range a.providers() {
+		if scheme := strings.ToLower(name); !*on && slices.Contains(a.EnforceSchemes, scheme) {
+			l.fail(culprit, "the scheme %s is off; authProvider.%[1]s=%s turns it on", scheme, providerClass(name))
+		}
+	}
+	for _, scheme := range a.EnforceSchemes {
+		if !slices.Contains([]string{"digest", "ip", "sasl", "x509"}, scheme) {
+			l.fail(culprit, "ZabKeeper does not support the scheme %q; it has digest, ip, sasl and x509", scheme)
+		}
+	}
+	if len(a.EnsembleNames) > 0 && !a.Ensemble {
+		l.warn(l.at("ensembleAuthName"), "has no effect without authProvider.ensemble=%s", providerClass("Ensemble"))
+	}
+}

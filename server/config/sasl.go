@@ -1,0 +1,202 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/jaas"
+	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
+)
+
+const (
+	jaasFlag    = "java.security.auth.login.config"
+	krb5Module  = "com.sun.security.auth.module.Krb5LoginModule"
+	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule" // Kafka's guides use it for its options.
+)
+
+// SASL holds the JAAS file's sections, and the settings around them.
+type SASL struct {
+	// Each is nil unless it is in use.
+	Server, QuorumServer, QuorumLearner *Login
+
+	AllowFailedClients bool   // allowSaslFailedClients
+	PeersMust          bool   // quorum.auth.serverRequireSasl
+	ServicePrincipal   string // quorum.auth.kerberos.servicePrincipal
+
+	Krb5Conf                string
+	DefaultRealm            string
+	AuthToLocal             string // Its syntax has been checked.
+	RemoveHost, RemoveRealm bool
+}
+
+// A Login is a section of the JAAS file. It means Kerberos if it has a KeyTab,
+// and else DIGEST-MD5.
+type Login struct {
+	Users          map[string]string // The passwords of those who may come in.
+	User, Password string            // This server's own.
+
+	KeyTab    string
+	Principal string // With its realm.
+}
+
+// saslLoader holds the settings that only lead to a SASL.
+type saslLoader struct {
+	file                                   string
+	server, quorumServer, quorumLearner    string // The names of the sections.
+	superPassword                          string
+	required, quorumEnabled, learnerLogsIn bool
+	needsKrb5Conf                          bool
+	sections                               jaas.File
+}
+
+func (l *loader) saslSettings() []setting {
+	s, own := &l.SASL, &l.sasl
+	return []setting{
+		row(jaasFlag, flagOnly, "", text(&own.file)),
+		row("sasl.serverconfig", fileOrFlag, "Server", text(&own.server)),
+		row("sessionRequireClientSASLAuth", fileOrFlag, "false", boolean(&own.required)),
+		row("allowSaslFailedClients", fileOrFlag, "false", boolean(&s.AllowFailedClients)),
+		row("superUser*", fileOrFlag, "", func(name string) error {
+			l.Auth.SASLSuperUsers = append(l.Auth.SASLSuperUsers, name)
+			return nil
+		}),
+		row("SASLAuthenticationProvider.superPassword", fileOrFlag, "", text(&own.superPassword)),
+		row("letAnySaslUserDoX", fileOrFlag, "", text(&l.Auth.AnySASLUser)),
+		row("quorum.auth.enableSasl", fileOnly, "false", boolean(&own.quorumEnabled)),
+		row("quorum.auth.learnerRequireSasl", fileOnly, "false", boolean(&own.learnerLogsIn)),
+		row("quorum.auth.serverRequireSasl", fileOnly, "false", boolean(&s.PeersMust)),
+		row("quorum.auth.learner.saslLoginContext", fileOnly, "QuorumLearner", text(&own.quorumLearner)),
+		row("quorum.auth.server.saslLoginContext", fileOnly, "QuorumServer", text(&own.quorumServer)),
+		row("quorum.auth.kerberos.servicePrincipal", fileOnly, "zkquorum/localhost", text(&s.ServicePrincipal)),
+		row("java.security.krb5.conf", flagOnly, "/etc/krb5.conf", path(&s.Krb5Conf)),
+		row("requireKerberosConfig", fileOrFlag, "false", boolean(&own.needsKrb5Conf)),
+		row("security.auth_to_local", fileOrFlag, "DEFAULT", func(rules string) error {
+			_, err := kerberos.ParseRules(rules)
+			s.AuthToLocal = rules
+			return err
+		}),
+		row("kerberos.removeHostFromPrincipal", fileOrFlag, "false", boolean(&s.RemoveHost)),
+		row("kerberos.removeRealmFromPrincipal", fileOrFlag, "false", boolean(&s.RemoveRealm)),
+	}
+}
+
+func (l *loader) resolveSASL() {
+	s, own := &l.SASL, &l.sasl
+	switch {
+	case s.PeersMust && !own.learnerLogsIn:
+		l.fail(l.at("quorum.auth.serverRequireSasl"), "needs quorum.auth.learnerRequireSasl=true")
+	case own.learnerLogsIn && !own.quorumEnabled:
+		l.fail(l.at("quorum.auth.learnerRequireSasl"), "needs quorum.auth.enableSasl=true")
+	}
+	if l.readJAAS(); len(l.errs) > 0 {
+		return
+	}
+	if s.Server = l.login(own.server); s.Server != nil {
+		if _, listed := s.Server.Users["super"]; listed && own.superPassword != "" {
+			s.Server.Users["super"] = own.superPassword
+		}
+		if l.fips && s.Server.KeyTab == "" {
+			s.Server.Users = nil
+			l.warn(l.at("fips-mode"), "turns DIGEST-MD5 off, so no user of the JAAS section %s can log in", own.server)
+		}
+	} else if slices.Contains(l.Auth.EnforceSchemes, "sasl") {
+		l.fail(l.at(jaasFlag), "clients must use SASL, and no JAAS section is named %s", own.server)
+	}
+	if own.quorumEnabled && !l.Standalone {
+		s.QuorumServer = l.quorumLogin(own.quorumServer)
+		if own.learnerLogsIn {
+			s.QuorumLearner = l.quorumLogin(own.quorumLearner)
+		}
+	}
+	if q := s.QuorumLearner; q != nil && q.KeyTab == "" && q.User == "" {
+		l.fail(l.at(jaasFlag), "the section %s needs a username and a password", own.quorumLearner)
+	}
+}
+
+func (l *loader) readJAAS() {
+	// Java takes a URL too, and reads == as "and no other file".
+	name := strings.TrimPrefix(strings.TrimPrefix(l.sasl.file, "="), "file:")
+	if l.sasl.file = name; name == "" {
+		return
+	}
+	text, err := readFile(name)
+	if err != nil {
+		l.fail(l.at(jaasFlag), "%w", err)
+		return
+	}
+	properties := map[string]string{"/": "/", "file.separator": "/"}
+	properties["user.dir"], _ = os.Getwd() // An empty one shows in the path that then is not found.
+	if me, err := user.Current(); err == nil {
+		properties["user.home"], properties["user.name"] = me.HomeDir, me.Username
+	}
+	for _, e := range l.flags {
+		properties[strings.TrimPrefix(e.key, "-D")] = e.value
+	}
+	l.sasl.sections, err = jaas.Parse(string(text), properties)
+	if fault, ok := errors.AsType[*jaas.Error](err); ok {
+		l.fail(entry{origin: name, line: fault.Line}, "%s", fault.Cause)
+	}
+}
+
+func (l *loader) quorumLogin(section string) *Login {
+	login := l.login(section)
+	switch {
+	case login == nil:
+		l.fail(l.at("quorum.auth.enableSasl"), "needs a section %s in the file that -D%s names", section, jaasFlag)
+	case l.fips && login.KeyTab == "":
+		l.fail(l.at("fips-mode"), "turns DIGEST-MD5 off, which the JAAS section %s uses", section)
+	}
+	return login
+}
+
+// login returns nil for a section that is missing or empty.
+func (l *loader) login(section string) *Login {
+	if len(l.sasl.sections[section]) == 0 {
+		return nil
+	}
+	login := &Login{Users: map[string]string{}}
+	for _, e := range l.sasl.sections[section] {
+		switch at := (entry{origin: l.sasl.file, line: e.Line, key: section}); e.Module {
+		case krb5Module:
+			l.kerberosLogin(login, at, e.Options)
+		case authPackage + "DigestLoginModule", plainModule:
+			login.User, login.Password = cmp.Or(login.User, e.Options["username"]), cmp.Or(login.Password, e.Options["password"])
+			for option, password := range e.Options {
+				if name, isUser := strings.CutPrefix(option, "user_"); isUser {
+					login.Users[name] = password
+				}
+			}
+		default:
+			l.fail(at, "ZabKeeper knows only the login modules %sDigestLoginModule and %s", authPackage, krb5Module)
+		}
+	}
+	return login
+}
+
+func (l *loader) kerberosLogin(login *Login, at entry, options map[string]string) {
+	s := &l.SASL
+	login.KeyTab, login.Principal = strings.TrimPrefix(options["keyTab"], "file:"), options["principal"]
+	if login.KeyTab == "" || login.Principal == "" {
+		l.fail(at, "Kerberos needs the options keyTab and principal; a ticket cache is not read")
+		return
+	}
+	// Only logging in needs a KDC.
+	if conf, err := kerberos.ReadConf(s.Krb5Conf); err == nil {
+		s.DefaultRealm = conf.LibDefaults.DefaultRealm
+	} else if _, missing := os.Stat(s.Krb5Conf); !errors.Is(missing, fs.ErrNotExist) ||
+		l.has("java.security.krb5.conf") || l.sasl.needsKrb5Conf || at.key == l.sasl.quorumLearner {
+		l.fail(at, "%w", err)
+	}
+	name, realm, _ := strings.Cut(login.Principal, "@")
+	login.Principal, s.DefaultRealm = name+"@"+cmp.Or(realm, s.DefaultRealm), cmp.Or(s.DefaultRealm, realm)
+	if keys, err := kerberos.ReadKeyTab(login.KeyTab); err != nil {
+		l.fail(at, "%w", err)
+	} else if has := slices.Compact(kerberos.Principals(keys)); !slices.Contains(has, login.Principal) {
+		l.fail(at, "%s has no key of %q, only of %q", login.KeyTab, login.Principal, has)
+	}
+}

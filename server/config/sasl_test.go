@@ -1,0 +1,57 @@
+package config
+
+import (
+	"maps"
+	"reflect"
+	"testing"
+)
+
+const (
+	digestModule = authPackage + "DigestLoginModule required "
+	withJAAS     = "-D" + jaasFlag + "=jaas.conf "
+	peersLogIn   = "standaloneEnabled=false initLimit=1 syncLimit=1 server.1=h:1:2 quorum.auth.enableSasl=true quorum.auth.learnerRequireSasl=true "
+)
+
+func TestJAASSections(t *testing.T) {
+	files{"data/myid": "1", "jaas.conf": `
+		Mine { ` + plainModule + ` required user_a="${pw}" user_super="x"; ` + digestModule + `user_b="2"; };
+		QuorumServer { ` + digestModule + `user_p="3"; };
+		QuorumLearner { ` + digestModule + `username="p" password="3"; };
+		Client { com.example.Unknown required; };`}.enter(t)
+	c, err := parseWords(withJAAS + peersLogIn + "-Dpw=1 sasl.serverconfig=Mine SASLAuthenticationProvider.superPassword=4")
+	must(t, err)
+	got, want := []Login{*c.SASL.Server, *c.SASL.QuorumServer, *c.SASL.QuorumLearner}, []Login{
+		{Users: map[string]string{"a": "1", "b": "2", "super": "4"}},
+		{Users: map[string]string{"p": "3"}},
+		{Users: map[string]string{}, User: "p", Password: "3"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+	properties := map[string]string{"pw": "1", "other": "5"}
+	if c.SASL.maskPasswords(properties); !maps.Equal(properties, map[string]string{"pw": masked, "other": "5"}) {
+		t.Errorf("the properties are shown as %v", properties)
+	}
+	if c, err = parseWords(withJAAS + "-Dpw=1 sasl.serverconfig=Mine fips-mode=true"); err != nil || len(c.SASL.Server.Users) > 0 || len(c.Warnings) != 1 {
+		t.Errorf("in fips-mode: %+v, %v", c, err)
+	}
+}
+
+func TestJAASFilesThatStopTheStart(t *testing.T) {
+	const required = "sessionRequireClientSASLAuth=true authProvider.1=" + authPackage + "SASLAuthenticationProvider"
+	peers := "QuorumServer {" + digestModule + ";}; QuorumLearner {" + digestModule + ";};"
+	for _, c := range []struct{ jaas, words, want string }{
+		{"Server {\n a.B required\n};", "", "jaas.conf:3: expected an option"},
+		{"\nServer { a.B required; };", "", "jaas.conf:2: Server: ZabKeeper knows only the login modules"},
+		{"Server { " + krb5Module + " required useTicketCache=true; };", "", "needs the options keyTab and principal"},
+		{"Server { " + krb5Module + ` required keyTab="jaas.conf" principal="a/b@C"; };`, "", "jaas.conf is not a keytab"},
+		{"", required, "no JAAS section is named Server"},
+		{"", peersLogIn, "needs a section QuorumServer"},
+		{peers, peersLogIn, "QuorumLearner needs a username"},
+		{peers, peersLogIn + "fips-mode=true", "fips-mode: turns DIGEST-MD5 off"},
+	} {
+		files{"data/myid": "1", "jaas.conf": c.jaas}.enter(t)
+		_, err := parseWords(withJAAS + c.words)
+		wantError(t, err, c.want)
+	}
+}

@@ -1,0 +1,47 @@
+// Package audit keeps the audit log, in Apache's format.
+package audit
+
+import (
+	"strconv"
+	"time"
+	"unicode/utf8"
+)
+
+// The results.
+const (
+	Success = "success"
+	Failure = "failure"
+	Invoked = "invoked"
+)
+
+// An Event is one line. Empty fields are left out.
+type Event struct {
+	Session, User, IP, Operation, Znode, ZnodeType, ACL, Result string
+}
+
+// Append appends the line, with what Apache's logging puts before it.
+func (e *Event) Append(b []byte, at time.Time) []byte {
+	b = append(at.AppendFormat(b, "2006-01-02 15:04:05,000"), " INFO audit.Slf4jAuditLogger: "...)
+	for _, field := range [...]struct{ name, value string }{
+		{"session=", e.Session}, {"user=", e.User}, {"ip=", e.IP}, {"operation=", e.Operation},
+		{"znode=", e.Znode}, {"znode_type=", e.ZnodeType}, {"acl=", e.ACL},
+	} {
+		if field.value != "" {
+			b = append(appendText(append(b, field.name...), field.value), '\t')
+		}
+	}
+	return append(append(append(b, "result="...), e.Result...), '\n')
+}
+
+// appendText escapes whatever is not visible, so that no value ends its field or its line.
+func appendText(b []byte, text string) []byte {
+	for _, c := range text {
+		if strconv.IsGraphic(c) {
+			b = utf8.AppendRune(b, c)
+		} else {
+			quoted := strconv.QuoteRune(c)
+			b = append(b, quoted[1:len(quoted)-1]...)
+		}
+	}
+	return b
+}

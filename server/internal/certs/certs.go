@@ -1,0 +1,141 @@
+// Package certs puts TLS on connections, from the stores and settings that Apache
+// takes.
+package certs
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/keystore"
+)
+
+// Stores are a key store and a trust store, with the rules for their use.
+type Stores struct {
+	settings config.TLS
+	log      zerolog.Logger
+
+	mu      sync.Mutex
+	current *loaded
+	stamp   string // of the files when they were last read
+}
+
+type loaded struct {
+	keys    []tls.Certificate
+	trusted []*x509.Certificate
+	pool    *x509.CertPool // never nil, which would mean the system's
+}
+
+// Open reads the stores.
+func Open(settings config.TLS, log zerolog.Logger) (s *Stores, err error) {
+	s = &Stores{settings: settings, log: log}
+	s.stamp = s.stampFiles()
+	s.current, err = s.read()
+	return s, err
+}
+
+func (s *Stores) read() (l *loaded, err error) {
+	l = &loaded{pool: x509.NewCertPool()}
+	if l.keys, err = keystore.File(s.settings.KeyStore).Keys(); err == nil && s.settings.TrustStore.Location != "" {
+		l.trusted, err = keystore.File(s.settings.TrustStore).Trusted()
+	}
+	for _, cert := range l.trusted {
+		l.pool.AddCert(cert)
+	}
+	return l, err
+}
+
+// stampFiles follows links, since Kubernetes renews a secret by moving one.
+func (s *Stores) stampFiles() (stamp string) {
+	for _, store := range []config.Store{s.settings.KeyStore, s.settings.TrustStore} {
+		for _, name := range []string{store.Location, store.PasswordPath} {
+			if info, err := os.Stat(name); err == nil {
+				stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
+			}
+		}
+	}
+	return stamp
+}
+
+// fresh returns what the files hold now, or held when they were last sound.
+func (s *Stores) fresh() *loaded {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.settings.Reload {
+		return s.current
+	}
+	if stamp := s.stampFiles(); stamp != s.stamp {
+		s.stamp = stamp
+		if l, err := s.read(); err != nil {
+			s.log.Error().Err(err).Msg("cannot reload the certificates; the old ones stay in use")
+		} else {
+			s.current = l
+			s.log.Info().Str("keyStore", s.settings.KeyStore.Location).Msg("reloaded the certificates")
+		}
+	}
+	return s.current
+}
+
+// Certificates returns those of the key store, and those of the trust store.
+func (s *Stores) Certificates() (own, trusted []*x509.Certificate) {
+	l := s.fresh()
+	for _, key := range l.keys {
+		chain, _ := x509.ParseCertificates(slices.Concat(key.Certificate...)) // They were parsed when read.
+		own = append(own, chain...)
+	}
+	return own, l.trusted
+}
+
+func (s *Stores) config(l *loaded, verify func(chain []*x509.Certificate) error) *tls.Config {
+	return &tls.Config{
+		Certificates: l.keys, MinVersion: s.settings.MinVersion, MaxVersion: s.settings.MaxVersion, CipherSuites: s.settings.CipherSuites,
+		SessionTicketsDisabled: true, // A resumed session would get past a changed trust store.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			// Go applies the list to TLS 1.2 only.
+			if suites := s.settings.CipherSuites; suites != nil && !slices.Contains(suites, state.CipherSuite) {
+				return fmt.Errorf("%s is not among the ciphersuites", tls.CipherSuiteName(state.CipherSuite))
+			}
+			return verify(state.PeerCertificates)
+		},
+	}
+}
+
+// Server returns the accepting side of TLS on conn, before its handshake.
+func (s *Stores) Server(ctx context.Context, conn net.Conn, clientAuth tls.ClientAuthType) *tls.Conn {
+	return tls.Server(conn, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		l := s.fresh()
+		c := s.config(l, func(chain []*x509.Certificate) error {
+			if len(chain) == 0 || !s.settings.VerifyClientHost {
+				return nil
+			}
+			return s.verifyHost(ctx, chain[0], conn.RemoteAddr(), "")
+		})
+		c.ClientAuth, c.ClientCAs = clientAuth, l.pool
+		return c, nil
+	}})
+}
+
+// Client returns the dialing side of TLS on conn, which was dialed to host.
+func (s *Stores) Client(ctx context.Context, conn net.Conn, host string) *tls.Conn {
+	l := s.fresh()
+	c := s.config(l, func(chain []*x509.Certificate) error {
+		o := x509.VerifyOptions{Roots: l.pool, Intermediates: x509.NewCertPool()}
+		for _, cert := range chain[1:] {
+			o.Intermediates.AddCert(cert)
+		}
+		if _, err := chain[0].Verify(o); err != nil || !s.settings.VerifyServerHost {
+			return err
+		}
+		return s.verifyHost(ctx, chain[0], conn.RemoteAddr(), host)
+	})
+	c.ServerName, c.InsecureSkipVerify = host, true // It is verified above, by Apache's rules for names.
+	return tls.Client(conn, c)
+}

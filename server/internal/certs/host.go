@@ -1,0 +1,50 @@
+package certs
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/keystore"
+)
+
+const lookupLimit = 5 * time.Second
+
+// verifyHost wants a certificate for the peer's address or else its name: the one
+// that was dialed or, if there is none, one that the address resolves to.
+func (s *Stores) verifyHost(ctx context.Context, cert *x509.Certificate, peer net.Addr, dialed string) error {
+	address := peer.(*net.TCPAddr).IP.String()
+	if keystore.IsFor(cert, address) {
+		return nil
+	}
+	var names []string
+	if _, err := netip.ParseAddr(dialed); err != nil && dialed != "" {
+		names = []string{dialed}
+	} else if s.settings.ReverseLookup {
+		names = confirmedNames(ctx, address)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return keystore.IsFor(cert, name) }) {
+		return nil
+	}
+	return fmt.Errorf("hostnameVerification: the certificate of %q, with the names %q and the addresses %v, is not for %s or %q",
+		cert.Subject, cert.DNSNames, cert.IPAddresses, address, names)
+}
+
+// confirmedNames leaves out names that do not lead back to the address: whoever
+// owns an address writes its reverse record.
+func confirmedNames(ctx context.Context, address string) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, lookupLimit)
+	defer cancel()
+	claimed, _ := net.DefaultResolver.LookupAddr(ctx, address) // No name is an answer too.
+	for _, name := range claimed {
+		if addresses, _ := net.DefaultResolver.LookupHost(ctx, name); slices.Contains(addresses, address) {
+			names = append(names, strings.TrimSuffix(name, "."))
+		}
+	}
+	return names
+}

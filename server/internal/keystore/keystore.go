@@ -1,0 +1,98 @@
+// Package keystore reads Java's key stores and trust stores: JKS, PKCS#12 and
+// PEM. It tells them apart by content, since a file's name often lies.
+package keystore
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// A File says where a store is, and how to open it.
+type File struct {
+	Location     string
+	Password     string
+	PasswordPath string // wins over Password
+}
+
+type contents struct {
+	keys    []tls.Certificate
+	trusted []*x509.Certificate
+}
+
+// Keys returns the private keys, each with its chain.
+func (f File) Keys() ([]tls.Certificate, error) {
+	c, err := f.read(true)
+	if err == nil && len(c.keys) == 0 {
+		err = fmt.Errorf("%s has no private key", f.Location)
+	}
+	return c.keys, err
+}
+
+// Trusted returns the certificates that the store vouches for.
+func (f File) Trusted() ([]*x509.Certificate, error) {
+	c, err := f.read(false)
+	if err == nil && len(c.trusted) == 0 {
+		err = fmt.Errorf("%s has no trusted certificate", f.Location)
+	}
+	return c.trusted, err
+}
+
+func (f File) read(wantKeys bool) (contents, error) {
+	password := f.Password
+	if f.PasswordPath != "" {
+		text, err := os.ReadFile(f.PasswordPath)
+		if err != nil {
+			return contents{}, err
+		}
+		password = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	}
+	data, err := os.ReadFile(f.Location)
+	if err != nil {
+		return contents{}, err
+	}
+	var c contents
+	switch {
+	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
+		c, err = readJKS(data, password, wantKeys)
+	case bytes.Contains(data, []byte("-----BEGIN ")):
+		c, err = readPEM(data, password, wantKeys)
+	case bytes.HasPrefix(data, []byte{0x30}):
+		c, err = readPKCS12(data, password)
+	default:
+		err = errors.New("not a JKS, PKCS#12 or PEM store")
+	}
+	if err != nil {
+		return contents{}, fmt.Errorf("%s: %w", f.Location, err)
+	}
+	return c, nil
+}
+
+// pair puts a key together with its certificate, and those above that.
+func pair(key any, certs []*x509.Certificate) (tls.Certificate, error) {
+	signer, signs := key.(crypto.Signer)
+	if !signs {
+		return tls.Certificate{}, errors.New("the key is not RSA, EC or Ed25519")
+	}
+	public := signer.Public().(interface{ Equal(crypto.PublicKey) bool })
+	at := slices.IndexFunc(certs, func(c *x509.Certificate) bool { return public.Equal(c.PublicKey) })
+	if at < 0 {
+		return tls.Certificate{}, errors.New("no certificate belongs to the private key")
+	}
+	paired := tls.Certificate{PrivateKey: key, Leaf: certs[at]}
+	for rest := slices.Clone(certs); at >= 0; {
+		last := rest[at]
+		paired.Certificate = append(paired.Certificate, last.Raw)
+		rest = slices.Delete(rest, at, at+1)
+		at = slices.IndexFunc(rest, func(c *x509.Certificate) bool {
+			return bytes.Equal(c.RawSubject, last.RawIssuer) && !bytes.Equal(last.RawSubject, last.RawIssuer)
+		})
+	}
+	return paired, nil
+}

@@ -1,0 +1,59 @@
+package replica
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+)
+
+// maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
+const maxOutstandingBytes = 32 << 20
+
+// Throttled reports whether the connection should stop reading for now. As in
+// Apache, one with nothing outstanding is never held up by the others.
+func (c *Client) Throttled() bool {
+	r := c.replica
+	return c.pending.Load() > 0 && (r.stats.Outstanding.Load() > int64(r.options.OutstandingLimit) || r.Overfull())
+}
+
+// Overfull reports whether large requests had better stay unread. Any goroutine may call it.
+func (r *Replica) Overfull() bool { return r.outstandingBytes.Load() > maxOutstandingBytes }
+
+func (c *Client) overLimit(counter *atomic.Int64, message string) {
+	counter.Add(1)
+	c.replica.clientLog.Warn().Stringer("client", c.address).Stringer("session", c.session).Msg(message)
+}
+
+// endFrame completes the frame begun in the outbox. A connection stops being read
+// long before the limit. Only what cannot be held back gets it that far: events,
+// and the reads that waited for a write.
+func (c *Client) endFrame() {
+	if r := c.replica; c.Outbox.End() > r.options.Limits.QueuedBytesPerClient {
+		c.Outbox.Close()
+		c.overLimit(&r.stats.OverClientBytes, "closing a connection: its unread replies and events are over zabkeeper.maxQueuedBytesPerClient")
+	}
+}
+
+// replyFits judges the frame being built.
+func (c *Client) replyFits() bool { return c.Outbox.Length() <= c.replica.options.Limits.ReplyBytes }
+
+func (c *Client) watch(path string, kind watch.Kinds) proto.Code {
+	if c.replica.watches.Add(c, path, kind) {
+		return proto.OK
+	}
+	c.overLimit(&c.replica.stats.OverWatches, "refusing a watch: the connection has zabkeeper.maxWatchesPerClient")
+	return proto.BadArguments // Every client knows this code.
+}
+
+// ForgetWatches is for a closed connection. It spares the replica's goroutine that work.
+func (c *Client) ForgetWatches() { c.replica.watches.RemoveAll(c) }
+
+// createsTooDeep leaves alone the znodes that exist already.
+func (r *Replica) createsTooDeep(q *proto.Request) bool {
+	limit := r.options.Limits.PathDepth
+	return q.Op.IsCreate() && len(q.Path) > limit && strings.Count(q.Path, "/") > limit ||
+		slices.ContainsFunc(q.Ops, func(part proto.Request) bool { return r.createsTooDeep(&part) })
+}
