@@ -90,6 +90,12 @@ func (v *survey) use(servers ...*harness.Server) {
 	for _, c := range clients {
 		do(v.t, c, wire.Req(wire.OpSync, "/"), wire.Exists("/zookeeper", false))
 	}
+	// Otherwise the last snapshot depends on whether a member joined by SNAP.
+	for _, s := range servers {
+		if resp, text := fetch(v.t, s, "/snapshot?streaming=false", nil, "ip"); resp.StatusCode != http.StatusOK {
+			v.t.Fatalf("snapshot: %d %s", resp.StatusCode, text)
+		}
+	}
 }
 
 type response struct {

@@ -164,3 +164,15 @@ func TestMembersBackUpButDoNotRestore(t *testing.T) {
 		equal(t, "restored", children(t, alone), "kept zookeeper")
 	}
 }
+
+func TestReadOnlyModeSendsASnapshotButKeepsNone(t *testing.T) {
+	t.Parallel()
+	e := servertest.StartEnsemble(t, 3, withAdmin, noLimit, "-Dreadonlymode.enabled=true")
+	s := e.Leader()
+	create(t, connect(t, s), 0, "/kept")
+	e.CutOff(s)
+	eventually(t, "the mode", s.Mode, "read-only")
+	contains(t, string(backUp(t, s).body), "/kept")
+	contains(t, request(t, s, "snapshot?streaming=false", anyone, nil).field(t, "error"), "without a quorum")
+	equal(t, "last_snapshot", request(t, s, "lsnp", "", nil).field(t, "zxid"), "0")
+}

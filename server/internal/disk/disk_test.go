@@ -1,12 +1,18 @@
 package disk
 
 import (
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
@@ -19,16 +25,51 @@ func (*clock) Go(job func())          { job() }
 func (*clock) Report(func(*zab.Node)) {}
 func (c *clock) Now() time.Duration   { return c.now }
 
-func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
-	files, stats, host := memfs.New(), &metrics.Stats{}, &clock{time.Minute}
+func loaded(t *testing.T, files *memfs.Disk, stats *metrics.Stats, host *clock) (*Disk, *replica.State) {
 	s, err := store.Open(files, store.Options{DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := New(s, Options{FsyncWarning: time.Second, Stats: stats}, host)
-	if _, _, err := d.Load(); err != nil {
+	d := New(s, Options{State: replica.StateOptions{MaxBuffer: 1 << 10}, FsyncWarning: time.Second, Stats: stats}, host)
+	state, _, err := d.Load()
+	if err != nil {
 		t.Fatal(err)
 	}
+	return d, state
+}
+
+func TestAFullDiskFailsOnlyTheOperatorsSnapshot(t *testing.T) {
+	files := memfs.New()
+	d, state := loaded(t, files, &metrics.Stats{}, &clock{})
+	backup, _, err := d.Backup(state.Snapshot(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, _ := files.List("/data/version-2")
+	files.SetHook(func(op, _ string) error {
+		if op == "write" {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	_, _, backupErr := d.Backup(state.Snapshot(), true)
+	_, stageErr := d.Stage(io.NewSectionReader(backup, 0, math.MaxInt32), 0)
+	if !errors.Is(backupErr, syscall.ENOSPC) || !errors.Is(stageErr, syscall.ENOSPC) {
+		t.Errorf("got %v and %v, want a full disk", backupErr, stageErr)
+	}
+	files.SetHook(nil)
+	if after, _ := files.List("/data/version-2"); !slices.Equal(after, before) {
+		t.Errorf("the files were %v, and are %v", before, after)
+	}
+	d.SetAcceptedEpoch(1)
+	if err := d.Work(); err != nil {
+		t.Errorf("the server stops: %v", err)
+	}
+}
+
+func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
+	files, stats, host := memfs.New(), &metrics.Stats{}, &clock{time.Minute}
+	d, _ := loaded(t, files, stats, host)
 	files.SetHook(func(op, _ string) error {
 		if since := time.Duration(stats.DiskBusySince.Load()); since != time.Minute {
 			t.Errorf("during a %s the disk is busy since %v", op, since)
