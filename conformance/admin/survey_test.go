@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -191,9 +192,14 @@ func TestStandalone(t *testing.T) {
 	}
 	compare(t, surveys[harness.ZabKeeper], surveys[harness.Apache39])
 
-	// A digest depends on the times, so only the same txns give the same.
+	// A digest depends on the times, so only the same txns give the same. Those
+	// before the snapshot are not replayed.
+	before, err := s.Word("hash")
+	harness.Check(t, err)
+	do(t, newSurvey(t).connect(s), slices.Repeat([]wire.Request{wire.SetData("/app0", nil)}, 256)...)
 	want, err := s.Word("hash")
 	harness.Check(t, err)
+	want = strings.TrimPrefix(want, before)
 	s.Kill()
 	harness.Check(t, s.Start(harness.ZabKeeper))
 	if got, err := s.Word("hash"); got != want || want == "" {
