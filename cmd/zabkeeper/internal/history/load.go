@@ -44,6 +44,11 @@ func Load(source string, asOf Point, o Options) (*State, *Dir, error) {
 		return nil, nil, err
 	}
 	s, err := d.asOf(asOf)
+	if errors.Is(err, store.ErrCorrupt) && !asOf.IsSet() {
+		if kept, _, keptErr := d.rebuild(noLimit); keptErr == nil {
+			err = fmt.Errorf("%s; the history is intact up to %v, which can be asked for by its zxid", brief(err), kept.Zxid())
+		}
+	}
 	return s, d, hinted(err)
 }
 

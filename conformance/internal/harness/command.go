@@ -1,0 +1,26 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+// Command runs a subcommand of zabkeeper to its end, and returns its standard output. An error has its standard error.
+func Command(stdin string, args ...string) (string, error) {
+	serve, err := serverCommand(ZabKeeper, nil)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, serve[0], args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("zabkeeper %s: %w: %s", strings.Join(args, " "), err, &stderr)
+	}
+	return string(out), err
+}
