@@ -77,9 +77,12 @@ func printPlan(w io.Writer, r *history.Repair) {
 		fmt.Fprintln(w, "Lost:", t)
 	}
 	for _, gap := range r.Unreadable {
-		if gap.Last == 0 {
-			fmt.Fprintf(w, "Lost: %v, if it was written, and any later txns of its epoch, which cannot be read\n", gap.First)
-		} else {
+		switch {
+		case gap.Last == 0:
+			fmt.Fprintf(w, "Lost: any txns from %v on, which cannot be read\n", gap.First)
+		case gap.Last>>32 != gap.First>>32: // Nothing tells where an epoch ended.
+			fmt.Fprintf(w, "Lost: any txns from %v to %v, which cannot be read\n", gap.First, gap.Last)
+		default:
 			fmt.Fprintf(w, "Lost: %v to %v, which cannot be read\n", gap.First, gap.Last)
 		}
 	}

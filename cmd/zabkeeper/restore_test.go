@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
 )
 
 type restored struct {
@@ -82,7 +84,8 @@ func TestADamagedBackupChangesNothing(t *testing.T) {
 	refused := func(content []byte, cause string) {
 		t.Helper()
 		noError(t, os.WriteFile(file, content, 0o600))
-		failed(t, zabkeeper(t, "", "restore", "--replace", file, r.data), cause)
+		_, err := history.Restore(history.Restoration{Source: file, DataDir: r.data, Replace: true}, history.Options{})
+		mentions(t, fmt.Sprint(err), cause)
 	}
 	for i := range whole {
 		flipped := bytes.Clone(whole)
@@ -94,6 +97,7 @@ func TestADamagedBackupChangesNothing(t *testing.T) {
 		}
 	}
 	refused(fuzzy(whole), "does not match its digest")
+	failed(t, zabkeeper(t, "", "restore", "--replace", file, r.data), "--ignore-digest")
 	failed(t, zabkeeper(t, "", "restore", file, filepath.Join(r.data, "new")), "--ignore-digest")
 	failed(t, zabkeeper(t, "", "export", "--from", file, "/"), "--ignore-digest")
 	failed(t, zabkeeper(t, "", "data", "verify", file), "the backup is damaged")

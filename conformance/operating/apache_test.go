@@ -7,7 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -121,13 +124,26 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 	// Under load a backup is refused, or is a state that the server had.
 	conn := connect(t, s)
 	harness.Check(t, conn.AddAuth("digest", []byte("alice:secret")))
-	churned := make(chan struct{})
-	go func() {
-		defer close(churned)
-		churn(t, conn, 300)
-	}()
+	churn(t, conn, 50)
+	began := time.Now()
+	var enough atomic.Bool
+	var load sync.WaitGroup
+	load.Go(func() {
+		for !enough.Load() && !t.Failed() {
+			churn(t, conn, 20)
+		}
+	})
 	out, err := harness.Command("", "backup", "--json", "--replace", s.AdminAddr, backup)
-	<-churned
+	// Its directory gives an exact state at any load.
+	copied := t.TempDir()
+	restoredOut, restoreErr := harness.Command("", "restore", "--json", "--as-of", began.Format(time.RFC3339Nano), s.DataDir, copied)
+	enough.Store(true)
+	load.Wait()
+	harness.Check(t, restoreErr)
+	asOf := parsed[struct {
+		AsOf string `json:"as_of"`
+	}](t, restoredOut).AsOf
+	same(t, "the copy", zabkeeper(t, "export", "--from", copied, "--log-dir", copied, "/app"), zabkeeper(t, "export", "--from", s.DataDir, "--as-of", asOf, "/app"))
 	if t.Logf("under load: %s %v", out, err); err != nil {
 		same(t, "the refusal names its cause", strings.Contains(err.Error(), "snapshots was consistent"), true)
 		same(t, "the old backup", zabkeeper(t, "export", "--from", backup, "/app"), export)

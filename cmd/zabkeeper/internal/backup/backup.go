@@ -63,7 +63,7 @@ func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 			return taken, err
 		case attempt == attempts:
 			return nil, fmt.Errorf("none of %d snapshots was consistent, as happens while Apache takes writes: %w; try at a quieter time, "+
-				"run `zabkeeper restore` from its directory, or accept a mixture of moments with --ignore-digest", attempts, err)
+				"run `zabkeeper restore --as-of` on its directory, or accept a mixture of moments with --ignore-digest", attempts, err)
 		}
 		select {
 		case <-time.After(pause):

@@ -29,7 +29,8 @@ type Repair struct {
 	Aside []string `json:"moved_aside,omitempty"`
 }
 
-// A Gap is txns that cannot be read. A Last of 0 means: any that followed First in its epoch.
+// A Gap is a range of zxids whose txns, if there were any, cannot be read. A Last
+// of 0 means that its end is not known.
 type Gap struct {
 	First znode.Hex `json:"first_zxid"`
 	Last  znode.Hex `json:"last_zxid,omitempty"`
@@ -75,7 +76,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 		return nil, n, hinted(fmt.Errorf("nothing can be saved; restore a backup: %w", err))
 	}
 	r.Keeps = znode.Hex(s.Zxid())
-	end, err := d.listLoss(r)
+	end, err := d.listLoss(r, v)
 	if err != nil {
 		return nil, n, err
 	}
@@ -99,58 +100,44 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 }
 
 // listLoss finds all that followed what is kept, and returns how far that went.
-func (d *Dir) listLoss(r *Repair) (last proto.Zxid, err error) {
+func (d *Dir) listLoss(r *Repair, v *Verdict) (last proto.Zxid, err error) {
 	last = proto.Zxid(r.Keeps)
 	var x txn.Txn
-	var seen proto.Zxid // The record before, kept or not.
-	var damaged bool    // Something after last cannot be read.
-	reach := func(zxid proto.Zxid) {
-		if zxid.Epoch() > last.Epoch() {
-			if damaged {
-				r.Unreadable = append(r.Unreadable, Gap{First: znode.Hex(last + 1)})
-			}
-			last = proto.NewZxid(zxid.Epoch(), 0)
-		}
-		if zxid > last {
-			r.Unreadable = append(r.Unreadable, Gap{znode.Hex(last + 1), znode.Hex(zxid)})
-		}
-		last, damaged = zxid, false
-	}
+	var damaged bool // Something after last cannot be read.
 	for _, log := range d.Logs {
-		seen = log.Zxid - 1
+		seen, adjacent := log.Zxid-1, false // The record before, and whether it lies right before.
 		err := d.files.ReadLog(log, func(e store.Entry) error {
-			switch {
-			case e.Fault != "":
-				damaged = damaged || !e.Torn && seen >= last
-			case e.Zxid > last && x.Decode(e.Bytes) == nil:
-				d.reachSnapshots(&last, e.Zxid, reach)
-				reach(e.Zxid - 1)
-				r.Lost, last, seen = append(r.Lost, describe(&x)), e.Zxid, e.Zxid
-			default:
-				seen = e.Zxid
+			if e.Fault != "" || x.Decode(e.Bytes) != nil {
+				damaged, adjacent = damaged || !e.Torn && seen >= last, false
+				return nil
 			}
+			if e.Zxid > last {
+				// Only its neighbour in a log shows what came before the first of an epoch.
+				if e.Zxid != last+1 && (!adjacent || seen != last || !e.Zxid.Follows(last)) {
+					r.Unreadable = append(r.Unreadable, Gap{znode.Hex(last + 1), znode.Hex(e.Zxid - 1)})
+				}
+				r.Lost, last, damaged = append(r.Lost, describe(&x)), e.Zxid, false
+			}
+			seen, adjacent = e.Zxid, true
 			return nil
 		})
 		if err != nil {
 			return 0, err
 		}
 	}
-	d.reachSnapshots(&last, noLimit, reach)
-	if d.Synced > last {
-		reach(d.Synced)
-	} else if damaged {
+	end, err := d.furthest()
+	for _, f := range v.Files[:len(d.Snapshots)] {
+		end = max(end, proto.Zxid(f.Last))
+	}
+	// The start of an epoch is no txn, and hides none if a server can start there.
+	if end > last && (end.Counter() != 0 || len(r.Lost) > 0 || !v.Starts) {
+		r.Unreadable, last = append(r.Unreadable, Gap{znode.Hex(last + 1), znode.Hex(end)}), end
+		damaged = damaged && end != d.Synced
+	}
+	if damaged {
 		r.Unreadable = append(r.Unreadable, Gap{First: znode.Hex(last + 1)})
 	}
-	return last, nil
-}
-
-// reachSnapshots accounts for the txns that only a snapshot's name tells of.
-func (d *Dir) reachSnapshots(last *proto.Zxid, next proto.Zxid, reach func(proto.Zxid)) {
-	for _, f := range d.Snapshots {
-		if *last < f.Zxid && f.Zxid.Epoch() < next.Epoch() && f.Zxid.Counter() != 0 {
-			reach(f.Zxid)
-		}
-	}
+	return last, err
 }
 
 // split returns the earliest exact state on the way to s, and a writer of the txns between.

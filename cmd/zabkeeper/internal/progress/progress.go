@@ -2,6 +2,7 @@
 package progress
 
 import (
+	"fmt"
 	"io"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 
 // patience is how long work may take before a bar is worth drawing.
 const patience = 300 * time.Millisecond
+
+// oneRead is a size below which a file's bar would only flicker.
+const oneRead = 64 << 10
 
 // A Bar shows one step of the work at a time. A nil Bar shows nothing.
 type Bar struct {
@@ -40,7 +44,7 @@ func (b *Bar) begin(label string, total int64, inBytes bool) {
 
 // Add counts work done in this step.
 func (b *Bar) Add(n int) {
-	if b == nil || b.total == 0 {
+	if b == nil || b.total == 0 || b.inBytes && b.total > 0 && b.total < oneRead {
 		return
 	}
 	if b.done += int64(n); b.total > 0 {
@@ -67,7 +71,7 @@ func (b *Bar) Write(p []byte) (int, error) {
 // Clear frees the line for other output, until the next Add.
 func (b *Bar) Clear() {
 	if b != nil && b.drawn != nil {
-		_ = b.drawn.Clear()
+		fmt.Fprint(b.to, "\r\x1b[K") // The library leaves a finished bar standing.
 		b.drawn = nil
 	}
 }
