@@ -48,6 +48,7 @@ func TestAZnodeFromCreateToDelete(t *testing.T) {
 		failed(t, r.ask("", args...), cause)
 	}
 	failed(t, r.ask(strings.Repeat("x", 1<<20), "set", "-f", "-", "/app"), "jute.maxbuffer")
+	same(t, r.ask("", "delete", "-r", "--version", "0", "/app").status, statusUsage)
 	r.ok("delete", "-r", "/app")
 	same(t, r.ok("ls", "/"), "zookeeper\n")
 }

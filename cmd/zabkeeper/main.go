@@ -23,8 +23,14 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 		Use:     "zabkeeper",
 		Short:   "A drop-in replacement for the Apache ZooKeeper server",
 		Version: server.Version,
-		// From here on an error is the work's, not the command line's.
-		PersistentPreRun: func(cmd *cobra.Command, _ []string) { failure, cmd.SilenceUsage = statusFailure, true },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would do it only after this.
+				return err
+			}
+			// From here on an error is the work's, not the command line's.
+			failure, cmd.SilenceUsage = statusFailure, true
+			return nil
+		},
 	}
 	root.AddCommand(
 		serveCommand(&status), checkCommand(), statusCommand(), containerCommand(), zkServerCommand(),

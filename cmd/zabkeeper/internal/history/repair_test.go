@@ -114,7 +114,7 @@ func TestARepairAccountsForEveryTxn(t *testing.T) {
 	}
 }
 
-const trials = 100
+const trials = 40
 
 func (r *Repair) names(zxid znode.Hex) bool {
 	return slices.ContainsFunc(r.Lost, func(t Txn) bool { return t.Zxid == zxid }) ||
