@@ -174,16 +174,21 @@ func (e *ensemble) checkRunning() {
 
 func (e *ensemble) await(what string, try func() error) {
 	e.t.Helper()
+	began, last := time.Now(), error(nil)
 	err := harness.Poll(func() error {
 		e.checkRunning()
 		err := try()
 		if err != nil {
+			last = err
 			time.Sleep(tick / 4) // A try costs the servers a connection or more.
 		}
 		return err
 	})
 	if err != nil {
 		e.t.Fatalf("waiting for %s: %v", what, err)
+	}
+	if took := time.Since(began); took > 10*time.Second {
+		e.t.Logf("waited %v for %s; the last obstacle was: %v", took.Round(time.Second), what, last)
 	}
 }
 
