@@ -106,13 +106,16 @@ func (u usage) sample(m *member) error {
 	return nil
 }
 
+func quarter(values []float64, i int) []float64 {
+	return values[i*len(values)/4 : (i+1)*len(values)/4]
+}
+
 // check fails if all of the last quarter lies above all of the second. The first is for warming up.
 func (g gauge) check(values []float64) error {
 	if len(values) < leastSamples {
 		return fmt.Errorf("too few samples of %s: %d", g.metric, len(values))
 	}
-	quarter := len(values) / 4
-	if early, late := slices.Max(values[quarter:2*quarter]), slices.Min(values[len(values)-quarter:]); late > early+g.slack {
+	if early, late := slices.Max(quarter(values, 1)), slices.Min(quarter(values, 3)); late > early+g.slack {
 		return fmt.Errorf("%s has grown from at most %.0f to at least %.0f", g.metric, early, late)
 	}
 	return nil
@@ -122,7 +125,8 @@ func (g gauge) check(values []float64) error {
 func (u usage) String() (text string) {
 	for _, g := range gauges() {
 		text += "\n" + g.metric
-		for part := range slices.Chunk(u[g], max(1, (len(u[g])+3)/4)) {
+		for i := range 4 {
+			part := quarter(u[g], i)
 			text += fmt.Sprintf("  %.0f-%.0f", slices.Min(part), slices.Max(part))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,12 +36,16 @@ func plans() []plan {
 	all := []plan{
 		{"three", []harness.Kind{z, z, z}, allFaults(), 5, 0},
 		{"five", []harness.Kind{z, z, z, z, z}, allFaults(), 5, 0},
-		{"mixed", []harness.Kind{z, z, a}, allFaults(), 5, 0},
 	}
+	mixed := plan{"mixed", []harness.Kind{z, z, a}, allFaults(), 5, 0}
 	if *soak > 0 {
-		all = append(all, plan{"lasting", []harness.Kind{z, z, z}, sparingFaults(), 3, 2})
+		return append(all, mixed, plan{"lasting", []harness.Kind{z, z, z}, sparingFaults(), 3, 2})
 	}
-	return all
+	// On a busy machine, the starts of a JVM would be most of a short run.
+	mixed.faults = slices.DeleteFunc(mixed.faults, func(f fault) bool {
+		return strings.HasPrefix(f.name, "kill") && f.name != "kill all"
+	})
+	return append(all, mixed)
 }
 
 func TestNemesis(t *testing.T) {
