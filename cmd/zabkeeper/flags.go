@@ -16,6 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
@@ -47,7 +48,7 @@ func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *cl
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	c, err := client.Dial(ctx, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
+	c, err := client.Dial(ctx, word.Plain, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
 	if err != nil {
 		return err
 	}

@@ -65,17 +65,21 @@ func printMode(cmd *cobra.Command, at config.Location) error {
 	addr = word.Local(addr)
 	host, port, _ := net.SplitHostPort(addr)
 	fmt.Fprintf(out, "Client port found: %s. Client address: %s. Client SSL: %t.\n", port, host, secure)
-	err := askMode(cmd.Context(), out, addr)
+	err := askMode(cmd.Context(), out, addr, secure)
 	if err != nil {
 		fmt.Fprintln(out, "Error contacting service. It is probably not running.")
 	}
 	return err
 }
 
-func askMode(ctx context.Context, out io.Writer, addr string) error {
+func askMode(ctx context.Context, out io.Writer, addr string, secure bool) error {
+	dial, err := dialer(secure)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // As long as Apache's script waits.
 	defer cancel()
-	answer, err := word.Ask(ctx, addr, "srvr")
+	answer, err := dial.Ask(ctx, addr, "srvr")
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,9 @@ func TestCheckForetellsTheStart(t *testing.T) {
 		"no snapshot":        {remove: "data/version-2/snapshot.0", want: `unusable +history .*no snapshot`},
 		"client port taken":  {settings: "clientPort=" + taken, want: `unusable +client port .*taken`},
 		"admin port taken":   {settings: "admin.enableServer=true admin.serverPort=" + taken, want: `unusable +admin port .*taken`},
+		"an audit log":       {settings: "audit.enable=true log.dir=$/audit/logs"},
+		"no place for it":    {settings: "audit.enable=true log.dir=$/zoo.cfg", want: `unusable +log\.dir .*not a directory`},
+		"no key store":       {settings: "secureClientPort=0 ssl.keyStore.location=$/gone.jks", want: `refused .*keyStore\.location .*gone\.jks`},
 		"one port for two":   {settings: "admin.enableServer=true admin.serverPort=@", want: `unusable +admin port .*also the client port`},
 	} {
 		t.Run(name, func(t *testing.T) {

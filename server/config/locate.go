@@ -1,8 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"net"
+	"strconv"
 )
 
 // A Location is where the server of a zoo.cfg is to be found.
@@ -30,7 +30,7 @@ func Locate(file string) (Location, error) {
 	l.resolveClientAddr()
 	at := Location{DataDir: l.Storage.DataDir, DataLogDir: l.Storage.DataLogDir, ClientAddr: l.Client.Addr}
 	if l.has("secureClientPort") {
-		at.SecureAddr = net.JoinHostPort(cmp.Or(l.at("secureClientPortAddress").value, "0.0.0.0"), l.at("secureClientPort").value)
+		at.SecureAddr = net.JoinHostPort(l.secureHost, strconv.Itoa(l.securePort))
 	}
 	return at, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,10 +92,12 @@ func (l *loader) resolveTimes() {
 	e.QuorumCnxnTimeout = cmp.Or(e.QuorumCnxnTimeout, time.Duration(e.SyncLimit)*l.TickTime)
 }
 
+const fourLetterWords = "* conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs"
+
 func (l *loader) resolveWhitelist() {
 	for _, word := range l.Whitelist {
-		if len(word) != 4 && word != "*" {
-			l.warn(l.at("4lw.commands.whitelist"), "%v, and is ignored", wrong(word, "a four-letter word"))
+		if !slices.Contains(strings.Fields(fourLetterWords), word) {
+			l.warn(l.at("4lw.commands.whitelist"), "%v, and is ignored", wrong(word, "a four-letter word of ZooKeeper's"))
 		}
 	}
 	if !l.Whitelist.Allows("srvr") { // zkServer.sh status depends on it.

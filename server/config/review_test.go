@@ -28,7 +28,7 @@ func wantLines(t *testing.T, got string, beginnings ...string) {
 
 func TestReviewJudgesEveryLineAndFlag(t *testing.T) {
 	const text = minimal + "tickTime=1\ntickTime=2\nsnapCount=1\nflushDelay=5\njute.maxbuffer=9\nsyncLimt=5\ncolour=red\n" +
-		"requireClientAuthScheme=sasl\nmetricsProvider.httpPort=1\nserver.1=a:1:2\n"
+		"requireClientAuthScheme=sasl\nmetricsProvider.httpPort=1\nserver.1=a:1:2\n4lw.commands.whitelist=ruok,mnrt\n"
 	c, got := reviewed(t, files{"zoo.cfg": text}, "-Xmx1g -Dzookeeper.snapCount=9 -Dzookeeper.skipAcl=yes -Dzookeeper.tickTime=7 -Dlog4j.x=y",
 		"-Djute.maxbuffer=4096", "-Djute.maxbuffer=8192", "-DforceSync=no", "-Dzookeeper.forceSync=yes")
 	wantLines(t, got,
@@ -47,7 +47,8 @@ func TestReviewJudgesEveryLineAndFlag(t *testing.T) {
 		"unknown|zoo.cfg:9|colour|ignored",
 		"no effect|zoo.cfg:10|requireClientAuthScheme|has no effect, in Apache ZooKeeper either",
 		"no effect|zoo.cfg:11|metricsProvider.httpPort|has no effect without",
-		"honoured|zoo.cfg:12|server.1|")
+		"honoured|zoo.cfg:12|server.1|",
+		`honoured|zoo.cfg:13|4lw.commands.whitelist|"mnrt" is not a four-letter word`)
 	if c == nil || c.Client.MaxBuffer != 8192 {
 		t.Errorf("got %+v", c)
 	}

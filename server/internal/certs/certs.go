@@ -44,7 +44,10 @@ func Open(settings config.TLS, log zerolog.Logger) (s *Stores, err error) {
 
 func (s *Stores) read() (l *loaded, err error) {
 	l = &loaded{pool: x509.NewCertPool()}
-	if l.keys, err = keystore.File(s.settings.KeyStore).Keys(); err == nil && s.settings.TrustStore.Location != "" {
+	if s.settings.KeyStore.Location != "" { // Only a tool may have none.
+		l.keys, err = keystore.File(s.settings.KeyStore).Keys()
+	}
+	if err == nil && s.settings.TrustStore.Location != "" {
 		l.trusted, err = keystore.File(s.settings.TrustStore).Trusted()
 	}
 	for _, cert := range l.trusted {

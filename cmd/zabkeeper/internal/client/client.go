@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -33,13 +35,18 @@ type Client struct {
 }
 
 // Dial returns once there is a session, whose timeout is also how long that may take.
-func Dial(ctx context.Context, servers string, credentials []string, timeout time.Duration) (*Client, error) {
+func Dial(ctx context.Context, dial word.Dialer, servers string, credentials []string, timeout time.Duration) (*Client, error) {
 	if strings.Contains(servers, "/") {
 		return nil, fmt.Errorf("server %q: give host:port, and any chroot as part of the path", servers)
 	}
 	addrs := strings.FieldsFunc(servers, func(r rune) bool { return r == ',' || r == ' ' })
 	var complaint lastLine
 	conn, events, err := zk.Connect(addrs, timeout,
+		zk.WithDialer(func(_, addr string, limit time.Duration) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+			defer cancel()
+			return dial(ctx, addr)
+		}),
 		zk.WithLogger(&complaint), zk.WithLogInfo(false), zk.WithMaxConnBufferSize(MaxData+1<<20))
 	if err != nil {
 		return nil, fmt.Errorf("server %q: %w", servers, err)

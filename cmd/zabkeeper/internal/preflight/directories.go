@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
+const auditLog = "zookeeper_audit.log"
+
 func directories(c *config.Config) []Resource {
 	s := &c.Storage
 	snapDir, logDir := filepath.Join(s.DataDir, "version-2"), filepath.Join(s.DataLogDir, "version-2")
@@ -31,6 +34,13 @@ func directories(c *config.Config) []Resource {
 		r := Resource{Name: "reconfigEnabled", Value: dir}.with(usable, "the membership can be stored here")
 		if err := access(dir, unix.W_OK|unix.X_OK); err != nil {
 			r = r.with(unusable, "the membership is stored here: %v", err)
+		}
+		all = append(all, r)
+	}
+	if dir := c.Auth.AuditDir; c.Auth.Audit && dir != "" {
+		r := Resource{Name: "log.dir", Value: dir}.with(usable, "the audit log goes here")
+		if err := cmp.Or(makeable(dir), fileAccess(filepath.Join(dir, auditLog))); err != nil {
+			r = r.with(unusable, "the audit log goes here: %v", err)
 		}
 		all = append(all, r)
 	}
@@ -79,19 +89,24 @@ func missing(r Resource, dir string, create bool) Resource {
 	if !create {
 		return r.with(unusable, "%s is missing, and datadir.autocreate is false", dir)
 	}
-	for _, err := os.Lstat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Lstat(dir) {
-		dir = filepath.Dir(dir)
-	}
-	if err := access(dir, unix.W_OK|unix.X_OK); err != nil {
+	if err := makeable(dir); err != nil {
 		return r.with(unusable, "version-2 is missing, and cannot be made: %v", err)
 	}
 	return r.with(usable, "version-2 would be made")
 }
 
+// makeable reports whether files can be made in a directory that may have to be made first.
+func makeable(dir string) error {
+	for _, err := os.Lstat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Lstat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return access(dir+"/", unix.W_OK|unix.X_OK)
+}
+
 // fileAccess asks for what a start may need: it cuts a log's torn end off.
 func fileAccess(path string) (err error) {
 	switch name := filepath.Base(path); {
-	case strings.HasPrefix(name, "log."), strings.HasPrefix(name, "zabkeeper."):
+	case strings.HasPrefix(name, "log."), strings.HasPrefix(name, "zabkeeper."), name == auditLog:
 		err = access(path, unix.R_OK|unix.W_OK)
 	case strings.HasPrefix(name, "snapshot."):
 		err = access(path, unix.R_OK)

@@ -30,8 +30,11 @@ type port struct {
 
 func wanted(c *config.Config) []port {
 	admin := port{name: "admin port", addr: c.Admin.Addr, page: c.Admin.CommandURL + "/ruok", sign: `"ruok"`}
+	if c.Secure.Admin { // It may ask for a certificate.
+		admin.sign = ""
+	}
 	all := []port{
-		{name: "client port", addr: c.Client.Addr}, admin,
+		{name: "client port", addr: c.Client.Addr}, {name: "secure port", addr: c.Secure.ClientAddr}, admin,
 		{name: "metrics port", addr: c.Metrics.Addr, page: "/metrics", sign: "znode_count"},
 	}
 	if self, ok := c.Membership.Server(c.ID); ok && !c.Standalone {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ const configNode = "/zookeeper/config"
 
 // An Asker says how servers are asked.
 type Asker struct {
+	Dial        word.Dialer
+	Secure      bool          // Dial speaks TLS, to ports that no membership names.
 	Timeout     time.Duration // For each question.
 	Credentials []string      // For a session.
 }
@@ -24,7 +27,7 @@ type Asker struct {
 func (a Asker) ask(ctx context.Context, addr, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
-	return word.Ask(ctx, addr, name)
+	return a.Dial.Ask(ctx, addr, name)
 }
 
 func (a Asker) srvr(ctx context.Context, addr string) (word.Srvr, error) {
@@ -79,7 +82,9 @@ func (a Asker) identify(ctx context.Context, addr string) identity {
 // readConfig returns the top byte of a session's id, which is the server's, and
 // the membership.
 func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID, text string, err error) {
-	c, err := client.Dial(ctx, addr, a.Credentials, a.Timeout)
+	// The library would put an IP address for the name that a certificate has.
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return a.Dial(ctx, addr) }
+	c, err := client.Dial(ctx, dial, addr, a.Credentials, a.Timeout)
 	if err != nil {
 		return nil, "", err
 	}

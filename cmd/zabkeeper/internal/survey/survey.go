@@ -96,10 +96,10 @@ func (a Asker) find(ctx context.Context, s quorum.Server, all *quorum.Membership
 		m.Address = given[at].addr
 		return m
 	}
-	addr := clientAddress(s, source)
-	shared := others(func(o quorum.Server) bool { return clientAddress(o, source) == addr })
+	addr := a.clientAddress(s, source)
+	shared := others(func(o quorum.Server) bool { return a.clientAddress(o, source) == addr })
 	usable := !shared
-	if shared || s.ClientHost == "" {
+	if shared || s.ClientHost == "" || a.Secure {
 		if there := a.identify(ctx, addr); there.id != nil {
 			usable = there.is(s.ID) && (!shared || isOnly(there))
 		}
@@ -114,14 +114,14 @@ func (a Asker) find(ctx context.Context, s quorum.Server, all *quorum.Membership
 
 // clientAddress takes what a server's line leaves open from the address of the
 // member that told of it.
-func clientAddress(s quorum.Server, source string) string {
+func (a Asker) clientAddress(s quorum.Server, source string) string {
 	host, port, _ := net.SplitHostPort(source)
 	for _, named := range []string{s.Addresses[0].Host, s.ClientHost} {
 		if named != "" && !net.ParseIP(named).IsUnspecified() {
 			host = named
 		}
 	}
-	if s.ClientHost != "" {
+	if s.ClientHost != "" && !a.Secure {
 		port = strconv.Itoa(s.ClientPort)
 	}
 	return net.JoinHostPort(host, port)

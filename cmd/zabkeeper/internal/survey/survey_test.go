@@ -76,7 +76,7 @@ func TestClientAddress(t *testing.T) {
 	for line, want := range map[string]string{
 		"a:1:2": "a:9", "a:1:2;3": "a:3", "a:1:2;b:3": "b:3", "[::1]:1:2;[::]:3": "[0:0:0:0:0:0:0:1]:3", "0.0.0.0:1:2;3": "seed:3",
 	} {
-		if got := clientAddress(parse(t, fmt.Sprint("server.1=", line)).Servers()[0], "seed:9"); got != want {
+		if got := (Asker{}).clientAddress(parse(t, fmt.Sprint("server.1=", line)).Servers()[0], "seed:9"); got != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}

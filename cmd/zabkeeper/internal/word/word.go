@@ -18,10 +18,23 @@ var (
 	ErrNotServing = errors.New("not serving requests")
 )
 
+// A Dialer connects to host:port.
+type Dialer func(ctx context.Context, addr string) (net.Conn, error)
+
+// Plain is the Dialer for a port without TLS.
+func Plain(ctx context.Context, addr string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+}
+
 // Ask returns the answer to a word of the server at host:port. It waits no
 // longer than ctx lasts.
 func Ask(ctx context.Context, addr, word string) (string, error) {
-	answer, err := exchange(ctx, addr, word)
+	return Dialer(Plain).Ask(ctx, addr, word)
+}
+
+// Ask is the function of that name, over the Dialer's connections.
+func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
+	answer, err := d.exchange(ctx, addr, word)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return "", fmt.Errorf("no answer to %s: %w", word, ctx.Err())
@@ -39,8 +52,8 @@ func Ask(ctx context.Context, addr, word string) (string, error) {
 	return answer, nil
 }
 
-func exchange(ctx context.Context, addr, word string) (string, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func (d Dialer) exchange(ctx context.Context, addr, word string) (string, error) {
+	conn, err := d(ctx, addr)
 	if err != nil {
 		return "", err
 	}
