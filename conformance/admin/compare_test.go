@@ -51,8 +51,7 @@ var (
 		\w*dead_watcher\w* outstanding_changes_\w+ request_commit_queued \w+_write_committed_time_ms socket_closing_time
 		\w*learner_request_\w+ netty_\w+ request_throttle_queue_time_ms`,
 		// Features that ZabKeeper does not have.
-		`response_packet_\w+ connection_(drop_probability|token_deficit) throttled_ops ensemble_auth_\w+
-		\w*tls_\w+ unsuccessful_handshake insecure_admin_count`,
+		`response_packet_\w+ connection_(drop_probability|token_deficit) throttled_ops tls_handshake_exceeded`,
 	}, " "))
 
 	// Fields that only ZabKeeper has.

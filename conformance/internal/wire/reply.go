@@ -85,7 +85,7 @@ func Decode(op Op, payload []byte) (Reply, error) {
 			d.fail("event of type %d in state %d with result %v", r.Event, state, r.Err)
 		}
 		r.Path = d.string()
-	} else if r.Op = op; r.Err == OK {
+	} else if r.Op = op; r.Err == OK || op == OpSASL && len(d.rest) > 0 { // A failed exchange has a token too.
 		d.body(&r)
 	}
 	if err := d.end(); err != nil {

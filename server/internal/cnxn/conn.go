@@ -257,7 +257,7 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			_ = c.socket.SetDeadline(time.Time{})
 		}
 		c.client.Tally.Received(len(data) - len(rest))
-		if _, err := c.client.Receive(frame, c.since); err != nil {
+		if err := c.client.Receive(frame, c.since); err != nil {
 			return nil, err
 		}
 		if data = rest; !c.mayReceive() {
@@ -279,7 +279,11 @@ func (c *conn) answerWord(answer func() string) {
 	c.handOver()
 	text := answer()
 	c.countSent(1)
-	_, _ = io.WriteString(c.stream, text)
+	// A long listing may have waited for others, and used up the time for a handshake.
+	_ = c.socket.SetWriteDeadline(time.Now().Add(c.port.settings.SessionlessTimeout))
+	if !c.client.Outbox.Closed() {
+		_, _ = io.WriteString(c.stream, text)
+	}
 	c.client.Outbox.Close()
 }
 

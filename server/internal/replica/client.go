@@ -115,12 +115,11 @@ type Batch struct {
 	count, bytes int
 }
 
-// Receive handles a frame that was read at now, and reports whether it has been
-// answered already. If not, it is in the next batch. An error ends the
-// connection. Receive must not be called while the Client is Joining.
-func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err error) {
+// Receive answers a frame that was read at now, or puts it in the next batch. An
+// error ends the connection. Receive must not be called while the Client is Joining.
+func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	if c.finished {
-		return false, nil
+		return nil
 	}
 	q := request{client: c, size: len(frame), ids: *c.ids.Load(), received: now, tally: &c.Tally}
 	if c.greeted {
@@ -129,7 +128,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 		err = c.decodeHandshake(&q, frame)
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
 	if q.Op != proto.OpAuth && q.Op != proto.OpSASL {
 		c.Touch(now)
@@ -138,14 +137,14 @@ func (c *Client) Receive(frame []byte, now time.Duration) (answered bool, err er
 		c.replica.mu.RLock()
 		defer c.replica.mu.RUnlock()
 		c.replica.answer(&q)
-		return true, nil
+		return nil
 	}
 	queued := q // Only this copy lives on the heap.
 	queued.tally = &c.queued
 	c.batch.requests.push(&queued)
 	c.batch.count++
 	c.batch.bytes += q.size
-	return false, nil
+	return nil
 }
 
 // Touch renews the session. Any goroutine may call it.

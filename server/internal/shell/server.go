@@ -99,6 +99,7 @@ func (s *Server) start(isolated bool) (err error) {
 		Stores: map[string]*certs.Stores{"ssl.": s.clientStores, "ssl.quorum.": s.quorumStores},
 	}
 	s.auditServer("serverStart", audit.Success)
+	s.serveHTTP(reporter) // First, so that whoever sees the server serve finds its commands too.
 	s.port.Serve(cnxn.Options{
 		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
@@ -107,7 +108,6 @@ func (s *Server) start(isolated bool) (err error) {
 	s.step(s.replica.Node().Start)
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)
-	s.serveHTTP(reporter)
 	return nil
 }
 

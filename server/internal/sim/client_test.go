@@ -110,7 +110,7 @@ func (a *attachment) serve() {
 		return
 	}
 	for ; len(a.unread) > 0 && !a.remote.Joining() && !a.remote.Outbox.Closed(); a.unread = a.unread[1:] {
-		if _, err := a.remote.Receive(a.unread[0], w.now); err != nil {
+		if err := a.remote.Receive(a.unread[0], w.now); err != nil {
 			w.failf("%v refuses a frame of %v: %v", p, a.client, err)
 		}
 	}

@@ -311,7 +311,7 @@ func (m *subject) resume(session proto.SessionID) caller {
 }
 
 func (c caller) send(frame []byte) {
-	_, err := c.remote.Receive(frame, c.m.now)
+	err := c.remote.Receive(frame, c.m.now)
 	c.m.check(err)
 	if batch, ok := c.remote.TakeBatch(); ok {
 		c.m.step(func() { c.m.replica.Submit(batch) })
