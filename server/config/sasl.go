@@ -3,7 +3,9 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/user"
 	"slices"
@@ -105,7 +107,9 @@ func (l *loader) resolveSASL() {
 			l.warn(l.at("fips-mode"), "turns DIGEST-MD5 off, so no user of the JAAS section %s can log in", own.server)
 		}
 	} else if slices.Contains(l.Auth.EnforceSchemes, "sasl") {
-		l.fail(l.at(jaasFlag), "clients must use SASL, and no JAAS section is named %s", own.server)
+		l.fail(l.at(jaasFlag), "clients must use SASL, and no JAAS section is named %s%s", own.server, own.misspelt(own.server))
+	} else if near := own.misspelt(own.server); near != "" || l.Auth.SASL && own.file != "" {
+		l.warn(l.at(jaasFlag), "no JAAS section is named %s, so no client can log in%s", own.server, near)
 	}
 	if own.quorumEnabled && !l.Standalone {
 		s.QuorumServer = l.quorumLogin(own.quorumServer)
@@ -143,11 +147,21 @@ func (l *loader) readJAAS() {
 	}
 }
 
+// misspelt returns the end of a message about a missing section.
+func (s *saslLoader) misspelt(section string) string {
+	for _, name := range slices.Sorted(maps.Keys(s.sections)) {
+		if name != section && distance(letters(name), letters(section), 3) < 3 {
+			return fmt.Sprintf("; the file has %q", name)
+		}
+	}
+	return ""
+}
+
 func (l *loader) quorumLogin(section string) *Login {
 	login := l.login(section)
 	switch {
 	case login == nil:
-		l.fail(l.at("quorum.auth.enableSasl"), "needs a section %s in the file that -D%s names", section, jaasFlag)
+		l.fail(l.at("quorum.auth.enableSasl"), "needs a section %s in the file that -D%s names%s", section, jaasFlag, l.sasl.misspelt(section))
 	case l.fips && login.KeyTab == "":
 		l.fail(l.at("fips-mode"), "turns DIGEST-MD5 off, which the JAAS section %s uses", section)
 	}
@@ -166,9 +180,11 @@ func (l *loader) login(section string) *Login {
 			l.kerberosLogin(login, at, e.Options)
 		case authPackage + "DigestLoginModule", plainModule:
 			login.User, login.Password = cmp.Or(login.User, e.Options["username"]), cmp.Or(login.Password, e.Options["password"])
-			for option, password := range e.Options {
+			for _, option := range slices.Sorted(maps.Keys(e.Options)) {
 				if name, isUser := strings.CutPrefix(option, "user_"); isUser {
-					login.Users[name] = password
+					login.Users[name] = e.Options[option]
+				} else if option != "username" && strings.HasPrefix(letters(option), "user") {
+					l.warn(at, "the option %q is ignored; it is user_<name> for who may log in, and username for this server", option)
 				}
 			}
 		default:

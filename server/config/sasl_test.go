@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -53,5 +54,23 @@ func TestJAASFilesThatStopTheStart(t *testing.T) {
 		files{"data/myid": "1", "jaas.conf": c.jaas}.enter(t)
 		_, err := parseWords(withJAAS + c.words)
 		wantError(t, err, c.want)
+	}
+}
+
+func TestTyposInAJAASFileDrawAWarning(t *testing.T) {
+	const provider = "authProvider.1=" + authPackage + "SASLAuthenticationProvider"
+	for _, c := range []struct{ section, option, words, want string }{
+		{"Sever", "user_a", "", `no JAAS section is named Server, so no client can log in; the file has "Sever"`},
+		{"server", "user_a", "", `the file has "server"`},
+		{"KafkaServer", "user_a", provider, "no JAAS section is named Server"},
+		{"Server", "user-a", "", `jaas.conf:1: Server: the option "user-a" is ignored`},
+		{"Client", "username", "", ""},
+	} {
+		files{"jaas.conf": c.section + " { " + digestModule + c.option + `="hunter2"; };`}.enter(t)
+		config, err := parseWords(withJAAS + c.words)
+		must(t, err)
+		if got := strings.Join(config.Warnings, "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" || strings.Contains(got, "hunter2") {
+			t.Errorf("%+v: got %q", c, got)
+		}
 	}
 }
