@@ -50,6 +50,7 @@ function lines(shown, key, index, x, top) {
   const parts = runs(shown, key).map((run) => [run, `M${run.map(point).join("L")}h0`]);
   return svg("g", { class: `series-${index}` },
     svg("path", { class: "area", d: parts.map(([run, line]) => `${line}V${height}H${x(run[0].at)}Z`).join("") }),
+    svg("path", { class: "dots", d: parts.filter(([run]) => run.length === 1).map(([, line]) => line).join("") }),
     svg("path", { d: parts.map(([, line]) => line).join("") }));
 }
 
