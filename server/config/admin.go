@@ -30,6 +30,7 @@ func (l *loader) adminSettings() []setting {
 		row("admin.rateLimiterIntervalInMS", fileOrFlag, "300000", millis(&a.RateLimit, decimal, 0)),
 		row("admin.snapshot.enabled", fileOrFlag, "true", boolean(&a.Snapshot)),
 		row("admin.restore.enabled", fileOrFlag, "true", boolean(&a.Restore)),
+		row("admin.page.treeBrowser", fileOrFlag, "false", boolean(&a.TreeBrowser)),
 	}
 }
 

@@ -17,6 +17,7 @@ clientPortAddress=127.0.0.1
 metricsProvider.className=` + prometheusProvider + `
 metricsProvider.httpHost=127.0.0.1
 admin.serverAddress=127.0.0.1
+admin.page.treeBrowser=true
 4lw.commands.whitelist=ruok, srvr, mntr, envi, isro
 `
 

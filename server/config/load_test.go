@@ -12,7 +12,7 @@ func TestWithoutAFile(t *testing.T) {
 	want.File, want.Storage.DataDir, want.Storage.DataLogDir = "", "./data", "./data"
 	want.TickTime, want.Session = 2*time.Second, Session{MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second}
 	want.Client.Addr, want.Metrics = "127.0.0.1:2181", Metrics{Addr: "127.0.0.1:7000", Optional: true}
-	want.Admin.Addr, want.Admin.Optional = "127.0.0.1:8080", true
+	want.Admin.Addr, want.Admin.Optional, want.Admin.TreeBrowser = "127.0.0.1:8080", true, true
 	want.Whitelist = Whitelist{"ruok", "srvr", "mntr", "envi", "isro"}
 	want.Properties = map[string]string{}
 	if got, _ := Load(nil, noEnv); !reflect.DeepEqual(got, want) {

@@ -143,6 +143,7 @@ var effects = map[string]func(*Config){
 	"admin.rateLimiterIntervalInMS=1000":          func(c *Config) { c.Admin.RateLimit = time.Second },
 	"admin.snapshot.enabled=false":                func(c *Config) { c.Admin.Snapshot = false },
 	"admin.restore.enabled=false":                 func(c *Config) { c.Admin.Restore = false },
+	"admin.page.treeBrowser=true":                 func(c *Config) { c.Admin.TreeBrowser = true },
 
 	"-Xmx1g -server -XX:+UseG1GC -Dcom.sun.management.jmxremote -Dzookeeper.root.logger=INFO -D": func(*Config) {},
 	"electionAlg=3": func(*Config) {},

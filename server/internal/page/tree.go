@@ -1,6 +1,7 @@
 package page
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
@@ -29,8 +31,8 @@ type query struct {
 // browse answers a query with what read finds as the client that sent it.
 func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !p.server.Config.Admin.TreeBrowser {
-			http.Error(w, "the tree browser is off; admin.page.treeBrowser=true turns it on", http.StatusForbidden)
+		if why := whyShut(p.server.Config); why != "" {
+			http.Error(w, why, http.StatusForbidden)
 			return
 		}
 		var q query
@@ -51,6 +53,18 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 		}
 		reply(w, found)
 	}
+}
+
+// whyShut returns why nobody may browse, or "".
+func whyShut(c *config.Config) string {
+	switch secure := c.Secure.ClientTLS; {
+	case !c.Admin.TreeBrowser:
+		return "the tree browser is off; admin.page.treeBrowser=true turns it on"
+	case c.Client.Addr == "" && secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert:
+		// The handshake is then the required authentication, and a Visitor makes none.
+		return "this server takes only clients with a certificate, and the tree browser has none"
+	}
+	return ""
 }
 
 func statusOf(err error) int {

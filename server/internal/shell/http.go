@@ -14,6 +14,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
+	"github.com/zabkeeper/zabkeeper/server/internal/page"
 )
 
 const (
@@ -95,6 +96,8 @@ func (s *Server) openHTTP() (missing []error, err error) {
 func (s *Server) serveHTTP(reporter *admin.Reporter) {
 	s.metrics.route(reporter.MetricsHandler())
 	routes := reporter.Routes()
+	statusPage := page.Mount(routes, reporter)
+	s.running.Go(func() { statusPage.Record(s.stopping) })
 	s.admin.route(routes)
 }
 

@@ -1,0 +1,2 @@
+// Package page tests the status page in headless Chromium, against the built binary.
+package page
