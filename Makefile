@@ -1,6 +1,7 @@
 # build, run, ensemble and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
 
 GOLANGCI_LINT_VERSION := v2.15.0
+GOVULNCHECK_VERSION := v1.11.0
 RUFF_VERSION := 0.17.8
 FUZZTIME ?= 10s
 FIRST ?= 1
@@ -16,7 +17,7 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run ensemble test lint tools conformance soak sim mutants bench fuzz
+.PHONY: build run ensemble test lint tools conformance soak sim mutants bench fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -73,6 +74,9 @@ fuzz:
 			(set -x; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"); \
 		done; \
 	done
+
+vuln:
+	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

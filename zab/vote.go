@@ -84,8 +84,11 @@ func (n *Node) Linked(id quorum.ServerID) {
 	if _, ok := n.voter.askers[id]; ok {
 		n.voter.askers[id] = question{} // Our answer may have been lost.
 	}
-	if e, ok := n.role.(*election); ok && n.isVoter(id) {
+	switch e, looking := n.role.(*election); {
+	case looking && n.isVoter(id):
 		e.send(id)
+	case !looking && id < n.options.ID:
+		n.notify(id) // We have dialed, and one that offers SASL reads nothing else until we speak.
 	}
 }
 

@@ -213,6 +213,17 @@ func FuzzNotification(f *testing.F) {
 	}, oldestVote, olderVote, vote)
 }
 
+func FuzzAuthPacket(f *testing.F) {
+	f.Add(peer.AuthPacket{peer.AuthSuccess, []byte("token")}.Append(nil))
+	f.Add(peer.AuthPacket{Status: peer.AuthError}.Append(nil))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		r := bytes.NewReader(b)
+		if p, err := peer.ReadAuthPacket(r); err == nil && !bytes.Equal(p.Append(nil), b[:len(b)-r.Len()]) {
+			t.Errorf("%x reads as %+v", b, p)
+		}
+	})
+}
+
 func FuzzPacket(f *testing.F) {
 	fuzz(f, readPacket, func(p *peer.Packet) []byte { return p.Append(nil) }, slices.Sorted(maps.Keys(packets))...)
 }

@@ -148,7 +148,7 @@ func (t *Transport) dialed(id quorum.ServerID, p *electionPeer, err error) {
 func (t *Transport) acceptVoter(conn *peerConn) error {
 	hello, err := peer.ReadHello(conn)
 	if err == nil {
-		err = t.admit(conn)
+		err = t.admit(conn, hello.ID > int64(t.options.ID))
 	}
 	if err != nil {
 		return err

@@ -16,8 +16,9 @@ type Guard interface {
 	Dial(ctx context.Context, conn *net.TCPConn, host string) (io.ReadWriter, error)
 
 	// Admit authenticates a peer that has dialed. members are the hosts of the server
-	// lines. It returns what it has read that was not meant for it.
-	Admit(conn net.Conn, members []string) (unread []byte, err error)
+	// lines. With mayBeSilent the peer's own protocol need not begin with a message
+	// from it. Admit returns what it has read that was not meant for it.
+	Admit(conn net.Conn, members []string, mayBeSilent bool) (unread []byte, err error)
 	// LogIn is its other side.
 	LogIn(conn net.Conn, host string) error
 }
@@ -72,9 +73,9 @@ func (t *Transport) unwrap(c *peerConn) (err error) {
 	return err
 }
 
-func (t *Transport) admit(c *peerConn) (err error) {
+func (t *Transport) admit(c *peerConn, mayBeSilent bool) (err error) {
 	if t.options.Guard != nil {
-		c.unread, err = t.options.Guard.Admit(c, t.memberHosts())
+		c.unread, err = t.options.Guard.Admit(c, t.memberHosts(), mayBeSilent)
 	}
 	return err
 }

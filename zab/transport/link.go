@@ -83,7 +83,7 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 // acceptLearner bothers the Node only with a connection that begins as a
 // learner's does.
 func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
-	if err := t.admit(conn); err != nil {
+	if err := t.admit(conn, false); err != nil {
 		return err
 	}
 	const maxFirstPacket = 1 << 10

@@ -48,7 +48,8 @@ func serverCommand(kind Kind, jvm []string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		return java(jar+":"+logger, jvm)
+		const codec = "/usr/share/java/netty-codec.jar" // TLS needs it, and the jar's manifest leaves it out.
+		return java(jar+":"+logger+":"+codec, jvm)
 	}
 	return nil, fmt.Errorf("unknown kind of server %q", kind)
 }

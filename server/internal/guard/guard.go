@@ -22,8 +22,9 @@ import (
 )
 
 // silenceLimit is how long a peer that need not authenticate is given to begin. One
-// that does not may have nothing to say until it is asked.
-const silenceLimit = time.Second
+// that does not may have nothing to say until it is asked. This is less than the
+// time between our hellos, each of which makes it start again.
+const silenceLimit = 300 * time.Millisecond
 
 // A Guard is a transport.Guard.
 type Guard struct {
@@ -78,7 +79,7 @@ func (g *Guard) Dial(ctx context.Context, conn *net.TCPConn, host string) (io.Re
 }
 
 // Admit implements transport.Guard.
-func (g *Guard) Admit(conn net.Conn, members []string) (unread []byte, err error) {
+func (g *Guard) Admit(conn net.Conn, members []string, mayBeSilent bool) (unread []byte, err error) {
 	if g.server == nil {
 		return nil, nil
 	}
@@ -89,7 +90,9 @@ func (g *Guard) Admit(conn net.Conn, members []string) (unread []byte, err error
 		return nil, nil
 	}
 	first := make([]byte, len(peer.AuthMagic))
-	_ = conn.SetReadDeadline(time.Now().Add(silenceLimit))
+	if mayBeSilent {
+		_ = conn.SetReadDeadline(time.Now().Add(silenceLimit))
+	}
 	n, _ := io.ReadFull(conn, first) // The next read meets any lasting error again.
 	_ = conn.SetReadDeadline(time.Now().Add(g.config.Ensemble.QuorumCnxnTimeout))
 	if string(first) != peer.AuthMagic {

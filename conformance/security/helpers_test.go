@@ -1,0 +1,152 @@
+//go:build conformance
+
+package security
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// password opens every store and belongs to every user, so that one search shows whether any has leaked.
+const password = "open-sesame"
+
+// onBoth shows that what a test expects of ZabKeeper is what Apache does.
+func onBoth(t *testing.T, test func(*testing.T, harness.Kind)) {
+	t.Parallel()
+	for _, kind := range []harness.Kind{harness.ZabKeeper, harness.Apache39} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			test(t, kind)
+		})
+	}
+}
+
+// run returns all that a program prints.
+func run(dir string, env []string, argv ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	said, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", filepath.Base(argv[0]), err, said)
+	}
+	return string(said), err
+}
+
+// attempt runs a client, which may fail but not hang.
+func attempt(t *testing.T, env []string, argv ...string) string {
+	t.Helper()
+	said, err := run("", env, argv...)
+	if exit, ran := errors.AsType[*exec.ExitError](err); !ran || !exit.Exited() {
+		harness.Check(t, err)
+	}
+	return said
+}
+
+// javaWhoAmI returns what Apache's shell prints for whoami.
+func javaWhoAmI(t *testing.T, addr string, flags ...string) string {
+	t.Helper()
+	flags = append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dfile.encoding=UTF-8"}, flags...)
+	argv, err := harness.Java("", append(flags, "org.apache.zookeeper.ZooKeeperMain", "-server", addr, "whoami")...)
+	harness.Check(t, err)
+	return attempt(t, nil, argv...)
+}
+
+// kazooOwner returns whom the server takes kazoo for, given its keyword arguments as JSON.
+func kazooOwner(t *testing.T, addr, arguments string, env ...string) string {
+	t.Helper()
+	argv, err := harness.Python("-B", "clients/owner.py", addr, arguments)
+	harness.Check(t, err)
+	return attempt(t, env, argv...)
+}
+
+func write(t *testing.T, name, text string) string {
+	t.Helper()
+	name = filepath.Join(t.TempDir(), name)
+	harness.Check(t, os.WriteFile(name, []byte(text), 0o600))
+	return name
+}
+
+func reserve(t *testing.T) *harness.Port {
+	t.Helper()
+	port, err := harness.ReservePort()
+	harness.Check(t, err)
+	t.Cleanup(port.Release)
+	return port
+}
+
+func wantIn(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+func wantNotIn(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%s", part, text)
+		}
+	}
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	harness.Check(t, harness.Poll(func() error {
+		if !done() {
+			return fmt.Errorf("waiting for %s", what)
+		}
+		return nil
+	}))
+}
+
+func awaitLogged(t *testing.T, s *harness.Server, part string) {
+	t.Helper()
+	await(t, part+" in the log", func() bool { return strings.Contains(s.Log(), part) })
+}
+
+// client is a session on a plain port.
+type client struct {
+	*wire.Conn
+	t       *testing.T
+	session int64
+}
+
+func connect(t *testing.T, addr string) *client {
+	t.Helper()
+	conn, hello, err := wire.Connect(addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})
+	harness.Check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return &client{conn, t, hello.Session}
+}
+
+func (c *client) want(code wire.Code, req wire.Request) wire.Reply {
+	c.t.Helper()
+	replies, err := c.Do(req)
+	harness.Check(c.t, err)
+	if replies[0].Err != code {
+		c.t.Fatalf("%v: got %v, want %v", req, replies[0], code)
+	}
+	return replies[0]
+}
+
+func (c *client) ok(reqs ...wire.Request) (last wire.Reply) {
+	c.t.Helper()
+	for _, req := range reqs {
+		last = c.want(wire.OK, req)
+	}
+	return last
+}
