@@ -197,6 +197,16 @@ func TestRepairKeepsAllThatCanBeKept(t *testing.T) {
 	}
 }
 
+func TestRepairAdmitsWhatALostLogDirectoryMayHaveCost(t *testing.T) {
+	t.Parallel()
+	p := makePast(t, t.TempDir())
+	noError(t, os.RemoveAll(filepath.Join(p.logs, "version-2")))
+	noError(t, os.Mkdir(filepath.Join(p.logs, "version-2"), 0o700))
+	failed(t, zabkeeper(t, "", p.args("data", "verify")...), "there is damage")
+	mentions(t, succeeds(t, p.args("data", "repair", "--yes")...), "correct dataLogDir", "Lost: any txns from", "as of "+hexOf(p.zxids[15]))
+	succeeds(t, p.args("data", "verify")...)
+}
+
 func TestRepairLeavesAMemberInItsEpoch(t *testing.T) {
 	t.Parallel()
 	p := makePast(t, "")

@@ -26,7 +26,7 @@ func Inspect(fs vfs.FS, snapDir, logDir string, maxRecordBytes int) *Inspector {
 
 // store returns one that runs a server's own code, to no effect.
 func (i *Inspector) store() *Store {
-	return &Store{fs: &dryFS{FS: i.fs}, snapDir: i.snapDir, logDir: i.logDir, opts: Options{
+	return &Store{fs: &dryFS{FS: i.fs}, snapDir: i.snapDir, logDir: i.logDir, noLogDir: i.logDir == i.snapDir, opts: Options{
 		DataDir: filepath.Dir(i.snapDir), LogDir: filepath.Dir(i.logDir), AutoCreateDB: true, MaxRecordBytes: i.maxRecord,
 	}}
 }
@@ -43,6 +43,7 @@ type Contents struct {
 	Accepted, Current int64      // The epochs; -1 if missing or damaged.
 	Synced            proto.Zxid // How far the history once reached, or -1.
 	Marked            bool       // This member has lost its data, and not yet healed.
+	LogDirGone        bool       // The logs were kept apart, and not in this directory.
 }
 
 // Contents lists the directories.
@@ -67,7 +68,9 @@ func (i *Inspector) Contents() (Contents, error) {
 	c.Current, currentErr = s.readEpoch(currentName)
 	markErr := s.checkUnmarked()
 	c.Marked = markErr != nil
-	for _, err := range []error{noteErr, acceptedErr, currentErr, markErr} {
+	logDirErr := s.checkLogDir(n, logs)
+	c.LogDirGone = logDirErr != nil
+	for _, err := range []error{noteErr, acceptedErr, currentErr, markErr, logDirErr} {
 		if err != nil && !errors.Is(err, ErrCorrupt) {
 			return c, err
 		}

@@ -95,6 +95,11 @@ func (r *recovery) load() (err error) {
 	if r.snapshots, r.logs, err = s.history(); err != nil {
 		return err
 	}
+	if !s.noLogDir {
+		if err = s.checkLogDir(r.note, r.logs); err != nil {
+			return err
+		}
+	}
 	if err = r.restore(); err != nil {
 		return err
 	}

@@ -120,7 +120,10 @@ func (s *Store) startNote(n note) (err error) {
 		}
 	}
 	s.note.note = n
-	return s.note.commit()
+	if err := s.note.commit(); err != nil {
+		return err
+	}
+	return s.markLogDir()
 }
 
 // write hands the note to the page cache.

@@ -103,7 +103,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 func (d *Dir) listLoss(r *Repair, v *Verdict) (last proto.Zxid, err error) {
 	last = proto.Zxid(r.Keeps)
 	var x txn.Txn
-	var damaged bool // Something after last cannot be read.
+	damaged := d.LogDirGone // Something after last cannot be read.
 	for _, log := range d.Logs {
 		seen, adjacent := log.Zxid-1, false // The record before, and whether it lies right before.
 		err := d.files.ReadLog(log, func(e store.Entry) error {

@@ -142,6 +142,8 @@ func history(c *config.Config, snapDir, logDir string) Resource {
 		return r.with(unusable, "%v", err)
 	case found.Marked:
 		return r.with(doubtful, "this member has lost its data, and needs a leader to heal from")
+	case found.LogDirGone:
+		return r.with(unusable, "the logs were kept in another directory: mount that disk, or correct dataLogDir")
 	case empty && c.Standalone && !c.Storage.CreateDB && noPermit != nil:
 		return r.with(unusable, "there is no data, and db.autocreate is false")
 	case empty:
