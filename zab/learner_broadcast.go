@@ -154,14 +154,24 @@ func (l *learner) ping(zxid proto.Zxid) {
 	}
 }
 
-func (l *learner) write(_ Link, f peer.Forwarded) { l.network.Send(l.link, f.Packet()) }
+// write relays an observer's. The leader takes us and our observers for one owner
+// of a session, so it would let a write that is older than a move between us
+// overwrite a later one. Only a leader can refuse a write; we can only hang up.
+func (l *learner) write(from Link, f peer.Forwarded) {
+	if l.machine.Moved(from, f.Session) {
+		l.observers.lost(from, fmt.Errorf("it forwards a write of session %v, which has moved", f.Session))
+		return
+	}
+	l.network.Send(l.link, f.Packet())
+}
 
 func (l *learner) sync(from Link, f peer.Forwarded) {
 	l.syncs = append(l.syncs, from)
-	l.write(from, f)
+	l.network.Send(l.link, f.Packet())
 }
 
 func (l *learner) revalidate(from Link, s peer.Session) {
+	l.machine.Moving(from, s.ID)
 	l.checks = append(l.checks, from)
 	l.network.Send(l.link, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, s)})
 }

@@ -132,6 +132,11 @@ type Machine interface {
 	// Resume asks the leader whether a session is alive, and if so gives it to
 	// the server behind from, or to the leader itself for 0.
 	Resume(from Link, s peer.Session) bool
+	// Moving tells a learner that a session is being resumed on the observer
+	// behind to, or on the learner itself for 0.
+	Moving(to Link, id proto.SessionID)
+	// Moved reports whether the last Moving of a session named another link.
+	Moved(from Link, id proto.SessionID) bool
 	// Touch reports sessions that a learner has heard from.
 	Touch([]peer.Session)
 	// Touched returns the sessions heard from since the last call.

@@ -150,6 +150,21 @@ func (m *machine) Write(from zab.Link, f peer.Forwarded) { m.leader.forwarded(fr
 
 func (m *machine) Resume(from zab.Link, s peer.Session) bool { return m.leader.resume(from, s) }
 
+func (m *machine) Moving(to zab.Link, id proto.SessionID) {
+	r := (*Replica)(m)
+	if r.options.Zab.ObserverMasterPort != 0 && r.tree().HasSession(id) {
+		r.sessions.routes[id] = to
+	}
+	if old := r.clients[id]; old != nil {
+		r.close(old)
+	}
+}
+
+func (m *machine) Moved(from zab.Link, id proto.SessionID) bool {
+	route, known := m.sessions.routes[id]
+	return known && route != from
+}
+
 func (m *machine) Touch(sessions []peer.Session) {
 	for _, s := range sessions {
 		if m.leader != nil {

@@ -30,13 +30,16 @@ type session struct {
 // sessions is what a server knows of sessions in its present role.
 type sessions struct {
 	local      map[proto.SessionID]*session
-	touched    map[proto.SessionID]int32 // for the leader, with their timeouts
+	touched    map[proto.SessionID]int32    // for the leader, with their timeouts
+	routes     map[proto.SessionID]zab.Link // of an observer master: where each was last resumed
 	nextExpiry time.Duration
 	stalled    bool // the last round of expiry came late, and was left out
 }
 
 func newSessions() sessions {
-	return sessions{local: map[proto.SessionID]*session{}, touched: map[proto.SessionID]int32{}}
+	return sessions{
+		local: map[proto.SessionID]*session{}, touched: map[proto.SessionID]int32{}, routes: map[proto.SessionID]zab.Link{},
+	}
 }
 
 func (s *sessions) resumeLocal(id proto.SessionID, timeout, now time.Duration) bool {
@@ -103,6 +106,7 @@ func (r *Replica) sessionClosed(id proto.SessionID) {
 	if r.leader != nil && r.leader.global[id] != nil && r.leader.global[id].closing {
 		delete(r.leader.global, id)
 	}
+	delete(r.sessions.routes, id)
 	if c := r.clients[id]; c != nil {
 		r.close(c)
 	}

@@ -59,3 +59,53 @@ func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T)
 		w.await("it to expire once it is silent", func() bool { return w.ledger.model.closed[c.session] })
 	})
 }
+
+// To the leader, an observer master and its observers are one owner of a session.
+func TestALateWriteDoesNotOvertakeAMoveBehindAnObserverMaster(t *testing.T) {
+	s := plain(3)
+	s.observers, s.observerMasters = 1, true
+	serving := func(w *world) (observer, master *server) {
+		w.serve(w.servers...)
+		observer = w.server(4)
+		return observer, w.server(observer.status().Master)
+	}
+	// moveAndWrite resumes a session, and returns a test that its write was the last.
+	moveAndWrite := func(old *client, to *server) (*client, func()) {
+		w, c := old.world, old.world.newClient()
+		c.session = old.session
+		c.rejoin(to)
+		c.must(setData("/a", "second"))
+		return c, func() {
+			w.run(tick)
+			w.demand(w.ledger.model.at("/a", w.ledger.committed).data == "second", "the earlier write has taken effect last")
+		}
+	}
+	t.Run("from an observer", func(t *testing.T) {
+		tell(t, s, func(w *world) {
+			observer, master := serving(w)
+			old := w.join(observer)
+			old.create("/a")
+			w.block(observer.id, master.id)
+			old.do(setData("/a", "first"))
+			w.run(tick / 8)
+			c, demandOrder := moveAndWrite(old, master)
+			w.heal()
+			demandOrder()
+			w.serve(w.servers...)
+			c.rejoin(observer)
+			c.create("/b")
+		})
+	})
+	t.Run("to an observer", func(t *testing.T) {
+		tell(t, s, func(w *world) {
+			observer, master := serving(w)
+			old := w.join(master)
+			old.create("/a")
+			_, demandOrder := moveAndWrite(old, observer)
+			if old.conn != nil { // This one was slow to arrive.
+				old.do(setData("/a", "first"))
+			}
+			demandOrder()
+		})
+	})
+}
