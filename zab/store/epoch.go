@@ -60,7 +60,7 @@ func (s *Store) SetAcceptedEpoch(e int64) error {
 	}
 	if s.loaded {
 		s.note.accepted = e
-		if err := s.check(s.note.write()); err != nil {
+		if err := s.check(s.note.commit()); err != nil {
 			return err
 		}
 	}

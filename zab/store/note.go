@@ -20,7 +20,7 @@ import (
 // The note is rewritten after each sync but not waited for, so on disk it may
 // lag. It must never lead: it is committed before the history is shortened.
 // It is also committed before a log is created, so that recovery knows whose
-// tail it is looking at.
+// tail it is looking at, and before a snapshot or a promise, which would void it.
 type note struct {
 	synced proto.Zxid // The history reached this zxid durably.
 	log    proto.Zxid // The name of the newest log.

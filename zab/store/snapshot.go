@@ -139,7 +139,7 @@ func (s *Store) place(p *PendingSnapshot) (file, error) {
 		f.path += "." + s.opts.Compression
 	}
 	s.note.snapshot = max(s.note.snapshot, f.zxid)
-	if err := s.note.write(); err != nil {
+	if err := s.note.commit(); err != nil {
 		return f, err
 	}
 	if err := s.rename(p.temp, f.path); err != nil {

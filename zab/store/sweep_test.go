@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -144,6 +145,27 @@ func TestDamageToAnEpochFileIsRefusedUnlessItLeavesAPossibleValue(t *testing.T) 
 			all := maps.Clone(intact)
 			all[name] = flipped(intact[name], bit/8, 1<<(bit%8))
 			try(name, fmt.Sprintf("%s is %q", name, all[name]), all)
+		}
+	}
+}
+
+// A later epoch or snapshot than the note knows of would be taken for Apache's work.
+func TestAPowerCutDoesNotVoidTheNote(t *testing.T) {
+	for name, step := range map[string]func(*Store) error{
+		"after a promise":  func(s *Store) error { return s.SetAcceptedEpoch(2) },
+		"after a snapshot": func(s *Store) error { return publish(s, span(1, 1, 2)) },
+	} {
+		for seed := range uint64(10) {
+			d := memfs.New()
+			s := mustStart(t, d, options(), nil)
+			must(t, s.SetAcceptedEpoch(1), commit(s, span(1, 1, 4)), s.Close())
+			must(t, step(mustStart(t, d, options(), span(1, 1, 4))))
+			d = d.Crash(rand.New(rand.NewPCG(seed, 1)))
+			must(t, d.Remove(dir+"log.100000001"))
+			if _, st, err := start(d, options()); !errors.Is(err, ErrCorrupt) {
+				t.Errorf("%s, without its log: it recovers %+v, %v", name, st, err)
+				break
+			}
 		}
 	}
 }

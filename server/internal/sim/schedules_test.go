@@ -81,7 +81,7 @@ func TestACrashInASnapNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
 // ZOOKEEPER-5094 and 4837, for a leader of our own kind.
 func TestACrashInATruncNeverRevivesTheDeadTail(t *testing.T) {
 	s := plain(3)
-	s.snapCount = 2 // The tail makes a snapshot due.
+	s.snapCount = 4 // The tail makes a snapshot due, and the session before it does not.
 	atEveryFileCall(t, s, "truncate log", func(w *world, cut *powerCut) {
 		deposed, a, b := w.threeServing()
 		w.strand(w.join(deposed), "/dead", "/dead2", "/dead3")
