@@ -59,6 +59,8 @@ func (c *Client) logIn() error {
 	if err != nil {
 		return err
 	}
+	keys, conf.LibDefaults.DefaultTktEnctypeIDs = kerberos.LoginKeys(keys, c.login.Principal)
+	conf.LibDefaults.DefaultTGSEnctypeIDs = kerberos.AES
 	name, realm, _ := strings.Cut(c.login.Principal, "@")
 	c.session = client.NewWithKeytab(name, realm, keys, conf, client.DisablePAFXFAST(true))
 	return c.session.Login()

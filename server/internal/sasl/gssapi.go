@@ -15,7 +15,6 @@ import (
 	"github.com/jcmturner/gokrb5/v8/gssapi"
 	"github.com/jcmturner/gokrb5/v8/iana"
 	"github.com/jcmturner/gokrb5/v8/iana/asnAppTag"
-	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/iana/flags"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
 	"github.com/jcmturner/gokrb5/v8/iana/msgtype"
@@ -81,6 +80,9 @@ func (a *gssAcceptor) verified(token []byte) (request *messages.APReq, err error
 	if err != nil {
 		return nil, err
 	}
+	if _, _, err := keys.GetEncryptionKey(ticket.SName, ticket.Realm, ticket.EncPart.KVNO, ticket.EncPart.EType); err != nil {
+		ticket.EncPart.KVNO = 0 // The newest, as in Java: a keytab made from a password has a made-up version.
+	}
 	if ok, err := t.APReq.Verify(keys, maxSkew, types.HostAddressFromNetIP(a.from.AsSlice()), nil); !ok {
 		return nil, fmt.Errorf("the ticket is not accepted: %w", err)
 	}
@@ -138,7 +140,7 @@ func usage(byAcceptor bool) uint32 {
 }
 
 func (c *securityContext) sign(payload []byte) ([]byte, error) {
-	if c.key.KeyType < etypeID.AES128_CTS_HMAC_SHA1_96 || c.key.KeyType > etypeID.AES256_CTS_HMAC_SHA384_192 {
+	if !slices.Contains(kerberos.AES, c.key.KeyType) {
 		return nil, fmt.Errorf("the session key has the encryption type %d, and only AES is supported", c.key.KeyType)
 	}
 	t := gssapi.WrapToken{SndSeqNum: uint64(c.sequence), Payload: payload}

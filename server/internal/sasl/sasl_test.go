@@ -1,9 +1,11 @@
 package sasl
 
 import (
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -128,6 +130,21 @@ func TestGSSAPI(t *testing.T) {
 		})
 		if user != "" || err == nil {
 			t.Errorf("with token %d changed: got %q and %v", spoilt, user, err)
+		}
+	}
+}
+
+func TestAKeyOfAnotherVersionIsTried(t *testing.T) {
+	for password, want := range map[string]string{"secret": "alice@R", "other": ""} {
+		server, login := kerberized(t)
+		keys := keytab.New()
+		err := keys.AddEntry("zookeeper/a", "R", password, time.Now(), 7, etypeID.AES128_CTS_HMAC_SHA1_96)
+		data, marshalErr := keys.Marshal()
+		if err := errors.Join(err, marshalErr, os.WriteFile(server.login.KeyTab, data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if user, err := converse(login(time.Now().UTC().Add(time.Minute)), server.Accept(loopback), slices.Clone); user != want {
+			t.Errorf("with the key of %q: got %q and %v", password, user, err)
 		}
 	}
 }
