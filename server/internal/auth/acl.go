@@ -9,11 +9,22 @@ import (
 
 var anyone = proto.ID{Scheme: schemeWorld, ID: "anyone"}
 
-// Allows reports whether acl gives one of perms to one of ids.
+// Allows reports whether acl gives one of perms to one of ids. acl must never change.
 func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
-	if p.SkipACL {
+	switch {
+	case p.SkipACL:
+		return true
+	case isCostly(ids, acl):
+		if indexOf(acl).grants(p, ids)&perms != 0 {
+			return true
+		}
+	case p.scan(ids, acl, perms):
 		return true
 	}
+	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeSuper })
+}
+
+func (p *Policy) scan(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
 	for _, entry := range acl {
 		if entry.Perms&perms == 0 {
 			continue
@@ -22,7 +33,7 @@ func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
 			return true
 		}
 	}
-	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeSuper })
+	return false
 }
 
 // AllowsAll reports whether acl gives ids every permission. What is open to all

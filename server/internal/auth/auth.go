@@ -27,6 +27,11 @@ const (
 	// Identities travel with every forwarded write and multiply "auth" entries. For
 	// each that is allowed, they may have so many bytes.
 	identityBytes = 64
+
+	// The audit log repeats a client's names for each part of a multi.
+	maxAuditedDigestBytes = 256
+
+	javaBuckets = 16
 )
 
 // A Policy is the authentication settings of a server.
@@ -106,8 +111,12 @@ func (p *Policy) Admits(ids []proto.ID) bool {
 
 // Users returns ids as whoAmI shows them: without the hashes.
 func (p *Policy) Users(ids []proto.ID) []proto.ID {
-	users := slices.Clone(ids)
-	slices.SortStableFunc(users, func(a, b proto.ID) int { return javaBucket(a) - javaBucket(b) })
+	var buckets [javaBuckets][]proto.ID
+	for _, id := range ids {
+		b := &buckets[javaBucket(id)]
+		*b = append(*b, id)
+	}
+	users := slices.Concat(buckets[:]...)
 	for i, id := range users {
 		if id.Scheme == schemeDigest {
 			users[i].ID, _, _ = strings.Cut(id.ID, ":")
@@ -118,13 +127,24 @@ func (p *Policy) Users(ids []proto.ID) []proto.ID {
 	return users
 }
 
-// Names returns ids as the audit log shows them.
+// Names returns ids as the audit log shows them. Digest users are mere claims, and
+// "..." stands for those that there is no room for.
 func (p *Policy) Names(ids []proto.ID) string {
 	var names []string
+	room, omitted := maxAuditedDigestBytes, false
 	for _, user := range p.Users(ids) {
-		if user.ID != "" {
+		switch {
+		case user.ID == "":
+		case user.Scheme != schemeDigest:
 			names = append(names, user.ID)
+		case len(user.ID) < room:
+			names, room = append(names, user.ID), room-len(user.ID)-1
+		default:
+			omitted = true
 		}
+	}
+	if omitted {
+		names = append(names, "...")
 	}
 	return strings.Join(names, ",")
 }
@@ -140,5 +160,5 @@ func javaBucket(id proto.ID) int {
 		}
 		h = 37*h + textHash
 	}
-	return int((h ^ h>>16) % 16)
+	return int((h ^ h>>16) % javaBuckets)
 }

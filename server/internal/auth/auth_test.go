@@ -29,6 +29,13 @@ func grant(perms proto.Perms, ids ...proto.ID) (acl []proto.ACL) {
 	return acl
 }
 
+func digests(prefix string, n int) (ids []proto.ID) {
+	for i := range n {
+		ids = append(ids, id("digest", fmt.Sprintf("%s%d:hash", prefix, i)))
+	}
+	return ids
+}
+
 func newPolicy() *Policy { return &Policy{DigestHash: sha1.New, MaxACLBytes: 1000} }
 
 func TestDigestsAreJavas(t *testing.T) {
@@ -187,6 +194,7 @@ func TestAllows(t *testing.T) {
 		{local, grant(proto.PermAdmin, anyone), true},
 		{local, grant(proto.PermWrite|proto.PermCreate|proto.PermDelete, anyone, local), false},
 		{local, nil, false},
+		{local, grant(proto.PermRead, id("ip", "127.0.0.0/8")), true},
 		{ann, grant(proto.PermRead, bob, ann), true},
 		{ann, grant(proto.PermRead, bob, id("digest", "ann:x"), id("sasl", annDigest)), false},
 		{ann, append(grant(proto.PermWrite, ann), grant(proto.PermRead, bob)...), false},
@@ -194,6 +202,10 @@ func TestAllows(t *testing.T) {
 	} {
 		if got := newPolicy().Allows([]proto.ID{c.has}, c.acl, proto.PermRead|proto.PermAdmin); got != c.want {
 			t.Errorf("%v on %v: %v", c.has, c.acl, got)
+		}
+		ids, acl := append(digests("has", 20), c.has), append(grant(proto.PermRead, digests("wants", 20)...), c.acl...)
+		if got := newPolicy().Allows(ids, acl, proto.PermRead|proto.PermAdmin); got != c.want {
+			t.Errorf("%v on %v, each among many: %v", c.has, c.acl, got)
 		}
 		if !(&Policy{SkipACL: true}).Allows([]proto.ID{c.has}, c.acl, proto.PermRead) {
 			t.Errorf("%v on %v: refused in spite of SkipACL", c.has, c.acl)
@@ -242,5 +254,25 @@ func TestHashesAreHidden(t *testing.T) {
 	}
 	if acl[0].ID != ann || ids[0] != ann {
 		t.Error("the originals changed")
+	}
+}
+
+func TestClaimedNamesNeitherSwellTheAuditLogNorHideProvedOnes(t *testing.T) {
+	p, long := &Policy{DigestHash: sha1.New, SASL: true}, id("digest", strings.Repeat("x", 60_000)+":hash")
+	for _, claims := range [][]proto.ID{{long, ann}, digests("u", 1000)} {
+		got := p.Names(append(claims, local, id("sasl", "carol")))
+		if len(got) > 300 || !strings.Contains(got, "127.0.0.1,") || !strings.Contains(got, "carol,") || !strings.HasSuffix(got, ",...") {
+			t.Errorf("got %d bytes: %.400s", len(got), got)
+		}
+	}
+	if got := p.Names([]proto.ID{long, ann}); got != "ann,..." {
+		t.Errorf("got %.400s", got)
+	}
+}
+
+func BenchmarkManyIdentitiesOnALongACL(b *testing.B) {
+	p, ids, acl := newPolicy(), digests("a", 1024), grant(proto.PermRead, digests("b", 30_000)...)
+	for b.Loop() {
+		p.Allows(ids, acl, proto.PermRead)
 	}
 }

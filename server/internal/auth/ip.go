@@ -32,6 +32,10 @@ func matchesIP(address, pattern string) bool {
 
 // parseIPPattern reads an address with an optional "/bits".
 func parseIPPattern(pattern string) (netip.Prefix, bool) {
+	const maxLength = 64 // Leading zeros could make every check long.
+	if len(pattern) > maxLength {
+		return netip.Prefix{}, false
+	}
 	text, bitsText, hasBits := strings.Cut(pattern, "/")
 	addr, ok := parseAddr(text)
 	bits := addr.BitLen()

@@ -1,0 +1,98 @@
+package auth
+
+import (
+	"net/netip"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// An ACL can have 40,000 entries and a client 1,024 identities, while a request
+// that is checked against it has 20 bytes. A few thousand of those would stall the
+// server, so a check that is costly goes through an index, made once for each list.
+
+// isCostly reports whether it takes long to try each of ids on each entry.
+func isCostly(ids []proto.ID, acl []proto.ACL) bool {
+	const maxComparisons, bytesEach = 128, 128
+	weight := len(ids)
+	for _, id := range ids {
+		weight += len(id.ID) / bytesEach
+	}
+	return weight*len(acl) > maxComparisons
+}
+
+// An index holds what an ACL grants. A map's hash is seeded at random, so the time
+// of a look-up tells nothing of a digest.
+type index struct {
+	byID     map[proto.ID]proto.Perms
+	byPrefix map[netip.Prefix]proto.Perms
+	allSASL  proto.Perms
+}
+
+// A listKey names an ACL for as long as it lives. Lists are shared, and never change.
+type listKey struct {
+	first  weak.Pointer[proto.ACL]
+	length int
+}
+
+var indexes sync.Map // of *index, by listKey
+
+func indexOf(acl []proto.ACL) *index {
+	key := listKey{weak.Make(&acl[0]), len(acl)}
+	x, known := indexes.Load(key)
+	if !known {
+		if x, known = indexes.LoadOrStore(key, newIndex(acl)); !known {
+			runtime.AddCleanup(&acl[0], indexes.Delete, any(key))
+		}
+	}
+	return x.(*index)
+}
+
+func newIndex(acl []proto.ACL) *index {
+	x := &index{byID: map[proto.ID]proto.Perms{}, byPrefix: map[netip.Prefix]proto.Perms{}}
+	for _, entry := range acl {
+		if entry.ID.Scheme != schemeIP {
+			x.byID[entry.ID] |= entry.Perms
+		} else if prefix, valid := parseIPPattern(entry.ID.ID); valid {
+			x.byPrefix[prefix.Masked()] |= entry.Perms
+		}
+		if entry.ID.Scheme == schemeSASL {
+			x.allSASL |= entry.Perms
+		}
+	}
+	return x
+}
+
+// grants returns the permissions of all entries that Policy.matches would find.
+func (x *index) grants(p *Policy, ids []proto.ID) proto.Perms {
+	perms := x.byID[anyone]
+	for _, id := range ids {
+		switch {
+		case id.Scheme == schemeIP:
+			perms |= x.grantsAddress(id.ID)
+		case id.Scheme != schemeSASL:
+			perms |= x.byID[id]
+		case !p.SASL:
+		case id.ID == "super":
+			perms |= x.allSASL
+		case p.AnySASLUser != "":
+			perms |= x.byID[id] | x.byID[proto.ID{Scheme: schemeSASL, ID: p.AnySASLUser}]
+		default:
+			perms |= x.byID[id]
+		}
+	}
+	return perms
+}
+
+func (x *index) grantsAddress(text string) (perms proto.Perms) {
+	addr, err := netip.ParseAddr(text)
+	if err != nil || addr.Zone() != "" {
+		return 0
+	}
+	for bits := range addr.BitLen() + 1 {
+		perms |= x.byPrefix[netip.PrefixFrom(addr, bits).Masked()]
+	}
+	return perms
+}
