@@ -2,6 +2,9 @@ module github.com/zabkeeper/zabkeeper
 
 go 1.26.0
 
+// Java takes such certificates, and trust stores that began as its cacerts have one.
+godebug x509negativeserial=1
+
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/go-zookeeper/zk v1.0.4

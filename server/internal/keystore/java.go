@@ -61,8 +61,10 @@ func (c *contents) addJKSKey(store jks.KeyStore, alias, password string) error {
 }
 
 func readPKCS12(data []byte, password string) (c contents, err error) {
-	if c.trusted, err = pkcs12.DecodeTrustStore(data, password); err == nil {
-		return c, nil
+	for _, tried := range []string{password, ""} { // Java opens one without a password, as its cacerts is, with any.
+		if c.trusted, err = pkcs12.DecodeTrustStore(data, tried); err == nil {
+			return c, nil
+		}
 	}
 	key, first, others, err := pkcs12.DecodeChain(data, password)
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
