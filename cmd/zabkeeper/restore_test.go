@@ -35,6 +35,9 @@ func TestABackupIsRestoredWithoutSessionsInANewEpoch(t *testing.T) {
 
 		done := parsed[restored](t, succeeds(t, "restore", "--json", backup, dir, "--new-log-dir", logs))
 		same(t, done, restored{max(done.Epoch, 1), 1, 1})
+		info, err := os.Stat(dir)
+		noError(t, err)
+		same(t, info.Mode().Perm(), 0o700)
 		same(t, succeeds(t, "export", "--from", dir, "--log-dir", logs, "/"), want)
 		again := startRig(t, dir, logs)
 		same(t, again.create("/next", "", 0)>>32, done.Epoch)
@@ -44,6 +47,7 @@ func TestABackupIsRestoredWithoutSessionsInANewEpoch(t *testing.T) {
 
 		failed(t, zabkeeper(t, "", "restore", backup, dir), "--replace")
 		failed(t, zabkeeper(t, "", "restore", backup, dir, "--replace", "--epoch", fmt.Sprint(done.Epoch)), "has been used")
+		failed(t, zabkeeper(t, "", "restore", backup, dir, "--replace", "--epoch", "2147483646"), "at most")
 		second := parsed[restored](t, succeeds(t, "restore", "--json", backup, dir, "--new-log-dir", logs, "--replace"))
 		same(t, second.Epoch > done.Epoch, true)
 	}

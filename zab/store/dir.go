@@ -74,6 +74,9 @@ func (s *Store) history() (snapshots, logs []file, err error) {
 }
 
 func (s *Store) prepare() error {
+	if err := s.checkNotReplacing(); err != nil {
+		return err
+	}
 	if s.snapDir == s.logDir {
 		return s.prepareDir(s.snapDir, "")
 	}

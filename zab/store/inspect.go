@@ -49,6 +49,9 @@ type Contents struct {
 // Contents lists the directories.
 func (i *Inspector) Contents() (Contents, error) {
 	s, c := i.store(), Contents{Synced: -1}
+	if err := s.checkNotReplacing(); err != nil {
+		return c, err
+	}
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return c, err

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -18,10 +17,7 @@ import (
 // Neither a repair nor a restore edits a file. Each builds a new version-2 beside
 // the old one, loads it as a server would, and then changes the two names.
 
-const (
-	stagingPrefix = "zabkeeper.new."
-	asidePrefix   = "zabkeeper.aside."
-)
+const stagingPrefix = "zabkeeper.new."
 
 // A newHistory is the content of a new version-2.
 type newHistory struct {
@@ -42,7 +38,11 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (aside []
 		if err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(temp)
+		defer func() {
+			if !exists(filepath.Join(dataDir, replacingName)) { // Its renames still need them.
+				os.RemoveAll(temp)
+			}
+		}()
 		staging = append(staging, temp)
 	}
 	if err := n.write(staging[0], staging[len(staging)-1], o); err != nil {
@@ -56,7 +56,7 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (aside []
 	if err := h.check(); err != nil {
 		return nil, err
 	}
-	return swapAll(dirs, staging)
+	return swapAll(vfs.OS(), dirs, staging)
 }
 
 func (n newHistory) write(dataDir, logDir string, o Options) error {
@@ -114,44 +114,4 @@ func inherit(staged, dir string) error {
 	return filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
 	})
-}
-
-// swapAll undoes its renames if one fails, as on a mount point.
-func swapAll(dirs, staging []string) (aside []string, err error) {
-	var moves [][2]string
-	for i, dir := range dirs {
-		live := filepath.Join(dir, versionDir)
-		if exists(live) {
-			aside = append(aside, freeAside(dirs, dir))
-			moves = append(moves, [2]string{live, aside[len(aside)-1]})
-		}
-		moves = append(moves, [2]string{filepath.Join(staging[i], versionDir), live})
-	}
-	for i, move := range moves {
-		if err := os.Rename(move[0], move[1]); err != nil {
-			for _, done := range slices.Backward(moves[:i]) {
-				err = errors.Join(err, os.Rename(done[1], done[0]))
-			}
-			return nil, err
-		}
-	}
-	for _, dir := range dirs {
-		err = errors.Join(err, vfs.OS().SyncDir(dir), vfs.OS().SyncDir(filepath.Join(dir, versionDir)))
-	}
-	return aside, err
-}
-
-// freeAside chooses the same number in both directories.
-func freeAside(dirs []string, dir string) string {
-	for n := 1; ; n++ {
-		name := asidePrefix + strconv.Itoa(n)
-		if !slices.ContainsFunc(dirs, func(d string) bool { return exists(filepath.Join(d, name)) }) {
-			return filepath.Join(dir, name)
-		}
-	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

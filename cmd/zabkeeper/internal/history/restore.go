@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +17,9 @@ import (
 // No file knows the epochs that lost members went on to, or that came after a
 // backup. The minutes since this day outrun the elections of any ensemble.
 var firstMinute = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// maxEpoch leaves room for elections: a zxid has 31 bits for the epoch.
+const maxEpoch = 2_100_000_000
 
 // A Restoration says what to make a data directory from, and where.
 type Restoration struct {
@@ -59,7 +61,7 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 
 	// A member makes missing epoch files from the zxid, and a standalone server has none.
 	n := newHistory{base: s, accepted: -1}
-	if err := errors.Join(os.MkdirAll(r.DataDir, 0o777), os.MkdirAll(r.LogDir, 0o777)); err != nil {
+	if err := errors.Join(makePrivate(r.DataDir), makePrivate(r.LogDir)); err != nil {
 		return nil, err
 	}
 	if sameFile(r.DataDir, r.LogDir) {
@@ -69,12 +71,21 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	return done, err
 }
 
+// makePrivate keeps a new directory to its owner, like a backup: it holds all
+// data whatever the ACLs, and is often made in /tmp.
+func makePrivate(dir string) error {
+	return cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o777), os.MkdirAll(dir, 0o700))
+}
+
 // holdTarget returns what is there now, which may be nothing.
 func (r *Restoration) holdTarget(o Options) (*Dir, *hold, error) {
 	if sameFile(r.Source, r.DataDir) {
 		r.LogDir = cmp.Or(r.LogDir, o.LogDir)
 	}
 	r.LogDir = cmp.Or(r.LogDir, r.DataDir)
+	if exists(filepath.Join(r.DataDir, replacingName)) { // There may be no version-2 to inspect.
+		return nil, nil, fmt.Errorf("a repair or a restore has not finished; first do what %s says", filepath.Join(r.DataDir, replacingName))
+	}
 	var present []string
 	for _, dir := range []string{r.DataDir, r.LogDir} {
 		if filepath.Base(dir) == versionDir {
@@ -108,8 +119,8 @@ func (r *Restoration) chooseEpoch(s *State, dirs ...*Dir) (int64, error) {
 		used = max(used, end.Epoch(), d.Accepted, d.Current)
 	}
 	epoch := cmp.Or(r.Epoch, max(used+1, int64(time.Since(firstMinute).Minutes())))
-	if epoch <= used || epoch >= math.MaxInt32 {
-		return 0, fmt.Errorf("the epoch cannot be %d: it must be above %d, which has been used, and below %d", epoch, used, math.MaxInt32)
+	if epoch <= used || epoch > maxEpoch {
+		return 0, fmt.Errorf("the epoch cannot be %d: it must be above %d, which has been used, and at most %d", epoch, used, maxEpoch)
 	}
 	return epoch, nil
 }
