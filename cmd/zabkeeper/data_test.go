@@ -234,6 +234,19 @@ func TestPurgeKeepsWhatAStartNeeds(t *testing.T) {
 	defer unchanged(t, spoilt)()
 	failed(t, zabkeeper(t, "", "data", "purge", spoilt), "a start needs an older one")
 
+	// Only the oldest files can mend snapshots that are wrong under right seals.
+	wrong := t.TempDir()
+	noError(t, os.CopyFS(wrong, os.DirFS(p.data)))
+	for _, n := range []int{7, 11, 15} {
+		path := strings.Replace(p.snapshot(n), p.data, wrong, 1)
+		noError(t, os.WriteFile(path, fuzzy(contentOf(t, path)), 0o600))
+	}
+	check := unchanged(t, wrong)
+	failed(t, zabkeeper(t, "", "data", "purge", wrong), "does not match its digest")
+	check()
+	mentions(t, succeeds(t, "data", "repair", "--dry-run", wrong), "loses no txn")
+	mentions(t, succeeds(t, "data", "purge", "--ignore-digest", wrong), "Deleted 3 files")
+
 	oldest := p.logOf(0)
 	purged := parsed[struct{ Files []string }](t, succeeds(t, "data", "purge", "--json", p.data)).Files
 	same(t, strings.Join(purged, " "), filepath.Join(p.data, "version-2", "snapshot.0")+" "+p.snapshot(3)+" "+oldest)

@@ -24,9 +24,10 @@ func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 		}
 		defer h.release() //nolint:errcheck // The lock ends with the process anyway.
 	}
-	s, err := d.asStarted()
+	// With a wrong digest the older files may be all that can mend it, or another server's.
+	s, err := d.asOf(Point{})
 	if err != nil {
-		return nil, err
+		return nil, hinted(err)
 	}
 	doomed, err := d.files.Purgeable(keep)
 	if err != nil {
