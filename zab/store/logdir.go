@@ -22,6 +22,10 @@ func (s *Store) markLogDir() error {
 	if s.logDir == s.snapDir {
 		return nil
 	}
+	// A note from when the logs were here would vouch for their absence.
+	if err := s.removePath(filepath.Join(s.snapDir, noteName)); err != nil {
+		return err
+	}
 	if marked, err := s.hasLogDirMark(); marked || err != nil {
 		return err
 	}

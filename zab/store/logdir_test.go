@@ -45,3 +45,16 @@ func TestALogDirectoryMayHaveNoLogAfterALeadersSnapshot(t *testing.T) {
 	must(t, (&life{store: mustStart(t, d, o, span(1, 1, 4))}).install(span(1, 1, 6)))
 	mustStart(t, d.Kill(), o, span(1, 1, 6))
 }
+
+// The manual's restore copies a whole version-2, note and all, into dataDir.
+func TestANoteBesideTheSnapshotsDoesNotPassForTheLogDirectory(t *testing.T) {
+	d, apart := memfs.New(), layouts()["two directories"]
+	together := apart
+	together.LogDir = ""
+	must(t, mustStart(t, d, together, nil).Close())
+	s := mustStart(t, d, apart, nil)
+	must(t, commit(s, span(1, 1, 2)), s.Close())
+	if _, st, err := startMember(d, together); !errors.Is(err, ErrCorrupt) {
+		t.Fatalf("it recovers %+v, %v", st, err)
+	}
+}
