@@ -28,6 +28,9 @@ replaces itself with COMMAND.`,
 			if err != nil {
 				return err
 			}
+			if err := container.RefuseBitnami(os.Environ()); err != nil {
+				return err
+			}
 			if name := filepath.Base(program); uid != 0 && os.Geteuid() == 0 && (name == "zkServer.sh" || name == "zabkeeper") {
 				if err := container.Become(int(uid), os.Getenv); err != nil {
 					return err

@@ -73,6 +73,16 @@ func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 	}
 }
 
+func TestTheEntryPointRefusesBitnamisAuthentication(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	got := run(t, []string{"ZOO_CONF_DIR=" + dir, "ZOO_DATA_DIR=" + dir, "ZOO_ENABLE_AUTH=yes"}, binary(t), "container", "echo", "started")
+	got.expect(t, 1, "")
+	if left, _ := os.ReadDir(dir); len(left) > 0 || !strings.Contains(got.stderr, "ZOO_ENABLE_AUTH") {
+		t.Errorf("left %v, and said %q", left, got.stderr)
+	}
+}
+
 func TestTheImageCopiesEveryPackage(t *testing.T) {
 	t.Parallel()
 	packages, err := exec.Command("go", "list", "-deps", "../../cmd/zabkeeper").Output()

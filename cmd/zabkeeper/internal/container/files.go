@@ -39,9 +39,6 @@ var variables = []variable{
 	{"ZOO_CFG_EXTRA", "", ""},
 }
 
-// bitnami lists the variables of Bitnami's image that it is dangerous to believe in.
-var bitnami = []string{"ZOO_SERVER_ID", "ZOO_ENABLE_AUTH", "ZOO_ENABLE_QUORUM_AUTH", "ZOO_TLS_CLIENT_ENABLE", "ZOO_TLS_QUORUM_ENABLE"}
-
 // lines does not quote a value in its error: it may hold a password.
 func (v variable) lines(env Env) ([]string, error) {
 	value := cmp.Or(strings.TrimSpace(env(v.name)), v.fallback)
@@ -109,10 +106,8 @@ func WriteFiles(env Env) (notices []string, err error) {
 			notices = append(notices, fmt.Sprintf("%s exists and is kept, whatever is in %s", f.path, names))
 		}
 	}
-	for _, name := range bitnami {
-		if env(name) != "" {
-			notices = append(notices, name+" has no effect: it belongs to Bitnami's image, not to the official one")
-		}
+	if env("ZOO_SERVER_ID") != "" {
+		notices = append(notices, "ZOO_SERVER_ID has no effect: it belongs to Bitnami's image, and ZOO_MY_ID to the official one")
 	}
 	for path, content := range missing {
 		if err := create(path, content); err != nil {

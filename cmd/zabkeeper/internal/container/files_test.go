@@ -77,11 +77,11 @@ func TestFilesThatExistAreKept(t *testing.T) {
 	if _, notices := configure(t, with(first...)); notices != nil {
 		t.Errorf("a plain restart: %q", notices)
 	}
-	after, notices := configure(t, with("ZOO_MY_ID=oops", "ZOO_TICK_TIME=1", "ZOO_ENABLE_AUTH=yes"))
+	after, notices := configure(t, with("ZOO_MY_ID=oops", "ZOO_TICK_TIME=1", "ZOO_SERVER_ID=3"))
 	if !reflect.DeepEqual(before, after) {
 		t.Errorf("changed from %+v to %+v", before, after)
 	}
-	for _, name := range []string{"ZOO_MY_ID", "ZOO_TICK_TIME", "ZOO_ENABLE_AUTH"} {
+	for _, name := range []string{"ZOO_MY_ID", "ZOO_TICK_TIME", "ZOO_SERVER_ID"} {
 		if !strings.Contains(strings.Join(notices, "\n"), name) {
 			t.Errorf("no notice of %s: %q", name, notices)
 		}
