@@ -19,6 +19,7 @@ func backupCommand() *cobra.Command {
 	var files fileFlags
 	var authFile string
 	var timeout time.Duration
+	var secure bool
 	cmd := &cobra.Command{
 		Use:   "backup HOST:ADMINPORT FILE",
 		Short: "Take a verified snapshot from a running server",
@@ -27,8 +28,13 @@ only once its seals are right and its tree matches its digest. A URL such as
 https://zk1:8443/commands may stand for the address.`,
 		Example: "  zabkeeper backup zk1:8080 /backups/zookeeper-$(date +%F).snapshot",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			r.Admin, r.File = args[0], args[1]
+			if secure {
+				if r.DialTLS, err = dialer(true); err != nil {
+					return err
+				}
+			}
 			switch credentials, err := client.Credentials(authFile); {
 			case err != nil:
 				return err
@@ -55,6 +61,7 @@ https://zk1:8443/commands may stand for the address.`,
 		},
 	}
 	authFlag(cmd, &authFile)
+	tlsFlag(cmd, &secure)
 	cmd.Flags().BoolVar(&r.Replace, "replace", false, "overwrite FILE")
 	cmd.Flags().DurationVar(&timeout, "timeout", 30*time.Minute, "how long it may take")
 	files.addLimits(cmd)

@@ -18,6 +18,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/server"
+	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
 // This file has the flags and arguments that several commands share.
@@ -27,6 +29,7 @@ const serverVariable = "ZABKEEPER_SERVER"
 type serverFlags struct {
 	servers, authFile string
 	timeout           time.Duration
+	secure            bool
 }
 
 func (f *serverFlags) add(cmd *cobra.Command) {
@@ -34,6 +37,22 @@ func (f *serverFlags) add(cmd *cobra.Command) {
 		"`host:port` of one or more servers, with commas between (default $"+serverVariable+", or 127.0.0.1:2181)")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a session, and its timeout")
 	authFlag(cmd, &f.authFile)
+	tlsFlag(cmd, &f.secure)
+}
+
+func tlsFlag(cmd *cobra.Command, secure *bool) {
+	cmd.Flags().BoolVar(secure, "tls", false, "connect with TLS; the -Dzookeeper.ssl.* flags in CLIENT_JVMFLAGS name the stores")
+}
+
+func dialer(secure bool) (word.Dialer, error) {
+	if !secure {
+		return word.Plain, nil
+	}
+	settings, err := config.CallerTLS(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return server.SecureDialer(settings)
 }
 
 func authFlag(cmd *cobra.Command, file *string) {
@@ -46,9 +65,13 @@ func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *cl
 	if err != nil {
 		return err
 	}
+	dial, err := dialer(f.secure)
+	if err != nil {
+		return err
+	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	c, err := client.Dial(ctx, word.Plain, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
+	c, err := client.Dial(ctx, dial, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -17,9 +16,6 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
-	"github.com/zabkeeper/zabkeeper/server"
-	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
 func statusCommand() *cobra.Command {
@@ -45,7 +41,7 @@ The exit status is 1 if the ensemble does not serve.`,
 	}
 	jsonFlag(cmd)
 	authFlag(cmd, &authFile)
-	cmd.Flags().BoolVar(&asker.Secure, "tls", false, "the ports are secure; the -Dzookeeper.ssl.* flags in CLIENT_JVMFLAGS name the stores")
+	tlsFlag(cmd, &asker.Secure)
 	cmd.Flags().DurationVar(&asker.Timeout, "timeout", 3*time.Second, "how long to wait for each answer")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if asker.Credentials, err = client.Credentials(authFile); err != nil {
@@ -61,17 +57,6 @@ The exit status is 1 if the ensemble does not serve.`,
 		return err
 	}
 	return cmd
-}
-
-func dialer(secure bool) (word.Dialer, error) {
-	if !secure {
-		return word.Plain, nil
-	}
-	settings, err := config.CallerTLS(os.Getenv)
-	if err != nil {
-		return nil, err
-	}
-	return server.SecureDialer(settings)
 }
 
 func parseAddresses(args []string) ([]string, error) {

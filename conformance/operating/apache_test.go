@@ -143,7 +143,9 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 	asOf := parsed[struct {
 		AsOf string `json:"as_of"`
 	}](t, restoredOut).AsOf
-	same(t, "the copy", zabkeeper(t, "export", "--from", copied, "--log-dir", copied, "/app"), zabkeeper(t, "export", "--from", s.DataDir, "--as-of", asOf, "/app"))
+	snapshots, _ := filepath.Glob(filepath.Join(copied, "version-2", "snapshot.*"))
+	same(t, "snapshots in the copy", len(snapshots), 1)
+	same(t, "the copy", zabkeeper(t, "export", "--from", snapshots[0], "/app"), zabkeeper(t, "export", "--from", s.DataDir, "--as-of", asOf, "/app"))
 	if t.Logf("under load: %s %v", out, err); err != nil {
 		same(t, "the refusal names its cause", strings.Contains(err.Error(), "snapshots was consistent"), true)
 		same(t, "the old backup", zabkeeper(t, "export", "--from", backup, "/app"), export)

@@ -71,6 +71,38 @@ func TestStatusOnASecurePort(t *testing.T) {
 	check(t, e[0]).expect(t, 0, `.*\nwarning +secure port [^\n]*taken.*`)
 }
 
+func TestTheClientAndBackupOverTLS(t *testing.T) {
+	t.Parallel()
+	keys, trust := selfSigned(t, "127.0.0.1")
+	_, otherTrust := selfSigned(t, "127.0.0.1")
+	quorum := strings.NewReplacer("ssl.", "ssl.quorum.").Replace
+	s := harness.Prepare(t, harness.Config{Admin: true, Settings: []string{
+		keys, trust, quorum(keys), quorum(trust), "admin.forceHttps=true", "admin.needClientAuth=true",
+	}})
+	onlySecure(t, s)
+	env, zabkeeper, file := clientFlags(keys, trust), binary(t), filepath.Join(t.TempDir(), "backup")
+	await(t, env, "zookeeper", zabkeeper, "ls", "--tls", "-s", s.Addr, "/")
+	// Only the certificate is to have every permission on the root.
+	root := filepath.Join(t.TempDir(), "root")
+	write(t, root, `{"path":"/","data":"mine","acl":["x509:CN=zk:cdrwa"]}`)
+	run(t, env, zabkeeper, "import", "--tls", "-s", s.Addr, "--overwrite", root).expect(t, 0, ".*overwrote 1.*")
+	run(t, env, zabkeeper, "get", "--tls", "-s", s.Addr, "/").expect(t, 0, "mine")
+
+	fails := func(env []string, cause string, args ...string) {
+		t.Helper()
+		got := run(t, env, append([]string{zabkeeper}, args...)...)
+		if got.expect(t, 1, ""); !strings.Contains(got.stderr, cause) {
+			t.Errorf("%v: want %q in %q", args, cause, got.stderr)
+		}
+	}
+	fails(clientFlags(keys, otherTrust), "no session", "get", "--tls", "--timeout", "1s", "-s", s.Addr, "/")
+	fails(clientFlags(keys, otherTrust), "unknown authority", "backup", "--tls", s.AdminAddr, file)
+	fails(env, "needs --tls", "backup", s.AdminAddr, file)
+	fails(env, "with --tls", "backup", "https://"+s.AdminAddr, file)
+	fails(env, "https URL", "backup", "--tls", "http://"+s.AdminAddr, file)
+	run(t, env, zabkeeper, "backup", "--tls", s.AdminAddr, file).expect(t, 0, ".*digest verified.*")
+}
+
 func TestStatusChecksTheServersName(t *testing.T) {
 	t.Parallel()
 	keys, trust := selfSigned(t, "127.0.0.2")

@@ -4,10 +4,12 @@ package backup
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -33,8 +36,9 @@ var (
 
 // A Request says where a backup comes from, and where it goes.
 type Request struct {
-	Admin      string // host:port, or the URL of the commands.
-	Credential string // user:password; without it the server goes by the address.
+	Admin      string      // host:port, or the URL of the commands.
+	Credential string      // user:password; without it the server goes by the address or the certificate.
+	DialTLS    word.Dialer // Nil leaves an https URL to the system's authorities.
 	File       string
 	Replace    bool
 }
@@ -50,11 +54,15 @@ type Taken struct {
 
 // Take gives the file its name only once it is verified and durable.
 func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
+	if r.DialTLS != nil && !strings.HasPrefix(r.url(), "https://") {
+		return nil, fmt.Errorf("--tls needs host:port or an https URL, not %s", r.Admin)
+	}
 	if info, err := os.Lstat(r.File); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a plain file: name the file to write", r.File)
 	} else if err == nil && !r.Replace {
 		return nil, fmt.Errorf("%s exists: --replace overwrites it once the new backup is verified", r.File)
 	}
+	began := time.Now()
 	for attempt := 1; ; attempt++ {
 		taken, err := r.try(ctx, o)
 		fuzzy := errors.Is(err, errFuzzy) || errors.Is(err, history.ErrDigest)
@@ -62,8 +70,10 @@ func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 		case !fuzzy && !errors.Is(err, errBusy), !fuzzy && attempt == attempts:
 			return taken, err
 		case attempt == attempts:
-			return nil, fmt.Errorf("none of %d snapshots was consistent, as happens while Apache takes writes: %w; try at a quieter time, "+
-				"run `zabkeeper restore --as-of` on its directory, or accept a mixture of moments with --ignore-digest", attempts, err)
+			return nil, fmt.Errorf("none of %d snapshots was consistent, as happens while Apache takes writes: %w.\n"+
+				"On the server's host this makes an exact copy while it runs; add --log-dir if it has a dataLogDir:\n"+
+				"  zabkeeper restore --as-of %s DATADIR NEWDIR\nThe snapshot in NEWDIR/version-2 is then a backup",
+				attempts, err, began.UTC().Format(time.RFC3339))
 		}
 		select {
 		case <-time.After(pause):
@@ -104,7 +114,11 @@ func (r Request) try(ctx context.Context, o history.Options) (*Taken, error) {
 
 func (r Request) url() string {
 	url := strings.TrimSuffix(r.Admin, "/")
-	if !strings.Contains(url, "://") {
+	switch {
+	case strings.Contains(url, "://"):
+	case r.DialTLS != nil:
+		url = "https://" + url
+	default:
 		url = "http://" + url
 	}
 	if strings.Count(url, "/") == 2 {
@@ -113,20 +127,44 @@ func (r Request) url() string {
 	return strings.TrimSuffix(url, "/snapshot") + "/snapshot"
 }
 
-func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o history.Options) error {
+// ask goes by the password if there is one, or else by the address and then the certificate.
+func (r Request) ask(ctx context.Context) (*http.Response, error) {
+	if r.Credential != "" {
+		return r.get(ctx, "digest "+r.Credential)
+	}
+	response, err := r.get(ctx, "ip")
+	if err == nil && r.DialTLS != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
+		response.Body.Close()
+		return r.get(ctx, "x509")
+	}
+	return response, err
+}
+
+func (r Request) get(ctx context.Context, identity string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url(), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Close = true
-	if request.Header.Set("Authorization", "ip"); r.Credential != "" {
-		request.Header.Set("Authorization", "digest "+r.Credential)
-	}
+	request.Header.Set("Authorization", identity)
 	// A redirection must not take the password elsewhere.
 	web := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if r.DialTLS != nil {
+		web.Transport = &http.Transport{DialTLSContext: func(ctx context.Context, _, addr string) (net.Conn, error) { return r.DialTLS(ctx, addr) }}
+	}
 	response, err := web.Do(request)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, fmt.Errorf("%w; with --tls, CLIENT_JVMFLAGS names the stores", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; the address must be that of the admin server (admin.serverPort), not the client port", err)
+	}
+	return response, nil
+}
+
+func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o history.Options) error {
+	response, err := r.ask(ctx)
 	if err != nil {
-		return fmt.Errorf("%w; the address must be that of the admin server (admin.serverPort), not the client port", err)
+		return err
 	}
 	defer response.Body.Close()
 	if taken.Zxid, err = znode.ParseHex(response.Header.Get("last_zxid")); err != nil || response.StatusCode != http.StatusOK {
@@ -152,6 +190,8 @@ func refusal(response *http.Response) error {
 		return errBusy
 	case http.StatusUnauthorized, http.StatusForbidden:
 		text += "; it needs an identity with every permission on /, in " + client.AuthVariable + " or --auth-file"
+	case http.StatusBadRequest:
+		text += "; a port with admin.forceHttps needs --tls"
 	case http.StatusServiceUnavailable:
 		text += "; see admin.snapshot.enabled"
 	}
