@@ -77,7 +77,12 @@ func (s *State) Replay(t store.Txn) error {
 	if s.mismatch == nil {
 		s.matched = s.Zxid()
 	}
+	mayBeFuzzy := s.Zxid() <= s.base.End
 	s.tree.Apply(&s.txn, &s.outcome)
+	// Apache's snapshot can hold part of one more txn than it admits to.
+	if mayBeFuzzy && s.txn.HasDigest && s.tree.Digest() == s.txn.Digest {
+		s.mismatch = nil
+	}
 	if t.Zxid == s.base.DigestZxid && t.Zxid >= s.base.End {
 		s.checkDigest(s.base.Digest)
 	}
