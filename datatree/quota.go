@@ -13,6 +13,9 @@ import (
 const (
 	limitsName = "zookeeper_limits"
 	statsName  = "zookeeper_stats"
+
+	// Every write under a quota reads both, so a longer text counts as nonsense unread.
+	maxQuotaText = 1024
 )
 
 // quotaOf returns the path whose quota node of that name path is, if it is one.
@@ -107,6 +110,9 @@ type quotaValues map[string]int64
 
 // parseQuota returns the pairs that it understands, and whether that was all.
 func parseQuota(text []byte) (values quotaValues, ok bool) {
+	if len(text) > maxQuotaText {
+		return nil, false
+	}
 	values, ok = quotaValues{}, true
 	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
 		key, rest, _ := strings.Cut(pair, "=")

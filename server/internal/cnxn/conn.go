@@ -21,8 +21,8 @@ const (
 	// tightUnsent takes its place while all connections together hold much.
 	tightUnsent = 4 << 10
 
-	// No more of a request beyond largeRequest is read while the replica has too much.
-	largeRequest  = 128 << 10
+	// No more of a request beyond largeRequest is read while the server holds too much.
+	largeRequest  = 63 << 10
 	overfullRetry = 5 * time.Millisecond
 
 	// linger is how long a closing connection has to take its last replies.
@@ -198,7 +198,7 @@ func (c *conn) finish() {
 // read serves until the connection ends.
 func (c *conn) read() error {
 	for c.await(c.mayRead) {
-		if len(c.input.partial) > largeRequest && c.port.Replica.Overfull() {
+		if len(c.input.partial) > largeRequest && (c.port.Replica.Overfull() || c.port.budget.Over()) {
 			c.client.Touch(c.port.Now())
 			time.Sleep(overfullRetry) // It may have nothing pending, and then nothing would wake it.
 			continue
@@ -287,7 +287,7 @@ func (c *conn) answerWord(answer func() string) {
 	c.client.Outbox.Close()
 }
 
-func (c *conn) mayReceive() bool { return c.hasRoom() && !c.client.Joining() }
+func (c *conn) mayReceive() bool { return c.hasRoom() && !c.client.Joining() && !c.client.Backlogged() }
 
 // handOver gives the replica the requests that could not be answered here.
 func (c *conn) handOver() {

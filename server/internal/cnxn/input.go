@@ -67,6 +67,11 @@ func (in *input) read() ([]byte, error) {
 	if err != nil || in.partial == nil {
 		return fresh, err
 	}
+	// Doubling, up to the end of the frame, leaves less garbage than append's steps.
+	if need := len(in.partial) + len(fresh); need > cap(in.partial) && len(in.partial) >= 4 {
+		frame := 4 + int(binary.BigEndian.Uint32(in.partial))
+		in.partial = append(make([]byte, 0, max(need, min(2*need, frame+len(fresh)))), in.partial...)
+	}
 	in.partial = append(in.partial, fresh...)
 	return in.partial, nil
 }

@@ -22,6 +22,12 @@ type Budget struct {
 // Tight reports whether connections should hold as little as they can.
 func (b *Budget) Tight() bool { return b.used.Load() > b.Limit/2 }
 
+// Over reports whether connections are about to be closed.
+func (b *Budget) Over() bool { return b.used.Load() > b.Limit }
+
+// glut is above 0 for one who holds far more than its share.
+func (b *Budget) glut(held int64) int64 { return held / (b.Limit / 16) }
+
 // An Account is one connection's part of a Budget. The zero one counts nothing.
 type Account struct {
 	Budget *Budget
@@ -50,6 +56,12 @@ func (a *Account) Resize(charged *int, size int) {
 	}
 }
 
+// Gorged reports whether this connection would be among the first Victims.
+func (a *Account) Gorged() bool {
+	held := a.held.Load()
+	return held > 0 && a.Budget.glut(held) > 0 && a.Budget.Over()
+}
+
 // Victims returns whom to close so that a quarter of the Budget is free again:
 // first those who hold far more than their share, then those who have held on
 // longest. A client that sends and reads promptly is neither.
@@ -62,7 +74,7 @@ func Victims[C any](b *Budget, conns []C, account func(C) *Account) (victims []C
 	var total int64
 	for _, c := range conns {
 		if held := account(c).held.Load(); held > 0 {
-			holders = append(holders, holder{c, held, held / (b.Limit / 16), account(c).since.Load()})
+			holders = append(holders, holder{c, held, b.glut(held), account(c).since.Load()})
 			total += held
 		}
 	}

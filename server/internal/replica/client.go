@@ -27,10 +27,11 @@ type Client struct {
 	address netip.AddrPort
 	wake    func()
 
-	ids     atomic.Pointer[[]proto.ID]
-	heard   atomic.Int64 // when the last request was read
-	pending atomic.Int32 // requests handed over and not yet answered
-	moved   atomic.Bool  // its session has been resumed on another server
+	ids         atomic.Pointer[[]proto.ID]
+	heard       atomic.Int64 // when the last request was read
+	pending     atomic.Int32 // requests handed over and not yet answered
+	queuedReads atomic.Int32 // those that the replica is to answer by itself
+	moved       atomic.Bool  // its session has been resumed on another server
 
 	// The replica sets these before it answers the handshake.
 	session proto.SessionID
@@ -74,6 +75,7 @@ type request struct {
 
 	body    []byte     // of a write, for forwarding
 	after   proto.Zxid // its txn is later than this one
+	isRead  bool       // it counts in queuedReads
 	synced  bool       // a sync that the leader has answered
 	unowned bool       // it creates an ephemeral, and its session is local
 	next    *request
@@ -141,6 +143,9 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	}
 	queued := q // Only this copy lives on the heap.
 	queued.tally = &c.queued
+	if queued.isRead = q.isLocal(); queued.isRead {
+		c.queuedReads.Add(1)
+	}
 	c.batch.requests.push(&queued)
 	c.batch.count++
 	c.batch.bytes += q.size

@@ -9,8 +9,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
 )
 
-// maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
-const maxOutstandingBytes = 32 << 20
+const (
+	// maxOutstandingBytes throttles like globalOutstandingLimit, for large requests.
+	maxOutstandingBytes = 32 << 20
+
+	// Reads behind a write are answered by the replica's goroutine, which all
+	// clients wait for, and whether or not their replies are being read.
+	maxQueuedReads = 128
+)
+
+// Backlogged reports whether the connection must receive no frame for now.
+func (c *Client) Backlogged() bool { return c.queuedReads.Load() >= maxQueuedReads }
 
 // Throttled reports whether the connection should stop reading for now. As in
 // Apache, one with nothing outstanding is never held up by the others.
@@ -34,6 +43,9 @@ func (c *Client) endFrame() {
 	if r := c.replica; c.Outbox.End() > r.options.Limits.QueuedBytesPerClient {
 		c.Outbox.Close()
 		c.overLimit(&r.stats.OverClientBytes, "closing a connection: its unread replies and events are over zabkeeper.maxQueuedBytesPerClient")
+	} else if c.Outbox.Account.Gorged() && !c.Outbox.Closed() { // One batch can queue much before the port gets to look.
+		c.Outbox.Close()
+		c.overLimit(&r.stats.OverQueuedBytes, "closing a connection: clients are over zabkeeper.maxQueuedBytes, and this one holds much of it")
 	}
 }
 

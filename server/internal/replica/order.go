@@ -119,6 +119,9 @@ func (r *Replica) drop(q *request) {
 func (r *Replica) release(q *request) {
 	r.stats.Outstanding.Add(-1)
 	r.outstandingBytes.Add(-int64(q.size))
+	if q.isRead {
+		q.client.queuedReads.Add(-1)
+	}
 	q.client.pending.Add(-1)
 	r.wake(q.client)
 }
