@@ -202,6 +202,7 @@ func (r *run) do(i int, reqs ...wire.Request) []wire.Reply { return r.exchange(i
 // exchange sends requests in one piece to both sides, and returns the replies
 // that they agree on. With last, both must then close the connection.
 func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
+	r.keepToReadable(i, reqs)
 	r.catchUp(i)
 	for _, s := range r.sides() {
 		if err := s.conns[i].Send(reqs...); err != nil {
@@ -231,6 +232,21 @@ func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
 		}
 	}
 	return replies
+}
+
+// keepToReadable steers setWatches round a deliberate difference: only Apache catches up on znodes that the
+// session may not read. Behind other requests it cannot be known which those will be.
+func (r *run) keepToReadable(i int, reqs []wire.Request) {
+	for k, req := range reqs {
+		if req.Op != wire.OpSetWatches && req.Op != wire.OpSetWatches2 {
+			continue
+		}
+		for oneShot := 1; oneShot <= 3; oneShot++ {
+			req.Fields[oneShot] = slices.DeleteFunc(req.Fields[oneShot].([]string), func(path string) bool {
+				return k > 0 || path != wire.Null && r.do(i, wire.Exists(path, false))[0].Err == wire.NoAuth
+			})
+		}
+	}
 }
 
 // sortEvents orders the events before a lone reply.

@@ -118,3 +118,18 @@ func TestSetACLHoldsForTheWritesPipelinedBehindIt(t *testing.T) {
 	}
 	equal(t, "the results", results, []wire.Code{wire.OK, wire.OK, wire.NoAuth, wire.NoAuth, wire.OK, wire.OK})
 }
+
+func TestSetWatchesTellsNothingOfAZnodeThatMayNotBeRead(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	owner, stranger := connect(t, s), connect(t, s)
+	owner.want(wire.OK, wire.Auth("digest", "ann:secret"))
+	owner.want(wire.OK, wire.Req(wire.OpCreate, "/a", []byte{}, []wire.ACL{{Perms: 31, ID: wire.ID{Scheme: "auth"}}}, wire.Persistent))
+	since := wire.Req(wire.OpSetWatches, int64(0), []string{"/a"}, []string{}, []string{"/a"})
+	equal(t, "the owner's events and reply", len(owner.do(since)), 3)
+	stranger.want(wire.OK, since)
+
+	stranger.want(wire.OK, wire.Auth("digest", "ann:secret"))
+	owner.want(wire.OK, wire.SetData("/a", nil))
+	equal(t, "the event once it may read", stranger.next().Event, wire.DataChanged)
+}

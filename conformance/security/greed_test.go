@@ -64,19 +64,22 @@ var greed = map[string]func(crowd){
 		}
 		c.awaitCount(refusals("maxQueuedBytes"), 1)
 	},
-	"reads a large ACL behind a write": func(c crowd) {
-		acl := wire.World(31)
-		for i := range 20_000 {
-			acl = append(acl, wire.ACL{Perms: 1, ID: wire.ID{Scheme: "digest", Name: fmt.Sprint("user", i, ":hash")}})
+	"has a huge ACL read and checked": func(c crowd) {
+		var acl []wire.ACL
+		for i := range 35_000 {
+			acl = append(acl, wire.ACL{Perms: 1, ID: wire.ID{Scheme: "ip", Name: fmt.Sprintf("10.0.%d.%d", i/256, i%256)}})
 		}
-		c.ok(wire.Req(wire.OpCreate, "/acl", []byte{}, acl, wire.Persistent))
+		c.ok(wire.Req(wire.OpCreate, "/acl", []byte{}, append(acl, wire.World(1)...), wire.Persistent))
 		for range 20 {
 			c.send(session(append([]wire.Request{wire.SetData("/", nil)}, repeat(2000, wire.Req(wire.OpGetACL, "/acl"))...)...))
 		}
-		await(c.t, "their end", func() bool {
-			return max(sample(c.t, c.server, regexp.QuoteMeta(refusals("maxQueuedBytes"))), 0)+
-				max(sample(c.t, c.server, regexp.QuoteMeta(refusals("maxQueuedBytesPerClient"))), 0) >= 15
-		})
+		for range 20 {
+			_, err := c.Do(repeat(200, wire.SetData("/acl", nil), wire.Exists("/acl", false))...)
+			harness.Check(c.t, err)
+		}
+	},
+	"has a long name audited for each part of a multi": func(c crowd) {
+		c.ok(wire.Auth("digest", strings.Repeat("u", 60_000)+":x"), wire.Multi(repeat(40_000, wire.SetData("/", nil))...))
 	},
 	"asks for gigabytes in one multiRead": func(c crowd) {
 		c.ok(wire.Create("/l", megabyte, wire.Persistent))
@@ -156,7 +159,7 @@ func TestAModestClientIsNotHarmedBesideOneThat(t *testing.T) {
 	for name, act := range greed {
 		t.Run(name, func(t *testing.T) {
 			s := harness.Prepare(t, harness.Config{Metrics: true, Settings: []string{
-				"enforceQuota=true", "nio.sessionlessCnxnTimeout=3000", "snapCount=2000",
+				"enforceQuota=true", "nio.sessionlessCnxnTimeout=3000", "snapCount=2000", "audit.enable=true", "log.dir=" + t.TempDir(),
 			}})
 			harness.Check(t, s.Launch(harness.ZabKeeper, "sh", "-c", `ulimit -n 4500 && exec "$@"`, "sh"))
 			harness.Check(t, s.AwaitServing())

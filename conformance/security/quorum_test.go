@@ -3,9 +3,13 @@
 package security
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
+
+	"github.com/jcmturner/gokrb5/v8/keytab"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
@@ -67,6 +71,30 @@ func TestSecuredEnsemblesMixWithApache(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestKerberosFilesAsSitesHaveThem(t *testing.T) {
+	t.Parallel()
+	const server, learner = "zkquorum/127.0.0.1", "learner/127.0.0.1"
+	k := startKDC(t, server, learner)
+	edit := func(principal string, change func(*keytab.Keytab)) {
+		keys, err := keytab.Load(k.keyTab(principal))
+		harness.Check(t, err)
+		change(keys)
+		data, err := keys.Marshal()
+		harness.Check(t, errors.Join(err, os.WriteFile(k.keyTab(principal), data, 0o600)))
+	}
+	edit(server, func(keys *keytab.Keytab) { // As ktutil makes one, without knowing the KDC's version.
+		for i := range keys.Entries {
+			keys.Entries[i].KVNO, keys.Entries[i].KVNO8 = 1, 1
+		}
+	})
+	edit(learner, func(keys *keytab.Keytab) { keys.Entries = keys.Entries[1:] }) // It lacks the KDC's best type.
+	k.conf = write(t, "krb5.conf", "include "+k.conf+"\n[libdefaults]\n  dns_canonicalize_hostname = fallback\n")
+	wantReplication(t, harness.ServeEnsemble(t, harness.Config{
+		Settings: append(slices.Clone(mustAuthenticate), "quorum.auth.kerberos.servicePrincipal=zkquorum/_HOST"),
+		Flags:    k.flags(k.section("QuorumServer", server), k.section("QuorumLearner", learner)),
+	}, harness.ZabKeeper, harness.ZabKeeper)...)
 }
 
 func TestALiveEnsembleMovesToTLSAndSASL(t *testing.T) {

@@ -3,7 +3,9 @@ package auth
 import (
 	"net/netip"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -29,6 +31,8 @@ type index struct {
 	byID     map[proto.ID]proto.Perms
 	byPrefix map[netip.Prefix]proto.Perms
 	allSASL  proto.Perms
+
+	whole, masked atomic.Pointer[[]byte] // as getACL sends it; nil until it has
 }
 
 // A listKey names an ACL for as long as it lives. Lists are shared, and never change.
@@ -63,6 +67,28 @@ func newIndex(acl []proto.ACL) *index {
 		}
 	}
 	return x
+}
+
+// Encoded returns acl as getACL sends it, in bytes that never change.
+func Encoded(acl []proto.ACL, masked bool) []byte {
+	encode := func() []byte {
+		if masked {
+			return proto.AppendACLs(nil, Masked(acl))
+		}
+		return proto.AppendACLs(nil, acl)
+	}
+	const maxEntries, maxIDBytes = 32, 256
+	if len(acl) <= maxEntries && !slices.ContainsFunc(acl, func(e proto.ACL) bool { return len(e.ID.ID) > maxIDBytes }) {
+		return encode()
+	}
+	kept := &indexOf(acl).whole
+	if masked {
+		kept = &indexOf(acl).masked
+	}
+	if kept.Load() == nil {
+		kept.Store(new(encode()))
+	}
+	return *kept.Load()
 }
 
 // grants returns the permissions of all entries that Policy.matches would find.

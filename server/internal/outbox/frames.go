@@ -54,7 +54,16 @@ func (f *Frames) AppendBuffer(data []byte) {
 		return
 	}
 	f.Buf = jute.AppendInt(f.Buf, int32(len(data)))
-	f.refer(reference{size: len(data), data: data})
+	f.Append(data)
+}
+
+// Append appends bytes that will never change.
+func (f *Frames) Append(data []byte) {
+	if f.Copies(len(data)) {
+		f.Buf = append(f.Buf, data...)
+	} else {
+		f.refer(reference{size: len(data), data: data})
+	}
 }
 
 // ReferToStrings appends strings that encode to size bytes and never change.

@@ -124,24 +124,18 @@ func appendChildren(f *outbox.Frames, n datatree.Node) {
 	}
 }
 
-// lookUpACL returns the znode at path, with its ACL as the caller may see it.
-func (r *Replica) lookUpACL(path string, ids []proto.ID) (datatree.Node, []proto.ACL, proto.Code) {
-	n, code := r.lookUp(r.options.Auth, path, ids, proto.PermRead|proto.PermAdmin)
-	if code != proto.OK {
-		return n, nil, code
-	}
-	if !r.options.Auth.Allows(ids, n.ACL(), proto.PermAdmin) {
-		return n, auth.Masked(n.ACL()), proto.OK
-	}
-	return n, n.ACL(), proto.OK
+// lookUpACL returns the znode at path, and whether the caller sees its ACL only masked.
+func (r *Replica) lookUpACL(path string, ids []proto.ID) (n datatree.Node, masked bool, code proto.Code) {
+	n, code = r.lookUp(r.options.Auth, path, ids, proto.PermRead|proto.PermAdmin)
+	return n, code == proto.OK && !r.options.Auth.Allows(ids, n.ACL(), proto.PermAdmin), code
 }
 
 func (r *Replica) getACL(f *outbox.Frames, q *request) proto.Code {
-	n, acl, code := r.lookUpACL(q.Path, q.ids)
+	n, masked, code := r.lookUpACL(q.Path, q.ids)
 	if code != proto.OK {
 		return code
 	}
-	f.Buf = proto.AppendACLs(f.Buf, acl)
+	f.Append(auth.Encoded(n.ACL(), masked))
 	appendStat(f, n)
 	return proto.OK
 }

@@ -23,7 +23,7 @@ func (r *Replica) answer(q *request) {
 	case q.Op == proto.OpPing:
 		xid = proto.PingXid
 	case q.Watches != nil:
-		code = r.setWatches(c, q.Watches) // Its events precede the reply.
+		code = r.setWatches(q) // Its events precede the reply.
 	}
 	f := c.Outbox.Begin()
 	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)

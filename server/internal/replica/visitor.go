@@ -81,11 +81,13 @@ type Znode struct {
 // Get is a client's getACL and getData. The slices must not be changed.
 func (v Visitor) Get(path string) (z Znode, err error) {
 	err = v.read(func(r *Replica) proto.Code {
-		n, acl, code := r.lookUpACL(path, v.ids)
+		n, masked, code := r.lookUpACL(path, v.ids)
 		if code != proto.OK {
 			return code
 		}
-		z.Stat, z.ACL = n.Stat(), acl
+		if z.Stat, z.ACL = n.Stat(), n.ACL(); masked {
+			z.ACL = auth.Masked(z.ACL)
+		}
 		if _, code := r.lookUp(r.options.Auth, path, v.ids, proto.PermRead); code == proto.OK {
 			z.Readable, z.Data = true, n.Data()
 		}

@@ -55,8 +55,10 @@ func (r *Replica) findWatches(q *request) proto.Code {
 }
 
 // setWatches restores the watches of a client that has reconnected. One that
-// would have fired in the meantime fires now, in place of being set.
-func (r *Replica) setWatches(c *Client, w *proto.SetWatches) proto.Code {
+// would have fired in the meantime fires now, in place of being set, if the client
+// may read the znode.
+func (r *Replica) setWatches(q *request) proto.Code {
+	c, w := q.client, q.Watches
 	const none proto.EventType = 0
 	for _, list := range [...]struct {
 		paths []string
@@ -82,7 +84,8 @@ func (r *Replica) setWatches(c *Client, w *proto.SetWatches) proto.Code {
 				stat := n.Stat()
 				event = list.newer
 				if event == proto.NodeDataChanged && stat.Mzxid <= w.RelativeZxid ||
-					event == proto.NodeChildrenChanged && stat.Pzxid <= w.RelativeZxid {
+					event == proto.NodeChildrenChanged && stat.Pzxid <= w.RelativeZxid ||
+					event != none && !r.options.Auth.Allows(q.ids, n.ACL(), proto.PermRead) {
 					event = none
 				}
 			}
