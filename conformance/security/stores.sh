@@ -42,6 +42,7 @@ cat <(openssl rsa -in server.key -traditional) server.crt | sed 's/$/\r/' >windo
   -destkeystore server.jks -deststoretype JKS -deststorepass:env PASSWORD
 "${keytool[@]}" -importcert -file ca.crt -keystore trust.jks -storetype JKS -storepass:env PASSWORD
 "${keytool[@]}" -importcert -file ca.crt -keystore trust.p12 -storetype PKCS12 -storepass:env PASSWORD
+LC_ALL=C.UTF-8 "${keytool[@]}" -importcert -file ca.crt -keystore accented.jks -storetype JKS -storepass "$PASSWORD-é"
 cp server.p12 both.p12
 "${keytool[@]}" -importcert -file ca.crt -keystore both.p12 -storepass:env PASSWORD
 

@@ -5,6 +5,7 @@ package security
 import (
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -165,6 +166,35 @@ func TestEveryKindOfStore(t *testing.T) {
 			harness.Check(t, s.Configure("ssl.keyStore.passwordPath="+write(t, "secret", "\ufeff"+password+"\r\n")))
 			harness.Check(t, s.Start(harness.ZabKeeper))
 		})
+	}
+}
+
+func TestAJKSPasswordWithAnAccent(t *testing.T) {
+	t.Parallel()
+	_, addr := serveTLS(t, harness.ZabKeeper, "server.jks", "accented.jks", "ssl.trustStore.password="+password+`-\u00e9`)
+	lastOverTLS(t, addr, "alice", whoAmI)
+}
+
+func TestAServerOnlyForCertificatesGivesItsTreeToNoMadeUpUser(t *testing.T) {
+	t.Parallel()
+	port := reserve(t)
+	s := harness.Prepare(t, harness.Config{Admin: true, Settings: append(stores(t, "ssl.", "server.jks", "trust.jks"),
+		fmt.Sprint("secureClientPort=", port.Number), "secureClientPortAddress=127.0.0.1")})
+	text, err := os.ReadFile(s.ConfigFile)
+	harness.Check(t, errors.Join(err, os.WriteFile(s.ConfigFile, regexp.MustCompile(`(?m)^clientPort.*`).ReplaceAll(text, nil), 0o600)))
+	harness.Check(t, s.Launch(harness.ZabKeeper))
+	await(t, "it to serve", func() bool {
+		status, _ := get(t, "http://"+s.AdminAddr+"/readyz", nil, "")
+		return status == 200
+	})
+	snapshot := func() int {
+		status, _ := get(t, "http://"+s.AdminAddr+"/commands/snapshot", nil, "ip")
+		return status
+	}
+	before := snapshot()
+	lastOverTLS(t, port.Addr(), "alice", wire.Req(wire.OpSetACL, "/", []wire.ACL{{Perms: 31, ID: wire.ID{Scheme: "ip", Name: "127.0.0.1"}}}, -1))
+	if after := snapshot(); before != 403 || after != 200 {
+		t.Errorf("got %d with an open root, and %d with one that names the address", before, after)
 	}
 }
 

@@ -48,6 +48,11 @@ type Store struct {
 	PasswordPath string
 }
 
+// NeedsCertificates reports whether no client gets in without one.
+func (c *Config) NeedsCertificates() bool {
+	return c.Client.Addr == "" && c.Secure.ClientTLS != nil && c.Secure.ClientTLS.ClientAuth == tls.RequireAndVerifyClientCert
+}
+
 // tlsLoader is a TLS in the making.
 type tlsLoader struct {
 	TLS

@@ -40,7 +40,7 @@ func (p *Policy) scan(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
 // is not open to one who lacks the authentication that the server demands.
 func (p *Policy) AllowsAll(ids []proto.ID, acl []proto.ACL) bool {
 	judge := *p
-	if !p.Admits(ids) {
+	if !p.Admits(ids) || p.NeedsCertificate && !hasCertificate(ids) {
 		judge.SkipACL, acl = false, slices.DeleteFunc(slices.Clone(acl), func(entry proto.ACL) bool { return entry.ID == anyone })
 	}
 	for perm := proto.PermRead; perm <= proto.PermAdmin; perm <<= 1 {

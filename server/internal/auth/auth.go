@@ -36,10 +36,11 @@ const (
 
 // A Policy is the authentication settings of a server.
 type Policy struct {
-	SkipACL     bool
-	DigestHash  func() hash.Hash // nil turns the digest scheme off
-	SuperDigest string
-	Required    []string // a connection needs an identity of one of these schemes, if any
+	SkipACL          bool
+	DigestHash       func() hash.Hash // nil turns the digest scheme off
+	SuperDigest      string
+	NeedsCertificate bool     // TLS sees to that for clients
+	Required         []string // a connection needs an identity of one of these schemes, if any
 
 	SASL, X509, Ensemble bool // those schemes are on
 	SASLNames            kerberos.Names
@@ -60,7 +61,7 @@ func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) 
 		return ids, true // Every connection has that identity from the start.
 	}
 	if scheme == schemeX509 { // So has one with a certificate.
-		return ids, slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeX509 })
+		return ids, hasCertificate(ids)
 	}
 	if scheme != schemeDigest || p.DigestHash == nil || credential == nil {
 		return nil, false

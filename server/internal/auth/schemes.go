@@ -69,6 +69,10 @@ func (p *Policy) WithCertificate(ids []proto.ID, cert *x509.Certificate) []proto
 	return with(ids, proto.ID{Scheme: schemeX509, ID: subject})
 }
 
+func hasCertificate(ids []proto.ID) bool {
+	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeX509 })
+}
+
 // WithSASLUser returns ids with the identity of one who has finished a SASL exchange.
 func (p *Policy) WithSASLUser(ids []proto.ID, principal string) []proto.ID {
 	name := p.SASLNames.Of(principal)

@@ -8,12 +8,18 @@ import (
 	"slices"
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
+	"golang.org/x/text/encoding/charmap"
 	"software.sslmate.com/src/go-pkcs12"
 )
 
 var errPassword = errors.New("the password is wrong, or the file is damaged")
 
 func readJKS(data []byte, password string, wantKeys bool) (c contents, err error) {
+	// The library takes each byte for a character, which serves for Latin-1.
+	password, err = charmap.ISO8859_1.NewEncoder().String(password)
+	if err != nil {
+		return c, errors.New("the password of a JKS store must be in ISO-8859-1")
+	}
 	store := jks.New(jks.WithOrderedAliases())
 	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil {
 		return c, errPassword

@@ -1,7 +1,6 @@
 package page
 
 import (
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -57,10 +56,10 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 
 // whyShut returns why nobody may browse, or "".
 func whyShut(c *config.Config) string {
-	switch secure := c.Secure.ClientTLS; {
+	switch {
 	case !c.Admin.TreeBrowser:
 		return "the tree browser is off; admin.page.treeBrowser=true turns it on"
-	case c.Client.Addr == "" && secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert:
+	case c.NeedsCertificates():
 		// The handshake is then the required authentication, and a Visitor makes none.
 		return "this server takes only clients with a certificate, and the tree browser has none"
 	}

@@ -45,6 +45,10 @@ type State struct {
 	digest     uint64
 	mismatched bool
 
+	// Apache's snapshot can hold part of one more txn than it admits to, so a
+	// mismatch there counts only if the next txn has one too.
+	suspect bool
+
 	digests []Digest // oldest first
 
 	// The last txn applied, and what it did.
@@ -71,7 +75,7 @@ func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
 	s.tree.SetZxid(zxid)
 	s.digestZxid, s.digest = digestZxid, digest
 	if digestZxid == zxid && zxid > 0 {
-		s.checkDigest(digest)
+		s.suspect = s.tree.Digest() != digest
 	}
 }
 
@@ -86,7 +90,7 @@ func (s *State) Apply(t zab.Txn) error {
 	}
 	switch {
 	case t.Zxid == s.digestZxid:
-		s.checkDigest(s.digest)
+		s.suspect = s.tree.Digest() != s.digest
 	case t.Zxid > s.digestZxid && s.txn.HasDigest:
 		s.checkDigest(s.txn.Digest)
 	}
@@ -94,13 +98,18 @@ func (s *State) Apply(t zab.Txn) error {
 }
 
 func (s *State) checkDigest(want uint64) {
+	since := s.tree.Zxid()
+	if s.suspect {
+		since, s.suspect = s.digestZxid, false
+	}
 	if !s.options.Digests || s.tree.Digest() == want {
+		s.mismatched = false
 		return
 	}
 	s.options.Stats.DigestMismatches.Add(1)
 	if !s.mismatched { // All that follow will differ too.
 		s.mismatched = true
-		s.options.Log.Error().Stringer("zxid", s.tree.Zxid()).Uint64("recorded", want).Uint64("actual", s.tree.Digest()).
+		s.options.Log.Error().Stringer("zxid", since).Uint64("recorded", want).Uint64("actual", s.tree.Digest()).
 			Msg("digest mismatch: from this zxid on, the tree is not the one that the txns were made for")
 	}
 }

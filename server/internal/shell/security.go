@@ -59,7 +59,7 @@ func (s *Server) authPolicy() *auth.Policy {
 	c, k := &s.config.Auth, &s.config.SASL
 	rules, _ := kerberos.ParseRules(k.AuthToLocal) // The configuration has checked them.
 	p := &auth.Policy{
-		SkipACL: c.SkipACL, SuperDigest: c.SuperDigest, Required: c.EnforceSchemes,
+		SkipACL: c.SkipACL, SuperDigest: c.SuperDigest, Required: c.EnforceSchemes, NeedsCertificate: s.config.NeedsCertificates(),
 		SASL: c.SASL, SASLSuperUsers: c.SASLSuperUsers, AnySASLUser: c.AnySASLUser, AllowFailedSASL: k.AllowFailedClients,
 		SASLNames: kerberos.Names{Rules: rules, DefaultRealm: k.DefaultRealm, RemoveHost: k.RemoveHost, RemoveRealm: k.RemoveRealm},
 		X509:      c.X509, X509SuperUser: c.X509SuperUser, Ensemble: c.Ensemble, EnsembleNames: c.EnsembleNames,

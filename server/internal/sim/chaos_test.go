@@ -277,6 +277,14 @@ func (w *world) startLater(s *server) {
 	})
 }
 
+// restartIfStill holds even once the faults have ended, since a retired process is of no use.
+func (w *world) restartIfStill(p *process) {
+	if p.process == p {
+		p.kill()
+		p.start()
+	}
+}
+
 func (w *world) fault() {
 	s, other := w.victim(), pick(w, w.servers)
 	p := s.process
@@ -319,7 +327,15 @@ func (w *world) fault() {
 	case n < 72 && len(p.sockets.ends) > 0:
 		w.tracef("%v loses a connection", s)
 		pick(w, p.sockets.ends).sever()
-	case n < 76:
+	case n < 74:
+		w.tracef("%v is told to stop", s)
+		p.Report(func(n *zab.Node) {
+			n.Retire(tick, func() {
+				w.reach("retirement")
+				w.after(w.upTo(2*w.maxDelay), func() { w.restartIfStill(p) })
+			})
+		})
+	case n < 77:
 		p.pause(true)
 		w.after(w.upTo(2*syncTime), func() { p.pause(false) })
 	case n < 81:
