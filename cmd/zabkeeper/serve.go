@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -50,6 +51,7 @@ func newLogger() zerolog.Logger {
 }
 
 func serve(args []string, log zerolog.Logger) (status int) {
+	_, _ = memlimit.Set() // Without a cgroup there is no limit to keep within.
 	c, err := config.Load(args, os.Getenv)
 	if err != nil {
 		for fault := range strings.SplitSeq(err.Error(), "\n") {

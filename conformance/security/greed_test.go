@@ -19,6 +19,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
+// The server is given the memory limit that it would take from a container of this size.
 const maxResidentMiB = 512
 
 // A crowd is the greedy clients of one test.
@@ -146,6 +147,18 @@ var greed = map[string]func(crowd){
 			harness.Check(c.t, err)
 		}
 	},
+	"sets watches without end": func(c crowd) {
+		for range 3 {
+			greedy := connect(c.t, c.server.Addr)
+			paths := make([]string, 5000)
+			for n, err := 0, error(nil); err == nil; _, err = greedy.Do(wire.Req(wire.OpSetWatches, int64(0), []string{}, paths, []string{})) {
+				for i := range paths {
+					paths[i], n = fmt.Sprintf("/%0100d", n), n+1
+				}
+			}
+		}
+		c.awaitCount(refusals("maxWatches"), 3)
+	},
 	"takes every file descriptor": func(c crowd) {
 		for range 4200 {
 			c.send(session())
@@ -161,7 +174,7 @@ func TestAModestClientIsNotHarmedBesideOneThat(t *testing.T) {
 			s := harness.Prepare(t, harness.Config{Metrics: true, Settings: []string{
 				"enforceQuota=true", "nio.sessionlessCnxnTimeout=3000", "snapCount=2000", "audit.enable=true", "log.dir=" + t.TempDir(),
 			}})
-			harness.Check(t, s.Launch(harness.ZabKeeper, "sh", "-c", `ulimit -n 4500 && exec "$@"`, "sh"))
+			harness.Check(t, s.Launch(harness.ZabKeeper, "sh", "-c", `ulimit -n 4500 && GOMEMLIMIT=460MiB exec "$@"`, "sh"))
 			harness.Check(t, s.AwaitServing())
 			conn, _, err := wire.Connect(s.Addr, wire.Hello{Timeout: 4000, Password: make([]byte, 16)})
 			harness.Check(t, err)

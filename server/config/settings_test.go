@@ -3,6 +3,7 @@ package config
 import (
 	"crypto"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -29,7 +30,8 @@ func apacheDefaults() *Config {
 		SASL:   SASL{ServicePrincipal: "zkquorum/localhost", Krb5Conf: "/etc/krb5.conf", AuthToLocal: "DEFAULT"},
 		Secure: Secure{DetectionTimeout: 5 * time.Second},
 		Limits: Limits{
-			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, WatchesPerClient: 2_000_000, Identities: 1024, PathDepth: 1024,
+			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, Watches: math.MaxInt32,
+			WatchesPerClient: 2_000_000, Identities: 1024, PathDepth: 1024,
 		},
 		Admin: Admin{
 			Addr: "0.0.0.0:8080", CommandURL: "/commands", IdleTimeout: 30 * time.Second, RateLimit: 5 * time.Minute, Snapshot: true, Restore: true,

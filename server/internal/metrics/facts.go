@@ -244,7 +244,7 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 	var refusals []Sample
 	for limit, count := range map[string]*atomic.Int64{
 		"maxQueuedBytes": &s.OverQueuedBytes, "maxQueuedBytesPerClient": &s.OverClientBytes, "maxReplyBytes": &s.OverReplyBytes,
-		"maxWatchesPerClient": &s.OverWatches, "maxIdentities": &s.OverIdentities, "maxPathDepth": &s.OverPathDepth,
+		"maxWatches": &s.OverWatches, "maxIdentities": &s.OverIdentities, "maxPathDepth": &s.OverPathDepth,
 	} {
 		refusals = append(refusals, Sample{Key: limit, Value: float64(count.Load())})
 	}

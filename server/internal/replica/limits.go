@@ -56,7 +56,7 @@ func (c *Client) watch(path string, kind watch.Kinds) proto.Code {
 	if c.replica.watches.Add(c, path, kind) {
 		return proto.OK
 	}
-	c.overLimit(&c.replica.stats.OverWatches, "refusing a watch: the connection has zabkeeper.maxWatchesPerClient")
+	c.overLimit(&c.replica.stats.OverWatches, "refusing a watch: they are at zabkeeper.maxWatchesPerClient, or at zabkeeper.maxWatches in all")
 	return proto.BadArguments // Every client knows this code.
 }
 

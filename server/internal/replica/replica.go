@@ -110,7 +110,8 @@ func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, networ
 	r := &Replica{
 		clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}),
 		options:   o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
-		watches: watch.NewTable[*Client](o.Limits.WatchesPerClient), clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
+		watches: watch.NewTable[*Client](watch.Limits{Each: o.Limits.WatchesPerClient, All: o.Limits.Watches}),
+		clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
 	}
 	r.node = zab.NewNode(o.Zab, recovered, meteredDisk{disk, r}, network, (*machine)(r))
 	return r

@@ -31,8 +31,9 @@ type Table[W comparable] struct {
 	count     int
 	recursive map[int]int // by the length of their paths; no other ancestor is looked up
 
-	limit  int
-	weight map[W]int
+	limits      Limits
+	weight      map[W]int
+	totalWeight int
 }
 
 type slot struct {
@@ -40,10 +41,16 @@ type slot struct {
 	kind Kinds
 }
 
-// NewTable returns an empty Table, in which each W may have limit watches.
-func NewTable[W comparable](limit int) *Table[W] {
+// Limits bound the watches of each W, and of all together.
+type Limits struct{ Each, All int }
+
+// modest is how many a W may have even when others have used up Limits.All.
+const modest = 100
+
+// NewTable returns an empty Table.
+func NewTable[W comparable](limits Limits) *Table[W] {
 	return &Table[W]{
-		watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}, recursive: map[int]int{}, limit: limit, weight: map[W]int{},
+		watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}, recursive: map[int]int{}, limits: limits, weight: map[W]int{},
 	}
 }
 
@@ -58,10 +65,11 @@ func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	if had&kind != 0 {
 		return true
 	}
-	if t.weight[w]+weightOf(path) > t.limit {
+	own, total := t.weight[w]+weightOf(path), t.totalWeight+weightOf(path)
+	if own > t.limits.Each || own > modest && total > t.limits.All {
 		return false
 	}
-	t.weight[w] += weightOf(path)
+	t.weight[w], t.totalWeight = own, total
 	if t.watched[w] == nil {
 		t.watched[w] = map[string]Kinds{}
 	}
@@ -115,6 +123,7 @@ func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
 	for kind := Data; kind <= Recursive; kind <<= 1 {
 		if s := (slot{path, kind}); had&kinds&kind != 0 {
 			t.weight[w] -= weightOf(path)
+			t.totalWeight -= weightOf(path)
 			if delete(t.watchers[s], w); len(t.watchers[s]) == 0 {
 				delete(t.watchers, s)
 			}

@@ -88,7 +88,7 @@ func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
 func TestTableAgreesWithTwin(t *testing.T) {
 	paths := []string{"/a", "/a/b", "/", "/ab", "/a/b/c"}
 	rapid.Check(t, func(t *rapid.T) {
-		table, tw := NewTable[int](1<<20), twin{}
+		table, tw := NewTable[int](Limits{1 << 20, 1 << 20}), twin{}
 		for range 150 {
 			w, path := rapid.IntRange(0, 2).Draw(t, "watcher"), rapid.SampledFrom(paths).Draw(t, "path")
 			kinds := rapid.SampledFrom([]Kinds{Data, Child, Recursive, Persistent}).Draw(t, "kind")
@@ -129,7 +129,7 @@ func TestTableAgreesWithTwin(t *testing.T) {
 
 func TestConcurrentOneShotsFireOnce(t *testing.T) {
 	const each = 200
-	table := NewTable[int](1 << 20)
+	table := NewTable[int](Limits{1 << 20, 1 << 20})
 	var fired [4][]int
 	var group sync.WaitGroup
 	for g := range fired {
@@ -151,7 +151,7 @@ func TestConcurrentOneShotsFireOnce(t *testing.T) {
 }
 
 func TestOneWatcherHasOnlySoManyWatches(t *testing.T) {
-	table, long := NewTable[int](3), "/"+string(make([]byte, 300))
+	table, long := NewTable[int](Limits{3, 1000}), "/"+string(make([]byte, 300))
 	added := func() string {
 		return fmt.Sprint(table.Add(1, long, Data), table.Add(1, "/a", Child), table.Add(1, "/a", Child), table.Add(1, "/a", Data), table.Add(2, "/a", Data))
 	}
@@ -162,5 +162,19 @@ func TestOneWatcherHasOnlySoManyWatches(t *testing.T) {
 	table.RemoveAll(1)
 	if third := added(); first != want || second != want || third != want {
 		t.Errorf("got %s; %s; %s", first, second, third)
+	}
+}
+
+func TestThoseWhoFillTheTableLeaveRoomForTheModest(t *testing.T) {
+	table := NewTable[int](Limits{1000, 300})
+	fill := func(w int) (n int) {
+		for table.Add(w, fmt.Sprint("/", n), Data) {
+			n++
+		}
+		return n
+	}
+	first, second := fill(1), fill(2)
+	if table.RemoveAll(1); first != 300 || second != modest || fill(3) != 300-modest {
+		t.Errorf("they got %d and %d, and there are %d", first, second, table.Count())
 	}
 }
