@@ -71,7 +71,7 @@ bench: build $(JARS)
 fuzz:
 	@set -e; for file in $$(grep -rl --include='*_test.go' --exclude-dir=.cache '^func Fuzz' .); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' "$$file"); do \
-			(set -x; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"); \
+			(set -x; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$${file%/*}"); \
 		done; \
 	done
 
