@@ -238,7 +238,7 @@ func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
 // session may not read. Behind other requests it cannot be known which those will be.
 func (r *run) keepToReadable(i int, reqs []wire.Request) {
 	for k, req := range reqs {
-		if req.Op != wire.OpSetWatches && req.Op != wire.OpSetWatches2 {
+		if req.Op != wire.OpSetWatches && req.Op != wire.OpSetWatches2 || len(req.Fields) == 1 { // Those are cut short.
 			continue
 		}
 		for oneShot := 1; oneShot <= 3; oneShot++ {

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -140,7 +142,17 @@ func (e *ensemble) kill(members ...*member) {
 
 // checkLog looks for a tree that has gone astray, and for damage that the nemesis has not done.
 func checkLog(log string, damaged bool) error {
+	// Apache's snapshot can hold part of one more txn than its digest does. On loading it, Apache then
+	// complains of that one zxid, which it writes in decimal.
+	excused := "no zxid"
+	if m := regexp.MustCompile(`The digest in the snapshot .* zxid as (0x\w+)`).FindStringSubmatch(log); m != nil {
+		zxid, _ := strconv.ParseInt(m[1], 0, 64)
+		excused = fmt.Sprint(zxid)
+	}
 	for line := range strings.Lines(log) {
+		if slices.Contains(strings.FieldsFunc(line, func(c rune) bool { return strings.ContainsRune(":,\n", c) }), excused) {
+			continue
+		}
 		if strings.Contains(line, "digest mismatch") || strings.Contains(line, "Digests are not matching") ||
 			!damaged && strings.Contains(line, damagedLine) {
 			return errors.New(line)
@@ -240,5 +252,8 @@ func (e *ensemble) write(reqs []wire.Request, repeated wire.Code) {
 func TestLogChecker(t *testing.T) {
 	wantVerdict(t, "damage that was done", checkLog("serving\n"+damagedLine, true), "")
 	wantVerdict(t, "damage from a mere kill", checkLog("serving\n"+damagedLine, false), damagedLine)
+	const loaded = "The digest in the snapshot has digest version of 2, with zxid as 0x10, and\nDigests are not matching. Value:16\n"
+	wantVerdict(t, "Apache's own snapshot", checkLog(loaded, false), "")
+	wantVerdict(t, "a txn after it", checkLog(loaded+"Digests are not matching. Value:160\n", false), "Value:160")
 	wantVerdict(t, "another tree", checkLog("serving\ndigest mismatch: from this zxid on", true), "digest mismatch")
 }

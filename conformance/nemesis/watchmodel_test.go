@@ -111,7 +111,8 @@ func (t watchTable) setWatches(lastZxid int64) wire.Request {
 	for kind := range watchKinds {
 		paths := []string{}
 		for w := range t {
-			if w.kind == kind {
+			// Only Apache catches up on a znode that may not be read.
+			if w.kind == kind && (kind >= persistentWatch || path.Base(w.path) != hidden) {
 				paths = append(paths, w.path)
 			}
 		}

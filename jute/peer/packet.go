@@ -2,6 +2,7 @@
 package peer
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -67,7 +68,8 @@ func ReadPacket(s *jute.Stream) (Packet, error) {
 	p := Packet{Type: Type(s.Int()), Zxid: proto.Zxid(s.Long()), Data: s.Buffer()}
 	size := 0
 	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
-		id := proto.ID{Scheme: string(s.Buffer()), ID: string(s.Buffer())}
+		// As text, or a stray byte could pass for proto.Null.
+		id := proto.ID{Scheme: string(bytes.Runes(s.Buffer())), ID: string(bytes.Runes(s.Buffer()))}
 		if size += 8 + len(id.Scheme) + len(id.ID); size > maxIDBytes {
 			return Packet{}, errors.New("a packet has too many identities")
 		}

@@ -225,6 +225,7 @@ func FuzzAuthPacket(f *testing.F) {
 }
 
 func FuzzPacket(f *testing.F) {
+	f.Add(jute.AppendString(jute.AppendString(jute.AppendInt(make([]byte, 16), int32(1)), "ip"), "\xff"))
 	fuzz(f, readPacket, func(p *peer.Packet) []byte { return p.Append(nil) }, slices.Sorted(maps.Keys(packets))...)
 }
 
