@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
@@ -148,6 +150,7 @@ func (c *conn) serve() {
 	defer c.port.forget(c)
 	_ = c.socket.SetKeepAlive(c.port.settings.KeepAlive)
 	_ = c.socket.SetDeadline(time.Now().Add(c.port.settings.SessionlessTimeout))
+	c.limitKernelQueue()
 
 	err := c.attach()
 	if err == nil {
@@ -161,6 +164,14 @@ func (c *conn) serve() {
 	c.client.ForgetWatches()
 	c.port.Post(func() { c.port.Replica.Disconnect(c.client) })
 	c.finish()
+}
+
+// limitKernelQueue keeps a client that does not read from having megabytes copied
+// into the kernel for it. What is in flight is not limited.
+func (c *conn) limitKernelQueue() {
+	if raw, err := c.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
+	}
 }
 
 // report says why a connection has ended, unless the server has ended it.
