@@ -58,7 +58,7 @@ soak: build $(JARS)
 
 # Seeded runs of whole ensembles. FIRST=n SEEDS=1 SIMFLAGS=-trace replays one.
 sim:
-	go test ./server/internal/sim -run TestSeeds -count=1 -timeout 0 -v -first $(FIRST) -seeds $(SEEDS) $(SIMFLAGS)
+	go test ./server/internal/sim -run TestSeeds -count=1 -timeout 0 -v -args -first $(FIRST) -seeds $(SEEDS) $(SIMFLAGS)
 
 # Deliberate bugs that the tests must catch. MUTANTS="name ..." runs only those.
 mutants:
