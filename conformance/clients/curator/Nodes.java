@@ -124,7 +124,8 @@ final class Nodes {
             provider.registerService(instance("b"));
             eventually("instances", List.of("a", "b"), () -> ids(cache));
             s.crash();
-            expect("instances on the server", 2, consumer.queryForInstances("web").size());
+            // On reconnecting, Curator deletes each instance and creates it again.
+            eventually("instances on the server", 2, () -> consumer.queryForInstances("web").size());
             provider.registerService(instance("c"));
             s.drop(doomed);
             eventually("instances", List.of("b", "c"), () -> ids(cache));
