@@ -118,16 +118,24 @@ func (l *leader) countPromise(h *handler) {
 		l.gone[h.id] = !l.promised[h.id]
 		return
 	}
-	// A voter that cannot lead may have more of our epoch's txns than we do. None
-	// of them is committed: that took a quorum of the active membership, until a
-	// newer one was activated, and whoever has done that is turned away.
-	ahead := h.currentEpoch > l.currentEpoch && l.isVoter(h.id) && l.active.Weight(h.id) > 0 ||
-		h.currentEpoch == l.currentEpoch && h.last > l.history.Last() && l.canLead(h.id)
-	if ahead {
+	if l.isBehind(h) {
 		l.look(fmt.Sprintf("server %d has a later history", h.id))
 		return
 	}
 	l.promised[h.id] = true
+}
+
+func (l *leader) isBehind(h *handler) bool {
+	if l.canLead(h.id) {
+		return h.currentEpoch > l.currentEpoch || h.currentEpoch == l.currentEpoch && h.last > l.history.Last()
+	}
+	// One that cannot lead may have more of our epoch's txns than we do. None of
+	// them is committed: that took a quorum of the active membership, until a
+	// newer one was activated, and whoever has done that is turned away. But a
+	// later epoch may have begun under the proposed membership alone, and then
+	// only a history that equals ours is sure to hold nothing that we lack.
+	return h.currentEpoch > l.currentEpoch && h.last != l.history.Last() &&
+		l.proposed != nil && l.proposed.IsVoter(h.id) && l.proposed.Weight(h.id) > 0
 }
 
 func (l *leader) progressed(link Link) {

@@ -413,6 +413,9 @@ func (w *world) calm() {
 // chooseMinority returns servers that every membership on any disk can do without.
 func (w *world) chooseMinority() map[quorum.ServerID]bool {
 	down := map[quorum.ServerID]bool{}
+	if slices.ContainsFunc(w.servers, (*server).holdsBackReconfig) {
+		return down // No disk tells whom it needs.
+	}
 	for range 2 {
 		s := pick(w, w.servers)
 		down[s.id] = true
@@ -426,6 +429,10 @@ func (w *world) chooseMinority() map[quorum.ServerID]bool {
 	}
 	w.tracef("these stay down: %v", slices.Sorted(maps.Keys(down)))
 	return down
+}
+
+func (s *server) holdsBackReconfig() bool {
+	return s.status().Role == zab.Leading && s.process.replica.Node().Reconfiguring() && s.pending == nil
 }
 
 // demandWrite has a new client try the servers until a write is acknowledged.

@@ -57,6 +57,24 @@ func promoteAndLoseAVoter(w *world) {
 	}
 }
 
+// Server 4 is a voter only in the proposed membership, so it cannot take the
+// place of a leader that gives up before it.
+func TestALaterEpochOnAProposedVoterStopsALeaderOnlyIfTheirHistoriesDiffer(t *testing.T) {
+	for ackEpoch, want := range map[string]string{
+		"ACKEPOCH 1:2 2": "DIFF 1:2, NEWLEADER 3:0",
+		"ACKEPOCH 1:3 2": "close",
+		"ACKEPOCH 1:1 2": "close",
+	} {
+		m := newSubject(t).reconfigurable()
+		m.options.Zab.Proposed = mustParse(voterLines(1, 2, 3, 4)).WithVersion(zxidOf("1:2"))
+		m.having("1:1 1:2").notify(4, m.vote())
+		m.win()
+		voter, proposed := m.accept(2, "FOLLOWERINFO 2:0"), m.accept(4, "FOLLOWERINFO 2:0")
+		voter.say("ACKEPOCH 1:2 1")
+		proposed.say(ackEpoch).expect("LEADERINFO 3:0, " + want)
+	}
+}
+
 // A joiner votes for itself until it hears of the real membership. It cannot
 // lead that one, and members without the proposal would not even count the vote.
 func TestAVoteForAServerThatIsOnlyProposedIsNotTakenUp(t *testing.T) {
