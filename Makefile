@@ -2,14 +2,18 @@
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOVULNCHECK_VERSION := v1.11.0
+NFPM_VERSION := v2.47.0
 RUFF_VERSION := 0.17.8
 FUZZTIME ?= 10s
 FIRST ?= 1
 SEEDS ?= 10000
 SOAKTIME ?= 10m
 SOAKSEED ?= 0
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+NFPM := .cache/nfpm-$(NFPM_VERSION)/nfpm
 RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
 JARS := .cache/jars/fetched
 VENV := .cache/venv/fetched
@@ -17,11 +21,14 @@ VENV := .cache/venv/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build run ensemble test lint tools conformance soak sim mutants bench fuzz vuln
+.PHONY: build dist run ensemble test lint tools conformance soak sim mutants bench fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/zabkeeper ./cmd/zabkeeper
+
+dist: $(NFPM)
+	configs/package/dist.sh $(NFPM) "$(DIST)" $(PLATFORMS)
 
 run: build
 	exec bin/zabkeeper serve
@@ -40,6 +47,7 @@ test:
 lint: $(GOLANGCI_LINT) $(RUFF)
 	$(call need,shellcheck,shellcheck)
 	go vet -tags conformance ./...
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	$(GOLANGCI_LINT) run
 	git ls-files -z --cached --others --exclude-standard .ci/run '*.sh' | xargs -0 shellcheck
 	$(RUFF) check
@@ -48,7 +56,7 @@ lint: $(GOLANGCI_LINT) $(RUFF)
 tools: $(JARS) $(VENV)
 
 # Only the packages that have tests behind the tag: `make test` runs the others.
-conformance: build tools
+conformance: build tools $(NFPM)
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
 
@@ -80,6 +88,9 @@ vuln:
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(NFPM):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 $(RUFF):
 	$(call need,python3,python3-venv)

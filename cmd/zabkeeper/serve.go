@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/signal"
 	"slices"
@@ -84,11 +85,14 @@ func serve(args []string, log zerolog.Logger) (status int) {
 			return server.ExitStatus(err)
 		}
 	}
+	running, done := context.WithCancel(context.Background())
+	go notifySystemd(running, s, log)
 	select {
 	case sig := <-signals:
 		status = stopping(sig)
 	case <-s.Failed():
 	}
+	done()
 	if err := s.Stop(); err != nil {
 		log.Error().Err(err).Msg("stopped by an error")
 		return server.ExitStatus(err)
