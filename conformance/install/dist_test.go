@@ -1,0 +1,64 @@
+//go:build conformance
+
+package install
+
+import (
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/server"
+)
+
+// TestDist builds for this machine alone, since every other platform is a whole compilation.
+func TestDist(t *testing.T) {
+	t.Parallel()
+	dist := t.TempDir()
+	run(t, checkout, "make", "dist", "DIST="+dist, "PLATFORMS=linux/"+runtime.GOARCH)
+	_, version, _ := strings.Cut(server.Version, "-zabkeeper-")
+	tarball := onlyFile(t, dist, "zabkeeper-"+version+"-linux-"+runtime.GOARCH+".tar.gz")
+	deb := onlyFile(t, dist, "zabkeeper_"+version+"_"+runtime.GOARCH+".deb")
+	rpm := onlyFile(t, dist, "zabkeeper-"+version+"-1.*.rpm")
+	expect(t, run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ".tar.gz: OK", ".deb: OK", ".rpm: OK")
+
+	t.Run("tarball", func(t *testing.T) { testTarball(t, tarball) })
+	t.Run("deb", func(t *testing.T) { testDeb(t, deb) })
+	t.Run("deb in the place of Apache", func(t *testing.T) { testInPlace(t, deb) })
+	t.Run("rpm", func(t *testing.T) { testRPM(t, rpm) })
+}
+
+func testTarball(t *testing.T, tarball string) {
+	s := harness.Prepare(t, harness.Config{})
+	run(t, s.Dir, "tar", "-xf", tarball)
+	home := onlyFile(t, s.Dir, "zabkeeper-*")
+	expect(t, run(t, home, "bin/zabkeeper", "--version"), server.Version)
+	expect(t, run(t, home, "cat", "LICENSES"), "Apache License", "The Go Authors", "github.com/rs/zerolog\n\nMIT License")
+	expect(t, run(t, home, "bash", "-c", "source completions/zabkeeper.bash && complete -p zabkeeper"), "-F __start_zabkeeper")
+
+	binary, err := elf.Open(filepath.Join(home, "bin/zabkeeper"))
+	harness.Check(t, err)
+	defer binary.Close()
+	if slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		t.Error("the binary is not static")
+	}
+
+	sample := run(t, home, "cat", "conf/zoo_sample.cfg")
+	harness.Check(t, os.WriteFile(filepath.Join(home, "conf/zoo.cfg"), []byte(sample+ownPorts(t, s)), 0o644))
+	serve(t, s, filepath.Join(home, "bin/zkServer.sh"), "start-foreground")
+	writeWithZkCli(t, s)
+	readWithZkCli(t, s)
+}
+
+// ownPorts are lines that move a sample zoo.cfg to the client port of s, and to no other well-known one.
+func ownPorts(t *testing.T, s *harness.Server) string {
+	metrics, err := harness.ReservePort()
+	harness.Check(t, err)
+	t.Cleanup(metrics.Release)
+	return strings.ReplaceAll("clientPortAddress=127.0.0.1\nclientPort="+s.Addr+"\nmetricsProvider.httpPort="+metrics.Addr()+
+		"\nadmin.enableServer=false\n", "127.0.0.1:", "")
+}
