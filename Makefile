@@ -17,6 +17,7 @@ NFPM := .cache/nfpm-$(NFPM_VERSION)/nfpm
 RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
 JARS := .cache/jars/fetched
 VENV := .cache/venv/fetched
+CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
@@ -53,7 +54,7 @@ lint: $(GOLANGCI_LINT) $(RUFF)
 	$(RUFF) check
 	$(RUFF) format --check
 
-tools: $(JARS) $(VENV)
+tools: $(JARS) $(VENV) $(CLIENTS)
 
 # Only the packages that have tests behind the tag: `make test` runs the others.
 conformance: build tools $(NFPM)
@@ -97,11 +98,27 @@ $(RUFF):
 	python3 -m venv .cache/ruff-$(RUFF_VERSION)
 	$(@D)/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
 
+# Copies the jars that the rule's pom.xml names, and those that they need, beside its target.
+define fetch-jars
+$(call need,mvn,maven)
+rm -rf $(@D)
+mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+	-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)"
+touch $@
+endef
+
 $(JARS): conformance/tools/pom.xml
-	$(call need,mvn,maven)
-	rm -rf $(@D)
-	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
-		-DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)"
+	$(fetch-jars)
+
+# Each application and client has a class path of its own.
+.cache/%/fetched: conformance/%/pom.xml
+	$(fetch-jars)
+
+.cache/%/fetched: conformance/%/package.json conformance/%/package-lock.json
+	$(call need,npm,npm)
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && npm ci --silent --ignore-scripts --no-audit --no-fund --no-update-notifier
 	touch $@
 
 $(VENV): conformance/tools/requirements.txt
