@@ -1,7 +1,7 @@
 package datatree
 
 import (
-	"bytes"
+	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -14,6 +14,9 @@ type Event struct {
 	ACL  []proto.ACL // decides who may be told
 }
 
+// maxKeptEvents lets go of the memory that one huge txn took.
+const maxKeptEvents = 4096
+
 // An Outcome is what a transaction did. Apply reuses its memory.
 type Outcome struct {
 	Stats  []proto.Stat // for each op, its znode just after it; zero if it has none
@@ -24,6 +27,9 @@ type Outcome struct {
 // also replays the log over Apache's fuzzy snapshots, which already hold any
 // mixture of the later changes.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
+	if cap(out.Events) > maxKeptEvents {
+		out.Events = nil
+	}
 	out.Stats, out.Events = out.Stats[:0], out.Events[:0]
 	t.zxid = x.Zxid
 	switch {
@@ -38,57 +44,51 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 }
 
 func (t *Tree) applyOp(h *txn.Header, op *txn.Op, out *Outcome) {
-	var n *znode
+	var stat proto.Stat
 	switch op.Type {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
-		n = t.create(h, op, out)
+		stat = t.create(h, op, out)
 	case proto.OpDelete, proto.OpDeleteContainer:
 		t.delete(op.Path, h.Zxid, out)
 	case proto.OpSetData, proto.OpReconfig:
-		n = t.setData(h, op, out)
+		stat = t.setData(h, op, out)
 	case proto.OpSetACL:
-		n = t.setACL(op)
+		stat = t.setACL(op)
 	case proto.OpCreateSession:
 		t.sessions[h.Session] = op.Timeout
 	case proto.OpCloseSession:
 		t.closeSession(h, op.Paths, out)
 	}
-	var stat proto.Stat
-	if n != nil {
-		stat = t.stat(n)
-	}
 	out.Stats = append(out.Stats, stat)
 }
 
-func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) *znode {
+func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	parentPath, name := splitPath(op.Path)
 	parent := t.own(parentPath)
 	if parent == nil || name == "" {
-		return nil
+		return proto.Stat{}
 	}
-	t.digest -= t.hasher.node(parentPath, &parent.meta)
-	parent.childCreated(op.Version, h.Zxid)
-	t.digest += t.hasher.node(parentPath, &parent.meta)
+	was := parent.meta()
+	now := was
+	now.childCreated(op.Version, h.Zxid)
+	t.redigest(parentPath, &was, &now)
+	parent.cversion, parent.pzxid = now.cversion, now.pzxid
 
 	if parent.child(name) != nil {
 		n := t.own(op.Path)
 		t.acls.replace(n, op.ACL) // The snapshot may lack it.
-		return n
+		return t.stat(n)
 	}
-	n := &znode{meta: newMeta(h, op), data: bytes.Clone(op.Data), acl: t.acls.intern(op.ACL)}
-	t.attach(op.Path, n)
+	n := t.newZnode(op.Path, newMeta(h, op), op.Data, t.acls.intern(op.ACL))
+	t.attach(parent, &n)
 	out.Events = append(out.Events,
 		Event{proto.NodeCreated, op.Path, n.acl.entries},
 		Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries})
-
-	// Apache answers with the Stat from before it fills in a stats node.
-	created := n
 	if limited, ok := quotaOf(op.Path, statsName); ok {
-		created = n.copyFor(0)
 		t.recountQuota(limited)
 	}
-	t.chargeQuota(op.Path, usage{1, int64(len(op.Data))})
-	return created
+	t.chargeQuota(op.Path, n.usage())
+	return t.stat(&n) // Apache too answers with the Stat from before it fills in a stats node.
 }
 
 func (t *Tree) delete(path string, zxid proto.Zxid, out *Outcome) {
@@ -97,59 +97,68 @@ func (t *Tree) delete(path string, zxid proto.Zxid, out *Outcome) {
 	if parent == nil {
 		return
 	}
-	t.digest -= t.hasher.node(parentPath, &parent.meta)
-	parent.childDeleted(zxid)
-	t.digest += t.hasher.node(parentPath, &parent.meta)
-
+	if parent.pzxid < zxid {
+		was := parent.meta()
+		now := was
+		now.childDeleted(zxid)
+		t.redigest(parentPath, &was, &now)
+		parent.pzxid = now.pzxid
+	}
 	n := parent.child(name)
 	if n == nil {
 		return
 	}
-	// Any descendants belong to a later incarnation, which replay makes again.
-	t.detach(path, n)
 	out.Events = append(out.Events,
 		Event{proto.NodeDeleted, path, n.acl.entries},
 		Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries})
-	gone := n.usage()
-	t.chargeQuota(path, usage{-gone.count, -gone.bytes})
+	// Any descendants belong to a later incarnation, which replay makes again.
+	t.forget(path, n)
+	t.chargeQuota(path, t.detach(parent, n))
 }
 
-func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) *znode {
+func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	path := internalPath(op.Path)
 	n := t.own(path)
 	if n == nil {
-		return nil
+		return proto.Stat{}
 	}
-	growth := int64(len(op.Data) - len(n.data))
-	t.digest -= t.hasher.node(path, &n.meta)
-	t.replaceData(bytes.Clone(op.Data))
-	n.dataSet(h, op.Version, t.hasher.content(path, op.Data))
-	t.digest += t.hasher.node(path, &n.meta)
+	growth, was := int64(len(op.Data)-len(n.data())), n.meta()
+	now := was
+	now.dataSet(h, op.Version, t.hasher.content(path, op.Data))
+	t.redigest(path, &was, &now)
+	t.rewrite(n, &now, op.Data)
 	out.Events = append(out.Events, Event{proto.NodeDataChanged, op.Path, n.acl.entries})
 	t.chargeQuota(path, usage{bytes: growth})
-	return n
+	return t.stat(n)
 }
 
-func (t *Tree) setACL(op *txn.Op) *znode {
+func (t *Tree) setACL(op *txn.Op) proto.Stat {
 	path := internalPath(op.Path)
 	n := t.own(path)
 	if n == nil {
-		return nil
+		return proto.Stat{}
 	}
-	t.digest -= t.hasher.node(path, &n.meta)
-	n.aversion = op.Version
-	t.digest += t.hasher.node(path, &n.meta)
+	was := n.meta()
+	now := was
+	now.aversion = op.Version
+	t.redigest(path, &was, &now)
+	t.rewrite(n, &now, n.copyOfData())
 	t.acls.replace(n, op.ACL)
-	return n
+	return t.stat(n)
 }
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {
 	delete(t.sessions, h.Session)
+	owned := t.Ephemerals(h.Session, "")
+	delete(t.ephemerals, h.Session)
+	out.Events = slices.Grow(out.Events, 2*len(owned))
 	for _, path := range listed {
-		t.delete(path, h.Zxid, out)
+		if t.delete(path, h.Zxid, out); len(owned) > 0 && owned[0] == path {
+			owned = owned[1:]
+		}
 	}
 	// Old servers list nothing, and a long list is cut to fit the record.
-	for _, path := range t.Ephemerals(h.Session, "") {
+	for _, path := range owned {
 		t.delete(path, h.Zxid, out)
 	}
 }

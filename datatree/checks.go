@@ -149,12 +149,8 @@ func (p *Preparer) delete(q *proto.Request) proto.Code {
 
 func (p *Preparer) remove(path string) {
 	parentPath, _ := splitPath(path)
-	parent, n := p.get(parentPath), p.get(path)
-	shrunk := parent
-	shrunk.childDeleted(p.header.Zxid)
-	shrunk.numChildren--
-	p.put(p.header.Zxid, parentPath, &parent, &shrunk)
-	p.put(p.header.Zxid, path, &n, &future{})
+	p.loseChildren(p.header.Zxid, parentPath, 1)
+	p.put(p.header.Zxid, path, new(p.get(path)), &future{})
 }
 
 func (p *Preparer) setData(q *proto.Request, op *txn.Op) proto.Code {

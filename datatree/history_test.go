@@ -163,7 +163,7 @@ func TestTreeAgreesWithModel(t *testing.T) {
 		h.applyUntil(0)
 		compare(t, h.tree, h.model)
 		h.begin()
-		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created)}, []int{0, 0, 0})
+		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created), len(h.closed)}, []int{0, 0, 0, 0})
 		for _, e := range h.effects {
 			reached[e.code]++
 		}

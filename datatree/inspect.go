@@ -45,8 +45,8 @@ func (t *Tree) Quotas() iter.Seq[Quota] {
 func yieldQuotas(path string, n *znode, yield func(Quota) bool) bool {
 	more := true
 	if limitsNode, statsNode := n.child(limitsName), n.child(statsName); path != "" && limitsNode != nil && statsNode != nil {
-		limits, _ := parseQuota(limitsNode.data)
-		stats, _ := parseQuota(statsNode.data)
+		limits, _ := parseQuota(limitsNode.data())
+		stats, _ := parseQuota(statsNode.data())
 		limit := func(hard, soft string) int64 {
 			if limits.get(hard) >= 0 {
 				return limits.get(hard)
@@ -55,8 +55,8 @@ func yieldQuotas(path string, n *znode, yield func(Quota) bool) bool {
 		}
 		more = yield(Quota{path, limit("countHardLimit", "count"), limit("byteHardLimit", "bytes"), stats.get("count"), stats.get("bytes")})
 	}
-	n.eachChild(func(name string, child *znode) bool {
-		more = more && yieldQuotas(path+"/"+name, child, yield)
+	n.eachChild(func(child *znode) bool {
+		more = more && yieldQuotas(path+"/"+child.name(), child, yield)
 		return more
 	})
 	return more

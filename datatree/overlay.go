@@ -1,6 +1,7 @@
 package datatree
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -32,6 +33,10 @@ type overlay struct {
 	// they no longer have.
 	created map[proto.SessionID]pathSet
 
+	// closed holds when sessions end. Their ephemerals, of which there can be very
+	// many, get no futures for that.
+	closed map[proto.SessionID]proto.Zxid
+
 	// What it takes to drop the proposal being prepared.
 	undo       []replaced
 	undoDigest uint64
@@ -41,6 +46,7 @@ type change struct {
 	path  string
 	zxid  proto.Zxid
 	owner proto.SessionID // if it created an ephemeral
+	ended proto.SessionID // if it put that in closed, and nothing in futures
 }
 
 type replaced struct {
@@ -49,14 +55,16 @@ type replaced struct {
 }
 
 func (o *overlay) get(path string) future {
-	if f, ok := o.futures[path]; ok {
-		return f
+	f, ok := o.futures[path]
+	if !ok {
+		if n := o.tree.find(path); n != nil {
+			f = future{n.meta(), true, n.cversion, n.numChildren(), len(n.data()), n.acl.entries, 0}
+		}
 	}
-	n := o.tree.find(path)
-	if n == nil {
-		return future{}
+	if f.owner != 0 && f.czxid < o.closed[f.session()] {
+		return future{changed: f.changed}
 	}
-	return future{n.meta, true, n.cversion, n.numChildren(), len(n.data), n.acl.entries, 0}
+	return f
 }
 
 // put records that the proposal zxid turns the znode at path from was into now.
@@ -96,6 +104,12 @@ func (o *overlay) begin() {
 }
 
 func (o *overlay) retire(c change) {
+	if c.ended != 0 {
+		if o.closed[c.ended] == c.zxid {
+			delete(o.closed, c.ended)
+		}
+		return
+	}
 	f := o.futures[c.path]
 	if f.changed <= o.tree.zxid {
 		delete(o.futures, c.path)
@@ -120,15 +134,38 @@ func (o *overlay) abandon() {
 	o.undo, o.digest = o.undo[:0], o.undoDigest
 }
 
-// ephemerals returns what the session will own, sorted.
-func (o *overlay) ephemerals(session proto.SessionID) []string {
-	paths := o.tree.Ephemerals(session, "")
-	for path := range o.created[session] {
-		paths = append(paths, path)
+// close removes what the session will own, and returns those paths, sorted. It
+// cannot be abandoned.
+func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) []string {
+	candidates := o.tree.Ephemerals(session, "")
+	if created := o.created[session]; len(created) > 0 {
+		candidates = slices.AppendSeq(candidates, maps.Keys(created))
+		slices.Sort(candidates)
+		candidates = slices.Compact(candidates)
 	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
-		f := o.get(path)
-		return !f.exists || f.session() != session
-	})
+	paths, lost := candidates[:0], map[string]int{}
+	for _, path := range candidates {
+		if f := o.get(path); f.exists && f.session() == session {
+			o.digest -= o.hasher.node(path, &f.meta)
+			parentPath, _ := splitPath(path)
+			paths = append(paths, path)
+			lost[parentPath]++
+		}
+	}
+	for parentPath, children := range lost {
+		o.loseChildren(zxid, parentPath, children)
+	}
+	if len(paths) > 0 {
+		o.closed[session] = zxid
+		o.changes = append(o.changes, change{zxid: zxid, ended: session})
+	}
+	return paths
+}
+
+func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {
+	was := o.get(path)
+	now := was
+	now.childDeleted(zxid)
+	now.numChildren -= children
+	o.put(zxid, path, &was, &now)
 }

@@ -44,7 +44,7 @@ type Preparer struct {
 
 // NewPreparer returns a Preparer for a tree that has no proposal outstanding.
 func NewPreparer(t *Tree, policy Policy) *Preparer {
-	o := overlay{tree: t, futures: map[string]future{}, created: map[proto.SessionID]pathSet{}}
+	o := overlay{tree: t, futures: map[string]future{}, created: map[proto.SessionID]pathSet{}, closed: map[proto.SessionID]proto.Zxid{}}
 	return &Preparer{overlay: o, policy: policy}
 }
 
@@ -117,10 +117,7 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 }
 
 func (p *Preparer) closeSession() txn.Op {
-	paths := p.ephemerals(p.header.Session)
-	for _, path := range paths {
-		p.remove(path)
-	}
+	paths := p.close(p.header.Zxid, p.header.Session)
 	op := txn.Op{Type: proto.OpCloseSession}
 	if p.policy.ListEphemerals {
 		// Every server deletes the session's other ephemerals anyway.

@@ -49,13 +49,13 @@ func (t *Tree) chargeQuota(path string, change usage) {
 	if n == nil {
 		return
 	}
-	stats, ok := parseQuota(n.data)
+	stats, ok := parseQuota(n.data())
 	if !ok {
 		t.recountQuota(limited) // A client wrote nonsense there.
 		return
 	}
 	stats["count"], stats["bytes"] = stats.get("count")+change.count, stats.get("bytes")+change.bytes
-	t.replaceData(stats.text())
+	t.rewrite(n, new(n.meta()), stats.text())
 }
 
 func (t *Tree) recountQuota(limited string) {
@@ -63,8 +63,8 @@ func (t *Tree) recountQuota(limited string) {
 	if n := t.find(limited); n != nil {
 		used = n.usage()
 	}
-	if t.own(quotaNodePath(limited, statsName)) != nil {
-		t.replaceData(quotaValues{"count": used.count, "bytes": used.bytes}.text())
+	if n := t.own(quotaNodePath(limited, statsName)); n != nil {
+		t.rewrite(n, new(n.meta()), quotaValues{"count": used.count, "bytes": used.bytes}.text())
 	}
 }
 
@@ -87,8 +87,8 @@ func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found
 	if statsNode == nil {
 		return excess, false
 	}
-	stats, _ := parseQuota(statsNode.data)
-	limits, _ := parseQuota(t.find(quotaNodePath(limited, limitsName)).data)
+	stats, _ := parseQuota(statsNode.data())
+	limits, _ := parseQuota(t.find(quotaNodePath(limited, limitsName)).data())
 	for _, c := range []struct {
 		unit, hardKey string
 		change        int64
@@ -109,12 +109,12 @@ func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found
 type quotaValues map[string]int64
 
 // parseQuota returns the pairs that it understands, and whether that was all.
-func parseQuota(text []byte) (values quotaValues, ok bool) {
+func parseQuota(text string) (values quotaValues, ok bool) {
 	if len(text) > maxQuotaText {
 		return nil, false
 	}
 	values, ok = quotaValues{}, true
-	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
+	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
 		key, rest, _ := strings.Cut(pair, "=")
 		number, _, _ := strings.Cut(rest, "=")
 		if value, err := strconv.ParseInt(number, 10, 64); err == nil {

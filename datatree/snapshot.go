@@ -24,7 +24,7 @@ const (
 type Snapshot struct {
 	Zxid     proto.Zxid
 	Digest   uint64
-	root     *znode
+	root     znode
 	sessions map[proto.SessionID]int32
 	acls     []*acl
 }
@@ -49,7 +49,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 		b = append(jute.AppendLong(b, a.id), a.encoded...)
 	}
 	e := nodeEncoder{w: w, buf: b}
-	if e.subtree(s.root) {
+	if e.subtree(&s.root) {
 		e.buf = jute.AppendString(e.buf, endOfNodes)
 		e.flush()
 	}
@@ -70,17 +70,22 @@ func (e *nodeEncoder) flush() {
 
 func (e *nodeEncoder) subtree(n *znode) bool {
 	b := append(jute.AppendInt(e.buf, int32(len(e.path))), e.path...)
-	b = jute.AppendLong(jute.AppendBuffer(b, n.data), n.acl.id)
-	b = jute.AppendLong(jute.AppendLong(b, n.czxid), n.mzxid)
-	b = jute.AppendLong(jute.AppendLong(b, n.ctime), n.mtime)
-	b = jute.AppendInt(jute.AppendInt(jute.AppendInt(b, n.version), n.cversion), n.aversion)
-	e.buf = jute.AppendLong(jute.AppendLong(b, n.owner), n.pzxid)
+	if n.isNull() {
+		b = jute.AppendBuffer(b, nil)
+	} else {
+		b = jute.AppendString(b, n.data())
+	}
+	m := n.meta()
+	b = jute.AppendLong(jute.AppendLong(jute.AppendLong(b, n.acl.id), m.czxid), m.mzxid)
+	b = jute.AppendLong(jute.AppendLong(b, m.ctime), m.mtime)
+	b = jute.AppendInt(jute.AppendInt(jute.AppendInt(b, m.version), m.cversion), m.aversion)
+	e.buf = jute.AppendLong(jute.AppendLong(b, m.owner), m.pzxid)
 	if len(e.buf) >= snapshotChunk {
 		e.flush()
 	}
 	length := len(e.path)
-	n.eachChild(func(name string, child *znode) bool {
-		e.path = append(append(e.path[:length], '/'), name...)
+	n.eachChild(func(child *znode) bool {
+		e.path = append(append(e.path[:length], '/'), child.name()...)
 		return e.err == nil && e.subtree(child)
 	})
 	return e.err == nil
@@ -125,50 +130,64 @@ func (t *Tree) decodeACLs(s *jute.Stream) map[int64]*acl {
 }
 
 func (t *Tree) decodeNodes(s *jute.Stream, acls map[int64]*acl) error {
-	tail := make([]byte, storedTail)
+	d := nodeDecoder{Tree: t}
+	tail, room := make([]byte, storedTail), make([]byte, snapshotChunk)
 	for {
-		path := string(s.Buffer())
-		if path == endOfNodes && t.root != nil {
+		path := string(s.BufferIn(room))
+		if path == endOfNodes && d.parent != nil {
 			return nil
 		}
-		n := &znode{data: s.Buffer()}
+		data := s.BufferIn(room)
 		if !s.Fill(tail) {
 			return fmt.Errorf("reading znodes: %w", s.Err())
 		}
 		r := jute.NewReader(tail)
-		n.acl = cmp.Or(acls[r.Long()], t.acls.unresolved)
-		n.acl.users++
-		n.czxid, n.mzxid, n.ctime, n.mtime = proto.Zxid(r.Long()), proto.Zxid(r.Long()), r.Long(), r.Long()
-		n.version, n.cversion, n.aversion = r.Int(), r.Int(), r.Int()
-		n.owner, n.pzxid = r.Long(), proto.Zxid(r.Long())
-		if err := t.place(path, n); err != nil {
+		a := cmp.Or(acls[r.Long()], t.acls.unresolved)
+		a.users++
+		var m meta
+		m.czxid, m.mzxid, m.ctime, m.mtime = proto.Zxid(r.Long()), proto.Zxid(r.Long()), r.Long(), r.Long()
+		m.version, m.cversion, m.aversion = r.Int(), r.Int(), r.Int()
+		m.owner, m.pzxid = r.Long(), proto.Zxid(r.Long())
+		if err := d.place(path, m, data, a); err != nil {
 			return fmt.Errorf("znode %.200q: %w", path, err)
 		}
 	}
 }
 
-func (t *Tree) place(path string, n *znode) error {
-	if t.root == nil {
+// A nodeDecoder remembers the parent that it owned last, since siblings come in runs.
+type nodeDecoder struct {
+	*Tree
+	parent     *znode // nil before the root
+	parentPath string
+}
+
+func (d *nodeDecoder) place(path string, m meta, data []byte, a *acl) error {
+	if d.parent == nil {
 		if path != "" {
 			return errors.New("it comes before the root")
 		}
-		if n.owner != 0 {
+		if m.owner != 0 {
 			return errors.New("the root has an owner")
 		}
-		t.setRoot(n)
+		d.root = d.newZnode(path, m, data, a)
+		d.parent = d.own(path)
 		return nil
 	}
 	if !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/") {
 		return errors.New("not a path")
 	}
 	parentPath, name := splitPath(path)
-	switch parent := t.own(parentPath); {
-	case parent == nil:
+	if parentPath != d.parentPath {
+		d.parent, d.parentPath = d.own(parentPath), parentPath
+	}
+	switch {
+	case d.parent == nil:
 		return errors.New("its parent is missing")
-	case parent.child(name) != nil:
+	case d.parent.child(name) != nil:
 		return errors.New("it occurs twice")
 	}
-	t.attach(path, n)
+	n := d.newZnode(path, m, data, a)
+	d.attach(d.parent, &n)
 	return nil
 }
 

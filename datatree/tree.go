@@ -32,11 +32,11 @@ type Options struct {
 // A Tree is the replicated state as of one zxid.
 type Tree struct {
 	options Options
-	root    *znode
+	root    znode
 	zxid    proto.Zxid
 	digest  uint64
 
-	// A znode of an earlier generation may be in a frozen view, and so is
+	// A page of an earlier generation may be in a frozen view, and so is
 	// copied before it is changed. Readers start new generations, hence atomic.
 	generation atomic.Uint64
 
@@ -49,7 +49,7 @@ type Tree struct {
 	ephemeralCount int
 	pathBytes      int64
 
-	trail  []*znode // what the last call of own passed through, root first
+	trail  []*children // what the last call of own passed through, root first
 	hasher hasher
 }
 
@@ -58,7 +58,7 @@ type pathSet map[string]struct{}
 // New returns a tree that holds only the system nodes.
 func New(options Options) *Tree {
 	t := newEmpty(options)
-	t.setRoot(t.newSystemNode(openACL))
+	t.root = t.newZnode("", meta{}, []byte{}, t.acls.intern([]byte(openACL)))
 	t.addSystemNodes()
 	return t
 }
@@ -74,27 +74,17 @@ func newEmpty(options Options) *Tree {
 	}
 }
 
-func (t *Tree) setRoot(root *znode) {
-	t.root = root
-	t.remember("", root)
-}
-
-func (t *Tree) newSystemNode(acl string) *znode {
-	return &znode{data: []byte{}, acl: t.acls.intern([]byte(acl))}
-}
-
 // addSystemNodes adds those that are missing: ZooKeeper 3.4 had no config.
 func (t *Tree) addSystemNodes() {
-	for _, path := range []string{systemPath, quotaPath} {
-		if t.find(path) == nil {
-			t.insert(path, t.newSystemNode(openACL))
+	add := func(path string, m meta, acl string) {
+		if parentPath, _ := splitPath(path); t.find(path) == nil {
+			n := t.newZnode(path, m, []byte{}, t.acls.intern([]byte(acl)))
+			t.attach(t.own(parentPath), &n)
 		}
 	}
-	if t.find(configPath) == nil {
-		config := t.newSystemNode(readOnlyACL)
-		config.aversion = -1
-		t.insert(configPath, config)
-	}
+	add(systemPath, meta{}, openACL)
+	add(quotaPath, meta{}, openACL)
+	add(configPath, meta{aversion: -1}, readOnlyACL)
 }
 
 // Zxid returns that of the last transaction applied.
@@ -121,6 +111,9 @@ func (t *Tree) HasSession(session proto.SessionID) bool {
 func (t *Tree) Ephemerals(session proto.SessionID, prefix string) []string {
 	paths := []string{}
 	if owned := t.ephemerals[session]; owned != nil {
+		if prefix == "" {
+			return owned.Keys()
+		}
 		owned.Ascend(prefix, func(path string) bool {
 			if !strings.HasPrefix(path, prefix) {
 				return false
@@ -146,31 +139,36 @@ func (t *Tree) Counts() Counts {
 		Znodes:     int(all.count) + 1,
 		Ephemerals: t.ephemeralCount,
 		Sessions:   len(t.sessions),
-		DataBytes:  t.pathBytes + all.bytes + int64(len("/")+len(t.root.data)),
+		DataBytes:  t.pathBytes + all.bytes + int64(len("/")+len(t.root.data())),
 	}
 }
 
-// A Node is a znode as readers see it. It is valid until the next Apply,
-// unless the tree is frozen first; its data and ACL never change.
+// A Node is a znode as readers see it. What it says of its children is valid
+// until the next Apply, unless it is frozen first. The rest never changes.
 type Node struct {
 	tree  *Tree
-	znode *znode
+	znode znode
 }
 
 // Get looks path up exactly as it is spelled. "" is a second name of the root.
 func (t *Tree) Get(path string) (Node, bool) {
-	n := t.find(path)
-	return Node{t, n}, n != nil
+	if n := t.find(path); n != nil {
+		return Node{t, *n}, true
+	}
+	return Node{}, false
 }
 
-// Data returns the data; nil is null.
-func (n Node) Data() []byte { return n.znode.data }
+// Data returns a copy of the data; nil is null.
+func (n Node) Data() []byte { return n.znode.copyOfData() }
+
+// SharedData returns the data without copying it.
+func (n Node) SharedData() (data string, null bool) { return n.znode.data(), n.znode.isNull() }
 
 // ACL returns the access control list.
 func (n Node) ACL() []proto.ACL { return n.znode.acl.entries }
 
 // Stat returns the Stat.
-func (n Node) Stat() proto.Stat { return n.tree.stat(n.znode) }
+func (n Node) Stat() proto.Stat { return n.tree.stat(&n.znode) }
 
 // Descendants counts the znodes below n.
 func (n Node) Descendants() int { return int(n.znode.usage().count) - 1 }
@@ -185,38 +183,39 @@ func (n Node) ChildrenSize() (count, nameBytes int) {
 
 // Children yields the names of the children in order.
 func (n Node) Children(yield func(string) bool) {
-	n.znode.eachChild(func(name string, _ *znode) bool { return yield(name) })
+	n.znode.eachChild(func(child *znode) bool { return yield(child.name()) })
 }
 
 // ChildrenFrom yields the names of the children from first on, which need not
 // be one of them.
 func (n Node) ChildrenFrom(first string, descending bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		visit := func(name string, _ *znode) bool { return yield(name) }
+		visit := func(child *znode) bool { return yield(child.name()) }
 		switch children := n.znode.children; {
 		case children == nil:
 		case descending:
-			children.byName.Descend(first, visit)
+			children.descend(first, visit)
 		default:
-			children.byName.Ascend(first, visit)
+			children.ascend(first, visit)
 		}
 	}
 }
 
 // Freeze keeps n as it is now, for use beside later calls of Apply. It takes
-// no time, but makes the next change of each znode copy it.
+// no time, but makes the next change of each page copy it.
 func (n Node) Freeze() { n.tree.generation.Add(1) }
 
 func (t *Tree) stat(n *znode) proto.Stat {
+	m := n.meta()
 	s := proto.Stat{
-		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.pzxid, Ctime: n.ctime, Mtime: n.mtime,
-		Version: n.version, Aversion: n.aversion,
-		DataLength: int32(len(n.data)), NumChildren: int32(n.numChildren()),
+		Czxid: m.czxid, Mzxid: m.mzxid, Pzxid: m.pzxid, Ctime: m.ctime, Mtime: m.mtime,
+		Version: m.version, Aversion: m.aversion,
+		DataLength: int32(len(n.data())), NumChildren: int32(n.numChildren()),
 	}
 	// Only creates are stored; clients are shown creates plus deletes.
 	s.Cversion = 2*n.cversion - s.NumChildren
-	if t.options.kindOf(n.owner) == ephemeral {
-		s.EphemeralOwner = proto.SessionID(n.owner)
+	if t.options.kindOf(m.owner) == ephemeral {
+		s.EphemeralOwner = m.session()
 	}
 	return s
 }

@@ -52,7 +52,10 @@ func (s *Stream) Long() int64 {
 }
 
 // Buffer reads a buffer or a string into new memory; null gives nil.
-func (s *Stream) Buffer() []byte {
+func (s *Stream) Buffer() []byte { return s.BufferIn(nil) }
+
+// BufferIn is Buffer, but uses room if that is large enough.
+func (s *Stream) BufferIn(room []byte) []byte {
 	n := int(s.Int())
 	if s.err != nil || n == -1 {
 		return nil
@@ -61,7 +64,10 @@ func (s *Stream) Buffer() []byte {
 		s.err = fmt.Errorf("%w: %d, and jute.maxbuffer allows %d", errLength, n, s.maxBuffer)
 		return nil
 	}
-	b := make([]byte, min(n, streamChunk))
+	b := room[:min(n, len(room))]
+	if room == nil || n > len(room) {
+		b = make([]byte, min(n, streamChunk))
+	}
 	for filled := 0; s.Fill(b[filled:]); {
 		if filled = len(b); filled == n {
 			return b

@@ -32,7 +32,7 @@ type index struct {
 	byPrefix map[netip.Prefix]proto.Perms
 	allSASL  proto.Perms
 
-	whole, masked atomic.Pointer[[]byte] // as getACL sends it; nil until it has
+	whole, masked atomic.Pointer[string] // as getACL sends it; nil until it has
 }
 
 // A listKey names an ACL for as long as it lives. Lists are shared, and never change.
@@ -69,13 +69,13 @@ func newIndex(acl []proto.ACL) *index {
 	return x
 }
 
-// Encoded returns acl as getACL sends it, in bytes that never change.
-func Encoded(acl []proto.ACL, masked bool) []byte {
-	encode := func() []byte {
+// Encoded returns acl as getACL sends it.
+func Encoded(acl []proto.ACL, masked bool) string {
+	encode := func() string {
 		if masked {
-			return proto.AppendACLs(nil, Masked(acl))
+			return string(proto.AppendACLs(nil, Masked(acl)))
 		}
-		return proto.AppendACLs(nil, acl)
+		return string(proto.AppendACLs(nil, acl))
 	}
 	const maxEntries, maxIDBytes = 32, 256
 	if len(acl) <= maxEntries && !slices.ContainsFunc(acl, func(e proto.ACL) bool { return len(e.ID.ID) > maxIDBytes }) {

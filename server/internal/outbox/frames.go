@@ -38,7 +38,7 @@ type Frames struct {
 type reference struct {
 	at    int
 	size  int
-	data  []byte
+	data  string
 	names iter.Seq[string]
 }
 
@@ -47,18 +47,14 @@ func (f *Frames) Copies(size int) bool {
 	return size <= referenceSize || size <= maxCopy && len(f.Buf)+size <= maxPooled
 }
 
-// AppendBuffer appends a buffer whose bytes will never change.
-func (f *Frames) AppendBuffer(data []byte) {
-	if f.Copies(len(data)) {
-		f.Buf = jute.AppendBuffer(f.Buf, data)
-		return
-	}
+// AppendBuffer appends data behind its length.
+func (f *Frames) AppendBuffer(data string) {
 	f.Buf = jute.AppendInt(f.Buf, int32(len(data)))
 	f.Append(data)
 }
 
-// Append appends bytes that will never change.
-func (f *Frames) Append(data []byte) {
+// Append appends data, or refers to it.
+func (f *Frames) Append(data string) {
 	if f.Copies(len(data)) {
 		f.Buf = append(f.Buf, data...)
 	} else {
@@ -120,7 +116,7 @@ func (f *Frames) writeTo(w io.Writer) error {
 	written := 0
 	for _, r := range f.references {
 		_, _ = b.Write(f.Buf[written:r.at])
-		if _, err := b.Write(r.data); err != nil {
+		if _, err := b.WriteString(r.data); err != nil {
 			return err
 		}
 		if r.names != nil {

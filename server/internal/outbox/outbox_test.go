@@ -16,7 +16,7 @@ import (
 var large = bytes.Repeat([]byte("0123456"), writeChunk/3)
 
 func add(o *Outbox, data []byte) (memory int) {
-	o.Begin().AppendBuffer(data)
+	o.Begin().AppendBuffer(string(data))
 	return o.End()
 }
 
@@ -61,8 +61,8 @@ func build(random *rand.Rand, o *Outbox, f *Frames, plain []byte) []byte {
 		f.ReferToStrings(len(plain)-before, slices.Values(names))
 		return plain
 	}
-	data := [][]byte{nil, {}, large[:9], large[1 : 1+maxCopy], large[2 : 3+maxCopy], large}[random.IntN(6)]
-	f.AppendBuffer(data)
+	data := [][]byte{{}, large[:1], large[:9], large[1 : 1+maxCopy], large[2 : 3+maxCopy], large}[random.IntN(6)]
+	f.AppendBuffer(string(data))
 	return jute.AppendBuffer(plain, data)
 }
 
@@ -103,7 +103,7 @@ func TestLargePartsAreNotCopied(t *testing.T) {
 func TestCloseKeepsOnlyWhatWasQueued(t *testing.T) {
 	var o Outbox
 	add(&o, large)
-	o.Begin().AppendBuffer(large)
+	o.Begin().AppendBuffer(string(large))
 	o.Close()
 	if o.End() != 0 || add(&o, []byte("late")) != 0 || !o.Closed() {
 		t.Error("a closed Outbox took a frame")
@@ -153,7 +153,7 @@ func TestConcurrentAddersLoseAndReorderNothing(t *testing.T) {
 			for i := range int32(each) {
 				f := o.Begin()
 				f.Buf = jute.AppendInt(jute.AppendInt(f.Buf, adder), i)
-				f.AppendBuffer(payload(i))
+				f.AppendBuffer(string(payload(i)))
 				o.End()
 				written.Add(int64(drain(&o, &socket)))
 			}

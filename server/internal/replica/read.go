@@ -97,8 +97,7 @@ func (r *Replica) get(f *outbox.Frames, q *request) proto.Code {
 // appendNode returns the length of the data, or of the names.
 func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) (bytes int) {
 	if op == proto.OpGetData {
-		bytes = len(n.Data())
-		f.AppendBuffer(n.Data())
+		bytes = appendData(f, n)
 	} else {
 		_, bytes = n.ChildrenSize()
 		appendChildren(f, n)
@@ -107,6 +106,16 @@ func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) (bytes int) 
 		appendStat(f, n)
 	}
 	return bytes
+}
+
+func appendData(f *outbox.Frames, n datatree.Node) int {
+	data, null := n.SharedData()
+	if null {
+		f.Buf = jute.AppendBuffer(f.Buf, nil)
+	} else {
+		f.AppendBuffer(data)
+	}
+	return len(data)
 }
 
 // appendChildren leaves a long list to be encoded from a frozen view, after the

@@ -1,0 +1,224 @@
+package datatree
+
+import (
+	"slices"
+	"strings"
+)
+
+// children is a B+ tree of znodes by name, which is copied on write: a page of an
+// earlier generation may be in a frozen view. It is not a library's because it
+// holds znodes in place, in pages no larger than they need to be.
+type children struct {
+	page
+	count, nameBytes int
+	below            usage // of all descendants, so that nothing has to walk them
+}
+
+// A page has either znodes or branches, in order.
+type page struct {
+	generation uint64
+	znodes     []znode
+	branches   []branch
+}
+
+// A branch has the names from its own up to the next branch's. The first of a
+// page also has all before.
+type branch struct {
+	from string
+	*page
+}
+
+// fullPage is split in two. Both it and its halves fill a size of the allocator.
+const fullPage = 42
+
+// add takes a znode whose name is new.
+func (c *children) add(n *znode) {
+	if right := c.insert(n); right.page != nil {
+		left := c.page
+		c.page = page{generation: c.generation, branches: []branch{{"", &left}, right}}
+	}
+	c.count++
+	c.nameBytes += len(n.name())
+}
+
+// drop takes a name that is there.
+func (c *children) drop(name string) {
+	for c.remove(name); len(c.branches) == 1; {
+		c.page = *c.ownBranch(0)
+	}
+	c.count--
+	c.nameBytes -= len(name)
+}
+
+func (p *page) size() int { return len(p.znodes) + len(p.branches) }
+
+func (p *page) copyFor(generation uint64) page {
+	return page{generation, slices.Clone(p.znodes), slices.Clone(p.branches)}
+}
+
+// ownBranch, like every method that changes a page, is for one of the present generation.
+func (p *page) ownBranch(i int) *page {
+	b := &p.branches[i]
+	if b.generation != p.generation {
+		b.page = new(b.copyFor(p.generation))
+	}
+	return b.page
+}
+
+// branchFor and search spell out their loops, since every request runs them.
+func (p *page) branchFor(name string) int {
+	low, high := 1, len(p.branches)
+	for low < high {
+		if middle := (low + high) >> 1; p.branches[middle].from <= name {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low - 1
+}
+
+func (p *page) search(name string) (at int, found bool) {
+	low, high := 0, len(p.znodes)
+	for low < high {
+		middle := (low + high) >> 1
+		switch order := strings.Compare(p.znodes[middle].name(), name); {
+		case order < 0:
+			low = middle + 1
+		case order > 0:
+			high = middle
+		default:
+			return middle, true
+		}
+	}
+	return low, false
+}
+
+// get returns nil, or a pointer that is good until a sibling comes or goes.
+func (p *page) get(name string) *znode {
+	for p.branches != nil {
+		p = p.branches[p.branchFor(name)].page
+	}
+	if i, found := p.search(name); found {
+		return &p.znodes[i]
+	}
+	return nil
+}
+
+// own is get for a znode that is to be changed.
+func (p *page) own(name string) *znode {
+	for p.branches != nil {
+		p = p.ownBranch(p.branchFor(name))
+	}
+	return p.get(name)
+}
+
+// insert returns the right half of p, if it had to be split.
+func (p *page) insert(n *znode) branch {
+	if p.branches == nil {
+		i, _ := p.search(n.name())
+		p.znodes = inserted(p.znodes, i, *n)
+	} else {
+		i := p.branchFor(n.name())
+		if right := p.ownBranch(i).insert(n); right.page != nil {
+			p.branches = inserted(p.branches, i+1, right)
+		}
+	}
+	if p.size() < fullPage {
+		return branch{}
+	}
+	right := &page{generation: p.generation}
+	if p.branches == nil {
+		p.znodes, right.znodes = halves(p.znodes)
+		return branch{strings.Clone(right.znodes[0].name()), right} // Or it would keep a record alive.
+	}
+	p.branches, right.branches = halves(p.branches)
+	return branch{right.branches[0].from, right}
+}
+
+func (p *page) remove(name string) {
+	if p.branches == nil {
+		i, _ := p.search(name)
+		p.znodes = removed(p.znodes, i)
+		return
+	}
+	i := p.branchFor(name)
+	below := p.ownBranch(i)
+	if below.remove(name); below.size() == 0 {
+		p.branches = removed(p.branches, i)
+	} else if !p.join(i) {
+		p.join(i - 1)
+	}
+}
+
+// join makes one branch of i and the next, if they are small enough.
+func (p *page) join(i int) bool {
+	if i < 0 || i+1 == len(p.branches) || p.branches[i].size()+p.branches[i+1].size() > fullPage/2 {
+		return false
+	}
+	left, right := p.ownBranch(i), p.branches[i+1]
+	if seam := len(left.branches); seam > 0 {
+		left.branches = append(left.branches, right.branches...)
+		left.branches[seam].from = right.from
+	} else {
+		left.znodes = append(left.znodes, right.znodes...)
+	}
+	p.branches = removed(p.branches, i+1)
+	return true
+}
+
+// ascend yields the znodes from a name on, and reports whether more are wanted.
+func (p *page) ascend(from string, yield func(*znode) bool) bool {
+	first := 0
+	if from != "" {
+		first, _ = p.search(from)
+	}
+	for i := first; i < len(p.znodes); i++ {
+		if !yield(&p.znodes[i]) {
+			return false
+		}
+	}
+	for _, b := range p.branches[p.branchFor(from):] {
+		if !b.ascend(from, yield) {
+			return false
+		}
+		from = ""
+	}
+	return true
+}
+
+// descend is ascend the other way.
+func (p *page) descend(from string, yield func(*znode) bool) bool {
+	for i := len(p.znodes) - 1; i >= 0; i-- {
+		if p.znodes[i].name() <= from && !yield(&p.znodes[i]) {
+			return false
+		}
+	}
+	for i := min(p.branchFor(from), len(p.branches)-1); i >= 0; i-- {
+		if !p.branches[i].descend(from, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// inserted grows s by a quarter, where append would double it.
+func inserted[T any](s []T, i int, item T) []T {
+	if len(s) == cap(s) {
+		s = append(slices.Grow([]T(nil), min(len(s)+len(s)/4+1, fullPage)), s...)
+	}
+	return slices.Insert(s, i, item)
+}
+
+func removed[T any](s []T, i int) []T {
+	if s = slices.Delete(s, i, i+1); len(s) > 0 && len(s) < cap(s)/4 {
+		return slices.Clone(s)
+	}
+	return s
+}
+
+// halves leaves the room to the right half, since names tend to ascend.
+func halves[T any](s []T) (left, right []T) {
+	left = slices.Clone(s[:len(s)/2])
+	return left, slices.Delete(s, 0, len(left))
+}

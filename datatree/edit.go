@@ -1,0 +1,134 @@
+package datatree
+
+import "github.com/tidwall/btree"
+
+// This file finds znodes, and keeps the totals, the digest and the indexes right
+// as they come and go.
+
+func (t *Tree) find(path string) *znode {
+	n := &t.root
+	for rest := internalPath(path); rest != "" && n != nil; {
+		if rest[0] != '/' {
+			return nil
+		}
+		var name string
+		name, rest = firstName(rest)
+		n = n.child(name)
+	}
+	return n
+}
+
+// own finds an absolute path in order to change it: the znode is in no frozen
+// view afterwards. It leaves the way there in t.trail.
+func (t *Tree) own(path string) *znode {
+	generation, n := t.generation.Load(), &t.root
+	t.trail = t.trail[:0]
+	for rest := path; rest != "" && n != nil; {
+		if n.children == nil {
+			return nil
+		}
+		var name string
+		name, rest = firstName(rest)
+		siblings := n.ownChildren(generation)
+		t.trail, n = append(t.trail, siblings), siblings.own(name)
+	}
+	return n
+}
+
+// addAbove counts a change at the znode that was owned last.
+func (t *Tree) addAbove(change usage) {
+	for _, c := range t.trail {
+		c.below.add(change)
+	}
+}
+
+func (u *usage) add(change usage) { u.count, u.bytes = u.count+change.count, u.bytes+change.bytes }
+
+// newZnode makes the znode for a path, and enters it in the digest and the indexes.
+func (t *Tree) newZnode(path string, m meta, data []byte, a *acl) znode {
+	n, name := znode{acl: a}, ""
+	if path != "" {
+		_, name = splitPath(path)
+	}
+	m.contentSum = t.hasher.content(path, data)
+	n.write(name, &m, data)
+
+	t.digest += t.hasher.node(path, &m)
+	t.pathBytes += int64(len(path))
+	switch t.options.kindOf(m.owner) {
+	case ephemeral:
+		if t.ephemerals[m.session()] == nil {
+			t.ephemerals[m.session()] = &btree.Set[string]{}
+		}
+		t.ephemerals[m.session()].Insert(path)
+		t.ephemeralCount++
+	case container, ttl:
+		t.reapable[path] = struct{}{}
+	}
+	if limited, ok := quotaOf(path, limitsName); ok {
+		t.quotas[limited] = struct{}{}
+	}
+	return n
+}
+
+// forget undoes newZnode, for the znode and all below it.
+func (t *Tree) forget(path string, n *znode) {
+	m := n.meta()
+	t.digest -= t.hasher.node(path, &m)
+	t.pathBytes -= int64(len(path))
+	t.acls.release(n.acl)
+	switch t.options.kindOf(m.owner) {
+	case ephemeral:
+		if owned := t.ephemerals[m.session()]; owned != nil { // A closing session's go all at once.
+			if owned.Delete(path); owned.Len() == 0 {
+				delete(t.ephemerals, m.session())
+			}
+		}
+		t.ephemeralCount--
+	case container, ttl:
+		delete(t.reapable, path)
+	}
+	if limited, ok := quotaOf(path, limitsName); ok {
+		delete(t.quotas, limited)
+	}
+	for child := range n.eachChild {
+		t.forget(path+"/"+child.name(), child)
+	}
+}
+
+// attach adds a childless n to its parent, which must have been owned last.
+func (t *Tree) attach(parent, n *znode) {
+	siblings := parent.ownChildren(t.generation.Load())
+	siblings.add(n)
+	siblings.below.add(n.usage())
+	t.addAbove(n.usage())
+}
+
+// detach removes n and all below it from its parent, which must have been owned
+// last. It returns the change.
+func (t *Tree) detach(parent, n *znode) usage {
+	gone, name := n.usage(), n.name()
+	gone = usage{-gone.count, -gone.bytes}
+	if parent.numChildren() == 1 {
+		parent.children = nil
+	} else {
+		siblings := parent.ownChildren(t.generation.Load())
+		siblings.drop(name)
+		siblings.below.add(gone)
+	}
+	t.addAbove(gone)
+	return gone
+}
+
+// rewrite sets the Stat and the data of the znode that was owned last.
+func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
+	t.addAbove(usage{bytes: int64(len(data) - len(n.data()))})
+	n.write(n.name(), m, data)
+}
+
+// redigest replaces what a znode adds to the digest.
+func (t *Tree) redigest(path string, was, now *meta) {
+	if *was != *now {
+		t.digest += t.hasher.node(path, now) - t.hasher.node(path, was)
+	}
+}
