@@ -143,8 +143,7 @@ func sizeFacts(of string, sizes Sizes, what string) []Fact {
 }
 
 func (s *Stats) requestFacts() []Fact {
-	served, r := s.Served(), &s.requests
-	r.mu.Lock()
+	served, r := s.Served(), s.lockRequests()
 	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.clone(), r.updates.clone()
 	r.mu.Unlock()
 	return append([]Fact{
@@ -230,8 +229,7 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 			lags = append(lags, Sample{Key: strconv.FormatInt(int64(l.ID), 10), Value: float64(l.Lag)})
 		}
 	}
-	s.requests.mu.Lock()
-	byOperation := s.requests.byOperation
+	byOperation := s.lockRequests().byOperation
 	s.requests.mu.Unlock()
 	for op, h := range byOperation {
 		if h != (Histogram{}) {

@@ -108,7 +108,17 @@ func (s *Shares) Add(k *Keyed, path string, value int) {
 	if len(s.shares) == maxShares {
 		s.Flush(k)
 	}
+	if len(path) > 4*maxKeyBytes { // The key may wait in a lane, and would keep all that alive.
+		key = strings.Clone(key[:min(len(key), maxKeyBytes+1)])
+	}
 	s.shares = append(s.shares, share{key, Part{1, float64(value), float64(value), float64(value)}})
+}
+
+func (s *Shares) moveTo(to []share) []share {
+	to = append(to, s.shares...)
+	clear(s.shares)
+	s.shares = s.shares[:0]
+	return to
 }
 
 // Flush moves the values into k.

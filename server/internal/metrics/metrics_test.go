@@ -110,6 +110,29 @@ func TestRequestsTakeNoLockAndAllocateNothing(t *testing.T) {
 	equal(t, "allocations", testing.AllocsPerRun(100, batch), 0)
 }
 
+func TestABatchWaitsForNoOtherLaneAndIsCountedAllTheSame(t *testing.T) {
+	var s Stats
+	record := func(lane int, length int64, at time.Duration) {
+		tally := Tally{Lane: lane}
+		tally.Received(20)
+		tally.Reads.Add(&s.ReadBytes, "/a", 1)
+		tally.Replied(proto.OpGetData, 1, 1, length)
+		s.Record(&tally, new(Traffic), 0, at)
+	}
+	record(5, 50, time.Second)
+	s.requests.mu.Lock()
+	s.lanes[5].mu.Lock()
+	for range 3 * laneFull {
+		record(2, 20, time.Minute)
+	}
+	s.lanes[5].mu.Unlock()
+	s.requests.mu.Unlock()
+	all := facts(&s, Status{})
+	equal(t, "packets", find(all, "packets_received", "").Value, 3*laneFull+1)
+	equal(t, "bytes read", find(all, "read_per_namespace", "a").Value, 3*laneFull+1)
+	equal(t, "the last reply", find(all, "last_client_response_size", "").Value, 20)
+}
+
 func TestQuantilesWeighBatchesAndForgetOldOnes(t *testing.T) {
 	var s Summary
 	equal(t, "without values", math.IsNaN(s.Totals().Quantiles(.5)[.5]), true)

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"math/bits"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -61,12 +60,14 @@ var operationOf, updates = func() (index [256]uint8, updates uint32) {
 // A Tally is one goroutine's notes on the requests that one connection delivered
 // at one moment.
 type Tally struct {
+	Lane  int // below Lanes
 	Reads Shares
 	notes
 }
 
 type notes struct {
 	packets, bytesIn, bytesOut int64
+	replies                    int
 
 	counts [len(operations)]int32
 	seen   uint32 // a bit for each count above 0
@@ -83,7 +84,7 @@ func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.byte
 
 // Replied notes a reply.
 func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int64) {
-	t.lastOp, t.lastZxid = 0, zxid
+	t.lastOp, t.lastZxid, t.replies = 0, zxid, t.replies+1
 	if op == proto.OpCode(int8(op)) {
 		t.lastOp = operationOf[uint8(op)]
 	}
@@ -99,49 +100,11 @@ func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int6
 // Empty reports whether there is nothing to record.
 func (t *Tally) Empty() bool { return t.packets == 0 && t.seen == 0 }
 
-// requests is under one lock, which a batch takes once.
-type requests struct {
-	mu sync.Mutex
-	Served
-	bytesIn, bytesOut int64
-	reads, updates    Totals
-	byOperation       [len(operations)]Histogram
-}
-
 // Served is what srvr shows of requests, and srst resets.
 type Served struct {
 	PacketsReceived, PacketsSent int64
 	Latency                      Part // in ms
 	Replies, Proposals           Sizes
-}
-
-// Record empties a Tally whose requests were read at since, and answered by now.
-func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
-	latency := max(now-since, 0)
-	var reads, writes Part
-	r := &s.requests
-	r.mu.Lock()
-	for seen := t.seen; seen != 0; seen &= seen - 1 {
-		op := bits.TrailingZeros32(seen)
-		r.byOperation[op].add(latency, int(t.counts[op]))
-		if updates&(1<<op) != 0 {
-			writes.Add(Millis(latency), int(t.counts[op]))
-		} else {
-			reads.Add(Millis(latency), int(t.counts[op]))
-		}
-	}
-	all := reads
-	all.Merge(writes)
-	r.Latency.Merge(all)
-	r.reads.record(reads, summaryWindow)
-	r.updates.record(writes, summaryWindow)
-	r.Replies.merge(t.sizes)
-	r.PacketsReceived, r.bytesIn, r.bytesOut = r.PacketsReceived+t.packets, r.bytesIn+t.bytesIn, r.bytesOut+t.bytesOut
-	r.mu.Unlock()
-
-	c.record(&t.notes, all, now)
-	t.Reads.Flush(&s.ReadBytes)
-	t.notes = notes{}
 }
 
 // Proposed moves the lengths of some proposals into s.
@@ -154,9 +117,9 @@ func (s *Stats) Proposed(sizes *Sizes) {
 
 // Served returns the totals of requests.
 func (s *Stats) Served() Served {
-	s.requests.mu.Lock()
-	defer s.requests.mu.Unlock()
-	served := s.requests.Served
+	r := s.lockRequests()
+	defer r.mu.Unlock()
+	served := r.Served
 	served.PacketsSent = s.PacketsSent.Load()
 	return served
 }
@@ -204,7 +167,7 @@ func (c *Traffic) Bind(session proto.SessionID, timeout time.Duration) {
 	c.session, c.timeout = session, timeout
 }
 
-func (c *Traffic) record(n *notes, latency Part, now time.Duration) {
+func (c *Traffic) record(n *answered) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := &c.history
@@ -213,9 +176,9 @@ func (c *Traffic) record(n *notes, latency Part, now time.Duration) {
 	if n.hasXid {
 		h.HasXid, h.LastXid = true, n.lastXid
 	}
-	if latency.Count > 0 {
-		h.LastOp, h.LastZxid, h.LastResponse, h.LastLatency = operations[n.lastOp].short, n.lastZxid, now, latency.Max
-		h.Latency.Merge(latency)
+	if n.replies > 0 {
+		h.LastOp, h.LastZxid, h.LastResponse, h.LastLatency = operations[n.lastOp].short, n.lastZxid, n.at, Millis(n.latency)
+		h.Latency.Add(Millis(n.latency), n.replies)
 	}
 }
 

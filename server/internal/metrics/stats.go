@@ -14,6 +14,7 @@ type Stats struct {
 	Outstanding atomic.Int64 // requests read and not yet answered
 	PacketsSent atomic.Int64
 	requests    requests
+	lanes       [Lanes]lane
 
 	// The client port.
 	Handshakes, Resumptions, NotServing                         atomic.Int64
@@ -66,8 +67,7 @@ func (s *Stats) Synced(took time.Duration, txns int) {
 
 // Reset clears what srvr shows, and with all every counter and summary too.
 func (s *Stats) Reset(all bool) {
-	r := &s.requests
-	r.mu.Lock()
+	r := s.lockRequests()
 	defer r.mu.Unlock()
 	r.Served = Served{}
 	if s.PacketsSent.Store(0); !all {

@@ -8,10 +8,10 @@ type Work struct {
 
 // Work returns the totals since the start. No reset touches them.
 func (s *Stats) Work() (reads, writes Work) {
-	s.requests.mu.Lock()
-	defer s.requests.mu.Unlock()
-	for op := range s.requests.byOperation {
-		h, sum := &s.requests.byOperation[op], &reads
+	r := s.lockRequests()
+	defer r.mu.Unlock()
+	for op := range r.byOperation {
+		h, sum := &r.byOperation[op], &reads
 		if updates&(1<<op) != 0 {
 			sum = &writes
 		}

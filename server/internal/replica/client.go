@@ -57,6 +57,8 @@ type Client struct {
 // Outbox has changed, or requests have been answered; wake must not wait.
 func (r *Replica) NewClient(address netip.AddrPort, wake func()) *Client {
 	c := &Client{replica: r, address: address, wake: wake}
+	c.Tally.Lane = int(r.lastLane.Add(1) % metrics.Lanes)
+	c.queued.Lane = c.Tally.Lane
 	c.setIDs(auth.Initial(address.Addr()))
 	return c
 }
@@ -136,8 +138,9 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 		c.Touch(now)
 	}
 	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
-		c.replica.mu.RLock()
-		defer c.replica.mu.RUnlock()
+		lane := &c.replica.mu[c.Tally.Lane]
+		lane.RLock()
+		defer lane.RUnlock()
 		c.replica.answer(&q)
 		return nil
 	}

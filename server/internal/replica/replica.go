@@ -69,9 +69,10 @@ type Replica struct {
 	watches   *watch.Table[*Client]
 
 	outstandingBytes atomic.Int64
+	lastLane         atomic.Uint32
 
 	// Only the owner writes these, so it reads them without the lock.
-	mu    sync.RWMutex
+	mu    treeLock
 	state *State
 	mode  mode
 	floor proto.Zxid // the start of the epoch

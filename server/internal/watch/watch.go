@@ -2,9 +2,11 @@
 package watch
 
 import (
+	"hash/maphash"
 	"runtime"
-	"strings"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -23,22 +25,42 @@ const (
 	oneShot = Data | Child
 )
 
-// A Table holds the watches of all connections, each of which is one W.
-type Table[W comparable] struct {
-	mu        sync.Mutex
-	watchers  map[slot]map[W]struct{}
-	watched   map[W]map[string]Kinds
-	count     int
-	recursive map[int]int // by the length of their paths; no other ancestor is looked up
-
-	limits      Limits
-	weight      map[W]int
-	totalWeight int
+func (k Kinds) each(yield func(Kinds) bool) {
+	for ; k != 0 && yield(k&-k); k &= k - 1 {
+	}
 }
 
-type slot struct {
-	path string
-	kind Kinds
+// counted follows Apache, which has one table for data and one for children, and
+// counts a connection once per path in each.
+func (k Kinds) counted() int {
+	return int(min(k&(Data|Persistent|Recursive), 1) + min(k&(Child|Persistent), 1))
+}
+
+// shards keeps reads that set watches from waiting for each other.
+const shards = 64
+
+// A Table holds the watches of all connections, each of which is one W. A
+// group's lock is taken before an index's.
+type Table[W comparable] struct {
+	limits Limits
+	seed   maphash.Seed
+	weight atomic.Int64
+
+	groups    [shards]group[W] // by watcher
+	indexes   [shards]index[W] // by path
+	recursive index[W]
+}
+
+type group[W comparable] struct {
+	mu       sync.Mutex
+	watchers map[W]*watcher
+	count    int
+	_        [40]byte // fills a cache line
+}
+
+type watcher struct {
+	paths  map[string]Kinds
+	weight int
 }
 
 // Limits bound the watches of each W, and of all together.
@@ -49,9 +71,20 @@ const modest = 100
 
 // NewTable returns an empty Table.
 func NewTable[W comparable](limits Limits) *Table[W] {
-	return &Table[W]{
-		watchers: map[slot]map[W]struct{}{}, watched: map[W]map[string]Kinds{}, recursive: map[int]int{}, limits: limits, weight: map[W]int{},
+	return &Table[W]{limits: limits, seed: maphash.MakeSeed()}
+}
+
+func (t *Table[W]) lockGroup(w W) *group[W] {
+	g := &t.groups[maphash.Comparable(t.seed, w)%shards]
+	g.mu.Lock()
+	return g
+}
+
+func (t *Table[W]) indexOf(path string, kind Kinds) *index[W] {
+	if kind == Recursive {
+		return &t.recursive
 	}
+	return &t.indexes[maphash.String(t.seed, path)%shards]
 }
 
 // weightOf counts a long path as several watches, so that the limit bounds memory.
@@ -59,172 +92,145 @@ func weightOf(path string) int { return 1 + len(path)/256 }
 
 // Add sets a watch of one kind, unless w has too many.
 func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	had := t.watched[w][path]
+	g := t.lockGroup(w)
+	defer g.mu.Unlock()
+	own := g.watchers[w]
+	if own == nil {
+		own = &watcher{}
+	}
+	had, weight := own.paths[path], weightOf(path)
 	if had&kind != 0 {
 		return true
 	}
-	own, total := t.weight[w]+weightOf(path), t.totalWeight+weightOf(path)
-	if own > t.limits.Each || own > modest && total > t.limits.All {
+	total := t.weight.Add(int64(weight))
+	if mine := own.weight + weight; mine > t.limits.Each || mine > modest && total > int64(t.limits.All) {
+		t.weight.Add(-int64(weight))
 		return false
 	}
-	t.weight[w], t.totalWeight = own, total
-	if t.watched[w] == nil {
-		t.watched[w] = map[string]Kinds{}
+	if own.weight == 0 {
+		put(&g.watchers, w, own)
 	}
-	t.watched[w][path] = had | kind
-	t.recount(path, had, had|kind)
-	s := slot{path, kind}
-	if t.watchers[s] == nil {
-		t.watchers[s] = map[W]struct{}{}
-	}
-	t.watchers[s][w] = struct{}{}
+	own.weight += weight
+	put(&own.paths, path, had|kind)
+	g.count += (had | kind).counted() - had.counted()
+	t.indexOf(path, kind).add(w, path, kind)
 	return true
 }
 
 // Has reports whether w has any of kinds on path.
 func (t *Table[W]) Has(w W, path string, kinds Kinds) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.watched[w][path]&kinds != 0
+	g := t.lockGroup(w)
+	defer g.mu.Unlock()
+	return g.watchers[w] != nil && g.watchers[w].paths[path]&kinds != 0
 }
 
 // Remove takes kinds off path, and reports whether w had any of them.
 func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.remove(w, path, kinds)
+	g := t.lockGroup(w)
+	defer g.mu.Unlock()
+	return t.remove(g, w, path, kinds)
 }
 
 // RemoveAll forgets w. It lets others have the lock meanwhile.
 func (t *Table[W]) RemoveAll(w W) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for removed := 0; len(t.watched[w]) > 0; { // A range may miss what is added during it.
-		for path := range t.watched[w] {
-			t.remove(w, path, Any)
+	g := t.lockGroup(w)
+	defer g.mu.Unlock()
+	for removed := 0; g.watchers[w] != nil; { // A range may miss what is added during it.
+		for path := range g.watchers[w].paths {
+			t.remove(g, w, path, Any)
 			if removed++; removed%listChunk == 0 {
-				t.mu.Unlock()
+				g.mu.Unlock()
 				runtime.Gosched()
-				t.mu.Lock()
+				g.mu.Lock()
 			}
 		}
 	}
-	delete(t.watched, w)
-	delete(t.weight, w)
 }
 
-func (t *Table[W]) remove(w W, path string, kinds Kinds) bool {
-	had := t.watched[w][path]
+func (t *Table[W]) remove(g *group[W], w W, path string, kinds Kinds) bool {
+	own := g.watchers[w]
+	if own == nil {
+		return false
+	}
+	had := own.paths[path]
 	if had&kinds == 0 {
 		return false
 	}
-	for kind := Data; kind <= Recursive; kind <<= 1 {
-		if s := (slot{path, kind}); had&kinds&kind != 0 {
-			t.weight[w] -= weightOf(path)
-			t.totalWeight -= weightOf(path)
-			if delete(t.watchers[s], w); len(t.watchers[s]) == 0 {
-				delete(t.watchers, s)
-			}
-		}
+	for kind := range (had & kinds).each {
+		own.weight -= weightOf(path)
+		t.weight.Add(-int64(weightOf(path)))
+		t.indexOf(path, kind).remove(w, path, kind)
 	}
-	if left := had &^ kinds; left != 0 {
-		t.watched[w][path] = left
-	} else {
-		delete(t.watched[w], path)
+	left := had &^ kinds
+	if g.count += left.counted() - had.counted(); left != 0 {
+		own.paths[path] = left
+	} else if delete(own.paths, path); len(own.paths) == 0 {
+		drop(&g.watchers, w)
 	}
-	t.recount(path, had, had&^kinds)
 	return true
 }
 
-// recount follows Apache, which has one table for data and one for children,
-// and counts a connection once per path in each.
-func (t *Table[W]) recount(path string, before, after Kinds) {
-	change := func(of Kinds) int { return int(min(after&of, 1)) - int(min(before&of, 1)) }
-	t.count += change(Data|Persistent|Recursive) + change(Child|Persistent)
-	if by := change(Recursive); by != 0 {
-		if t.recursive[len(path)] += by; t.recursive[len(path)] == 0 {
-			delete(t.recursive, len(path))
-		}
-	}
-}
-
 // Count returns the number of watches.
-func (t *Table[W]) Count() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.count
+func (t *Table[W]) Count() (count int) {
+	for i := range t.groups {
+		g := &t.groups[i]
+		g.mu.Lock()
+		count += g.count
+		g.mu.Unlock()
+	}
+	return count
 }
 
 // Trigger appends to fired each watcher of the change, once, and uses up the
 // one-shot watches among them.
 func (t *Table[W]) Trigger(fired []W, event proto.EventType, path string) []W {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.count == 0 {
+	if t.weight.Load() == 0 {
 		return fired
 	}
-	kinds := Data | Persistent | Recursive
+	once := Data
 	switch event {
 	case proto.NodeDeleted:
-		kinds = Any
+		once = oneShot
 	case proto.NodeChildrenChanged:
-		kinds = Child | Persistent
+		once = Child
 	}
-	var room [4]map[W]struct{}
-	sets := t.matching(room[:0], path, kinds)
-	start := len(fired)
-	for i, set := range sets {
-		for w := range set {
-			if !inAny(sets[:i], w) {
-				fired = append(fired, w)
-			}
-		}
+	start, x := len(fired), t.indexOf(path, once)
+	fired = x.appendWatchers(fired, path, once)
+	spent := slices.DeleteFunc(fired[start:], func(w W) bool { return !t.Remove(w, path, once) })
+	fired = x.appendWatchers(fired[:start+len(spent)], path, Persistent)
+	if event != proto.NodeChildrenChanged {
+		fired = t.recursive.appendRecursive(fired, path)
 	}
-	for _, w := range fired[start:] {
-		t.remove(w, path, kinds&oneShot)
+	if all := fired[start:]; len(all) > max(len(spent), 1) {
+		return fired[:start+len(distinct(all))]
 	}
 	return fired
 }
 
-func (t *Table[W]) matching(sets []map[W]struct{}, path string, kinds Kinds) []map[W]struct{} {
-	for kind := Data; kind <= Recursive; kind <<= 1 {
-		if kinds&kind == 0 {
-			continue
-		}
-		if set := t.watchers[slot{path, kind}]; set != nil {
-			sets = append(sets, set)
-		}
-	}
-	for kinds&Recursive != 0 && len(t.recursive) > 0 && path != "/" {
-		path = path[:max(strings.LastIndexByte(path, '/'), 1)]
-		if t.recursive[len(path)] == 0 {
-			continue
-		}
-		if set := t.watchers[slot{path, Recursive}]; set != nil {
-			sets = append(sets, set)
-		}
-	}
-	return sets
+func distinct[W comparable](all []W) []W {
+	seen := make(map[W]bool, len(all))
+	return slices.DeleteFunc(all, func(w W) bool {
+		again := seen[w]
+		seen[w] = true
+		return again
+	})
 }
 
-func inAny[W comparable](sets []map[W]struct{}, w W) bool {
-	for _, set := range sets {
-		if _, ok := set[w]; ok {
-			return true
-		}
-	}
-	return false
-}
-
-// listChunk is how many paths are gone through under one hold of the lock.
+// listChunk is how many paths are gone through under one hold of a lock.
 const listChunk = 256
 
 // DataWatches yields the watches of Apache's table for data, in no order. It
 // holds no lock while it yields, so one that is set or fired meanwhile may be
 // left out, or come twice.
 func (t *Table[W]) DataWatches(yield func(W, string) bool) {
+	for i := range t.groups {
+		if !t.groups[i].dataWatches(yield) {
+			return
+		}
+	}
+}
+
+func (g *group[W]) dataWatches(yield func(W, string) bool) bool {
 	type entry struct {
 		watcher W
 		path    string
@@ -232,28 +238,29 @@ func (t *Table[W]) DataWatches(yield func(W, string) bool) {
 	var chunk []entry
 	looked := 0
 	flush := func() bool {
-		t.mu.Unlock()
-		defer t.mu.Lock()
+		g.mu.Unlock()
+		defer g.mu.Lock()
 		for _, e := range chunk {
 			if !yield(e.watcher, e.path) {
 				return false
 			}
 		}
-		chunk = chunk[:0]
-		runtime.Gosched() // Or the lock would be ours again before a waiter had woken.
+		if chunk = chunk[:0]; looked >= listChunk {
+			runtime.Gosched() // Or the lock would be ours again before a waiter had woken.
+		}
 		return true
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for w, paths := range t.watched { // A map may change between the steps of a range.
-		for path, kinds := range paths {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for w, own := range g.watchers { // A map may change between the steps of a range.
+		for path, kinds := range own.paths {
 			if kinds&^Child != 0 {
 				chunk = append(chunk, entry{w, path})
 			}
 			if looked++; looked%listChunk == 0 && !flush() {
-				return
+				return false
 			}
 		}
 	}
-	flush()
+	return flush()
 }

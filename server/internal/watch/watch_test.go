@@ -3,6 +3,7 @@ package watch
 import (
 	"flag"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -80,7 +81,7 @@ func (tw twin) count() int {
 }
 
 func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
-	if len(table.watchers) != 0 || len(table.watched) != 0 || table.count != 0 || len(table.recursive) != 0 {
+	if empty := (&Table[int]{limits: table.limits, seed: table.seed}); !reflect.DeepEqual(table, empty) {
 		t.Errorf("left over: %+v", table)
 	}
 }

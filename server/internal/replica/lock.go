@@ -1,0 +1,31 @@
+package replica
+
+import (
+	"sync"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+)
+
+// A treeLock is a read-write lock in lanes. Readers of a single one would all
+// write to the same count, and so take turns even without a writer.
+type treeLock [metrics.Lanes]struct {
+	sync.RWMutex
+	_ [40]byte // fills a cache line
+}
+
+// Lock keeps out the readers of every lane.
+func (l *treeLock) Lock() {
+	for i := range l {
+		l[i].Lock()
+	}
+}
+
+func (l *treeLock) Unlock() {
+	for i := range l {
+		l[i].Unlock()
+	}
+}
+
+// RLock is for a reader that has no lane of its own.
+func (l *treeLock) RLock()   { l[0].RLock() }
+func (l *treeLock) RUnlock() { l[0].RUnlock() }

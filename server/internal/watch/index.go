@@ -1,0 +1,113 @@
+package watch
+
+import (
+	"maps"
+	"math/bits"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// An index finds the watchers of a path. A map that has emptied is let go, since
+// Go's do not shrink.
+type index[W comparable] struct {
+	mu     sync.Mutex
+	byKind [4]map[string]set[W]
+
+	// lengths counts recursive watches by the length of their paths. No other
+	// ancestor is looked up.
+	lengths map[int]int
+}
+
+// A set needs no map of its own while it has one watcher, as most do.
+type set[W comparable] struct {
+	only W
+	many map[W]struct{}
+}
+
+func (x *index[W]) of(kind Kinds) *map[string]set[W] {
+	return &x.byKind[bits.TrailingZeros8(uint8(kind))]
+}
+
+func (x *index[W]) add(w W, path string, kind Kinds) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	sets := x.of(kind)
+	switch s, ok := (*sets)[path]; {
+	case !ok:
+		put(sets, path, set[W]{only: w})
+	case s.many == nil:
+		(*sets)[path] = set[W]{many: map[W]struct{}{s.only: {}, w: {}}}
+	default:
+		s.many[w] = struct{}{}
+	}
+	if kind == Recursive {
+		put(&x.lengths, len(path), x.lengths[len(path)]+1)
+	}
+}
+
+// remove takes a watch that is there.
+func (x *index[W]) remove(w W, path string, kind Kinds) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	sets := x.of(kind)
+	many := (*sets)[path].many
+	if delete(many, w); len(many) == 0 {
+		drop(sets, path)
+	}
+	if kind == Recursive {
+		if x.lengths[len(path)]--; x.lengths[len(path)] == 0 {
+			drop(&x.lengths, len(path))
+		}
+	}
+}
+
+func (x *index[W]) appendSet(to []W, path string, kind Kinds) []W {
+	switch s, ok := (*x.of(kind))[path]; {
+	case !ok:
+		return to
+	case s.many == nil:
+		return append(to, s.only)
+	default:
+		return slices.AppendSeq(to, maps.Keys(s.many))
+	}
+}
+
+// appendWatchers appends a watcher once for each of kinds that it has on path.
+func (x *index[W]) appendWatchers(to []W, path string, kinds Kinds) []W {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for kind := range kinds.each {
+		to = x.appendSet(to, path, kind)
+	}
+	return to
+}
+
+// appendRecursive appends a watcher once for each of its recursive watches that
+// covers path.
+func (x *index[W]) appendRecursive(to []W, path string) []W {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for ; len(x.lengths) > 0; path = path[:max(strings.LastIndexByte(path, '/'), 1)] {
+		if x.lengths[len(path)] > 0 {
+			to = x.appendSet(to, path, Recursive)
+		}
+		if path == "/" {
+			break
+		}
+	}
+	return to
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func drop[K comparable, V any](m *map[K]V, key K) {
+	if delete(*m, key); len(*m) == 0 {
+		*m = nil
+	}
+}
