@@ -9,11 +9,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/heap"
 	"github.com/zabkeeper/zabkeeper/server"
 	"github.com/zabkeeper/zabkeeper/server/config"
 )
@@ -52,7 +52,7 @@ func newLogger() zerolog.Logger {
 }
 
 func serve(args []string, log zerolog.Logger) (status int) {
-	_, _ = memlimit.Set() // Without a cgroup there is no limit to keep within.
+	heap.Govern()
 	c, err := config.Load(args, os.Getenv)
 	if err != nil {
 		for fault := range strings.SplitSeq(err.Error(), "\n") {
