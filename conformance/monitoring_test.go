@@ -35,7 +35,9 @@ type alertRule struct {
 }
 
 func alertRules(t *testing.T) []alertRule {
-	var file struct{ Groups [1]struct{ Rules []alertRule } }
+	var file struct {
+		Groups [1]struct{ Rules []alertRule }
+	}
 	decode(t, "alerts.yml", yaml.Unmarshal, &file)
 	return file.Groups[0].Rules
 }
@@ -87,8 +89,10 @@ func TestTheDashboardAndTheAlertsOnARealEnsemble(t *testing.T) {
 	}
 
 	var dashboard struct {
-		Templating struct{ List []struct{ Type, Query string } }
-		Panels     []struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
 			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
