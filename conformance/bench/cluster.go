@@ -5,38 +5,47 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-const sessionTimeout = 40_000
+const (
+	sessionTimeout = 40_000
 
-// cluster is the servers of one benchmark. Both kinds run on its files in turn.
+	// patience is for what takes long in the largest tree: a start, or a snapshot.
+	patience = 5 * time.Minute
+)
+
+var jvmOptions = []string{"-Xms2g", "-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"}
+
+// cluster is the servers of one group. Its sides run on the same zoo.cfg in turn.
 type cluster struct {
-	dir     string
+	options
+	side
+	row     string
+	home    string
 	servers harness.Ensemble
-	kind    harness.Kind
+
+	// What earlier rows have left.
+	znodes map[tree]int
+	warm   bool
+	built  bool // The binary with a profiler.
 }
 
-func newCluster(parent string, n int) (*cluster, error) {
-	dir, err := os.MkdirTemp(parent, "bench")
+func newCluster(o options, n int, settings ...string) (*cluster, error) {
+	home, err := os.MkdirTemp(o.dir, "bench")
 	if err != nil {
 		return nil, err
 	}
-	servers, err := layOut(dir, n, harness.Config{
-		Settings: []string{"maxClientCnxns=0", "forceSync=yes"},
-		JVM:      []string{"-Xms2g", "-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"},
-	})
+	c := &cluster{options: o, home: home, znodes: map[tree]int{}}
+	c.servers, err = layOut(home, n, harness.Config{Settings: append(settings, "maxClientCnxns=0", "forceSync=yes"), JVM: jvmOptions})
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, errors.Join(err, os.RemoveAll(home))
 	}
-	return &cluster{dir: dir, servers: servers}, nil
+	return c, nil
 }
 
 func layOut(dir string, n int, cfg harness.Config) (harness.Ensemble, error) {
@@ -49,15 +58,22 @@ func layOut(dir string, n int, cfg harness.Config) (harness.Ensemble, error) {
 
 func (c *cluster) close() error {
 	c.servers.Close()
-	return os.RemoveAll(c.dir)
+	return os.RemoveAll(c.home)
 }
 
-// reset kills the servers and removes their data. The next start is of the given kind.
-func (c *cluster) reset(kind harness.Kind) error {
+// sized is a number of items as this side and -shrink make it.
+func (c *cluster) sized(n int) int { return c.shrunk(n) * c.size }
+
+func (o options) shrunk(n int) int { return max(1, n/o.shrink) }
+
+func filesOf(s *harness.Server) string { return filepath.Join(s.DataDir, "version-2") }
+
+// reset kills the servers and removes their data.
+func (c *cluster) reset() error {
 	c.kill()
-	c.kind = kind
+	clear(c.znodes)
 	for _, s := range c.servers {
-		if err := os.RemoveAll(filepath.Join(s.DataDir, "version-2")); err != nil {
+		if err := os.RemoveAll(filesOf(s)); err != nil {
 			return err
 		}
 	}
@@ -65,26 +81,46 @@ func (c *cluster) reset(kind harness.Kind) error {
 }
 
 func (c *cluster) kill() {
+	c.warm = false
 	for _, s := range c.servers {
-		if s.Process != nil {
+		if s.Running() {
 			s.Kill()
 		}
 	}
 }
 
-// start returns as soon as every server has given a new session an answer.
-func (c *cluster) start() error {
-	for _, s := range c.servers {
-		if err := s.Launch(c.kind); err != nil {
-			return err
+// serve starts the servers that do not run.
+func (c *cluster) serve() error {
+	_, err := c.start(c.servers)
+	return err
+}
+
+// start launches those of the servers that do not run, and times until each has given a new session an answer.
+func (c *cluster) start(servers harness.Ensemble, wrapper ...string) (time.Duration, error) {
+	if c.profiles != "" && c.kind == harness.ZabKeeper {
+		restore, err := c.useProfiler()
+		if err != nil {
+			return 0, err
 		}
+		defer restore()
 	}
-	for _, s := range c.servers {
+	began := time.Now()
+	var launched harness.Ensemble
+	for _, s := range servers {
+		if s.Running() {
+			continue
+		}
+		if err := s.Launch(c.kind, wrapper...); err != nil {
+			return 0, err
+		}
+		launched = append(launched, s)
+	}
+	for _, s := range launched {
 		if err := awaitAnswer(s); err != nil {
-			return fmt.Errorf("%s: %w\n%s", c.kind, err, s.Log())
+			return 0, fmt.Errorf("%w\n%s", err, s.Log())
 		}
 	}
-	return nil
+	return time.Since(began), nil
 }
 
 // awaitAnswer tries often enough to time a start to within 1 ms or 2%. The
@@ -92,9 +128,9 @@ func (c *cluster) start() error {
 func awaitAnswer(s *harness.Server) error {
 	answered := make(chan struct{})
 	answer := sync.OnceFunc(func() { close(answered) })
-	for began := time.Now(); !s.Exited() && time.Since(began) < harness.Patience; {
+	for began := time.Now(); !s.Exited() && time.Since(began) < patience; {
 		go func() {
-			if perform(s.Addr, wire.GetData("/", false)) == nil {
+			if _, err := perform(s.Addr, wire.GetData("/", false)); err == nil {
 				answer()
 			}
 		}()
@@ -107,25 +143,33 @@ func awaitAnswer(s *harness.Server) error {
 	return errors.New("the server does not answer")
 }
 
-// perform opens a session for requests that must all succeed.
-func perform(addr string, reqs ...wire.Request) error {
+func connect(addr string) (*wire.Conn, error) {
 	conn, _, err := wire.Connect(addr, wire.Hello{Timeout: sessionTimeout})
+	return conn, err
+}
+
+// perform opens a session for a few requests.
+func perform(addr string, reqs ...wire.Request) ([]wire.Reply, error) {
+	conn, err := connect(addr)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer conn.Close()
-	for batch := range slices.Chunk(reqs, 500) {
-		replies, err := conn.Do(batch...)
-		if err != nil {
-			return err
-		}
-		for i, r := range replies {
-			if r.Err != wire.OK {
-				return fmt.Errorf("%v: %v", batch[i], r.Err)
-			}
+	return succeed(conn, reqs...)
+}
+
+// succeed sends requests that must all succeed.
+func succeed(conn *wire.Conn, reqs ...wire.Request) ([]wire.Reply, error) {
+	replies, err := conn.Do(reqs...)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range replies {
+		if r.Err != wire.OK {
+			return nil, fmt.Errorf("unexpected reply: %v", r)
 		}
 	}
-	return nil
+	return replies, nil
 }
 
 func (c *cluster) addrs() []string {
@@ -136,45 +180,11 @@ func (c *cluster) addrs() []string {
 	return addrs
 }
 
-// usage returns the CPU seconds and resident bytes of all servers together.
-func (c *cluster) usage() (cpu float64, resident int, err error) {
-	for _, s := range c.servers {
-		proc, err := procfs.NewProc(s.Pid())
-		if err != nil {
-			return 0, 0, err
-		}
-		stat, err := proc.Stat()
-		if err != nil {
-			return 0, 0, err
-		}
-		cpu, resident = cpu+stat.CPUTime(), resident+stat.ResidentMemory()
+// expect checks a number that the first server reports.
+func (c *cluster) expect(name string, want int) error {
+	got, err := c.servers[0].Monitor(name)
+	if err == nil && int(got) != want {
+		return fmt.Errorf("%s is %.0f, not %d", name, got, want)
 	}
-	return cpu, resident, nil
-}
-
-func medianMillis(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
-}
-
-// measureEmpty times starts after kill -9, and weighs the last server once it has settled.
-func measureEmpty(c *cluster, _ options) ([]figure, error) {
-	// The first start makes the files and fills the page cache.
-	if err := c.start(); err != nil {
-		return nil, err
-	}
-	var times []time.Duration
-	for range 5 {
-		c.kill()
-		began := time.Now()
-		if err := c.start(); err != nil {
-			return nil, err
-		}
-		times = append(times, time.Since(began))
-	}
-	time.Sleep(time.Second)
-	_, resident, err := c.usage()
-	return []figure{
-		{name: "start to first answer, median of 5", value: medianMillis(times), format: "%.1f ms"},
-		{name: "resident memory", value: float64(resident) / (1 << 20), format: "%.1f MiB"},
-	}, err
+	return err
 }

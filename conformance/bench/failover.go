@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -10,7 +12,7 @@ import (
 )
 
 const (
-	failovers = 7
+	failovers = 5
 
 	// retryPause keeps the client from taking a core away from the election.
 	retryPause = time.Millisecond
@@ -18,51 +20,46 @@ const (
 	tryLimit = time.Second
 )
 
-// measureFailover times from kill -9 of the leader to the next acknowledged write of a session that was on it.
+// A loss is a way to lose the leader.
+type loss struct {
+	name   string
+	signal syscall.Signal
+}
+
+var (
+	sigkill = loss{"kill -9", syscall.SIGKILL}
+	sigterm = loss{"SIGTERM", syscall.SIGTERM}
+)
+
+// measure times from the signal to the first write that a new leader acknowledges to a session of the old one.
 // The first election is not counted, and each restarted server runs under load before the next.
-func measureFailover(c *cluster, o options) ([]figure, error) {
-	if err := c.start(); err != nil {
-		return nil, err
-	}
-	if err := lockstep.populate(c.addrs()[0]); err != nil {
+func (l loss) measure(c *cluster) ([]figure, error) {
+	if err := c.heat(); err != nil {
 		return nil, err
 	}
 	var times []time.Duration
-	for warmUp := o.warmUpFor(c.kind); len(times) <= failovers; warmUp = o.warmUpFor(c.kind) / 5 {
-		if err := c.warm(warmUp); err != nil {
+	for range 1 + c.shrunk(failovers) {
+		took, err := c.failOver(l.signal)
+		if err != nil {
 			return nil, err
 		}
-		took, err := c.failOver()
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.kind, err)
-		}
 		times = append(times, took)
+		if err := lockstep.over(hot, hotZnodes).runFor(c.addrs(), c.runUp()*2/3); err != nil {
+			return nil, err
+		}
+		if err := c.synchronize(); err != nil {
+			return nil, err
+		}
 	}
 	times = times[1:]
 	return []figure{
-		{name: fmt.Sprint("kill -9 to next write, median of ", failovers), value: medianMillis(times), format: "%.1f ms"},
-		{name: "the slowest of them", value: slices.Max(times).Seconds() * 1000, format: "%.1f ms"},
+		millis(fmt.Sprintf("%s of the leader to the next write: median of %d", l.name, len(times)), median(times)),
+		millis("the slowest of them", slices.Max(times)),
 	}, nil
 }
 
-// warm runs a load, and returns when every server has applied all of it.
-func (c *cluster) warm(d time.Duration) error {
-	l, err := lockstep.start(c.addrs())
-	if err != nil {
-		return err
-	}
-	err = l.wait(d)
-	l.stop()
-	for _, addr := range c.addrs() {
-		if err == nil {
-			err = perform(addr) // Opening a session is a write.
-		}
-	}
-	return err
-}
-
-// failOver times one death of the leader, and then starts that server again.
-func (c *cluster) failOver() (time.Duration, error) {
+// failOver times one loss of the leader, and then starts that server again.
+func (c *cluster) failOver(signal syscall.Signal) (time.Duration, error) {
 	leader, err := c.servers.Leader()
 	if err != nil {
 		return 0, err
@@ -70,25 +67,33 @@ func (c *cluster) failOver() (time.Duration, error) {
 	survivors := slices.DeleteFunc(c.addrs(), func(addr string) bool { return addr == leader.Addr })
 	session := wire.Hello{Timeout: sessionTimeout}
 	before, err := writeOnce(leader.Addr, &session)
-	if err != nil {
-		return 0, err
+	if err != nil || before.Err != wire.OK {
+		return 0, errors.Join(err, fmt.Errorf("the write before the signal gave %v", before))
 	}
 
 	began := time.Now()
-	leader.Kill()
-	after, err := writeOnce(survivors[0], &session)
-	for try := 1; err != nil && time.Since(began) < harness.Patience; try++ {
-		time.Sleep(retryPause)
+	if err := syscall.Kill(leader.Pid(), signal); err != nil {
+		return 0, err
+	}
+	var after wire.Reply
+	// The old leader may still commit a write before the signal takes effect.
+	for try := 0; after.Err == wire.OK && after.Zxid>>32 <= before.Zxid>>32; try++ {
+		if time.Since(began) > harness.Patience {
+			return 0, errors.Join(err, errors.New("no new leader acknowledges a write"))
+		}
+		if try > 0 {
+			time.Sleep(retryPause)
+		}
 		after, err = writeOnce(survivors[try%len(survivors)], &session)
 	}
 	took := time.Since(began)
-	if err != nil {
+	if after.Err != wire.OK || after.Stat.Version <= before.Stat.Version {
+		return 0, fmt.Errorf("the write before the signal gave %v, and the one after it %v", before, after)
+	}
+	if _, err := leader.Wait(); err != nil {
 		return 0, err
 	}
-	if after.Err != wire.OK || before.Err != wire.OK || after.Zxid>>32 <= before.Zxid>>32 || after.Stat.Version <= before.Stat.Version {
-		return 0, fmt.Errorf("the write before the kill gave %v, and the one after it %v", before, after)
-	}
-	return took, leader.Start(c.kind)
+	return took, c.serve()
 }
 
 // writeOnce opens or resumes a session on a connection of its own, and writes.
@@ -110,7 +115,7 @@ func writeOnce(addr string, session *wire.Hello) (wire.Reply, error) {
 		return wire.Reply{Err: wire.SessionExpired}, nil
 	}
 	session.Session, session.Password = answer.Session, answer.Password
-	replies, err := conn.Do(wire.SetData(nodePath(0), lockstep.value(0)))
+	replies, err := conn.Do(hot.setZnode(0))
 	if err != nil {
 		return wire.Reply{}, err
 	}

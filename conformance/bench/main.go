@@ -1,8 +1,8 @@
 // Command bench measures Apache ZooKeeper 3.9 and ZabKeeper in turn, on the
-// same zoo.cfg with fsync on, and prints both figures and their ratio. It reads
-// memory and CPU time from /proc. Run it with `make bench`, and pass flags in
-// BENCHFLAGS. With three servers, the connections are spread evenly over them
-// and the CPU time is that of all three.
+// same zoo.cfg with fsync on, and prints both figures, their ratio and the goal
+// as Markdown. With -scale it measures ZabKeeper at one size and at ten times
+// that. It needs Linux. Run it with `make bench` or `make scale`, and pass flags
+// in BENCHFLAGS.
 package main
 
 import (
@@ -12,69 +12,32 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"runtime"
-	"slices"
-	"text/tabwriter"
+	"strings"
 	"time"
-
-	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
-
-// A benchmark is one entry of the table: it gets servers with no data, none of them started.
-type benchmark struct {
-	name    string
-	servers int
-	measure func(*cluster, options) ([]figure, error)
-}
-
-var (
-	reading  = workload{conns: 16, inFlight: 64, reads: 1, nodes: 256, size: 100}
-	writing  = workload{conns: 16, inFlight: 64, writes: 1, nodes: 256, size: 100}
-	mixed    = workload{conns: 16, inFlight: 64, reads: 9, writes: 1, nodes: 256, size: 100}
-	lockstep = workload{conns: 64, inFlight: 1, reads: 2, writes: 1, nodes: 256, size: 100}
-)
-
-var benchmarks = []benchmark{
-	{"standalone: empty", 1, measureEmpty},
-	{"standalone: getData 16x64", 1, reading.measure},
-	{"standalone: setData 16x64", 1, writing.measure},
-	{"standalone: 9 reads to a write 16x64", 1, mixed.measure},
-	{"standalone: 2 reads to a write 64x1", 1, lockstep.measure},
-	{"three: getData 16x64", 3, reading.measure},
-	{"three: setData 16x64", 3, writing.measure},
-	{"three: 9 reads to a write 16x64", 3, mixed.measure},
-	{"three: 2 reads to a write 64x1", 3, lockstep.measure},
-	{"three: failover", 3, measureFailover},
-}
 
 type options struct {
 	warmUp, duration time.Duration
 	filter           *regexp.Regexp
-	dir              string
-}
+	only             string
+	shrink           int
+	scale, list      bool
 
-// warmUpFor is how long a load runs unmeasured. Only a JVM has code to compile meanwhile.
-func (o options) warmUpFor(kind harness.Kind) time.Duration {
-	if kind == harness.ZabKeeper {
-		return min(o.warmUp, 2*time.Second)
-	}
-	return o.warmUp
-}
-
-// figure is one measured number. Less is better unless it is a rate.
-type figure struct {
-	name   string
-	value  float64
-	format string
-	rate   bool
+	dir, profiles, cgroup string
 }
 
 func main() {
 	o := options{filter: regexp.MustCompile("")}
-	flag.DurationVar(&o.duration, "duration", 8*time.Second, "how long each workload is measured")
-	flag.DurationVar(&o.warmUp, "warmup", 15*time.Second, "how long each workload runs before that on Apache; ZabKeeper gets at most 2s")
-	flag.TextVar(o.filter, "run", o.filter, "run only the benchmarks whose name matches this `regexp`, such as standalone, three, setData or failover")
-	flag.StringVar(&o.dir, "dir", ".cache", "where the servers keep their data; it should be on a real disk")
+	flag.BoolVar(&o.scale, "scale", false, "run the rows about scaling, in place of the comparison")
+	flag.BoolVar(&o.list, "list", false, "print the names of the rows, and run none")
+	flag.TextVar(o.filter, "run", o.filter, "run only the rows whose name matches this `regexp`")
+	flag.StringVar(&o.only, "only", "", "run only this `server`: zabkeeper or apache")
+	flag.IntVar(&o.shrink, "shrink", 1, "for a trial, divide the numbers of znodes, sessions, watches and repeats by `n`")
+	flag.DurationVar(&o.duration, "duration", 4*time.Second, "how long each workload is measured")
+	flag.DurationVar(&o.warmUp, "warmup", 18*time.Second, "how long a new JVM runs under load before its first row; three get twice that, and each row adds a sixth")
+	flag.StringVar(&o.dir, "dir", ".cache", "the `directory` for the servers' data; it should be on a real disk")
+	flag.StringVar(&o.profiles, "profile", "", "build ZabKeeper with a profiler, and write each row's profiles to this `directory`")
+	flag.StringVar(&o.cgroup, "cgroup", "", "the `directory` of a cgroup with the memory controller, in which limit/cgroup may make one of its own")
 	flag.Parse()
 	if err := run(o, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -83,51 +46,43 @@ func main() {
 }
 
 func run(o options, out io.Writer) error {
-	chosen := slices.DeleteFunc(slices.Clone(benchmarks), func(b benchmark) bool { return !o.filter.MatchString(b.name) })
+	o.only = strings.ToLower(o.only)
+	groups := comparison()
+	if o.scale {
+		groups = scaling()
+	}
+	groups = choose(groups, o.filter)
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; -h lists the flags", flag.Arg(0))
-	case len(chosen) == 0:
-		return fmt.Errorf("no benchmark matches %q", o.filter)
-	case o.duration <= 0:
-		return errors.New("-duration must be above 0")
+	case len(groups) == 0:
+		return fmt.Errorf("no row matches %q; -list names them", o.filter)
+	case o.duration <= 0 || o.shrink <= 0:
+		return errors.New("-duration and -shrink must be above 0")
+	case o.only != "" && o.only != "zabkeeper" && o.only != "apache":
+		return fmt.Errorf("-only takes zabkeeper or apache, not %q", o.only)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%s/%s, %d cores shared with the load generator. 16x64 is 16 connections with 64 requests in flight.\n\n",
-		runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	fmt.Fprintln(table, "Benchmark\tFigure\tApache 3.9\tZabKeeper\tTimes better")
-	for _, b := range chosen {
-		apache, zabkeeper, err := b.compare(o)
-		if err != nil {
-			return errors.Join(fmt.Errorf("%s: %w", b.name, err), table.Flush())
-		}
-		for i, a := range apache {
-			z := zabkeeper[i]
-			ratio := a.value / z.value
-			if a.rate {
-				ratio = 1 / ratio
+	if o.list {
+		for _, g := range groups {
+			for _, r := range g.rows {
+				fmt.Fprintln(out, r.name)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\n", b.name, a.name, fmt.Sprintf(a.format, a.value), fmt.Sprintf(z.format, z.value), ratio)
 		}
+		return nil
 	}
-	return table.Flush()
-}
 
-func (b benchmark) compare(o options) (apache, zabkeeper []figure, err error) {
-	c, err := newCluster(o.dir, b.servers)
-	if err != nil {
-		return nil, nil, err
+	began := time.Now()
+	if err := describe(out, o); err != nil {
+		return err
 	}
-	defer func() { err = errors.Join(err, c.close()) }()
-	turn := func(kind harness.Kind) ([]figure, error) {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", b.name, kind)
-		if err := c.reset(kind); err != nil {
-			return nil, err
-		}
-		return b.measure(c, o)
+	// A group that fails does not cost the others their figures.
+	var failures []error
+	t := table{out: out}
+	for _, g := range groups {
+		results, err := g.run(o)
+		t.print(g, results)
+		failures = append(failures, err)
 	}
-	if apache, err = turn(harness.Apache39); err == nil {
-		zabkeeper, err = turn(harness.ZabKeeper)
-	}
-	return apache, zabkeeper, err
+	fmt.Fprintf(out, "\n%d of %d goals were met. The run took %v.\n", t.met, t.judged, time.Since(began).Round(time.Second))
+	return errors.Join(failures...)
 }

@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
-	"net"
+	"io"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
@@ -23,110 +25,132 @@ const (
 	dataLengthIn = 52
 )
 
-// call is a setData of value, or a getData that must return it.
-type call struct {
-	path  string
-	value []byte
-	write bool
-}
-
-// script is a ring of calls, whose xids are their places in it. The frames are
-// laid out twice over, so that any run of them is one slice and one write.
-type script struct {
-	calls  []call
-	frames []byte
-	starts []int
-}
-
-func newScript(calls []call) *script {
-	s := &script{calls: calls, starts: []int{0}}
-	for range 2 {
-		for xid, c := range calls {
-			req := wire.GetData(c.path, false)
-			if c.write {
-				req = wire.SetData(c.path, c.value)
-			}
-			s.frames = append(s.frames, req.Frame(int32(xid))...)
-			s.starts = append(s.starts, len(s.frames))
-		}
-	}
-	return s
-}
+// readSize is more than any reply that a pipe expects.
+const readSize = 256 << 10
 
 // pipe keeps one connection's requests in flight. It takes the replies that one
 // read brings, checks them in place, and sends as many requests in one write.
 type pipe struct {
-	conn     net.Conn
-	script   *script
+	conn     *wire.Conn
+	index    int
+	plan     plan
+	total    int
+	onReply  func(conn, i int)
 	answered atomic.Int64
 
-	due  int // The place of the call whose reply is next.
-	zxid uint64
+	sent int
+	out  []byte
+
+	due      int
+	zxid     uint64
+	expected []byte
 }
 
-// run returns when the connection fails or is closed, or a reply is wrong.
+// send writes the next n requests, as far as there are any.
+func (p *pipe) send(n int) error {
+	p.out = p.out[:0]
+	for end := min(p.sent+n, p.total); p.sent < end; p.sent++ {
+		f, znode := p.plan(p.index, p.sent)
+		start := len(p.out)
+		p.out = f.request.append(p.out, znode)
+		binary.BigEndian.PutUint32(p.out[start+xidAt:], uint32(p.sent+1))
+	}
+	if len(p.out) == 0 {
+		return nil
+	}
+	_, err := p.conn.Write(p.out)
+	return err
+}
+
+// run returns when all is answered, the connection ends, or a reply is wrong. With 0 in flight it only receives.
 func (p *pipe) run(inFlight int) error {
-	if err := p.conn.SetDeadline(time.Time{}); err != nil {
+	raw, err := p.conn.SyscallConn()
+	if err != nil || p.total == 0 {
 		return err
 	}
-	s := p.script
-	buf := make([]byte, max(64<<10, 2*(bodyAt+4+len(s.calls[0].value)+statSize)))
-	filled, next := 0, 0
-	for room := inFlight; ; {
-		if room > 0 {
-			if _, err := p.conn.Write(s.frames[s.starts[next]:s.starts[next+room]]); err != nil {
-				return err
-			}
-			next = (next + room) % len(s.calls)
-		}
-		n, err := p.conn.Read(buf[filled:])
-		if err != nil {
+	if inFlight > 0 {
+		if err := p.send(inFlight); err != nil {
 			return err
 		}
-		var rest []byte
-		if room, rest, err = p.consume(buf[:filled+n]); err != nil {
-			return err
-		}
-		filled = copy(buf, rest)
-		p.answered.Add(int64(room))
 	}
+	// Conn.Read would first try a read that finds nothing. One that leaves room in
+	// the buffer has emptied the socket, so this goes straight back to waiting.
+	buf, filled := make([]byte, readSize), 0
+	errWait := raw.Read(func(fd uintptr) (done bool) {
+		for full := true; full && err == nil && p.due < p.total; {
+			n, errRead := syscall.Read(int(fd), buf[filled:])
+			switch {
+			case errors.Is(errRead, syscall.EAGAIN):
+				return false
+			case errRead != nil:
+				err = errRead
+			case n == 0:
+				err = io.ErrUnexpectedEOF
+			default:
+				full = filled+n == len(buf)
+				filled, err = p.receive(buf[:filled+n], inFlight > 0)
+			}
+		}
+		return err != nil || p.due == p.total
+	})
+	return errors.Join(err, errWait)
+}
+
+// receive moves what is left of b to its start, and returns its length.
+func (p *pipe) receive(b []byte, refill bool) (left int, err error) {
+	n, rest, err := p.consume(b)
+	if err == nil && refill {
+		err = p.send(n)
+	}
+	p.answered.Add(int64(n))
+	return copy(b, rest), err
 }
 
 // consume checks the whole replies in b, and returns their number and what follows them.
 func (p *pipe) consume(b []byte) (n int, rest []byte, err error) {
 	for len(b) >= bodyAt {
-		c := &p.script.calls[p.due]
-		size := bodyAt + statSize
-		if !c.write {
-			size += 4 + len(c.value)
-		}
+		f, znode := p.plan(p.index, p.due)
+		size := f.replySize()
 		sized := int(binary.BigEndian.Uint32(b)) == size-4
 		if sized && len(b) < size {
 			break
 		}
-		if !sized || !p.accept(c, b[:size]) {
-			return n, nil, fmt.Errorf("wrong reply to xid %d for %s, result %v: %.250x",
-				p.due, c.path, wire.Code(binary.BigEndian.Uint32(b[errAt:])), b)
+		if !sized || p.due == p.total || !p.accept(f, znode, b[:size]) {
+			return n, nil, fmt.Errorf("wrong reply to request %d, for znode %08x, with result %v: %.250x",
+				p.due+1, znode, wire.Code(binary.BigEndian.Uint32(b[errAt:])), b)
 		}
-		if p.due++; p.due == len(p.script.calls) {
-			p.due = 0
+		if p.onReply != nil {
+			p.onReply(p.index, p.due)
 		}
-		n, b = n+1, b[size:]
+		p.due, n, b = p.due+1, n+1, b[size:]
 	}
 	return n, b, nil
 }
 
-// accept demands success, the right xid and data, and zxids that a write advances.
-func (p *pipe) accept(c *call, frame []byte) bool {
-	stat := frame[len(frame)-statSize:]
-	last, mzxid := p.zxid, binary.BigEndian.Uint64(stat[mzxidIn:])
-	p.zxid = binary.BigEndian.Uint64(frame[zxidAt:])
-	if int(binary.BigEndian.Uint32(frame[xidAt:])) != p.due || binary.BigEndian.Uint32(frame[errAt:]) != 0 ||
-		int(binary.BigEndian.Uint32(stat[dataLengthIn:])) != len(c.value) {
+// accept demands success, the right xid and body, and zxids that a write advances.
+func (p *pipe) accept(f *form, znode int, frame []byte) bool {
+	p.expected = f.head.append(p.expected[:0], znode)
+	rest, ok := bytes.CutPrefix(frame[bodyAt:], p.expected)
+	if !ok || !bytes.HasSuffix(rest, f.tail) || binary.BigEndian.Uint32(frame[errAt:]) != 0 {
 		return false
 	}
-	if c.write {
-		return p.zxid > last && mzxid == p.zxid
+	xid := int32(binary.BigEndian.Uint32(frame[xidAt:]))
+	if f.isEvent() {
+		return xid == wire.XidEvent
 	}
-	return p.zxid >= last && bytes.Equal(frame[bodyAt+4:len(frame)-statSize], c.value)
+	last := p.zxid
+	p.zxid = binary.BigEndian.Uint64(frame[zxidAt:])
+	if xid != int32(p.due+1) || p.zxid < last || f.write && p.zxid == last {
+		return false
+	}
+	return !f.stat || int(binary.BigEndian.Uint32(rest[dataLengthIn:])) == f.dataLength &&
+		(!f.write || binary.BigEndian.Uint64(rest[mzxidIn:]) == p.zxid)
+}
+
+// open leaves the connection without deadlines, which would cost time: its load notices a server that stalls.
+func (p *pipe) open(addr string) (err error) {
+	if p.conn, err = connect(addr); err != nil {
+		return err
+	}
+	return p.conn.SetDeadline(time.Time{})
 }

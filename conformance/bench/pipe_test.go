@@ -2,27 +2,32 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
-	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
 func stat(mzxid int64, length int) wire.Raw {
 	return wire.Append(nil, int64(1), mzxid, int64(0), int64(0), 0, 0, 0, int64(0), length, 0, int64(1))
 }
 
-func readThenWrite() *pipe {
-	return &pipe{script: newScript([]call{{"/a", []byte("abc"), false}, {"/a", []byte("abc"), true}})}
+var small = tree{"/" + parentMark + "/" + znodeMark, 10}
+
+// expecting makes a pipe whose requests are the forms in turn, all for one znode.
+func expecting(forms ...*form) *pipe {
+	return &pipe{total: math.MaxInt32, plan: func(_, i int) (*form, int) { return forms[i%len(forms)], 0x1a2b }}
 }
 
 func TestOnlyRightRepliesCount(t *testing.T) {
-	read, write := wire.Frame(0, int64(5), 0, "abc", stat(4, 3)), wire.Frame(1, int64(6), 0, stat(6, 3))
+	const path, value = "/00001/00001a2b", "00001a2bab"
+	get, set := small.get(false), small.set()
+	read, write := wire.Frame(1, int64(5), 0, value, stat(4, 10)), wire.Frame(2, int64(6), 0, stat(6, 10))
 	both := slices.Concat(read, write)
 	for cut := range len(both) {
-		p := readThenWrite()
+		p := expecting(get, set)
 		n, rest, err := p.consume(both[:cut])
 		harness.Check(t, err)
 		more, rest, err := p.consume(slices.Concat(rest, both[cut:]))
@@ -30,47 +35,53 @@ func TestOnlyRightRepliesCount(t *testing.T) {
 			t.Fatalf("cut at %d: %d replies, %d bytes left, error %v", cut, n+more, len(rest), err)
 		}
 	}
-	for name, replies := range map[string][][]byte{
-		"an error":           {wire.Frame(0, int64(5), int32(wire.NoNode))},
-		"another xid":        {wire.Frame(1, int64(5), 0, "abc", stat(4, 3))},
-		"other data":         {wire.Frame(0, int64(5), 0, "abd", stat(4, 3))},
-		"no new zxid":        {read, wire.Frame(1, int64(5), 0, stat(5, 3))},
-		"a write not shown":  {read, wire.Frame(1, int64(6), 0, stat(4, 3))},
-		"going back in time": {read, write, read},
+
+	multi := func(lastResult int) []byte {
+		return wire.Frame(1, int64(5), 0, 1, false, 0, path+"-lock", 5, false, 0, stat(5, 10), 2, false, lastResult, -1, true, -1)
+	}
+	event := func(kind wire.EventType) []byte { return wire.Frame(-1, int64(5), 0, int32(kind), 3, path) }
+	for name, c := range map[string]struct {
+		form         *form
+		right, wrong []byte
+	}{
+		"an error":             {get, read, wire.Frame(1, int64(5), int32(wire.NoNode))},
+		"a refused delete":     {small.delete(), wire.Frame(1, int64(5), 0), wire.Frame(1, int64(5), int32(wire.NoNode))},
+		"another xid":          {get, read, wire.Frame(2, int64(5), 0, value, stat(4, 10))},
+		"another znode's data": {get, read, wire.Frame(1, int64(5), 0, "00001a2cab", stat(4, 10))},
+		"another length":       {get, read, wire.Frame(1, int64(5), 0, value, stat(4, 9))},
+		"going back in time":   {get, read, wire.Frame(1, int64(3), 0, value, stat(3, 10))},
+		"no new zxid":          {set, wire.Frame(1, int64(5), 0, stat(5, 10)), wire.Frame(1, int64(4), 0, stat(4, 10))},
+		"a write not shown":    {set, wire.Frame(1, int64(5), 0, stat(5, 10)), wire.Frame(1, int64(5), 0, stat(4, 10))},
+		"another path":         {small.create(0), wire.Frame(1, int64(5), 0, path), wire.Frame(1, int64(5), 0, "/00000/00001a2b")},
+		"a failed item":        {small.multi(), multi(0), multi(int(wire.NoNode))},
+		"another event":        {small.changed(), event(wire.DataChanged), event(wire.Deleted)},
 	} {
-		if n, _, err := readThenWrite().consume(slices.Concat(replies...)); err == nil || n != len(replies)-1 {
-			t.Errorf("%s: %d replies count, error %v", name, n, err)
+		for want, reply := range [][]byte{c.wrong, c.right} {
+			p := expecting(c.form)
+			p.zxid = 4
+			if n, _, err := p.consume(reply); n != want || (err == nil) != (want == 1) {
+				t.Errorf("%s: %d replies count, not %d; error %v", name, n, want, err)
+			}
 		}
 	}
 
-	p := readThenWrite()
-	if n := testing.AllocsPerRun(100, func() { p.zxid = 0; _, _, _ = p.consume(both) }); n != 0 {
+	p := expecting(get, set)
+	if n := testing.AllocsPerRun(100, func() { p.zxid, p.due = 0, 0; _, _, _ = p.consume(both) }); n != 0 {
 		t.Errorf("checking two replies allocates %v times", n)
 	}
 }
 
-func TestCountedWritesReachedTheServer(t *testing.T) {
-	addr := servertest.Start(t).Addr()
-	w := workload{conns: 1, inFlight: 64, reads: 1, writes: 1, nodes: 1, size: 100}
-	harness.Check(t, w.populate(addr))
-	l, err := w.start([]string{addr})
-	harness.Check(t, err)
-	defer l.stop()
-	harness.Check(t, harness.Poll(func() error {
-		harness.Check(t, l.wait(0))
-		if n := l.answered(); n < 2500 { // Twice round the script.
-			return fmt.Errorf("only %d replies", n)
+func TestTemplatesTakeAnyZnode(t *testing.T) {
+	for i := range 1000 {
+		znode := scatter(0, i, math.MaxInt32)
+		digits := fmt.Sprintf("%08x", znode)
+		path := "/" + digits[:5] + "/" + digits
+		want := wire.SetData(path, []byte(digits+"ab")).Frame(0)
+		if got := small.set().request.append(nil, znode); !slices.Equal(got, want) {
+			t.Fatalf("znode %s gives %q, not %q", digits, got, want)
 		}
-		return nil
-	}))
-	l.stop()
-
-	conn, _, err := wire.Connect(addr, wire.Hello{Timeout: sessionTimeout})
-	harness.Check(t, err)
-	defer conn.Close()
-	replies, err := conn.Do(wire.Exists(nodePath(0), false))
-	harness.Check(t, err)
-	if uncounted := int64(replies[0].Stat.Version) - l.answered()/2; uncounted < 0 || uncounted > int64(w.inFlight) {
-		t.Errorf("%d replies were counted, half to writes, and the version is %d", l.answered(), replies[0].Stat.Version)
+	}
+	if len(large.path) != 70 {
+		t.Errorf("the large tree's paths have %d bytes", len(large.path))
 	}
 }

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+const (
+	// releaseLimit is how long memory may take to go back to the system.
+	releaseLimit = time.Minute
+	// memoryLimit is for largeZnodes. It is about three times their bare data.
+	memoryLimit = 512 << 20
+)
+
+// settle starts the servers and lets them come to rest.
+func (c *cluster) settle() (usage, error) {
+	if err := c.serve(); err != nil {
+		return usage{}, err
+	}
+	time.Sleep(time.Second)
+	return c.usage()
+}
+
+func measureEmptyMemory(c *cluster) ([]figure, error) {
+	u, err := c.settle()
+	return []figure{mebibytes("resident memory, empty", u.resident)}, err
+}
+
+func measureLargeMemory(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.serve(); err != nil {
+		return nil, err
+	}
+	k, err := c.meter("", func() error { return c.grow(large, n) })
+	if err != nil {
+		return nil, err
+	}
+	counted := k.after.resident
+	if c.kind != harness.ZabKeeper {
+		counted, err = liveHeap(c.servers[0].Pid())
+	}
+	return []figure{
+		mebibytes(sprintf("just after creating %d znodes: Apache's live heap, ZabKeeper's resident memory", n), counted),
+		mebibytes("resident memory of both then", k.after.resident),
+		mebibytes("peak resident memory until then", k.after.peak),
+	}, errors.Join(err, holds(c.addrs()[0], n))
+}
+
+// measureDelete waits, with the server idle, until three quarters of the memory that a tree took have gone back.
+func measureDelete(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	empty, err := c.settle()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	k, err := c.meter("", func() error { return sweep(large.delete(), n).complete(c.addrs()) })
+	if err != nil {
+		return nil, err
+	}
+	now, began := k.after, time.Now()
+	waited, limit := time.Duration(0), releaseLimit/time.Duration(c.shrink)
+	target := empty.resident + (k.before.resident-empty.resident)/4
+	for ; now.resident > target && waited < limit; waited = time.Since(began) {
+		time.Sleep(100 * time.Millisecond)
+		if now, err = c.usage(); err != nil {
+			return nil, err
+		}
+	}
+	fall := figure{name: "from the last delete until three quarters of the tree's memory are back", value: waited.Seconds(), unit: " s"}
+	if now.resident > target {
+		fall.value, fall.text = math.Inf(1), fmt.Sprint("not within ", limit)
+	}
+	return []figure{
+		fall,
+		mebibytes("resident memory, empty", empty.resident),
+		mebibytes(sprintf("before deleting %d znodes", n), k.before.resident),
+		mebibytes("just after", k.after.resident),
+		mebibytes("at the end of the wait", now.resident),
+	}, nil
+}
+
+// limit leaves a trial enough for the server itself.
+func (c *cluster) limit() int { return max(c.shrunk(memoryLimit), 128<<20) }
+
+func measureInCgroup(c *cluster) (figures []figure, err error) {
+	const name = "in a cgroup"
+	if c.cgroup == "" {
+		return []figure{remark("peak resident memory "+name, "not measured: needs -cgroup")}, nil
+	}
+	dir, err := os.MkdirTemp(c.cgroup, "bench")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, c.reset(), os.Remove(dir)) }()
+	if err := limitCgroup(dir, c.limit()); err != nil {
+		return nil, err
+	}
+	return c.withinLimit(name, joining(dir)...)
+}
+
+// limitCgroup knows both versions of cgroups.
+func limitCgroup(dir string, bytes int) error {
+	for _, name := range []string{"memory.max", "memory.limit_in_bytes"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return os.WriteFile(filepath.Join(dir, name), []byte(strconv.Itoa(bytes)), 0)
+		}
+	}
+	return fmt.Errorf("%s is no cgroup with the memory controller", dir)
+}
+
+// joining is the wrapper that runs a command in a cgroup.
+func joining(dir string) []string {
+	return []string{"sh", "-c", `echo $$ >"$0" && exec "$@"`, filepath.Join(dir, "cgroup.procs")}
+}
+
+// measureWithGoLimit gives the collector the limit that the server derives from a cgroup's. Nothing enforces it.
+func measureWithGoLimit(c *cluster) ([]figure, error) {
+	return c.withinLimit("with GOMEMLIMIT at 90% and no cgroup", "env", fmt.Sprint("GOMEMLIMIT=", c.limit()/10*9))
+}
+
+// withinLimit creates the large tree and overwrites it at full speed, with the snapshots that this brings.
+func (c *cluster) withinLimit(how string, wrapper ...string) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if _, err := c.start(c.servers, wrapper...); err != nil {
+		return nil, err
+	}
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	k, err := c.meter("", func() error { return sweep(large.set(), n).complete(c.addrs()) })
+	return []figure{
+		{name: sprintf("peak resident memory, of a limit of %d MiB, %s", c.limit()>>20, how), value: 100 * float64(k.after.peak) / float64(c.limit()), unit: "%"},
+		k.rate(sprintf("setData of each of %d znodes meanwhile", n), n),
+	}, err
+}

@@ -1,0 +1,84 @@
+package main
+
+// The sizes that -shrink divides. In a group that grows, they are multiplied by ten for the second side.
+const (
+	largeZnodes    = 1_000_000
+	steadyZnodes   = 500_000
+	watcherCount   = 1000
+	sessionCount   = 5000
+	childCount     = 100_000
+	watchCount     = 200_000
+	ephemeralCount = 100_000
+)
+
+var (
+	reading  = mix{conns: 16, inFlight: 64, reads: 1}
+	writing  = mix{conns: 16, inFlight: 64, writes: 1}
+	mostly   = mix{conns: 16, inFlight: 64, reads: 9, writes: 1}
+	lockstep = mix{conns: 64, inFlight: 1, reads: 2, writes: 1}
+)
+
+func comparison() []group {
+	ahead := times(1)
+	return []group{
+		{versus, 1, []row{
+			newRow("empty/start", measureEmptyStart, times(10)),
+			newRow("empty/memory", measureEmptyMemory, times(3)),
+			newRow("empty/sessions", measureSessionMemory, under(9)),
+		}},
+		{versus, 1, []row{
+			newRow("one/getData", reading.on(hot, hotZnodes), times(12)),
+			newRow("one/setData", writing.on(hot, hotZnodes), times(4)),
+			newRow("one/mixed", mostly.on(hot, hotZnodes), times(5)),
+			newRow("one/lockstep", lockstep.on(hot, hotZnodes), times(1.3)),
+			newRow("one/latency", measureLoneWriter, times(1.25)),
+			newRow("one/watchers", measureFanOut, times(1.2)),
+			newRow("one/createDelete", measureCreateDelete, ahead),
+			newRow("one/multi", measureMulti, ahead),
+			newRow("one/getChildren", measureGetChildren, ahead),
+			newRow("one/get10kB", reading.on(bulky, hotZnodes), ahead),
+			newRow("one/set10kB", writing.on(bulky, hotZnodes), ahead),
+		}},
+		{versus, 1, []row{newRow("steady/snapshot", measureSteady, times(2), times(3))}},
+		{versus, 1, []row{
+			newRow("million/memory", measureLargeMemory, times(1.3)),
+			newRow("million/getData", reading.on(large, largeZnodes), ahead),
+			newRow("million/setData", writing.on(large, largeZnodes), ahead),
+			newRow("million/mixed", mostly.on(large, largeZnodes), ahead),
+			newRow("million/lockstep", lockstep.on(large, largeZnodes), ahead),
+			newRow("million/start", measureLargeStart, times(4)),
+		}},
+		{versus, 3, []row{
+			newRow("three/getData", reading.on(hot, hotZnodes), times(12)),
+			newRow("three/setData", writing.on(hot, hotZnodes), times(4)),
+			newRow("three/mixed", mostly.on(hot, hotZnodes), times(4)),
+			newRow("three/lockstep", lockstep.on(hot, hotZnodes), times(1.5)),
+			newRow("three/failoverKill", sigkill.measure, times(5)),
+			newRow("three/failoverTerm", sigterm.measure, times(10)),
+		}},
+	}
+}
+
+func scaling() []group {
+	// About level: an item may cost half as much again at ten times the size.
+	level := growth(1.5)
+	return []group{
+		{tenfold, 1, []row{
+			newRow("znodes/create", measureCreate, level, level),
+			newRow("znodes/get", measureGet, level),
+			newRow("znodes/snapshot", measureSnapshot, level),
+			newRow("znodes/restart", measureRestart, level, level),
+			newRow("znodes/catchUp", measureCatchUp, level),
+		}},
+		{tenfold, 1, []row{newRow("children", measureChildren, level, level, level, level, level)}},
+		{tenfold, 1, []row{newRow("watches", measureWatches, level, level, level)}},
+		{tenfold, 1, []row{newRow("sessions", measureSessions, level, level, level)}},
+		{versus, 1, []row{newRow("ephemerals", measureClose, times(10), times(10))}},
+		{alone, 1, []row{newRow("delete", measureDelete, under(releaseLimit.Seconds()))}},
+		{alone, 1, []row{
+			newRow("limit/cgroup", measureInCgroup, under(100)),
+			newRow("limit/GOMEMLIMIT", measureWithGoLimit, under(100)),
+		}},
+		{alone, 1, []row{newRow("mutex", measureContention, under(1), under(1), under(1))}},
+	}
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// logTail is the txns that a restart replays: half of what a log holds at least before the next snapshot.
+const logTail = 25_000
+
+// restart times from the launch after a kill -9 to the first answer.
+func (c *cluster) restart() (time.Duration, error) {
+	c.kill()
+	took, err := c.start(c.servers)
+	if err != nil {
+		return 0, err
+	}
+	return took, c.saveProfiles("")
+}
+
+func measureEmptyStart(c *cluster) ([]figure, error) {
+	// The first start makes the files and fills the page cache.
+	if err := c.serve(); err != nil {
+		return nil, err
+	}
+	var times []time.Duration
+	for range c.shrunk(5) {
+		took, err := c.restart()
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, took)
+	}
+	return []figure{millis(fmt.Sprint("start to first answer after kill -9, empty: median of ", len(times)), median(times))}, nil
+}
+
+// restartLarge gives every start the same work: a complete snapshot, and a log of logTail txns.
+func (c *cluster) restartLarge(n int) (time.Duration, error) {
+	if err := c.grow(large, n); err != nil {
+		return 0, err
+	}
+	if _, err := c.snapshot(); err != nil {
+		return 0, err
+	}
+	if err := c.write(logTail); err != nil {
+		return 0, err
+	}
+	took, err := c.restart()
+	if err != nil {
+		return 0, err
+	}
+	return took, holds(c.addrs()[0], n)
+}
+
+func measureLargeStart(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	var times []time.Duration
+	for range c.shrunk(3) {
+		took, err := c.restartLarge(n)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, took)
+	}
+	return []figure{millis(sprintf("start to first answer after kill -9, %d znodes: median of %d", n, len(times)), median(times))}, nil
+}
+
+func measureRestart(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	took, err := c.restartLarge(n)
+	if err != nil {
+		return nil, err
+	}
+	u, err := c.usage()
+	return []figure{
+		microsEach("start to first answer after kill -9, per znode", took, n),
+		bytesEach("resident memory then, per znode", u.resident, n),
+	}, err
+}
+
+// measureCatchUp starts two members of three from a snapshot of the tree, and times the third from nothing to its first answer.
+func measureCatchUp(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	if _, err := c.snapshot(); err != nil {
+		return nil, err
+	}
+	c.kill()
+	files, err := c.snapshotFiles()
+	if err != nil {
+		return nil, err
+	}
+	snapshot := files[len(files)-1]
+
+	// A catch-up must fit into initLimit, which has to grow with the tree.
+	three, err := newCluster(c.options, 3, "initLimit=150")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = three.close() }()
+	three.side, three.row = c.side, c.row
+	for _, s := range three.servers[:2] {
+		if err := os.Mkdir(filesOf(s), 0o755); err != nil {
+			return nil, err
+		}
+		if err := os.Link(snapshot, filepath.Join(filesOf(s), filepath.Base(snapshot))); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := three.start(three.servers[:2]); err != nil {
+		return nil, err
+	}
+	var took time.Duration
+	if _, err := three.meter("", func() (err error) {
+		took, err = three.start(three.servers[2:])
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return []figure{microsEach("an empty follower's start to first answer, per znode", took, n)}, holds(three.addrs()[2], n)
+}

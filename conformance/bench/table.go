@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+const perSecond = "/s"
+
+// A figure is one measured number. Less is better, unless it is a rate.
+type figure struct {
+	name  string
+	value float64
+	unit  string
+	cpu   float64 // The servers' microseconds for an operation, or 0.
+	text  string  // Is shown in place of the value. Without a unit, nothing is judged.
+}
+
+func millis(name string, d time.Duration) figure {
+	return figure{name: name, value: d.Seconds() * 1e3, unit: " ms"}
+}
+
+func mebibytes(name string, bytes int) figure {
+	return figure{name: name, value: float64(bytes) / (1 << 20), unit: " MiB"}
+}
+
+func microsEach(name string, d time.Duration, items int) figure {
+	return figure{name: name, value: d.Seconds() * 1e6 / float64(items), unit: " µs"}
+}
+
+func bytesEach(name string, bytes, items int) figure {
+	return figure{name: name, value: float64(bytes) / float64(items), unit: " B"}
+}
+
+func remark(name, format string, args ...any) figure {
+	return figure{name: name, text: sprintf(format, args...)}
+}
+
+// sprintf groups digits in threes.
+func sprintf(format string, args ...any) string {
+	return message.NewPrinter(language.English).Sprintf(format, args...)
+}
+
+// number shows at least three digits.
+func number(v float64) string {
+	switch size := math.Abs(v); {
+	case size >= 100 || size == 0:
+		return sprintf("%.0f", v)
+	case size >= 10:
+		return sprintf("%.1f", v)
+	case size >= 1:
+		return sprintf("%.2f", v)
+	default:
+		return sprintf("%.3f", v)
+	}
+}
+
+func (f figure) String() string {
+	switch {
+	case f.unit == "" || f.text != "":
+		return f.text
+	case f.cpu > 0:
+		return fmt.Sprintf("%s%s (%s µs CPU)", number(f.value), f.unit, number(f.cpu))
+	default:
+		return number(f.value) + f.unit
+	}
+}
+
+// A goal has one of its fields set, or none.
+type goal struct {
+	times  float64 // The least by which ZabKeeper is better than Apache.
+	growth float64 // The most by which an item's cost grows with the size.
+	under  float64 // A bound on ZabKeeper's own figure.
+}
+
+func times(n float64) goal  { return goal{times: n} }
+func growth(n float64) goal { return goal{growth: n} }
+func under(n float64) goal  { return goal{under: n} }
+
+// judge words the goal, and says yes or no if there is enough to go by. A ratio of 0 is unknown.
+func (g goal) judge(own figure, ratio float64) (wording, verdict string) {
+	var met bool
+	known := ratio > 0
+	switch {
+	case g.times == 1:
+		wording, met = "ahead", ratio > 1
+	case g.times > 0:
+		wording, met = fmt.Sprint(g.times, " times"), ratio >= g.times
+	case g.growth > 0:
+		wording, met = fmt.Sprint("at most ", g.growth), ratio <= g.growth
+	case g.under > 0 && own.unit != "":
+		wording, met, known = fmt.Sprint("under ", g.under, own.unit), own.value < g.under, true
+	default:
+		return "", ""
+	}
+	switch {
+	case !known:
+		return wording, ""
+	case met:
+		return wording, "yes"
+	default:
+		return wording, "**no**"
+	}
+}
+
+// table prints Markdown, with a new heading whenever the layout changes.
+type table struct {
+	out         io.Writer
+	layout      layout
+	met, judged int
+}
+
+func (t *table) line(cells ...string) { fmt.Fprintf(t.out, "| %s |\n", strings.Join(cells, " | ")) }
+
+func (t *table) print(g group, results []result) {
+	columns := map[layout][]string{
+		versus:  {"Row", "Figure", "Apache", "ZabKeeper", "Times better", "Reach", "Met"},
+		tenfold: {"Row", "Figure", "1x", "10x", "Growth", "Reach", "Met"},
+		alone:   {"Row", "Figure", "ZabKeeper", "Reach", "Met"},
+	}[g.layout]
+	if t.layout != g.layout {
+		t.layout = g.layout
+		fmt.Fprintln(t.out)
+		t.line(columns...)
+		fmt.Fprintln(t.out, strings.Repeat("|---", len(columns))+"|")
+	}
+	for i, r := range g.rows {
+		left, right := results[i].sides[0], results[i].sides[1]
+		for n := range max(len(left), len(right)) {
+			t.figure(r.name, at(left, n), at(right, n), at(r.goals, n))
+		}
+		if results[i].failed {
+			t.judged++
+			cells := make([]string, len(columns))
+			cells[0], cells[1], cells[len(cells)-1] = r.name, "Failed: see the error at the end", "**no**"
+			t.line(cells...)
+		}
+	}
+}
+
+func (t *table) figure(row string, left, right figure, g goal) {
+	cells := []string{row, cmp.Or(right.name, left.name), left.String()}
+	own, ratio := left, 0.0
+	if t.layout != alone {
+		shown := ""
+		if own = right; left.value > 0 && right.value > 0 {
+			if ratio = right.value / left.value; t.layout == versus && right.unit != perSecond {
+				ratio = 1 / ratio
+			}
+			shown = sprintf("%.2f", ratio)
+		}
+		cells = append(cells, right.String(), shown)
+	}
+	wording, verdict := g.judge(own, ratio)
+	if verdict != "" {
+		t.judged++
+	}
+	if verdict == "yes" {
+		t.met++
+	}
+	t.line(append(cells, wording, verdict)...)
+}
+
+// at gives the zero value past the end.
+func at[T any](list []T, i int) (item T) {
+	if i < len(list) {
+		return list[i]
+	}
+	return item
+}

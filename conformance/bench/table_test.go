@@ -1,0 +1,46 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestGoalsAreJudged(t *testing.T) {
+	rate := func(v float64) []figure { return []figure{{name: "f", value: v, unit: perSecond, cpu: 2}} }
+	wait := func(v float64) []figure { return []figure{{name: "f", value: v, unit: " ms"}} }
+	for want, c := range map[string]struct {
+		layout      layout
+		goal        goal
+		left, right []figure
+	}{
+		"1,000/s (2.00 µs CPU) | 4,000/s (2.00 µs CPU) | 4.00 | 4 times | yes": {versus, times(4), rate(1000), rate(4000)},
+		"0.25 | ahead | **no**":                    {versus, times(1), rate(4000), rate(1000)},
+		"8.00 ms | 2.00 ms | 4.00 | 3 times | yes": {versus, times(3), wait(8), wait(2)},
+		"0.25 | 3 times | **no**":                  {versus, times(3), wait(2), wait(8)},
+		" | 2.00 ms |  | 3 times | ":               {versus, times(3), nil, wait(2)},
+		"under 9 ms | **no**":                      {versus, under(9), wait(1), wait(9)},
+		"2.00 | at most 1.5 | **no**":              {tenfold, growth(1.5), wait(1), wait(2)},
+		"1.20 | at most 1.5 | yes":                 {tenfold, growth(1.5), wait(5), wait(6)},
+		"1.00 ms | under 9 ms | yes":               {alone, under(9), wait(1), nil},
+		"not measured |  | ":                       {alone, under(9), []figure{remark("f", "not measured")}, nil},
+	} {
+		var out strings.Builder
+		(&table{out: &out}).print(group{c.layout, 1, []row{newRow("r", nil, c.goal)}}, []result{{sides: [2][]figure{c.left, c.right}}})
+		if !strings.HasSuffix(out.String(), want+" |\n") {
+			t.Errorf("want a row that ends in %q:%s", want, &out)
+		}
+	}
+}
+
+func TestQuantiles(t *testing.T) {
+	var times []time.Duration
+	for i := range 2000 {
+		times = append(times, time.Duration(2000-i))
+	}
+	for thousandths, want := range map[int]time.Duration{500: 1000, 990: 1980, 999: 1998, 1000: 2000} {
+		if got := quantile(times, thousandths); got != want {
+			t.Errorf("%d thousandths: %d, not %d", thousandths, got, want)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+// A tree is numbered znodes. Each always holds the same value, which begins with its number, so any read can be checked.
+type tree struct {
+	path      string
+	valueSize int
+}
+
+// hotZnodes is the size of the trees that -shrink leaves alone.
+const hotZnodes = 256
+
+var (
+	hot   = tree{"/hot/node-" + znodeMark, 100}
+	bulky = tree{"/bulky/node-" + znodeMark, 10_000}
+	flat  = tree{"/flat/node-" + znodeMark, 100}
+	// A path is 70 bytes. Most of it is the last name, which no server can share between znodes.
+	large = tree{"/large/application-" + parentMark + "/instance-" + znodeMark + "-of-a-service-in-some-region", 100}
+)
+
+func (t tree) root() string { return "/" + strings.Split(t.path, "/")[1] }
+
+func (t tree) value() []byte {
+	return []byte(znodeMark + strings.Repeat("abcdefghijklmnopqrstuvwxyz", t.valueSize/26+1))[:t.valueSize]
+}
+
+func (t tree) get(watch bool) *form {
+	return newForm(wire.GetData(t.path, watch), t.value()).withStat(t.valueSize)
+}
+
+func (t tree) set() *form { return newForm(wire.SetData(t.path, t.value())).withStat(t.valueSize) }
+
+// setZnode is set for one znode, outside a pipe.
+func (t tree) setZnode(znode int) wire.Request {
+	return wire.SetData(fill(t.path, znode), []byte(fill(string(t.value()), znode)))
+}
+
+func (t tree) create(flags int) *form { return newForm(wire.Create(t.path, t.value(), flags), t.path) }
+
+func (t tree) delete() *form { return newForm(wire.Delete(t.path)) }
+
+// changed is the event of a watch that get has set.
+func (t tree) changed() *form {
+	const connected = 3
+	return &form{head: newTemplate(wire.Append(nil, int32(wire.DataChanged), connected, t.path))}
+}
+
+// multi creates a sibling of the znode, writes the znode, and deletes the sibling.
+func (t tree) multi() *form {
+	sibling := t.path + "-lock"
+	req := wire.Multi(wire.Create(sibling, t.value(), wire.Persistent), wire.SetData(t.path, t.value()), wire.Delete(sibling))
+	return newForm(req, int32(wire.OpCreate), false, 0, sibling, int32(wire.OpSetData), false, 0).
+		withStat(t.valueSize, int32(wire.OpDelete), false, 0, -1, true, -1)
+}
+
+// listing is getChildren of a flat tree's root. A server may choose the order, so that is taken from one checked reply.
+func (t tree) listing(addr string, n int) (*form, error) {
+	req := wire.Req(wire.OpGetChildren, t.root(), false)
+	replies, err := perform(addr, req)
+	if err != nil {
+		return nil, err
+	}
+	names := replies[0].Names
+	if len(names) != n {
+		return nil, fmt.Errorf("%s has %d children, not %d", t.root(), len(names), n)
+	}
+	for i, name := range slices.Sorted(slices.Values(names)) {
+		if want := fill(path.Base(t.path), i); name != want {
+			return nil, fmt.Errorf("%s has the child %s in place of %s", t.root(), name, want)
+		}
+	}
+	return newForm(req, names), nil
+}
+
+// makeParents creates all that lies above the first n znodes.
+func (t tree) makeParents(addr string, n int) error {
+	reqs := []wire.Request{wire.Create(t.root(), nil, wire.Persistent)}
+	for znode := 0; znode < n && strings.Contains(t.path, parentMark); znode += perParent {
+		reqs = append(reqs, wire.Create(fill(path.Dir(t.path), znode), nil, wire.Persistent))
+	}
+	_, err := perform(addr, reqs...)
+	return err
+}
+
+// grow starts the servers and creates the tree with n znodes, unless an earlier row has.
+func (c *cluster) grow(t tree, n int) error {
+	if err := c.serve(); err != nil {
+		return err
+	}
+	if _, ok := c.znodes[t]; ok {
+		return nil
+	}
+	c.znodes[t] = n
+	if err := t.makeParents(c.addrs()[0], n); err != nil {
+		return err
+	}
+	if err := sweep(t.create(wire.Persistent), n).complete(c.addrs()[:1]); err != nil {
+		return err
+	}
+	return c.synchronize()
+}
+
+// synchronize returns when every server has applied all that was written: opening a session is a write.
+func (c *cluster) synchronize() error {
+	for _, addr := range c.addrs() {
+		if _, err := perform(addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holds checks that a server has n znodes of the large tree, and the last one's data.
+func holds(addr string, n int) error {
+	replies, err := perform(addr, wire.Req(wire.OpGetAllChildrenNumber, large.root()), wire.GetData(fill(large.path, n-1), false))
+	if err != nil {
+		return err
+	}
+	if want := n + (n+perParent-1)/perParent; int(replies[0].Number) != want || string(replies[1].Data) != fill(string(large.value()), n-1) {
+		return fmt.Errorf("of %d znodes the server has %d, and the last is %v", want, replies[0].Number, replies[1])
+	}
+	return nil
+}

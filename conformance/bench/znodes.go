@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+)
+
+func measureCreate(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.serve(); err != nil {
+		return nil, err
+	}
+	k, err := c.meter("", func() error { return c.purging(func() error { return c.grow(large, n) }) })
+	if err != nil {
+		return nil, err
+	}
+	return []figure{
+		k.timeEach("creating a znode", n),
+		bytesEach("resident memory just after, per znode", k.grown(), n),
+		remark("znodes", "%d", n),
+	}, holds(c.addrs()[0], n)
+}
+
+func measureGet(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	// The snapshot that the creates have left running would take a core.
+	if _, err := c.snapshot(); err != nil {
+		return nil, err
+	}
+	ops, k, err := c.sustain(reading.over(large, n))
+	return []figure{k.timeEach("getData of any znode", ops)}, err
+}
+
+func measureSnapshot(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	var snapshot span
+	_, err := c.meter("", func() (err error) {
+		snapshot, err = c.snapshot()
+		return err
+	})
+	return []figure{microsEach("an idle server's snapshot, per znode", snapshot.length(), n)}, err
+}
+
+// measureChildren takes the children of one parent through their life.
+func measureChildren(c *cluster) ([]figure, error) {
+	n := c.sized(childCount)
+	if err := c.serve(); err != nil {
+		return nil, err
+	}
+	creating, err := c.meter("create", func() error { return c.grow(flat, n) })
+	if err != nil {
+		return nil, err
+	}
+	gets, getting, err := c.sustain(reading.over(flat, n))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := flat.listing(c.addrs()[0], n); err != nil {
+		return nil, err
+	}
+	const listings = 10
+	listing, err := c.meter("list", func() error { return c.list(listings, n) })
+	if err != nil {
+		return nil, err
+	}
+	deleting, err := c.meter("delete", func() error { return sweep(flat.delete(), n).complete(c.addrs()) })
+	return []figure{
+		creating.timeEach("creating a child", n),
+		getting.timeEach("getData of any child", gets),
+		listing.timeEach("getChildren, per child", listings*n),
+		deleting.timeEach("deleting a child", n),
+		bytesEach("resident memory per child", creating.grown(), n),
+		remark("children", "%d", n),
+	}, err
+}
+
+// list reads so many listings of the flat tree. Decoding them would take longer than the server does, so only their size is checked.
+func (c *cluster) list(times, children int) error {
+	conn, err := connect(c.addrs()[0])
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	want := bodyAt + children*(4+len(path.Base(flat.path)))
+	for range times {
+		if err := conn.Send(wire.Req(wire.OpGetChildren, flat.root(), false)); err != nil {
+			return err
+		}
+		if reply, err := conn.RecvFrame(); err != nil || len(reply) != want {
+			return errors.Join(err, fmt.Errorf("a listing has %d bytes, not %d", len(reply), want))
+		}
+	}
+	return nil
+}
