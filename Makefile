@@ -22,7 +22,7 @@ CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist run ensemble test lint tools conformance soak sim mutants bench fuzz vuln
+.PHONY: build dist run ensemble test lint tools conformance soak sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -73,8 +73,12 @@ sim:
 mutants:
 	go run ./conformance/mutants $(MUTANTS)
 
+# BENCHFLAGS=-h lists the flags of both.
 bench: build $(JARS)
 	go run ./conformance/bench $(BENCHFLAGS)
+
+scale: build $(JARS)
+	go run ./conformance/bench -scale $(BENCHFLAGS)
 
 # go test fuzzes one target of one package at a time.
 fuzz:
