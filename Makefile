@@ -18,11 +18,12 @@ RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
 JARS := .cache/jars/fetched
 VENV := .cache/venv/fetched
 CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
+APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/solr/fetched
 
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist run ensemble test lint tools conformance soak sim mutants bench scale fuzz vuln
+.PHONY: build dist run ensemble test lint tools conformance apps soak sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -44,10 +45,10 @@ test:
 	else race=; echo "No C compiler, so the tests run without the race detector."; fi; \
 	set -x; go test $$race ./...
 
-# No file is excluded by the conformance tag, so one pass with it covers everything.
+# No file is excluded by a tag, so one pass with both covers everything.
 lint: $(GOLANGCI_LINT) $(RUFF)
 	$(call need,shellcheck,shellcheck)
-	go vet -tags conformance ./...
+	go vet -tags conformance,apps ./...
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	$(GOLANGCI_LINT) run
 	git ls-files -z --cached --others --exclude-standard .ci/run '*.sh' | xargs -0 shellcheck
@@ -60,6 +61,10 @@ tools: $(JARS) $(VENV) $(CLIENTS)
 conformance: build tools $(NFPM)
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
+
+# Kafka, Solr and BookKeeper, each through a failover.
+apps: build $(JARS) $(APPS)
+	go test -tags apps ./conformance/apps -count=1 -timeout 30m -v $(TESTFLAGS)
 
 # Real processes under faults. SOAKSEED=0 takes a random seed.
 soak: build $(JARS)

@@ -1,0 +1,130 @@
+//go:build apps
+
+package apps
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+var subjectFlag = flag.String("subject", string(harness.ZabKeeper), "the kind of server under test")
+
+func subject() harness.Kind { return harness.Kind(*subjectFlag) }
+
+// ensemble is three servers, and a session to see what an application keeps there.
+type ensemble struct {
+	harness.Ensemble
+	conn *zk.Conn
+	// registry is the znode under which each of the application's nodes has an ephemeral.
+	registry string
+}
+
+func serve(t *testing.T, kind harness.Kind, registry string) ensemble {
+	e := harness.ServeEnsemble(t, harness.Config{}, kind, kind, kind)
+	conn, _, err := zk.Connect(strings.Split(e.ConnectString(), ","), 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	harness.Check(t, err)
+	t.Cleanup(conn.Close)
+	return ensemble{e, conn, registry}
+}
+
+// registered waits until exactly n nodes are in the registry, and returns the session of each.
+func (e ensemble) registered(t *testing.T, n int) map[string]int64 {
+	t.Helper()
+	sessions := map[string]int64{}
+	harness.Check(t, harness.Poll(func() error {
+		clear(sessions)
+		names, _, err := e.conn.Children(e.registry)
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.registry, err)
+		}
+		for _, name := range names {
+			_, stat, err := e.conn.Get(e.registry + "/" + name)
+			if err != nil {
+				return err
+			}
+			if stat.EphemeralOwner != 0 {
+				sessions[name] = stat.EphemeralOwner
+			}
+		}
+		if len(sessions) != n {
+			return fmt.Errorf("%s has %v, want %d nodes", e.registry, sessions, n)
+		}
+		return nil
+	}))
+	return sessions
+}
+
+// keepingSessions does something to the ensemble, after which all n nodes must be back with the sessions they had.
+// Applications get over a lost session, so their work alone would not show one.
+func (e ensemble) keepingSessions(t *testing.T, n int, disturb func()) {
+	t.Helper()
+	before := e.registered(t, n)
+	disturb()
+	harness.Check(t, harness.Poll(func() error {
+		var connections string
+		for _, s := range e.Ensemble {
+			if s.Running() {
+				list, err := s.Word("cons")
+				if err != nil {
+					return err
+				}
+				connections += list
+			}
+		}
+		for name, session := range before {
+			if !strings.Contains(connections, fmt.Sprintf("sid=%#x,", uint64(session))) {
+				return fmt.Errorf("%s has not resumed session %#x:\n%s", name, session, connections)
+			}
+		}
+		return nil
+	}))
+	if after := e.registered(t, n); !maps.Equal(after, before) {
+		t.Fatalf("the nodes' sessions were %x and are %x", before, after)
+	}
+}
+
+// withoutLeader kills the leader of an ensemble that has n nodes, and starts it again after some work.
+func (e ensemble) withoutLeader(t *testing.T, n int, work func()) {
+	t.Helper()
+	old := e.leader(t)
+	e.keepingSessions(t, n, func() {
+		old.Kill()
+		e.leader(t)
+	})
+	work()
+	harness.Check(t, old.Start(subject()))
+}
+
+func (e ensemble) leader(t *testing.T) *harness.Server {
+	t.Helper()
+	leader, err := e.Leader()
+	harness.Check(t, err)
+	return leader
+}
+
+// leaderLast is the members in the order of a rolling restart.
+func (e ensemble) leaderLast(t *testing.T) []*harness.Server {
+	leader := e.leader(t)
+	return append(slices.DeleteFunc(slices.Clone(e.Ensemble), func(s *harness.Server) bool { return s == leader }), leader)
+}
+
+// expectNoDigestMismatch fails if a running member has found its tree to differ from its leader's.
+func (e ensemble) expectNoDigestMismatch(t *testing.T) {
+	t.Helper()
+	for i, s := range e.Ensemble {
+		if count, err := s.Monitor("digest_mismatches_count"); err != nil || count != 0 {
+			t.Errorf("server %d: %v digest mismatches, error %v", i+1, count, err)
+		}
+	}
+}
