@@ -85,7 +85,7 @@ func (w *writer) write(acked *atomic.Int64) error {
 		}
 		replies, err := w.try(reqs...)
 		for _, r := range replies {
-			if refused(r) {
+			if r.Refused() {
 				return fmt.Errorf("write %d of %s: %v", len(w.zxids), w.root, r)
 			}
 			w.zxids = append(w.zxids, r.Items[1].Stat.Mzxid)
@@ -152,7 +152,7 @@ func (vs *visitors) come(connect string, killed *atomic.Bool) {
 
 func (v *visitor) acknowledged(req wire.Request) bool {
 	replies, err := v.try(req)
-	return err == nil && !refused(replies[0])
+	return err == nil && !replies[0].Refused()
 }
 
 func (vs *visitors) verify(t *testing.T, connect string, nodes map[string]node) {

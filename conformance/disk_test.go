@@ -96,7 +96,7 @@ func createUntilStopped(t *testing.T, client *session) (acked []wire.Request) {
 		if err != nil {
 			break
 		}
-		if refused(replies[0]) {
+		if replies[0].Refused() {
 			t.Fatalf("create %s: %v", p, replies[0])
 		}
 		acked = append(acked, wire.Exists(p, false))

@@ -157,9 +157,7 @@ type prometheus string
 func startPrometheus(t *testing.T, targets ...string) prometheus {
 	program, err := harness.Debian("prometheus", "prometheus")
 	harness.Check(t, err)
-	port, err := harness.ReservePort()
-	harness.Check(t, err)
-	t.Cleanup(port.Release)
+	port := harness.FreePort(t)
 	dir := t.TempDir()
 	config := filepath.Join(dir, "prometheus.yml")
 	harness.Check(t, os.WriteFile(config, fmt.Appendf(nil,

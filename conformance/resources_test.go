@@ -12,20 +12,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	harness.Check(t, harness.Poll(func() error {
-		if !done() {
-			return fmt.Errorf("waiting for %s", what)
-		}
-		return nil
-	}))
-}
-
 // snapshotUntil writes until the server, with a tiny snapCount, has this many snapshots.
 func snapshotUntil(t *testing.T, s *harness.Server, client *session, snapshots int) {
 	t.Helper()
-	await(t, fmt.Sprint(snapshots, " snapshots"), func() bool {
+	harness.Await(t, fmt.Sprint(snapshots, " snapshots"), func() bool {
 		client.do(t, wire.SetData("/", nil))
 		return len(dataFiles(t, s, "snapshot")) >= snapshots
 	})
@@ -42,7 +32,7 @@ func TestClientsCannotTakeTheDescriptorsThatTheDataNeeds(t *testing.T) {
 		harness.Check(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 	}
-	await(t, "a refusal", func() bool { return strings.Contains(s.Log(), "raise ulimit -n") })
+	harness.Await(t, "a refusal", func() bool { return strings.Contains(s.Log(), "raise ulimit -n") })
 	snapshotUntil(t, s, client, 4)
 }
 
@@ -54,7 +44,7 @@ func TestAutopurgeRunsAtStart(t *testing.T) {
 	snapshotUntil(t, s, client, 6)
 	s.Kill()
 	harness.Check(t, s.Start(subject()))
-	await(t, "three snapshots", func() bool { return len(dataFiles(t, s, "snapshot")) == 3 })
+	harness.Await(t, "three snapshots", func() bool { return len(dataFiles(t, s, "snapshot")) == 3 })
 	s.Kill()
 	harness.Check(t, s.Start(subject()))
 	open(t, s.Addr).do(t, wire.Exists("/kept", false))

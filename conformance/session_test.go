@@ -75,14 +75,12 @@ func (s *session) do(t *testing.T, reqs ...wire.Request) []wire.Reply {
 	replies, err := s.try(reqs...)
 	harness.Check(t, err)
 	for i, r := range replies {
-		if refused(r) {
+		if r.Refused() {
 			t.Fatalf("%v: %v", reqs[i], r)
 		}
 	}
 	return replies
 }
-
-func refused(r wire.Reply) bool { return r.Err != wire.OK || slices.ContainsFunc(r.Items, refused) }
 
 // node is all that a client can learn about a znode.
 type node struct {
@@ -110,7 +108,7 @@ func (s *session) tree(t *testing.T, root string) map[string]node {
 			if children.Err == wire.NoNode {
 				continue
 			}
-			if refused(data) || refused(acl) || refused(children) {
+			if data.Refused() || acl.Refused() || children.Refused() {
 				t.Fatalf("reading %s: %v, %v, %v", p, data, acl, children)
 			}
 			n := node{Stat: *data.Stat, data: "null", acl: fmt.Sprint(acl.ACL)}

@@ -3,8 +3,6 @@
 package conformance
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -51,12 +49,11 @@ type swap struct {
 }
 
 func newSwap(t *testing.T, suffix string) *swap {
-	digest := sha1.Sum([]byte(superUser))
 	return &swap{t: t, suffix: suffix, attic: t.TempDir(), results: map[wire.Code]int{}, server: harness.Prepare(t, harness.Config{
 		Settings: []string{longSessions, smallLogs, "snapCount=300", "extendedTypesEnabled=true", "enforceQuota=true"},
 		Flags: []string{
 			"-Dzookeeper.snapshot.compression.method=" + strings.TrimPrefix(suffix, "."),
-			"-Dzookeeper.DigestAuthenticationProvider.superDigest=super:" + base64.StdEncoding.EncodeToString(digest[:]),
+			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser),
 			"-Dznode.container.checkIntervalMs=50",
 			"-Dfile.encoding=UTF-8", // Apache's digest of a path depends on it.
 		},

@@ -36,7 +36,7 @@ type configuration struct {
 var extendedFlags = []string{
 	"-Dzookeeper.extendedTypesEnabled=true",
 	"-Dzookeeper.enforceQuota=true",
-	"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + digestOf(super),
+	"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(super),
 }
 
 const eagerFlag = "-Dzookeeper.enableEagerACLCheck=true"

@@ -4,8 +4,6 @@ package differential
 
 import (
 	"bytes"
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"math"
 	"slices"
@@ -47,12 +45,6 @@ var (
 	}
 	oddSchemes = []string{"world", "digest", "digest", "digest", "ip", "ip", "ip", "ip", "ip", "auth", "super", "sasl", "x509", "World", ""}
 )
-
-func digestOf(credential string) string {
-	user, _, _ := strings.Cut(credential, ":")
-	sum := sha1.Sum([]byte(credential))
-	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
-}
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
@@ -177,7 +169,7 @@ func (g *generator) id() wire.ID {
 	case roll < 25:
 		return wire.ID{Scheme: "world", Name: "anyone"}
 	case roll < 55:
-		return wire.ID{Scheme: "digest", Name: digestOf(pick(g, alice, bob))}
+		return wire.ID{Scheme: "digest", Name: wire.Digest(pick(g, alice, bob))}
 	case roll < 68:
 		return wire.ID{Scheme: "auth", Name: pick(g, "", wire.Null)}
 	case roll < 78:

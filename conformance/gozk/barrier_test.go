@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestNobodyPassesABarrierEarly(t *testing.T) {
@@ -51,13 +52,13 @@ func TestABarrierNeitherCountsNorWaitsForTheDead(t *testing.T) {
 		survivor.awaitChildren(t, "/barrier/members", 1)
 		s.disrupt()
 		stillWaiting(t, []client{survivor}, entered)
-		check(t, barrier.Enter(late.Session, "late"))
-		check(t, receive(t, entered))
+		harness.Check(t, barrier.Enter(late.Session, "late"))
+		harness.Check(t, receive(t, entered))
 
 		left := start(func() error { return barrier.Leave(survivor.Session, "survivor") })
 		survivor.awaitChildren(t, "/barrier/members", 1)
 		stillWaiting(t, []client{survivor}, left)
 		s.kill(late)
-		check(t, receive(t, left))
+		harness.Check(t, receive(t, left))
 	})
 }

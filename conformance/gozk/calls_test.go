@@ -7,44 +7,46 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestCreateGetSetDelete(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		c := s.connect(t)
 		name, err := c.Create("/é", []byte("one"), zk.FlagPersistent, open)
-		check(t, err)
-		equal(t, "name", name, "/é")
+		harness.Check(t, err)
+		harness.Equal(t, "name", name, "/é")
 		refused(t, errOf(c.Create("/é", nil, 0, open)), zk.ErrNodeExists)
 		refused(t, errOf(c.Create("/no/parent", nil, 0, open)), zk.ErrNoNode)
 		data, born := c.read(t, "/é")
-		equal(t, "data", data, "one")
+		harness.Equal(t, "data", data, "one")
 		want := zk.Stat{Czxid: born.Czxid, Mzxid: born.Czxid, Pzxid: born.Czxid, Ctime: born.Ctime, Mtime: born.Ctime, DataLength: 3}
-		equal(t, "new stat", *born, want)
+		harness.Equal(t, "new stat", *born, want)
 
 		set, err := c.Set("/é", []byte("three"), 0)
-		check(t, err)
+		harness.Check(t, err)
 		want.Mzxid, want.Mtime, want.Version, want.DataLength = set.Mzxid, set.Mtime, 1, 5
-		equal(t, "stat after Set", *set, want)
-		equal(t, "mzxid rose", set.Mzxid > born.Mzxid, true)
+		harness.Equal(t, "stat after Set", *set, want)
+		harness.Equal(t, "mzxid rose", set.Mzxid > born.Mzxid, true)
 		refused(t, errOf(c.Set("/é", nil, 0)), zk.ErrBadVersion)
 		refused(t, errOf(c.Set("/none", nil, -1)), zk.ErrNoNode)
 
 		s.disrupt()
 		data, _ = c.read(t, "/é")
-		equal(t, "data", data, "three")
+		harness.Equal(t, "data", data, "three")
 		found, stat, err := c.Exists("/é")
-		check(t, err)
-		equal(t, "found", found, true)
-		equal(t, "stat from Exists", *stat, want)
+		harness.Check(t, err)
+		harness.Equal(t, "found", found, true)
+		harness.Equal(t, "stat from Exists", *stat, want)
 
 		refused(t, c.Delete("/é", 0), zk.ErrBadVersion)
-		check(t, c.Delete("/é", 1))
+		harness.Check(t, c.Delete("/é", 1))
 		refused(t, c.Delete("/é", -1), zk.ErrNoNode)
 		refused(t, errOf2(c.Get("/é")), zk.ErrNoNode)
 		found, _, err = c.Exists("/é")
-		check(t, err)
-		equal(t, "found", found, false)
+		harness.Check(t, err)
+		harness.Equal(t, "found", found, false)
 	})
 }
 
@@ -53,14 +55,14 @@ func TestDataComesBackAsItWasSent(t *testing.T) {
 		c := s.connect(t)
 		values := map[string][]byte{"/nil": nil, "/empty": {}, "/large": bytes.Repeat([]byte{0, 0xff}, 500_000)}
 		for znode, value := range values {
-			check(t, errOf(c.Create(znode, value, 0, open)))
+			harness.Check(t, errOf(c.Create(znode, value, 0, open)))
 		}
 		s.disrupt()
 		c.catchUp(t)
 		for znode, value := range values {
 			data, _, err := c.Get(znode)
-			check(t, err)
-			equal(t, znode+" is the same", bytes.Equal(data, value) && (data == nil) == (value == nil), true)
+			harness.Check(t, err)
+			harness.Equal(t, znode+" is the same", bytes.Equal(data, value) && (data == nil) == (value == nil), true)
 		}
 	})
 }
@@ -69,17 +71,17 @@ func TestChildrenAndSequenceNumbers(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		c := s.connect(t)
 		c.create(t, "/dir", "/dir/plain")
-		check(t, errOf(c.Create("/dir/p-", nil, zk.FlagSequence, open)))
-		check(t, c.Delete("/dir/plain", -1))
+		harness.Check(t, errOf(c.Create("/dir/p-", nil, zk.FlagSequence, open)))
+		harness.Check(t, c.Delete("/dir/plain", -1))
 		s.disrupt()
 		c.catchUp(t)
 		last, err := c.Create("/dir/e-", nil, zk.FlagEphemeralSequential, open)
-		check(t, err)
-		equal(t, "children", c.list(t, "/dir"), []string{"e-0000000002", "p-0000000001"})
+		harness.Check(t, err)
+		harness.Equal(t, "children", c.list(t, "/dir"), []string{"e-0000000002", "p-0000000001"})
 		_, child := c.read(t, last)
 		_, dir, err := c.Children("/dir")
-		check(t, err)
-		equal(t, "numChildren, cversion, pzxid", []int64{int64(dir.NumChildren), int64(dir.Cversion), dir.Pzxid}, []int64{2, 4, child.Czxid})
+		harness.Check(t, err)
+		harness.Equal(t, "numChildren, cversion, pzxid", []int64{int64(dir.NumChildren), int64(dir.Cversion), dir.Pzxid}, []int64{2, 4, child.Czxid})
 		refused(t, c.Delete("/dir", -1), zk.ErrNotEmpty)
 		refused(t, errOf2(c.Children("/none")), zk.ErrNoNode)
 		refused(t, errOf(c.Create(last+"/child", nil, 0, open)), zk.ErrNoChildrenForEphemerals)
@@ -92,11 +94,11 @@ func TestCreateProtectedEphemeralSequential(t *testing.T) {
 		c.create(t, "/dir")
 		c.loseEvery.Store(1)
 		name, err := c.CreateProtectedEphemeralSequential("/dir/n-", []byte("mine"), open)
-		check(t, err)
-		equal(t, "children", c.list(t, "/dir"), []string{strings.TrimPrefix(name, "/dir/")})
+		harness.Check(t, err)
+		harness.Equal(t, "children", c.list(t, "/dir"), []string{strings.TrimPrefix(name, "/dir/")})
 		data, stat := c.read(t, name)
-		equal(t, "data", data, "mine")
-		equal(t, "owner", stat.EphemeralOwner, c.SessionID())
+		harness.Equal(t, "data", data, "mine")
+		harness.Equal(t, "owner", stat.EphemeralOwner, c.SessionID())
 	})
 }
 
@@ -105,17 +107,17 @@ func TestContainersAndTTLsAreReaped(t *testing.T) {
 		c := s.connect(t)
 		c.create(t, "/dir")
 		for _, container := range []string{"/dir/emptied", "/dir/full", "/dir/unused"} {
-			check(t, errOf(c.CreateContainer(container, nil, zk.FlagContainer, open)))
+			harness.Check(t, errOf(c.CreateContainer(container, nil, zk.FlagContainer, open)))
 		}
 		c.create(t, "/dir/emptied/child", "/dir/full/child")
 		name, err := c.CreateTTL("/dir/long-", nil, zk.FlagPersistentSequentialWithTTL, open, time.Hour)
-		check(t, err)
-		equal(t, "name", name, "/dir/long-0000000003")
-		check(t, errOf(c.CreateTTL("/dir/short", nil, zk.FlagTTL, open, time.Millisecond)))
+		harness.Check(t, err)
+		harness.Equal(t, "name", name, "/dir/long-0000000003")
+		harness.Check(t, errOf(c.CreateTTL("/dir/short", nil, zk.FlagTTL, open, time.Millisecond)))
 		s.disrupt()
 		c.catchUp(t)
-		check(t, c.Delete("/dir/emptied/child", -1))
-		eventually(t, "what is left", func() []string { return c.list(t, "/dir") }, []string{"full", "long-0000000003", "unused"})
+		harness.Check(t, c.Delete("/dir/emptied/child", -1))
+		harness.Eventually(t, "what is left", func() []string { return c.list(t, "/dir") }, []string{"full", "long-0000000003", "unused"})
 	}, "extendedTypesEnabled=true", "-Dznode.container.checkIntervalMs=20")
 }
 
@@ -123,17 +125,17 @@ func TestACLsAndAuth(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		alice, other := s.connect(t), s.connect(t)
 		refused(t, errOf(alice.Create("/a", nil, 0, zk.AuthACL(zk.PermAll))), zk.ErrInvalidACL)
-		check(t, alice.AddAuth("digest", []byte("alice:secret")))
-		check(t, errOf(alice.Create("/a", nil, 0, zk.AuthACL(zk.PermAll))))
+		harness.Check(t, alice.AddAuth("digest", []byte("alice:secret")))
+		harness.Check(t, errOf(alice.Create("/a", nil, 0, zk.AuthACL(zk.PermAll))))
 		private := zk.DigestACL(zk.PermAll, "alice", "secret")
 		acl, _, err := alice.GetACL("/a")
-		check(t, err)
-		equal(t, "ACL", acl, private)
+		harness.Check(t, err)
+		harness.Equal(t, "ACL", acl, private)
 
 		s.disrupt() // The client sends its credentials again.
 		alice.catchUp(t)
 		other.catchUp(t)
-		check(t, other.AddAuth("digest", []byte("alice:wrong")))
+		harness.Check(t, other.AddAuth("digest", []byte("alice:wrong")))
 		refused(t, errOf2(other.Get("/a")), zk.ErrNoAuth)
 		refused(t, errOf2(other.Children("/a")), zk.ErrNoAuth)
 		refused(t, errOf(other.SetACL("/a", open, -1)), zk.ErrNoAuth)
@@ -142,8 +144,8 @@ func TestACLsAndAuth(t *testing.T) {
 		refused(t, errOf(alice.SetACL("/a", readable, 1)), zk.ErrBadVersion)
 		refused(t, errOf(alice.SetACL("/a", nil, 0)), zk.ErrInvalidACL)
 		stat, err := alice.SetACL("/a", readable, 0)
-		check(t, err)
-		equal(t, "aversion", stat.Aversion, 1)
+		harness.Check(t, err)
+		harness.Equal(t, "aversion", stat.Aversion, 1)
 		other.read(t, "/a")
 		refused(t, errOf(other.Set("/a", nil, -1)), zk.ErrNoAuth)
 		refused(t, errOf(other.Create("/a/b", nil, 0, open)), zk.ErrNoAuth)
@@ -161,10 +163,10 @@ func TestMultiIsAllOrNothing(t *testing.T) {
 			&zk.CheckVersionRequest{Path: "/m", Version: 1},
 			&zk.DeleteRequest{Path: "/m/s-0000000000", Version: 0},
 		)
-		check(t, err)
-		equal(t, "results", len(results), 5)
-		equal(t, "sequential name", results[1].String, "/m/s-0000000000")
-		equal(t, "version", results[2].Stat.Version, 1)
+		harness.Check(t, err)
+		harness.Equal(t, "results", len(results), 5)
+		harness.Equal(t, "sequential name", results[1].String, "/m/s-0000000000")
+		harness.Equal(t, "version", results[2].Stat.Version, 1)
 
 		results, err = c.Multi(
 			&zk.SetDataRequest{Path: "/m", Data: []byte("undone"), Version: -1},
@@ -172,15 +174,15 @@ func TestMultiIsAllOrNothing(t *testing.T) {
 			&zk.CreateRequest{Path: "/m/never", Acl: open},
 		)
 		refused(t, err, zk.ErrBadVersion)
-		check(t, results[0].Error)
+		harness.Check(t, results[0].Error)
 		refused(t, results[1].Error, zk.ErrBadVersion)
-		equal(t, "the operation after the failure has an error", results[2].Error != nil, true)
+		harness.Equal(t, "the operation after the failure has an error", results[2].Error != nil, true)
 
 		s.disrupt()
 		data, stat := c.read(t, "/m")
-		equal(t, "data", data, "set")
-		equal(t, "children", stat.NumChildren, 0)
-		equal(t, "mzxid and pzxid", []int64{stat.Mzxid, stat.Pzxid}, []int64{stat.Czxid, stat.Czxid})
+		harness.Equal(t, "data", data, "set")
+		harness.Equal(t, "children", stat.NumChildren, 0)
+		harness.Equal(t, "mzxid and pzxid", []int64{stat.Mzxid, stat.Pzxid}, []int64{stat.Czxid, stat.Czxid})
 	})
 }
 
@@ -189,9 +191,9 @@ func TestSyncShowsAnotherClientsWrite(t *testing.T) {
 		writer, reader := s.connect(t), s.connect(t)
 		writer.create(t, "/a")
 		name, err := reader.Sync("/a")
-		check(t, err)
-		equal(t, "path", name, "/a")
-		check(t, errOf2(reader.Get("/a")))
+		harness.Check(t, err)
+		harness.Equal(t, "path", name, "/a")
+		harness.Check(t, errOf2(reader.Get("/a")))
 	})
 }
 
@@ -208,17 +210,17 @@ func TestTheClientsOwnLock(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		a, b := s.connect(t), s.connect(t)
 		first, second := zk.NewLock(a.Conn, "/locks/l", open), zk.NewLock(b.Conn, "/locks/l", open)
-		check(t, first.LockWithData([]byte("first")))
+		harness.Check(t, first.LockWithData([]byte("first")))
 		refused(t, first.Lock(), zk.ErrDeadlock)
 		data, _ := b.read(t, "/locks/l/"+b.list(t, "/locks/l")[0])
-		equal(t, "data", data, "first")
+		harness.Equal(t, "data", data, "first")
 		locked := start(second.Lock)
 		a.awaitChildren(t, "/locks/l", 2)
 		b.catchUp(t)
-		equal(t, "second holders", len(locked), 0)
-		check(t, first.Unlock())
-		check(t, receive(t, locked))
-		check(t, second.Unlock())
+		harness.Equal(t, "second holders", len(locked), 0)
+		harness.Check(t, first.Unlock())
+		harness.Check(t, receive(t, locked))
+		harness.Check(t, second.Unlock())
 		refused(t, second.Unlock(), zk.ErrNotLocked)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestConfigNeverGoesBackAndReachesTheLast(t *testing.T) {
@@ -25,7 +26,7 @@ func TestConfigNeverGoesBackAndReachesTheLast(t *testing.T) {
 				})
 			})
 		}
-		check(t, publish(1))
+		harness.Check(t, publish(1))
 		var steady, away, expired journal[int]
 		awayClient, expiredClient := s.connect(t), s.connect(t)
 		follow(s.connect(t), &steady)
@@ -33,7 +34,7 @@ func TestConfigNeverGoesBackAndReachesTheLast(t *testing.T) {
 		ended := follow(expiredClient, &expired)
 		followers := []*journal[int]{&steady, &away, &expired}
 		for _, seen := range followers {
-			eventually(t, "configuration", seen.last, 1)
+			harness.Eventually(t, "configuration", seen.last, 1)
 		}
 
 		awayClient.unplug()
@@ -45,8 +46,8 @@ func TestConfigNeverGoesBackAndReachesTheLast(t *testing.T) {
 		follow(s.connect(t), &expired)
 
 		for _, seen := range followers {
-			eventually(t, "configuration", seen.last, last)
-			equal(t, "order of configurations", seen.all(), slices.Sorted(slices.Values(seen.all())))
+			harness.Eventually(t, "configuration", seen.last, last)
+			harness.Equal(t, "order of configurations", seen.all(), slices.Sorted(slices.Values(seen.all())))
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestLoadIsSpreadEvenlyOverLiveInstances(t *testing.T) {
@@ -30,26 +31,26 @@ func TestLoadIsSpreadEvenlyOverLiveInstances(t *testing.T) {
 		}
 		caller := s.connect(t)
 		ended := follow(caller)
-		equal(t, "picks", spread(), map[string]int{})
+		harness.Equal(t, "picks", spread(), map[string]int{})
 
 		instances, addrs := s.connectLossy(t, 3), []string{"a:80", "b:80", "c:80"}
 		s.contend(t, len(instances), 1, func(c, _ int) error {
 			return recipe.Register(instances[c].Session, "/services/web", addrs[c])
 		})
-		eventually(t, "picks", spread, map[string]int{"a:80": 4, "b:80": 4, "c:80": 4})
+		harness.Eventually(t, "picks", spread, map[string]int{"a:80": 4, "b:80": 4, "c:80": 4})
 
 		caller.unplug()
 		s.kill(instances[0])
 		s.disrupt()
 		caller.plug()
-		eventually(t, "picks", spread, map[string]int{"b:80": 6, "c:80": 6})
+		harness.Eventually(t, "picks", spread, map[string]int{"b:80": 6, "c:80": 6})
 
 		s.expire(caller.SessionID())
 		refused(t, receive(t, ended), zk.ErrSessionExpired)
 		instances[1].catchUp(t)
 		instances[1].Close()
-		equal(t, "picks without a session", spread(), map[string]int{"b:80": 6, "c:80": 6})
+		harness.Equal(t, "picks without a session", spread(), map[string]int{"b:80": 6, "c:80": 6})
 		follow(s.connect(t))
-		eventually(t, "picks", spread, map[string]int{"c:80": 12})
+		harness.Eventually(t, "picks", spread, map[string]int{"c:80": 12})
 	})
 }

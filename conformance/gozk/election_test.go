@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestEveryoneAgreesOnTheOneLeader(t *testing.T) {
@@ -29,10 +30,10 @@ func TestEveryoneAgreesOnTheOneLeader(t *testing.T) {
 			return errors.Join(appendMark(candidates[i], lead, "/terms"), lead.Release())
 		})
 		marks, _ := observer.read(t, "/terms")
-		equal(t, "terms", len(marks), len(candidates)*terms)
+		harness.Equal(t, "terms", len(marks), len(candidates)*terms)
 		leader, err := recipe.Leader(observer.Session, "/election")
-		check(t, err)
-		equal(t, "leader", leader, "")
+		harness.Check(t, err)
+		harness.Equal(t, "leader", leader, "")
 	})
 }
 
@@ -56,15 +57,15 @@ func TestADeposedLeaderCannotWrite(t *testing.T) {
 			late := start(func() error { return stale.Write(setData("/orders", "stale")) })
 			s.kill(deposed)
 			lead = claims[next].granted(t)
-			check(t, lead.Write(setData("/orders", "current")))
+			harness.Check(t, lead.Write(setData("/orders", "current")))
 			deposed.plug()
 			refused(t, receive(t, late), zk.ErrSessionExpired)
 
 			orders, _ := observer.read(t, "/orders")
-			equal(t, "orders", orders, "current")
+			harness.Equal(t, "orders", orders, "current")
 			leader, err := recipe.Leader(observer.Session, "/election")
-			check(t, err)
-			equal(t, "leader", leader, strconv.Itoa(next))
+			harness.Check(t, err)
+			harness.Equal(t, "leader", leader, strconv.Itoa(next))
 		}
 	})
 }

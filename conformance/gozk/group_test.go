@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestMembersStayThroughACutAndGoWithTheirSessions(t *testing.T) {
@@ -17,24 +18,24 @@ func TestMembersStayThroughACutAndGoWithTheirSessions(t *testing.T) {
 		start(func() error { return recipe.FollowGroup(observer.Session, "/group", views.add) })
 		members, names := s.connectLossy(t, 3), []string{"a", "b", "c"}
 		s.contend(t, len(members), 1, func(c, _ int) error { return recipe.Join(members[c].Session, "/group", names[c]) })
-		eventually(t, "members", views.last, names)
+		harness.Eventually(t, "members", views.last, names)
 
 		members[0].unplug()
 		s.disrupt()
-		check(t, recipe.Leave(members[1].Session, "/group", "b"))
-		eventually(t, "members", views.last, []string{"a", "c"})
+		harness.Check(t, recipe.Leave(members[1].Session, "/group", "b"))
+		harness.Eventually(t, "members", views.last, []string{"a", "c"})
 
 		successor := s.connect(t)
 		joined := start(func() error { return recipe.Join(successor.Session, "/group", "a") })
 		s.kill(members[0])
-		check(t, receive(t, joined))
+		harness.Check(t, receive(t, joined))
 		members[0].plug()
 		refused(t, recipe.Leave(members[0].Session, "/group", "a"), zk.ErrSessionExpired)
 		_, stat := observer.read(t, "/group/a")
-		equal(t, "owner", stat.EphemeralOwner, successor.SessionID())
+		harness.Equal(t, "owner", stat.EphemeralOwner, successor.SessionID())
 
 		s.kill(members[2])
-		eventually(t, "members", views.last, []string{"a"})
+		harness.Eventually(t, "members", views.last, []string{"a"})
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"log"
-	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 const (
@@ -45,11 +45,11 @@ func (s servers) connectFor(t *testing.T, timeout time.Duration) client {
 	l := &link{ctx: t.Context()}
 	// The client rests for a second each time it has been through the list, so the list is long.
 	session, err := recipe.Connect(ctx, slices.Repeat(s.addrs, 100), timeout, l.dial, quiet)
-	check(t, err)
+	harness.Check(t, err)
 	// A socket can keep the client from racing only where it knows that setWatches
 	// will come. So the client always has a watch, and leaves its first connection.
 	_, _, _, err = session.ExistsW("/never-created")
-	check(t, err)
+	harness.Check(t, err)
 	l.unplug()
 	l.watching.Store(true)
 	l.plug()
@@ -93,7 +93,7 @@ func (s servers) contend(t *testing.T, clients, rounds int, step func(client, ro
 	}
 	total := clients * rounds
 	for done := range total {
-		check(t, receive(t, steps))
+		harness.Check(t, receive(t, steps))
 		if done == total/3 || done == 2*total/3 {
 			s.disrupt()
 		}
@@ -103,7 +103,7 @@ func (s servers) contend(t *testing.T, clients, rounds int, step func(client, ro
 // catchUp waits until the client is connected and sees every write that has been acknowledged.
 func (c client) catchUp(t *testing.T) {
 	t.Helper()
-	check(t, c.roundTrip())
+	harness.Check(t, c.roundTrip())
 }
 
 func (c client) roundTrip() error {
@@ -113,7 +113,7 @@ func (c client) roundTrip() error {
 func (c client) create(t *testing.T, znodes ...string) {
 	t.Helper()
 	for _, znode := range znodes {
-		check(t, errOf(c.Create(znode, nil, zk.FlagPersistent, open)))
+		harness.Check(t, errOf(c.Create(znode, nil, zk.FlagPersistent, open)))
 	}
 }
 
@@ -121,7 +121,7 @@ func (c client) create(t *testing.T, znodes ...string) {
 func (c client) read(t *testing.T, znode string) (data string, stat *zk.Stat) {
 	t.Helper()
 	c.catchUp(t)
-	check(t, c.Retry(func() error {
+	harness.Check(t, c.Retry(func() error {
 		bytes, s, err := c.Get(znode)
 		data, stat = string(bytes), s
 		return err
@@ -138,14 +138,14 @@ func (c client) list(t *testing.T, dir string) (names []string) {
 		return err
 	})
 	if !errors.Is(err, zk.ErrNoNode) {
-		check(t, err)
+		harness.Check(t, err)
 	}
 	return slices.Sorted(slices.Values(names))
 }
 
 func (c client) awaitChildren(t *testing.T, dir string, n int) {
 	t.Helper()
-	eventually(t, "the number of children of "+dir, func() int { return len(c.list(t, dir)) }, n)
+	harness.Eventually(t, "the number of children of "+dir, func() int { return len(c.list(t, dir)) }, n)
 }
 
 func pause() { time.Sleep(2 * time.Millisecond) }
@@ -158,15 +158,6 @@ func poll(ctx context.Context, done func() bool) bool {
 		}
 	}
 	return false
-}
-
-func eventually[T any](t *testing.T, what string, get func() T, want T) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	if !poll(ctx, func() bool { return reflect.DeepEqual(get(), want) }) {
-		t.Fatalf("%s stays %+v, want %+v", what, get(), want)
-	}
 }
 
 // start runs f in the background.
@@ -190,24 +181,10 @@ func receive[T any](t *testing.T, ch <-chan T) T {
 func errOf[T any](_ T, err error) error          { return err }
 func errOf2[T, U any](_ T, _ U, err error) error { return err }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func refused(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
 	}
 }
 

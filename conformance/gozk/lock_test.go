@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 // A claim is an attempt, in the background, to get a lock or the lead.
@@ -32,7 +33,7 @@ func queueUp(t *testing.T, c client, dir string, take func(*recipe.Session, stri
 
 func (c *claim) granted(t *testing.T) *recipe.Place {
 	t.Helper()
-	check(t, receive(t, c.done))
+	harness.Check(t, receive(t, c.done))
 	return c.place
 }
 
@@ -46,7 +47,7 @@ func stillWaiting(t *testing.T, clients []client, results ...<-chan error) {
 		}
 	}
 	for i, result := range results {
-		equal(t, fmt.Sprintf("waiter %d has returned", i), len(result) > 0, false)
+		harness.Equal(t, fmt.Sprintf("waiter %d has returned", i), len(result) > 0, false)
 	}
 }
 
@@ -95,9 +96,9 @@ func TestAWriterHoldsTheLockAlone(t *testing.T) {
 			return errors.Join(err, held.Release())
 		})
 		marks, stat := observer.read(t, "/marks")
-		equal(t, "marks", len(marks), writers*rounds)
-		equal(t, "writes", stat.Version, writers*rounds)
-		equal(t, "places left in the line", observer.list(t, "/lock"), nil)
+		harness.Equal(t, "marks", len(marks), writers*rounds)
+		harness.Equal(t, "writes", stat.Version, writers*rounds)
+		harness.Equal(t, "places left in the line", observer.list(t, "/lock"), nil)
 	})
 }
 
@@ -109,12 +110,12 @@ func TestReadersShareAndDoNotOvertakeAWriter(t *testing.T) {
 		writer := queueUp(t, c[2], "/lock", recipe.Lock)
 		late := queueUp(t, c[3], "/lock", recipe.RLock)
 		s.disrupt()
-		check(t, second.Release())
+		harness.Check(t, second.Release())
 		stillWaiting(t, c, writer.done, late.done)
-		check(t, first.Release())
+		harness.Check(t, first.Release())
 		held := writer.granted(t)
 		stillWaiting(t, c, late.done)
-		check(t, held.Release())
+		harness.Check(t, held.Release())
 		late.granted(t)
 	})
 }
@@ -137,12 +138,12 @@ func TestALockPassesOnOnlyWhenItsHolderExpires(t *testing.T) {
 		late := start(func() error { return stale.Write(setData("/guarded", "stale")) })
 		s.kill(holder)
 		held := next.granted(t)
-		check(t, held.Write(setData("/guarded", "held")))
+		harness.Check(t, held.Write(setData("/guarded", "held")))
 		holder.plug()
 		refused(t, receive(t, late), zk.ErrSessionExpired)
-		check(t, held.Release())
+		harness.Check(t, held.Release())
 		refused(t, held.Write(setData("/guarded", "released")), zk.ErrNoNode)
 		data, _ := waiter.read(t, "/guarded")
-		equal(t, "data", data, "held")
+		harness.Equal(t, "data", data, "held")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 // A stuckWorker hangs in its first task until it is woken, and then offers a wrong result.
@@ -66,7 +67,7 @@ func TestEveryTaskIsDoneThoughMasterAndWorkersDie(t *testing.T) {
 		masters[0].unplug()
 		s.kill(stuck[1].client)
 		submit("late")
-		equal(t, "tasks wait for a master", len(user.list(t, "/pending")) >= 8, true)
+		harness.Equal(t, "tasks wait for a master", len(user.list(t, "/pending")) >= 8, true)
 		s.kill(masters[0])
 
 		masters[0].plug()
@@ -78,11 +79,11 @@ func TestEveryTaskIsDoneThoughMasterAndWorkersDie(t *testing.T) {
 		}
 		for _, task := range submitted.all() {
 			result, err := recipe.Result(user.Session, task)
-			check(t, err)
-			equal(t, "result", string(result), string(bytes.ToUpper([]byte(task))))
+			harness.Check(t, err)
+			harness.Equal(t, "result", string(result), string(bytes.ToUpper([]byte(task))))
 		}
-		equal(t, "runs on the workers that lived", tally(runs.all()), tally(submitted.all()))
-		equal(t, "pending tasks", user.list(t, "/pending"), nil)
-		equal(t, "inboxes", user.list(t, "/inboxes"), user.list(t, "/workers"))
+		harness.Equal(t, "runs on the workers that lived", tally(runs.all()), tally(submitted.all()))
+		harness.Equal(t, "pending tasks", user.list(t, "/pending"), nil)
+		harness.Equal(t, "inboxes", user.list(t, "/inboxes"), user.list(t, "/workers"))
 	})
 }

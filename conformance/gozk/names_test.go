@@ -8,6 +8,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestNamesAreUniqueAndRise(t *testing.T) {
@@ -38,7 +39,7 @@ func TestNamesAreUniqueAndRise(t *testing.T) {
 		fresh := s.connect(t)
 		fresh.awaitChildren(t, "/names", 0)
 		s.disrupt()
-		check(t, draw(fresh))
-		equal(t, "distinct names", len(slices.Compact(slices.Sorted(slices.Values(names.all())))), len(clients)*rounds+1)
+		harness.Check(t, draw(fresh))
+		harness.Equal(t, "distinct names", len(slices.Compact(slices.Sorted(slices.Values(names.all())))), len(clients)*rounds+1)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/zabkeeper/zabkeeper/conformance/gozk/internal/recipe"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestEachItemIsTakenOnceAndInOrder(t *testing.T) {
@@ -28,13 +29,13 @@ func TestEachItemIsTakenOnceAndInOrder(t *testing.T) {
 		for i := range taken {
 			var next [producers]byte
 			for _, item := range taken[i].all() {
-				equal(t, fmt.Sprintf("%v is in order in %v", item, taken[i].all()), item[1] >= next[item[0]], true)
+				harness.Equal(t, fmt.Sprintf("%v is in order in %v", item, taken[i].all()), item[1] >= next[item[0]], true)
 				next[item[0]] = item[1] + 1
 				all = append(all, item)
 			}
 		}
-		equal(t, "distinct items", len(tally(all)), producers*rounds)
-		equal(t, "items left", clients[0].list(t, "/queue"), nil)
+		harness.Equal(t, "distinct items", len(tally(all)), producers*rounds)
+		harness.Equal(t, "items left", clients[0].list(t, "/queue"), nil)
 	})
 }
 
@@ -47,7 +48,7 @@ func TestItemsOutliveTheirProducerAndAWaitingConsumer(t *testing.T) {
 		items := []string{"first", "second", "third"}
 		for _, item := range items {
 			producer := s.connect(t)
-			check(t, recipe.Put(producer.Session, "/queue", []byte(item)))
+			harness.Check(t, recipe.Put(producer.Session, "/queue", []byte(item)))
 			s.kill(producer)
 		}
 		doomed.plug()
@@ -56,8 +57,8 @@ func TestItemsOutliveTheirProducerAndAWaitingConsumer(t *testing.T) {
 		s.disrupt()
 		for _, want := range items {
 			item, err := recipe.Take(consumer.Session, "/queue")
-			check(t, err)
-			equal(t, "item", string(item), want)
+			harness.Check(t, err)
+			harness.Equal(t, "item", string(item), want)
 		}
 	})
 }

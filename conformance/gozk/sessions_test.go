@@ -6,20 +6,22 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestASessionOutlivesItsConnectionUntilClose(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		c, observer := s.connect(t), s.connect(t)
 		id := c.SessionID()
-		check(t, errOf(c.Create("/e", nil, zk.FlagEphemeral, open)))
+		harness.Check(t, errOf(c.Create("/e", nil, zk.FlagEphemeral, open)))
 		s.disrupt()
 		c.catchUp(t)
-		equal(t, "session", c.SessionID(), id)
-		equal(t, "state", c.State(), zk.StateHasSession)
-		equal(t, "Server is one of those given", slices.Contains(s.addrs, c.Server()), true)
+		harness.Equal(t, "session", c.SessionID(), id)
+		harness.Equal(t, "state", c.State(), zk.StateHasSession)
+		harness.Equal(t, "Server is one of those given", slices.Contains(s.addrs, c.Server()), true)
 		_, stat := observer.read(t, "/e")
-		equal(t, "owner", stat.EphemeralOwner, id)
+		harness.Equal(t, "owner", stat.EphemeralOwner, id)
 
 		gone := setWatches(t, observer, watched{"GetW", "/e", zk.EventNodeDeleted})
 		c.Close()
@@ -39,21 +41,21 @@ func TestAnExpiredClientIsToldAndStartsAfresh(t *testing.T) {
 					states <- event.State
 				}
 			}))
-		check(t, err)
+		harness.Check(t, err)
 		defer conn.Close()
-		equal(t, "state", receive(t, states), zk.StateHasSession)
+		harness.Equal(t, "state", receive(t, states), zk.StateHasSession)
 		id := conn.SessionID()
-		check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
+		harness.Check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
 		_, _, watch, err := conn.ExistsW("/other")
-		check(t, err)
+		harness.Check(t, err)
 
 		s.expire(id)
-		equal(t, "state", receive(t, states), zk.StateExpired)
-		equal(t, "event", receive(t, watch),
+		harness.Equal(t, "state", receive(t, states), zk.StateExpired)
+		harness.Equal(t, "event", receive(t, watch),
 			zk.Event{Type: zk.EventNotWatching, State: zk.StateDisconnected, Path: "/other", Err: zk.ErrSessionExpired})
-		equal(t, "state", receive(t, states), zk.StateHasSession)
-		equal(t, "the session is new", conn.SessionID() != id, true)
-		check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
+		harness.Equal(t, "state", receive(t, states), zk.StateHasSession)
+		harness.Equal(t, "the session is new", conn.SessionID() != id, true)
+		harness.Check(t, errOf(conn.Create("/e", nil, zk.FlagEphemeral, open)))
 	})
 }
 
@@ -64,14 +66,14 @@ func TestSilenceEndsASessionAndPingsKeepOne(t *testing.T) {
 		observer.create(t, "/dir")
 		// The idle one is the older, so without its pings it would go first.
 		idle := s.connectFor(t, timeout)
-		check(t, errOf(idle.Create("/dir/idle", nil, zk.FlagEphemeral, open)))
+		harness.Check(t, errOf(idle.Create("/dir/idle", nil, zk.FlagEphemeral, open)))
 		silent := s.connectFor(t, timeout)
-		check(t, errOf(silent.Create("/dir/silent", nil, zk.FlagEphemeral, open)))
+		harness.Check(t, errOf(silent.Create("/dir/silent", nil, zk.FlagEphemeral, open)))
 		silent.unplug()
 		s.disrupt()
 		observer.catchUp(t)
 		setWatches(t, observer, watched{"ExistsW", "/dir/silent", zk.EventNodeDeleted}).fire(t)
-		equal(t, "children", idle.list(t, "/dir"), []string{"idle"})
+		harness.Equal(t, "children", idle.list(t, "/dir"), []string{"idle"})
 		silent.plug()
 		refused(t, silent.roundTrip(), zk.ErrSessionExpired)
 	})

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 // watches holds the channel of each watch that has been set.
@@ -27,7 +29,7 @@ func setWatches(t *testing.T, c client, wanted ...watched) watches {
 		case "ChildrenW":
 			_, _, set[w], err = c.ChildrenW(w.znode)
 		}
-		check(t, err)
+		harness.Check(t, err)
 	}
 	return set
 }
@@ -49,22 +51,22 @@ func watchEverything(t *testing.T, watcher, writer client, dir string) (watches,
 	return set, func() {
 		writer.catchUp(t)
 		writer.create(t, dir+"/created", dir+"/parent/child")
-		check(t, errOf(writer.Set(dir+"/set", nil, -1)))
-		check(t, writer.Delete(dir+"/deleted", -1))
+		harness.Check(t, errOf(writer.Set(dir+"/set", nil, -1)))
+		harness.Check(t, writer.Delete(dir+"/deleted", -1))
 	}
 }
 
 func (ws watches) haveFired(t *testing.T, want bool) {
 	t.Helper()
 	for w, events := range ws {
-		equal(t, w.call+" "+w.znode+" has fired", len(events) > 0, want)
+		harness.Equal(t, w.call+" "+w.znode+" has fired", len(events) > 0, want)
 	}
 }
 
 func (ws watches) fire(t *testing.T) {
 	t.Helper()
 	for w, events := range ws {
-		equal(t, w.call, receive(t, events), zk.Event{Type: w.want, State: zk.StateSyncConnected, Path: w.znode})
+		harness.Equal(t, w.call, receive(t, events), zk.Event{Type: w.want, State: zk.StateSyncConnected, Path: w.znode})
 	}
 }
 

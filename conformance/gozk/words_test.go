@@ -6,15 +6,17 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 func TestFLWRuok(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		for _, addr := range s.addrs {
-			equal(t, addr, zk.FLWRuok([]string{addr}, patience), []bool{true})
+			harness.Equal(t, addr, zk.FLWRuok([]string{addr}, patience), []bool{true})
 		}
 	})
 }
@@ -27,39 +29,34 @@ func TestFLWSrvr(t *testing.T) {
 		c.create(t, "/a")
 		_, stat := c.read(t, "/a")
 		_, ok := zk.FLWSrvr([]string{c.Server()}, patience)
-		equal(t, "FLWSrvr reads the date", ok, false)
+		harness.Equal(t, "FLWSrvr reads the date", ok, false)
 
 		date := regexp.MustCompile(`built on (\d{4})-(\d\d)-(\d\d)`)
 		answer := date.ReplaceAllString(ask(t, c.Server(), "srvr"), "built on $2/$3/$1")
 		all, _ := zk.FLWSrvr([]string{answerOnce(t, answer)}, patience)
 		stats := all[0]
-		check(t, stats.Error)
-		equal(t, stats.Version+" starts with Apache's number", strings.HasPrefix(stats.Version, "3.9."), true)
-		equal(t, "the mode is known", stats.Mode != zk.ModeUnknown, true)
-		equal(t, "standalone", stats.Mode == zk.ModeStandalone, len(s.addrs) == 1)
-		equal(t, "zxid", int64(stats.Epoch)<<32|int64(stats.Counter), stat.Czxid)
-		equal(t, "znodes, with the five of an empty tree", stats.NodeCount, 6)
-		equal(t, "packets and connections are counted", stats.Received > 0 && stats.Sent > 0 && stats.Connections > 1, true)
+		harness.Check(t, stats.Error)
+		harness.Equal(t, stats.Version+" starts with Apache's number", strings.HasPrefix(stats.Version, "3.9."), true)
+		harness.Equal(t, "the mode is known", stats.Mode != zk.ModeUnknown, true)
+		harness.Equal(t, "standalone", stats.Mode == zk.ModeStandalone, len(s.addrs) == 1)
+		harness.Equal(t, "zxid", int64(stats.Epoch)<<32|int64(stats.Counter), stat.Czxid)
+		harness.Equal(t, "znodes, with the five of an empty tree", stats.NodeCount, 6)
+		harness.Equal(t, "packets and connections are counted", stats.Received > 0 && stats.Sent > 0 && stats.Connections > 1, true)
 	})
 }
 
 func ask(t *testing.T, addr, word string) string {
 	t.Helper()
-	conn, err := net.DialTimeout("tcp", addr, patience)
-	check(t, err)
-	defer conn.Close()
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
-	check(t, errOf(io.WriteString(conn, word)))
-	answer, err := io.ReadAll(conn)
-	check(t, err)
-	return string(answer)
+	answer, err := wire.Word(addr, word)
+	harness.Check(t, err)
+	return answer
 }
 
 // answerOnce returns an address that gives this answer to the first word it is sent.
 func answerOnce(t *testing.T, answer string) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		if conn, err := listener.Accept(); err == nil {

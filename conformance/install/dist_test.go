@@ -24,7 +24,7 @@ func TestDist(t *testing.T) {
 	tarball := onlyFile(t, dist, "zabkeeper-"+version+"-linux-"+runtime.GOARCH+".tar.gz")
 	deb := onlyFile(t, dist, "zabkeeper_"+version+"_"+runtime.GOARCH+".deb")
 	rpm := onlyFile(t, dist, "zabkeeper-"+version+"-1.*.rpm")
-	expect(t, run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ".tar.gz: OK", ".deb: OK", ".rpm: OK")
+	harness.WantIn(t, run(t, dist, "sha256sum", "--check", "SHA256SUMS"), ".tar.gz: OK", ".deb: OK", ".rpm: OK")
 
 	t.Run("tarball", func(t *testing.T) { testTarball(t, tarball) })
 	t.Run("deb", func(t *testing.T) { testDeb(t, deb) })
@@ -36,9 +36,9 @@ func testTarball(t *testing.T, tarball string) {
 	s := harness.Prepare(t, harness.Config{})
 	run(t, s.Dir, "tar", "-xf", tarball)
 	home := onlyFile(t, s.Dir, "zabkeeper-*")
-	expect(t, run(t, home, "bin/zabkeeper", "--version"), server.Version)
-	expect(t, run(t, home, "cat", "LICENSES"), "Apache License", "The Go Authors", "github.com/rs/zerolog\n\nMIT License")
-	expect(t, run(t, home, "bash", "-c", "source completions/zabkeeper.bash && complete -p zabkeeper"), "-F __start_zabkeeper")
+	harness.WantIn(t, run(t, home, "bin/zabkeeper", "--version"), server.Version)
+	harness.WantIn(t, run(t, home, "cat", "LICENSES"), "Apache License", "The Go Authors", "github.com/rs/zerolog\n\nMIT License")
+	harness.WantIn(t, run(t, home, "bash", "-c", "source completions/zabkeeper.bash && complete -p zabkeeper"), "-F __start_zabkeeper")
 
 	binary, err := elf.Open(filepath.Join(home, "bin/zabkeeper"))
 	harness.Check(t, err)
@@ -56,9 +56,7 @@ func testTarball(t *testing.T, tarball string) {
 
 // ownPorts are lines that move a sample zoo.cfg to the client port of s, and to no other well-known one.
 func ownPorts(t *testing.T, s *harness.Server) string {
-	metrics, err := harness.ReservePort()
-	harness.Check(t, err)
-	t.Cleanup(metrics.Release)
+	metrics := harness.FreePort(t)
 	return strings.ReplaceAll("clientPortAddress=127.0.0.1\nclientPort="+s.Addr+"\nmetricsProvider.httpPort="+metrics.Addr()+
 		"\nadmin.enableServer=false\n", "127.0.0.1:", "")
 }

@@ -5,7 +5,6 @@ package install
 import (
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -41,15 +40,6 @@ func onlyFile(t *testing.T, dir, pattern string) string {
 	return files[0]
 }
 
-func expect(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 // serve runs a command that ends up as a server on the ports of s, and waits until it serves.
 func serve(t *testing.T, s *harness.Server, argv ...string) {
 	t.Helper()
@@ -76,10 +66,10 @@ func zkCli(t *testing.T, s *harness.Server, command ...string) string {
 
 func writeWithZkCli(t *testing.T, s *harness.Server) {
 	t.Helper()
-	expect(t, zkCli(t, s, "create", "/installed", "still here"), "Created /installed")
+	harness.WantIn(t, zkCli(t, s, "create", "/installed", "still here"), "Created /installed")
 }
 
 func readWithZkCli(t *testing.T, s *harness.Server) {
 	t.Helper()
-	expect(t, zkCli(t, s, "get", "/installed"), "still here")
+	harness.WantIn(t, zkCli(t, s, "get", "/installed"), "still here")
 }

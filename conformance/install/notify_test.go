@@ -37,7 +37,7 @@ func TestAStandaloneServerServesOnceItIsReady(t *testing.T) {
 	expectNotice(t, notified(t, s), "READY=1\nSTATUS=standalone")
 	answer, err := s.Word("srvr")
 	harness.Check(t, err)
-	expect(t, answer, "Mode: standalone")
+	harness.WantIn(t, answer, "Mode: standalone")
 }
 
 func TestAMemberIsReadyWithoutAQuorumAndShowsItsMode(t *testing.T) {

@@ -77,5 +77,5 @@ func testInPlace(t *testing.T, deb string) {
 	m.sh("dpkg --purge zabkeeper")
 	m.expect("find /var/lib/zookeeper ! -type l ! -user zookeeper", "")
 	startApache()
-	expect(t, zkCli(t, s, "get", "/installed"), "still here, and changed")
+	harness.WantIn(t, zkCli(t, s, "get", "/installed"), "still here, and changed")
 }

@@ -42,5 +42,5 @@ func TestAnotherModuleImportsServertest(t *testing.T) {
 	run(t, module, "go", "mod", "init", "example.com/service")
 	run(t, module, "go", "mod", "edit", "-require=github.com/zabkeeper/zabkeeper@v0.0.0", "-replace=github.com/zabkeeper/zabkeeper="+root)
 	run(t, module, "cp", filepath.Join(root, "go.sum"), ".") // It spares a visit to the checksum database.
-	expect(t, run(t, module, "go", "test", "-mod=mod", "-vet=off", "-v", "-timeout=2m"), "created /mine <nil>", "--- PASS: TestMyService")
+	harness.WantIn(t, run(t, module, "go", "test", "-mod=mod", "-vet=off", "-v", "-timeout=2m"), "created /mine <nil>", "--- PASS: TestMyService")
 }

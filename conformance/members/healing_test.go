@@ -26,7 +26,7 @@ func TestADamagedMemberHealsOnceAHealthyQuorumIsBack(t *testing.T) {
 	e := serve(t, 3, 0, "forceSync=yes")
 	stale := e.followers()[0]
 	stale.stop()
-	e.leader().connect().ok(node("/acknowledged"))
+	e.leader().connect().OK(node("/acknowledged"))
 	damaged, keeper := e.without(stale)[0], e.without(stale)[1]
 	keeper.stop()
 	log, content := damaged.damage()
@@ -36,15 +36,15 @@ func TestADamagedMemberHealsOnceAHealthyQuorumIsBack(t *testing.T) {
 	damaged.start()
 	damaged.awaitLogged("this member is damaged", log+" at offset 16")
 	damaged.awaitLogged("no leader yet", "waits for a quorum of healthy members")
-	equal(t, "the stale member", stale.word("srvr"), notServing)
+	harness.Equal(t, "the stale member", stale.word("srvr"), notServing)
 
 	keeper.start()
 	damaged.awaitLogged("counts again")
 	keeper.stop()
 	e.without(keeper).wantOneTree()
-	damaged.connect().ok(exists("/acknowledged"))
+	damaged.connect().OK(exists("/acknowledged"))
 
 	kept, err := os.ReadFile(damaged.path("version-2/zabkeeper.aside.1/" + log))
 	harness.Check(t, err)
-	equal(t, "the log that was moved aside", string(kept), string(content))
+	harness.Equal(t, "the log that was moved aside", string(kept), string(content))
 }

@@ -17,7 +17,7 @@ func TestAnElectionPortThatIsTakenStopsTheServer(t *testing.T) {
 	m.start()
 	err := m.awaitFailure()
 	wantError(t, err, "election port", loopback(m.election))
-	equal(t, "the exit status", server.ExitStatus(err), 14)
+	harness.Equal(t, "the exit status", server.ExitStatus(err), 14)
 }
 
 func TestAnElectionPortThatComesFreeIsBound(t *testing.T) {
@@ -45,7 +45,7 @@ func TestAServerWithAnothersMyidAsksWhetherItIsRight(t *testing.T) {
 	wrong.write("myid", "1")
 	wrong.start()
 	wantError(t, wrong.awaitFailure(), "server.1", "is myid right?")
-	c.ok(node("/a"))
+	c.OK(node("/a"))
 
 	wrong.write("myid", "7")
 	_, err := wrong.load()
@@ -73,11 +73,11 @@ func TestADuplicateIDIsReportedWithoutAFlood(t *testing.T) {
 	twin.configure(e[:2].lines(), []string{twin.line()}).start()
 
 	const rounds = 100
-	eventually(t, "they have joined often", func() bool {
+	harness.Eventually(t, "they have joined often", func() bool {
 		joins, _ := strconv.Atoi(leader.metric("diff_count"))
 		return joins >= rounds
 	}, true)
-	c.ok(node("/a"))
+	c.OK(node("/a"))
 	leader.awaitLogged("another server has its myid", `"learner":3`)
 	for _, m := range append(e, twin) {
 		if lines := len(m.logged()); lines >= rounds {
@@ -99,10 +99,10 @@ func TestAServerThatTheOthersDoNotKnowFollowsWithoutAVote(t *testing.T) {
 		leader.awaitLogged("in no server line here", fmt.Sprintf(`"learner":%d`, m.id))
 	}
 	append(strangers, e...).wantOneTree()
-	equal(t, "followers without a vote", leader.metric("synced_non_voting_followers"), "2")
+	harness.Equal(t, "followers without a vote", leader.metric("synced_non_voting_followers"), "2")
 	c := leader.connect()
 	followers.stop()
-	c.wantClosed()
+	c.WantClosed()
 }
 
 func TestAMemberNamesThePeersThatItLacksOnce(t *testing.T) {
@@ -113,6 +113,6 @@ func TestAMemberNamesThePeersThatItLacksOnce(t *testing.T) {
 	m.start()
 	// By then it has tried each of them many times.
 	m.awaitLogged("no leader yet", `"unreachable":[2]`, `"silent":[3]`)
-	equal(t, "complaints about the port", len(m.logged("cannot reach an election port", loopback(e[1].election))), 1)
-	equal(t, "warnings", len(m.logged(`"level":"warn"`, "leader")), 1)
+	harness.Equal(t, "complaints about the port", len(m.logged("cannot reach an election port", loopback(e[1].election))), 1)
+	harness.Equal(t, "warnings", len(m.logged(`"level":"warn"`, "leader")), 1)
 }

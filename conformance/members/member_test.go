@@ -51,7 +51,7 @@ type member struct {
 
 func newMember(t *testing.T, id int) *member {
 	t.Helper()
-	m := &member{t: t, id: id, host: "127.0.0.1", quorum: port(t), election: port(t), client: port(t), dir: t.TempDir()}
+	m := &member{t: t, id: id, host: "127.0.0.1", quorum: harness.FreePort(t).Number, election: harness.FreePort(t).Number, client: harness.FreePort(t).Number, dir: t.TempDir()}
 	t.Cleanup(func() {
 		m.stop()
 		if len(m.logged("digest mismatch")) > 0 {
@@ -62,15 +62,6 @@ func newMember(t *testing.T, id int) *member {
 		}
 	})
 	return m
-}
-
-// port returns one on which nobody else will listen during the test.
-func port(t *testing.T) int {
-	t.Helper()
-	p, err := harness.ReservePort()
-	harness.Check(t, err)
-	t.Cleanup(p.Release)
-	return p.Number
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
@@ -147,7 +138,7 @@ func (m *member) wipe() {
 // awaitFailure returns the error with which the server stops by itself.
 func (m *member) awaitFailure() error {
 	m.t.Helper()
-	eventually(m.t, m.String()+" has failed", func() bool {
+	harness.Eventually(m.t, m.String()+" has failed", func() bool {
 		select {
 		case <-m.running.Failed():
 			return true
@@ -177,12 +168,12 @@ func (m *member) metric(name string) string {
 
 func (m *member) awaitMetric(name, want string) {
 	m.t.Helper()
-	eventually(m.t, name+" of "+m.String(), func() string { return m.metric(name) }, want)
+	harness.Eventually(m.t, name+" of "+m.String(), func() string { return m.metric(name) }, want)
 }
 
 func (m *member) awaitMode(want string) {
 	m.t.Helper()
-	eventually(m.t, "the mode of "+m.String(), m.running.Mode, want)
+	harness.Eventually(m.t, "the mode of "+m.String(), m.running.Mode, want)
 }
 
 // logged returns the lines of the log that hold all the parts.
@@ -196,7 +187,7 @@ func (m *member) logged(parts ...string) []string {
 
 func (m *member) awaitLogged(parts ...string) {
 	m.t.Helper()
-	eventually(m.t, fmt.Sprintf("%v has logged %q", m, parts), func() bool { return len(m.logged(parts...)) > 0 }, true)
+	harness.Eventually(m.t, fmt.Sprintf("%v has logged %q", m, parts), func() bool { return len(m.logged(parts...)) > 0 }, true)
 }
 
 type logBuffer struct {
@@ -300,11 +291,11 @@ func (e ensemble) wantOneTree() {
 	var clients []*client
 	for _, m := range e {
 		c := m.connect()
-		c.ok(wire.Create("/proof-", nil, wire.Sequential))
+		c.OK(wire.Create("/proof-", nil, wire.Sequential))
 		clients = append(clients, c)
 	}
 	want := clients[0].tree()
 	for i, c := range clients[1:] {
-		equal(t, "the tree of "+e[i+1].String(), c.tree(), want)
+		harness.Equal(t, "the tree of "+e[i+1].String(), c.tree(), want)
 	}
 }

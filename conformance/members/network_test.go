@@ -34,8 +34,8 @@ func TestNamesThatDoNotResolveYetAreTriedAgain(t *testing.T) {
 
 	late := e[2]
 	asked := names.denied(late.host)
-	eventually(t, "the last name is still asked for", func() bool { return names.denied(late.host) > asked }, true)
-	equal(t, "complaints about its own name, one for each port", len(late.logged("cannot listen for peers yet")), 2)
+	harness.Eventually(t, "the last name is still asked for", func() bool { return names.denied(late.host) > asked }, true)
+	harness.Equal(t, "complaints about its own name, one for each port", len(late.logged("cannot listen for peers yet")), 2)
 	names.publish(late.host)
 	e.wantOneTree()
 }
@@ -81,7 +81,9 @@ func TestMembersKnowThemselvesByTheWildcard(t *testing.T) {
 func TestOneOfSeveralAddressesIsEnough(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0)
-	pair := func() string { return fmt.Sprintf("127.0.0.1:%d:%d", port(t), port(t)) }
+	pair := func() string {
+		return fmt.Sprintf("127.0.0.1:%d:%d", harness.FreePort(t).Number, harness.FreePort(t).Number)
+	}
 	second := map[*member]string{e[0]: pair(), e[1]: pair(), e[2]: pair()}
 	for _, m := range e {
 		lines := []string{m.lineAt(m.addresses() + "|" + second[m])}
@@ -101,11 +103,11 @@ func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	stuck, c := followers[0], followers[1].connect()
 	valves[stuck].Shut()
 	const megabytes = 10 // More than the sockets on the way hold.
-	c.ok(bulk(megabytes)...)
+	c.OK(bulk(megabytes)...)
 	for i := range megabytes {
-		c.ok(wire.Delete(fmt.Sprint("/bulk-", i)))
+		c.OK(wire.Delete(fmt.Sprint("/bulk-", i)))
 	}
-	equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")
+	harness.Equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")
 	valves[stuck].Open()
 	e.wantOneTree()
 }
@@ -117,9 +119,9 @@ func TestBothEndsGiveUpOnASilentLink(t *testing.T) {
 	leader, cut := e.start().leader(), e.followers()[0]
 	c := cut.connect()
 	valves[cut].Shut()
-	c.wantClosed()
+	c.WantClosed()
 	leader.awaitLogged("lost a learner", fmt.Sprintf(`"learner":%d`, cut.id))
-	equal(t, "one of them names the cause", len(leader.logged("silent for"))+len(cut.logged("silent for")) > 0, true)
+	harness.Equal(t, "one of them names the cause", len(leader.logged("silent for"))+len(cut.logged("silent for")) > 0, true)
 	valves[cut].Open()
 	e.wantOneTree()
 }
@@ -177,8 +179,8 @@ func TestNonsenseEndsItsConnectionAndNothingElse(t *testing.T) {
 		}
 	}
 	for m, c := range clients {
-		c.ok(wire.SetData("/", nil))
-		equal(t, "the elections of "+m.String(), m.metric("looking_count"), elections[m])
+		c.OK(wire.SetData("/", nil))
+		harness.Equal(t, "the elections of "+m.String(), m.metric("looking_count"), elections[m])
 	}
 	r.leader.awaitLogged("closing a connection", `"from":"127.0.0.1:`)
 	r.leader.stop()

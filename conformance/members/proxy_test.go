@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/proxy"
 )
 
 // forward returns a port that leads to target. What target sends passes through v.
 func forward(t *testing.T, target int, v *proxy.Valve) int {
 	t.Helper()
-	own := port(t)
+	own := harness.FreePort(t).Number
 	proxy.Serve(t, loopback(own), loopback(target), proxy.Way{Valve: proxy.NewValve()}, proxy.Way{Valve: v})
 	return own
 }

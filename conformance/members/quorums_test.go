@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
@@ -13,10 +14,10 @@ func TestGroupsDecideAndNotHeads(t *testing.T) {
 	e.without(e[1]).start().wantOneTree()
 	leader := e.leader()
 	c := leader.connect()
-	c.ok(node("/kept"))
+	c.OK(node("/kept"))
 
 	e[0].stop() // That leaves three of five, all in one group.
-	c.wantClosed()
+	c.WantClosed()
 	leader.awaitLogged("too few followers are left")
 
 	e[0].start()
@@ -24,17 +25,17 @@ func TestGroupsDecideAndNotHeads(t *testing.T) {
 	e.leader()
 	e[2:].stop() // And this two of five, in two groups.
 	e[:2].wantOneTree()
-	e[1].connect().ok(exists("/kept"))
+	e[1].connect().OK(exists("/kept"))
 }
 
 func TestAServerWithoutWeightNeitherLeadsNorCounts(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 3, 0, "group.1=1:2:3", "weight.3=0")
 	e.wantOneTree()
-	equal(t, "the leader", e.leader().id, 2)
+	harness.Equal(t, "the leader", e.leader().id, 2)
 	c := e[1].connect()
 	e[0].stop()
-	c.wantClosed()
+	c.WantClosed()
 	e[1].awaitLogged("too few followers are left")
 	e[2].stop()
 	e[0].start()
@@ -46,13 +47,13 @@ func TestAnObserverGoesOnUnderAnotherLeader(t *testing.T) {
 	e := serve(t, 3, 1)
 	observer, first := e[3], e.leader()
 	c := observer.connect()
-	c.ok(ephemeral("/kept"))
+	c.OK(ephemeral("/kept"))
 	first.stop()
-	c.wantClosed()
+	c.WantClosed()
 	e.leader()
-	observer.resume(c.session).ok(exists("/kept"), node("/later"))
+	observer.resume(c.Session).OK(exists("/kept"), node("/later"))
 	observer.stop()
-	e.leader().connect().ok(node("/missed"))
+	e.leader().connect().OK(node("/missed"))
 	observer.start()
 	e.without(first).wantOneTree()
 }
@@ -61,13 +62,13 @@ func TestAnObserverLosesAndFindsItsMaster(t *testing.T) {
 	t.Parallel()
 	r := serveRoutes(t)
 	c := r.mastered.connect()
-	c.ok(ephemeral("/kept"))
+	c.OK(ephemeral("/kept"))
 	r.master.stop()
-	c.wantClosed()
-	r.leader.connect().ok(node("/missed"))
+	c.WantClosed()
+	r.leader.connect().OK(node("/missed"))
 	r.master.start()
 	r.all.wantOneTree()
-	r.mastered.resume(c.session).ok(exists("/kept"), exists("/missed"))
+	r.mastered.resume(c.Session).OK(exists("/kept"), exists("/missed"))
 	r.master.awaitMetric("synced_observers", "1")
 	r.leader.awaitMetric("synced_observers", "1")
 }
@@ -81,7 +82,7 @@ func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
 	e.start()
 	stale := e.followers()[0]
 	stale.stop()
-	e.leader().connect().ok(node("/acknowledged"))
+	e.leader().connect().OK(node("/acknowledged"))
 	wiped, keeper := e.without(stale)[0], e.without(stale)[1]
 	keeper.stop()
 	wiped.wipe()
@@ -90,12 +91,12 @@ func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
 	stale.start()
 	wiped.start()
 	wiped.awaitLogged("no leader yet", "waits for a quorum of healthy members")
-	equal(t, "the stale member", stale.word("srvr"), notServing)
+	harness.Equal(t, "the stale member", stale.word("srvr"), notServing)
 
 	keeper.start()
 	e.wantOneTree()
-	wiped.connect().ok(exists("/acknowledged"))
-	equal(t, "SNAPs", e.leader().metric("snap_count"), "1")
+	wiped.connect().OK(exists("/acknowledged"))
+	harness.Equal(t, "SNAPs", e.leader().metric("snap_count"), "1")
 }
 
 func bulk(megabytes int) (creates []wire.Request) {
@@ -113,25 +114,25 @@ func TestWritesGoOnWhileAWipedMemberGetsASnapshot(t *testing.T) {
 	wiped.wipe()
 	c := leader.connect()
 	const megabytes = 18 // More than a leader keeps of its recent txns.
-	c.ok(bulk(megabytes)...)
-	c.ok(ephemeral("/before"))
+	c.OK(bulk(megabytes)...)
+	c.OK(ephemeral("/before"))
 
 	valves[wiped].Allow(100_000)
 	wiped.start()
-	eventually(t, "the stream has stalled", valves[wiped].IsShut, true)
-	equal(t, "SNAPs", leader.metric("snap_count"), "1")
+	harness.Eventually(t, "the stream has stalled", valves[wiped].IsShut, true)
+	harness.Equal(t, "SNAPs", leader.metric("snap_count"), "1")
 	for i := range megabytes - 1 {
-		c.ok(wire.SetData(fmt.Sprint("/bulk-", i), []byte("changed")), node(fmt.Sprint("/during-", i)))
+		c.OK(wire.SetData(fmt.Sprint("/bulk-", i), []byte("changed")), node(fmt.Sprint("/during-", i)))
 	}
-	wiped.wantTurnedAway(c.session)
+	wiped.wantTurnedAway(c.Session)
 
 	valves[wiped].Open()
 	e.wantOneTree()
-	wiped.resume(c.session).ok(wire.Delete("/before"))
+	wiped.resume(c.Session).OK(wire.Delete("/before"))
 	wiped.stop()
 	wiped.start()
 	e.wantOneTree()
-	equal(t, "SNAPs after it has restarted from its own files", leader.metric("snap_count"), "1")
+	harness.Equal(t, "SNAPs after it has restarted from its own files", leader.metric("snap_count"), "1")
 }
 
 func TestAnOracleIsRefused(t *testing.T) {

@@ -1,8 +1,6 @@
 package members
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"net"
 	"os"
@@ -23,15 +21,14 @@ const (
 )
 
 func reconfigurable(more ...string) []string {
-	hash := sha1.Sum([]byte(super))
 	return append(more, "reconfigEnabled=true",
-		"DigestAuthenticationProvider.superDigest=super:"+base64.StdEncoding.EncodeToString(hash[:]))
+		"DigestAuthenticationProvider.superDigest="+wire.Digest(super))
 }
 
 func (m *member) connectAsSuper() *client {
 	m.t.Helper()
 	c := m.connect()
-	c.ok(wire.Auth("digest", super))
+	c.OK(wire.Auth("digest", super))
 	return c
 }
 
@@ -65,8 +62,8 @@ func (e ensemble) change(through *member, req wire.Request, extra ...string) {
 	t := through.t
 	t.Helper()
 	lines := append(e.lines(), extra...)
-	r := through.connectAsSuper().ok(req)
-	equal(t, "the reply to a reconfig", string(r.Data), configText(lines, r.Zxid))
+	r := through.connectAsSuper().OK(req)
+	harness.Equal(t, "the reply to a reconfig", string(r.Data), configText(lines, r.Zxid))
 	e.wantMembership(lines, r.Zxid)
 	e.stop().start().wantMembership(lines, r.Zxid)
 }
@@ -76,18 +73,18 @@ func (e ensemble) wantMembership(lines []string, version int64) {
 	t := e[0].t
 	t.Helper()
 	for _, m := range e {
-		eventually(t, "the files of "+m.String(), m.membershipFiles, []string{
+		harness.Eventually(t, "the files of "+m.String(), m.membershipFiles, []string{
 			fmt.Sprintf("zoo.cfg.dynamic.%x", version), strings.Join(slices.Sorted(slices.Values(lines)), "\n"),
 		})
 	}
 	for _, m := range e {
-		eventually(t, m.String()+" observes", func() bool { return m.running.Mode() == "observer" }, m.observer)
+		harness.Eventually(t, m.String()+" observes", func() bool { return m.running.Mode() == "observer" }, m.observer)
 	}
 	e.leader()
 	for _, m := range e {
-		r := m.connect().ok(wire.GetData(configPath, false))
-		equal(t, "the config of "+m.String(), string(r.Data), configText(lines, version))
-		equal(t, "its mzxid", r.Stat.Mzxid, version)
+		r := m.connect().OK(wire.GetData(configPath, false))
+		harness.Equal(t, "the config of "+m.String(), string(r.Data), configText(lines, version))
+		harness.Equal(t, "its mzxid", r.Stat.Mzxid, version)
 	}
 	e.wantOneTree()
 }
@@ -124,7 +121,7 @@ func (e ensemble) join(id int, settings ...string) *member {
 func TestTheFirstLeaderGivesTheMembershipAVersion(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 3, 1, reconfigurable()...)
-	version := e[0].connect().ok(exists(configPath)).Stat.Mzxid
+	version := e[0].connect().OK(exists(configPath)).Stat.Mzxid
 	if version == 0 || uint32(version) != 0 {
 		t.Fatalf("the version is %#x, want the start of an epoch", version)
 	}
@@ -137,9 +134,9 @@ func TestWithoutReconfigTheMembershipStaysAsItWasWritten(t *testing.T) {
 	e := serve(t, 3, 0)
 	for _, m := range e {
 		c := m.connect()
-		c.want(wire.ReconfigDisabled, reconfig("nonsense", wire.Null, wire.Null, 7))
-		equal(t, "the config", string(c.ok(wire.GetData(configPath, false)).Data), configText(e.lines(), 0))
-		equal(t, "the files", m.membershipFiles(), e.lines())
+		c.Want(wire.ReconfigDisabled, reconfig("nonsense", wire.Null, wire.Null, 7))
+		harness.Equal(t, "the config", string(c.OK(wire.GetData(configPath, false)).Data), configText(e.lines(), 0))
+		harness.Equal(t, "the files", m.membershipFiles(), e.lines())
 	}
 }
 
@@ -150,26 +147,26 @@ func TestAReconfigIsRefusedForItsFirstFault(t *testing.T) {
 	absent := plan(t, 6, 0)[4:]
 	for _, m := range (ensemble{e.leader(), e.followers()[0], e[3]}) {
 		admin, stranger := m.connectAsSuper(), m.connect()
-		pair := admin.do(replace(e.lines()...), reconfig(wire.Null, wire.Null, absent[0].line(), 7))
-		equal(t, "the first of two", pair[0].Err, wire.OK)
+		pair := admin.Ask(replace(e.lines()...), reconfig(wire.Null, wire.Null, absent[0].line(), 7))
+		harness.Equal(t, "the first of two", pair[0].Err, wire.OK)
 		// Only on the leader is the second sure to arrive while the first is pending.
 		if m == e.leader() || pair[1].Err != wire.BadVersion {
-			equal(t, "the second of two", pair[1].Err, reconfigInProgress)
+			harness.Equal(t, "the second of two", pair[1].Err, wire.ReconfigInProgress)
 		}
 		version := pair[0].Zxid
-		stranger.want(wire.BadVersion, reconfig(wire.Null, wire.Null, absent[0].line(), version-1))
-		stranger.want(wire.BadArguments, reconfig(wire.Null, wire.Null, absent[0].line(), version))
-		stranger.want(newConfigNoQuorum, replace(absent.lines()...))
-		stranger.want(wire.NoAuth, reconfig(wire.Null, "4", wire.Null, version))
+		stranger.Want(wire.BadVersion, reconfig(wire.Null, wire.Null, absent[0].line(), version-1))
+		stranger.Want(wire.BadArguments, reconfig(wire.Null, wire.Null, absent[0].line(), version))
+		stranger.Want(wire.NewConfigNoQuorum, replace(absent.lines()...))
+		stranger.Want(wire.NoAuth, reconfig(wire.Null, "4", wire.Null, version))
 
-		admin.want(wire.BadArguments, add("nonsense"))
-		admin.want(wire.BadArguments, add("server.5="+absent[0].addresses()))
-		admin.want(wire.BadArguments, add(absent[0].lineAt(absent[0].addresses()+"|"+absent[1].addresses())))
-		admin.want(wire.BadArguments, remove(e[0], e[1]))
-		admin.want(wire.BadArguments, replace())
-		admin.want(wire.MarshallingError, reconfig(wire.Null, "three", wire.Null, anyVersion))
+		admin.Want(wire.BadArguments, add("nonsense"))
+		admin.Want(wire.BadArguments, add("server.5="+absent[0].addresses()))
+		admin.Want(wire.BadArguments, add(absent[0].lineAt(absent[0].addresses()+"|"+absent[1].addresses())))
+		admin.Want(wire.BadArguments, remove(e[0], e[1]))
+		admin.Want(wire.BadArguments, replace())
+		admin.Want(wire.MarshallingError, reconfig(wire.Null, "three", wire.Null, anyVersion))
 		// An observer that is to get a vote does not count yet.
-		admin.want(newConfigNoQuorum, replace(e[0].line(), strings.Replace(e[3].line(), "observer", "participant", 1)))
+		admin.Want(wire.NewConfigNoQuorum, replace(e[0].line(), strings.Replace(e[3].line(), "observer", "participant", 1)))
 		e.wantMembership(e.lines(), version)
 	}
 }
@@ -180,15 +177,15 @@ func TestAReconfigFiresTheWatchesOfEveryMember(t *testing.T) {
 	var watchers []*client
 	for _, m := range r.all {
 		c := m.connect()
-		c.ok(wire.GetData(configPath, true))
+		c.OK(wire.GetData(configPath, true))
 		watchers = append(watchers, c)
 	}
 	absent := newMember(t, 6)
 	absent.observer = true
-	reply := r.mastered.connectAsSuper().ok(add(absent.line()))
+	reply := r.mastered.connectAsSuper().OK(add(absent.line()))
 	for _, c := range watchers {
-		c.wantEvent(wire.DataChanged, configPath)
-		equal(t, "the config", string(c.ok(wire.GetData(configPath, false)).Data), string(reply.Data))
+		c.WantEvent(wire.DataChanged, configPath)
+		harness.Equal(t, "the config", string(c.OK(wire.GetData(configPath, false)).Data), string(reply.Data))
 	}
 	r.all.wantMembership(append(r.all.lines(), absent.line()), reply.Zxid)
 }
@@ -196,9 +193,9 @@ func TestAReconfigFiresTheWatchesOfEveryMember(t *testing.T) {
 func TestAnEnsembleOfOneGrowsToThreeAndBack(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 1, 0, reconfigurable()...)
-	equal(t, "the mode", e[0].metric("server_state"), "leader")
+	harness.Equal(t, "the mode", e[0].metric("server_state"), "leader")
 	owner := e[0].connect()
-	owner.ok(ephemeral("/kept"))
+	owner.OK(ephemeral("/kept"))
 
 	second := e.join(2)
 	e[0].awaitMetric("synced_non_voting_followers", "1")
@@ -213,12 +210,12 @@ func TestAnEnsembleOfOneGrowsToThreeAndBack(t *testing.T) {
 	e[0].start()
 
 	last, others := e.leader(), e.followers()
-	r := others[0].connectAsSuper().ok(remove(others...))
+	r := others[0].connectAsSuper().OK(remove(others...))
 	others.stop()
 	alone := ensemble{last}
 	alone.wantMembership(alone.lines(), r.Zxid)
 	alone.stop().start().wantMembership(alone.lines(), r.Zxid)
-	last.resume(owner.session).ok(exists("/kept"))
+	last.resume(owner.Session).OK(exists("/kept"))
 }
 
 func TestARemovedLeaderHandsOverAndFollowsWithoutAVote(t *testing.T) {
@@ -226,10 +223,10 @@ func TestARemovedLeaderHandsOverAndFollowsWithoutAVote(t *testing.T) {
 	e := serve(t, 3, 1, reconfigurable()...)
 	removed := e.leader()
 	rest, owner := e.without(removed), removed.connectAsSuper()
-	r := owner.ok(ephemeral("/kept"), remove(removed))
+	r := owner.OK(ephemeral("/kept"), remove(removed))
 	rest.leader().awaitMetric("synced_non_voting_followers", "1")
 	e.wantMembership(rest.lines(), r.Zxid)
-	removed.resume(owner.session).ok(exists("/kept"))
+	removed.resume(owner.Session).OK(exists("/kept"))
 
 	e.stop()
 	_, err := removed.load()
@@ -244,10 +241,10 @@ func TestAParticipantBecomesAnObserverAndBack(t *testing.T) {
 		m := pick()
 		m.observer = true
 		e.change(m, add(m.line()))
-		equal(t, "voters", m.metric("quorum_size"), "2")
+		harness.Equal(t, "voters", m.metric("quorum_size"), "2")
 		m.observer = false
 		e.change(m, add(m.line()))
-		equal(t, "voters", m.metric("quorum_size"), "3")
+		harness.Equal(t, "voters", m.metric("quorum_size"), "3")
 	}
 }
 
@@ -258,7 +255,7 @@ func TestAMemberThatWasDownLearnsOfAReconfig(t *testing.T) {
 	joiner := e.join(4)
 	down.stop()
 	e = append(e, joiner)
-	r := joiner.connectAsSuper().ok(add(joiner.line()))
+	r := joiner.connectAsSuper().OK(add(joiner.line()))
 	down.start()
 	e.wantMembership(e.lines(), r.Zxid)
 }
@@ -268,10 +265,10 @@ func TestAReconfigMovesTheClientPort(t *testing.T) {
 	e := serve(t, 3, 0, reconfigurable()...)
 	m := e.followers()[0]
 	c, was := m.connectAsSuper(), m.addr()
-	m.client = port(t)
-	r := c.ok(add(m.line()))
-	eventually(t, "the client address", m.running.Addr, m.addr())
-	c.ok(node("/over-the-old-connection"))
+	m.client = harness.FreePort(t).Number
+	r := c.OK(add(m.line()))
+	harness.Eventually(t, "the client address", m.running.Addr, m.addr())
+	c.OK(node("/over-the-old-connection"))
 	if conn, err := net.Dial("tcp", was); err == nil {
 		_ = conn.Close()
 		t.Fatal("the old port is still open")
@@ -285,8 +282,8 @@ func TestAReconfigMovesThePortsBetweenServers(t *testing.T) {
 	e := serve(t, 3, 0, reconfigurable()...)
 	for _, pick := range []func() *member{func() *member { return e.followers()[0] }, e.leader} {
 		m := pick()
-		m.quorum, m.election = port(t), port(t)
-		r := m.connectAsSuper().ok(add(m.line()))
+		m.quorum, m.election = harness.FreePort(t).Number, harness.FreePort(t).Number
+		r := m.connectAsSuper().OK(add(m.line()))
 		for _, each := range e {
 			each.awaitLogged("activated a membership", m.addresses())
 		}
@@ -306,7 +303,7 @@ func TestAReconfigBringsInGroupsAndTakesThemAway(t *testing.T) {
 	e := serve(t, 3, 0, reconfigurable()...)
 	groups := []string{"group.1=1:2:3", "weight.1=3", "weight.2=1", "weight.3=1"}
 	e.change(e[1], replace(append(e.lines(), groups...)...), groups...)
-	e[1].connectAsSuper().want(wire.BadArguments, remove(e[2]))
+	e[1].connectAsSuper().Want(wire.BadArguments, remove(e[2]))
 	e[1:].stop()
 	e[:1].wantOneTree()
 	e[1].start()

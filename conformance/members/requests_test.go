@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
@@ -28,7 +29,7 @@ func serveRoutes(t *testing.T, settings ...string) routes {
 		m.configure(e.lines(), settings, []string{fmt.Sprint("observerMasterPort=", masterPort)}).start()
 	}
 	for _, m := range e[:3] {
-		start(m, port(t))
+		start(m, harness.FreePort(t).Number)
 	}
 	followers := e.followers()
 	r := routes{e, e.leader(), followers[0], e[3], followers[1], e[4], masterPorts[followers[1]]}
@@ -47,18 +48,18 @@ func TestPipelinedRequestsKeepTheirOrderOnEveryMember(t *testing.T) {
 	clients := map[string]*client{}
 	for _, m := range r.all {
 		path, c := fmt.Sprint("/", m.id), m.connect()
-		c.ok(node(path))
+		c.OK(node(path))
 		var reqs []wire.Request
 		for i := range rounds {
 			reqs = append(reqs, wire.SetData(path, []byte(strconv.Itoa(i))), wire.GetData(path, true), node(path), catchUp, ping)
 		}
 		clients[path] = c
-		c.send(reqs...)
+		c.Post(reqs...)
 	}
 	for path, c := range clients {
 		var last int64
 		next := func(code wire.Code) wire.Reply {
-			reply := c.next()
+			reply := c.Next()
 			if reply.Event != 0 || reply.Err != code || reply.Zxid < last {
 				t.Fatalf("%s: got %v after zxid %#x, want %v", path, reply, last, code)
 			}
@@ -67,10 +68,10 @@ func TestPipelinedRequestsKeepTheirOrderOnEveryMember(t *testing.T) {
 		}
 		for i := range rounds {
 			if i > 0 {
-				c.wantEvent(wire.DataChanged, path)
+				c.WantEvent(wire.DataChanged, path)
 			}
-			equal(t, "the version written", next(wire.OK).Stat.Version, int32(i+1))
-			equal(t, "what a read between two writes sees", string(next(wire.OK).Data), strconv.Itoa(i))
+			harness.Equal(t, "the version written", next(wire.OK).Stat.Version, int32(i+1))
+			harness.Equal(t, "what a read between two writes sees", string(next(wire.OK).Data), strconv.Itoa(i))
 			next(wire.NodeExists)
 			next(wire.OK)
 			next(wire.OK)
@@ -87,13 +88,13 @@ func TestReadsAreLocalAndSyncCatchesUp(t *testing.T) {
 	for _, m := range (ensemble{e.followers()[0], e[3]}) {
 		path, reader := fmt.Sprint("/", m.id), m.connect()
 		valves[m].Shut()
-		writer.ok(node(path))
-		reader.want(wire.NoNode, exists(path))
-		reader.send(catchUp, exists(path))
-		eventually(t, "the requests that wait", func() string { return m.metric("outstanding_requests") }, "2")
+		writer.OK(node(path))
+		reader.Want(wire.NoNode, exists(path))
+		reader.Post(catchUp, exists(path))
+		harness.Eventually(t, "the requests that wait", func() string { return m.metric("outstanding_requests") }, "2")
 		valves[m].Open()
-		equal(t, "sync", reader.next().Err, wire.OK)
-		equal(t, "the read behind it", reader.next().Err, wire.OK)
+		harness.Equal(t, "sync", reader.Next().Err, wire.OK)
+		harness.Equal(t, "the read behind it", reader.Next().Err, wire.OK)
 	}
 }
 
@@ -104,17 +105,17 @@ func TestAServerBehindAClientTurnsItAway(t *testing.T) {
 	c, behind := e.start().leader().connect(), e.followers()[0]
 	local := behind.connect()
 	valves[behind].Shut()
-	seen := c.session
-	seen.LastZxid = c.ok(node("/a")).Zxid
+	seen := c.Session
+	seen.LastZxid = c.OK(node("/a")).Zxid
 	behind.wantTurnedAway(seen)
 	behind.wantTurnedAway(wire.Hello{Timeout: longTimeout, LastZxid: seen.LastZxid})
 	behind.awaitLogged(fmt.Sprintf("the client has seen zxid %#x", seen.LastZxid))
 
 	valves[behind].Open()
-	local.ok(catchUp)
+	local.OK(catchUp)
 	moved := behind.greet(seen)
-	equal(t, "the session", moved.session, c.session)
-	moved.ok(exists("/a"))
+	harness.Equal(t, "the session", moved.Session, c.Session)
+	moved.OK(exists("/a"))
 }
 
 func TestALearnerAnswersMalformedWritesItselfAndInOrder(t *testing.T) {
@@ -140,14 +141,14 @@ func TestALearnerAnswersMalformedWritesItselfAndInOrder(t *testing.T) {
 	for _, m := range (ensemble{e.followers()[0], e[3]}) {
 		c := m.connect()
 		for _, r := range refusals {
-			replies := c.do(wire.SetData("/", nil), r.req, wire.SetData("/", nil))
-			equal(t, r.req.String(), replies[1].Err, r.code)
+			replies := c.Ask(wire.SetData("/", nil), r.req, wire.SetData("/", nil))
+			harness.Equal(t, r.req.String(), replies[1].Err, r.code)
 			// Whatever reaches the leader takes a zxid.
-			equal(t, "the zxid after "+r.req.String(), replies[2].Zxid, replies[0].Zxid+1)
+			harness.Equal(t, "the zxid after "+r.req.String(), replies[2].Zxid, replies[0].Zxid+1)
 		}
 		before := c.zxid()
-		c.do(wire.Req(wire.OpCheck, "/", -1))
-		equal(t, "the zxid after a lone check", m.connect().zxid(), before+1)
+		c.Ask(wire.Req(wire.OpCheck, "/", -1))
+		harness.Equal(t, "the zxid after a lone check", m.connect().zxid(), before+1)
 	}
 }
 
@@ -157,12 +158,12 @@ func TestTheLeaderJudgesAForwardedWriteByItsClientsIdentities(t *testing.T) {
 		r := serveRoutes(t, fmt.Sprint("enableEagerACLCheck=", eager))
 		for _, m := range r.all {
 			path, owner, stranger := fmt.Sprint("/", m.id), m.connect(), m.connect()
-			owner.ok(wire.Auth("digest", "alice:secret"))
-			owner.ok(wire.Req(wire.OpCreate, path, []byte{}, []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "auth"}}}, 0))
-			replies := stranger.do(wire.SetData("/", nil), wire.SetData(path, nil), node(path+"/child"))
-			equal(t, "a stranger's writes", []wire.Code{replies[1].Err, replies[2].Err}, []wire.Code{wire.NoAuth, wire.NoAuth})
-			equal(t, fmt.Sprintf("the next zxid on %v, eager: %v", m, eager),
-				owner.ok(wire.SetData(path, nil)).Zxid, replies[0].Zxid+2*txnsPerRefusal+1)
+			owner.OK(wire.Auth("digest", "alice:secret"))
+			owner.OK(wire.Req(wire.OpCreate, path, []byte{}, []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "auth"}}}, 0))
+			replies := stranger.Ask(wire.SetData("/", nil), wire.SetData(path, nil), node(path+"/child"))
+			harness.Equal(t, "a stranger's writes", []wire.Code{replies[1].Err, replies[2].Err}, []wire.Code{wire.NoAuth, wire.NoAuth})
+			harness.Equal(t, fmt.Sprintf("the next zxid on %v, eager: %v", m, eager),
+				owner.OK(wire.SetData(path, nil)).Zxid, replies[0].Zxid+2*txnsPerRefusal+1)
 		}
 		r.all.stop()
 	}
@@ -175,22 +176,22 @@ func TestAServerWithoutAQuorumClosesItsClients(t *testing.T) {
 	clients := map[*member]*client{leader: leader.connect(), e[3]: e[3].connect()}
 	followers[0].stop()
 	for m, c := range clients {
-		c.ok(ephemeral(fmt.Sprint("/", m.id)))
+		c.OK(ephemeral(fmt.Sprint("/", m.id)))
 	}
 	followers[1].stop()
 	for m, c := range clients {
-		c.wantClosed()
+		c.WantClosed()
 		m.awaitMode("")
-		m.wantTurnedAway(c.session)
+		m.wantTurnedAway(c.Session)
 		m.wantTurnedAway(wire.Hello{Timeout: longTimeout, ReadOnly: true})
 		for word, want := range map[string]string{"srvr": notServing, "mntr": notServing, "isro": "null", "ruok": "imok"} {
-			equal(t, word, m.word(word), want)
+			harness.Equal(t, word, m.word(word), want)
 		}
 	}
 	followers[0].start()
 	e.leader()
 	for m, c := range clients {
-		equal(t, "the owner", m.resume(c.session).ok(exists(fmt.Sprint("/", m.id))).Stat.EphemeralOwner, c.session.Session)
+		harness.Equal(t, "the owner", m.resume(c.Session).OK(exists(fmt.Sprint("/", m.id))).Stat.EphemeralOwner, c.Session.Session)
 	}
 }
 
@@ -201,13 +202,13 @@ func TestEachMemberReportsItsRole(t *testing.T) {
 		r.leader: {"leader", "leading"}, r.follower: {"follower", "following"}, r.master: {"follower", "following"},
 		r.observer: {"observer", "observing"}, r.mastered: {"observer", "observing"},
 	} {
-		equal(t, "srvr has the mode", strings.Contains(m.word("srvr"), "\nMode: "+want[0]+"\n"), true)
-		equal(t, "server_state", m.metric("server_state"), want[0])
-		equal(t, "peer_state", m.metric("peer_state"), want[1]+" - broadcast")
-		equal(t, "quorum_size", m.metric("quorum_size"), "3")
-		equal(t, "isro", m.word("isro"), "rw")
+		harness.Equal(t, "srvr has the mode", strings.Contains(m.word("srvr"), "\nMode: "+want[0]+"\n"), true)
+		harness.Equal(t, "server_state", m.metric("server_state"), want[0])
+		harness.Equal(t, "peer_state", m.metric("peer_state"), want[1]+" - broadcast")
+		harness.Equal(t, "quorum_size", m.metric("quorum_size"), "3")
+		harness.Equal(t, "isro", m.word("isro"), "rw")
 		for _, name := range []string{"learners", "synced_followers", "synced_non_voting_followers", "pending_syncs", "leader_uptime"} {
-			equal(t, m.String()+" has "+name, m.metric(name) != "", m == r.leader)
+			harness.Equal(t, m.String()+" has "+name, m.metric(name) != "", m == r.leader)
 		}
 	}
 	r.leader.awaitMetric("learners", "3")
@@ -223,14 +224,14 @@ func TestALeaderThatDoesNotServeStillLeads(t *testing.T) {
 	e := serve(t, 3, 0, "leaderServes=no")
 	leader, followers := e.leader(), e.followers()
 	c := followers[0].connect()
-	c.ok(ephemeral("/a"))
+	c.OK(ephemeral("/a"))
 	leader.wantTurnedAway(wire.Hello{Timeout: longTimeout})
-	leader.wantTurnedAway(c.session)
-	followers[1].resume(c.session).ok(exists("/a"))
+	leader.wantTurnedAway(c.Session)
+	followers[1].resume(c.Session).OK(exists("/a"))
 
 	leader.stop()
 	e.leader()
 	leader.start()
 	e.leader()
-	leader.resume(c.session).ok(wire.Delete("/a"))
+	leader.resume(c.Session).OK(wire.Delete("/a"))
 }

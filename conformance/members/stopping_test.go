@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
@@ -15,7 +16,7 @@ func TestWhenALeaderIsStoppedExactlyTheAnsweredWritesHaveHappened(t *testing.T) 
 		leader := e.leader()
 		c := e.followers()[0].connect()
 		root := fmt.Sprint("/round-", round)
-		c.ok(node(root))
+		c.OK(node(root))
 		batch := make([]wire.Request, 50)
 		for i := range batch {
 			batch[i] = wire.Create(root+"/", nil, wire.Sequential)
@@ -38,7 +39,7 @@ func TestWhenALeaderIsStoppedExactlyTheAnsweredWritesHaveHappened(t *testing.T) 
 		total := <-answered
 		leader.awaitLogged("leading no more", `"uncommitted":0`)
 		leader.start()
-		stat := e.leader().connect().ok(exists(root)).Stat
-		equal(t, "the writes that have happened", int(stat.NumChildren), total)
+		stat := e.leader().connect().OK(exists(root)).Stat
+		harness.Equal(t, "the writes that have happened", int(stat.NumChildren), total)
 	}
 }

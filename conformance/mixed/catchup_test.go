@@ -123,7 +123,7 @@ func (e ensemble) checkTrunc(t *testing.T, leader, heir, third *member) {
 
 func (m *member) hasLogged(t *testing.T, path string) bool {
 	return slices.ContainsFunc(glob(t, m.DataDir, "version-2", "log.*"), func(name string) bool {
-		return strings.Contains(readFile(t, name), path)
+		return strings.Contains(harness.ReadFile(t, name), path)
 	})
 }
 

@@ -40,7 +40,7 @@ func checkIdentities(t *testing.T, learner, leader *member) {
 	owner.do(t, wire.Auth("digest", alice))
 	owner.do(t, create("/private", "auth", ""), create("/near", "ip", "127.0.0.0/8"), create("/far", "ip", "192.0.2.1"))
 	got := owner.do(t, wire.Req(wire.OpGetACL, root+"/private"))[0].ACL
-	if want := []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "digest", Name: digestID(alice)}}}; !slices.Equal(got, want) {
+	if want := []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "digest", Name: wire.Digest(alice)}}}; !slices.Equal(got, want) {
 		t.Fatalf("the ACL is %v, want %v", got, want)
 	}
 
@@ -122,7 +122,7 @@ func checkSync(t *testing.T, learner, leader *member) {
 		harness.Check(t, errors.Join(reader.send(read...), learner.Thaw()))
 		replies, err := reader.receive(read...)
 		harness.Check(t, err)
-		if r := replies[1]; refused(r) || r.Stat.Version != version+1 {
+		if r := replies[1]; r.Refused() || r.Stat.Version != version+1 {
 			t.Fatalf("after write %d and a sync: %v", version+1, r)
 		}
 	}

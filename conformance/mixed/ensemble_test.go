@@ -3,8 +3,6 @@
 package mixed
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 const superUser = "super:secret"
@@ -66,19 +65,13 @@ func layOut(t *testing.T, kinds []harness.Kind, settings ...string) ensemble {
 			"tickTime=1000", "initLimit=30", "syncLimit=20", "maxSessionTimeout=600000", "preAllocSize=1024",
 			"extendedTypesEnabled=true",
 		}, settings...),
-		Flags: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + digestID(superUser)},
+		Flags: []string{"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser)},
 	})
 	var e ensemble
 	for i, s := range servers {
 		e = append(e, &member{s, i + 1, kinds[i], slices.Contains(kinds, harness.Apache38)})
 	}
 	return e
-}
-
-func digestID(credential string) string {
-	user, _, _ := strings.Cut(credential, ":")
-	sum := sha1.Sum([]byte(credential))
-	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
 // start starts members, and waits until they serve.
@@ -142,13 +135,6 @@ func (m *member) awaitMetric(t *testing.T, name string, want float64) {
 	}))
 }
 
-func readFile(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	harness.Check(t, err)
-	return string(text)
-}
-
 func glob(t *testing.T, elem ...string) []string {
 	t.Helper()
 	names, err := filepath.Glob(filepath.Join(elem...))
@@ -159,12 +145,12 @@ func glob(t *testing.T, elem ...string) []string {
 // serverLine is the line for m in its own zoo.cfg, until a reconfig moves it.
 func (m *member) serverLine(t *testing.T) string {
 	t.Helper()
-	return regexp.MustCompile(fmt.Sprintf(`(?m)^server\.%d=.*$`, m.id)).FindString(readFile(t, m.ConfigFile))
+	return regexp.MustCompile(fmt.Sprintf(`(?m)^server\.%d=.*$`, m.id)).FindString(harness.ReadFile(t, m.ConfigFile))
 }
 
 func (m *member) replaceInConfig(t *testing.T, old, with string) {
 	t.Helper()
-	harness.Check(t, os.WriteFile(m.ConfigFile, []byte(strings.Replace(readFile(t, m.ConfigFile), old, with, 1)), 0o644))
+	harness.Check(t, os.WriteFile(m.ConfigFile, []byte(strings.Replace(harness.ReadFile(t, m.ConfigFile), old, with, 1)), 0o644))
 }
 
 func asObserver(serverLine string) string {

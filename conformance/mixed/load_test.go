@@ -209,7 +209,7 @@ func (w *worker) write(goal int) error {
 	}
 	replies, err := w.writer.try(reqs...)
 	for _, r := range replies {
-		if refused(r) {
+		if r.Refused() {
 			return fmt.Errorf("write %d at %v: %v", w.written, w.writer.conn.RemoteAddr(), r)
 		}
 		w.written++
@@ -248,7 +248,7 @@ func (w *worker) version(s *session) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if refused(replies[1]) {
+	if replies[1].Refused() {
 		return 0, errors.New(replies[1].String())
 	}
 	return int(replies[1].Stat.Version), nil

@@ -18,9 +18,7 @@ func TestObserver(t *testing.T) {
 		for _, m := range e {
 			m.replaceInConfig(t, line, asObserver(line))
 		}
-		port, err := harness.ReservePort()
-		harness.Check(t, err)
-		defer port.Release()
+		port := harness.FreePort(t)
 		masterPort := fmt.Sprint("observerMasterPort=", port.Number)
 		harness.Check(t, follower.Configure(masterPort))
 		start(t, follower, leader)

@@ -15,8 +15,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-const newConfigNoQuorum wire.Code = -13
-
 func TestReconfig(t *testing.T) {
 	eachPair(t, func(t *testing.T, leading, other harness.Kind) {
 		e := layOut(t, []harness.Kind{other, leading, other}, "reconfigEnabled=true")
@@ -82,9 +80,9 @@ func (m *member) reconfig(t *testing.T, joining, leaving string) {
 			return nil
 		}
 		harness.Check(t, err)
-		if r := replies[0]; r.Err == newConfigNoQuorum { // The leader does not count a joiner yet.
+		if r := replies[0]; r.Err == wire.NewConfigNoQuorum { // The leader does not count a joiner yet.
 			return errors.New(r.String())
-		} else if refused(r) {
+		} else if r.Refused() {
 			t.Fatal(r)
 		}
 		return nil
@@ -122,12 +120,12 @@ func (e ensemble) awaitMembership(t *testing.T, lines ...string) {
 var dynamicFileLine = regexp.MustCompile(`(?m)^dynamicConfigFile=(.*\.dynamic\.(\w+))$`)
 
 func (m *member) storedMembership(t *testing.T, lines []string) (version string, err error) {
-	static := readFile(t, m.ConfigFile)
+	static := harness.ReadFile(t, m.ConfigFile)
 	pointer := dynamicFileLine.FindStringSubmatch(static)
 	if pointer == nil || strings.Contains(static, "\nserver.") {
 		return "", fmt.Errorf("zoo.cfg is %q", static)
 	}
-	if got, want := readFile(t, pointer[1]), strings.Join(lines, "\n"); got != want {
+	if got, want := harness.ReadFile(t, pointer[1]), strings.Join(lines, "\n"); got != want {
 		return "", fmt.Errorf("%s is %q, want %q", pointer[1], got, want)
 	}
 	return pointer[2], nil

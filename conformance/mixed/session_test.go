@@ -222,7 +222,7 @@ func (s *session) do(t *testing.T, reqs ...wire.Request) []wire.Reply {
 	replies, err := s.try(reqs...)
 	harness.Check(t, err)
 	for i, r := range replies {
-		if refused(r) {
+		if r.Refused() {
 			t.Fatalf("%v: %v", reqs[i], r)
 		}
 	}
@@ -246,8 +246,6 @@ func results(r wire.Reply) []wire.Code {
 	}
 	return codes
 }
-
-func refused(r wire.Reply) bool { return r.Err != wire.OK || slices.ContainsFunc(r.Items, refused) }
 
 // catchUp returns when the session's server has applied all that was committed before. A sync would not do: an
 // Apache leader answers it at once, though a follower may have applied more.

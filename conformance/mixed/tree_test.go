@@ -80,7 +80,7 @@ func (m *member) expectNoDigestMismatch(t *testing.T) {
 	t.Helper()
 	// The counter ends with its process; the logs stay.
 	for _, name := range glob(t, m.Dir, "*.log") {
-		if line := mismatchLine.FindString(readFile(t, name)); line != "" {
+		if line := mismatchLine.FindString(harness.ReadFile(t, name)); line != "" {
 			t.Fatalf("%s: %s", name, line)
 		}
 	}

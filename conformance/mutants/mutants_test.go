@@ -7,18 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 const root = "../.."
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
 
 func TestEveryMutantStillApplies(t *testing.T) {
 	for _, m := range mutants {
@@ -27,7 +20,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 		}
 		for _, c := range m.caughtBy {
 			files, _ := filepath.Glob(filepath.Join(root, c.dir, "*_test.go"))
-			if !slices.ContainsFunc(files, func(f string) bool { return strings.Contains(read(t, f), "func "+c.name+"(") }) {
+			if !slices.ContainsFunc(files, func(f string) bool { return strings.Contains(harness.ReadFile(t, f), "func "+c.name+"(") }) {
 				t.Errorf("%s: %s has no %s", m.name, c.dir, c.name)
 			}
 		}
@@ -35,7 +28,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 }
 
 func TestTheManualListsEveryMutantWithItsTests(t *testing.T) {
-	manual := read(t, filepath.Join(root, "docs/testing.md"))
+	manual := harness.ReadFile(t, filepath.Join(root, "docs/testing.md"))
 	for _, m := range mutants {
 		var names []string
 		for _, c := range m.caughtBy {

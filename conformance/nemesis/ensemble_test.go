@@ -3,8 +3,6 @@
 package nemesis
 
 import (
-	"crypto/sha1"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -86,7 +84,6 @@ func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
 }
 
 func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
-	digest := sha1.Sum([]byte(superUser + ":" + superPassword))
 	s, err := harness.New(filepath.Join(dir, fmt.Sprint(id)), harness.Config{
 		Settings: []string{
 			fmt.Sprint("tickTime=", tick.Milliseconds()), fmt.Sprint("syncLimit=", int(syncLimit/tick)), "initLimit=25",
@@ -94,14 +91,14 @@ func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
 			"snapCount=2000", "preAllocSize=256", "autopurge.purgeInterval=1",
 		},
 		Flags: []string{
-			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + superUser + ":" + base64.StdEncoding.EncodeToString(digest[:]),
+			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser+":"+superPassword),
 			// Apache's pause between votes doubles up to a minute, which it would then sit out after a partition.
 			"-Dzookeeper.fastleader.maxNotificationInterval=1000",
 		},
 		Metrics: kind == harness.ZabKeeper,
 	})
 	harness.Check(t, err)
-	m := &member{Server: s, id: id, kind: kind, quorumPort: reservePort(t), electionPort: reservePort(t)}
+	m := &member{Server: s, id: id, kind: kind, quorumPort: harness.FreePort(t).Number, electionPort: harness.FreePort(t).Number}
 	t.Cleanup(func() {
 		s.Close()
 		if t.Failed() && s.Process != nil {
@@ -111,13 +108,6 @@ func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
 	})
 	harness.Check(t, os.WriteFile(filepath.Join(s.DataDir, "myid"), fmt.Appendln(nil, id), 0o644))
 	return m
-}
-
-func reservePort(t *testing.T) int {
-	p, err := harness.ReservePort()
-	harness.Check(t, err)
-	t.Cleanup(p.Release)
-	return p.Number
 }
 
 func (e *ensemble) start(members ...*member) {

@@ -23,8 +23,6 @@ const (
 	longTimeout  = 2 * harness.Patience
 	// replyTimeout is how long a client stays with a server that says nothing.
 	replyTimeout = 2 * time.Second
-
-	sessionMoved wire.Code = -118
 )
 
 var (
@@ -149,7 +147,7 @@ func (s *session) note(r wire.Reply) error {
 		return nil
 	case result(r) == wire.SessionExpired:
 		return errExpired
-	case result(r) == sessionMoved:
+	case result(r) == wire.SessionMoved:
 		return errLost
 	case r.Zxid < s.hello.LastZxid:
 		return fmt.Errorf("gone back in time: %v after zxid %#x", r, s.hello.LastZxid)

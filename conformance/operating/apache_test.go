@@ -45,39 +45,39 @@ func TestApachesDirectories(t *testing.T) {
 
 			before := listing(t, s.DataDir, logs)
 			v := parsed[verdict](t, on("data", "verify", "--json"))
-			same(t, "verified digests beyond 1000", v.Digests > 1000, true)
-			same(t, "the last znode's txn", parsed[struct{ Zxid string }](t, on("data", "dump", "--json", "--path", "/end")).Zxid, hex(end))
-			same(t, "znodes of /app", parsed[[]struct{ Znodes int }](t, on("data", "du", "--json", "--path", "/app"))[0].Znodes, strings.Count(endTree, "\n"))
-			same(t, "the end", on("export", "/app", "--from"), endTree)
-			same(t, "the middle", on("export", "/app", "--as-of", hex(middle), "--from"), middleTree)
+			harness.Equal(t, "verified digests beyond 1000", v.Digests > 1000, true)
+			harness.Equal(t, "the last znode's txn", parsed[struct{ Zxid string }](t, on("data", "dump", "--json", "--path", "/end")).Zxid, hex(end))
+			harness.Equal(t, "znodes of /app", parsed[[]struct{ Znodes int }](t, on("data", "du", "--json", "--path", "/app"))[0].Znodes, strings.Count(endTree, "\n"))
+			harness.Equal(t, "the end", on("export", "/app", "--from"), endTree)
+			harness.Equal(t, "the middle", on("export", "/app", "--as-of", hex(middle), "--from"), middleTree)
 			for _, f := range v.Files { // A fuzzy snapshot is of no use at its own zxid; a wrong state would fail its digest.
 				if strings.Contains(f.Path, "snapshot.") {
 					on("data", "du", "--as-of", f.First)
 				}
 			}
-			same(t, "the files after reading", listing(t, s.DataDir, logs), before)
+			harness.Equal(t, "the files after reading", listing(t, s.DataDir, logs), before)
 
 			restored := harness.Prepare(t, harness.Config{})
 			epoch := parsed[struct{ Epoch int64 }](t,
 				zabkeeper(t, "restore", "--json", "--as-of", hex(middle), "--log-dir", logs, s.DataDir, restored.DataDir)).Epoch
 			harness.Check(t, restored.Start(kind))
-			same(t, "the restored tree", served(t, restored), middleTree)
-			same(t, "the restored root", zabkeeper(t, "ls", "-s", restored.Addr, "/"), "app\nmiddle\nzookeeper\n")
-			same(t, "the epoch", create(t, connect(t, restored), "/next", "", 0)>>32, epoch)
+			harness.Equal(t, "the restored tree", served(t, restored), middleTree)
+			harness.Equal(t, "the restored root", zabkeeper(t, "ls", "-s", restored.Addr, "/"), "app\nmiddle\nzookeeper\n")
+			harness.Equal(t, "the epoch", create(t, connect(t, restored), "/next", "", 0)>>32, epoch)
 			noMismatch(t, restored)
 			restored.Kill()
 
-			same(t, "purged files", len(parsed[struct{ Files []string }](t, on("data", "purge", "--json")).Files) > 0, true)
+			harness.Equal(t, "purged files", len(parsed[struct{ Files []string }](t, on("data", "purge", "--json")).Files) > 0, true)
 			harness.Check(t, s.Start(kind))
-			same(t, "the tree after a purge", served(t, s), endTree)
+			harness.Equal(t, "the tree after a purge", served(t, s), endTree)
 			conn = connect(t, s)
 			create(t, conn, "/app/lost", "a value to spoil", 0)
 			create(t, conn, "/app/lost-too", "", 0)
 			s.Kill()
 			spoil(t, logs, "a value to spoil")
-			same(t, "the plan names the loss", strings.Contains(on("data", "repair", "--yes"), "create /app/lost-too"), true)
+			harness.Equal(t, "the plan names the loss", strings.Contains(on("data", "repair", "--yes"), "create /app/lost-too"), true)
 			harness.Check(t, s.Start(kind))
-			same(t, "the repaired tree", served(t, s), endTree)
+			harness.Equal(t, "the repaired tree", served(t, s), endTree)
 			noMismatch(t, s)
 		})
 	}
@@ -107,19 +107,19 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 	ask("create", "/app/private/container", "--container", "--auth-file", alice)
 	ask("create", "/app/private/job-", "--sequential", "--auth-file", alice)
 	ask("set", "/app/private/ttl", "value")
-	same(t, "get", ask("get", "/app/private/ttl"), "value")
-	same(t, "version", parsed[struct{ Version int }](t, ask("stat", "--json", "/app/private/ttl")).Version, 1)
+	harness.Equal(t, "get", ask("get", "/app/private/ttl"), "value")
+	harness.Equal(t, "version", parsed[struct{ Version int }](t, ask("stat", "--json", "/app/private/ttl")).Version, 1)
 	_, err := harness.Command("", "export", "-s", s.Addr, "/app")
-	same(t, "an export of hidden digests fails", strings.Contains(fmt.Sprint(err), "hides the digests"), true)
+	harness.Equal(t, "an export of hidden digests fails", strings.Contains(fmt.Sprint(err), "hides the digests"), true)
 
 	backup := filepath.Join(t.TempDir(), "backup")
-	same(t, "verified", strings.Contains(zabkeeper(t, "backup", s.AdminAddr, backup), "digest verified"), true)
+	harness.Equal(t, "verified", strings.Contains(zabkeeper(t, "backup", s.AdminAddr, backup), "digest verified"), true)
 	export := zabkeeper(t, "export", "--from", backup, "/app")
 	ask("delete", "-r", "/app", "--auth-file", alice)
 	_, err = harness.Command(export, "import", "-s", s.Addr, "-")
 	harness.Check(t, err)
 	zabkeeper(t, "backup", "--replace", "--auth-file", alice, s.AdminAddr, backup)
-	same(t, "the import", zabkeeper(t, "export", "--from", backup, "/app"), export)
+	harness.Equal(t, "the import", zabkeeper(t, "export", "--from", backup, "/app"), export)
 
 	// Under load a backup is refused, or is a state that the server had.
 	conn := connect(t, s)
@@ -144,13 +144,13 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 		AsOf string `json:"as_of"`
 	}](t, restoredOut).AsOf
 	snapshots, _ := filepath.Glob(filepath.Join(copied, "version-2", "snapshot.*"))
-	same(t, "snapshots in the copy", len(snapshots), 1)
-	same(t, "the copy", zabkeeper(t, "export", "--from", snapshots[0], "/app"), zabkeeper(t, "export", "--from", s.DataDir, "--as-of", asOf, "/app"))
+	harness.Equal(t, "snapshots in the copy", len(snapshots), 1)
+	harness.Equal(t, "the copy", zabkeeper(t, "export", "--from", snapshots[0], "/app"), zabkeeper(t, "export", "--from", s.DataDir, "--as-of", asOf, "/app"))
 	if t.Logf("under load: %s %v", out, err); err != nil {
-		same(t, "the refusal names its cause", strings.Contains(err.Error(), "snapshots was consistent"), true)
-		same(t, "the old backup", zabkeeper(t, "export", "--from", backup, "/app"), export)
+		harness.Equal(t, "the refusal names its cause", strings.Contains(err.Error(), "snapshots was consistent"), true)
+		harness.Equal(t, "the old backup", zabkeeper(t, "export", "--from", backup, "/app"), export)
 		return
 	}
-	same(t, "the backup under load", zabkeeper(t, "export", "--from", backup, "/app"),
+	harness.Equal(t, "the backup under load", zabkeeper(t, "export", "--from", backup, "/app"),
 		zabkeeper(t, "export", "--from", s.DataDir, "--as-of", parsed[verdict](t, out).Zxid, "/app"))
 }

@@ -32,13 +32,6 @@ func parsed[T any](t *testing.T, text string) (v T) {
 	return v
 }
 
-func same[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s:\ngot  %.2000v\nwant %.2000v", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
 func hex(n int64) string { return fmt.Sprintf("%#x", n) }
 
 type quiet struct{}
@@ -97,7 +90,7 @@ func noMismatch(t *testing.T, s *harness.Server) {
 	t.Helper()
 	n, err := s.Monitor("digest_mismatches_count")
 	harness.Check(t, err)
-	same(t, "digest mismatches", n, 0)
+	harness.Equal(t, "digest mismatches", n, 0)
 }
 
 // listing has the name, size and time of all that is under the directories, and of those.
@@ -130,5 +123,5 @@ func spoil(t *testing.T, dir, text string) {
 			harness.Check(t, os.WriteFile(log, b, 0o644))
 		}
 	}
-	same(t, "a log has "+text, found, true)
+	harness.Equal(t, "a log has "+text, found, true)
 }

@@ -59,10 +59,10 @@ func restoreAll(t *testing.T, e harness.Ensemble, source ...string) int64 {
 func expectRestored(t *testing.T, e harness.Ensemble, tree string, epoch, lastUsed int64) {
 	t.Helper()
 	next := create(t, connect(t, e[0]), "/next", "", 0)
-	same(t, "a later epoch", next>>32 > epoch && epoch > lastUsed>>32, true)
+	harness.Equal(t, "a later epoch", next>>32 > epoch && epoch > lastUsed>>32, true)
 	for _, s := range e {
-		same(t, "the tree", served(t, s), tree)
-		same(t, "the root", zabkeeper(t, "ls", "-s", s.Addr, "/"), "app\nnext\nzookeeper\n")
+		harness.Equal(t, "the tree", served(t, s), tree)
+		harness.Equal(t, "the root", zabkeeper(t, "ls", "-s", s.Addr, "/"), "app\nnext\nzookeeper\n")
 		noMismatch(t, s)
 	}
 }
@@ -112,8 +112,8 @@ func TestALostDisk(t *testing.T) {
 	e[0].Kill() // Now the quorum needs it.
 	_, err = e.Leader()
 	harness.Check(t, err)
-	same(t, "the tree", served(t, lost), tree)
-	same(t, "the root", zabkeeper(t, "ls", "-s", lost.Addr, "/"), "app\nlock\nzookeeper\n")
+	harness.Equal(t, "the tree", served(t, lost), tree)
+	harness.Equal(t, "the root", zabkeeper(t, "ls", "-s", lost.Addr, "/"), "app\nlock\nzookeeper\n")
 }
 
 func TestAQuorumThatIsGoneForGood(t *testing.T) {
@@ -163,7 +163,7 @@ func TestEveryMemberIsDamaged(t *testing.T) {
 
 	_, err := harness.Command("", "restore", aside, t.TempDir())
 	intact := regexp.MustCompile(`intact up to (0x[0-9a-f]+)`).FindStringSubmatch(fmt.Sprint(err))
-	same(t, fmt.Sprint("a zxid in ", err), len(intact), 2)
+	harness.Equal(t, fmt.Sprint("a zxid in ", err), len(intact), 2)
 	expectRestored(t, e, tree, restoreAll(t, e, "--as-of", intact[1], aside), last)
 }
 
@@ -178,10 +178,10 @@ func TestARepairedApacheMemberGetsItsLossBack(t *testing.T) {
 	_, err := apache.Stop()
 	harness.Check(t, err)
 	spoil(t, apache.DataDir, "a value to spoil")
-	same(t, "the plan", strings.Contains(zabkeeper(t, "data", "repair", "--yes", apache.DataDir), "member of an ensemble"), true)
+	harness.Equal(t, "the plan", strings.Contains(zabkeeper(t, "data", "repair", "--yes", apache.DataDir), "member of an ensemble"), true)
 	_, err = e.Leader()
 	harness.Check(t, err)
 	harness.Check(t, apache.Start(harness.Apache39))
-	same(t, "the tree", served(t, apache), tree)
+	harness.Equal(t, "the tree", served(t, apache), tree)
 	noMismatch(t, apache)
 }

@@ -148,7 +148,7 @@ func TestCheckFindsALogThatCannotBeWritten(t *testing.T) {
 func TestCheckOfCopiedServerLines(t *testing.T) {
 	t.Parallel()
 	s := harness.PrepareEnsemble(t, 3, harness.Config{})[0]
-	_, third, _ := strings.Cut(read(t, s.ConfigFile), "server.3=")
+	_, third, _ := strings.Cut(harness.ReadFile(t, s.ConfigFile), "server.3=")
 	harness.Check(t, s.Configure("server.2="+third))
 	check(t, s).expect(t, 0, `.*\noverridden [^\n]* server\.2 .*\nwarning +myid +1 +server\.2 and server\.3 both have .*second look: 3\.\n`)
 }

@@ -29,7 +29,7 @@ func TestTheComposeFile(t *testing.T) {
 		}
 		Volumes map[string]any
 	}
-	harness.Check(t, yaml.Unmarshal([]byte(read(t, "../../configs/compose.yaml")), &file))
+	harness.Check(t, yaml.Unmarshal([]byte(harness.ReadFile(t, "../../configs/compose.yaml")), &file))
 
 	var all []*container
 	var published []string

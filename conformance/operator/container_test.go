@@ -18,7 +18,7 @@ import (
 
 // imageCommand is the Dockerfile's entry point, followed by its command.
 func imageCommand(t *testing.T) (argv []string) {
-	for _, match := range regexp.MustCompile(`(?m)^(?:ENTRYPOINT|CMD) (.*)`).FindAllStringSubmatch(read(t, "../../configs/Dockerfile"), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^(?:ENTRYPOINT|CMD) (.*)`).FindAllStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"), -1) {
 		var words []string
 		harness.Check(t, json.Unmarshal([]byte(match[1]), &words))
 		argv = append(argv, words...)
@@ -30,7 +30,7 @@ func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 	t.Parallel()
 	bin := filepath.Dir(ourScript(t))
 	e := harness.PrepareEnsemble(t, 3, harness.Config{}) // For its ports.
-	servers := strings.Join(regexp.MustCompile(`(?m)^server\..*`).FindAllString(read(t, e[0].ConfigFile), -1), " ")
+	servers := strings.Join(regexp.MustCompile(`(?m)^server\..*`).FindAllString(harness.ReadFile(t, e[0].ConfigFile), -1), " ")
 	harness.Check(t, os.Chmod(filepath.Dir(filepath.Dir(bin)), 0o755))
 	wantUID := os.Geteuid()
 	if wantUID == 0 {
@@ -91,7 +91,7 @@ func TestTheImageCopiesEveryPackage(t *testing.T) {
 	if len(dirs) == 0 {
 		t.Fatalf("go list printed %s", packages)
 	}
-	dockerfile := read(t, "../../configs/Dockerfile")
+	dockerfile := harness.ReadFile(t, "../../configs/Dockerfile")
 	for _, dir := range dirs {
 		if line := fmt.Sprintf("COPY %s %[1]s\n", dir[1]); !strings.Contains(dockerfile, line) {
 			t.Fatalf("the Dockerfile lacks %s", line)

@@ -66,7 +66,7 @@ var (
 // onLoopback is the environment of the image and the file, with the directories and addresses moved.
 func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) {
 	env := map[string]string{}
-	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(read(t, "../../configs/Dockerfile"))[1]) {
+	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"))[1]) {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}

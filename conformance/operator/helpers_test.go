@@ -28,13 +28,6 @@ func write(t *testing.T, path, text string) {
 	harness.Check(t, os.WriteFile(path, []byte(text), 0o644))
 }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	harness.Check(t, err)
-	return string(text)
-}
-
 // install copies files into a new directory bin, and returns that.
 func install(t *testing.T, files ...string) string {
 	bin := filepath.Join(t.TempDir(), "bin")

@@ -117,7 +117,7 @@ func pod(t *testing.T, set object, ordinal int) *container {
 func TestTheStatefulSet(t *testing.T) {
 	t.Parallel()
 	objects := map[string]object{}
-	for text := range strings.SplitSeq(read(t, "../../configs/kubernetes.yaml"), "\n---\n") {
+	for text := range strings.SplitSeq(harness.ReadFile(t, "../../configs/kubernetes.yaml"), "\n---\n") {
 		var o object
 		harness.Check(t, yaml.Unmarshal([]byte(text), &o))
 		objects[o.Kind+"/"+o.Metadata.Name] = o

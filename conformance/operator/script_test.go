@@ -78,8 +78,8 @@ func TestStartRestartStop(t *testing.T) {
 
 	zk("start").expect(t, 0, `Starting zookeeper \.\.\. STARTED\n`)
 	awaitMode(t, s)
-	first := read(t, pidFile)
-	given := read(t, "/proc/"+first+"/cmdline") + read(t, "/proc/"+first+"/environ")
+	first := harness.ReadFile(t, pidFile)
+	given := harness.ReadFile(t, "/proc/"+first+"/cmdline") + harness.ReadFile(t, "/proc/"+first+"/environ")
 	for _, want := range []string{"\x00-Dzookeeper.log.dir=" + logs + "\x00", "-Dzookeeper.maxCnxns=77", "JVMFLAGS=-Djute.maxbuffer=4321"} {
 		if !strings.Contains(given, want) {
 			t.Errorf("the server was not given %q: %q", want, given)
@@ -87,13 +87,13 @@ func TestStartRestartStop(t *testing.T) {
 	}
 	host, err := os.Hostname()
 	harness.Check(t, err)
-	if log := read(t, filepath.Join(logs, "zookeeper-zk-server-"+host+".out")); !strings.Contains(log, s.Addr) {
+	if log := harness.ReadFile(t, filepath.Join(logs, "zookeeper-zk-server-"+host+".out")); !strings.Contains(log, s.Addr) {
 		t.Errorf("the log holds %q", log)
 	}
 	zk("status").expect(t, 0, found(s)+`Mode: standalone\n`)
 	zk("start").expect(t, 1, `Starting zookeeper \.\.\. already running as process `+first+`\.\n`)
 	zk("restart").expect(t, 0, `Stopping zookeeper \.\.\. STOPPED\nStarting zookeeper \.\.\. STARTED\n`)
-	if awaitMode(t, s); read(t, pidFile) == first {
+	if awaitMode(t, s); harness.ReadFile(t, pidFile) == first {
 		t.Error("the process is the same")
 	}
 

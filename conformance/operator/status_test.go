@@ -85,7 +85,7 @@ func TestStatusCountsNoServerTwice(t *testing.T) {
 	for _, whitelist := range []string{"conf", "srvr"} {
 		e := harness.PrepareEnsemble(t, 3, harness.Config{Settings: []string{"4lw.commands.whitelist=" + whitelist}})
 		for _, s := range e {
-			write(t, s.ConfigFile, regexp.MustCompile(`;.*`).ReplaceAllString(read(t, s.ConfigFile), ""))
+			write(t, s.ConfigFile, regexp.MustCompile(`;.*`).ReplaceAllString(harness.ReadFile(t, s.ConfigFile), ""))
 		}
 		harness.Check(t, e.Start(harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper))
 		got := run(t, nil, binary(t), "status", e[1].Addr)

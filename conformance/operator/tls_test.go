@@ -19,7 +19,7 @@ func selfSigned(t *testing.T, address string) (keys, trust string) {
 	key, cert := filepath.Join(t.TempDir(), "key.pem"), filepath.Join(t.TempDir(), "cert.pem")
 	run(t, nil, openssl, "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
 		"-subj", "/CN=zk", "-addext", "subjectAltName=IP:"+address, "-keyout", key, "-out", cert).expect(t, 0, "")
-	write(t, key, read(t, key)+read(t, cert))
+	write(t, key, harness.ReadFile(t, key)+harness.ReadFile(t, cert))
 	return "ssl.keyStore.location=" + key, "ssl.trustStore.location=" + cert
 }
 
@@ -29,7 +29,7 @@ func clientFlags(settings ...string) []string {
 
 // onlySecure makes the client port of a server that has not started a secure one.
 func onlySecure(t *testing.T, s *harness.Server) {
-	text := strings.ReplaceAll(read(t, s.ConfigFile), "\nclientPort", "\nsecureClientPort")
+	text := strings.ReplaceAll(harness.ReadFile(t, s.ConfigFile), "\nclientPort", "\nsecureClientPort")
 	write(t, s.ConfigFile, regexp.MustCompile(`;.*`).ReplaceAllString(text, ""))
 	harness.Check(t, s.Launch(harness.ZabKeeper))
 }

@@ -19,8 +19,8 @@ func TestOverviewOfOneServer(t *testing.T) {
 	t.Parallel()
 	s := harness.Serve(t, harness.ZabKeeper, config("maxSessionTimeout=600000"))
 	b, early, late := newBrowser(t), connect(t, s), connect(t, s)
-	early.do(wire.Create("/a", nil, 1), wire.GetData("/a", true), wire.GetChildren("/", true), wire.GetData("/", true))
-	early.do(slices.Repeat([]wire.Request{wire.Exists("/", false)}, 50_000)...)
+	early.OK(wire.Create("/a", nil, 1), wire.GetData("/a", true), wire.GetChildren("/", true), wire.GetData("/", true))
+	early.OK(slices.Repeat([]wire.Request{wire.Exists("/", false)}, 50_000)...)
 	b.open(s, "")
 	b.see("#state", exactly("standalone"))
 	b.see("#facts", "Ephemerals 1 .* Last zxid 0x3$")
@@ -28,7 +28,7 @@ func TestOverviewOfOneServer(t *testing.T) {
 
 	// The busiest is the one that works now, and not the one that has done the most.
 	harness.Check(t, harness.Poll(func() error {
-		late.do(wire.SetData("/zookeeper", nil), wire.Exists("/", false))
+		late.OK(wire.SetData("/zookeeper", nil), wire.Exists("/", false))
 		rows, legend := b.see("#busiest tr", ""), b.see(".legend", "")
 		if !regexp.MustCompile("^"+late.session+" .*\n"+early.session+` \S+ 0 50,00\d `).MatchString(rows) ||
 			!regexp.MustCompile(`^[1-9]\S* reads [1-9]\S* writes\n\S+ .?s reads \S+ .?s writes\n`).MatchString(legend) {
@@ -83,7 +83,7 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	b.open(leader, "")
 	seeMember(other, "follower 0 txns")
 	harness.Check(t, other.Freeze())
-	c.do(slices.Repeat([]wire.Request{wire.SetData("/", nil)}, 25)...)
+	c.OK(slices.Repeat([]wire.Request{wire.SetData("/", nil)}, 25)...)
 	seeMember(leader, "this one leader")
 	seeMember(follower, "follower 0 txns")
 	seeMember(other, "follower 25 txns")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 const browserOn = "admin.page.treeBrowser=true"
@@ -21,30 +22,14 @@ func config(settings ...string) harness.Config {
 }
 
 type client struct {
-	t       *testing.T
-	conn    *wire.Conn
+	wiretest.Client
 	session string
 }
 
 func connect(t *testing.T, s *harness.Server) client {
 	t.Helper()
-	conn, hello, err := wire.Connect(s.Addr, wire.Hello{Timeout: 600_000, Password: make([]byte, 16)})
-	harness.Check(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return client{t, conn, fmt.Sprintf("%#x", hello.Session)}
-}
-
-// do returns the last reply.
-func (c client) do(requests ...wire.Request) wire.Reply {
-	c.t.Helper()
-	replies, err := c.conn.Do(requests...)
-	harness.Check(c.t, err)
-	for _, r := range replies {
-		if r.Err != 0 {
-			c.t.Fatalf("refused: %v", r)
-		}
-	}
-	return replies[len(replies)-1]
+	c := wiretest.Greet(t, s.Addr, wire.Hello{Timeout: 600_000, Password: make([]byte, 16)})
+	return client{c, fmt.Sprintf("%#x", c.Session.Session)}
 }
 
 func (b *browser) read(path string) {
@@ -78,7 +63,7 @@ func TestTreeBrowser(t *testing.T) {
 }
 
 func showsAZnode(b *browser, c client) {
-	stat := c.do(wire.Create("/app", nil, 0), wire.Create("/app/leader", []byte("host-1"), 1),
+	stat := c.OK(wire.Create("/app", nil, 0), wire.Create("/app/leader", []byte("host-1"), 1),
 		wire.SetData("/app", []byte("{\n  \"replicas\": 3\n}")), wire.Exists("/app/leader", false)).Stat
 	b.read("app/")
 	b.see("#data", exactly(`{ "replicas": 3 }`))
@@ -95,7 +80,7 @@ func showsAZnode(b *browser, c client) {
 }
 
 func obeysACLs(b *browser, c client) {
-	c.do(wire.Auth("digest", "alice:pä:ss"), wire.Create("/vault", nil, 0),
+	c.OK(wire.Auth("digest", "alice:pä:ss"), wire.Create("/vault", nil, 0),
 		wire.Req(wire.OpCreate, "/vault/key", []byte("secret"), []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "auth"}}}, 0))
 	b.read("/vault")
 	b.see("#children li", exactly("key no access"))
@@ -113,7 +98,7 @@ func obeysACLs(b *browser, c client) {
 func showsTextAsText(b *browser, c client) {
 	const markup = `<img src=x onerror=alert(1)>"'&amp;`
 	long := strings.Repeat("w", 100_000)
-	c.do(wire.Create("/text", nil, 0))
+	c.OK(wire.Create("/text", nil, 0))
 	for i, each := range []struct{ name, shownName, data, shownData string }{
 		{markup, markup, "</pre><script>alert(1)</script>", "</pre><script>alert(1)</script>"},
 		{"100%41 #?+", "100%41 #?+", "日本語 😀", "日本語 😀"},
@@ -122,7 +107,7 @@ func showsTextAsText(b *browser, c client) {
 		{long, long[:150] + "… 99700 more …" + long[:150], strings.Repeat("€", 300_000), strings.Repeat("€", 5462)},
 	} {
 		parent := fmt.Sprint("/text/", i)
-		c.do(wire.Create(parent, nil, 0), wire.Create(parent+"/"+each.name, []byte(each.data), 0))
+		c.OK(wire.Create(parent, nil, 0), wire.Create(parent+"/"+each.name, []byte(each.data), 0))
 		b.read(parent)
 		b.see("#children a > :first-child", exactly(each.shownName))
 		b.click("#children a")
@@ -148,13 +133,13 @@ func showsTextAsText(b *browser, c client) {
 }
 
 func pagesThroughManyChildren(b *browser, c client) {
-	c.do(wire.Create("/queue", nil, 0))
+	c.OK(wire.Create("/queue", nil, 0))
 	creates := make([]wire.Request, 1000)
 	for i := range creates {
 		creates[i] = wire.Create("/queue/job-", nil, 2)
 	}
 	for range 100 {
-		c.do(wire.Multi(creates...))
+		c.OK(wire.Multi(creates...))
 	}
 	seeJobs := func(first, step, n int) {
 		b.t.Helper()

@@ -27,14 +27,14 @@ func passwordOf(session int64) []byte {
 
 func TestSessionIDsAndPasswordsAreApaches(t *testing.T) {
 	t.Parallel()
-	equal(t, "a password that Apache 3.9.5 gave", hex.EncodeToString(passwordOf(0x0100000c1d640000)), "dea51d0d1345e271ec46eb9614831743")
+	harness.Equal(t, "a password that Apache 3.9.5 gave", hex.EncodeToString(passwordOf(0x0100000c1d640000)), "dea51d0d1345e271ec46eb9614831743")
 	s := start(t)
 	seen := map[int64]bool{}
 	for range 10 {
-		session := connect(t, s).session
-		equal(t, "the password", session.Password, passwordOf(session.Session))
-		equal(t, "the top byte of the id", session.Session>>56, 1)
-		equal(t, "the id was given before", seen[session.Session], false)
+		session := connect(t, s).Session
+		harness.Equal(t, "the password", session.Password, passwordOf(session.Session))
+		harness.Equal(t, "the top byte of the id", session.Session>>56, 1)
+		harness.Equal(t, "the id was given before", seen[session.Session], false)
 		seen[session.Session] = true
 	}
 }
@@ -55,9 +55,9 @@ func TestHandshakeForms(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h.Timeout = longTimeout
 			c := greet(t, s, h)
-			id := c.session.Session
-			equal(t, "the answer", c.session, wire.Hello{Timeout: longTimeout, Session: id, Password: passwordOf(id), Short: h.Short})
-			c.ok(ping)
+			id := c.Session.Session
+			harness.Equal(t, "the answer", c.Session, wire.Hello{Timeout: longTimeout, Session: id, Password: passwordOf(id), Short: h.Short})
+			c.OK(ping)
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestTimeoutIsClamped(t *testing.T) {
 			math.MinInt32: limits.min, 0: limits.min, limits.min - 1: limits.min, limits.min + 1: limits.min + 1,
 			limits.max: limits.max, limits.max + 1: limits.max, math.MaxInt32: limits.max,
 		} {
-			equal(t, fmt.Sprintf("with %v, the timeout for %d", limits.settings, asked), greet(t, s, wire.Hello{Timeout: asked}).session.Timeout, want)
+			harness.Equal(t, fmt.Sprintf("with %v, the timeout for %d", limits.settings, asked), greet(t, s, wire.Hello{Timeout: asked}).Session.Timeout, want)
 		}
 	}
 }
@@ -89,9 +89,9 @@ func TestRequestsRightBehindTheHandshake(t *testing.T) {
 		c := dial(t, s)
 		c.raw(slices.Concat(h.Frame(), c.Encode(ephemeral(path), wire.Exists(path, false))))
 		c.awaitHello()
-		equal(t, "the created path", c.next().Path, path)
-		equal(t, "the owner", c.next().Stat.EphemeralOwner, c.session.Session)
-		h = c.session
+		harness.Equal(t, "the created path", c.Next().Path, path)
+		harness.Equal(t, "the owner", c.Next().Stat.EphemeralOwner, c.Session.Session)
+		h = c.Session
 	}
 }
 
@@ -102,46 +102,46 @@ func TestFramesMayArriveInAnyPieces(t *testing.T) {
 	h := wire.Hello{Timeout: longTimeout}
 	for _, b := range slices.Concat(h.Frame(), c.Encode(wire.Create("/a", []byte("value"), wire.Persistent), wire.GetData("/a", false))) {
 		c.raw([]byte{b})
-		other.ok(ping) // The server gets the chance to read each byte alone.
+		other.OK(ping) // The server gets the chance to read each byte alone.
 	}
 	c.awaitHello()
-	equal(t, "the created path", c.next().Path, "/a")
-	equal(t, "the data", string(c.next().Data), "value")
+	harness.Equal(t, "the created path", c.Next().Path, "/a")
+	harness.Equal(t, "the data", string(c.Next().Data), "value")
 }
 
 func TestClientAheadOfTheServerIsTurnedAwayUnanswered(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	first := connect(t, s)
-	zxid := first.ok(node("/a")).Zxid
-	for _, h := range []wire.Hello{{Timeout: longTimeout}, first.session, {Session: 12345}} {
+	zxid := first.OK(node("/a")).Zxid
+	for _, h := range []wire.Hello{{Timeout: longTimeout}, first.Session, {Session: 12345}} {
 		h.LastZxid = zxid + 1
 		c := dial(t, s)
 		c.raw(h.Frame())
-		c.wantClosed()
+		c.WantClosed()
 	}
-	equal(t, "the zxid after the refusals", first.ok(ping).Zxid, zxid)
-	level := first.session
+	harness.Equal(t, "the zxid after the refusals", first.OK(ping).Zxid, zxid)
+	level := first.Session
 	level.LastZxid = zxid
-	equal(t, "the session of a client that is level", greet(t, s, level).session, first.session)
+	harness.Equal(t, "the session of a client that is level", greet(t, s, level).Session, first.Session)
 }
 
 func TestResume(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	old := connect(t, s)
-	old.ok(wire.Auth("digest", "alice:secret"))
-	zxid := old.ok(ephemeral("/mine"), wire.GetData("/mine", true)).Zxid
+	old.OK(wire.Auth("digest", "alice:secret"))
+	zxid := old.OK(ephemeral("/mine"), wire.GetData("/mine", true)).Zxid
 
-	session := old.session
+	session := old.Session
 	session.Timeout, session.Short = longTimeout-1, true
 	c := resume(t, s, session)
-	old.wantClosed()
-	r := c.ok(wire.Req(wire.OpWhoAmI))
-	equal(t, "the zxid after a resume", r.Zxid, zxid)
-	equal(t, "the identities", r.IDs, []wire.ID{{Scheme: "ip", Name: "127.0.0.1"}})
+	old.WantClosed()
+	r := c.OK(wire.Req(wire.OpWhoAmI))
+	harness.Equal(t, "the zxid after a resume", r.Zxid, zxid)
+	harness.Equal(t, "the identities", r.IDs, []wire.ID{{Scheme: "ip", Name: "127.0.0.1"}})
 	// The watch went with the old connection, so no event comes before this reply.
-	equal(t, "the owner", c.ok(wire.SetData("/mine", nil)).Stat.EphemeralOwner, session.Session)
+	harness.Equal(t, "the owner", c.OK(wire.SetData("/mine", nil)).Stat.EphemeralOwner, session.Session)
 }
 
 // Apache closes the rightful connection before it looks at the password.
@@ -149,19 +149,19 @@ func TestWrongPasswordLeavesTheSessionAlone(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	c := connect(t, s)
-	right := c.session.Password
+	right := c.Session.Password
 	flipped := slices.Clone(right)
 	flipped[15] ^= 1
 	for i, password := range [][]byte{nil, {}, make([]byte, 16), flipped, right[:15], append(slices.Clone(right), 0)} {
-		wantExpired(t, s, wire.Hello{Timeout: 1, Session: c.session.Session, Password: password, Short: i%2 == 0})
-		c.ok(ping)
+		wantExpired(t, s, wire.Hello{Timeout: 1, Session: c.Session.Session, Password: password, Short: i%2 == 0})
+		c.OK(ping)
 	}
 }
 
 func TestUnknownSessionIsExpired(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	for _, id := range []int64{1, -1, math.MinInt64, connect(t, s).session.Session + 1} {
+	for _, id := range []int64{1, -1, math.MinInt64, connect(t, s).Session.Session + 1} {
 		wantExpired(t, s, wire.Hello{Timeout: longTimeout, Session: id, Password: passwordOf(id)})
 	}
 }
@@ -170,7 +170,7 @@ func TestTruncatedHandshakeIsClosed(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	other := connect(t, s)
-	zxid := other.ok(ping).Zxid
+	zxid := other.OK(ping).Zxid
 	whole := wire.Hello{Timeout: longTimeout, Password: make([]byte, 16), Short: true}.Frame()[4:]
 	frames := [][]byte{wire.Frame(wire.Raw(whole[:24]), -2), wire.Frame(wire.Raw(whole[:24]), math.MaxInt32)}
 	for n := range whole {
@@ -179,10 +179,10 @@ func TestTruncatedHandshakeIsClosed(t *testing.T) {
 	for _, frame := range frames {
 		c := dial(t, s)
 		c.raw(frame)
-		c.wantClosed()
+		c.WantClosed()
 		c.wantLogged(s, "(?i)handshake")
 	}
-	equal(t, "the zxid after the refusals", other.ok(ping).Zxid, zxid)
+	harness.Equal(t, "the zxid after the refusals", other.OK(ping).Zxid, zxid)
 }
 
 // Apache starts the wait anew with each byte, so a trickle holds a connection for ever.
@@ -200,8 +200,8 @@ func TestHandshakeDeadline(t *testing.T) {
 			return nil
 		})
 	}()
-	trickling.wantClosed()
-	silent.wantClosed()
-	halting.wantClosed()
-	established.ok(ping)
+	trickling.WantClosed()
+	silent.WantClosed()
+	halting.WantClosed()
+	established.OK(ping)
 }

@@ -16,15 +16,15 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 		s := start(t, settings...)
 		c := connect(t, s)
 		value := bytes.Repeat([]byte{'v'}, limit-len(wire.SetData("/", nil).Frame(0)[4:]))
-		c.ok(wire.SetData("/", value))
+		c.OK(wire.SetData("/", value))
 
 		c.offer(wire.SetData("/", append(value, 'v')).Frame(1))
-		c.wantClosed()
+		c.WantClosed()
 		c.wantLogged(s, "jute.maxbuffer")
 
 		// With its Stat the reply is above the limit, which holds only for requests.
 		s.Restart()
-		if r := resume(t, s, c.session).ok(wire.GetData("/", false)); !bytes.Equal(r.Data, value) {
+		if r := resume(t, s, c.Session).OK(wire.GetData("/", false)); !bytes.Equal(r.Data, value) {
 			t.Fatalf("with a limit of %d, got %v, want %d bytes", limit, r, len(value))
 		}
 	}
@@ -38,10 +38,10 @@ func TestConnectionLimits(t *testing.T) {
 			// One that has not shaken hands counts too.
 			idle, first, second := dial(t, s), connect(t, s), connect(t, s)
 			for range 5 {
-				dial(t, s).wantClosed()
+				dial(t, s).WantClosed()
 			}
-			first.ok(ping)
-			second.ok(ping)
+			first.OK(ping)
+			second.OK(ping)
 
 			harness.Check(t, idle.Close())
 			harness.Check(t, harness.Poll(func() error {
@@ -51,7 +51,7 @@ func TestConnectionLimits(t *testing.T) {
 				}
 				return err
 			}))
-			dial(t, s).wantClosed()
+			dial(t, s).WantClosed()
 		})
 	}
 }
@@ -62,7 +62,7 @@ func TestZeroIsNoLimitOnConnections(t *testing.T) {
 	for range 70 {
 		dial(t, s)
 	}
-	connect(t, s).ok(ping)
+	connect(t, s).OK(ping)
 }
 
 // wantAllocatedBelow measures the whole process, so its callers are not parallel.
@@ -83,7 +83,7 @@ func TestClaimedFrameLengthIsNotAllocated(t *testing.T) {
 		for _, c := range []*client{dial(t, s), connect(t, s)} {
 			c.raw(wire.Append(nil, 100_000_000, make(wire.Raw, 100_000)))
 			harness.Check(t, c.CloseWrite())
-			c.wantClosed()
+			c.WantClosed()
 		}
 	})
 }
@@ -91,17 +91,17 @@ func TestClaimedFrameLengthIsNotAllocated(t *testing.T) {
 func TestClientThatNeverReadsHoldsUpNobody(t *testing.T) {
 	s := start(t)
 	other := connect(t, s)
-	other.ok(wire.Create("/big", make([]byte, 500_000), wire.Persistent), node("/a"))
+	other.OK(wire.Create("/big", make([]byte, 500_000), wire.Persistent), node("/a"))
 	read := wire.GetData("/big", false)
 	// Each asks for half a gigabyte: with reads alone, and with reads that wait for writes.
 	wantAllocatedBelow(t, 200<<20, func() {
 		for _, reqs := range [][]wire.Request{{read}, {wire.SetData("/", nil), read}} {
 			deaf := connect(t, s)
-			deaf.ok(wire.Req(wire.OpAddWatch, "/a", wire.ModePersistent))
+			deaf.OK(wire.Req(wire.OpAddWatch, "/a", wire.ModePersistent))
 			deaf.raw(deaf.Encode(slices.Repeat(reqs, 1000)...))
 		}
 		for v := range int32(100) {
-			equal(t, "the version", other.ok(wire.SetData("/a", nil), wire.GetData("/a", false)).Stat.Version, v+1)
+			harness.Equal(t, "the version", other.OK(wire.SetData("/a", nil), wire.GetData("/a", false)).Stat.Version, v+1)
 		}
 	})
 	// Nor do they keep the server from stopping.
@@ -112,14 +112,14 @@ func TestClientThatReadsLateLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	late, other := connect(t, s), connect(t, s)
-	late.ok(wire.Create("/big", make([]byte, 500_000), wire.Persistent))
+	late.OK(wire.Create("/big", make([]byte, 500_000), wire.Persistent))
 	const rounds = 40 // The replies are more than the sockets hold.
 	late.raw(late.Encode(slices.Repeat([]wire.Request{wire.SetData("/", nil), wire.GetData("/big", false)}, rounds)...))
 	for range 20 {
-		other.ok(wire.SetData("/zookeeper", nil))
+		other.OK(wire.SetData("/zookeeper", nil))
 	}
 	for v := range int32(rounds) {
-		equal(t, "the version", late.next().Stat.Version, v+1)
-		equal(t, "the length", len(late.next().Data), 500_000)
+		harness.Equal(t, "the version", late.Next().Stat.Version, v+1)
+		harness.Equal(t, "the length", len(late.Next().Data), 500_000)
 	}
 }

@@ -18,26 +18,26 @@ func TestStmkWaitsForItsMask(t *testing.T) {
 	harness.Check(t, cut.CloseWrite())
 	answer, err := cut.RecvText()
 	harness.Check(t, err)
-	equal(t, "cut short", answer+word(t, s, "gtmk"), "306")
+	harness.Equal(t, "cut short", answer+word(t, s, "gtmk"), "306")
 
 	for _, piece := range []string{stmk[:4], stmk[4:9], stmk[9:]} {
 		whole.offer([]byte(piece))
-		other.ok(ping) // The server gets the chance to read each piece alone.
+		other.OK(ping) // The server gets the chance to read each piece alone.
 	}
 	answer, err = whole.RecvText()
 	harness.Check(t, err)
-	equal(t, "in pieces", answer+" "+word(t, s, "gtmk"), "258 258")
+	harness.Equal(t, "in pieces", answer+" "+word(t, s, "gtmk"), "258 258")
 
 	s = start(t, "4lw.commands.whitelist=gtmk")
-	equal(t, "not in the whitelist", word(t, s, stmk)+word(t, s, "gtmk"), "stmk is not executed because it is not in the whitelist.\n306")
+	harness.Equal(t, "not in the whitelist", word(t, s, stmk)+word(t, s, "gtmk"), "stmk is not executed because it is not in the whitelist.\n306")
 }
 
 func TestAWatchedPathCannotForgeALine(t *testing.T) {
 	t.Parallel()
 	s := start(t, allWords)
-	connect(t, s).ok(wire.Req(wire.OpAddWatch, "/a\n0x1\n\t/b", 0))
+	connect(t, s).OK(wire.Req(wire.OpAddWatch, "/a\n0x1\n\t/b", 0))
 	_, paths, _ := strings.Cut(word(t, s, "wchc"), "\n")
-	equal(t, "wchc", paths, "\t"+`"/a\n0x1\n\t/b"`+"\n\n")
+	harness.Equal(t, "wchc", paths, "\t"+`"/a\n0x1\n\t/b"`+"\n\n")
 }
 
 func TestAnUnreadListingHoldsUpNobody(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAnUnreadListingHoldsUpNobody(t *testing.T) {
 	s := start(t, allWords, "nio.sessionlessCnxnTimeout=600000")
 	c := connect(t, s)
 	for i := range watches {
-		c.ok(wire.Req(wire.OpAddWatch, fmt.Sprintf("/%0*d", length-1, i), 0))
+		c.OK(wire.Req(wire.OpAddWatch, fmt.Sprintf("/%0*d", length-1, i), 0))
 	}
 	unread := dial(t, s)
 	unread.offer([]byte("wchp\n"))
@@ -54,9 +54,9 @@ func TestAnUnreadListingHoldsUpNobody(t *testing.T) {
 	_, err := unread.Read(make([]byte, 1))
 	harness.Check(t, err)
 
-	c.ok(node("/a"), wire.GetData("/a", true))
-	equal(t, "wchs", word(t, s, "wchs"), "1 connections watching 17 paths\nTotal watches:17\n")
+	c.OK(node("/a"), wire.GetData("/a", true))
+	harness.Equal(t, "wchs", word(t, s, "wchs"), "1 connections watching 17 paths\nTotal watches:17\n")
 	rest, err := unread.RecvText()
 	harness.Check(t, err)
-	equal(t, "paths in the answer", strings.Count(rest, "\n\t0x"), watches)
+	harness.Equal(t, "paths in the answer", strings.Count(rest, "\n\t0x"), watches)
 }

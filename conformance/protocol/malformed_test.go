@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
@@ -41,16 +42,16 @@ func specimens() []wire.Request {
 
 // wantUndecodable demands that each request is refused and leaves no trace.
 func wantUndecodable(c *client, reqs []wire.Request) {
-	c.t.Helper()
-	before := c.ok(node("/a"), wire.GetChildren("/", false))
-	for i, r := range c.do(reqs...) {
+	c.T.Helper()
+	before := c.OK(node("/a"), wire.GetChildren("/", false))
+	for i, r := range c.Ask(reqs...) {
 		if r.Err != wire.MarshallingError {
-			c.t.Fatalf("%v: got %v, want MarshallingError", reqs[i], r)
+			c.T.Fatalf("%v: got %v, want MarshallingError", reqs[i], r)
 		}
 	}
-	equal(c.t, "the root", c.ok(wire.GetChildren("/", false)).Stat, before.Stat)
+	harness.Equal(c.T, "the root", c.OK(wire.GetChildren("/", false)).Stat, before.Stat)
 	// A watch that had been set would send its event before this reply.
-	c.ok(wire.Req(wire.OpDelete, "/a", 0))
+	c.OK(wire.Req(wire.OpDelete, "/a", 0))
 }
 
 func TestEveryOpcodeTruncatedAtEveryByte(t *testing.T) {
@@ -110,8 +111,8 @@ func TestNegativeCountIsAnEmptyVector(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t))
 	for _, n := range []int{-2, math.MinInt32} {
-		c.want(wire.InvalidACL, wire.Req(wire.OpCreate, "/a", []byte{}, n, wire.Persistent))
-		c.want(wire.OK, wire.Req(wire.OpSetWatches2, int64(0), n, n, n, n, n))
+		c.Want(wire.InvalidACL, wire.Req(wire.OpCreate, "/a", []byte{}, n, wire.Persistent))
+		c.Want(wire.OK, wire.Req(wire.OpSetWatches2, int64(0), n, n, n, n, n))
 	}
 }
 
@@ -128,13 +129,13 @@ func TestAnyFourBytesOverwrittenAreAnswered(t *testing.T) {
 	}
 	s := start(t, extendedTypes)
 	c := connect(t, s)
-	c.ok(node("/a"))
-	c.do(reqs...) // It demands a well-formed reply to each, in order.
+	c.OK(node("/a"))
+	c.Ask(reqs...) // It demands a well-formed reply to each, in order.
 
 	// Whatever was accepted can be replayed.
-	before := connect(t, s).ok(wire.Exists("/", false)).Stat
+	before := connect(t, s).OK(wire.Exists("/", false)).Stat
 	s.Restart()
-	equal(t, "the root after a restart", connect(t, s).ok(wire.Exists("/", false)).Stat, before)
+	harness.Equal(t, "the root after a restart", connect(t, s).OK(wire.Exists("/", false)).Stat, before)
 }
 
 func TestBadFrameEndsOnlyItsConnection(t *testing.T) {
@@ -164,12 +165,12 @@ func TestBadFrameEndsOnlyItsConnection(t *testing.T) {
 
 	c, other := connect(t, s), connect(t, s)
 	for i, frame := range frames {
-		c.ok(ephemeral(fmt.Sprint("/", i)))
+		c.OK(ephemeral(fmt.Sprint("/", i)))
 		c.raw(slices.Concat(frame.bytes, wire.Delete("/0").Frame(2)))
-		c.wantClosed()
+		c.WantClosed()
 		c.wantLogged(s, frame.cause)
-		c = resume(t, s, c.session)
-		equal(t, fmt.Sprintf("the root's children after %x", frame.bytes), other.ok(wire.SetData("/", nil)).Stat.NumChildren, int32(i+2))
+		c = resume(t, s, c.Session)
+		harness.Equal(t, fmt.Sprintf("the root's children after %x", frame.bytes), other.OK(wire.SetData("/", nil)).Stat.NumChildren, int32(i+2))
 	}
 }
 
@@ -180,8 +181,8 @@ func TestOtherProtocolsAreClosed(t *testing.T) {
 	for _, opening := range []string{"GET / HTTP/1.1\r\n\r\n", "\x16\x03\x01\x02\x00\x01", "SSH-2.0-client\r\n", "RUOK", "what\n"} {
 		c := dial(t, s)
 		c.raw([]byte(opening))
-		c.wantClosed()
+		c.WantClosed()
 		c.wantLogged(s, "jute.maxbuffer|word")
-		other.ok(ping)
+		other.OK(ping)
 	}
 }

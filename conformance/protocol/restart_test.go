@@ -6,18 +6,19 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 // dump returns all that a client can learn of a subtree.
 func (c *client) dump(root string) []string {
-	c.t.Helper()
+	c.T.Helper()
 	var lines []string
-	replies := c.do(wire.GetData(root, false), wire.Req(wire.OpGetACL, root), wire.GetChildren(root, false))
+	replies := c.Ask(wire.GetData(root, false), wire.Req(wire.OpGetACL, root), wire.GetChildren(root, false))
 	children := replies[2].Names
 	slices.Sort(children)
 	for _, r := range replies {
-		equal(c.t, "reading "+root, r.Err, wire.OK)
+		harness.Equal(c.T, "reading "+root, r.Err, wire.OK)
 		r.Xid, r.Zxid = 0, 0
 		lines = append(lines, fmt.Sprintln(root, r))
 	}
@@ -34,7 +35,7 @@ func TestStateSurvivesARestart(t *testing.T) {
 			s := start(t, snapCount, extendedTypes)
 			c, closed := connect(t, s), connect(t, s)
 			login := wire.Auth("digest", "alice:secret")
-			closed.ok(ephemeral("/gone"), wire.Req(wire.OpCloseSession))
+			closed.OK(ephemeral("/gone"), wire.Req(wire.OpCloseSession))
 			for _, req := range []wire.Request{
 				login, node("/null"), wire.Create("/empty", []byte{}, 0), ephemeral("/e"), container("/c"), ttlNode("/t", longTimeout),
 				node("/seq"), wire.Create("/seq/", nil, wire.Sequential), wire.Delete("/seq/0000000000"),
@@ -43,32 +44,32 @@ func TestStateSurvivesARestart(t *testing.T) {
 				node("/zookeeper/quota/seq"), wire.Create("/zookeeper/quota/seq/zookeeper_limits", []byte("count=9,bytes=-1"), 0),
 				wire.Create("/zookeeper/quota/seq/zookeeper_stats", []byte("count=0,bytes=0"), 0),
 			} {
-				c.ok(req)
+				c.OK(req)
 			}
 			for n := 1; n <= 2; n++ {
-				zxid := c.want(wire.NodeExists, node("/null")).Zxid
+				zxid := c.Want(wire.NodeExists, node("/null")).Zxid
 				before := c.dump("/")
 				s.Restart()
-				c.wantClosed()
+				c.WantClosed()
 
-				session := c.session
+				session := c.Session
 				session.LastZxid = zxid
 				c = greet(t, s, session)
-				c.want(wire.NoAuth, wire.GetData("/é", false))
-				c.ok(login)
-				equal(t, "the tree", c.dump("/"), before)
-				next := c.ok(wire.Create("/seq/", nil, wire.Sequential))
-				equal(t, "the next name", next.Path, fmt.Sprintf("/seq/%010d", n))
-				equal(t, "the next zxid", next.Zxid, zxid+1)
-				equal(t, "the quota", string(c.ok(wire.GetData("/zookeeper/quota/seq/zookeeper_stats", false)).Data), fmt.Sprintf("count=%d,bytes=0", n+1))
-				wantExpired(t, s, closed.session)
+				c.Want(wire.NoAuth, wire.GetData("/é", false))
+				c.OK(login)
+				harness.Equal(t, "the tree", c.dump("/"), before)
+				next := c.OK(wire.Create("/seq/", nil, wire.Sequential))
+				harness.Equal(t, "the next name", next.Path, fmt.Sprintf("/seq/%010d", n))
+				harness.Equal(t, "the next zxid", next.Zxid, zxid+1)
+				harness.Equal(t, "the quota", string(c.OK(wire.GetData("/zookeeper/quota/seq/zookeeper_stats", false)).Data), fmt.Sprintf("count=%d,bytes=0", n+1))
+				wantExpired(t, s, closed.Session)
 			}
 			other := connect(t, s)
-			if id := other.session.Session; id == c.session.Session || id == closed.session.Session {
+			if id := other.Session.Session; id == c.Session.Session || id == closed.Session.Session {
 				t.Fatalf("the session id %#x is given again", id)
 			}
-			c.ok(wire.Req(wire.OpCloseSession))
-			other.want(wire.NoNode, wire.Exists("/e", false))
+			c.OK(wire.Req(wire.OpCloseSession))
+			other.Want(wire.NoNode, wire.Exists("/e", false))
 		})
 	}
 }
@@ -77,9 +78,9 @@ func TestExpiryAndReapingGoOnAfterARestart(t *testing.T) {
 	t.Parallel()
 	s := start(t, quickScan, extendedTypes, "snapCount=2")
 	// The timeout that is logged, and that holds after a restart, is the first one.
-	session := greet(t, s, wire.Hello{Timeout: 1000}).session
+	session := greet(t, s, wire.Hello{Timeout: 1000}).Session
 	session.Timeout = longTimeout
-	resume(t, s, session).ok(wire.Multi(container("/c"), ttlNode("/c/t", 1), ephemeral("/c/t/e")))
+	resume(t, s, session).OK(wire.Multi(container("/c"), ttlNode("/c/t", 1), ephemeral("/c/t/e")))
 	s.Restart()
 	connect(t, s).awaitGone("/c")
 	wantExpired(t, s, session)

@@ -23,8 +23,8 @@ func TestXidsAreEchoed(t *testing.T) {
 			c.raw(req.Frame(xid))
 			frame, err := c.RecvFrame()
 			harness.Check(t, err)
-			equal(t, fmt.Sprintf("the xid for %v", req), frame[:4], wire.Append(nil, want))
-			equal(t, fmt.Sprintf("the result of %v", req), frame[12:16], wire.Append(nil, 0))
+			harness.Equal(t, fmt.Sprintf("the xid for %v", req), frame[:4], wire.Append(nil, want))
+			harness.Equal(t, fmt.Sprintf("the result of %v", req), frame[12:16], wire.Append(nil, 0))
 		}
 	}
 }
@@ -33,38 +33,38 @@ func TestCloseSession(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	c, other := connect(t, s), connect(t, s)
-	zxid := c.ok(ephemeral("/mine"), wire.Exists("/mine", true)).Zxid
+	zxid := c.OK(ephemeral("/mine"), wire.Exists("/mine", true)).Zxid
 
 	c.raw(c.Encode(ephemeral("/in-flight"), wire.Req(wire.OpCloseSession), node("/late")))
-	equal(t, "the write before the close", c.next().Path, "/in-flight")
-	equal(t, "the event's zxid", c.wantEvent(wire.Deleted, "/mine").Zxid, zxid+2)
-	r := c.next()
-	equal(t, "the reply", r, wire.Reply{Op: wire.OpCloseSession, Xid: r.Xid, Zxid: zxid + 2})
+	harness.Equal(t, "the write before the close", c.Next().Path, "/in-flight")
+	harness.Equal(t, "the event's zxid", c.WantEvent(wire.Deleted, "/mine").Zxid, zxid+2)
+	r := c.Next()
+	harness.Equal(t, "the reply", r, wire.Reply{Op: wire.OpCloseSession, Xid: r.Xid, Zxid: zxid + 2})
 	// What follows the close is dropped or refused, as Apache's timing has it.
 	if late, err := c.Recv(); !errors.Is(err, wire.ErrClosed) {
-		equal(t, "the write behind the close", late.Err, wire.SessionExpired)
-		c.wantClosed()
+		harness.Equal(t, "the write behind the close", late.Err, wire.SessionExpired)
+		c.WantClosed()
 	}
 
-	wantExpired(t, s, c.session)
-	equal(t, "what is left", other.ok(wire.SetData("/", nil), wire.GetChildren("/", false)).Names, []string{"zookeeper"})
+	wantExpired(t, s, c.Session)
+	harness.Equal(t, "what is left", other.OK(wire.SetData("/", nil), wire.GetChildren("/", false)).Names, []string{"zookeeper"})
 }
 
 func TestSessionOutlivesItsConnection(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	c := connect(t, s)
-	c.ok(ephemeral("/mine"))
+	c.OK(ephemeral("/mine"))
 	for name, cut := range map[string]func(){
 		"a close":         func() { harness.Check(t, c.Close()) },
 		"a reset":         func() { harness.Check(t, errors.Join(c.SetLinger(0), c.Close())) },
-		"half a frame":    func() { c.raw(wire.Delete("/mine").Frame(1)[:15]); harness.Check(t, c.CloseWrite()); c.wantClosed() },
-		"a failed auth":   func() { c.want(wire.AuthFailed, wire.Auth("unknown", "")); c.wantClosed() },
-		"the server cuts": func() { s.CutConnections(); c.wantClosed() },
+		"half a frame":    func() { c.raw(wire.Delete("/mine").Frame(1)[:15]); harness.Check(t, c.CloseWrite()); c.WantClosed() },
+		"a failed auth":   func() { c.Want(wire.AuthFailed, wire.Auth("unknown", "")); c.WantClosed() },
+		"the server cuts": func() { s.CutConnections(); c.WantClosed() },
 	} {
 		cut()
-		c = resume(t, s, c.session)
-		equal(t, "the ephemerals after "+name, c.ok(wire.Req(wire.OpGetEphemerals, "/")).Names, []string{"/mine"})
+		c = resume(t, s, c.Session)
+		harness.Equal(t, "the ephemerals after "+name, c.OK(wire.Req(wire.OpGetEphemerals, "/")).Names, []string{"/mine"})
 	}
 }
 
@@ -73,33 +73,33 @@ func TestExpiry(t *testing.T) {
 	s := start(t)
 	// A resume sets the timeout afresh, so the set-up is in no race with it.
 	shorten := func(c *client) *client {
-		c.session.Timeout = 100
-		short := dial(c.t, s)
-		short.raw(c.session.Frame())
+		c.Session.Timeout = 100
+		short := dial(c.T, s)
+		short.raw(c.Session.Frame())
 		short.awaitHello()
 		return short
 	}
 	for name, expire := range map[string]func(c *client){
-		"by order":             func(c *client) { s.ExpireSession(c.session.Session); c.wantClosed() },
-		"by silence":           func(c *client) { shorten(c).wantClosed() },
-		"without a connection": func(c *client) { harness.Check(c.t, shorten(c).Close()) },
+		"by order":             func(c *client) { s.ExpireSession(c.Session.Session); c.WantClosed() },
+		"by silence":           func(c *client) { shorten(c).WantClosed() },
+		"without a connection": func(c *client) { harness.Check(c.T, shorten(c).Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, watcher := connect(t, s), connect(t, s)
 			// Nobody may delete the children, and expiry must not care.
 			dir := "/" + name
-			c.ok(wire.Req(wire.OpCreate, dir, []byte{}, wire.World(wire.PermRead|wire.PermCreate), 0), ephemeral(dir+"/a"), ephemeral(dir+"/b"))
-			zxid := watcher.ok(wire.Req(wire.OpAddWatch, dir, wire.ModeRecursive)).Zxid
+			c.OK(wire.Req(wire.OpCreate, dir, []byte{}, wire.World(wire.PermRead|wire.PermCreate), 0), ephemeral(dir+"/a"), ephemeral(dir+"/b"))
+			zxid := watcher.OK(wire.Req(wire.OpAddWatch, dir, wire.ModeRecursive)).Zxid
 
 			expire(c)
 			gone := map[string]bool{}
 			for range 2 {
-				r := watcher.next()
-				equal(t, "the event", r, wire.Reply{Event: wire.Deleted, Xid: wire.XidEvent, Zxid: zxid + 1, Path: r.Path})
+				r := watcher.Next()
+				harness.Equal(t, "the event", r, wire.Reply{Event: wire.Deleted, Xid: wire.XidEvent, Zxid: zxid + 1, Path: r.Path})
 				gone[r.Path] = true
 			}
-			equal(t, "the deleted nodes", gone, map[string]bool{dir + "/a": true, dir + "/b": true})
-			wantExpired(t, s, c.session)
+			harness.Equal(t, "the deleted nodes", gone, map[string]bool{dir + "/a": true, dir + "/b": true})
+			wantExpired(t, s, c.Session)
 		})
 	}
 }
@@ -108,15 +108,15 @@ func TestNoEphemeralOutlivesAnExpiryInMidStream(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	other := connect(t, s)
-	other.ok(node("/dir"))
+	other.OK(node("/dir"))
 	for range 5 {
 		c := connect(t, s)
 		c.raw(c.Encode(slices.Repeat([]wire.Request{wire.Create("/dir/e", nil, wire.EphemeralSequential)}, 400)...))
-		c.next()
-		s.ExpireSession(c.session.Session)
-		wantExpired(t, s, c.session)
+		c.Next()
+		s.ExpireSession(c.Session.Session)
+		wantExpired(t, s, c.Session)
 		// The write is ordered behind all that the dead session had in flight.
-		equal(t, "what is left", other.ok(wire.SetData("/dir", nil)).Stat.NumChildren, 0)
+		harness.Equal(t, "what is left", other.OK(wire.SetData("/dir", nil)).Stat.NumChildren, 0)
 	}
 }
 
@@ -131,16 +131,16 @@ func TestRequestsRenewASessionAndAuthDoesNot(t *testing.T) {
 	witness := greet(t, s, wire.Hello{Timeout: 1600})
 	harness.Check(t, harness.Poll(func() error {
 		for c, req := range renewing {
-			c.ok(req)
+			c.OK(req)
 		}
 		if _, err := witness.Do(wire.Auth("ip", "")); !errors.Is(err, wire.ErrClosed) {
 			return errors.Join(errors.New("a session that sends only auth is alive"), err)
 		}
 		return nil
 	}))
-	wantExpired(t, s, witness.session)
+	wantExpired(t, s, witness.Session)
 	for c := range renewing {
-		c.ok(ping)
+		c.OK(ping)
 	}
 }
 
@@ -149,18 +149,18 @@ func TestEnforcedAuthentication(t *testing.T) {
 	s := start(t, "-Dzookeeper.enforce.auth.enabled=true", "-Dzookeeper.enforce.auth.schemes=digest")
 	for _, req := range []wire.Request{ping, wire.Exists("/", false), node("/a"), wire.Req(wire.OpWhoAmI)} {
 		c := connect(t, s)
-		c.ok(wire.Auth("ip", ""))
+		c.OK(wire.Auth("ip", ""))
 		c.raw(req.Frame(9))
 		frame, err := c.RecvFrame()
 		harness.Check(t, err)
-		equal(t, fmt.Sprintf("the answer to %v", req), frame, wire.Append(nil, 9, int64(0), int32(wire.SessionClosedRequireAuth)))
-		c.wantClosed()
+		harness.Equal(t, fmt.Sprintf("the answer to %v", req), frame, wire.Append(nil, 9, int64(0), int32(wire.SessionClosedRequireAuth)))
+		c.WantClosed()
 	}
 
 	c := connect(t, s)
-	c.ok(wire.Auth("digest", "alice:secret"), node("/a"), ping)
+	c.OK(wire.Auth("digest", "alice:secret"), node("/a"), ping)
 	// The identity belonged to the connection.
-	c = resume(t, s, c.session)
-	c.want(wire.SessionClosedRequireAuth, wire.Exists("/a", false))
-	c.wantClosed()
+	c = resume(t, s, c.Session)
+	c.Want(wire.SessionClosedRequireAuth, wire.Exists("/a", false))
+	c.WantClosed()
 }

@@ -16,13 +16,13 @@ func TestASlowReaderKeepsItsSession(t *testing.T) {
 	const timeout, reads = 2 * time.Second, 80
 	s := start(t)
 	other := connect(t, s)
-	other.ok(wire.Create("/big", make([]byte, 1_000_000), wire.Persistent))
+	other.OK(wire.Create("/big", make([]byte, 1_000_000), wire.Persistent))
 	c := greet(t, s, wire.Hello{Timeout: int32(timeout.Milliseconds())})
 	harness.Check(t, c.Send(append([]wire.Request{ephemeral("/e")}, slices.Repeat([]wire.Request{wire.GetData("/big", false)}, reads)...)...))
 	for range reads + 1 {
-		c.next()
+		c.Next()
 		harness.Check(t, c.Send(ping))
 		time.Sleep(2 * timeout / reads) // The slow link.
 	}
-	other.ok(wire.Exists("/e", false))
+	other.OK(wire.Exists("/e", false))
 }

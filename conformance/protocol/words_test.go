@@ -50,7 +50,7 @@ func TestWordsHoweverTheyAreSent(t *testing.T) {
 				c := dial(t, s)
 				for _, piece := range pieces {
 					c.offer([]byte(piece))
-					other.ok(ping) // The server gets the chance to read each piece alone.
+					other.OK(ping) // The server gets the chance to read each piece alone.
 				}
 				if halfClose {
 					_ = c.CloseWrite() // It fails if the server has closed already.
@@ -79,7 +79,7 @@ func TestWhitelist(t *testing.T) {
 			if answer := word(t, s, w+"\n"); strings.Contains(allowed, w) {
 				wantAnswer(t, w, answer)
 			} else {
-				equal(t, fmt.Sprintf("with the whitelist %q", list), answer, w+" is not executed because it is not in the whitelist.\n")
+				harness.Equal(t, fmt.Sprintf("with the whitelist %q", list), answer, w+" is not executed because it is not in the whitelist.\n")
 			}
 		}
 	}
@@ -89,7 +89,7 @@ func TestWordsTellTheState(t *testing.T) {
 	t.Parallel()
 	s := start(t, allWords)
 	c := connect(t, s)
-	zxid := c.ok(node("/a"), ephemeral("/e"), wire.GetData("/a", true), wire.GetChildren("/a", true)).Zxid
+	zxid := c.OK(node("/a"), ephemeral("/e"), wire.GetData("/a", true), wire.GetChildren("/a", true)).Zxid
 	for w, lines := range map[string][]string{
 		"srvr": {fmt.Sprintf("Zxid: %#x", zxid), "Node count: 7", "Outstanding: 0", "Connections: 2"},
 		"mntr": {

@@ -40,7 +40,7 @@ func TestTheAuditLogIsApaches(t *testing.T) {
 		harness.Check(t, err)
 		_, err = s.Stop()
 		harness.Check(t, err)
-		return auditLines(strings.ReplaceAll(s.Log(), fmt.Sprintf("%#x", c.session), "SESSION"))
+		return auditLines(strings.ReplaceAll(s.Log(), fmt.Sprintf("%#x", c.Session.Session), "SESSION"))
 	}
 	if got, want := audit(harness.ZabKeeper), audit(harness.Apache39); !slices.Equal(got, want) || len(want) < 18 {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -55,15 +55,15 @@ func TestNoPathOrUserForgesALineOrAField(t *testing.T) {
 		text, _ := os.ReadFile(filepath.Join(dir, "zookeeper_audit.log"))
 		return string(text)
 	}
-	await(t, "the start", func() bool { return strings.Contains(read(), "serverStart") })
+	harness.Await(t, "the start", func() bool { return strings.Contains(read(), "serverStart") })
 	harness.Check(t, os.Rename(filepath.Join(dir, "zookeeper_audit.log"), filepath.Join(dir, "rotated")))
 
 	const forgery = "x\tresult=success\r\nforged\u2028\x1b[2K\xff"
 	c := connect(t, s.Addr)
 	c.ok(wire.Auth("digest", forgery+":"+password))
-	c.want(wire.InvalidACL, wire.Req(wire.OpSetACL, "/", []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: forgery, Name: forgery}}}, -1))
-	c.want(wire.BadArguments, wire.Create("/"+forgery, nil, wire.Persistent))
-	c.want(wire.AuthFailed, wire.Auth(forgery, forgery))
+	c.Want(wire.InvalidACL, wire.Req(wire.OpSetACL, "/", []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: forgery, Name: forgery}}}, -1))
+	c.Want(wire.BadArguments, wire.Create("/"+forgery, nil, wire.Persistent))
+	c.Want(wire.AuthFailed, wire.Auth(forgery, forgery))
 	_, err := s.Stop()
 	harness.Check(t, err)
 
@@ -74,5 +74,5 @@ func TestNoPathOrUserForgesALineOrAField(t *testing.T) {
 	if !slices.Equal(fields, []int{7, 7, 3}) {
 		t.Errorf("the lines have %v fields:\n%s", fields, read())
 	}
-	wantNotIn(t, read()+s.Log(), "\r", "\nforged", "\u2028", "\x1b", "\xff")
+	harness.WantNotIn(t, read()+s.Log(), "\r", "\nforged", "\u2028", "\x1b", "\xff")
 }

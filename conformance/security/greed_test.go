@@ -31,8 +31,8 @@ type crowd struct {
 // send gives a new connection what the server will take of b, and leaves it open and unread.
 func (c crowd) send(b []byte) {
 	conn, err := net.Dial("tcp", c.server.Addr)
-	harness.Check(c.t, err)
-	c.t.Cleanup(func() { _ = conn.Close() })
+	harness.Check(c.T, err)
+	c.T.Cleanup(func() { _ = conn.Close() })
 	go func() { _, _ = conn.Write(b) }()
 }
 
@@ -47,7 +47,7 @@ func session(reqs ...wire.Request) []byte {
 func repeat(n int, reqs ...wire.Request) []wire.Request { return slices.Repeat(reqs, n) }
 
 func (c crowd) awaitCount(series string, least float64) {
-	await(c.t, series, func() bool { return sample(c.t, c.server, regexp.QuoteMeta(series)) >= least })
+	harness.Await(c.T, series, func() bool { return sample(c.T, c.server, regexp.QuoteMeta(series)) >= least })
 }
 
 func refusals(limit string) string { return `zabkeeper_limit_refusals_total{limit="` + limit + `"}` }
@@ -76,7 +76,7 @@ var greed = map[string]func(crowd){
 		}
 		for range 20 {
 			_, err := c.Do(repeat(200, wire.SetData("/acl", nil), wire.Exists("/acl", false))...)
-			harness.Check(c.t, err)
+			harness.Check(c.T, err)
 		}
 	},
 	"has a long name audited for each part of a multi": func(c crowd) {
@@ -85,7 +85,7 @@ var greed = map[string]func(crowd){
 	"asks for gigabytes in one multiRead": func(c crowd) {
 		c.ok(wire.Create("/l", megabyte, wire.Persistent))
 		for range 10 {
-			c.want(wire.MarshallingError, wire.Req(wire.OpMultiRead, repeat(50_000, wire.GetData("/l", false))))
+			c.Want(wire.MarshallingError, wire.Req(wire.OpMultiRead, repeat(50_000, wire.GetData("/l", false))))
 			c.send(session(wire.Req(wire.OpMultiRead, repeat(1000, wire.GetData("/l", false)))))
 		}
 		c.awaitCount(refusals("maxReplyBytes"), 10)
@@ -106,7 +106,7 @@ var greed = map[string]func(crowd){
 		for range 100 {
 			c.send(writes)
 		}
-		await(c.t, "the writes", func() bool { return c.ok(wire.Exists("/w", false)).Stat.Version == 200 })
+		harness.Await(c.T, "the writes", func() bool { return c.ok(wire.Exists("/w", false)).Stat.Version == 200 })
 	},
 	"cuts every request short, and lies about its lengths": func(c crowd) {
 		for _, req := range []wire.Request{
@@ -120,22 +120,22 @@ var greed = map[string]func(crowd){
 				}
 			}
 		}
-		await(c.t, "their end", func() bool { return sample(c.t, c.server, "num_alive_connections") == 2 })
+		harness.Await(c.T, "their end", func() bool { return sample(c.T, c.server, "num_alive_connections") == 2 })
 	},
 	"names paths of half a million segments": func(c crowd) {
 		deep := strings.Repeat("/a", 500_000)
 		c.ok(wire.Req(wire.OpAddWatch, "/other", wire.ModeRecursive), wire.Req(wire.OpAddWatch, deep, wire.ModeRecursive))
 		for range 10 {
-			c.want(wire.BadArguments, wire.Create(deep, nil, wire.Persistent))
-			c.want(wire.BadArguments, wire.Multi(wire.Create(deep, nil, wire.Persistent)))
+			c.Want(wire.BadArguments, wire.Create(deep, nil, wire.Persistent))
+			c.Want(wire.BadArguments, wire.Multi(wire.Create(deep, nil, wire.Persistent)))
 			for _, req := range []wire.Request{wire.Exists(deep, true), wire.SetData(deep, nil), wire.Delete(deep), wire.GetChildren(deep, true)} {
-				c.want(wire.NoNode, req)
+				c.Want(wire.NoNode, req)
 			}
 		}
 		for depth := 1; depth <= 1024; depth++ {
 			c.ok(wire.Create(deep[:2*depth], nil, wire.Persistent))
 		}
-		c.want(wire.BadArguments, wire.Create(deep[:2*1025], nil, wire.Persistent))
+		c.Want(wire.BadArguments, wire.Create(deep[:2*1025], nil, wire.Persistent))
 		c.awaitCount(refusals("maxPathDepth"), 21)
 	},
 	"writes nonsense into quota nodes": func(c crowd) {
@@ -144,12 +144,12 @@ var greed = map[string]func(crowd){
 		for _, nonsense := range [][]byte{nil, megabyte, bytes.Repeat([]byte("=,;"), 300_000), []byte("count=99999999999999999999,bytes=\xff")} {
 			c.ok(wire.SetData("/zookeeper/quota/q/zookeeper_limits", nonsense), wire.SetData("/zookeeper/quota/q/zookeeper_stats", nonsense))
 			_, err := c.Do(wire.Multi(repeat(1000, wire.Create("/q/n", nil, wire.Sequential))...))
-			harness.Check(c.t, err)
+			harness.Check(c.T, err)
 		}
 	},
 	"sets watches without end": func(c crowd) {
 		for range 3 {
-			greedy := connect(c.t, c.server.Addr)
+			greedy := connect(c.T, c.server.Addr)
 			paths := make([]string, 5000)
 			for n, err := 0, error(nil); err == nil; _, err = greedy.Do(wire.Req(wire.OpSetWatches, int64(0), []string{}, paths, []string{})) {
 				for i := range paths {
@@ -163,7 +163,7 @@ var greed = map[string]func(crowd){
 		for range 4200 {
 			c.send(session())
 		}
-		awaitLogged(c.t, c.server, "raise ulimit -n")
+		awaitLogged(c.T, c.server, "raise ulimit -n")
 	},
 }
 

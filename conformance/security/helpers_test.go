@@ -14,6 +14,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 // password opens every store and belongs to every user, so that one search shows whether any has leaked.
@@ -77,76 +78,24 @@ func write(t *testing.T, name, text string) string {
 	return name
 }
 
-func reserve(t *testing.T) *harness.Port {
-	t.Helper()
-	port, err := harness.ReservePort()
-	harness.Check(t, err)
-	t.Cleanup(port.Release)
-	return port
-}
-
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
-func wantNotIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in:\n%s", part, text)
-		}
-	}
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	harness.Check(t, harness.Poll(func() error {
-		if !done() {
-			return fmt.Errorf("waiting for %s", what)
-		}
-		return nil
-	}))
-}
-
 func awaitLogged(t *testing.T, s *harness.Server, part string) {
 	t.Helper()
-	await(t, part+" in the log", func() bool { return strings.Contains(s.Log(), part) })
+	harness.Await(t, part+" in the log", func() bool { return strings.Contains(s.Log(), part) })
 }
 
 // client is a session on a plain port.
-type client struct {
-	*wire.Conn
-	t       *testing.T
-	session int64
-}
+type client struct{ wiretest.Client }
 
 func connect(t *testing.T, addr string) *client {
 	t.Helper()
-	conn, hello, err := wire.Connect(addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})
-	harness.Check(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return &client{conn, t, hello.Session}
+	return &client{wiretest.Greet(t, addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})}
 }
 
-func (c *client) want(code wire.Code, req wire.Request) wire.Reply {
-	c.t.Helper()
-	replies, err := c.Do(req)
-	harness.Check(c.t, err)
-	if replies[0].Err != code {
-		c.t.Fatalf("%v: got %v, want %v", req, replies[0], code)
-	}
-	return replies[0]
-}
-
+// ok sends one request at a time.
 func (c *client) ok(reqs ...wire.Request) (last wire.Reply) {
-	c.t.Helper()
+	c.T.Helper()
 	for _, req := range reqs {
-		last = c.want(wire.OK, req)
+		last = c.Want(wire.OK, req)
 	}
 	return last
 }

@@ -28,7 +28,7 @@ func startKDC(t *testing.T, principals ...string) *kdc {
 	t.Helper()
 	server, err := harness.Debian("/usr/sbin/krb5kdc", "krb5-kdc")
 	harness.Check(t, err)
-	port, k := reserve(t), &kdc{t: t, dir: t.TempDir()}
+	port, k := harness.FreePort(t), &kdc{t: t, dir: t.TempDir()}
 	k.conf = write(t, "krb5.conf", fmt.Sprintf(`[libdefaults]
   default_realm = %[1]s
   dns_lookup_kdc = false

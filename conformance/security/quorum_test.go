@@ -151,7 +151,7 @@ func TestAPeerThatDoesNotAuthenticateGetsNoVoteAndNoData(t *testing.T) {
 			for _, s := range e[1:] {
 				awaitLogged(t, s, "no leader yet") // Together they would be a quorum.
 			}
-			wantNotIn(t, outsider.Log(), `"serving"`)
+			harness.WantNotIn(t, outsider.Log(), `"serving"`)
 		})
 	}
 }

@@ -46,20 +46,20 @@ func TestDigestMD5(t *testing.T) {
 		java := func(user, password string) string {
 			return javaWhoAmI(t, s.Addr, jaasFlags(t, digestLogin("Client", user, password))...)
 		}
-		wantIn(t, java("root", password), "sasl: root\n", "super: \n")
-		wantIn(t, java("zoë", password+"-é€"), "sasl: zoë\n")
-		wantIn(t, java("alice", "wrong"), "AuthFailed")
-		wantIn(t, kazooOwner(t, s.Addr, kazooDigest("alice", password)), "owner sasl: alice\n")
-		wantIn(t, kazooOwner(t, s.Addr, kazooDigest("super", password)), "owner sasl: super\n")
+		harness.WantIn(t, java("root", password), "sasl: root\n", "super: \n")
+		harness.WantIn(t, java("zoë", password+"-é€"), "sasl: zoë\n")
+		harness.WantIn(t, java("alice", "wrong"), "AuthFailed")
+		harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest("alice", password)), "owner sasl: alice\n")
+		harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest("super", password)), "owner sasl: super\n")
 		for user, password := range map[string]string{"super": "unused", "alice": "", "nobody": ""} {
-			wantIn(t, kazooOwner(t, s.Addr, kazooDigest(user, password+"x")), "AuthFailedError")
+			harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest(user, password+"x")), "AuthFailedError")
 		}
 
 		plain := connect(t, s.Addr)
 		for id, want := range map[string]wire.Code{"alice": wire.OK, "a/b": wire.OK, "a/b@C": wire.OK, "a@b@c": wire.InvalidACL, "a/b/c@D": wire.InvalidACL} {
-			plain.want(want, wire.Req(wire.OpCreate, "/n", []byte{}, []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: "sasl", Name: id}}}, wire.Sequential))
+			plain.Want(want, wire.Req(wire.OpCreate, "/n", []byte{}, []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: "sasl", Name: id}}}, wire.Sequential))
 		}
-		plain.want(wire.AuthFailed, wire.Auth("sasl", "alice"))
+		plain.Want(wire.AuthFailed, wire.Auth("sasl", "alice"))
 	})
 }
 
@@ -67,20 +67,20 @@ func TestWhatBecomesOfAClientThatFailsSASL(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind harness.Kind) {
 		fail := func(s *harness.Server, want wire.Code) *client {
 			c := connect(t, s.Addr)
-			wantIn(t, string(c.ok(wire.Req(wire.OpSASL, []byte{})).Data), `realm="zk-sasl-md5",nonce="`)
-			if token := c.want(want, wire.Req(wire.OpSASL, []byte(`username="alice"`))).Data; token != nil {
+			harness.WantIn(t, string(c.ok(wire.Req(wire.OpSASL, []byte{})).Data), `realm="zk-sasl-md5",nonce="`)
+			if token := c.Want(want, wire.Req(wire.OpSASL, []byte(`username="alice"`))).Data; token != nil {
 				t.Errorf("got the token %q", token)
 			}
 			return c
 		}
-		wantNotIn(t, fail(serveDigest(t, kind, "allowSaslFailedClients=true"), wire.OK).ok(whoAmI).String(), "sasl")
+		harness.WantNotIn(t, fail(serveDigest(t, kind, "allowSaslFailedClients=true"), wire.OK).ok(whoAmI).String(), "sasl")
 
 		s := serveDigest(t, kind, "allowSaslFailedClients=true", "sessionRequireClientSASLAuth=true")
 		if _, err := fail(s, wire.SessionClosedRequireAuth).Do(whoAmI); err == nil {
 			t.Error("the connection stays open")
 		}
-		connect(t, s.Addr).want(wire.SessionClosedRequireAuth, wire.Exists("/", false))
-		wantIn(t, kazooOwner(t, s.Addr, kazooDigest("alice", password)), "owner sasl: alice\n")
+		connect(t, s.Addr).Want(wire.SessionClosedRequireAuth, wire.Exists("/", false))
+		harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest("alice", password)), "owner sasl: alice\n")
 	})
 }
 
@@ -108,19 +108,19 @@ func TestKerberos(t *testing.T) {
 			return kazooOwner(t, addr, `{"sasl_options": {"mechanism": "GSSAPI"`+options+`}}`, append(k.env(), "KRB5_CLIENT_KTNAME="+k.keyTab(user))...)
 		}
 		addr := serve()
-		wantIn(t, java(addr, "hbase/region1", service), "sasl: hbase/region1@"+realm+"\n")
-		wantIn(t, java(addr, "alice", "other/127.0.0.1"), "AuthFailed")
-		wantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice@"+realm+"\n")
-		wantIn(t, kazooOwner(t, addr, kazooDigest("alice", password)), "AuthFailedError")
+		harness.WantIn(t, java(addr, "hbase/region1", service), "sasl: hbase/region1@"+realm+"\n")
+		harness.WantIn(t, java(addr, "alice", "other/127.0.0.1"), "AuthFailed")
+		harness.WantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice@"+realm+"\n")
+		harness.WantIn(t, kazooOwner(t, addr, kazooDigest("alice", password)), "AuthFailedError")
 
 		// The keytab gains a new key, and new tickets are under that.
 		k.admin("ktadd", "-k", k.keyTab(service), "-e", "aes256-cts-hmac-sha384-192:normal", service)
-		wantIn(t, kazoo(addr, "alice", `, "mutual_auth": true`), "owner sasl: alice@"+realm+"\n")
+		harness.WantIn(t, kazoo(addr, "alice", `, "mutual_auth": true`), "owner sasl: alice@"+realm+"\n")
 
 		addr = serve("kerberos.removeHostFromPrincipal=true", "kerberos.removeRealmFromPrincipal=true",
 			"security.auth_to_local=RULE:[2:$1-$2@$0](hbase-.*@"+realm+")s/-region([0-9])@.*/$1x/ DEFAULT")
-		wantIn(t, kazoo(addr, "hbase/region1", ""), "owner sasl: hbase1x\n")
-		wantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice\n")
+		harness.WantIn(t, kazoo(addr, "hbase/region1", ""), "owner sasl: hbase1x\n")
+		harness.WantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice\n")
 	})
 }
 
@@ -153,8 +153,8 @@ func TestTheCClientWithADigest(t *testing.T) {
 	s := harness.Serve(t, harness.ZabKeeper, harness.Config{Settings: []string{"enforce.auth.enabled=true", "enforce.auth.schemes=digest"}})
 	connect(t, s.Addr).ok(wire.Auth("digest", "alice:"+password),
 		wire.Req(wire.OpCreate, "/secret", []byte("42"), []wire.ACL{{Perms: 31, ID: wire.ID{Scheme: "auth"}}}, wire.Persistent))
-	wantIn(t, attempt(t, nil, program, s.Addr, "alice:"+password), "read: ok: 42\n")
-	wantIn(t, attempt(t, nil, program, s.Addr, "alice:wrong"), "read: not authenticated: \n")
+	harness.WantIn(t, attempt(t, nil, program, s.Addr, "alice:"+password), "read: ok: 42\n")
+	harness.WantIn(t, attempt(t, nil, program, s.Addr, "alice:wrong"), "read: not authenticated: \n")
 }
 
 func TestNoPasswordShows(t *testing.T) {
@@ -167,13 +167,13 @@ func TestNoPasswordShows(t *testing.T) {
 	for word := range strings.FieldsSeq("conf cons dump envi mntr srvr stat wchc") {
 		answer, err := s.Word(word)
 		harness.Check(t, err)
-		wantNotIn(t, answer, password)
+		harness.WantNotIn(t, answer, password)
 	}
 	for command := range strings.FieldsSeq("configuration connections environment initial_configuration system_properties monitor stats") {
 		_, body := get(t, "http://"+s.AdminAddr+"/commands/"+command, nil, "")
-		wantIn(t, strings.ReplaceAll(body, " ", ""), `"error":null`)
-		wantNotIn(t, body, password)
+		harness.WantIn(t, strings.ReplaceAll(body, " ", ""), `"error":null`)
+		harness.WantNotIn(t, body, password)
 	}
 	awaitLogged(t, s, "operation=setAcl")
-	wantNotIn(t, s.Log(), password)
+	harness.WantNotIn(t, s.Log(), password)
 }

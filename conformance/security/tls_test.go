@@ -24,7 +24,7 @@ import (
 // serveTLS returns a server with a plain port, and the address of its secure one.
 func serveTLS(t *testing.T, kind harness.Kind, keyStore, trustStore string, settings ...string) (*harness.Server, string) {
 	t.Helper()
-	port := reserve(t)
+	port := harness.FreePort(t)
 	return harness.Serve(t, kind, harness.Config{
 		Metrics: kind == harness.ZabKeeper, Flags: []string{"-Dfile.encoding=UTF-8"},
 		Settings: slices.Concat([]string{
@@ -91,15 +91,15 @@ func TestRealClientsOverTLS(t *testing.T) {
 		return javaWhoAmI(t, addr, flags...)
 	}
 	for _, version := range []string{"TLSv1.2", "TLSv1.3"} {
-		wantIn(t, java(addr, "alice.plain.pem", "-Dzookeeper.ssl.protocol="+version), "x509: CN=alice,O=Example\n")
+		harness.WantIn(t, java(addr, "alice.plain.pem", "-Dzookeeper.ssl.protocol="+version), "x509: CN=alice,O=Example\n")
 	}
-	wantNotIn(t, java(addr, "expired.plain.pem"), "ip: ")
-	wantIn(t, s.Log(), "certificate has expired")
+	harness.WantNotIn(t, java(addr, "expired.plain.pem"), "ip: ")
+	harness.WantIn(t, s.Log(), "certificate has expired")
 	_, elsewhere := serveTLS(t, harness.ZabKeeper, "elsewhere.plain.pem", "ca.pem")
-	wantIn(t, java(elsewhere, "alice.plain.pem"), "No subject alternative DNS name matching localhost")
+	harness.WantIn(t, java(elsewhere, "alice.plain.pem"), "No subject alternative DNS name matching localhost")
 
 	kazoo := fmt.Sprintf(`{"use_ssl": true, "ca": %q, "certfile": %q, "keyfile": %[2]q}`, pki(t, "ca.pem"), pki(t, "alice.plain.pem"))
-	wantIn(t, kazooOwner(t, addr, kazoo), "owner x509: CN=alice,O=Example\n")
+	harness.WantIn(t, kazooOwner(t, addr, kazoo), "owner x509: CN=alice,O=Example\n")
 }
 
 func TestWhoGetsInOverTLS(t *testing.T) {
@@ -132,12 +132,12 @@ func TestWhoGetsInOverTLS(t *testing.T) {
 		}
 
 		plain := connect(t, s.Addr)
-		plain.want(wire.NoAuth, wire.GetData("/alice", false))
+		plain.Want(wire.NoAuth, wire.GetData("/alice", false))
 		for id, want := range map[string]wire.Code{
 			odd: wire.OK, "cn = a , OID.1.2.3=b; EMAILADDRESS=c": wire.OK, `CN="a,b"`: wire.OK, "": wire.OK,
 			"alice": wire.InvalidACL, "CN=a,": wire.InvalidACL, "NAME=a": wire.InvalidACL, "CN=a,b": wire.InvalidACL, "CN=a<b": wire.InvalidACL,
 		} {
-			plain.want(want, wire.Req(wire.OpCreate, "/n", []byte{}, []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: "x509", Name: id}}}, wire.Sequential))
+			plain.Want(want, wire.Req(wire.OpCreate, "/n", []byte{}, []wire.ACL{{Perms: 1, ID: wire.ID{Scheme: "x509", Name: id}}}, wire.Sequential))
 		}
 	})
 }
@@ -150,7 +150,7 @@ func TestEveryKindOfStore(t *testing.T) {
 	} {
 		t.Run(keyStore, func(t *testing.T) {
 			s, addr := serveTLS(t, harness.ZabKeeper, keyStore, trustStore)
-			wantIn(t, lastOverTLS(t, addr, "alice", whoAmI).String(), "CN=alice")
+			harness.WantIn(t, lastOverTLS(t, addr, "alice", whoAmI).String(), "CN=alice")
 			wantTurnedAway(t, addr, as(t, "rogue"), "a certificate of another CA")
 			if regexp.MustCompile(`plain`).MatchString(keyStore) {
 				return
@@ -161,8 +161,8 @@ func TestEveryKindOfStore(t *testing.T) {
 			if status, err := s.Wait(); status != 2 {
 				t.Errorf("with a wrong password the status is %d (%v)", status, err)
 			}
-			wantIn(t, s.Log(), "ssl.keyStore.location", keyStore, "password")
-			wantNotIn(t, s.Log(), password)
+			harness.WantIn(t, s.Log(), "ssl.keyStore.location", keyStore, "password")
+			harness.WantNotIn(t, s.Log(), password)
 			harness.Check(t, s.Configure("ssl.keyStore.passwordPath="+write(t, "secret", "\ufeff"+password+"\r\n")))
 			harness.Check(t, s.Start(harness.ZabKeeper))
 		})
@@ -177,13 +177,13 @@ func TestAJKSPasswordWithAnAccent(t *testing.T) {
 
 func TestAServerOnlyForCertificatesGivesItsTreeToNoMadeUpUser(t *testing.T) {
 	t.Parallel()
-	port := reserve(t)
+	port := harness.FreePort(t)
 	s := harness.Prepare(t, harness.Config{Admin: true, Settings: append(stores(t, "ssl.", "server.jks", "trust.jks"),
 		fmt.Sprint("secureClientPort=", port.Number), "secureClientPortAddress=127.0.0.1")})
 	text, err := os.ReadFile(s.ConfigFile)
 	harness.Check(t, errors.Join(err, os.WriteFile(s.ConfigFile, regexp.MustCompile(`(?m)^clientPort.*`).ReplaceAll(text, nil), 0o600)))
 	harness.Check(t, s.Launch(harness.ZabKeeper))
-	await(t, "it to serve", func() bool {
+	harness.Await(t, "it to serve", func() bool {
 		status, _ := get(t, "http://"+s.AdminAddr+"/readyz", nil, "")
 		return status == 200
 	})
@@ -202,8 +202,8 @@ func TestAUnifiedClientPortWithOptionalCertificates(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind harness.Kind) {
 		s, _ := serveTLS(t, kind, "server.jks", "trust.jks", "client.portUnification=true", "ssl.clientAuth=want")
 		connect(t, s.Addr).ok(whoAmI)
-		wantIn(t, lastOverTLS(t, s.Addr, "alice", whoAmI).String(), "CN=alice")
-		wantNotIn(t, lastOverTLS(t, s.Addr, "", whoAmI).String(), "x509")
+		harness.WantIn(t, lastOverTLS(t, s.Addr, "alice", whoAmI).String(), "CN=alice")
+		harness.WantNotIn(t, lastOverTLS(t, s.Addr, "", whoAmI).String(), "x509")
 		wantTurnedAway(t, s.Addr, as(t, "rogue"), "a certificate of another CA")
 
 		conn, err := tls.Dial("tcp", s.Addr, as(t, ""))
@@ -292,13 +292,13 @@ func TestCertificatesAreReloadedWithoutARestart(t *testing.T) {
 	wantServing("renewed", 10)
 	install(keyStore, "server.key") // Half of a renewal.
 	wantServing("renewed", 10)
-	wantIn(t, s.Log(), "the old ones stay in use")
+	harness.WantIn(t, s.Log(), "the old ones stay in use")
 
 	install(keyStore, "server.plain.pem")
 	install(trustStore, "rogue-ca.crt")
 	wantTurnedAway(t, addr, as(t, "alice"), "a certificate that is trusted no more")
 	lastOverTLS(t, addr, "rogue", whoAmI)
-	await(t, "the failed handshake to be counted", func() bool { return sample(t, s, "unsuccessful_handshake") == 1 })
+	harness.Await(t, "the failed handshake to be counted", func() bool { return sample(t, s, "unsuccessful_handshake") == 1 })
 }
 
 func TestHTTPSOnTheAdminPort(t *testing.T) {

@@ -49,12 +49,13 @@ func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
-// Check ends the test if err is not nil.
-func Check(t testing.TB, err error) {
+// FreePort is ReservePort for a test.
+func FreePort(t testing.TB) *Port {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	p, err := ReservePort()
+	Check(t, err)
+	t.Cleanup(p.Release)
+	return p
 }
 
 func cleanUp(t testing.TB, s *Server) {

@@ -67,6 +67,8 @@ const (
 	MarshallingError         Code = -5
 	Unimplemented            Code = -6
 	BadArguments             Code = -8
+	NewConfigNoQuorum        Code = -13
+	ReconfigInProgress       Code = -14
 	NoNode                   Code = -101
 	NoAuth                   Code = -102
 	BadVersion               Code = -103
@@ -76,6 +78,9 @@ const (
 	SessionExpired           Code = -112
 	InvalidACL               Code = -114
 	AuthFailed               Code = -115
+	SessionMoved             Code = -118
+	NotReadOnly              Code = -119
+	EphemeralOnLocalSession  Code = -120
 	NoWatcher                Code = -121
 	ReconfigDisabled         Code = -123
 	SessionClosedRequireAuth Code = -124
@@ -88,7 +93,8 @@ var codeNames = map[Code]string{
 	BadVersion: "BadVersion", NoChildrenForEphemerals: "NoChildrenForEphemerals", NodeExists: "NodeExists",
 	NotEmpty: "NotEmpty", SessionExpired: "SessionExpired", InvalidACL: "InvalidACL", AuthFailed: "AuthFailed",
 	NoWatcher: "NoWatcher", ReconfigDisabled: "ReconfigDisabled", SessionClosedRequireAuth: "SessionClosedRequireAuth",
-	QuotaExceeded: "QuotaExceeded",
+	QuotaExceeded: "QuotaExceeded", NewConfigNoQuorum: "NewConfigNoQuorum", ReconfigInProgress: "ReconfigInProgress",
+	SessionMoved: "SessionMoved", NotReadOnly: "NotReadOnly", EphemeralOnLocalSession: "EphemeralOnLocalSession",
 }
 
 func (c Code) String() string { return nameOf(codeNames, c, "code") }

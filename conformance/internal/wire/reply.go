@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +34,9 @@ type Reply struct {
 	Number int32
 	Items  []Reply
 }
+
+// Refused reports whether the request failed, or any item of it.
+func (r Reply) Refused() bool { return r.Err != OK || slices.ContainsFunc(r.Items, Reply.Refused) }
 
 // part is one piece of a reply's body.
 type part int

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"crypto/sha1"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -15,6 +17,13 @@ type Raw []byte
 
 // ID is an identity.
 type ID struct{ Scheme, Name string }
+
+// Digest returns the name that the digest scheme gives to user:password.
+func Digest(credential string) string {
+	user, _, _ := strings.Cut(credential, ":")
+	sum := sha1.Sum([]byte(credential))
+	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
+}
 
 // ACL is one entry of an access list.
 type ACL struct {
