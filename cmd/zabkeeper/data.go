@@ -30,3 +30,28 @@ func openData(path string, files fileFlags, bar *progress.Bar) (*history.Dir, er
 	}
 	return d, d.CheckLogs()
 }
+
+// fileFlags say how logs and snapshots are read.
+type fileFlags struct {
+	logDir       string
+	maxBuffer    uint32
+	ignoreDigest bool
+}
+
+func (f *fileFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.logDir, "log-dir", "", "the dataLogDir `directory` of the data that is read, if it is apart")
+	f.addLimits(cmd)
+}
+
+func (f *fileFlags) addLimits(cmd *cobra.Command) {
+	cmd.Flags().Uint32Var(&f.maxBuffer, "jute-maxbuffer", history.DefaultMaxBuffer, "the server's jute.maxbuffer, in `bytes`")
+	cmd.Flags().BoolVar(&f.ignoreDigest, "ignore-digest", false, "accept a tree that does not match its recorded digest")
+}
+
+func (f *fileFlags) options(bar *progress.Bar) history.Options {
+	return history.Options{LogDir: f.logDir, MaxBuffer: int(f.maxBuffer), IgnoreDigest: f.ignoreDigest, Progress: bar}
+}
+
+func asOfFlag(cmd *cobra.Command, p *history.Point) {
+	cmd.Flags().Var(p, "as-of", "take a directory's state after this zxid (0x...), or at this time (2026-03-01T14:30:00Z)")
+}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
@@ -78,4 +81,12 @@ func withBarBeside(cmd *cobra.Command, work func(*progress.Bar) error) error {
 	}
 	_, err := withBar(cmd, func(bar *progress.Bar) (any, error) { return nil, work(bar) })
 	return err
+}
+
+// plain keeps text from a server or a file from acting on a terminal or a table.
+func plain(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }

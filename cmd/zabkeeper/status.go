@@ -10,7 +10,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -105,12 +104,4 @@ func orDash[T any](v *T) string {
 		return "-"
 	}
 	return fmt.Sprint(*v)
-}
-
-// plain keeps text from a server or a file from acting on a terminal or a table.
-func plain(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -36,8 +36,8 @@ type Process struct {
 	done chan struct{}
 }
 
-// Spawn starts cmd. Its standard output and error, where it has none of its own, go to a new file at logPath.
-func Spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
+// spawn starts cmd. Its standard output and error, where it has none of its own, go to a new file at logPath.
+func spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err

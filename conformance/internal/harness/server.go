@@ -151,7 +151,7 @@ func (s *Server) Launch(kind Kind, wrapper ...string) error {
 	cmd.Dir = s.Dir
 	// ZabKeeper reads -D flags from these two and a bare JVM does not.
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=")
-	p, err := Spawn(cmd, filepath.Join(s.Dir, fmt.Sprintf("%d-%s.log", len(s.runs)+1, kind)))
+	p, err := spawn(cmd, filepath.Join(s.Dir, fmt.Sprintf("%d-%s.log", len(s.runs)+1, kind)))
 	if err != nil {
 		return err
 	}

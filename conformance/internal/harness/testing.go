@@ -35,10 +35,10 @@ func ServeEnsemble(t testing.TB, cfg Config, kinds ...Kind) Ensemble {
 	return e
 }
 
-// Run is Spawn for a test.
+// Run starts cmd, and kills it when the test ends. Output that cmd does not direct goes to its Log.
 func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p, err := Spawn(cmd, filepath.Join(t.TempDir(), filepath.Base(cmd.Path)+".log"))
+	p, err := spawn(cmd, filepath.Join(t.TempDir(), filepath.Base(cmd.Path)+".log"))
 	Check(t, err)
 	t.Cleanup(func() {
 		p.Kill()

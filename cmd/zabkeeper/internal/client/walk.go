@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-zookeeper/zk"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
@@ -71,3 +72,64 @@ func (c *Client) read(path string) (n znode.Node, children []string, err error) 
 }
 
 func isMasked(a znode.ACL) bool { return a.ID.Scheme == "digest" && strings.HasSuffix(a.ID.ID, ":x") }
+
+// Each calls do for 0 to n-1, many at once, until one fails or ctx ends.
+func Each(ctx context.Context, n int, bar *progress.Bar, do func(i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for i := 0; i < n && running.Err() == nil; i++ {
+		group.Go(func() error { return do(i) })
+		bar.Add(1)
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// Levels returns the paths of a subtree, a level at a time, the top first.
+func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (levels [][]string, err error) {
+	bar.Items("listing", -1)
+	for level := []string{top}; len(level) > 0; {
+		children := make([][]string, len(level))
+		err := Each(ctx, len(level), bar, func(i int) error {
+			names, err := c.List(level[i])
+			for _, name := range names {
+				children[i] = append(children[i], znode.Child(level[i], name))
+			}
+			if errors.Is(err, zk.ErrNoNode) && level[i] != top {
+				return nil // Deleted meanwhile.
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		levels, level = append(levels, level), slices.Concat(children...)
+	}
+	return levels, nil
+}
+
+// DeleteAll deletes a subtree, once it has listed all of it.
+func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) error {
+	if top == "/" || top == znode.System {
+		return fmt.Errorf("%s cannot be deleted", top)
+	}
+	levels, err := c.Levels(ctx, top, bar)
+	if err != nil {
+		return err
+	}
+	bar.Items("deleting", len(slices.Concat(levels...)))
+	for _, level := range slices.Backward(levels) {
+		err := Each(ctx, len(level), bar, func(i int) error {
+			if err := c.Delete(level[i], -1); !errors.Is(err, zk.ErrNoNode) {
+				return Explain(level[i], err)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

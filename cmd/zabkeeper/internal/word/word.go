@@ -14,7 +14,7 @@ const maxAnswer = 16 << 20
 
 // The two refusals of a server that is running.
 var (
-	ErrNotAllowed = errors.New("not in 4lw.commands.whitelist")
+	errNotAllowed = errors.New("not in 4lw.commands.whitelist")
 	ErrNotServing = errors.New("not serving requests")
 )
 
@@ -45,7 +45,7 @@ func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
 	case len(answer) > maxAnswer:
 		return "", fmt.Errorf("the answer to %s is longer than %d bytes", word, maxAnswer)
 	case strings.HasPrefix(answer, word+" is not executed because"):
-		return "", fmt.Errorf("%s is %w", word, ErrNotAllowed)
+		return "", fmt.Errorf("%s is %w", word, errNotAllowed)
 	case strings.HasPrefix(answer, "This ZooKeeper instance is not currently serving"):
 		return "", ErrNotServing
 	}

@@ -16,7 +16,7 @@ func TestAnswersAndRefusals(t *testing.T) {
 	if answer, err := Ask(t.Context(), leader.Addr(), "srvr"); Fields(answer, ": ")["Mode"] != "leader" {
 		t.Errorf("srvr: %q, %v", answer, err)
 	}
-	if _, err := Ask(t.Context(), leader.Addr(), "mntr"); !errors.Is(err, ErrNotAllowed) {
+	if _, err := Ask(t.Context(), leader.Addr(), "mntr"); !errors.Is(err, errNotAllowed) {
 		t.Errorf("mntr: %v", err)
 	}
 	for _, s := range e.Servers() {

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
+	"github.com/zabkeeper/zabkeeper/server"
+	"github.com/zabkeeper/zabkeeper/server/config"
+)
+
+const serverVariable = "ZABKEEPER_SERVER"
+
+type serverFlags struct {
+	servers, authFile string
+	timeout           time.Duration
+	secure            bool
+}
+
+func (f *serverFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.servers, "server", "s", "",
+		"`host:port` of one or more servers, with commas between (default $"+serverVariable+", or 127.0.0.1:2181)")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a session, and its timeout")
+	authFlag(cmd, &f.authFile)
+	tlsFlag(cmd, &f.secure)
+}
+
+func tlsFlag(cmd *cobra.Command, secure *bool) {
+	cmd.Flags().BoolVar(secure, "tls", false, "connect with TLS; the -Dzookeeper.ssl.* flags in CLIENT_JVMFLAGS name the stores")
+}
+
+func dialer(secure bool) (word.Dialer, error) {
+	if !secure {
+		return word.Plain, nil
+	}
+	settings, err := config.CallerTLS(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return server.SecureDialer(settings)
+}
+
+func authFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password (default: that line in $"+client.AuthVariable+")")
+}
+
+// session runs work in a session, with a context that an interrupt ends.
+func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
+	credentials, err := client.Credentials(f.authFile)
+	if err != nil {
+		return err
+	}
+	dial, err := dialer(f.secure)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	c, err := client.Dial(ctx, dial, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return work(ctx, c)
+}
+
+// interruptible lets work tidy up after one signal. A second ends the process.
+func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
