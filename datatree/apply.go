@@ -104,16 +104,16 @@ func (t *Tree) delete(path string, zxid proto.Zxid, out *Outcome) {
 		t.redigest(parentPath, &was, &now)
 		parent.pzxid = now.pzxid
 	}
-	n := parent.child(name)
-	if n == nil {
+	// Any descendants belong to a later incarnation, which replay makes again.
+	n, found := t.detach(parent, name)
+	if !found {
 		return
 	}
 	out.Events = append(out.Events,
 		Event{proto.NodeDeleted, path, n.acl.entries},
 		Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries})
-	// Any descendants belong to a later incarnation, which replay makes again.
-	t.forget(path, n)
-	t.chargeQuota(path, t.detach(parent, n))
+	t.forget(path, &n)
+	t.chargeQuota(path, n.usage().negated())
 }
 
 func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {

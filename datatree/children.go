@@ -41,13 +41,15 @@ func (c *children) add(n *znode) {
 	c.nameBytes += len(n.name())
 }
 
-// drop takes a name that is there.
-func (c *children) drop(name string) {
-	for c.remove(name); len(c.branches) == 1; {
+func (c *children) take(name string) (n znode, found bool) {
+	if n, found = c.remove(name); found {
+		c.count--
+		c.nameBytes -= len(name)
+	}
+	for len(c.branches) == 1 {
 		c.page = *c.ownBranch(0)
 	}
-	c.count--
-	c.nameBytes -= len(name)
+	return n, found
 }
 
 func (p *page) size() int { return len(p.znodes) + len(p.branches) }
@@ -136,19 +138,23 @@ func (p *page) insert(n *znode) branch {
 	return branch{right.branches[0].from, right}
 }
 
-func (p *page) remove(name string) {
+func (p *page) remove(name string) (n znode, found bool) {
 	if p.branches == nil {
-		i, _ := p.search(name)
-		p.znodes = removed(p.znodes, i)
-		return
+		i, found := p.search(name)
+		if found {
+			n = p.znodes[i]
+			p.znodes = removed(p.znodes, i)
+		}
+		return n, found
 	}
 	i := p.branchFor(name)
 	below := p.ownBranch(i)
-	if below.remove(name); below.size() == 0 {
+	if n, found = below.remove(name); below.size() == 0 {
 		p.branches = removed(p.branches, i)
 	} else if !p.join(i) {
 		p.join(i - 1)
 	}
+	return n, found
 }
 
 // join makes one branch of i and the next, if they are small enough.

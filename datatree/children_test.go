@@ -69,8 +69,9 @@ func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
 					name = fmt.Sprintf("%05d", order((step*977+step/most*31)%most))
 				}
 				c := w.parent.ownChildren(generation)
-				if _, there := w.want[name]; there {
-					c.drop(name)
+				if n, found := c.take(name); found != (w.want[name] != "") || found && n.data() != w.want[name] {
+					t.Fatalf("took %q for %s, want %q", n.record, name, w.want[name])
+				} else if found {
 					delete(w.want, name)
 				} else {
 					var n znode

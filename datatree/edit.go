@@ -42,8 +42,6 @@ func (t *Tree) addAbove(change usage) {
 	}
 }
 
-func (u *usage) add(change usage) { u.count, u.bytes = u.count+change.count, u.bytes+change.bytes }
-
 // newZnode makes the znode for a path, and enters it in the digest and the indexes.
 func (t *Tree) newZnode(path string, m meta, data []byte, a *acl) znode {
 	n, name := znode{acl: a}, ""
@@ -104,20 +102,17 @@ func (t *Tree) attach(parent, n *znode) {
 	t.addAbove(n.usage())
 }
 
-// detach removes n and all below it from its parent, which must have been owned
-// last. It returns the change.
-func (t *Tree) detach(parent, n *znode) usage {
-	gone, name := n.usage(), n.name()
-	gone = usage{-gone.count, -gone.bytes}
-	if parent.numChildren() == 1 {
-		parent.children = nil
-	} else {
-		siblings := parent.ownChildren(t.generation.Load())
-		siblings.drop(name)
-		siblings.below.add(gone)
+// detach takes a child, with all below it, from the parent that was owned last.
+func (t *Tree) detach(parent *znode, name string) (n znode, found bool) {
+	siblings := parent.ownChildren(t.generation.Load())
+	if n, found = siblings.take(name); found {
+		siblings.below.add(n.usage().negated())
+		t.addAbove(n.usage().negated())
 	}
-	t.addAbove(gone)
-	return gone
+	if siblings.count == 0 {
+		parent.children = nil
+	}
+	return n, found
 }
 
 // rewrite sets the Stat and the data of the znode that was owned last.

@@ -74,11 +74,14 @@ func (n *znode) copyOfData() []byte {
 // usage is what a quota limits.
 type usage struct{ count, bytes int64 }
 
+func (u *usage) add(change usage) { u.count, u.bytes = u.count+change.count, u.bytes+change.bytes }
+
+func (u usage) negated() usage { return usage{-u.count, -u.bytes} }
+
 func (n *znode) usage() usage {
 	u := usage{1, int64(len(n.data()))}
 	if n.children != nil {
-		u.count += n.children.below.count
-		u.bytes += n.children.below.bytes
+		u.add(n.children.below)
 	}
 	return u
 }

@@ -1,0 +1,166 @@
+package replica
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// A rig is a standalone replica with one session, on a disk that keeps nothing.
+type rig struct {
+	zab.Disk
+	tb      testing.TB
+	replica *Replica
+	client  *Client
+	ticket  zab.Ticket
+	replies bytes.Buffer
+}
+
+func (*rig) Append(zab.Txn)           {}
+func (g *rig) Sync(ticket zab.Ticket) { g.ticket = ticket }
+
+func newRig(tb testing.TB) *rig {
+	const plenty = 1 << 30
+	g, stats := &rig{tb: tb}, &metrics.Stats{}
+	alone, err := quorum.Parse("server.1=a:1:2")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	g.replica = New(Options{
+		Zab: zab.Options{
+			ID: 1, Standalone: true, Membership: alone, WindowBytes: plenty, BacklogBytes: plenty, SnapCount: plenty, Log: zerolog.Nop(),
+		},
+		Auth: &auth.Policy{}, Tick: time.Hour, MaxSessionTimeout: time.Hour, ReapInterval: time.Hour, LeaderServes: true,
+		Limits: config.Limits{
+			QueuedBytesPerClient: plenty, ReplyBytes: plenty, Watches: plenty, WatchesPerClient: plenty, PathDepth: plenty,
+		},
+		MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true, Log: zerolog.Nop(), Stats: stats,
+	}, NewState(StateOptions{Digests: true, Log: zerolog.Nop(), Stats: stats}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
+	g.step(g.replica.Node().Start)
+	g.client = g.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
+	g.exchange([][]byte{make([]byte, 28)})
+	return g
+}
+
+func (g *rig) step(event func()) {
+	g.replica.Begin(Time{UnixMs: 1})
+	event()
+	g.replica.End()
+}
+
+// exchange sends frames as one read would, and demands that each succeeds.
+func (g *rig) exchange(frames [][]byte) {
+	for _, frame := range frames {
+		if err := g.client.Receive(frame, 0); err != nil {
+			g.tb.Fatal(err)
+		}
+	}
+	if batch, ok := g.client.TakeBatch(); ok {
+		g.step(func() { g.replica.Submit(batch) })
+		g.step(func() { g.replica.Node().Durable(g.ticket) })
+	}
+	g.replies.Reset()
+	g.client.Outbox.Claim()
+	g.client.Outbox.Drain(&g.replies)
+	all := jute.NewReader(g.replies.Bytes())
+	for range frames {
+		reply := jute.NewReader(all.Buffer())
+		if xid, _, code := reply.Int(), reply.Long(), reply.Int(); reply.Err() != nil || xid != 0 && code != 0 {
+			g.tb.Fatalf("a reply has the code %d (%v)", code, reply.Err())
+		}
+	}
+}
+
+func frame(op proto.OpCode, path string, rest ...byte) []byte {
+	return append(jute.AppendString(jute.AppendInt(jute.AppendInt(nil, int32(1)), op), path), rest...)
+}
+
+var value = jute.AppendBuffer(nil, make([]byte, 100))
+
+func createFrame(path string, mode proto.CreateMode) []byte {
+	open := []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
+	return frame(proto.OpCreate, path, jute.AppendInt(proto.AppendACLs(bytes.Clone(value), open), mode)...)
+}
+
+var anyVersion = jute.AppendInt(nil, int32(-1))
+
+// hotPaths are the requests that make up most load, with their allocations.
+var hotPaths = []struct {
+	name        string
+	allocations int
+	frames      func(path string) [][]byte
+}{
+	{"ping", 0, func(string) [][]byte { return [][]byte{frame(proto.OpPing, "")[:8]} }},
+	{"getData", 1, func(path string) [][]byte { return [][]byte{frame(proto.OpGetData, path, 0)} }},
+	{"exists", 1, func(path string) [][]byte { return [][]byte{frame(proto.OpExists, path, 0)} }},
+	{"getChildren", 1, func(string) [][]byte { return [][]byte{frame(proto.OpGetChildren, "/zookeeper", 0)} }},
+	{"setData", 6, func(path string) [][]byte {
+		return [][]byte{frame(proto.OpSetData, path, append(bytes.Clone(value), anyVersion...)...)}
+	}},
+	{"create and delete", 17, func(path string) [][]byte {
+		return [][]byte{createFrame(path+"-lock", proto.Persistent), frame(proto.OpDelete, path+"-lock", anyVersion...)}
+	}},
+}
+
+const hotZnodes = 256
+
+// hotBatch creates some znodes, and returns the frames for each of them.
+func (g *rig) hotBatch(frames func(path string) [][]byte) (batch [][]byte) {
+	creates := [][]byte{createFrame("/hot", proto.Persistent)}
+	for i := range hotZnodes {
+		path := fmt.Sprint("/hot/node-", i)
+		creates, batch = append(creates, createFrame(path, proto.Persistent)), append(batch, frames(path)...)
+	}
+	g.exchange(creates)
+	return batch
+}
+
+func TestHotPathsAllocateAsOftenAsStated(t *testing.T) {
+	for _, hot := range hotPaths {
+		g := newRig(t)
+		batch := g.hotBatch(hot.frames)
+		// What a batch allocates once is rounded away.
+		if got := int(testing.AllocsPerRun(20, func() { g.exchange(batch) })) / hotZnodes; got != hot.allocations {
+			t.Errorf("%s allocates %d times, want %d", hot.name, got, hot.allocations)
+		}
+	}
+}
+
+func BenchmarkHotPaths(b *testing.B) {
+	for _, hot := range hotPaths {
+		b.Run(hot.name, func(b *testing.B) {
+			g := newRig(b)
+			batch := g.hotBatch(hot.frames)
+			for b.Loop() {
+				g.exchange(batch)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(batch)), "ns/request")
+		})
+	}
+}
+
+func BenchmarkClosingASessionWith100000Ephemerals(b *testing.B) {
+	creates := [][]byte{createFrame("/owned", proto.Persistent)}
+	for i := range 100_000 {
+		creates = append(creates, createFrame(fmt.Sprintf("/owned/node-%010d", i), proto.Ephemeral))
+	}
+	for b.Loop() {
+		b.StopTimer()
+		g := newRig(b)
+		g.exchange(creates)
+		b.StartTimer()
+		g.exchange([][]byte{frame(proto.OpCloseSession, "")[:8]})
+	}
+}
