@@ -1,0 +1,2 @@
+// Package manual tests that the README and the pages under docs hold together.
+package manual
