@@ -56,7 +56,7 @@ func expectFiveVoters(t *testing.T, e harness.Ensemble, tree string) {
 	harness.Check(t, err)
 	create(t, connect(t, e[4]), "/next", "", 0)
 	for _, s := range e[2:] {
-		same(t, "the tree", served(t, s), tree)
+		harness.Equal(t, "the tree", served(t, s), tree)
 	}
 }
 
