@@ -19,7 +19,7 @@ func describe(out io.Writer, o options) error {
 	if err != nil {
 		return err
 	}
-	cpus, err1 := proc.CPUInfo()
+	model, err1 := cpuModel(proc)
 	memory, err2 := proc.Meminfo()
 	load, err3 := proc.LoadAvg()
 	kernel, err4 := firstLine("uname", "-sr")
@@ -28,7 +28,7 @@ func describe(out io.Writer, o options) error {
 		return err
 	}
 	fmt.Fprintf(out, "- %d cores of %s, shared with the generator; %.0f GiB; %s on %s; %s. Load average at the start: %.2f.\n",
-		runtime.NumCPU(), at(cpus, 0).ModelName, float64(*memory.MemTotalBytes)/(1<<30), kernel, runtime.GOARCH, files, load.Load1)
+		runtime.NumCPU(), model, float64(*memory.MemTotalBytes)/(1<<30), kernel, runtime.GOARCH, files, load.Load1)
 
 	if o.runs(harness.ZabKeeper) {
 		version, err := harness.Command("", "--version")

@@ -11,8 +11,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"regexp"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 )
 
@@ -75,6 +78,14 @@ func run(o options, out io.Writer) error {
 	if err := describe(out, o); err != nil {
 		return err
 	}
+	var err error
+	if o.dir, err = os.MkdirTemp(o.dir, "bench"); err != nil {
+		return err
+	}
+	var removing sync.Mutex
+	defer func() { removing.Lock(); _ = os.RemoveAll(o.dir) }()
+	go removeOnInterrupt(o.dir, &removing)
+
 	// A group that fails does not cost the others their figures.
 	var failures []error
 	t := table{out: out}
@@ -85,4 +96,16 @@ func run(o options, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "\n%d of %d goals were met. The run took %v.\n", t.met, t.judged, time.Since(began).Round(time.Second))
 	return errors.Join(failures...)
+}
+
+// removeOnInterrupt keeps a run that is cut short from leaving gigabytes behind. The servers die with this process.
+func removeOnInterrupt(dir string, removing *sync.Mutex) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	<-signals
+	removing.Lock() // The run now fails, and must not end the process first.
+	// Once the directory has another name, no server can add to it.
+	gone := dir + ".gone"
+	fmt.Fprintln(os.Stderr, "bench:", errors.Join(errors.New("interrupted"), os.Rename(dir, gone), os.RemoveAll(gone)))
+	os.Exit(1)
 }

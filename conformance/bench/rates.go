@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -158,9 +157,6 @@ func measureLoneWriter(c *cluster) ([]figure, error) {
 	ops, k, err := c.sustain(w)
 	if err != nil {
 		return nil, err
-	}
-	if len(trips) < 2 {
-		return nil, errors.New("too few writes to time")
 	}
 	f := millis("one client, one write at a time: median", median(trips[len(trips)-ops:]))
 	f.cpu = k.cpuEach(ops)

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// perAddress is fewer connections than one source address has ports for.
-	perAddress = 20_000
+	// sources is how many loopback addresses the sessions come from. One has too few
+	// ports, and the kernel's search for a free one is slow long before they run out.
+	sources = 32
 	// spareDescriptors is what a server keeps for its files, and a few more.
 	spareDescriptors = 1024 + 100
 )
@@ -45,10 +46,7 @@ func (sessions crowd) open(addr string) error {
 	const answerSize, sessionAt = 41, 12
 	hello := wire.Hello{Timeout: sessionTimeout}.Frame()
 	return sessions.each(func(i int) (err error) {
-		dialer := net.Dialer{Timeout: wire.Patience, KeepAlive: -1}
-		if i >= perAddress {
-			dialer.LocalAddr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, byte(1+i/perAddress))}
-		}
+		dialer := net.Dialer{Timeout: wire.Patience, KeepAlive: -1, LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, byte(2+i%sources))}}
 		if sessions[i], err = dialer.Dial("tcp", addr); err != nil {
 			return err
 		}

@@ -86,9 +86,9 @@ func (w *snapshotWatch) next(after time.Time) (span, error) {
 	}
 }
 
-// write makes n txns that leave the data as it is.
+// write makes n txns that leave the data as it is. It opens few sessions, since they expire during later rows.
 func (c *cluster) write(n int) error {
-	w := writing.over(hot, hotZnodes)
+	w := mix{conns: 2, inFlight: 256, writes: 1}.over(hot, hotZnodes)
 	w.total = n
 	return w.complete(c.addrs())
 }

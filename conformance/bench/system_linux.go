@@ -7,8 +7,14 @@ import (
 	"os"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
+
+func cpuModel(proc procfs.FS) (string, error) {
+	cpus, err := proc.CPUInfo()
+	return at(cpus, 0).ModelName, err
+}
 
 // sleepUntil is finer than time.Sleep, which an idle process rounds up to a millisecond.
 func sleepUntil(t time.Time) {
