@@ -14,8 +14,8 @@ type Event struct {
 	ACL  []proto.ACL // decides who may be told
 }
 
-// maxKeptEvents lets go of the memory that one huge txn took.
-const maxKeptEvents = 4096
+// These keep one huge txn from leaving huge buffers behind.
+const maxKeptEvents, maxRun = 4096, 256
 
 // An Outcome is what a transaction did. Apply reuses its memory.
 type Outcome struct {
@@ -49,7 +49,7 @@ func (t *Tree) applyOp(h *txn.Header, op *txn.Op, out *Outcome) {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
 		stat = t.create(h, op, out)
 	case proto.OpDelete, proto.OpDeleteContainer:
-		t.delete(op.Path, h.Zxid, out)
+		t.delete([]string{op.Path}, h.Zxid, out)
 	case proto.OpSetData, proto.OpReconfig:
 		stat = t.setData(h, op, out)
 	case proto.OpSetACL:
@@ -91,29 +91,47 @@ func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	return t.stat(&n) // Apache too answers with the Stat from before it fills in a stats node.
 }
 
-func (t *Tree) delete(path string, zxid proto.Zxid, out *Outcome) {
-	parentPath, name := splitPath(path)
+// delete removes znodes in order, and siblings that ascend in one step.
+func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
+	for len(paths) > 0 {
+		parentPath, name := splitPath(paths[0])
+		t.names = append(t.names[:0], name)
+		_, limited := t.nearestQuota(parentPath) // A recount must not see later deletes.
+		for _, path := range paths[1:min(len(paths), maxRun)] {
+			parentOfNext, next := splitPath(path)
+			if limited || parentOfNext != parentPath || next <= name {
+				break
+			}
+			t.names, name = append(t.names, next), next
+		}
+		t.deleteChildren(parentPath, paths[:len(t.names)], zxid, out)
+		paths = paths[len(t.names):]
+		clear(t.names)
+	}
+}
+
+// deleteChildren takes the paths of t.names.
+func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid, out *Outcome) {
 	parent := t.own(parentPath)
 	if parent == nil {
 		return
 	}
-	if parent.pzxid < zxid {
-		was := parent.meta()
-		now := was
-		now.childDeleted(zxid)
-		t.redigest(parentPath, &was, &now)
-		parent.pzxid = now.pzxid
-	}
+	was := parent.meta()
+	now := was
+	now.childDeleted(zxid)
+	t.redigest(parentPath, &was, &now)
+	parent.pzxid = now.pzxid
+
 	// Any descendants belong to a later incarnation, which replay makes again.
-	n, found := t.detach(parent, name)
-	if !found {
-		return
+	gone, changed := t.detach(parent, t.names), Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries}
+	for i, path := range paths {
+		if len(gone) > 0 && gone[0].name() == t.names[i] {
+			n := &gone[0]
+			out.Events, gone = append(out.Events, Event{proto.NodeDeleted, path, n.acl.entries}, changed), gone[1:]
+			t.forget(path, n)
+			t.chargeQuota(path, n.usage().negated())
+		}
 	}
-	out.Events = append(out.Events,
-		Event{proto.NodeDeleted, path, n.acl.entries},
-		Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries})
-	t.forget(path, &n)
-	t.chargeQuota(path, n.usage().negated())
 }
 
 func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
@@ -149,16 +167,12 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {
 	delete(t.sessions, h.Session)
-	owned := t.Ephemerals(h.Session, "")
-	delete(t.ephemerals, h.Session)
+	owned := t.disown(h.Session)
 	out.Events = slices.Grow(out.Events, 2*len(owned))
-	for _, path := range listed {
-		if t.delete(path, h.Zxid, out); len(owned) > 0 && owned[0] == path {
-			owned = owned[1:]
-		}
-	}
+	t.delete(listed, h.Zxid, out)
 	// Old servers list nothing, and a long list is cut to fit the record.
-	for _, path := range owned {
-		t.delete(path, h.Zxid, out)
+	if len(listed) <= len(owned) && slices.Equal(listed, owned[:len(listed)]) {
+		owned = owned[len(listed):]
 	}
+	t.delete(owned, h.Zxid, out)
 }

@@ -41,15 +41,21 @@ func (c *children) add(n *znode) {
 	c.nameBytes += len(n.name())
 }
 
-func (c *children) take(name string) (n znode, found bool) {
-	if n, found = c.remove(name); found {
+// take removes those that it has of some ascending names, and appends them to taken.
+func (c *children) take(taken []znode, names []string) []znode {
+	before := len(taken)
+	taken = c.remove(taken, names)
+	for i := before; i < len(taken); i++ {
 		c.count--
-		c.nameBytes -= len(name)
+		c.nameBytes -= len(taken[i].name())
 	}
 	for len(c.branches) == 1 {
 		c.page = *c.ownBranch(0)
 	}
-	return n, found
+	if c.size() == 0 {
+		c.branches = nil
+	}
+	return taken
 }
 
 func (p *page) size() int { return len(p.znodes) + len(p.branches) }
@@ -138,23 +144,38 @@ func (p *page) insert(n *znode) branch {
 	return branch{right.branches[0].from, right}
 }
 
-func (p *page) remove(name string) (n znode, found bool) {
+// remove visits a page once for all its names, which is what makes the end of a
+// session with many ephemerals quick.
+func (p *page) remove(taken []znode, names []string) []znode {
 	if p.branches == nil {
-		i, found := p.search(name)
-		if found {
-			n = p.znodes[i]
-			p.znodes = removed(p.znodes, i)
+		return p.removeZnodes(taken, names)
+	}
+	for len(names) > 0 && len(p.branches) > 0 {
+		i, end := p.branchFor(names[0]), 1
+		for end < len(names) && (i+1 == len(p.branches) || names[end] < p.branches[i+1].from) {
+			end++
 		}
-		return n, found
+		below := p.ownBranch(i)
+		if taken, names = below.remove(taken, names[:end]), names[end:]; below.size() == 0 {
+			p.branches = removed(p.branches, i, i+1)
+		} else if !p.join(i) {
+			p.join(i - 1)
+		}
 	}
-	i := p.branchFor(name)
-	below := p.ownBranch(i)
-	if n, found = below.remove(name); below.size() == 0 {
-		p.branches = removed(p.branches, i)
-	} else if !p.join(i) {
-		p.join(i - 1)
+	return taken
+}
+
+func (p *page) removeZnodes(taken []znode, names []string) []znode {
+	for len(names) > 0 {
+		first, _ := p.search(names[0])
+		n := 0
+		for n < len(names) && first+n < len(p.znodes) && p.znodes[first+n].name() == names[n] {
+			n++
+		}
+		taken, names = append(taken, p.znodes[first:first+n]...), names[max(n, 1):]
+		p.znodes = removed(p.znodes, first, first+n)
 	}
-	return n, found
+	return taken
 }
 
 // join makes one branch of i and the next, if they are small enough.
@@ -169,7 +190,7 @@ func (p *page) join(i int) bool {
 	} else {
 		left.znodes = append(left.znodes, right.znodes...)
 	}
-	p.branches = removed(p.branches, i+1)
+	p.branches = removed(p.branches, i+1, i+2)
 	return true
 }
 
@@ -216,8 +237,8 @@ func inserted[T any](s []T, i int, item T) []T {
 	return slices.Insert(s, i, item)
 }
 
-func removed[T any](s []T, i int) []T {
-	if s = slices.Delete(s, i, i+1); len(s) > 0 && len(s) < cap(s)/4 {
+func removed[T any](s []T, from, to int) []T {
+	if s = slices.Delete(s, from, to); len(s) > 0 && len(s) < cap(s)/4 {
 		return slices.Clone(s)
 	}
 	return s

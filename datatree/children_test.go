@@ -42,6 +42,24 @@ func (w *twinned) check(t *testing.T, from string) {
 	}
 }
 
+func (w *twinned) take(t *testing.T, c *children, ascending ...string) int {
+	t.Helper()
+	var got, want []string
+	for _, n := range c.take(nil, ascending) {
+		got = append(got, n.name()+"="+n.data())
+	}
+	for _, name := range ascending {
+		if data, there := w.want[name]; there {
+			want = append(want, name+"="+data)
+			delete(w.want, name)
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("took %v, want %v", got, want)
+	}
+	return len(got)
+}
+
 func (p *page) slots() int {
 	n := cap(p.znodes)
 	for _, b := range p.branches {
@@ -69,11 +87,7 @@ func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
 					name = fmt.Sprintf("%05d", order((step*977+step/most*31)%most))
 				}
 				c := w.parent.ownChildren(generation)
-				if n, found := c.take(name); found != (w.want[name] != "") || found && n.data() != w.want[name] {
-					t.Fatalf("took %q for %s, want %q", n.record, name, w.want[name])
-				} else if found {
-					delete(w.want, name)
-				} else {
+				if w.take(t, c, name) == 0 {
 					var n znode
 					n.write(name, &meta{}, []byte(data))
 					c.add(&n)
@@ -99,5 +113,33 @@ func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
 				f.check(t, fmt.Sprintf("%05d", order(random.IntN(most))))
 			}
 		})
+	}
+}
+
+func TestChildrenAreTakenInRuns(t *testing.T) {
+	const most = 3000
+	random := rand.New(rand.NewPCG(1, 1))
+	w := twinned{want: map[string]string{}}
+	for round := range uint64(40) {
+		c := w.parent.ownChildren(2 * round)
+		for _, i := range random.Perm(most)[:random.IntN(most)] {
+			if name := fmt.Sprintf("%05d", i); w.want[name] == "" {
+				var n znode
+				n.write(name, &meta{}, []byte("x"))
+				c.add(&n)
+				w.want[name] = "x"
+			}
+		}
+		frozen := twinned{w.parent, maps.Clone(w.want)}
+		var names []string
+		first, share := random.IntN(most)*random.IntN(2), []float64{.02, .5, .95, 1, 1}[random.IntN(5)]
+		for i := range max(random.IntN(most), most*random.IntN(2)) {
+			if random.Float64() < share {
+				names = append(names, fmt.Sprintf("%05d", first+i))
+			}
+		}
+		w.take(t, w.parent.ownChildren(2*round+1), names...)
+		w.check(t, fmt.Sprintf("%05d", first))
+		frozen.check(t, "")
 	}
 }

@@ -1,6 +1,6 @@
 package datatree
 
-import "github.com/tidwall/btree"
+import "github.com/zabkeeper/zabkeeper/jute/proto"
 
 // This file finds znodes, and keeps the totals, the digest and the indexes right
 // as they come and go.
@@ -51,12 +51,11 @@ func (t *Tree) newZnode(path string, m meta, data []byte, a *acl) znode {
 	m.contentSum = t.hasher.content(path, data)
 	n.write(name, &m, data)
 
-	t.digest += t.hasher.node(path, &m)
 	t.pathBytes += int64(len(path))
 	switch t.options.kindOf(m.owner) {
 	case ephemeral:
 		if t.ephemerals[m.session()] == nil {
-			t.ephemerals[m.session()] = &btree.Set[string]{}
+			t.ephemerals[m.session()] = &owned{}
 		}
 		t.ephemerals[m.session()].Insert(path)
 		t.ephemeralCount++
@@ -66,25 +65,24 @@ func (t *Tree) newZnode(path string, m meta, data []byte, a *acl) znode {
 	if limited, ok := quotaOf(path, limitsName); ok {
 		t.quotas[limited] = struct{}{}
 	}
+	t.addToDigest(&m, t.hasher.node(path, &m))
 	return n
 }
 
 // forget undoes newZnode, for the znode and all below it.
 func (t *Tree) forget(path string, n *znode) {
 	m := n.meta()
-	t.digest -= t.hasher.node(path, &m)
 	t.pathBytes -= int64(len(path))
 	t.acls.release(n.acl)
-	switch t.options.kindOf(m.owner) {
-	case ephemeral:
-		if owned := t.ephemerals[m.session()]; owned != nil { // A closing session's go all at once.
-			if owned.Delete(path); owned.Len() == 0 {
-				delete(t.ephemerals, m.session())
-			}
-		}
-		t.ephemeralCount--
-	case container, ttl:
+	if t.options.kindOf(m.owner) != ephemeral {
+		t.addToDigest(&m, -t.hasher.node(path, &m))
 		delete(t.reapable, path)
+	} else if owned := t.ephemerals[m.session()]; owned != nil { // Or disown has seen to it.
+		t.addToDigest(&m, -t.hasher.node(path, &m))
+		t.ephemeralCount--
+		if owned.Delete(path); owned.Len() == 0 {
+			delete(t.ephemerals, m.session())
+		}
 	}
 	if limited, ok := quotaOf(path, limitsName); ok {
 		delete(t.quotas, limited)
@@ -102,17 +100,21 @@ func (t *Tree) attach(parent, n *znode) {
 	t.addAbove(n.usage())
 }
 
-// detach takes a child, with all below it, from the parent that was owned last.
-func (t *Tree) detach(parent *znode, name string) (n znode, found bool) {
+// detach takes children, with all below them, from the parent that was owned
+// last. The result is good until the next call.
+func (t *Tree) detach(parent *znode, ascending []string) []znode {
+	clear(t.detached)
 	siblings := parent.ownChildren(t.generation.Load())
-	if n, found = siblings.take(name); found {
-		siblings.below.add(n.usage().negated())
-		t.addAbove(n.usage().negated())
+	t.detached = siblings.take(t.detached[:0], ascending)
+	var gone usage
+	for i := range t.detached {
+		gone.add(t.detached[i].usage().negated())
 	}
-	if siblings.count == 0 {
+	siblings.below.add(gone)
+	if t.addAbove(gone); siblings.count == 0 {
 		parent.children = nil
 	}
-	return n, found
+	return t.detached
 }
 
 // rewrite sets the Stat and the data of the znode that was owned last.
@@ -124,6 +126,26 @@ func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
 // redigest replaces what a znode adds to the digest.
 func (t *Tree) redigest(path string, was, now *meta) {
 	if *was != *now {
-		t.digest += t.hasher.node(path, now) - t.hasher.node(path, was)
+		t.addToDigest(now, t.hasher.node(path, now)-t.hasher.node(path, was))
 	}
+}
+
+func (t *Tree) addToDigest(of *meta, change uint64) {
+	if t.options.kindOf(of.owner) != ephemeral {
+		t.digest += change
+	} else if owned := t.ephemerals[of.session()]; owned != nil {
+		t.digest, owned.digest = t.digest+change, owned.digest+change
+	}
+}
+
+// disown takes all of a session's ephemerals out of the digest and the index at
+// once. They must be deleted next.
+func (t *Tree) disown(session proto.SessionID) (paths []string) {
+	owned := t.ephemerals[session]
+	if owned == nil {
+		return nil
+	}
+	t.digest, t.ephemeralCount = t.digest-owned.digest, t.ephemeralCount-owned.Len()
+	delete(t.ephemerals, session)
+	return owned.Keys()
 }

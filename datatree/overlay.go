@@ -137,23 +137,37 @@ func (o *overlay) abandon() {
 // close removes what the session will own, and returns those paths, sorted. It
 // cannot be abandoned.
 func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) []string {
-	candidates := o.tree.Ephemerals(session, "")
-	if created := o.created[session]; len(created) > 0 {
-		candidates = slices.AppendSeq(candidates, maps.Keys(created))
-		slices.Sort(candidates)
-		candidates = slices.Compact(candidates)
+	var paths []string
+	touched := pathSet{}
+	maps.Copy(touched, o.created[session])
+	if owned := o.tree.ephemerals[session]; owned != nil && o.closed[session] == 0 {
+		o.digest -= owned.digest
+		paths = slices.DeleteFunc(owned.Keys(), func(path string) bool {
+			_, pending := o.futures[path]
+			if pending {
+				o.digest += o.hasher.node(path, new(o.tree.find(path).meta()))
+				touched[path] = struct{}{}
+			}
+			return pending
+		})
 	}
-	paths, lost := candidates[:0], map[string]int{}
-	for _, path := range candidates {
-		if f := o.get(path); f.exists && f.session() == session {
+	// Only those that proposals have touched are looked at one by one.
+	sorted := len(paths)
+	for path := range touched {
+		if f := o.get(path); f.changed != 0 && f.exists && f.session() == session {
 			o.digest -= o.hasher.node(path, &f.meta)
-			parentPath, _ := splitPath(path)
 			paths = append(paths, path)
-			lost[parentPath]++
 		}
 	}
-	for parentPath, children := range lost {
-		o.loseChildren(zxid, parentPath, children)
+	if len(paths) > sorted {
+		slices.Sort(paths)
+	}
+	for first, i := 0, 0; i < len(paths); first = i {
+		parentPath, _ := splitPath(paths[first])
+		for i < len(paths) && isChild(paths[i], parentPath) {
+			i++
+		}
+		o.loseChildren(zxid, parentPath, i-first)
 	}
 	if len(paths) > 0 {
 		o.closed[session] = zxid

@@ -25,6 +25,11 @@ func splitPath(path string) (parent, name string) {
 	return path[:i], path[i+1:]
 }
 
+func isChild(path, parentPath string) bool {
+	parent, _ := splitPath(path)
+	return parent == parentPath
+}
+
 // firstName cuts "/a/b" into "a" and "/b".
 func firstName(path string) (name, rest string) {
 	path = path[1:]

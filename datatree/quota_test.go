@@ -70,6 +70,13 @@ func TestNonsenseInQuotaNodes(t *testing.T) {
 	}
 }
 
+func TestARecountInTheMiddleOfACloseCountsEachEphemeralOnce(t *testing.T) {
+	l := newLeader(t, New(Options{}))
+	l.do(mkdir("/p"), multi(quota("/p", "count=9")...), create("/p/a", "x", proto.Ephemeral), create("/p/b", "y", proto.Ephemeral))
+	l.do(setData("/zookeeper/quota/p/zookeeper_stats", "junk"), closeSession())
+	equal(t, "stats", l.used("/p"), "count=1,bytes=0")
+}
+
 func TestLoadingRecountsQuotas(t *testing.T) {
 	l := newLeader(t, New(Options{}))
 	l.do(multi(quota("/p", "countHardLimit=0")...), setData("/zookeeper/quota/p/zookeeper_stats", "count=7,bytes=7;other=1"))

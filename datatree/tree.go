@@ -42,15 +42,23 @@ type Tree struct {
 
 	acls       aclTable
 	sessions   map[proto.SessionID]int32 // timeouts in milliseconds
-	ephemerals map[proto.SessionID]*btree.Set[string]
+	ephemerals map[proto.SessionID]*owned
 	reapable   pathSet // containers and TTL nodes
 	quotas     pathSet // paths that have a limits node
 
 	ephemeralCount int
 	pathBytes      int64
 
-	trail  []*children // what the last call of own passed through, root first
-	hasher hasher
+	trail    []*children // what the last call of own passed through, root first
+	names    []string
+	detached []znode
+	hasher   hasher
+}
+
+// owned is the paths of a session's ephemerals, and what they add to the digest.
+type owned struct {
+	btree.Set[string]
+	digest uint64
 }
 
 type pathSet map[string]struct{}
@@ -68,7 +76,7 @@ func newEmpty(options Options) *Tree {
 		options:    options,
 		acls:       newACLTable(),
 		sessions:   map[proto.SessionID]int32{},
-		ephemerals: map[proto.SessionID]*btree.Set[string]{},
+		ephemerals: map[proto.SessionID]*owned{},
 		reapable:   pathSet{},
 		quotas:     pathSet{},
 	}
@@ -111,9 +119,6 @@ func (t *Tree) HasSession(session proto.SessionID) bool {
 func (t *Tree) Ephemerals(session proto.SessionID, prefix string) []string {
 	paths := []string{}
 	if owned := t.ephemerals[session]; owned != nil {
-		if prefix == "" {
-			return owned.Keys()
-		}
 		owned.Ascend(prefix, func(path string) bool {
 			if !strings.HasPrefix(path, prefix) {
 				return false
