@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -11,9 +10,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-// notifySystemd says that s is ready, and keeps its mode in `systemctl status` until ctx ends.
+// notifySystemd says that s is ready, and keeps its mode in `systemctl status` until stopping is called.
 // Ready does not wait for a quorum: whoever starts the members one after another would wait for ever at the first.
-func notifySystemd(ctx context.Context, s *server.Server, log zerolog.Logger) {
+func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 	send := func(state string) bool {
 		sent, err := daemon.SdNotify(false, state)
 		if err != nil {
@@ -24,16 +23,23 @@ func notifySystemd(ctx context.Context, s *server.Server, log zerolog.Logger) {
 	status := func() string { return "STATUS=" + cmp.Or(s.Mode(), "waiting for a quorum") }
 	shown := status()
 	if !send(daemon.SdNotifyReady + "\n" + shown) {
-		return
+		return func() {}
 	}
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			if now := status(); now != shown && send(now) {
-				shown = now
+	stop := make(chan struct{})
+	go func() {
+		for tick := time.Tick(time.Second); ; {
+			select {
+			case <-stop:
+				return
+			case <-tick:
+				if now := status(); now != shown && send(now) {
+					shown = now
+				}
 			}
 		}
+	}()
+	return func() {
+		stop <- struct{}{}
+		send(daemon.SdNotifyStopping + "\nSTATUS=") // Or a unit that has stopped would still show as the leader.
 	}
 }

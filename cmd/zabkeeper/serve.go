@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"slices"
@@ -84,14 +83,13 @@ func serve(args []string, log zerolog.Logger) (status int) {
 			return server.ExitStatus(err)
 		}
 	}
-	running, done := context.WithCancel(context.Background())
-	go notifySystemd(running, s, log)
+	notifyStopping := notifySystemd(s, log)
 	select {
 	case sig := <-signals:
 		status = stopping(sig)
 	case <-s.Failed():
 	}
-	done()
+	notifyStopping()
 	if err := s.Stop(); err != nil {
 		log.Error().Err(err).Msg("stopped by an error")
 		return server.ExitStatus(err)

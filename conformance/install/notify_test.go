@@ -49,6 +49,8 @@ func TestAMemberIsReadyWithoutAQuorumAndShowsItsMode(t *testing.T) {
 	expectNotice(t, socket, "STATUS=follower")
 	e[1].Kill()
 	expectNotice(t, socket, "STATUS=waiting for a quorum")
+	stop(t, e[0])
+	expectNotice(t, socket, "STOPPING=1\nSTATUS=")
 }
 
 func TestAServerWithDamagedDataIsNeverReady(t *testing.T) {

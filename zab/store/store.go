@@ -161,7 +161,9 @@ func advised(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
 		return fmt.Errorf("%w; make room on the disk or raise its limits, and start again (delete no log or snapshot by hand)", err)
-	case errors.Is(err, syscall.EIO), errors.Is(err, syscall.EROFS):
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; allow writing there (under systemd, in ReadWritePaths), or see the kernel's log for a disk that has failed", err)
+	case errors.Is(err, syscall.EIO):
 		return fmt.Errorf("%w; see the kernel's log, mend or replace the disk, and start again", err)
 	}
 	return err
