@@ -7,6 +7,7 @@ import (
 	"hash"
 	"hash/adler32"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -52,13 +53,40 @@ type PendingSnapshot struct {
 // WriteSnapshot writes and syncs a snapshot; body gets a buffered writer. It
 // may run on any goroutine, and its failure leaves the store as it was.
 func (s *Store) WriteSnapshot(info SnapshotInfo, body func(io.Writer) error) (*PendingSnapshot, error) {
+	return s.writeSnapshot(info, body, math.MaxInt64)
+}
+
+// WriteSnapshotInSteps is WriteSnapshot for use while the log is being written. It
+// syncs as it goes: one sync of a large file holds up the log's for as long as it takes.
+func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) error) (*PendingSnapshot, error) {
+	return s.writeSnapshot(info, body, snapshotStep)
+}
+
+const snapshotStep = 1 << 20
+
+// A steppingWriter writes a file from its start, and syncs it after each step.
+type steppingWriter struct {
+	file                  vfs.File
+	step, written, synced int64
+}
+
+func (w *steppingWriter) Write(b []byte) (int, error) {
+	n, err := w.file.WriteAt(b, w.written)
+	if w.written += int64(n); err != nil || w.written-w.synced < w.step {
+		return n, err
+	}
+	w.synced = w.written
+	return n, w.file.Sync()
+}
+
+func (s *Store) writeSnapshot(info SnapshotInfo, body func(io.Writer) error, step int64) (*PendingSnapshot, error) {
 	if info.Zxid < 0 {
 		return nil, errors.New("a snapshot needs a zxid")
 	}
 	info.End = max(info.End, info.Zxid, info.DigestZxid)
 	p := &PendingSnapshot{temp: s.tempPath(s.snapDir), info: info}
 	err := using(s.fs.Create, p.temp, func(f vfs.File) error {
-		disk := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), readSize)
+		disk := bufio.NewWriterSize(&steppingWriter{file: f, step: step}, readSize)
 		packed := compress(s.opts.Compression, disk)
 		if err := encodeSnapshot(packed, info, body); err != nil {
 			return err

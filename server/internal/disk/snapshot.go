@@ -21,7 +21,7 @@ var ErrCancelled = errors.New("the server is stopping")
 func (d *Disk) Snapshot(s zab.Snapshot) {
 	d.do(d.store.Roll)
 	d.host.Go(func() {
-		pending, err := d.writeSnapshot(s)
+		pending, err := d.writeSnapshot(s, d.store.WriteSnapshotInSteps)
 		d.do(func() error {
 			if err == nil {
 				err = d.store.Publish(pending)
@@ -41,7 +41,7 @@ func (d *Disk) Install(s zab.Snapshot) {
 }
 
 func (d *Disk) storeSnapshot(s zab.Snapshot, name func(*store.PendingSnapshot) error) error {
-	pending, err := d.writeSnapshot(s)
+	pending, err := d.writeSnapshot(s, d.store.WriteSnapshot)
 	if err == nil {
 		err = name(pending)
 	}
@@ -51,13 +51,15 @@ func (d *Disk) storeSnapshot(s zab.Snapshot, name func(*store.PendingSnapshot) e
 	return nil
 }
 
-func (d *Disk) writeSnapshot(s zab.Snapshot) (*store.PendingSnapshot, error) {
+type snapshotWriter func(store.SnapshotInfo, func(io.Writer) error) (*store.PendingSnapshot, error)
+
+func (d *Disk) writeSnapshot(s zab.Snapshot, write snapshotWriter) (*store.PendingSnapshot, error) {
 	info := store.SnapshotInfo{Zxid: s.Zxid, End: s.Zxid}
 	if d.options.State.Digests {
 		info.DigestZxid, info.Digest = s.Zxid, s.Digest
 	}
 	start := d.host.Now()
-	pending, err := d.store.WriteSnapshot(info, func(w io.Writer) error { return s.Encode(cancellable{w, &d.cancelled}) })
+	pending, err := write(info, func(w io.Writer) error { return s.Encode(cancellable{w, &d.cancelled}) })
 	if err == nil {
 		took := d.host.Now() - start
 		d.options.Stats.SnapshotTime.AddTime(took, 1)
