@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/heap"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/tuning"
 	"github.com/zabkeeper/zabkeeper/server"
 	"github.com/zabkeeper/zabkeeper/server/config"
 )
@@ -50,7 +50,7 @@ func newLogger() zerolog.Logger {
 }
 
 func serve(args []string, log zerolog.Logger) (status int) {
-	heap.Govern()
+	tuning.Apply()
 	c, err := config.Load(args, os.Getenv)
 	if err != nil {
 		for fault := range strings.SplitSeq(err.Error(), "\n") {

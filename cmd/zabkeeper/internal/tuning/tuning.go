@@ -1,6 +1,6 @@
-// Package heap fits Go's collector to a server whose memory is mostly one
+// Package tuning fits Go's runtime to a server whose memory is mostly one
 // long-lived tree. Its settings are the whole process's, so a library must not use it.
-package heap
+package tuning
 
 import (
 	"os"
@@ -26,10 +26,17 @@ const (
 
 	// restFactor times as long as that took must pass before the next time.
 	restFactor = 30
+
+	fewCores = 3
 )
 
-// Govern runs for the rest of the process. GOGC and GOMEMLIMIT overrule it.
-func Govern() {
+// Apply lasts for the rest of the process. GOGC, GOMEMLIMIT and GOMAXPROCS overrule it.
+func Apply() {
+	// A snapshot and the collector can each keep a thread for many milliseconds. With
+	// one to spare the kernel shares out the cores, and it lets a request in at once.
+	if threads := runtime.GOMAXPROCS(0); threads <= fewCores && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(threads + 1)
+	}
 	_, _ = memlimit.Set() // Without a cgroup there is no limit to keep within.
 	if os.Getenv("GOGC") == "" {
 		resize(struct{}{})

@@ -1,4 +1,4 @@
-package heap
+package tuning
 
 import (
 	"runtime"
