@@ -132,6 +132,7 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 			t.chargeQuota(path, n.usage().negated())
 		}
 	}
+	clear(t.detached) // Or their data would stay until the next delete.
 }
 
 func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {

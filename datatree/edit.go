@@ -101,9 +101,8 @@ func (t *Tree) attach(parent, n *znode) {
 }
 
 // detach takes children, with all below them, from the parent that was owned
-// last. The result is good until the next call.
+// last. The result is good until the next call, and the caller clears it.
 func (t *Tree) detach(parent *znode, ascending []string) []znode {
-	clear(t.detached)
 	siblings := parent.ownChildren(t.generation.Load())
 	t.detached = siblings.take(t.detached[:0], ascending)
 	var gone usage

@@ -61,7 +61,7 @@ func (o *overlay) get(path string) future {
 			f = future{n.meta(), true, n.cversion, n.numChildren(), len(n.data()), n.acl.entries, 0}
 		}
 	}
-	if f.owner != 0 && f.czxid < o.closed[f.session()] {
+	if f.owner != 0 && f.changed < o.closed[f.session()] {
 		return future{changed: f.changed}
 	}
 	return f

@@ -1,0 +1,75 @@
+package datatree
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// A snapshot that was given a lower name holds znodes from zxids yet to come.
+func TestAProposedCloseHidesEphemeralsWhateverTheirCzxid(t *testing.T) {
+	l := newLeader(t, New(Options{}))
+	l.next.Zxid = 100
+	l.do(create("/lock", "", proto.Ephemeral))
+	l = newLeader(t, decode(t, encode(l.tree.Snapshot()), Options{}))
+	l.prepare(closeSession())
+	l.next.Session = 2
+	equal(t, "setData", l.prepare(setData("/lock", "x")).Failure(), proto.NoNode)
+	l.do(create("/lock", "", proto.Ephemeral))
+}
+
+func TestDeletedZnodesAreNotKeptAlive(t *testing.T) {
+	const znodes, size = 16, 1 << 20
+	live := func() int {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int(m.HeapAlloc)
+	}
+	l := newLeader(t, New(Options{}))
+	before := live()
+	for i := range znodes {
+		l.do(create(fmt.Sprintf("/%02d", i), strings.Repeat("x", size), proto.Ephemeral))
+	}
+	l.do(closeSession())
+	if kept := live() - before; kept > znodes*size/2 {
+		t.Errorf("%d bytes are still in use", kept)
+	}
+	runtime.KeepAlive(l)
+}
+
+// The model's trees are too small for a close to span pages or runs.
+func TestLargeClosesAmongProposalsAndSnapshots(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	l := newLeader(t, New(Options{}))
+	l.do(mkdir("/a"), mkdir("/a/5"), mkdir("/b"))
+	path := func() string {
+		return fmt.Sprintf("%s/%d0", []string{"/a", "/a", "/a/5", "/b"}[random.IntN(4)], random.IntN(1500))
+	}
+	frozen := l.tree.Snapshot()
+	for range 12 {
+		for step := range 2500 {
+			l.next.Session = proto.SessionID(1 + random.IntN(5)/4)
+			q := create(path(), "x", proto.Ephemeral)
+			l.prepare([]proto.Request{q, q, q, remove(q.Path), setData(q.Path, "y"), multi(q, remove(path()))}[random.IntN(6)])
+			if step == 2000 || random.IntN(3000) == 0 {
+				l.prepare(closeSession())
+			}
+			for outstanding := random.IntN(30_000); len(l.pending) > outstanding; {
+				l.apply()
+			}
+		}
+		equal(t, "digest of the frozen tree", decode(t, encode(frozen), Options{}).Digest(), frozen.Digest)
+		frozen = l.tree.Snapshot()
+		equal(t, "counts", l.tree.Counts(), decode(t, encode(frozen), Options{}).Counts())
+	}
+	for l.next.Session = 1; l.next.Session <= 2; l.next.Session++ {
+		l.prepare(closeSession())
+	}
+	l.do(remove("/a/5"), remove("/a"), remove("/b"))
+	equal(t, "counts", l.tree.Counts(), New(Options{}).Counts())
+}
