@@ -1,8 +1,6 @@
 package datatree
 
 import (
-	"slices"
-
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
@@ -15,19 +13,23 @@ type Event struct {
 }
 
 // These keep one huge txn from leaving huge buffers behind.
-const maxKeptEvents, maxRun = 4096, 256
+const maxEvents, maxRun = 1024, 256
 
 // An Outcome is what a transaction did. Apply reuses its memory.
 type Outcome struct {
 	Stats  []proto.Stat // for each op, its znode just after it; zero if it has none
 	Events []Event
+
+	// Spill, unless it is nil, is handed the events so far whenever there are
+	// many. Only the later ones are then left in Events.
+	Spill func([]Event)
 }
 
 // Apply carries out a transaction. It checks nothing and cannot fail, for it
 // also replays the log over Apache's fuzzy snapshots, which already hold any
 // mixture of the later changes.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
-	if cap(out.Events) > maxKeptEvents {
+	if cap(out.Events) > 4*maxEvents {
 		out.Events = nil
 	}
 	out.Stats, out.Events = out.Stats[:0], out.Events[:0]
@@ -106,7 +108,10 @@ func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
 		}
 		t.deleteChildren(parentPath, paths[:len(t.names)], zxid, out)
 		paths = paths[len(t.names):]
-		clear(t.names)
+		if clear(t.names); len(out.Events) > maxEvents && out.Spill != nil {
+			out.Spill(out.Events)
+			out.Events = out.Events[:0]
+		}
 	}
 }
 
@@ -168,12 +173,16 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {
 	delete(t.sessions, h.Session)
-	owned := t.disown(h.Session)
-	out.Events = slices.Grow(out.Events, 2*len(owned))
-	t.delete(listed, h.Zxid, out)
 	// Old servers list nothing, and a long list is cut to fit the record.
-	if len(listed) <= len(owned) && slices.Equal(listed, owned[:len(listed)]) {
-		owned = owned[len(listed):]
+	var unlisted []string
+	rest := listed
+	for path := range t.disown(h.Session).Scan {
+		if len(rest) > 0 && rest[0] == path {
+			rest = rest[1:]
+		} else {
+			unlisted = append(unlisted, path)
+		}
 	}
-	t.delete(owned, h.Zxid, out)
+	t.delete(listed, h.Zxid, out)
+	t.delete(unlisted, h.Zxid, out)
 }

@@ -139,12 +139,12 @@ func (t *Tree) addToDigest(of *meta, change uint64) {
 
 // disown takes all of a session's ephemerals out of the digest and the index at
 // once. They must be deleted next.
-func (t *Tree) disown(session proto.SessionID) (paths []string) {
-	owned := t.ephemerals[session]
-	if owned == nil {
-		return nil
+func (t *Tree) disown(session proto.SessionID) *owned {
+	all := t.ephemerals[session]
+	if all == nil {
+		return &owned{}
 	}
-	t.digest, t.ephemeralCount = t.digest-owned.digest, t.ephemeralCount-owned.Len()
+	t.digest, t.ephemeralCount = t.digest-all.digest, t.ephemeralCount-all.Len()
 	delete(t.ephemerals, session)
-	return owned.Keys()
+	return all
 }

@@ -2,6 +2,7 @@ package proto
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -42,7 +43,11 @@ func ReadTexts(r *jute.Reader) []string {
 
 // AppendTexts appends a vector of strings, never a null one.
 func AppendTexts(b []byte, texts []string) []byte {
-	b = jute.AppendInt(b, int32(len(texts)))
+	size := 4
+	for _, s := range texts {
+		size += 4 + len(s)
+	}
+	b = jute.AppendInt(slices.Grow(b, size), int32(len(texts)))
 	for _, s := range texts {
 		b = AppendText(b, s)
 	}

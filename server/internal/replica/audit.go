@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/audit"
@@ -77,8 +78,8 @@ func aclText(acl []proto.ACL) string {
 	return text.String()
 }
 
-// auditClose follows the closeSession that has just been applied.
-func (r *Replica) auditClose() {
+// auditClose takes events of the closeSession that is being applied.
+func (r *Replica) auditClose(events []datatree.Event) {
 	if r.options.Audit == nil {
 		return
 	}
@@ -86,7 +87,7 @@ func (r *Replica) auditClose() {
 		Session: r.state.txn.Session.String(), User: r.options.AuditUser,
 		Operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", Result: audit.Success,
 	}
-	for _, event := range r.state.outcome.Events {
+	for _, event := range events {
 		if e.Znode = event.Path; event.Type == proto.NodeDeleted {
 			r.record(e)
 		}

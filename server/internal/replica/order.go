@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -139,21 +140,29 @@ func (r *Replica) applyAll(txns []zab.Txn) {
 // apply queues a txn's events under the same hold of the lock that makes it
 // visible, so that no reply can show a change before its event.
 func (r *Replica) apply(t zab.Txn) {
+	r.state.outcome.Spill = r.spill
 	if err := r.state.Apply(t); err != nil {
 		panic(err) // It was inspected or encoded here before it was logged.
 	}
 	x := &r.state.txn
 	r.measureApplied(x)
-	for _, event := range r.state.outcome.Events {
-		r.notify(t.Zxid, event)
-	}
+	r.announce(r.state.outcome.Events)
 	if r.writes.len() > 0 && r.writes.peek().isAnsweredBy(x) {
 		r.auditWrite(r.writes.peek(), x)
 		r.committed(r.writes.pop())
 	}
 	if x.Type == proto.OpCloseSession {
-		r.auditClose()
 		r.sessionClosed(x.Session)
+	}
+}
+
+// announce takes events of the txn that is being applied.
+func (r *Replica) announce(events []datatree.Event) {
+	for i := range events {
+		r.notify(r.state.txn.Zxid, &events[i])
+	}
+	if r.state.txn.Type == proto.OpCloseSession {
+		r.auditClose(events)
 	}
 }
 

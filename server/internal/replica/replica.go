@@ -99,6 +99,7 @@ type Replica struct {
 	waiting   int // clients with requests in their queues
 	woken     []*Client
 	fired     []*Client
+	spill     func([]datatree.Event) // announce, bound once
 	inspected txn.Txn
 	audited   []byte
 	meter     meter
@@ -114,6 +115,7 @@ func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, networ
 		watches: watch.NewTable[*Client](watch.Limits{Each: o.Limits.WatchesPerClient, All: o.Limits.Watches}),
 		clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
 	}
+	r.spill = r.announce
 	r.node = zab.NewNode(o.Zab, recovered, meteredDisk{disk, r}, network, (*machine)(r))
 	return r
 }

@@ -8,17 +8,17 @@ import (
 
 // notify sends an event to those of its watchers who may read the znode. The
 // one-shot watches of the others are used up all the same.
-func (r *Replica) notify(zxid proto.Zxid, event datatree.Event) {
-	r.fired = r.watches.Trigger(r.fired[:0], event.Type, event.Path)
+func (r *Replica) notify(zxid proto.Zxid, event *datatree.Event) {
+	if r.fired = r.watches.Trigger(r.fired[:0], event.Type, event.Path); len(r.fired) == 0 {
+		return
+	}
 	for _, c := range r.fired {
 		if r.options.Auth.Allows(*c.ids.Load(), event.ACL, proto.PermRead) {
 			r.meter.watchBytes += c.sendEvent(zxid, event.Type, event.Path)
 			r.wake(c)
 		}
 	}
-	if len(r.fired) > 0 {
-		r.meter.watchers[event.Type-proto.NodeCreated].Add(float64(len(r.fired)), 1)
-	}
+	r.meter.watchers[event.Type-proto.NodeCreated].Add(float64(len(r.fired)), 1)
 	clear(r.fired)
 }
 
