@@ -32,7 +32,7 @@ func measureClose(c *cluster) ([]figure, error) {
 		reads, writes = append(reads, quantile(closing.waits(samples[0]), 1000)), append(writes, quantile(closing.waits(samples[1]), 1000))
 	}
 	return []figure{
-		millis(sprintf("longest wait of a read while a session with %d ephemerals closes: median of %d", n, len(reads)), median(reads)),
+		millis(sprintf("longest wait of a read while a session with %d ephemerals under one parent closes: median of %d", n, len(reads)), median(reads)),
 		millis("the same of a write", median(writes)),
 		millis("the close itself", median(closings)),
 	}, nil

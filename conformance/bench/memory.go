@@ -15,8 +15,8 @@ import (
 const (
 	// releaseLimit is how long memory may take to go back to the system.
 	releaseLimit = time.Minute
-	// memoryLimit is for largeZnodes. It is about three times their bare data.
-	memoryLimit = 512 << 20
+	// memoryLimit is for largeZnodes. It is about twice their bare data, and less than the server takes unasked.
+	memoryLimit = 360 << 20
 )
 
 // settle starts the servers and lets them come to rest.
@@ -127,6 +127,9 @@ func joining(dir string) []string {
 func measureWithGoLimit(c *cluster) ([]figure, error) {
 	return c.withinLimit("with GOMEMLIMIT at 90% and no cgroup", "env", fmt.Sprint("GOMEMLIMIT=", c.limit()/10*9))
 }
+
+// measureWithoutLimit shows that the limit has work to do.
+func measureWithoutLimit(c *cluster) ([]figure, error) { return c.withinLimit("not told of it") }
 
 // withinLimit creates the large tree and overwrites it at full speed, with the snapshots that this brings.
 func (c *cluster) withinLimit(how string, wrapper ...string) ([]figure, error) {

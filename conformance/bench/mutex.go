@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 // threads is the cores that the server is told it has. With fewer real ones the
@@ -33,7 +35,7 @@ func measureContention(c *cluster) ([]figure, error) {
 	for _, read := range []struct {
 		name string
 		workload
-	}{{"getData", repeat(hot.get(false))}, {"getChildren", listings}, {"getData with a watch", repeat(hot.get(true))}} {
+	}{{"getData", repeat(hot.get(false))}, {"getChildren", listings}, {"setting and removing watches", rewatching()}} {
 		waits, err := c.contention(read.name, read.workload)
 		if err != nil {
 			return nil, err
@@ -52,6 +54,12 @@ func measureContention(c *cluster) ([]figure, error) {
 		locks = append(locks, remark(read.name+": the holder most waited for", "%s", worst))
 	}
 	return append(shares, locks...), nil
+}
+
+// rewatching removes each watch again, since setting one that is there already costs next to nothing.
+func rewatching() workload {
+	turns := [2]*form{hot.get(true), newForm(wire.Req(wire.OpRemoveWatches, hot.path, int32(wire.WatchData)))}
+	return workload{conns: 16, inFlight: 64, plan: func(conn, i int) (*form, int) { return turns[i%2], scatter(conn, i/2, hotZnodes) }}
 }
 
 // contention is what the mutex profile gains while the workload runs.

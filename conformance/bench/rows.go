@@ -79,6 +79,7 @@ func scaling() []group {
 			newRow("limit/cgroup", measureInCgroup, under(100)),
 			newRow("limit/GOMEMLIMIT", measureWithGoLimit, under(100)),
 		}},
+		{alone, 1, []row{newRow("limit/none", measureWithoutLimit)}},
 		{alone, 1, []row{newRow("mutex", measureContention, under(1), under(1), under(1))}},
 	}
 }

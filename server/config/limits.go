@@ -34,7 +34,7 @@ func (l *loader) limitSettings() []setting {
 func (l *loader) resolveLimits() {
 	const name = "zabkeeper.maxQueuedBytes"
 	m, frames := &l.Limits, 4*l.Client.MaxBuffer
-	if !l.has("zabkeeper.maxWatches") { // Then they take about a third of the memory.
+	if !l.has("zabkeeper.maxWatches") { // Then they take at most about a third of the memory.
 		m.Watches = int(min(debug.SetMemoryLimit(-1)>>10, math.MaxInt32))
 	}
 	if !l.has(name) {
