@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,6 +48,15 @@ func (f *fileFlags) add(cmd *cobra.Command) {
 func (f *fileFlags) addLimits(cmd *cobra.Command) {
 	cmd.Flags().Uint32Var(&f.maxBuffer, "jute-maxbuffer", history.DefaultMaxBuffer, "the server's jute.maxbuffer, in `bytes`")
 	cmd.Flags().BoolVar(&f.ignoreDigest, "ignore-digest", false, "accept a tree that does not match its recorded digest")
+	// The readers are the server's, and name its setting, which no tool reads.
+	work := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := work(cmd, args)
+		if err != nil && strings.Contains(err.Error(), "jute.maxbuffer allows") {
+			return fmt.Errorf("%w; give this command the server's value with --jute-maxbuffer", err)
+		}
+		return err
+	}
 }
 
 func (f *fileFlags) options(bar *progress.Bar) history.Options {

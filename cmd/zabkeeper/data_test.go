@@ -116,6 +116,21 @@ func TestReadingADirectoryChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAZnodeAboveTheLimitNamesTheFlagAndIsNoDamage(t *testing.T) {
+	t.Parallel()
+	r, backup := startRig(t, "", ""), filepath.Join(t.TempDir(), "backup")
+	r.create("/large", strings.Repeat("x", 5000), 0)
+	succeeds(t, "backup", r.AdminAddr(), backup)
+	r.Stop()
+	for _, args := range [][]string{
+		{"data", "verify", r.data}, {"data", "verify", backup}, {"data", "dump", r.data}, {"data", "du", r.data},
+		{"data", "du", backup}, {"export", "--from", r.data, "/"}, {"restore", r.data, t.TempDir()},
+	} {
+		failed(t, zabkeeper(t, "", append(args, "--jute-maxbuffer", "1000")...), "with --jute-maxbuffer")
+		succeeds(t, append(args, "--jute-maxbuffer", "6000")...)
+	}
+}
+
 func TestRepairSaysWhatIsLostAsksAndKeepsTheOriginals(t *testing.T) {
 	t.Parallel()
 	p := makePast(t, t.TempDir())

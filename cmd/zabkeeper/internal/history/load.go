@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -18,6 +19,9 @@ const noLimit = proto.Zxid(math.MaxInt64)
 
 // errEnough ends a reading that has gone as far as it was meant to.
 var errEnough = errors.New("enough")
+
+// errSealed marks a backup that does not load, though it is as it was written.
+var errSealed = errors.New("the backup's seals are right, but it does not load")
 
 // Load returns the state in a backup or, as of a point or at its end, in a
 // directory, which it also returns.
@@ -74,6 +78,9 @@ func ReadBackup(path string, o Options) (*State, error) {
 	s := newState(o)
 	info, err := store.ReadSnapshot(io.TeeReader(f, o.Progress), s.Restore)
 	if err != nil {
+		if _, sealErr := store.ReadSnapshot(io.NewSectionReader(f, 0, stat.Size()), nil); sealErr == nil {
+			return nil, fmt.Errorf("%w: %s", errSealed, strings.TrimPrefix(err.Error(), store.ErrCorrupt.Error()+" "))
+		}
 		return nil, fmt.Errorf("not a whole backup: %w", err)
 	}
 	if info.End < 0 && !o.IgnoreDigest {

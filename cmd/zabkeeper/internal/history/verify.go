@@ -69,7 +69,7 @@ func verifyBackup(path string, o Options) (*Verdict, error) {
 	v := newVerdict()
 	v.Backup = true
 	s, err := ReadBackup(path, o)
-	if errors.As(err, new(*os.PathError)) {
+	if errors.As(err, new(*os.PathError)) || errors.Is(err, errSealed) {
 		return nil, err
 	}
 	if err != nil {
