@@ -80,6 +80,7 @@ func TestCheckForetellsTheStart(t *testing.T) {
 		"no directory":       {settings: "dataDir=$/new datadir.autocreate=false", want: `unusable +dataDir .*autocreate is false`},
 		"no data":            {settings: "dataDir=$/new db.autocreate=false", want: `unusable +history .*db.autocreate is false`},
 		"leave to be empty":  {settings: "dataDir=$/new db.autocreate=false", create: "new/initialize"},
+		"and logs apart":     {settings: "dataDir=$/new dataLogDir=$/logs db.autocreate=false", create: "new/initialize"},
 		"a file for dataDir": {settings: "dataDir=$/zoo.cfg", want: `unusable +dataDir .*not a directory`},
 		"a misplaced log":    {settings: "dataLogDir=$/logs", want: `unusable +dataDir .*log\.1 belongs in`},
 		"no snapshot":        {remove: "data/version-2/snapshot.0", want: `unusable +history .*no snapshot`},

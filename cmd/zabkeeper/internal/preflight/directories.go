@@ -136,7 +136,6 @@ func history(c *config.Config, snapDir, logDir string) Resource {
 	if err == nil && !c.Standalone {
 		err = files.CheckEpochs(newest)
 	}
-	_, noPermit := os.Stat(filepath.Join(c.Storage.DataLogDir, "initialize"))
 	switch empty := len(found.Snapshots)+len(found.Logs) == 0; {
 	case err != nil:
 		return r.with(unusable, "%v", err)
@@ -144,7 +143,7 @@ func history(c *config.Config, snapDir, logDir string) Resource {
 		return r.with(doubtful, "this member has lost its data, and needs a leader to heal from")
 	case found.LogDirGone:
 		return r.with(unusable, "the logs were kept in another directory: mount that disk, or correct dataLogDir")
-	case empty && c.Standalone && !c.Storage.CreateDB && noPermit != nil:
+	case empty && c.Standalone && !c.Storage.CreateDB && !hasInitialize(c.Storage.DataDir) && !hasInitialize(c.Storage.DataLogDir):
 		return r.with(unusable, "there is no data, and db.autocreate is false")
 	case empty:
 		return r.with(doubtful, "there is no data; before a swap, that means a wrong dataDir")
@@ -154,6 +153,11 @@ func history(c *config.Config, snapDir, logDir string) Resource {
 		return r.with(doubtful, "there is no log; if it is elsewhere, set dataLogDir")
 	}
 	return r.with(usable, "`zabkeeper data verify` checks their content")
+}
+
+func hasInitialize(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "initialize"))
+	return err == nil
 }
 
 // absentIsEmpty shows a missing directory as a start would make it.
