@@ -39,6 +39,7 @@ func (n *Node) leadAlone() {
 	l := &leader{master: master{Node: n}, stage: established}
 	l.next, l.commitBy = n.history.Last()+1, never
 	n.status.Leader = n.options.ID
+	n.log.Info().Str("role", "standalone").Stringer("zxid", n.history.Last()).Msg("serving")
 	n.become(l, Leading)
 }
 

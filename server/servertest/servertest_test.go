@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -135,6 +136,13 @@ func TestExpireSessionEndsOneSessionBeforeAnyLaterWrite(t *testing.T) {
 	victim.await(t, zk.StateExpired)
 	victim.await(t, zk.StateHasSession)
 	victim.has(t, "/other", true)
+}
+
+func TestAStandaloneServerLogsThatItServes(t *testing.T) {
+	t.Parallel()
+	if log := servertest.Start(t).Log(); !regexp.MustCompile(`"role":"standalone".*"message":"serving"`).MatchString(log) {
+		t.Error("no line says so")
+	}
 }
 
 func TestSettingsAndFlagsOverrideDefaultsAndSurviveARestart(t *testing.T) {
