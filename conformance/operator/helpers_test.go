@@ -4,11 +4,13 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -54,10 +56,25 @@ func run(t *testing.T, env []string, argv ...string) outcome {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = environment(env...), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	if err := harness.RunTied(cmd); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// atTheEnd runs a command when the test ends, even if a timeout or an interrupt skips the clean-ups. It is for the
+// servers that a script starts, which are no children of this process.
+func atTheEnd(t *testing.T, env []string, argv ...string) {
+	cmd := exec.Command("sh", append([]string{"-c", `read -r _; exec "$@"`, "sh"}, argv...)...)
+	cmd.Env, cmd.SysProcAttr = environment(env...), &syscall.SysProcAttr{Setpgid: true}
+	held, err := cmd.StdinPipe()
+	harness.Check(t, err)
+	harness.Check(t, cmd.Start())
+	t.Cleanup(func() {
+		if err := errors.Join(held.Close(), cmd.Wait()); err != nil {
+			t.Errorf("%q: %v", argv, err)
+		}
+	})
 }
 
 // expect takes a pattern for all of the standard output.

@@ -67,11 +67,11 @@ func newHost(t *testing.T, g guide, kind harness.Kind, s *harness.Server, server
 		return name + "=" + values[name]
 	})
 	t.Cleanup(func() {
-		h.paste(t, `"$ZABKEEPER" stop`)
 		if t.Failed() {
 			t.Log(h.paste(t, `tail -n 30 "$ZOO_LOG_DIR"/*.out`).stdout)
 		}
 	})
+	atTheEnd(t, h.env, "bash", "-uc", h.variables+`"$ZABKEEPER" stop`)
 	return h
 }
 

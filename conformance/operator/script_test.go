@@ -74,7 +74,7 @@ func TestStartRestartStop(t *testing.T) {
 	write(t, filepath.Join(s.Dir, "zookeeper-env.sh"), fmt.Sprintf("ZOO_LOG_DIR=%q\nSERVER_JVMFLAGS='-Xmx1g -Dzookeeper.maxCnxns=77'\n", logs))
 	write(t, filepath.Join(s.Dir, "java.env"), "JVMFLAGS=-Djute.maxbuffer=4321\n")
 	zk := func(verb string) outcome { return run(t, nil, script, "--config", s.Dir, verb) }
-	t.Cleanup(func() { zk("stop") })
+	atTheEnd(t, nil, script, "--config", s.Dir, "stop")
 
 	zk("start").expect(t, 0, `Starting zookeeper \.\.\. STARTED\n`)
 	awaitMode(t, s)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 )
 
@@ -23,4 +24,12 @@ func Command(stdin string, args ...string) (string, error) {
 		err = fmt.Errorf("zabkeeper %s: %w: %s", strings.Join(args, " "), err, &stderr)
 	}
 	return string(out), err
+}
+
+// RunTied is cmd.Run for a child that must not outlive this process.
+func RunTied(cmd *exec.Cmd) error {
+	runtime.LockOSThread() // As in spawn.
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = dieWithParent()
+	return cmd.Run()
 }
