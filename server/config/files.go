@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // MembershipFiles stores memberships beside zoo.cfg, in Apache's files. A crash
@@ -75,7 +76,7 @@ func (f MembershipFiles) Activate(m *quorum.Membership) error {
 	if err := os.Remove(f.file + proposedSuffix); err != nil {
 		return err
 	}
-	return syncDir(f.file)
+	return vfs.OS().SyncDir(filepath.Dir(f.file))
 }
 
 func dynamicText(m *quorum.Membership, withVersion bool) []byte {
@@ -152,14 +153,5 @@ func (f MembershipFiles) replace(name string, text []byte) error {
 	if err := os.Rename(tmp, name); err != nil {
 		return err
 	}
-	return syncDir(name)
-}
-
-// syncDir syncs the directory that holds the named file.
-func syncDir(name string) error {
-	dir, err := os.Open(filepath.Dir(name))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return vfs.OS().SyncDir(filepath.Dir(name))
 }

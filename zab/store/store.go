@@ -2,8 +2,8 @@
 // transaction logs, snapshots and epochs. To it a txn is bytes and a zxid, and
 // the body of a snapshot is a stream.
 //
-// It has no goroutine and no clock. Only WriteSnapshot may run beside another
-// method.
+// It has no goroutine and no clock. Only the methods that say so may run beside
+// another.
 package store
 
 import (

@@ -23,8 +23,7 @@ import (
 )
 
 const (
-	acceptRetry  = 50 * time.Millisecond
-	resolveRetry = time.Second
+	acceptRetry = 50 * time.Millisecond
 
 	// A server that cannot open its next log or snapshot stops, so clients do not
 	// get every file descriptor.
@@ -85,42 +84,6 @@ func Listen(settings config.Client, patient bool) (*Port, error) {
 	return p, nil
 }
 
-func (p *Port) bind(address string) (*net.TCPListener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("client port: %w", err)
-	}
-	tcp := listener.(*net.TCPListener)
-	if err := p.setBacklog(tcp); err != nil {
-		return nil, errors.Join(fmt.Errorf("clientPortListenBacklog: %w", err), listener.Close())
-	}
-	return tcp, nil
-}
-
-// setBacklog listens again, since package net offers no choice.
-func (p *Port) setBacklog(listener *net.TCPListener) error {
-	if p.settings.Backlog <= 0 {
-		return nil
-	}
-	raw, err := listener.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var listenErr error
-	err = raw.Control(func(fd uintptr) { listenErr = syscall.Listen(int(fd), p.settings.Backlog) })
-	return errors.Join(err, listenErr)
-}
-
-// Addr returns the address that is bound, or "".
-func (p *Port) Addr() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.listener == nil {
-		return ""
-	}
-	return p.listener.Addr().String()
-}
-
 // Serve starts accepting connections.
 func (p *Port) Serve(o Options) {
 	p.Options, p.Log = o, o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}) // Clients cause most lines.
@@ -134,65 +97,6 @@ func (p *Port) Serve(o Options) {
 	} else if p.settings.Addr != "" {
 		p.Move(p.settings.Addr)
 	}
-}
-
-func (p *Port) acceptOn(listener *net.TCPListener) {
-	p.listener = listener
-	p.running.Go(func() { p.accept(listener) })
-}
-
-// Move listens on another address as soon as its name resolves, or goes on at
-// the old one if it cannot be bound. Connections stay. Move does not wait.
-func (p *Port) Move(address string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.stopped.Err() != nil {
-		return
-	}
-	p.wanted = address
-	p.running.Go(func() {
-		for tries := 0; ; tries++ {
-			resolved, err := net.ResolveTCPAddr("tcp", address)
-			if p.moveIfWanted(address, resolved) {
-				return
-			}
-			if tries == 0 {
-				p.Log.Warn().Err(err).Msg("cannot listen for clients yet; trying again")
-			}
-			select {
-			case <-p.stopped.Done():
-			case <-time.After(resolveRetry):
-			}
-		}
-	})
-}
-
-// moveIfWanted reports whether the Move to address is over.
-func (p *Port) moveIfWanted(address string, resolved *net.TCPAddr) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.stopped.Err() != nil || p.wanted != address {
-		return true
-	}
-	if resolved == nil {
-		return false
-	}
-	// The two may overlap, as a host and the wildcard do.
-	candidates := []string{resolved.String()}
-	if p.listener != nil {
-		candidates = append(candidates, p.listener.Addr().String())
-		_ = p.listener.Close()
-	}
-	for _, candidate := range candidates {
-		listener, err := p.bind(candidate)
-		if err == nil {
-			p.Log.Info().Stringer("clients", listener.Addr()).Msg("listening")
-			p.acceptOn(listener)
-			break
-		}
-		p.Log.Error().Err(err).Msg("cannot listen for clients")
-	}
-	return true
 }
 
 func (p *Port) accept(listener *net.TCPListener) {
