@@ -59,6 +59,7 @@ tools: $(JARS) $(VENV) $(CLIENTS)
 
 # Only the packages that have tests behind the tag: `make test` runs the others.
 conformance: build tools $(NFPM)
+	@[ "$$(id -u)" = 0 ] || echo "Not root, so the .deb and the .rpm cannot be installed and tested."
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
 		$$(grep -rl --include='*_test.go' '^//go:build conformance' ./conformance | sed 's|/[^/]*$$||' | sort -u)
 

@@ -24,7 +24,7 @@ func serveCommand(status *int) *cobra.Command {
 
 -D flags are Apache's system properties; they are also read from JVMFLAGS and
 SERVER_JVMFLAGS. With no file the data is kept in ./data, and the server listens
-on loopback only: clients on port 2181, /metrics on port 7000.`,
+on loopback only: clients on port 2181, the status page on 8080, /metrics on 7000.`,
 		Example: `  zabkeeper serve
   zabkeeper serve -Dzookeeper.extendedTypesEnabled=true /etc/zookeeper/conf/zoo.cfg`,
 		DisableFlagParsing:    true, // They are a JVM's flags.
