@@ -36,6 +36,10 @@ func (h *history) write(requests ...proto.Request) {
 		want := h.model.write(h.next, &q, h.origin)
 		x := h.prepare(q)
 		equal(h.t, "result", x.Failure(), want.code)
+		if x.Type == proto.OpCloseSession {
+			// Even an empty one: Apache would take the digest for it.
+			equal(h.t, "closeSession has a list", x.Paths != nil, h.policy.ListEphemerals)
+		}
 		for i, path := range want.paths {
 			got := x.Path
 			if q.Op == proto.OpMulti {

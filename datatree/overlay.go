@@ -137,7 +137,7 @@ func (o *overlay) abandon() {
 // close removes what the session will own, and returns those paths, sorted. It
 // cannot be abandoned.
 func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) []string {
-	var paths []string
+	paths := []string{} // Not nil, which in a txn would be no list at all.
 	touched := pathSet{}
 	maps.Copy(touched, o.created[session])
 	if owned := o.tree.ephemerals[session]; owned != nil && o.closed[session] == 0 {
