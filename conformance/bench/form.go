@@ -75,7 +75,7 @@ type form struct {
 
 func newForm(req wire.Request, head ...any) *form {
 	f := &form{request: newTemplate(req.Frame(0)), head: newTemplate(wire.Append(nil, head...))}
-	f.write = req.Op != wire.OpGetData && req.Op != wire.OpGetChildren
+	f.write = req.Op != wire.OpGetData && req.Op != wire.OpGetChildren && req.Op != wire.OpRemoveWatches
 	return f
 }
 
