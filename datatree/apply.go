@@ -98,13 +98,13 @@ func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
 	for len(paths) > 0 {
 		parentPath, name := splitPath(paths[0])
 		t.names = append(t.names[:0], name)
-		_, limited := t.nearestQuota(parentPath) // A recount must not see later deletes.
+		alone := t.isChargedApart(paths[0])
 		for _, path := range paths[1:min(len(paths), maxRun)] {
-			parentOfNext, next := splitPath(path)
-			if limited || parentOfNext != parentPath || next <= name {
+			if alone || !isChild(path, parentPath) || path[len(parentPath)+1:] <= name || t.isChargedApart(path) {
 				break
 			}
-			t.names, name = append(t.names, next), next
+			name = path[len(parentPath)+1:]
+			t.names = append(t.names, name)
 		}
 		t.deleteChildren(parentPath, paths[:len(t.names)], zxid, out)
 		paths = paths[len(t.names):]
@@ -129,13 +129,17 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 
 	// Any descendants belong to a later incarnation, which replay makes again.
 	gone, changed := t.detach(parent, t.names), Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries}
+	var freed usage
 	for i, path := range paths {
 		if len(gone) > 0 && gone[0].name() == t.names[i] {
 			n := &gone[0]
 			out.Events, gone = append(out.Events, Event{proto.NodeDeleted, path, n.acl.entries}, changed), gone[1:]
 			t.forget(path, n)
-			t.chargeQuota(path, n.usage().negated())
+			freed.add(n.usage())
 		}
+	}
+	if freed.count > 0 {
+		t.chargeQuota(paths[0], freed.negated())
 	}
 	clear(t.detached) // Or their data would stay until the next delete.
 }
@@ -173,16 +177,18 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {
 	delete(t.sessions, h.Session)
-	// Old servers list nothing, and a long list is cut to fit the record.
-	var unlisted []string
-	rest := listed
-	for path := range t.disown(h.Session).Scan {
-		if len(rest) > 0 && rest[0] == path {
-			rest = rest[1:]
-		} else {
-			unlisted = append(unlisted, path)
+	all := t.disown(h.Session)
+	t.delete(listed, h.Zxid, out)
+
+	// Old servers list nothing, and a long list is cut short.
+	unlisted := make([]string, 0, maxRun)
+	for path := range all.Scan {
+		if len(listed) > 0 && listed[0] == path {
+			listed = listed[1:]
+		} else if unlisted = append(unlisted, path); len(unlisted) == maxRun {
+			t.delete(unlisted, h.Zxid, out)
+			unlisted = unlisted[:0]
 		}
 	}
-	t.delete(listed, h.Zxid, out)
 	t.delete(unlisted, h.Zxid, out)
 }

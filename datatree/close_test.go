@@ -22,6 +22,27 @@ func TestAProposedCloseHidesEphemeralsWhateverTheirCzxid(t *testing.T) {
 	l.do(create("/lock", "", proto.Ephemeral))
 }
 
+// Apache may write a parent to its snapshot before a close, and look for the children after it.
+func TestACloseTooLongToListStillMovesThePzxidOfEveryParentInAFuzzySnapshot(t *testing.T) {
+	live, fuzzy := newLeader(t, New(Options{})), newLeader(t, New(Options{}))
+	parents := []string{"/a", "/b", "/b/c", "/d"}
+	for _, parent := range parents {
+		live.do(mkdir(parent))
+		fuzzy.do(mkdir(parent))
+	}
+	for i := range 400 {
+		live.do(create(fmt.Sprint(parents[i%len(parents)], "/lock-", i), "", proto.Ephemeral))
+	}
+	live.policy.MaxTxnBytes = 300
+	closing := live.prepare(closeSession())
+	fuzzy.tree.Apply(closing, &Outcome{})
+	live.settle()
+	for _, parent := range parents {
+		equal(t, "pzxid of "+parent, fuzzy.node(parent).Stat().Pzxid, closing.Zxid)
+	}
+	equal(t, "ephemerals", live.tree.Counts().Ephemerals, 0)
+}
+
 func TestDeletedZnodesAreNotKeptAlive(t *testing.T) {
 	const znodes, size = 16, 1 << 20
 	live := func() int {

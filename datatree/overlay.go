@@ -18,6 +18,9 @@ type future struct {
 	changed     proto.Zxid // by the last proposal; 0 for what the tree holds
 }
 
+// maxSpareChanges keeps one huge proposal from leaving a huge overlay behind.
+const maxSpareChanges = 16 << 10
+
 // An overlay is the tree with the proposals that are not applied yet.
 type overlay struct {
 	tree    *Tree
@@ -99,6 +102,9 @@ func (o *overlay) begin() {
 	}
 	if len(o.futures) == 0 {
 		o.digest = o.tree.digest
+		if len(o.changes) == 0 && cap(o.changes) > maxSpareChanges {
+			o.futures, o.changes, o.undo = map[string]future{}, nil, nil // A map does not shrink.
+		}
 	}
 	o.undo, o.undoDigest = o.undo[:0], o.digest
 }
@@ -134,10 +140,10 @@ func (o *overlay) abandon() {
 	o.undo, o.digest = o.undo[:0], o.undoDigest
 }
 
-// close removes what the session will own, and returns those paths, sorted. It
-// cannot be abandoned.
-func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) []string {
-	paths := []string{} // Not nil, which in a txn would be no list at all.
+// close removes what the session will own. It returns those paths, sorted, and the
+// first of each run of siblings among them. It cannot be abandoned.
+func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, firsts []string) {
+	paths = []string{} // Not nil, which in a txn would be no list at all.
 	touched := pathSet{}
 	maps.Copy(touched, o.created[session])
 	if owned := o.tree.ephemerals[session]; owned != nil && o.closed[session] == 0 {
@@ -168,12 +174,13 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) []string {
 			i++
 		}
 		o.loseChildren(zxid, parentPath, i-first)
+		firsts, o.undo = append(firsts, paths[first]), o.undo[:0]
 	}
 	if len(paths) > 0 {
 		o.closed[session] = zxid
 		o.changes = append(o.changes, change{zxid: zxid, ended: session})
 	}
-	return paths
+	return paths, firsts
 }
 
 func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {

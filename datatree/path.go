@@ -26,8 +26,8 @@ func splitPath(path string) (parent, name string) {
 }
 
 func isChild(path, parentPath string) bool {
-	parent, _ := splitPath(path)
-	return parent == parentPath
+	name, ok := strings.CutPrefix(path, parentPath)
+	return ok && strings.HasPrefix(name, "/") && strings.IndexByte(name[1:], '/') < 0
 }
 
 // firstName cuts "/a/b" into "a" and "/b".

@@ -2,7 +2,6 @@ package datatree
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -116,19 +115,27 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 	return multi
 }
 
+// closeSession lists ephemerals for the sake of a fuzzy snapshot that has lost them,
+// but not yet given their parents the new pzxid. Every server deletes the unlisted
+// ones too, so if they do not all fit, one for each parent will do.
 func (p *Preparer) closeSession() txn.Op {
-	paths := p.close(p.header.Zxid, p.header.Session)
+	all, firsts := p.close(p.header.Zxid, p.header.Session)
 	op := txn.Op{Type: proto.OpCloseSession}
 	if p.policy.ListEphemerals {
-		// Every server deletes the session's other ephemerals anyway.
-		room := p.policy.MaxTxnBytes - txnFraming
-		fits := slices.IndexFunc(paths, func(path string) bool {
-			room -= 4 + len(path)
-			return room < 0
-		})
-		if op.Paths = paths; fits >= 0 {
-			op.Paths = paths[:fits]
+		if op.Paths = p.fitting(all); len(op.Paths) < len(all) {
+			op.Paths = p.fitting(firsts)
 		}
 	}
 	return op
+}
+
+// fitting returns as many of the paths as a txn can list.
+func (p *Preparer) fitting(paths []string) []string {
+	room := p.policy.MaxTxnBytes - txnFraming
+	for i, path := range paths {
+		if room -= 4 + len(path); room < 0 {
+			return paths[:i]
+		}
+	}
+	return paths
 }

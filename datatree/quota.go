@@ -39,6 +39,16 @@ func (t *Tree) nearestQuota(path string) (limited string, ok bool) {
 	return "", false
 }
 
+// isChargedApart reports whether a delete cannot share one charge with those of its
+// siblings: the znode has a quota of its own, or is part of one.
+func (t *Tree) isChargedApart(path string) bool {
+	if len(t.quotas) == 0 {
+		return false
+	}
+	_, own := t.quotas[path]
+	return own || strings.HasPrefix(path, quotaPath)
+}
+
 // chargeQuota records a change that has been made at path.
 func (t *Tree) chargeQuota(path string, change usage) {
 	limited, ok := t.nearestQuota(path)

@@ -77,6 +77,19 @@ func TestARecountInTheMiddleOfACloseCountsEachEphemeralOnce(t *testing.T) {
 	equal(t, "stats", l.used("/p"), "count=1,bytes=0")
 }
 
+func TestACloseChargesEachEphemeralToItsNearestQuota(t *testing.T) {
+	for _, own := range []string{"/p/a", "/p/b", "/p/d"} {
+		l := newLeader(t, New(Options{}))
+		l.do(mkdir("/p"), multi(quota("/p", "count=9")...), multi(quota(own, "count=9")...))
+		for _, path := range []string{"/p/a", "/p/b", "/p/c", "/p/d"} {
+			l.do(create(path, "xy", proto.Ephemeral))
+		}
+		equal(t, "stats before", []string{l.used("/p"), l.used(own)}, []string{"count=4,bytes=6", "count=1,bytes=2"})
+		l.do(closeSession())
+		equal(t, "stats after", []string{l.used("/p"), l.used(own)}, []string{"count=1,bytes=0", "count=0,bytes=0"})
+	}
+}
+
 func TestLoadingRecountsQuotas(t *testing.T) {
 	l := newLeader(t, New(Options{}))
 	l.do(multi(quota("/p", "countHardLimit=0")...), setData("/zookeeper/quota/p/zookeeper_stats", "count=7,bytes=7;other=1"))

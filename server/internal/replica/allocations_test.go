@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,6 +85,9 @@ func (g *rig) exchange(frames [][]byte) {
 	}
 }
 
+// closeSession has a name so that a profile can be narrowed to it.
+func (g *rig) closeSession() { g.exchange([][]byte{frame(proto.OpCloseSession, "")[:8]}) }
+
 func frame(op proto.OpCode, path string, rest ...byte) []byte {
 	return append(jute.AppendString(jute.AppendInt(jute.AppendInt(nil, int32(1)), op), path), rest...)
 }
@@ -152,15 +157,38 @@ func BenchmarkHotPaths(b *testing.B) {
 }
 
 func BenchmarkClosingASessionWith100000Ephemerals(b *testing.B) {
-	creates := [][]byte{createFrame("/owned", proto.Persistent)}
-	for i := range 100_000 {
-		creates = append(creates, createFrame(fmt.Sprintf("/owned/node-%010d", i), proto.Ephemeral))
-	}
-	for b.Loop() {
-		b.StopTimer()
-		g := newRig(b)
-		g.exchange(creates)
-		b.StartTimer()
-		g.exchange([][]byte{frame(proto.OpCloseSession, "")[:8]})
+	const ephemerals, quota = 100_000, "/zookeeper/quota/owned"
+	for _, shape := range []struct {
+		name    string
+		parents int
+		others  []string
+	}{
+		{"one parent", 1, nil},
+		{"100 to a parent", ephemerals / 100, nil},
+		{"a parent each", ephemerals, nil},
+		{"a quota", 1, []string{quota, quota + "/zookeeper_limits", quota + "/zookeeper_stats"}},
+	} {
+		var creates [][]byte
+		for _, path := range append(shape.others, "/owned") {
+			creates = append(creates, createFrame(path, proto.Persistent))
+		}
+		for i := range shape.parents {
+			creates = append(creates, createFrame(fmt.Sprint("/owned/parent-", i), proto.Persistent))
+		}
+		for i := range ephemerals {
+			creates = append(creates, createFrame(fmt.Sprintf("/owned/parent-%d/node-%010d", i%shape.parents, i), proto.Ephemeral))
+		}
+		b.Run(shape.name, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				g := newRig(b)
+				for some := range slices.Chunk(creates, 500) {
+					g.exchange(some)
+				}
+				runtime.GC()
+				b.StartTimer()
+				g.closeSession()
+			}
+		})
 	}
 }
