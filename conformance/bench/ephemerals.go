@@ -12,19 +12,31 @@ const (
 	aftermath = 500 * time.Millisecond
 )
 
+func measureCloseOfSiblings(c *cluster) ([]figure, error) {
+	return c.measureClose("under one parent", flat, 0)
+}
+
+func measureCloseOfLocks(c *cluster) ([]figure, error) {
+	return c.measureClose("under a parent each", tree{flat.path + "/holder", flat.valueSize}, c.sized(ephemeralCount))
+}
+
 // measureClose has one client read and another write, each every millisecond, while a third's session closes.
-func measureClose(c *cluster) ([]figure, error) {
+// Its ephemerals are those of t, beside or below so many znodes of the flat tree.
+func (c *cluster) measureClose(where string, t tree, persistent int) ([]figure, error) {
 	n := c.sized(ephemeralCount)
 	if err := c.heat(); err != nil {
 		return nil, err
 	}
-	if err := flat.makeParents(c.addrs()[0], n); err != nil {
+	if err := c.grow(flat, persistent); err != nil {
 		return nil, err
 	}
 	var reads, writes, closings []time.Duration
 	for range c.shrunk(closes) {
-		samples, closing, err := c.closeSession(n)
+		samples, closing, err := c.closeSession(t, n)
 		if err != nil {
+			return nil, err
+		}
+		if err := hasDescendants(c.addrs()[0], flat.root(), persistent); err != nil {
 			return nil, err
 		}
 		closings = append(closings, closing.length())
@@ -32,15 +44,15 @@ func measureClose(c *cluster) ([]figure, error) {
 		reads, writes = append(reads, quantile(closing.waits(samples[0]), 1000)), append(writes, quantile(closing.waits(samples[1]), 1000))
 	}
 	return []figure{
-		millis(sprintf("longest wait of a read while a session with %d ephemerals under one parent closes: median of %d", n, len(reads)), median(reads)),
+		millis(sprintf("longest wait of a read while a session with %d ephemerals %s closes: median of %d", n, where, len(reads)), median(reads)),
 		millis("the same of a write", median(writes)),
 		millis("the close itself", median(closings)),
 	}, nil
 }
 
 // closeSession makes a session with n ephemerals and closes it. The samples are the reader's and the writer's.
-func (c *cluster) closeSession(n int) (samples [][]sample, closing span, err error) {
-	create := flat.create(wire.Ephemeral)
+func (c *cluster) closeSession(t tree, n int) (samples [][]sample, closing span, err error) {
+	create := t.create(wire.Ephemeral)
 	owner, err := workload{conns: 1, inFlight: 512, total: n, plan: func(_, i int) (*form, int) { return create, i }}.start(c.addrs())
 	if err != nil {
 		return nil, closing, err
@@ -55,7 +67,7 @@ func (c *cluster) closeSession(n int) (samples [][]sample, closing span, err err
 
 	forms := []*form{hot.get(false), hot.set()}
 	others := workload{conns: 2, plan: func(conn, i int) (*form, int) { return forms[conn], scatter(conn, i, hotZnodes) }}
-	if _, err := c.meter("", func() (err error) {
+	_, err = c.meter("", func() (err error) {
 		samples, err = others.pace(c.addrs()[0], time.Millisecond/2, func() error {
 			time.Sleep(2 * settling) // For the snapshot that the creates have begun.
 			closing.from = time.Now()
@@ -65,9 +77,6 @@ func (c *cluster) closeSession(n int) (samples [][]sample, closing span, err err
 			return err
 		})
 		return err
-	}); err != nil {
-		return nil, closing, err
-	}
-	_, err = flat.listing(c.addrs()[0], 0)
+	})
 	return samples, closing, err
 }

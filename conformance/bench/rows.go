@@ -73,7 +73,8 @@ func scaling() []group {
 		{tenfold, 1, []row{newRow("children", measureChildren, level, level, level, level, level)}},
 		{tenfold, 1, []row{newRow("watches", measureWatches, level, level, level)}},
 		{tenfold, 1, []row{newRow("sessions", measureSessions, level, level, level)}},
-		{versus, 1, []row{newRow("ephemerals", measureClose, times(10), times(10))}},
+		{versus, 1, []row{newRow("ephemerals/siblings", measureCloseOfSiblings, times(10), times(10))}},
+		{versus, 1, []row{newRow("ephemerals/locks", measureCloseOfLocks, times(10), times(10))}},
 		{alone, 1, []row{newRow("delete", measureDelete, under(releaseLimit.Seconds()))}},
 		{alone, 1, []row{
 			newRow("limit/cgroup", measureInCgroup, under(100)),

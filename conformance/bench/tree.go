@@ -99,7 +99,7 @@ func (c *cluster) grow(t tree, n int) error {
 		return nil
 	}
 	c.znodes[t] = n
-	if err := t.makeParents(c.addrs()[0], n); err != nil {
+	if err := t.makeParents(c.addrs()[0], n); err != nil || n == 0 { // A sweep of none would have no end.
 		return err
 	}
 	if err := sweep(t.create(wire.Persistent), n).complete(c.addrs()[:1]); err != nil {
@@ -120,12 +120,20 @@ func (c *cluster) synchronize() error {
 
 // holds checks that a server has n znodes of the large tree, and the last one's data.
 func holds(addr string, n int) error {
-	replies, err := perform(addr, wire.Req(wire.OpGetAllChildrenNumber, large.root()), wire.GetData(fill(large.path, n-1), false))
+	replies, err := perform(addr, wire.GetData(fill(large.path, n-1), false))
 	if err != nil {
 		return err
 	}
-	if want := n + (n+perParent-1)/perParent; int(replies[0].Number) != want || string(replies[1].Data) != fill(string(large.value()), n-1) {
-		return fmt.Errorf("of %d znodes the server has %d, and the last is %v", want, replies[0].Number, replies[1])
+	if string(replies[0].Data) != fill(string(large.value()), n-1) {
+		return fmt.Errorf("the last of %d znodes is %v", n, replies[0])
 	}
-	return nil
+	return hasDescendants(addr, large.root(), n+(n+perParent-1)/perParent)
+}
+
+func hasDescendants(addr, root string, want int) error {
+	replies, err := perform(addr, wire.Req(wire.OpGetAllChildrenNumber, root))
+	if err == nil && int(replies[0].Number) != want {
+		return fmt.Errorf("%s has %d descendants, not %d", root, replies[0].Number, want)
+	}
+	return err
 }
