@@ -8,15 +8,20 @@ import (
 	"sync"
 )
 
-// An index finds the watchers of a path. A map that has emptied is let go, since
-// Go's do not shrink.
+// smallMap is how many entries Go keeps in a map's first and smallest allocation.
+const smallMap = 8
+
+// An index finds the watchers of a path. A large map that has emptied is let go, since
+// Go's do not shrink. A small one stays: making it anew would hold the lock far longer.
 type index[W comparable] struct {
 	mu     sync.Mutex
 	byKind [4]map[string]set[W]
+	large  Kinds
 
 	// lengths counts recursive watches by the length of their paths. No other
 	// ancestor is looked up.
 	lengths map[int]int
+	_       [8]byte // fills a cache line
 }
 
 // A set needs no map of its own while it has one watcher, as most do.
@@ -35,7 +40,9 @@ func (x *index[W]) add(w W, path string, kind Kinds) {
 	sets := x.of(kind)
 	switch s, ok := (*sets)[path]; {
 	case !ok:
-		put(sets, path, set[W]{only: w})
+		if put(sets, path, set[W]{only: w}); len(*sets) > smallMap {
+			x.large |= kind
+		}
 	case s.many == nil:
 		(*sets)[path] = set[W]{many: map[W]struct{}{s.only: {}, w: {}}}
 	default:
@@ -53,7 +60,10 @@ func (x *index[W]) remove(w W, path string, kind Kinds) {
 	sets := x.of(kind)
 	many := (*sets)[path].many
 	if delete(many, w); len(many) == 0 {
-		drop(sets, path)
+		delete(*sets, path)
+	}
+	if len(*sets) == 0 && x.large&kind != 0 {
+		*sets, x.large = nil, x.large&^kind
 	}
 	if kind == Recursive {
 		if x.lengths[len(path)]--; x.lengths[len(path)] == 0 {

@@ -81,8 +81,37 @@ func (tw twin) count() int {
 }
 
 func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
-	if empty := (&Table[int]{limits: table.limits, seed: table.seed}); !reflect.DeepEqual(table, empty) {
-		t.Errorf("left over: %+v", table)
+	rest := &Table[int]{limits: table.limits, seed: table.seed}
+	rest.recursive.byKind = emptied(&table.recursive)
+	for i := range table.indexes {
+		rest.indexes[i].byKind = emptied(&table.indexes[i])
+	}
+	if !reflect.DeepEqual(table, rest) {
+		t.Errorf("something is left over, with a count of %d", table.Count())
+	}
+}
+
+// emptied has an empty map where x has any.
+func emptied(x *index[int]) (byKind [4]map[string]set[int]) {
+	for kind, sets := range x.byKind {
+		if sets != nil {
+			byKind[kind] = map[string]set[int]{}
+		}
+	}
+	return byKind
+}
+
+func TestAnIndexKeepsOnlyASmallMapOnceItHasEmptied(t *testing.T) {
+	for paths, kept := range map[int]bool{smallMap: true, smallMap + 1: false} {
+		var x index[int]
+		for _, change := range []func(int, string, Kinds){x.add, x.remove} {
+			for i := range paths {
+				change(0, fmt.Sprint("/", i), Child)
+			}
+		}
+		if got := *x.of(Child) != nil; got != kept || x.large != 0 {
+			t.Errorf("after %d paths: kept is %v, and large is %v", paths, got, x.large)
+		}
 	}
 }
 
