@@ -58,8 +58,17 @@ func (l layout) sides() []side {
 
 // A result is one row's figures for each side. A side that did not run has none.
 type result struct {
-	sides  [2][]figure
+	sides  [2][]series
 	failed bool
+}
+
+func (r *result) add(column int, figures []figure) {
+	for n, f := range figures {
+		if n == len(r.sides[column]) {
+			r.sides[column] = append(r.sides[column], nil)
+		}
+		r.sides[column][n] = append(r.sides[column][n], f)
+	}
 }
 
 func choose(groups []group, filter *regexp.Regexp) (chosen []group) {
@@ -82,7 +91,11 @@ func (g group) run(o options) ([]result, error) {
 		return results, err
 	}
 	var failures []error
-	for column, s := range g.layout.sides() {
+	sides := g.layout.sides()
+	// The sides alternate, so that a slow spell of the machine falls on both.
+	for turn := range o.rounds * len(sides) {
+		column := turn % len(sides)
+		s := sides[column]
 		if !o.runs(s.kind) {
 			continue
 		}
@@ -97,7 +110,7 @@ func (g group) run(o options) ([]result, error) {
 				failures = append(failures, fmt.Errorf("%s on %s: %w", r.name, s.kind, err), c.reset())
 				continue
 			}
-			results[i].sides[column] = figures
+			results[i].add(column, figures)
 		}
 		failures = append(failures, c.reset())
 	}

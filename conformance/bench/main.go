@@ -23,7 +23,7 @@ type options struct {
 	warmUp, duration time.Duration
 	filter           *regexp.Regexp
 	only             string
-	shrink           int
+	shrink, rounds   int
 	scale, list      bool
 
 	dir, profiles, cgroup string
@@ -36,6 +36,7 @@ func main() {
 	flag.TextVar(o.filter, "run", o.filter, "run only the rows whose name matches this `regexp`")
 	flag.StringVar(&o.only, "only", "", "run only this `server`: zabkeeper or apache")
 	flag.IntVar(&o.shrink, "shrink", 1, "for a trial, divide the numbers of znodes, sessions, watches and repeats by `n`")
+	flag.IntVar(&o.rounds, "rounds", 1, "give each side `n` turns, and print the median figures with the range of the rounds' ratios")
 	flag.DurationVar(&o.duration, "duration", 4*time.Second, "how long each workload is measured")
 	flag.DurationVar(&o.warmUp, "warmup", 18*time.Second, "how long a new JVM runs under load before its first row; three get twice that, and each row adds a sixth")
 	flag.StringVar(&o.dir, "dir", ".cache", "the `directory` for the servers' data; it should be on a real disk")
@@ -60,8 +61,8 @@ func run(o options, out io.Writer) error {
 		return fmt.Errorf("unexpected argument %q; -h lists the flags", flag.Arg(0))
 	case len(groups) == 0:
 		return fmt.Errorf("no row matches %q; -list names them", o.filter)
-	case o.duration <= 0 || o.shrink <= 0:
-		return errors.New("-duration and -shrink must be above 0")
+	case o.duration <= 0 || o.shrink <= 0 || o.rounds <= 0:
+		return errors.New("-duration, -shrink and -rounds must be above 0")
 	case o.only != "" && o.only != "zabkeeper" && o.only != "apache":
 		return fmt.Errorf("-only takes zabkeeper or apache, not %q", o.only)
 	}

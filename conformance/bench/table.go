@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,19 @@ func (f figure) String() string {
 	default:
 		return number(f.value) + f.unit
 	}
+}
+
+// A series is one figure in each round.
+type series []figure
+
+// median takes the worse of two in the middle.
+func (s series) median() figure {
+	return at(slices.SortedFunc(slices.Values(s), func(a, b figure) int {
+		if a.unit == perSecond {
+			a, b = b, a
+		}
+		return cmp.Compare(a.value, b.value)
+	}), len(s)/2)
 }
 
 // A goal has one of its fields set, or none.
@@ -145,16 +159,38 @@ func (t *table) print(g group, results []result) {
 	}
 }
 
-func (t *table) figure(row string, left, right figure, g goal) {
+// ratio is 0 if it is unknown.
+func (t *table) ratio(left, right figure) float64 {
+	switch {
+	case left.value <= 0 || right.value <= 0:
+		return 0
+	case t.layout == versus && right.unit != perSecond:
+		return left.value / right.value
+	default:
+		return right.value / left.value
+	}
+}
+
+// spread gives the range of the rounds' own ratios, if there are several and none failed.
+func (t *table) spread(left, right series) string {
+	if len(left) < 2 || len(left) != len(right) {
+		return ""
+	}
+	var ratios []float64
+	for i := range left {
+		ratios = append(ratios, t.ratio(left[i], right[i]))
+	}
+	return sprintf(" (%.2f to %.2f)", slices.Min(ratios), slices.Max(ratios))
+}
+
+func (t *table) figure(row string, lefts, rights series, g goal) {
+	left, right := lefts.median(), rights.median()
 	cells := []string{row, cmp.Or(right.name, left.name), left.String()}
 	own, ratio := left, 0.0
 	if t.layout != alone {
 		shown := ""
-		if own = right; left.value > 0 && right.value > 0 {
-			if ratio = right.value / left.value; t.layout == versus && right.unit != perSecond {
-				ratio = 1 / ratio
-			}
-			shown = sprintf("%.2f", ratio)
+		if own, ratio = right, t.ratio(left, right); ratio > 0 {
+			shown = sprintf("%.2f", ratio) + t.spread(lefts, rights)
 		}
 		cells = append(cells, right.String(), shown)
 	}

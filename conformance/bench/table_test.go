@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ func TestGoalsAreJudged(t *testing.T) {
 	for want, c := range map[string]struct {
 		layout      layout
 		goal        goal
-		left, right []figure
+		left, right []figure // by round
 	}{
 		"1,000/s (2.00 µs CPU) | 4,000/s (2.00 µs CPU) | 4.00 | 4 times | yes": {versus, times(4), rate(1000), rate(4000)},
 		"0.25 | ahead | **no**":                    {versus, times(1), rate(4000), rate(1000)},
@@ -24,9 +25,23 @@ func TestGoalsAreJudged(t *testing.T) {
 		"1.20 | at most 1.5 | yes":                 {tenfold, growth(1.5), wait(5), wait(6)},
 		"1.00 ms | under 9 ms | yes":               {alone, under(9), wait(1), nil},
 		"not measured |  | ":                       {alone, under(9), []figure{remark("f", "not measured")}, nil},
+
+		"9.00 ms | 4.00 ms | 2.25 (1.50 to 8.00) | 3 times | **no**": {
+			versus, times(3), slices.Concat(wait(8), wait(9), wait(12)), slices.Concat(wait(1), wait(6), wait(4)),
+		},
+		"300/s (2.00 µs CPU) | 3.00 (3.00 to 5.00) | 4 times | **no**": {
+			versus, times(4), slices.Concat(rate(100), rate(100)), slices.Concat(rate(500), rate(300)),
+		},
 	} {
 		var out strings.Builder
-		(&table{out: &out}).print(group{c.layout, 1, []row{newRow("r", nil, c.goal)}}, []result{{sides: [2][]figure{c.left, c.right}}})
+		var r result
+		for _, f := range c.left {
+			r.add(0, []figure{f})
+		}
+		for _, f := range c.right {
+			r.add(1, []figure{f})
+		}
+		(&table{out: &out}).print(group{c.layout, 1, []row{newRow("r", nil, c.goal)}}, []result{r})
 		if !strings.HasSuffix(out.String(), want+" |\n") {
 			t.Errorf("want a row that ends in %q:%s", want, &out)
 		}
