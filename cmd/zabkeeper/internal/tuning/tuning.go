@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Garbage may take a seventh of what is live, and at least minRoom. Go's default
+	// Garbage may take a quarter of what is live, and at least minRoom. Go's default
 	// would double a large tree, and collect around a small one many times a second.
-	minRoom, roomPercent = 16 << 20, 14
+	minRoom, roomPercent = 16 << 20, 25
 
 	// smallest is the heap below which Go does not apply the percentage.
 	smallest = 4 << 20
