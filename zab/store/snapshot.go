@@ -62,7 +62,7 @@ func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) err
 	return s.writeSnapshot(info, body, snapshotStep)
 }
 
-const snapshotStep = 1 << 20
+const snapshotStep = 256 << 10
 
 // A steppingWriter writes a file from its start, and syncs it after each step.
 type steppingWriter struct {

@@ -26,6 +26,8 @@ type Host interface {
 	Report(event func(*zab.Node))
 	// Now reads a monotonic clock.
 	Now() time.Duration
+	// Sleep holds up a job that Go runs.
+	Sleep(time.Duration)
 }
 
 // Memberships stores what a reconfig changes. Both methods are durable.
@@ -47,10 +49,11 @@ type Options struct {
 
 // A Disk is a zab.Disk.
 type Disk struct {
-	store     *store.Store
-	options   Options
-	host      Host
-	cancelled atomic.Bool
+	store      *store.Store
+	options    Options
+	host       Host
+	cancelled  atomic.Bool
+	lastSynced atomic.Int64 // when the log was
 
 	mu     sync.Mutex
 	queued []job
@@ -188,6 +191,7 @@ func (d *Disk) sync() error {
 	start := d.host.Now()
 	err := d.store.Sync()
 	took := d.host.Now() - start
+	d.lastSynced.Store(int64(start + took))
 	d.options.Stats.Synced(took, d.unsynced)
 	if d.unsynced = 0; took > d.options.FsyncWarning {
 		d.options.Stats.SlowFsyncs.Add(1)

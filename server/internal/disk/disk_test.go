@@ -20,10 +20,11 @@ import (
 
 type clock struct{ now time.Duration }
 
-func (*clock) Wake()                  {}
-func (*clock) Go(job func())          { job() }
-func (*clock) Report(func(*zab.Node)) {}
-func (c *clock) Now() time.Duration   { return c.now }
+func (*clock) Wake()                   {}
+func (*clock) Go(job func())           { job() }
+func (*clock) Report(func(*zab.Node))  {}
+func (c *clock) Now() time.Duration    { return c.now }
+func (c *clock) Sleep(d time.Duration) { c.now += d }
 
 func loaded(t *testing.T, files *memfs.Disk, stats *metrics.Stats, host *clock) (*Disk, *replica.State) {
 	s, err := store.Open(files, store.Options{DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true})
@@ -80,7 +81,7 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 		return nil
 	})
 	for zxid := proto.Zxid(1); zxid <= 2; zxid++ {
-		d.Append(zab.Txn{Zxid: zxid, Bytes: append(jute.AppendLong(make([]byte, 12), zxid), make([]byte, 12)...)})
+		d.Append(txnAt(zxid))
 	}
 	d.Sync(1)
 	if err := d.Work(); err != nil {
@@ -90,4 +91,38 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 	if want := [...]float64{0, 1, 3000, 2}; got != want {
 		t.Errorf("busy since, slow syncs, their ms and their txns: got %v, want %v", got, want)
 	}
+}
+
+func TestASnapshotRestsOnlyWhileTheLogIsWritten(t *testing.T) {
+	host := &clock{time.Minute}
+	d, _ := loaded(t, memfs.New(), &metrics.Stats{}, host)
+	w, zxid := &givingWay{io.Discard, d, host.now}, proto.Zxid(0)
+	for i, step := range []struct {
+		worked, rests time.Duration
+		logged        bool
+	}{
+		{worked: 5 * time.Millisecond},
+		{worked: 5 * time.Millisecond, logged: true, rests: 5 * time.Millisecond},
+		{worked: 5 * time.Millisecond},
+		{worked: stint / 2, logged: true},
+		{worked: stint / 2, rests: stint},
+		{worked: time.Minute, logged: true, rests: longestRest},
+	} {
+		if host.now += step.worked; step.logged {
+			zxid++
+			d.Append(txnAt(zxid))
+			d.Sync(1)
+		}
+		if err := d.Work(); err != nil {
+			t.Fatal(err)
+		}
+		before := host.now
+		if _, err := w.Write(nil); err != nil || host.now-before != step.rests {
+			t.Errorf("step %d: rested for %v, want %v; error %v", i, host.now-before, step.rests, err)
+		}
+	}
+}
+
+func txnAt(zxid proto.Zxid) zab.Txn {
+	return zab.Txn{Zxid: zxid, Bytes: append(jute.AppendLong(make([]byte, 12), zxid), make([]byte, 12)...)}
 }

@@ -114,9 +114,10 @@ func (s *Server) runDisk() {
 // host is the Server as its disk and its transport see it.
 type host struct{ *Server }
 
-func (h host) Wake()              { h.diskBell.ring() }
-func (h host) Go(job func())      { h.running.Go(job) }
-func (h host) Now() time.Duration { return h.elapsed() }
+func (h host) Wake()               { h.diskBell.ring() }
+func (h host) Go(job func())       { h.running.Go(job) }
+func (h host) Now() time.Duration  { return h.elapsed() }
+func (host) Sleep(d time.Duration) { time.Sleep(d) }
 
 func (h host) Report(event func(*zab.Node)) {
 	h.inbox.post(func() { event(h.replica.Node()) })

@@ -337,6 +337,7 @@ func (d countedDisk) Append(t zab.Txn) {
 func (m *subject) Wake()              { m.diskBusy = true }
 func (m *subject) Go(job func())      { m.jobs = append(m.jobs, job) }
 func (m *subject) Now() time.Duration { return m.now }
+func (*subject) Sleep(time.Duration)  {}
 
 func (m *subject) Report(event func(*zab.Node)) {
 	m.inbox = append(m.inbox, func() { event(m.node()) })

@@ -319,6 +319,9 @@ func (p *process) Report(event func(*zab.Node)) { p.post(func() { event(p.replic
 
 func (p *process) Now() time.Duration { return p.world.now }
 
+// Sleep adds nothing: a job is already held up at random before its file calls.
+func (*process) Sleep(time.Duration) {}
+
 func (p *process) StoreProposed(m *quorum.Membership) error {
 	err := p.beforeFileCall("rename", "zoo.cfg.dynamic.next")
 	if err == nil {
