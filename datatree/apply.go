@@ -81,7 +81,7 @@ func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 		t.acls.replace(n, op.ACL) // The snapshot may lack it.
 		return t.stat(n)
 	}
-	n := t.newZnode(op.Path, newMeta(h, op), op.Data, t.acls.intern(op.ACL))
+	n := t.newZnode(op.Path, name, newMeta(h, op), op.Data, t.acls.intern(op.ACL))
 	t.attach(parent, &n)
 	out.Events = append(out.Events,
 		Event{proto.NodeCreated, op.Path, n.acl.entries},

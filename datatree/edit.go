@@ -42,12 +42,9 @@ func (t *Tree) addAbove(change usage) {
 	}
 }
 
-// newZnode makes the znode for a path, and enters it in the digest and the indexes.
-func (t *Tree) newZnode(path string, m meta, data []byte, a *acl) znode {
-	n, name := znode{acl: a}, ""
-	if path != "" {
-		_, name = splitPath(path)
-	}
+// newZnode makes the znode for a path that ends in name, and enters it in the digest and the indexes.
+func (t *Tree) newZnode(path, name string, m meta, data []byte, a *acl) znode {
+	n := znode{acl: a}
 	m.contentSum = t.hasher.content(path, data)
 	n.write(name, &m, data)
 

@@ -159,6 +159,10 @@ type nodeDecoder struct {
 	*Tree
 	parent     *znode // nil before the root
 	parentPath string
+
+	// While all of a parent's names have ascended, as Encode's do, none needs looking up.
+	ascending bool
+	lastName  string
 }
 
 func (d *nodeDecoder) place(path string, m meta, data []byte, a *acl) error {
@@ -169,24 +173,26 @@ func (d *nodeDecoder) place(path string, m meta, data []byte, a *acl) error {
 		if m.owner != 0 {
 			return errors.New("the root has an owner")
 		}
-		d.root = d.newZnode(path, m, data, a)
+		d.root = d.newZnode("", "", m, data, a)
 		d.parent = d.own(path)
 		return nil
 	}
 	if !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/") {
 		return errors.New("not a path")
 	}
-	parentPath, name := splitPath(path)
-	if parentPath != d.parentPath {
-		d.parent, d.parentPath = d.own(parentPath), parentPath
+	if !isChild(path, d.parentPath) {
+		d.parentPath, _ = splitPath(path)
+		if d.parent = d.own(d.parentPath); d.parent == nil {
+			return errors.New("its parent is missing")
+		}
+		d.ascending, d.lastName = d.parent.children == nil, ""
 	}
-	switch {
-	case d.parent == nil:
-		return errors.New("its parent is missing")
-	case d.parent.child(name) != nil:
+	name := path[len(d.parentPath)+1:]
+	d.ascending, d.lastName = d.ascending && name > d.lastName, name
+	if !d.ascending && d.parent.child(name) != nil {
 		return errors.New("it occurs twice")
 	}
-	n := d.newZnode(path, m, data, a)
+	n := d.newZnode(path, name, m, data, a)
 	d.attach(d.parent, &n)
 	return nil
 }

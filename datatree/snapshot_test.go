@@ -214,6 +214,12 @@ func TestDecodeRefusesDamage(t *testing.T) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
+	for _, paths := range []string{"/p/a /p/a", "/p/b /p/a /p/b", "/p/a /p/a/x /p/a", "/p/b /q /p/a /p/b"} {
+		b := file(0, append([]string{"", "/p"}, strings.Fields(paths)...)...)
+		if _, err := Decode(bytes.NewReader(b), Options{}, 100); err == nil || !strings.Contains(err.Error(), "occurs twice") {
+			t.Errorf("%s: got %v", paths, err)
+		}
+	}
 	whole := exactFile(newModel())
 	for length := range whole {
 		if _, err := Decode(bytes.NewReader(whole[:length]), Options{}, 100); err == nil {

@@ -66,7 +66,7 @@ type pathSet map[string]struct{}
 // New returns a tree that holds only the system nodes.
 func New(options Options) *Tree {
 	t := newEmpty(options)
-	t.root = t.newZnode("", meta{}, []byte{}, t.acls.intern([]byte(openACL)))
+	t.root = t.newZnode("", "", meta{}, []byte{}, t.acls.intern([]byte(openACL)))
 	t.addSystemNodes()
 	return t
 }
@@ -85,8 +85,8 @@ func newEmpty(options Options) *Tree {
 // addSystemNodes adds those that are missing: ZooKeeper 3.4 had no config.
 func (t *Tree) addSystemNodes() {
 	add := func(path string, m meta, acl string) {
-		if parentPath, _ := splitPath(path); t.find(path) == nil {
-			n := t.newZnode(path, m, []byte{}, t.acls.intern([]byte(acl)))
+		if parentPath, name := splitPath(path); t.find(path) == nil {
+			n := t.newZnode(path, name, m, []byte{}, t.acls.intern([]byte(acl)))
 			t.attach(t.own(parentPath), &n)
 		}
 	}
