@@ -49,11 +49,11 @@ type Options struct {
 
 // A Disk is a zab.Disk.
 type Disk struct {
-	store      *store.Store
-	options    Options
-	host       Host
-	cancelled  atomic.Bool
-	lastSynced atomic.Int64 // when the log was
+	store     *store.Store
+	options   Options
+	host      Host
+	cancelled atomic.Bool
+	synced    atomic.Int64 // txns
 
 	mu     sync.Mutex
 	queued []job
@@ -191,7 +191,7 @@ func (d *Disk) sync() error {
 	start := d.host.Now()
 	err := d.store.Sync()
 	took := d.host.Now() - start
-	d.lastSynced.Store(int64(start + took))
+	d.synced.Add(int64(d.unsynced))
 	d.options.Stats.Synced(took, d.unsynced)
 	if d.unsynced = 0; took > d.options.FsyncWarning {
 		d.options.Stats.SlowFsyncs.Add(1)

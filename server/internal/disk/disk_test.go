@@ -93,26 +93,29 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 	}
 }
 
-func TestASnapshotRestsOnlyWhileTheLogIsWritten(t *testing.T) {
+func TestASnapshotRestsOnlyBesideAFewWrites(t *testing.T) {
 	host := &clock{time.Minute}
 	d, _ := loaded(t, memfs.New(), &metrics.Stats{}, host)
-	w, zxid := &givingWay{io.Discard, d, host.now}, proto.Zxid(0)
+	w, zxid := d.giveWay(io.Discard), proto.Zxid(0)
 	for i, step := range []struct {
 		worked, rests time.Duration
-		logged        bool
+		txns          int
 	}{
 		{worked: 5 * time.Millisecond},
-		{worked: 5 * time.Millisecond, logged: true, rests: 5 * time.Millisecond},
+		{worked: 5 * time.Millisecond, txns: 1, rests: 5 * time.Millisecond},
 		{worked: 5 * time.Millisecond},
-		{worked: stint / 2, logged: true},
+		{worked: stint / 2, txns: 1},
 		{worked: stint / 2, rests: stint},
-		{worked: time.Minute, logged: true, rests: longestRest},
+		{worked: time.Minute, txns: 1, rests: longestRest},
+		{worked: stint, txns: hurryAfter},
+		{worked: stint, txns: 1},
 	} {
-		if host.now += step.worked; step.logged {
+		host.now += step.worked
+		for range step.txns {
 			zxid++
 			d.Append(txnAt(zxid))
-			d.Sync(1)
 		}
+		d.Sync(1)
 		if err := d.Work(); err != nil {
 			t.Fatal(err)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -37,31 +36,7 @@ func (d *Disk) Snapshot(s zab.Snapshot) {
 }
 
 func (d *Disk) besideTheLog(info store.SnapshotInfo, body func(io.Writer) error) (*store.PendingSnapshot, error) {
-	return d.store.WriteSnapshotInSteps(info, func(w io.Writer) error {
-		return body(&givingWay{w, d, d.host.Now()})
-	})
-}
-
-// A snapshot works for a stint at a time. The rest after one that a slow disk has drawn out is bounded.
-const stint, longestRest = 2 * time.Millisecond, 20 * time.Millisecond
-
-// givingWay leaves half of the time to the clients' writes, if there are any.
-// They compete with a snapshot for the disk and the cores, and somebody waits for them.
-type givingWay struct {
-	io.Writer
-	disk  *Disk
-	since time.Duration
-}
-
-func (w *givingWay) Write(b []byte) (int, error) {
-	host := w.disk.host
-	if worked := host.Now() - w.since; worked >= stint {
-		if time.Duration(w.disk.lastSynced.Load()) > w.since {
-			host.Sleep(min(worked, longestRest))
-		}
-		w.since = host.Now()
-	}
-	return w.Writer.Write(b)
+	return d.store.WriteSnapshotInSteps(info, func(w io.Writer) error { return body(d.giveWay(w)) })
 }
 
 // Install implements zab.Disk.
