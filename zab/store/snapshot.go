@@ -53,33 +53,32 @@ type PendingSnapshot struct {
 // WriteSnapshot writes and syncs a snapshot; body gets a buffered writer. It
 // may run on any goroutine, and its failure leaves the store as it was.
 func (s *Store) WriteSnapshot(info SnapshotInfo, body func(io.Writer) error) (*PendingSnapshot, error) {
-	return s.writeSnapshot(info, body, math.MaxInt64)
+	return s.WriteSnapshotInSteps(info, body, func() int64 { return math.MaxInt64 })
+}
+
+// A steppingWriter writes a file from its start, and syncs it after each step.
+type steppingWriter struct {
+	file          vfs.File
+	step          func() int64
+	written, left int64
+}
+
+func (w *steppingWriter) Write(b []byte) (int, error) {
+	if w.left <= 0 {
+		w.left = w.step()
+	}
+	n, err := w.file.WriteAt(b, w.written)
+	w.written += int64(n)
+	if w.left -= int64(n); err != nil || w.left > 0 {
+		return n, err
+	}
+	return n, w.file.Sync()
 }
 
 // WriteSnapshotInSteps is WriteSnapshot for use while the log is being written. It
 // syncs as it goes: one sync of a large file holds up the log's for as long as it takes.
-func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) error) (*PendingSnapshot, error) {
-	return s.writeSnapshot(info, body, snapshotStep)
-}
-
-const snapshotStep = 256 << 10
-
-// A steppingWriter writes a file from its start, and syncs it after each step.
-type steppingWriter struct {
-	file                  vfs.File
-	step, written, synced int64
-}
-
-func (w *steppingWriter) Write(b []byte) (int, error) {
-	n, err := w.file.WriteAt(b, w.written)
-	if w.written += int64(n); err != nil || w.written-w.synced < w.step {
-		return n, err
-	}
-	w.synced = w.written
-	return n, w.file.Sync()
-}
-
-func (s *Store) writeSnapshot(info SnapshotInfo, body func(io.Writer) error, step int64) (*PendingSnapshot, error) {
+// Before each step it calls step, which may wait, and returns how many bytes to write.
+func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) error, step func() int64) (*PendingSnapshot, error) {
 	if info.Zxid < 0 {
 		return nil, errors.New("a snapshot needs a zxid")
 	}

@@ -158,13 +158,14 @@ func TestASnapshotInStepsIsSyncedAsItGrows(t *testing.T) {
 	d, cause := memfs.New(), errors.New("the disk has failed")
 	s := mustStart(t, d, options(), nil)
 	large := func(w io.Writer) error {
-		for range 3 * snapshotStep / 4096 {
+		for range 6 * readSize / 4096 {
 			if _, err := w.Write(make([]byte, 4096)); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
+	step := func() int64 { return 2 * readSize }
 	syncs, failAt := 0, 0
 	d.SetHook(func(op, _ string) error {
 		if op == "sync" {
@@ -174,12 +175,12 @@ func TestASnapshotInStepsIsSyncedAsItGrows(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := s.WriteSnapshotInSteps(SnapshotInfo{}, large); err != nil || syncs != 4 {
+	if _, err := s.WriteSnapshotInSteps(SnapshotInfo{}, large, step); err != nil || syncs != 4 {
 		t.Errorf("%d syncs, and %v", syncs, err)
 	}
 	// A later sync would succeed, though the pages are lost.
 	syncs, failAt = 0, 1
-	if _, err := s.WriteSnapshotInSteps(SnapshotInfo{}, large); !errors.Is(err, cause) {
+	if _, err := s.WriteSnapshotInSteps(SnapshotInfo{}, large, step); !errors.Is(err, cause) {
 		t.Errorf("after a failed step: %v", err)
 	}
 }

@@ -19,7 +19,7 @@ import (
 // Work. With keep, the file is to become one of the server's snapshots, and
 // kept is closed once it has.
 func (d *Disk) Backup(s zab.Snapshot, keep bool) (f vfs.File, kept <-chan struct{}, err error) {
-	pending, err := d.writeSnapshot(s, d.store.WriteSnapshotInSteps)
+	pending, err := d.writeSnapshot(s, d.besideTheLog)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
 	}
@@ -69,7 +69,7 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
 	if err := state.Complete(zxid); err != nil {
 		return nil, err
 	}
-	pending, err := d.writeSnapshot(state.Snapshot(), d.store.WriteSnapshotInSteps)
+	pending, err := d.writeSnapshot(state.Snapshot(), d.besideTheLog)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
 	}

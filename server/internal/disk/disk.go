@@ -26,7 +26,7 @@ type Host interface {
 	Report(event func(*zab.Node))
 	// Now reads a monotonic clock.
 	Now() time.Duration
-	// Sleep holds up a job that Go runs.
+	// Sleep holds up a long job.
 	Sleep(time.Duration)
 }
 

@@ -96,19 +96,18 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 func TestASnapshotRestsOnlyBesideAFewWrites(t *testing.T) {
 	host := &clock{time.Minute}
 	d, _ := loaded(t, memfs.New(), &metrics.Stats{}, host)
-	w, zxid := d.giveWay(io.Discard), proto.Zxid(0)
+	p, zxid := d.newPacer(), proto.Zxid(0)
 	for i, step := range []struct {
 		worked, rests time.Duration
-		txns          int
+		txns, next    int64
 	}{
-		{worked: 5 * time.Millisecond},
-		{worked: 5 * time.Millisecond, txns: 1, rests: 5 * time.Millisecond},
-		{worked: 5 * time.Millisecond},
-		{worked: stint / 2, txns: 1},
-		{worked: stint / 2, rests: stint},
-		{worked: time.Minute, txns: 1, rests: longestRest},
-		{worked: stint, txns: hurryAfter},
-		{worked: stint, txns: 1},
+		{worked: 5 * time.Millisecond, next: shortStep},
+		{worked: 5 * time.Millisecond, txns: 1, rests: 5 * time.Millisecond, next: shortStep},
+		{worked: 3 * time.Millisecond, txns: 1, rests: 3 * time.Millisecond, next: shortStep},
+		{worked: 5 * time.Millisecond, next: shortStep},
+		{worked: time.Minute, txns: 1, rests: longestRest, next: shortStep},
+		{worked: 5 * time.Millisecond, txns: hurryAfter, next: longStep},
+		{worked: 5 * time.Millisecond, txns: 1, next: longStep},
 	} {
 		host.now += step.worked
 		for range step.txns {
@@ -120,8 +119,8 @@ func TestASnapshotRestsOnlyBesideAFewWrites(t *testing.T) {
 			t.Fatal(err)
 		}
 		before := host.now
-		if _, err := w.Write(nil); err != nil || host.now-before != step.rests {
-			t.Errorf("step %d: rested for %v, want %v; error %v", i, host.now-before, step.rests, err)
+		if next := p.next(); next != step.next || host.now-before != step.rests {
+			t.Errorf("step %d: %d bytes after %v, want %d after %v", i, next, host.now-before, step.next, step.rests)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (d *Disk) Snapshot(s zab.Snapshot) {
 }
 
 func (d *Disk) besideTheLog(info store.SnapshotInfo, body func(io.Writer) error) (*store.PendingSnapshot, error) {
-	return d.store.WriteSnapshotInSteps(info, func(w io.Writer) error { return body(d.giveWay(w)) })
+	return d.store.WriteSnapshotInSteps(info, body, d.newPacer().next)
 }
 
 // Install implements zab.Disk.
