@@ -155,6 +155,7 @@ func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	now.dataSet(h, op.Version, t.hasher.content(path, op.Data))
 	t.redigest(path, &was, &now)
 	t.rewrite(n, &now, op.Data)
+	t.noteEdit(path, &now)
 	out.Events = append(out.Events, Event{proto.NodeDataChanged, op.Path, n.acl.entries})
 	t.chargeQuota(path, usage{bytes: growth})
 	return t.stat(n)
@@ -171,6 +172,7 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 	now.aversion = op.Version
 	t.redigest(path, &was, &now)
 	t.rewrite(n, &now, n.copyOfData())
+	t.noteEdit(path, &now)
 	t.acls.replace(n, op.ACL)
 	return t.stat(n)
 }

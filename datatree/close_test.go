@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
 // A snapshot that was given a lower name holds znodes from zxids yet to come.
@@ -41,6 +42,44 @@ func TestACloseTooLongToListStillMovesThePzxidOfEveryParentInAFuzzySnapshot(t *t
 		equal(t, "pzxid of "+parent, fuzzy.node(parent).Stat().Pzxid, closing.Zxid)
 	}
 	equal(t, "ephemerals", live.tree.Counts().Ephemerals, 0)
+}
+
+// Apache's snapshot begins before an ephemeral is edited, and reaches its path once another session has made it anew.
+func TestACloseTooLongToListStillSparesALaterZnodeTheEditsOfAnEphemeral(t *testing.T) {
+	const path = "/p/lock-200"
+	for _, edit := range []proto.Request{setData(path, "old"), setACL(path, grant(proto.PermRead, "anyone"))} {
+		for _, stage := range []string{"proposed", "applied", "loaded"} {
+			l := newLeader(t, New(Options{}))
+			l.do(mkdir("/p"))
+			for i := range 400 {
+				l.do(create(fmt.Sprint("/p/lock-", i), "", proto.Ephemeral))
+			}
+			l.do(setData("/p/lock-300", "x"), remove("/p/lock-300"), create("/p/lock-300", "", proto.Ephemeral))
+			edited := l.prepare(edit)
+			if stage != "proposed" {
+				l.settle()
+			}
+			if stage == "loaded" {
+				l = newLeader(t, decode(t, encode(l.tree.Snapshot()), Options{}))
+				l.next.Zxid = edited.Zxid + 1
+			}
+			l.policy.MaxTxnBytes = 300
+			closing := l.prepare(closeSession())
+			equal(t, stage+": list", closing.Paths, []string{"/p/lock-0", path})
+			l.next.Session++
+			created := l.prepare(create(path, "new", proto.Persistent))
+			l.settle()
+
+			file := encode(l.tree.Snapshot())
+			fuzzy := decode(t, file, Options{})
+			for _, x := range []*txn.Txn{edited, closing, created} {
+				fuzzy.Apply(x, &Outcome{})
+			}
+			n, _ := fuzzy.Get(path)
+			equal(t, stage+": data", string(n.Data()), "new")
+			equal(t, stage+": digest", fuzzy.Digest(), l.tree.Digest())
+		}
+	}
 }
 
 func TestDeletedZnodesAreNotKeptAlive(t *testing.T) {

@@ -56,6 +56,7 @@ func (t *Tree) newZnode(path, name string, m meta, data []byte, a *acl) znode {
 		}
 		t.ephemerals[m.session()].Insert(path)
 		t.ephemeralCount++
+		t.noteEdit(path, &m)
 	case container, ttl:
 		t.reapable[path] = struct{}{}
 	}
@@ -77,6 +78,7 @@ func (t *Tree) forget(path string, n *znode) {
 	} else if owned := t.ephemerals[m.session()]; owned != nil { // Or disown has seen to it.
 		t.addToDigest(&m, -t.hasher.node(path, &m))
 		t.ephemeralCount--
+		delete(owned.edited, path)
 		if owned.Delete(path); owned.Len() == 0 {
 			delete(t.ephemerals, m.session())
 		}
@@ -117,6 +119,17 @@ func (t *Tree) detach(parent *znode, ascending []string) []znode {
 func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
 	t.addAbove(usage{bytes: int64(len(data) - len(n.data()))})
 	n.write(n.name(), m, data)
+}
+
+func (t *Tree) noteEdit(path string, m *meta) {
+	if t.options.kindOf(m.owner) != ephemeral || !m.isEdited() {
+		return
+	}
+	owned := t.ephemerals[m.session()]
+	if owned.edited == nil {
+		owned.edited = pathSet{}
+	}
+	owned.edited[path] = struct{}{}
 }
 
 // redigest replaces what a znode adds to the digest.

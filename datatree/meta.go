@@ -51,6 +51,8 @@ func (m *meta) dataSet(h *txn.Header, version int32, contentSum uint32) {
 	m.mzxid, m.mtime, m.version, m.contentSum = h.Zxid, h.Time, version, contentSum
 }
 
+func (m *meta) isEdited() bool { return m.version != 0 || m.aversion != 0 }
+
 func (m *meta) session() proto.SessionID { return proto.SessionID(m.owner) }
 
 type kind int

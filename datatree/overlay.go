@@ -140,9 +140,9 @@ func (o *overlay) abandon() {
 	o.undo, o.digest = o.undo[:0], o.undoDigest
 }
 
-// close removes what the session will own. It returns those paths, sorted, and the
-// first of each run of siblings among them. It cannot be abandoned.
-func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, firsts []string) {
+// close removes what the session will own, and cannot be abandoned. It returns those
+// paths, the edited ones among them, and the first of each run of siblings, all sorted.
+func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited, firsts []string) {
 	paths = []string{} // Not nil, which in a txn would be no list at all.
 	touched := pathSet{}
 	maps.Copy(touched, o.created[session])
@@ -156,17 +156,26 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, firsts
 			}
 			return pending
 		})
+		if len(owned.edited) > 0 {
+			edited = slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+				_, ok := owned.edited[path]
+				return !ok
+			})
+		}
 	}
 	// Only those that proposals have touched are looked at one by one.
 	sorted := len(paths)
 	for path := range touched {
 		if f := o.get(path); f.changed != 0 && f.exists && f.session() == session {
 			o.digest -= o.hasher.node(path, &f.meta)
-			paths = append(paths, path)
+			if paths = append(paths, path); f.isEdited() {
+				edited = append(edited, path)
+			}
 		}
 	}
 	if len(paths) > sorted {
 		slices.Sort(paths)
+		slices.Sort(edited)
 	}
 	for first, i := 0, 0; i < len(paths); first = i {
 		parentPath, _ := splitPath(paths[first])
@@ -180,7 +189,7 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, firsts
 		o.closed[session] = zxid
 		o.changes = append(o.changes, change{zxid: zxid, ended: session})
 	}
-	return paths, firsts
+	return paths, edited, firsts
 }
 
 func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {

@@ -2,6 +2,7 @@ package datatree
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -115,15 +116,19 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 	return multi
 }
 
-// closeSession lists ephemerals for the sake of a fuzzy snapshot that has lost them,
-// but not yet given their parents the new pzxid. Every server deletes the unlisted
-// ones too, so if they do not all fit, one for each parent will do.
+// closeSession lists ephemerals for the sake of replay over a fuzzy snapshot. Every
+// server deletes the unlisted ones too, so if they do not all fit, it lists those that
+// replay needs. An edited one: the snapshot may have a later znode at its path, which
+// replay edits by mistake, and makes anew only if the close deletes it. And one for each
+// parent: the snapshot may have lost them, but not yet given the parent its new pzxid.
 func (p *Preparer) closeSession() txn.Op {
-	all, firsts := p.close(p.header.Zxid, p.header.Session)
+	all, edited, firsts := p.close(p.header.Zxid, p.header.Session)
 	op := txn.Op{Type: proto.OpCloseSession}
 	if p.policy.ListEphemerals {
 		if op.Paths = p.fitting(all); len(op.Paths) < len(all) {
-			op.Paths = p.fitting(firsts)
+			op.Paths = p.fitting(append(edited, firsts...))
+			slices.Sort(op.Paths)
+			op.Paths = slices.Compact(op.Paths)
 		}
 	}
 	return op

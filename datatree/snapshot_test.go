@@ -133,6 +133,9 @@ func TestFuzzySnapshotsConverge(t *testing.T) {
 		for range pick(t, "steps", 60, 30) {
 			h.step(t)
 		}
+		if rapid.Bool().Draw(t, "closes list the least") {
+			h.shortenCloses()
+		}
 		for range 3 {
 			start := rapid.IntRange(0, len(h.txns)).Draw(t, "start")
 			now := start
@@ -148,6 +151,16 @@ func TestFuzzySnapshotsConverge(t *testing.T) {
 	})
 	if lacking == 0 {
 		t.Error("no snapshot lacked an ACL")
+	}
+}
+
+// shortenCloses leaves them what they would list if their sessions had very many ephemerals.
+func (h *history) shortenCloses() {
+	for i, x := range h.txns {
+		if x.Type == proto.OpCloseSession && len(x.Paths) > 0 {
+			_, edited, firsts := newLeader(h.t, decode(h.t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
+			x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firsts...))))
+		}
 	}
 }
 

@@ -59,6 +59,7 @@ type Tree struct {
 type owned struct {
 	btree.Set[string]
 	digest uint64
+	edited pathSet // those whose data or ACL was set after their creation
 }
 
 type pathSet map[string]struct{}
