@@ -133,9 +133,6 @@ func TestFuzzySnapshotsConverge(t *testing.T) {
 		for range pick(t, "steps", 60, 30) {
 			h.step(t)
 		}
-		if rapid.Bool().Draw(t, "closes list the least") {
-			h.shortenCloses()
-		}
 		for range 3 {
 			start := rapid.IntRange(0, len(h.txns)).Draw(t, "start")
 			now := start
@@ -154,14 +151,33 @@ func TestFuzzySnapshotsConverge(t *testing.T) {
 	}
 }
 
-// shortenCloses leaves them what they would list if their sessions had very many ephemerals.
-func (h *history) shortenCloses() {
-	for i, x := range h.txns {
-		if x.Type == proto.OpCloseSession && len(x.Paths) > 0 {
-			_, edited, firsts := newLeader(h.t, decode(h.t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
-			x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firsts...))))
+// Each close lists only what it would if its session had very many ephemerals.
+func TestFuzzySnapshotsConvergeWithShortLists(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h := newHistory(t)
+		h.write(mkdir("/p"), mkdir("/q"))
+		for range 60 {
+			h.next.Session = pick[proto.SessionID](t, "session", 1, 1, 2)
+			path := pick(t, "path", "/p/b", "/p/a", "/p/c", "/q/a", "/p/b/x")
+			lock, data := create(path, "", proto.Ephemeral), fmt.Sprint(h.next.Zxid)
+			h.write(pick(t, "request", lock, lock, lock, setData(path, data), closeSession(), mkdir(path), remove(path),
+				setACL(path, grant(proto.PermAll+proto.Perms(h.next.Zxid<<5), "anyone"))))
 		}
-	}
+		for i, x := range h.txns {
+			if x.Type == proto.OpCloseSession {
+				_, edited, firsts := newLeader(t, decode(t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
+				x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firsts...))))
+			}
+		}
+		for start := 0; start < len(h.txns); start += 4 {
+			now := start
+			tree := decode(t, fuzzyFile(h.states[start], func(string) *model {
+				now = min(now+pick(t, "writes meanwhile", 2, 0, 5, 15), len(h.txns))
+				return h.states[now]
+			}), extended)
+			compare(t, h.replay(tree, start), h.model)
+		}
+	})
 }
 
 func TestReplayRepairsAMissingACL(t *testing.T) {
