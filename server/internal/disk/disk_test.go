@@ -101,7 +101,7 @@ func TestASnapshotRestsOnlyBesideAFewWrites(t *testing.T) {
 		worked, rests time.Duration
 		txns, next    int64
 	}{
-		{worked: 5 * time.Millisecond, next: shortStep},
+		{worked: 5 * time.Millisecond, next: longStep},
 		{worked: 5 * time.Millisecond, txns: 1, rests: 5 * time.Millisecond, next: shortStep},
 		{worked: 3 * time.Millisecond, txns: 1, rests: 3 * time.Millisecond, next: shortStep},
 		{worked: 5 * time.Millisecond, next: shortStep},

@@ -26,12 +26,12 @@ func (d *Disk) newPacer() *pacer {
 // next returns the size of the next step, when it is time for it.
 func (p *pacer) next() int64 {
 	host, synced := p.disk.host, p.disk.synced.Load()
-	if synced-p.first >= hurryAfter {
-		return longStep
-	}
-	if synced > p.seen {
-		host.Sleep(min(host.Now()-p.began, longestRest))
+	step := int64(longStep)
+	if txns := synced - p.first; txns > 0 && txns < hurryAfter {
+		if step = shortStep; synced > p.seen {
+			host.Sleep(min(host.Now()-p.began, longestRest))
+		}
 	}
 	p.began, p.seen = host.Now(), synced
-	return shortStep
+	return step
 }
