@@ -35,7 +35,10 @@ func measureContention(c *cluster) ([]figure, error) {
 	for _, read := range []struct {
 		name string
 		workload
-	}{{"getData", repeat(hot.get(false))}, {"getChildren", listings}, {"setting and removing watches", rewatching()}} {
+	}{
+		{"getData", repeat(hot.get(false))}, {"getChildren", listings}, {"setting and removing watches", rewatching()},
+		{"getData beside one writer", besideAWriter()}, // Only a writer makes readers wait for the tree's lock.
+	} {
 		waits, err := c.contention(read.name, read.workload)
 		if err != nil {
 			return nil, err
@@ -60,6 +63,16 @@ func measureContention(c *cluster) ([]figure, error) {
 func rewatching() workload {
 	turns := [2]*form{hot.get(true), newForm(wire.Req(wire.OpRemoveWatches, hot.path, int32(wire.WatchData)))}
 	return workload{conns: 16, inFlight: 64, plan: func(conn, i int) (*form, int) { return turns[i%2], scatter(conn, i/2, hotZnodes) }}
+}
+
+func besideAWriter() workload {
+	get, set := hot.get(false), hot.set()
+	return workload{conns: 16, inFlight: 64, plan: func(conn, i int) (*form, int) {
+		if conn == 0 {
+			return set, scatter(conn, i, hotZnodes)
+		}
+		return get, scatter(conn, i, hotZnodes)
+	}}
 }
 
 // contention is what the mutex profile gains while the workload runs.

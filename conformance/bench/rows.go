@@ -56,6 +56,12 @@ func comparison() []group {
 			newRow("three/failoverKill", sigkill.measure, times(5)),
 			newRow("three/failoverTerm", sigterm.measure, times(10)),
 		}},
+		{versus, 3, []row{
+			newRow("threeLarge/getData", reading.on(large, largeZnodes), ahead),
+			newRow("threeLarge/setData", writing.on(large, largeZnodes), ahead),
+			newRow("threeLarge/mixed", mostly.on(large, largeZnodes), ahead),
+			newRow("threeLarge/lockstep", lockstep.on(large, largeZnodes), ahead),
+		}},
 	}
 }
 
