@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,8 +16,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
-const serverVariable = "ZABKEEPER_SERVER"
-
 type serverFlags struct {
 	servers, authFile string
 	timeout           time.Duration
@@ -25,8 +23,7 @@ type serverFlags struct {
 }
 
 func (f *serverFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.servers, "server", "s", "",
-		"`host:port` of one or more servers, with commas between (default $"+serverVariable+", or 127.0.0.1:2181)")
+	serverFlag(cmd, &f.servers)
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a session, and its timeout")
 	authFlag(cmd, &f.authFile)
 	tlsFlag(cmd, &f.secure)
@@ -63,7 +60,7 @@ func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *cl
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	c, err := client.Dial(ctx, dial, cmp.Or(f.servers, os.Getenv(serverVariable), "127.0.0.1:2181"), credentials, f.timeout)
+	c, err := client.Dial(ctx, dial, strings.Join(serverList(f.servers), ","), credentials, f.timeout)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -20,12 +18,13 @@ import (
 func statusCommand() *cobra.Command {
 	var asker survey.Asker
 	var addrs []string
-	var authFile string
+	var servers, authFile string
 	cmd := &cobra.Command{
-		Use:   "status HOST:PORT[,HOST:PORT...]",
+		Use:   "status [HOST:PORT[,HOST:PORT...]]",
 		Short: "Show the members of an ensemble, and whether one may be stopped",
 		Long: `Find the members of an ensemble, ZabKeeper or Apache, from the client port of
-one, and show how each is doing. Name several in case one is down.
+one, and show how each is doing. Name several in case one is down. Without an
+argument it asks the servers of --server or $ZABKEEPER_SERVER, as the client does.
 
 The exit status is 1 if the ensemble does not serve.`,
 		Example: `  zabkeeper status zk1:2181
@@ -34,11 +33,12 @@ The exit status is 1 if the ensemble does not serve.`,
 			if asker.Timeout <= 0 {
 				return errors.New("--timeout must be above 0")
 			}
-			addrs, err = parseAddresses(args)
+			addrs, err = statusAddresses(args, servers)
 			return err
 		},
 	}
 	jsonFlag(cmd)
+	serverFlag(cmd, &servers)
 	authFlag(cmd, &authFile)
 	tlsFlag(cmd, &asker.Secure)
 	cmd.Flags().DurationVar(&asker.Timeout, "timeout", 3*time.Second, "how long to wait for each answer")
@@ -56,20 +56,6 @@ The exit status is 1 if the ensemble does not serve.`,
 		return err
 	}
 	return cmd
-}
-
-func parseAddresses(args []string) ([]string, error) {
-	addrs := strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " "))
-	if len(addrs) == 0 {
-		return nil, errors.New("name a server's client port, such as zk1:2181")
-	}
-	for _, addr := range addrs {
-		host, port, _ := net.SplitHostPort(addr)
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" {
-			return nil, fmt.Errorf("%q is not host:port, such as zk1:2181", addr)
-		}
-	}
-	return addrs, nil
 }
 
 func printSurvey(out io.Writer, found survey.Report) {
