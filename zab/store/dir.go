@@ -216,14 +216,12 @@ func (s *Store) unlink(path string) (existed bool, err error) {
 	return true, err
 }
 
-// cut shortens a file durably.
-func (s *Store) cut(path string, size int64) error {
-	return using(s.fs.Edit, path, func(f vfs.File) error {
-		if err := f.Truncate(size); err != nil {
-			return err
-		}
-		return f.Sync()
-	})
+func (s *Store) exists(path string) (bool, error) {
+	err := using(s.fs.Open, path, func(vfs.File) error { return nil })
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // markers are the places of the one-time permission to start empty. Apache's

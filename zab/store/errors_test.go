@@ -40,11 +40,15 @@ func atEveryOperation(t *testing.T, disk func() *memfs.Disk, try func(*memfs.Dis
 	}
 }
 
-// survives checks a restart after a power cut, and one without.
+// survives checks a restart after a power cut, and one without, whose findings a
+// later power cut must not take back.
 func (l *life) survives(t *testing.T, d *memfs.Disk, o Options, rng *rand.Rand, when string) {
 	t.Helper()
 	l.restart(t, d.Crash(rng), o, when+", and a power cut")
-	l.restart(t, d, o, when)
+	_, got := l.restart(t, d, o, when)
+	if _, again := l.restart(t, d.Crash(rng), o, when+", a restart and a power cut"); !slices.Equal(again, got) {
+		t.Fatalf("%s: a restart found %v, and after a power cut %v", when, got, again)
+	}
 }
 
 func TestErrorAtEveryOperation(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // A Loader rebuilds the state from a snapshot and the txns after it. If Load
@@ -189,11 +188,17 @@ func (p passedOver) unreached(logDamage error) error {
 	return errors.Join(fmt.Errorf("no older snapshot and logs lead to %v: %w", p.zxid, p.damage), logDamage)
 }
 
+// apacheWroteLast reports whether there is no note, or one that is out of date.
+func (r *recovery) apacheWroteLast() bool {
+	n := r.note
+	return n == nil || newest(r.logs) > n.log || newest(r.snapshots) > n.snapshot || r.next.accepted > n.accepted
+}
+
 // verify looks for evidence that the history was once longer.
 func (r *recovery) verify() error {
 	n := r.note
-	if n == nil || newest(r.logs) > n.log || newest(r.snapshots) > n.snapshot || r.next.accepted > n.accepted {
-		// Apache wrote last. Its snapshots hold changes up to End, all of them logged.
+	if r.apacheWroteLast() {
+		// Its snapshots hold changes up to End, all of them logged.
 		if r.base != nil && r.last < r.info.End && r.info.End.Counter() != 0 {
 			path, offset := r.endOfLog(newest(r.logs))
 			return corrupt(path, offset, "the log ends at %v, but %s holds changes up to %v", r.last, r.base.path, r.info.End)
@@ -217,60 +222,4 @@ func (r *recovery) endOfLog(name proto.Zxid) (path string, offset int64) {
 		return r.visited[n-1].path, r.visited[n-1].end
 	}
 	return fileAt(r.store.logDir, logPrefix, name).path + " (missing)", 0
-}
-
-// settle makes the history durable, and the directory one that Apache accepts.
-// The old note excuses a torn tail, so that is cut before the note is replaced.
-func (r *recovery) settle() error {
-	s := r.store
-	if err := r.settleBase(); err != nil {
-		return err
-	}
-	var empty []file
-	for _, v := range r.visited {
-		if err := s.settleLog(v); err != nil {
-			return err
-		}
-		if v.empty() {
-			empty = append(empty, v.file)
-		}
-	}
-	r.logs = slices.DeleteFunc(r.logs, func(f file) bool { return slices.Contains(empty, f) })
-	r.next.lower(r.last)
-	r.next.synced, r.next.log, r.next.snapshot = r.last, newest(r.logs), newest(r.snapshots)
-	if err := s.startNote(r.next); err != nil {
-		return err
-	}
-	// Left in place, such a log could come to be named within a later one, and
-	// hide the rest of that from Apache.
-	return s.remove(empty...)
-}
-
-func (r *recovery) settleBase() error {
-	s := r.store
-	if r.base != nil {
-		// Apache does not sync its snapshots.
-		if err := using(s.fs.Open, r.base.path, vfs.File.Sync); err != nil {
-			return err
-		}
-		return s.spendMarkers()
-	}
-	if r.replayed {
-		return nil
-	}
-	allowed, err := s.mayStartEmpty()
-	if !allowed {
-		r.last = -1
-	}
-	return err
-}
-
-func (s *Store) settleLog(v visit) error {
-	if v.torn {
-		s.opts.Log.Warn().Str("file", v.path).Int64("offset", v.end).Msg("cutting off a torn tail")
-	}
-	if v.end < v.size {
-		return s.cut(v.path, v.end)
-	}
-	return using(s.fs.Open, v.path, vfs.File.Sync)
 }

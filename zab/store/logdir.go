@@ -1,9 +1,7 @@
 package store
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
@@ -26,7 +24,7 @@ func (s *Store) markLogDir() error {
 	if err := s.removePath(filepath.Join(s.snapDir, noteName)); err != nil {
 		return err
 	}
-	if marked, err := s.hasLogDirMark(); marked || err != nil {
+	if marked, err := s.exists(s.logDirMark()); marked || err != nil {
 		return err
 	}
 	if err := using(s.fs.Create, s.logDirMark(), vfs.File.Sync); err != nil {
@@ -35,21 +33,13 @@ func (s *Store) markLogDir() error {
 	return s.fs.SyncDir(s.snapDir)
 }
 
-func (s *Store) hasLogDirMark() (bool, error) {
-	err := using(s.fs.Open, s.logDirMark(), func(vfs.File) error { return nil })
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // checkLogDir is given what was found in the log directory. Its damage is not set
 // aside: the logs may be whole, behind a wrong setting that every member shares.
 func (s *Store) checkLogDir(n *note, logs []file) error {
 	if n != nil || len(logs) > 0 {
 		return nil
 	}
-	if marked, err := s.hasLogDirMark(); !marked {
+	if marked, err := s.exists(s.logDirMark()); !marked {
 		return err
 	}
 	return intact{fmt.Errorf("%w: %s has no log, and is not the directory in which the logs of %s were kept: "+

@@ -23,8 +23,9 @@ type replay struct {
 // A visit is what a replay found in one log.
 type visit struct {
 	file
-	end, size int64 // Of its records, and of the file.
-	torn      bool  // Something but zeros follows the records.
+	end, size int64      // Of its records, and of the file.
+	last      proto.Zxid // Of the history, after this log.
+	torn      bool       // Something but zeros follows the records.
 }
 
 func (v visit) empty() bool { return v.end <= logHeaderSize }
@@ -97,7 +98,7 @@ func (p *replay) skipsAnEnd(zxid proto.Zxid) bool {
 }
 
 func (p *replay) ending(log file, r *logReader, isNewest bool) error {
-	v := visit{file: log, end: r.end, size: r.size, torn: !r.onlyZerosFrom(r.end)}
+	v := visit{file: log, end: r.end, size: r.size, last: p.last, torn: !r.onlyZerosFrom(r.end)}
 	p.visited = append(p.visited, v)
 	damage := corrupt(log.path, r.end, "%s", r.ending)
 	// We wrote this log, and have read all of it that we know was synced.

@@ -36,6 +36,11 @@ func (s *Store) truncate(after proto.Zxid) error {
 	if err := s.beginRewrite(after); err != nil {
 		return err
 	}
+	if len(doomed) > 0 {
+		if err := s.settleFrom(base, logs[:upTo(logs, after)]); err != nil {
+			return err
+		}
+	}
 	if err := s.remove(doomed...); err != nil {
 		return err
 	}

@@ -75,6 +75,7 @@ type Store struct {
 	fs              vfs.FS
 	opts            Options
 	snapDir, logDir string
+	dry             bool         // A tool only reads, so copies would be wasted.
 	noLogDir        bool         // A tool was given none, and warns of that itself.
 	temps           atomic.Int64 // Numbers temporary files.
 

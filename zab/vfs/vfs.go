@@ -45,6 +45,7 @@ type File interface {
 	Size() (int64, error)
 	// Truncate cuts the file, or extends it with zeros that take no space.
 	Truncate(size int64) error
-	// Sync makes the content and the size durable.
+	// Sync makes the content and the size durable. If it fails, what was waiting
+	// may stay readable and yet be left out of every later Sync, by any process.
 	Sync() error
 }

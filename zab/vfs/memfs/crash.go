@@ -97,3 +97,22 @@ func (c copies) node(n *node) *node {
 	}
 	return twin
 }
+
+// Evict drops a file's clean pages from the cache, as the kernel may at any
+// time. Those that a failed sync has forgotten then read as the disk has them.
+func (d *Disk) Evict(name string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, n, err := d.find(name, false)
+	if err != nil {
+		return err
+	}
+	c := n.file
+	m := c.durable.clone()
+	m.resize(c.shortest)
+	for i := range c.dirty {
+		m.pages[i] = c.now.pages[i]
+	}
+	c.now.pages = m.pages
+	return nil
+}

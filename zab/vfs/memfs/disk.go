@@ -1,4 +1,10 @@
 // Package memfs is a disk in memory that can fail, stall and lose power.
+//
+// A sync fails as it does on Linux. To inject that, have the [Hook] return an
+// error for the op "sync". The pages that were waiting then stay readable and
+// look clean, but never reach the disk: no later sync writes them, unless they
+// are written again. [Disk.Kill] keeps that state, as for a restart of the
+// process, and [Disk.Crash] or [Disk.Evict] shows what the disk really has.
 package memfs
 
 import (
@@ -16,9 +22,9 @@ import (
 
 // A Hook runs before every operation, with no lock held, so it may block. If
 // it returns an error the operation fails and has no effect, except that a
-// close always closes. The op is one of create, open, edit, rename (with the
-// new path), remove, mkdir, list, syncdir, lock, unlock, read, write, size,
-// truncate, sync and close.
+// close always closes and a sync forgets its pages. The op is one of create,
+// open, edit, rename (with the new path), remove, mkdir, list, syncdir, lock,
+// unlock, read, write, size, truncate, sync and close.
 type Hook func(op, path string) error
 
 // A Disk is a vfs.FS, safe for concurrent use. Relative paths start at its root.

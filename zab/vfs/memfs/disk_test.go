@@ -110,6 +110,27 @@ func TestHookFailsAnOperation(t *testing.T) {
 	}
 }
 
+func TestAFailedSyncForgetsItsPages(t *testing.T) {
+	d, f := withFile(t, "ab")
+	must(t, put(f, "cdef", 2))
+	d.SetHook(func(string, string) error { return errors.New("injected") })
+	if f.Sync() == nil {
+		t.Fatal("the sync did not fail")
+	}
+	d = d.Kill()
+	f, err := d.Edit("/f")
+	must(t, err)
+	must(t, put(f, "E", 4), f.Sync())
+	if got := text(t, d, "/f"); got != "abcdEf" {
+		t.Fatalf("the cache has %q", got)
+	}
+	wantOutcomes(t, d, func(d *memfs.Disk) string { return text(t, d, "/f") }, "ab..Ef")
+	must(t, put(f, "A", 0), d.Evict("/f"))
+	if got := text(t, d, "/f"); got != "Ab..Ef" {
+		t.Fatalf("after an eviction the cache has %q", got)
+	}
+}
+
 func TestAgreesWithTheRealDisk(t *testing.T) {
 	small := memfs.New()
 	small.SetPageSize(2)

@@ -1,6 +1,7 @@
 package memfs
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -138,5 +139,14 @@ func (h *handle) Truncate(size int64) error {
 	return h.do("truncate", func() { h.content.truncate(size) })
 }
 
-func (h *handle) Sync() error  { return h.do("sync", h.content.sync) }
+func (h *handle) Sync() error {
+	err := h.do("sync", h.content.sync)
+	if err != nil && !errors.Is(err, fs.ErrClosed) {
+		h.disk.mu.Lock()
+		defer h.disk.mu.Unlock()
+		clear(h.content.dirty)
+	}
+	return err
+}
+
 func (h *handle) Close() error { return h.do("close", func() { h.closed = true }) }

@@ -1,0 +1,80 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"syscall"
+
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+const (
+	wholeFile = math.MaxInt64
+	copyBytes = 1 << 20 // are read and written at a time
+)
+
+// writeAgain makes the start of a file durable as it reads now, and drops the rest.
+// A copy is best: it owes nothing to blocks whose write has failed, and needs no
+// permission to change the original. On a full disk the file is written over itself.
+func (s *Store) writeAgain(path string, size int64) error {
+	full := s.replaceByCopy(path, size)
+	if !isFull(full) {
+		return full
+	}
+	err := using(s.fs.Edit, path, func(f vfs.File) error { return copyStart(f, f, size) })
+	if errors.Is(err, fs.ErrPermission) {
+		return full
+	}
+	return err
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+func (s *Store) replaceByCopy(path string, size int64) error {
+	temp := s.tempPath(filepath.Dir(path))
+	err := using(s.fs.Open, path, func(from vfs.File) error {
+		err := using(s.fs.Create, temp, func(to vfs.File) error { return copyStart(to, from, size) })
+		if err != nil {
+			_ = s.fs.Remove(temp) // Failing that, the next Open does it.
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.rename(temp, path)
+}
+
+// copyStart durably gives one file at most size bytes of another, or of itself.
+func copyStart(to, from vfs.File, size int64) error {
+	whole, err := from.Size()
+	if err != nil {
+		return err
+	}
+	size = min(size, whole)
+	buf := make([]byte, min(size+1, copyBytes))
+	if _, err := io.CopyBuffer(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, size), buf); err != nil {
+		return err
+	}
+	if err := to.Truncate(size); err != nil {
+		return err
+	}
+	return to.Sync()
+}
+
+// cut shortens a file durably. One that a run as root has left can only be replaced.
+func (s *Store) cut(path string, size int64) error {
+	err := using(s.fs.Edit, path, func(f vfs.File) error {
+		if err := f.Truncate(size); err != nil {
+			return err
+		}
+		return f.Sync()
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		return s.replaceByCopy(path, size)
+	}
+	return err
+}
