@@ -87,6 +87,12 @@ var mutants = []mutant{{
 	wrong:    "",
 	caughtBy: []test{store("TestPowerCutAtEveryOperation")},
 }, {
+	name:     "page-cache-trusted",
+	file:     "zab/store/settle.go",
+	right:    "v.last <= r.note.synced",
+	wrong:    "true",
+	caughtBy: []test{store("TestARestartAfterAFailedSyncLeavesNoHole"), store("TestErrorAtEveryOperation")},
+}, {
 	name:     "failed-sync-ignored",
 	file:     "server/internal/disk/disk.go",
 	right:    "err := d.store.Sync()",
