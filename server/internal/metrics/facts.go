@@ -108,23 +108,23 @@ func only(applies bool, facts ...Fact) []Fact {
 // Facts returns every metric. Its cost depends on neither znodes nor watches.
 func (s *Stats) Facts(status Status, around Surroundings) []Fact {
 	facts := slices.Concat(
-		s.requestFacts(), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
-		s.fieldFacts(), s.ownFacts(status, around))
+		s.requestFacts(status.Uptime), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
+		s.fieldFacts(status.Uptime), s.ownFacts(status, around))
 	for _, f := range facts {
 		slices.SortFunc(f.Samples, func(a, b Sample) int { return strings.Compare(a.Key, b.Key) })
 	}
 	return facts
 }
 
-func (s *Stats) fieldFacts() (facts []Fact) {
+func (s *Stats) fieldFacts(now time.Duration) (facts []Fact) {
 	for _, c := range s.counters() {
 		facts = append(facts, single(c.name, c.kind, Sample{Value: float64(c.value.Load())}, c.help))
 	}
 	for _, m := range s.summaries() {
-		facts = append(facts, single(m.name, m.kind, Sample{Totals: m.value.Totals()}, m.help))
+		facts = append(facts, single(m.name, m.kind, Sample{Totals: m.value.totals(now)}, m.help))
 	}
 	for _, k := range s.keyed() {
-		samples := k.value.samples()
+		samples := k.value.samples(now)
 		for i := range samples {
 			samples[i].Value = samples[i].Totals.Sum
 		}
@@ -142,9 +142,9 @@ func sizeFacts(of string, sizes Sizes, what string) []Fact {
 	}
 }
 
-func (s *Stats) requestFacts() []Fact {
+func (s *Stats) requestFacts(now time.Duration) []Fact {
 	served, r := s.Served(), s.lockRequests()
-	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.clone(), r.updates.clone()
+	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.totals(now), r.updates.totals(now)
 	r.mu.Unlock()
 	return append([]Fact{
 		single("avg_latency", Fraction, Sample{Value: served.Latency.Average()}, "Mean time from reading a request to queueing its reply, in ms"),

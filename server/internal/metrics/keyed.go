@@ -3,6 +3,7 @@ package metrics
 import (
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 )
 
@@ -10,10 +11,11 @@ const (
 	// Clients name the top-level znodes, and peers their ids.
 	maxKeys, maxKeyBytes = 100, 100
 
-	// otherKey takes what those limits leave out. No znode has a slash in its name.
-	otherKey = "/other"
+	// OtherKey takes what those limits leave out. No znode has a slash in its name.
+	OtherKey = "/other"
 
-	maxShares = 16
+	// A batch holds so many different values, and looks for an equal one among the last few.
+	maxShares, lookBack = 128, 4
 )
 
 // Namespace returns the name of the top-level znode in path, or "" for the root.
@@ -35,8 +37,8 @@ func (m *byKey[T]) at(key string) *T {
 	if *m == nil {
 		*m = byKey[T]{}
 	}
-	if key != otherKey && (len(*m) >= maxKeys || len(key) > maxKeyBytes || !utf8.ValidString(key)) {
-		return m.at(otherKey)
+	if key != OtherKey && (len(*m) >= maxKeys || len(key) > maxKeyBytes || !utf8.ValidString(key)) {
+		return m.at(OtherKey)
 	}
 	value := new(T)
 	(*m)[strings.Clone(key)] = value // It may be part of a long path.
@@ -46,32 +48,39 @@ func (m *byKey[T]) at(key string) *T {
 // A Keyed is a Summary for each of a bounded number of keys.
 type Keyed struct {
 	mu     sync.Mutex
-	totals byKey[Totals]
+	series byKey[series]
 }
 
 // Add records one value.
-func (k *Keyed) Add(key string, value float64) { k.Merge(key, Part{1, value, value, value}) }
+func (k *Keyed) Add(key string, value float64) { k.take([]share{{key, run{value, 1}}}) }
 
-// Merge records the values of p.
-func (k *Keyed) Merge(key string, p Part) {
-	if p.Count > 0 {
-		k.take([]share{{key, p}})
+// Merge records the values of b.
+func (k *Keyed) Merge(key string, b *Batch) {
+	if len(b.runs) == 0 {
+		return
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.series.at(key).merge(b)
 }
 
 func (k *Keyed) take(shares []share) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	var of *series
 	for i := range shares {
-		k.totals.at(shares[i].key).record(shares[i].Part, keyedWindow)
+		if i == 0 || shares[i].key != shares[i-1].key {
+			of = k.series.at(shares[i].key)
+		}
+		of.add(shares[i].run)
 	}
 }
 
-func (k *Keyed) samples() (samples []Sample) {
+func (k *Keyed) samples(now time.Duration) (samples []Sample) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for key, totals := range k.totals {
-		samples = append(samples, Sample{Key: key, Totals: totals.clone()})
+	for key, s := range k.series {
+		samples = append(samples, Sample{Key: key, Totals: s.totals(now)})
 	}
 	return samples
 }
@@ -79,8 +88,8 @@ func (k *Keyed) samples() (samples []Sample) {
 func (k *Keyed) reset() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, totals := range k.totals {
-		*totals = Totals{}
+	for _, s := range k.series {
+		*s = series{}
 	}
 }
 
@@ -89,29 +98,33 @@ type Shares struct{ shares []share }
 
 type share struct {
 	key string
-	Part
+	run
 }
 
-// Add records a value for the namespace of path. Only a batch that touches many
-// of them reaches k before Flush.
+// Add records a value for the namespace of path. Only a batch with very many
+// different values reaches k before Flush.
 func (s *Shares) Add(k *Keyed, path string, value int) {
 	key := Namespace(path)
 	if key == "" {
 		return
 	}
-	for i := range s.shares {
-		if s.shares[i].key == key {
-			s.shares[i].Add(float64(value), 1)
+	// The key may wait in a lane, and would keep all of a long path alive.
+	key, pins := key[:min(len(key), maxKeyBytes+1)], len(path) > 4*maxKeyBytes
+	for i := len(s.shares) - 1; i >= max(len(s.shares)-lookBack, 0); i-- {
+		if near := &s.shares[i]; near.value == float64(value) && near.key == key {
+			near.count++
 			return
+		} else if pins && near.key == key {
+			key, pins = near.key, false
 		}
 	}
 	if len(s.shares) == maxShares {
 		s.Flush(k)
 	}
-	if len(path) > 4*maxKeyBytes { // The key may wait in a lane, and would keep all that alive.
-		key = strings.Clone(key[:min(len(key), maxKeyBytes+1)])
+	if pins {
+		key = strings.Clone(key)
 	}
-	s.shares = append(s.shares, share{key, Part{1, float64(value), float64(value), float64(value)}})
+	s.shares = append(s.shares, share{key, run{float64(value), 1}})
 }
 
 func (s *Shares) moveTo(to []share) []share {

@@ -15,6 +15,9 @@ const Lanes = 16
 // At laneFull a lane is emptied if the totals are free, and at laneLimit in any case.
 const laneFull, laneLimit = 32, 1024
 
+// sharesPerBatch sizes of reads take about as long to count as one batch does.
+const sharesPerBatch = 8
+
 type lane struct {
 	mu      sync.Mutex
 	batches []answered
@@ -32,7 +35,7 @@ type requests struct {
 	mu sync.Mutex
 	Served
 	bytesIn, bytesOut int64
-	reads, updates    Totals
+	reads, updates    series
 	byOperation       [len(operations)]Histogram
 	lastReply         time.Duration
 }
@@ -46,7 +49,7 @@ func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
 	defer l.mu.Unlock()
 	l.batches, l.reads = append(l.batches, batch), t.Reads.moveTo(l.reads)
 	t.notes = notes{}
-	if waiting := max(len(l.batches), len(l.reads)); waiting >= laneLimit {
+	if waiting := max(len(l.batches), len(l.reads)/sharesPerBatch); waiting >= laneLimit {
 		s.requests.mu.Lock()
 	} else if waiting < laneFull || !s.requests.mu.TryLock() {
 		return
@@ -92,8 +95,8 @@ func (r *requests) add(b *answered) {
 	}
 	r.Latency.Merge(reads)
 	r.Latency.Merge(writes)
-	r.reads.record(reads, summaryWindow)
-	r.updates.record(writes, summaryWindow)
+	r.reads.add(run{Millis(b.latency), reads.Count})
+	r.updates.add(run{Millis(b.latency), writes.Count})
 	r.PacketsReceived, r.bytesIn, r.bytesOut = r.PacketsReceived+b.packets, r.bytesIn+b.bytesIn, r.bytesOut+b.bytesOut
 
 	last := r.Replies.last

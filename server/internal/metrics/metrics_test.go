@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -104,7 +103,7 @@ func TestRequestsTakeNoLockAndAllocateNothing(t *testing.T) {
 		traffic.mu.Unlock()
 		s.Record(&tally, &traffic, 0, time.Millisecond)
 	}
-	for range summaryWindow {
+	for range laneLimit {
 		batch()
 	}
 	equal(t, "allocations", testing.AllocsPerRun(100, batch), 0)
@@ -133,20 +132,6 @@ func TestABatchWaitsForNoOtherLaneAndIsCountedAllTheSame(t *testing.T) {
 	equal(t, "the last reply", find(all, "last_client_response_size", "").Value, 20)
 }
 
-func TestQuantilesWeighBatchesAndForgetOldOnes(t *testing.T) {
-	var s Summary
-	equal(t, "without values", math.IsNaN(s.Totals().Quantiles(.5)[.5]), true)
-	s.Add(500, 2)
-	s.Add(1, 89)
-	s.Add(20, 9)
-	equal(t, "quantiles", fmt.Sprint(s.Totals().Quantiles(.5, .9, .99)), "map[0.5:1 0.9:20 0.99:500]")
-	for range summaryWindow {
-		s.Add(3, 1)
-	}
-	equal(t, "later", s.Totals().Quantiles(1)[1], 3)
-	equal(t, "the greatest ever", s.Totals().Max, 500)
-}
-
 func TestKeysAreBounded(t *testing.T) {
 	var s Stats
 	var shares Shares
@@ -163,7 +148,7 @@ func TestKeysAreBounded(t *testing.T) {
 	all := facts(&s, Status{}, quotas...)
 	for _, name := range []string{"write_per_namespace", "quota_count_usage_per_namespace"} {
 		equal(t, name+" of the first", find(all, name, "n0").Value, 1)
-		equal(t, name+" of the rest", find(all, name, otherKey).Value, float64(len(paths)-(maxKeys-1)))
+		equal(t, name+" of the rest", find(all, name, OtherKey).Value, float64(len(paths)-(maxKeys-1)))
 	}
 }
 

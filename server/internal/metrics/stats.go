@@ -73,7 +73,7 @@ func (s *Stats) Reset(all bool) {
 	if s.PacketsSent.Store(0); !all {
 		return
 	}
-	r.bytesIn, r.bytesOut, r.reads, r.updates = 0, 0, Totals{}, Totals{}
+	r.bytesIn, r.bytesOut, r.reads, r.updates = 0, 0, series{}, series{}
 	for _, c := range s.counters() {
 		c.value.Store(0)
 	}

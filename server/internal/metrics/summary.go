@@ -2,20 +2,14 @@ package metrics
 
 import (
 	"cmp"
-	"math"
-	"slices"
 	"sync"
 	"time"
 )
 
-// Quantiles are those of this many recent batches.
-const summaryWindow, keyedWindow = 1024, 128
-
 // Millis returns d in Apache's unit.
 func Millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// A Part describes some values. It has no lock: one goroutine gathers a batch in
-// it, and then merges that into a Summary.
+// A Part describes some values. It has no lock.
 type Part struct {
 	Count         int64
 	Sum, Min, Max float64
@@ -42,91 +36,67 @@ func (p *Part) Merge(other Part) {
 // Average returns the mean, or 0 if there is no value.
 func (p Part) Average() float64 { return p.Sum / float64(max(p.Count, 1)) }
 
-// Totals describe all the values of a series, and remember the recent batches.
-type Totals struct {
-	Part
-	recent []batch
-	next   int
-}
+// A Batch is the values that one goroutine gathers for a Summary. It has no lock,
+// and uses its memory again.
+type Batch struct{ runs []run }
 
-type batch struct {
-	mean  float64
-	count int64
-}
-
-func (t *Totals) record(p Part, window int) {
-	if p.Count == 0 {
-		return
-	}
-	t.Merge(p)
-	if b := (batch{p.Average(), p.Count}); len(t.recent) < window {
-		t.recent = append(t.recent, b)
+// Add records that value was seen n times.
+func (b *Batch) Add(value float64, n int) {
+	if last := len(b.runs) - 1; last >= 0 && b.runs[last].value == value {
+		b.runs[last].count += int64(n)
 	} else {
-		t.recent[t.next], t.next = b, (t.next+1)%window
+		b.runs = append(b.runs, run{value, int64(n)})
 	}
 }
 
-func (t Totals) clone() Totals { return Totals{Part: t.Part, recent: slices.Clone(t.recent)} }
-
-// Quantiles takes each value of a batch to be that batch's mean. Without any
-// value they are NaN.
-func (t Totals) Quantiles(ranks ...float64) map[float64]float64 {
-	slices.SortFunc(t.recent, func(a, b batch) int { return cmp.Compare(a.mean, b.mean) })
-	var all int64
-	for _, b := range t.recent {
-		all += b.count
-	}
-	quantiles := map[float64]float64{}
-	for _, rank := range ranks {
-		value, below := math.NaN(), int64(0)
-		for _, b := range t.recent {
-			if value, below = b.mean, below+b.count; float64(below) >= rank*float64(all) {
-				break
-			}
-		}
-		quantiles[rank] = value
-	}
-	return quantiles
-}
+// Clear forgets the values.
+func (b *Batch) Clear() { b.runs = b.runs[:0] }
 
 // A Summary describes a series of values. Any goroutine may use it.
 type Summary struct {
 	mu     sync.Mutex
-	totals Totals
+	series series
 }
 
-// Take moves the values of p into s.
-func (s *Summary) Take(p *Part) {
-	if p.Count == 0 {
+// Merge records the values of b.
+func (s *Summary) Merge(b *Batch) {
+	if len(b.runs) == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.totals.record(*p, summaryWindow)
-	*p = Part{}
+	s.series.merge(b)
+}
+
+// Take moves the values of b into s.
+func (s *Summary) Take(b *Batch) {
+	s.Merge(b)
+	b.Clear()
 }
 
 // Add records that value was seen n times.
 func (s *Summary) Add(value float64, n int) {
-	var p Part
-	p.Add(value, n)
-	s.Take(&p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.series.add(run{value, int64(n)})
 }
 
 // AddTime records that n things took d each.
 func (s *Summary) AddTime(d time.Duration, n int) { s.Add(Millis(d), n) }
 
-// Totals returns the state of s.
-func (s *Summary) Totals() Totals {
+// Totals returns the state of s, and makes it forget nothing.
+func (s *Summary) Totals() Totals { return s.totals(0) }
+
+func (s *Summary) totals(now time.Duration) Totals {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.totals.clone()
+	return s.series.totals(now)
 }
 
 func (s *Summary) reset() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.totals = Totals{}
+	s.series = series{}
 }
 
 // Sizes are the last, least and greatest of some lengths. All are -1 before any.

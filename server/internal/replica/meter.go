@@ -28,12 +28,13 @@ const (
 type meter struct {
 	// Of this batch.
 	writes             metrics.Shares
-	watchers           [4]metrics.Part
+	watchers           [4]metrics.Batch
 	watchBytes         int64
-	applied, received  metrics.Part // the ages of txns
+	applied, received  metrics.Batch // the ages of txns
 	commits, proposals int64
 	proposalSizes      metrics.Sizes
 
+	ages   metrics.Batch // what the method of that name last returned
 	runs   []run
 	lostAt time.Duration // when it last left a quorum
 	began  bool
@@ -46,7 +47,7 @@ type run struct {
 }
 
 // addAge leaves out what a clock that is behind the leader's cannot measure.
-func (r *Replica) addAge(to *metrics.Part, unixMs int64, n int) {
+func (r *Replica) addAge(to *metrics.Batch, unixMs int64, n int) {
 	if age := r.now.UnixMs - unixMs; age >= 0 {
 		to.Add(float64(age), n)
 	}
@@ -81,15 +82,16 @@ func (d meteredDisk) Append(t zab.Txn) {
 	m.runs = append(m.runs, run{t.Zxid, t.Zxid, unixMs})
 }
 
-// ages describes the proposals between two marks.
-func (r *Replica) ages(after, through proto.Zxid) (ages metrics.Part) {
-	runs := r.meter.runs
+// ages describes the proposals between two marks, until it is called again.
+func (r *Replica) ages(after, through proto.Zxid) *metrics.Batch {
+	runs, ages := r.meter.runs, &r.meter.ages
+	ages.Clear()
 	for i := sort.Search(len(runs), func(i int) bool { return runs[i].last > after }); i < len(runs); i++ {
 		n := min(runs[i].last, through) - max(runs[i].first-1, after)
 		if n <= 0 {
 			break
 		}
-		r.addAge(&ages, runs[i].unixMs, int(n))
+		r.addAge(ages, runs[i].unixMs, int(n))
 	}
 	return ages
 }
@@ -141,14 +143,15 @@ func (r *Replica) measureBroadcast(now *zab.Status, learners []zab.LearnerStatus
 	if role < zab.Leading {
 		role = r.peer.Role // The one in which this batch did its work.
 	}
-	applied, durable := m.applied, r.ages(r.peer.Durable, now.Durable)
+	durable := r.ages(r.peer.Durable, now.Durable)
+	s.AckCreation.Merge(durable)
 	if role == zab.Leading {
 		s.Proposals.Add(m.proposals)
 		s.Commits.Add(m.commits)
 		if m.proposals > 0 {
 			s.Proposed(&m.proposalSizes)
 		}
-		s.QuorumAck.Take(&applied) // A txn is applied in the batch that commits it.
+		s.QuorumAck.Merge(&m.applied) // A txn is applied in the batch that commits it.
 		s.AckLatency.Merge(strconv.FormatInt(int64(r.options.Zab.ID), 10), durable)
 		for _, l := range learners {
 			if i := slices.IndexFunc(r.learners, func(was zab.LearnerStatus) bool { return was.Link == l.Link }); i >= 0 && r.learners[i].Synced {
@@ -158,10 +161,9 @@ func (r *Replica) measureBroadcast(now *zab.Status, learners []zab.LearnerStatus
 	} else {
 		s.ProposalsReceived.Add(m.proposals)
 		s.CommitsReceived.Add(m.commits)
-		s.CommitPropagation.Take(&applied)
+		s.CommitPropagation.Merge(&m.applied)
 		s.ProposalLatency.Take(&m.received)
 	}
-	s.AckCreation.Take(&durable)
 }
 
 func (r *Replica) measureRole(now *zab.Status, learners []zab.LearnerStatus) {
