@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
@@ -36,35 +38,42 @@ func (r *Reporter) readings(status *metrics.Status) []reading {
 		if f.Kind == metrics.Buckets || f.Label == "role" {
 			continue
 		}
-		for _, s := range merged(f) {
+		for _, s := range f.Samples {
+			if f.Label != "" {
+				s.Key = keyPrefix(s.Key, f.Kind)
+			}
 			all = r.appendReadings(all, s.Key+f.Name, f.Kind, &s)
 		}
 	}
 	return all
 }
 
-// merged turns each key into the start of a name, which collectors want to be of
-// letters, digits and _. Those that then are equal become one.
-func merged(f metrics.Fact) (samples []metrics.Sample) {
-	if f.Label == "" {
-		return f.Samples
+// unfit matches what cannot stand in a key as it is. Telegraf gives up on all of
+// mntr at a key with any other character, and most collectors split at a space.
+// It also matches the start of a name that could be taken for an escape.
+var unfit = regexp.MustCompile(`[^\w.-]|_x[0-9A-F]{4}`)
+
+// escape writes the first character as XML does in names: a space is _x0020_.
+func escape(text string) string {
+	c, size := utf8.DecodeRuneInString(text)
+	return fmt.Sprintf("_x%04X_%s", c, text[size:])
+}
+
+// keyPrefix turns a label's value into the start of a name. No two give the same.
+func keyPrefix(label string, kind metrics.Kind) string {
+	const other = "_other"
+	switch label {
+	case metrics.OtherKey:
+		return other + "_"
+	case other:
+		return escape(other) + "_"
 	}
-	at := map[string]int{}
-	for _, s := range f.Samples {
-		s.Key = strings.Map(func(c rune) rune {
-			if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' {
-				return c
-			}
-			return '_'
-		}, s.Key) + "_"
-		if i, ok := at[s.Key]; ok {
-			samples[i].Value += s.Value
-			samples[i].Totals.Merge(s.Totals.Part)
-		} else {
-			at[s.Key], samples = len(samples), append(samples, s)
-		}
+	prefix := unfit.ReplaceAllStringFunc(label, escape) + "_"
+	// Telegraf takes neither right after zk_, where a summary has avg_ and the like.
+	if kind != metrics.Median && kind != metrics.Percentiles && strings.ContainsAny(prefix[:1], ".-") {
+		return escape(prefix)
 	}
-	return samples
+	return prefix
 }
 
 func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind, s *metrics.Sample) []reading {

@@ -52,12 +52,14 @@ func TestNamesStayText(t *testing.T) {
 	seen := map[string]bool{}
 	for line := range strings.Lines(mntr) {
 		key, _, _ := strings.Cut(line, "\t")
-		if !regexp.MustCompile(`^zk_\w+\t[^\t\n]+\n$`).MatchString(line) || seen[key] {
+		if !regexp.MustCompile(`^zk_\w[\w.-]*\t[^\t\n]+\n$`).MatchString(line) || seen[key] {
 			t.Errorf("mntr has the line %q", line)
 		}
 		seen[key] = true
 	}
-	eventually(t, "two names as one key", monitor(t, s, "cnt_a_b_write_per_namespace"), "2")
+	for _, name := range []string{"a-b", "a.b", "_x00E9__x0020__x0022__x005C__x003A__x0020_x"} {
+		eventually(t, name, monitor(t, s, "cnt_"+name+"_write_per_namespace"), "1")
+	}
 
 	_, _, _, err := c.GetW(`/é "\: x`)
 	check(t, err)
