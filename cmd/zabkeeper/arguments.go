@@ -34,7 +34,7 @@ func (p *pathValue) Set(text string) error {
 
 // openInput opens a file, or the standard input for "-".
 func openInput(cmd *cobra.Command, name string) (io.ReadCloser, error) {
-	if name == "-" {
+	if name == dash {
 		return io.NopCloser(cmd.InOrStdin()), nil
 	}
 	return os.Open(name)

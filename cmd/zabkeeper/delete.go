@@ -32,5 +32,6 @@ func deleteCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&recursive, "recursive", "r", false, "delete all that is under it too")
 	cmd.Flags().Int32Var(&version, "version", -1, "fail unless the znode has this `version`")
 	cmd.MarkFlagsMutuallyExclusive("recursive", "version")
+	cmd.Flags().Bool("json", false, "print an error as JSON")
 	return cmd
 }

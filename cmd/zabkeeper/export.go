@@ -25,7 +25,7 @@ func exportCommand() *cobra.Command {
 		Long: `Print a subtree as JSON lines for "zabkeeper import", from a running server, a
 backup, or a data directory as of a zxid or time. A directory is only read, and
 its server may be running. Ephemerals are left out, and so is /zookeeper unless
-PATH is in it.`,
+PATH is in it. It goes on past znodes that it may not read, names them, and fails.`,
 		Example: `  zabkeeper export -s zk1:2181 /app > app.jsonl
   zabkeeper export --from /var/lib/zookeeper --as-of 2026-03-01T14:30:00Z /app > app.jsonl`,
 		Args: cobra.MatchAll(pathFirst(1), func(*cobra.Command, []string) error {
@@ -52,12 +52,22 @@ PATH is in it.`,
 					return err
 				}
 				state = fmt.Sprintf(" as of %v", s.Zxid())
-				return export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
+				err = export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
+				if err != nil && done == (subtree.Exported{}) { // A tree in memory has no other way to fail before its first znode.
+					return client.Because(client.NoNode, err)
+				}
+				return err
 			})
-			if err == nil {
-				cmd.PrintErrf("Exported %d znodes%s; left out %d ephemerals.\n", done.Znodes, state, done.Ephemerals)
+			switch {
+			case client.IsPartial(err):
+				return fmt.Errorf("exported %d znodes, but %w", done.Znodes, err)
+			case err != nil:
+				return err
+			case wantsJSON(cmd):
+				return encodeLine(cmd.ErrOrStderr(), done)
 			}
-			return err
+			cmd.PrintErrf("Exported %d znodes%s; left out %d ephemerals.\n", done.Znodes, state, done.Ephemerals)
+			return nil
 		},
 	}
 	server.add(cmd)
@@ -65,5 +75,6 @@ PATH is in it.`,
 	asOfFlag(cmd, &asOf)
 	files.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("server", "from")
+	cmd.Flags().Bool("json", false, "print the counts or the error, on standard error, as JSON too")
 	return cmd
 }

@@ -107,21 +107,40 @@ func TestAFaultyExportImportsNothing(t *testing.T) {
 	r := startRig(t, "", "")
 	const acl = `"acl":["world:anyone:cdrwa"]`
 	for cause, line := range map[string]string{
-		"line 2: it is cut short":  `{"path":"/a/b","da`,
-		"unknown field":            `{"path":"/a/b","date":"x",` + acl + `}`,
-		"base64":                   `{"path":"/a/b","data_base64":"!",` + acl + `}`,
-		"both data":                `{"path":"/a/b","data":"","data_base64":"AA==",` + acl + `}`,
-		"no acl":                   `{"path":"/a/b"}`,
-		"not UTF-8":                `{"path":"/a/b","data":"` + "\xe9" + `",` + acl + `}`,
-		"something follows":        `{"path":"/a/b",` + acl + `}{}`,
-		"does not begin with /":    `{"path":"b",` + acl + `}`,
-		"/a occurs twice":          `{"path":"/a",` + acl + `}`,
-		"the parent of /a/b/c is ": `{"path":"/a/b/c",` + acl + `}`,
+		"line 2: it is cut short":   `{"path":"/a/b","da`,
+		"unknown field":             `{"path":"/a/b","date":"x",` + acl + `}`,
+		"base64":                    `{"path":"/a/b","data_base64":"!",` + acl + `}`,
+		"both data":                 `{"path":"/a/b","data":"","data_base64":"AA==",` + acl + `}`,
+		"it has no path":            `{` + acl + `}`,
+		"not JSON at byte 2":        `{'path':'/a/b'}`,
+		"not a JSON object":         `["/a/b"]`,
+		"data must be text":         `{"path":"/a/b","data":7,` + acl + `}`,
+		"acl must be a list":        `{"path":"/a/b","acl":"world:anyone:r"}`,
+		"an ACL is scheme:id:perms": `{"path":"/a/b","acl":[null]}`,
+		"container must be true":    `{"path":"/a/b","container":"yes",` + acl + `}`,
+		"sequence must be a whole":  `{"path":"/a/b","sequence":3.5,` + acl + `}`,
+		"from 0 to 2147483647":      `{"path":"/a/b","sequence":2147483648,` + acl + `}`,
+		"ttl_ms must be a whole":    `{"path":"/a/b","ttl_ms":"5",` + acl + `}`,
+		"no acl":                    `{"path":"/a/b"}`,
+		"not UTF-8":                 `{"path":"/a/b","data":"` + "\xe9" + `",` + acl + `}`,
+		"something follows":         `{"path":"/a/b",` + acl + `}{}`,
+		"does not begin with /":     `{"path":"b",` + acl + `}`,
+		"/a occurs twice":           `{"path":"/a",` + acl + `}`,
+		"the parent of /a/b/c is ":  `{"path":"/a/b/c",` + acl + `}`,
 	} {
 		failed(t, r.ask(`{"path":"/a",`+acl+"}\n"+line, "import", "-"), cause)
 	}
 	failed(t, r.ask("", "import", "-"), "no znode")
 	same(t, r.ok("ls", "/"), "zookeeper\n")
+}
+
+func TestAWholeNumberMayBeWrittenInAnyForm(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "", "")
+	succeeded(t, r.ask(`{"path":"/q","sequence":3.0,"ttl_ms":null,"acl":["world:anyone:cdrwa"]}
+{"path":"/q/0000000001","ttl_ms":3.6e6,"acl":["world:anyone:cdrwa"]}`, "import", "-"))
+	same(t, r.ok("create", "--sequential", "/q/"), "/q/0000000003\n")
+	mentions(t, succeeds(t, "export", "--from", r.data, "/q"), `"ttl_ms":3600000`)
 }
 
 func TestAFailedImportLeavesTheTrueACLs(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,14 +30,14 @@ func lsCommand() *cobra.Command {
 					levels, err := c.Levels(ctx, args[0], bar)
 					return slices.Sorted(slices.Values(slices.Concat(levels...))), err
 				})
-				if err != nil {
+				if err != nil && !client.IsPartial(err) {
 					return err
 				}
-				return report(cmd, names, func(w io.Writer) {
+				return cmp.Or(report(cmd, names, func(w io.Writer) {
 					for _, name := range names {
 						fmt.Fprintln(w, name)
 					}
-				})
+				}), err)
 			})
 		},
 	}

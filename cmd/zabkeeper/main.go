@@ -9,27 +9,34 @@ import (
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-const (
-	statusFailure = 1
-	statusUsage   = 2 // Apache's, for wrong arguments or settings
-)
-
 func main() { os.Exit(run(os.Args[1:], func(*cobra.Command) {})) }
 
 // run returns the exit status. Tests give the commands other streams in prepare.
 func run(args []string, prepare func(root *cobra.Command)) (status int) {
-	failure := statusUsage
+	isUsage, asJSON := true, asksForJSON(args)
+	var input *os.File
+	defer func() { _ = input.Close() }()
 	root := &cobra.Command{
 		Use:     "zabkeeper",
 		Short:   "A drop-in replacement for the Apache ZooKeeper server",
 		Version: server.Version,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+
+		SilenceErrors: asJSON,
+		SilenceUsage:  asJSON,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would do it only after this.
 				return err
 			}
+			replaceDash, err := checkDashes(cmd, args)
+			if err != nil {
+				return err
+			}
 			// From here on an error is the work's, not the command line's.
-			failure, cmd.SilenceUsage = statusFailure, true
-			return nil
+			isUsage, cmd.SilenceUsage = false, true
+			if replaceDash != nil {
+				input, err = keepInput(cmd, replaceDash)
+			}
+			return err
 		},
 	}
 	root.AddCommand(
@@ -38,10 +45,16 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
 		exportCommand(), importCommand(),
 	)
+	root.SetFlagErrorFunc(explainFlag)
 	root.SetArgs(args)
 	prepare(root)
-	if root.Execute() != nil {
-		return failure
+	err := root.Execute()
+	if err == nil {
+		return status
 	}
-	return status
+	f := failureOf(err, isUsage)
+	if asJSON {
+		_ = encodeLine(root.ErrOrStderr(), f) // There is nowhere else to tell.
+	}
+	return f.Status
 }

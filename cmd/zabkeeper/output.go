@@ -25,7 +25,11 @@ func wantsJSON(cmd *cobra.Command) bool {
 
 // report prints v as a line of JSON under --json, and otherwise what text writes.
 func report(cmd *cobra.Command, v any, text func(io.Writer)) error {
-	out := bufio.NewWriter(cmd.OutOrStdout())
+	return reportTo(cmd.OutOrStdout(), cmd, v, text)
+}
+
+func reportTo(to io.Writer, cmd *cobra.Command, v any, text func(io.Writer)) error {
+	out := bufio.NewWriter(to)
 	if !wantsJSON(cmd) {
 		text(out)
 	} else if err := encodeLine(out, v); err != nil {

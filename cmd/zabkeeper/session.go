@@ -45,7 +45,7 @@ func dialer(secure bool) (word.Dialer, error) {
 }
 
 func authFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password (default: that line in $"+client.AuthVariable+")")
+	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password; - is the standard input (default: that line in $"+client.AuthVariable+")")
 }
 
 // session runs work in a session, with a context that an interrupt ends.

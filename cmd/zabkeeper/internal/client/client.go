@@ -42,15 +42,15 @@ func Dial(ctx context.Context, dial word.Dialer, servers string, credentials []s
 		}),
 		zk.WithLogger(&complaint), zk.WithLogInfo(false), zk.WithMaxConnBufferSize(MaxData+1<<20))
 	if err != nil {
-		return nil, fmt.Errorf("server %q: %w", servers, err)
+		return nil, Because(Unreachable, fmt.Errorf("server %q: %w", servers, err))
 	}
 	for deadline := time.After(timeout); conn.State() != zk.StateHasSession && err == nil; {
 		select {
 		case <-events:
 		case <-ctx.Done():
-			err = ctx.Err()
+			err = context.Cause(ctx)
 		case <-deadline:
-			err = fmt.Errorf("no session with %s within %v%s", servers, timeout, &complaint)
+			err = Because(Unreachable, fmt.Errorf("no session with %s within %v%s", servers, timeout, &complaint))
 		}
 	}
 	for _, secret := range credentials {

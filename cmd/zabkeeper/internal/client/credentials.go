@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 )
@@ -11,11 +12,12 @@ import (
 const AuthVariable = "ZABKEEPER_AUTH"
 
 // Credentials returns each user:password in a file or, without one, in the
-// environment. They stand one on a line, after "digest:".
+// environment. They stand one on a line, after "digest:". The file "-" is the
+// standard input.
 func Credentials(file string) ([]string, error) {
 	text, origin := os.Getenv(AuthVariable), AuthVariable
 	if file != "" {
-		b, err := os.ReadFile(file)
+		b, err := readFile(file)
 		if err != nil {
 			return nil, err
 		}
@@ -36,4 +38,11 @@ func Credentials(file string) ([]string, error) {
 		return nil, errors.New(file + " is empty: it needs a line digest:user:password")
 	}
 	return found, nil
+}
+
+func readFile(name string) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(os.Stdin)
+	}
+	return os.ReadFile(name)
 }

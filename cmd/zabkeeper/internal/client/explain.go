@@ -1,7 +1,9 @@
 package client
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
@@ -18,6 +20,25 @@ var meanings = map[string]string{
 	unknown(proto.NotReadOnly):              "the server has no quorum, and is read-only",
 	unknown(proto.SessionClosedRequireAuth): "the server requires authentication",
 	unknown(proto.QuotaExceeded):            "a quota is exceeded",
+}
+
+func causeIn(err error) Cause {
+	for known, cause := range map[error]Cause{
+		zk.ErrNoNode: NoNode, zk.ErrNodeExists: NodeExists, zk.ErrBadVersion: BadVersion, zk.ErrNotEmpty: NotEmpty,
+		zk.ErrNoAuth: NoAuth, zk.ErrAuthFailed: NoAuth,
+		zk.ErrNoServer: Unreachable, zk.ErrConnectionClosed: ConnectionLoss, zk.ErrSessionExpired: ConnectionLoss,
+	} {
+		if errors.Is(err, known) {
+			return cause
+		}
+	}
+	if _, broke := errors.AsType[*net.OpError](err); broke {
+		return ConnectionLoss
+	}
+	if err.Error() == unknown(proto.SessionClosedRequireAuth) { // The library keeps only the text of a code that it does not know.
+		return NoAuth
+	}
+	return ""
 }
 
 func unknown(code proto.Code) string { return fmt.Sprint("unknown error: ", int(code)) }
@@ -41,5 +62,5 @@ func Explain(subject string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return explained{err, subject}
+	return Because(causeIn(err), explained{err, subject})
 }

@@ -16,21 +16,20 @@ import (
 
 // Walk visits a subtree, parents first and siblings by name, less /zookeeper if
 // the top is the root. The tree may change meanwhile. No server tells a client
-// which znodes are containers or have a TTL.
+// which znodes are containers or have a TTL. It goes on past those that are Unreadable.
 func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit func(znode.Node) error) error {
 	if _, err := c.Sync(top); err != nil {
 		return Explain(top, err)
 	}
 	bar.Items("znodes", -1)
+	skipped := skips{top: top, unreadable: Unreadable{}}
 	var walk func(paths []string) error
 	walk = func(paths []string) error {
 		for chunk := range slices.Chunk(paths, inFlight) {
 			nodes, children := make([]znode.Node, len(chunk)), make([][]string, len(chunk))
 			err := Each(ctx, len(chunk), bar, func(i int) (err error) {
-				if nodes[i], children[i], err = c.read(chunk[i]); errors.Is(err, zk.ErrNoNode) && chunk[i] != top {
-					return nil // Deleted meanwhile.
-				}
-				return err
+				nodes[i], children[i], err = c.read(chunk[i])
+				return skipped.pass(chunk[i], err)
 			})
 			for i, n := range nodes {
 				if err == nil && n.Path != "" {
@@ -45,7 +44,10 @@ func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit 
 		}
 		return nil
 	}
-	return walk([]string{top})
+	if err := walk([]string{top}); err != nil {
+		return err
+	}
+	return skipped.err()
 }
 
 // read returns a znode and the paths of its children.
@@ -62,7 +64,7 @@ func (c *Client) read(path string) (n znode.Node, children []string, err error) 
 		return n, nil, err
 	}
 	if stat.EphemeralOwner == 0 && slices.ContainsFunc(acl, isMasked) {
-		return n, nil, fmt.Errorf("%s: the server hides the digests in its ACL from those without the admin permission", path)
+		return n, nil, Because(NoAuth, fmt.Errorf("%s: the server hides the digests in its ACL from those without the admin permission", path))
 	}
 	for i, name := range children {
 		children[i] = znode.Child(path, name)
@@ -87,9 +89,11 @@ func Each(ctx context.Context, n int, bar *progress.Bar, do func(i int) error) e
 	return context.Cause(ctx)
 }
 
-// Levels returns the paths of a subtree, a level at a time, the top first.
+// Levels returns the paths of a subtree, a level at a time, the top first. It goes
+// on past znodes that are Unreadable, whose own paths are among them.
 func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (levels [][]string, err error) {
 	bar.Items("listing", -1)
+	skipped := skips{top: top, unreadable: Unreadable{}}
 	for level := []string{top}; len(level) > 0; {
 		children := make([][]string, len(level))
 		err := Each(ctx, len(level), bar, func(i int) error {
@@ -97,17 +101,14 @@ func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (lev
 			for _, name := range names {
 				children[i] = append(children[i], znode.Child(level[i], name))
 			}
-			if errors.Is(err, zk.ErrNoNode) && level[i] != top {
-				return nil // Deleted meanwhile.
-			}
-			return err
+			return skipped.pass(level[i], err)
 		})
 		if err != nil {
 			return nil, err
 		}
 		levels, level = append(levels, level), slices.Concat(children...)
 	}
-	return levels, nil
+	return levels, skipped.err()
 }
 
 // DeleteAll deletes a subtree, once it has listed all of it.
@@ -117,7 +118,7 @@ func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) e
 	}
 	levels, err := c.Levels(ctx, top, bar)
 	if err != nil {
-		return err
+		return fmt.Errorf("nothing was deleted: %w", err)
 	}
 	bar.Items("deleting", len(slices.Concat(levels...)))
 	for _, level := range slices.Backward(levels) {

@@ -97,7 +97,7 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 			if exists, _, err := im.Exists(above); err != nil {
 				return nil, client.Explain(above, err)
 			} else if !exists {
-				return nil, fmt.Errorf("the parent of %s is neither in the export nor on the server: create it first", l.Path)
+				return nil, client.Because(client.NoNode, fmt.Errorf("the parent of %s is neither in the export nor on the server: create it first", l.Path))
 			}
 			byPath[above] = nil
 		}

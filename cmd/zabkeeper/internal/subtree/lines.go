@@ -4,6 +4,7 @@ package subtree
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
@@ -28,7 +28,10 @@ type Line struct {
 }
 
 // Exported counts what Export met.
-type Exported struct{ Znodes, Ephemerals int }
+type Exported struct {
+	Znodes     int `json:"znodes"`
+	Ephemerals int `json:"ephemerals"`
+}
 
 // Export writes what walk visits, less ephemerals and, unless top is in it, /zookeeper.
 func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) error) (e Exported, err error) {
@@ -48,10 +51,10 @@ func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) er
 		sequence := int32(uint32(n.Stat.Cversion+n.Stat.NumChildren) / 2)
 		return lines.Encode(Line{n.Path, znode.DataOf(n.Data), n.ACL, n.Container, n.TTL, sequence})
 	})
-	if err != nil {
+	if err != nil && !client.IsPartial(err) {
 		return e, err
 	}
-	return e, buffered.Flush()
+	return e, cmp.Or(buffered.Flush(), err)
 }
 
 // maxLine has room for data in which every byte is escaped.
@@ -74,7 +77,9 @@ func Read(from io.Reader, to string) ([]Line, error) {
 		}
 		lines = append(lines, line)
 	}
-	if err := scanner.Err(); err != nil {
+	if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("a line is longer than %d bytes", maxLine)
+	} else if err != nil {
 		return nil, err
 	}
 	if len(lines) == 0 {
@@ -90,32 +95,6 @@ func Read(from io.Reader, to string) ([]Line, error) {
 		return lines, move(lines, to)
 	}
 	return lines, nil
-}
-
-func parse(text []byte) (l Line, err error) {
-	if !utf8.Valid(text) {
-		return l, errors.New("it is not UTF-8")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&l); {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return l, errors.New("it is cut short: each line must be one whole JSON object")
-	case err != nil:
-		return l, err
-	case decoder.InputOffset() < int64(len(text)):
-		return l, errors.New("something follows the JSON object")
-	case l.Text != nil && l.Base64 != nil:
-		return l, errors.New("it has both data and data_base64")
-	case len(l.Bytes()) > client.MaxData:
-		return l, fmt.Errorf("its data is longer than %d bytes", client.MaxData)
-	case len(l.ACL) == 0:
-		return l, errors.New(`it has no acl; the open one is ["world:anyone:cdrwa"]`)
-	case l.TTL < 0 || l.TTL >= 1<<40 || l.TTL > 0 && l.Container:
-		return l, errors.New("ttl_ms is out of range, or on a container")
-	}
-	l.Path, err = znode.CleanPath(l.Path)
-	return l, err
 }
 
 func move(lines []Line, to string) error {

@@ -18,6 +18,12 @@ var (
 	ErrNotServing = errors.New("not serving requests")
 )
 
+// late is the error of a question whose time ran out.
+type late struct{ word string }
+
+func (l late) Error() string { return "no answer to " + l.word + " in time" }
+func (late) Unwrap() error   { return context.DeadlineExceeded }
+
 // A Dialer connects to host:port.
 type Dialer func(ctx context.Context, addr string) (net.Conn, error)
 
@@ -36,6 +42,8 @@ func Ask(ctx context.Context, addr, word string) (string, error) {
 func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
 	answer, err := d.exchange(ctx, addr, word)
 	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "", late{word}
 	case err != nil && ctx.Err() != nil:
 		return "", fmt.Errorf("no answer to %s: %w", word, ctx.Err())
 	case err != nil:

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// This file sees to it that "-" never names a file. It is a standard stream
+// where one will do, and is refused elsewhere.
+
+const dash = "-"
+
+// A dashUse is what a dash means in one place of a command line.
+type dashUse int
+
+const (
+	dashInput   dashUse = iota + 1 // The command reads the standard input itself.
+	dashBackup                     // A backup comes on the standard input, and the command needs a file.
+	dashRefused                    // It has to be a directory, or a file in one.
+)
+
+var (
+	dashFlags = map[string]dashUse{
+		"file": dashInput, "auth-file": dashInput, "from": dashBackup, "log-dir": dashRefused, "new-log-dir": dashRefused,
+	}
+	dashArguments = map[string][]dashUse{
+		"import": {dashInput}, "restore": {dashBackup, dashRefused}, "check": {dashRefused},
+		"verify": {dashBackup}, "du": {dashBackup}, "dump": {dashBackup}, "repair": {dashRefused}, "purge": {dashRefused},
+	}
+)
+
+// checkDashes returns what puts a file in the place of a backup's dash, or nil if there is none.
+func checkDashes(cmd *cobra.Command, args []string) (replace func(file string) error, err error) {
+	found := map[dashUse]int{}
+	note := func(use dashUse, set func(string) error) {
+		if found[use]++; use == dashBackup {
+			replace = set
+		}
+	}
+	for name, use := range dashFlags {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.String() == dash {
+			note(use, flag.Value.Set)
+		}
+	}
+	for i, use := range dashArguments[cmd.Name()] {
+		if i < len(args) && args[i] == dash {
+			note(use, func(file string) error { args[i] = file; return nil })
+		}
+	}
+	switch {
+	case found[dashRefused] > 0:
+		return nil, errors.New("- is a standard stream, which cannot stand for a directory or for zoo.cfg; write ./- if that is its name")
+	case found[dashInput]+found[dashBackup] > 1:
+		return nil, errors.New("- is given twice, and the standard input can be read only once")
+	}
+	return replace, nil
+}
+
+// keepInput copies the standard input to a file, since a backup is read more than
+// once. The file has no name, so no exit leaves the tree behind.
+func keepInput(cmd *cobra.Command, replace func(file string) error) (*os.File, error) {
+	f, err := os.CreateTemp("", "zabkeeper-input-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		return f, err
+	}
+	if _, err := io.Copy(f, cmd.InOrStdin()); err != nil {
+		return f, fmt.Errorf("cannot keep the standard input in TMPDIR: %w", err)
+	}
+	_, err = f.Seek(0, io.SeekStart) // On macOS, opening /dev/fd shares the offset.
+	return f, errors.Join(err, replace(fmt.Sprint("/dev/fd/", f.Fd())))
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+)
+
+// This file turns a command's error into an exit status, and into JSON.
+
+const (
+	statusFailure     = 1
+	statusUsage       = 2 // Apache's, for wrong arguments or settings
+	statusNoNode      = 3
+	statusNoAuth      = 4
+	statusUnreachable = 5
+)
+
+// A failure is what a command that failed prints under --json.
+type failure struct {
+	Error      string       `json:"error"`
+	Code       client.Cause `json:"code"`
+	Status     int          `json:"status"`
+	Unreadable []string     `json:"unreadable,omitempty"`
+}
+
+func failureOf(err error, isUsage bool) failure {
+	f := failure{Error: err.Error(), Code: cmp.Or(client.CauseOf(err), "failure"), Status: statusFailure}
+	switch {
+	case isUsage:
+		f.Code, f.Status = "usage", statusUsage
+	case f.Code == client.NoNode:
+		f.Status = statusNoNode
+	case f.Code == client.NoAuth:
+		f.Status = statusNoAuth
+	case f.Code == client.Unreachable, f.Code == client.ConnectionLoss:
+		f.Status = statusUnreachable
+	}
+	if skipped, ok := errors.AsType[client.Unreadable](err); ok {
+		f.Unreadable = skipped.Paths()
+	}
+	return f
+}
+
+// asksForJSON reads the command line itself, since parsing may fail before it gets to --json.
+func asksForJSON(args []string) (asks bool) {
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
+			asks, _ = strconv.ParseBool(cmp.Or(value, "true"))
+		}
+	}
+	return asks
+}
+
+// explainFlag says what a flag takes, where the library would name a function of Go's.
+func explainFlag(_ *cobra.Command, err error) error {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	flag := invalid.GetFlag()
+	wanted, ok := map[string]string{
+		"bool": "true or false", "duration": "a time with its unit, such as 500ms, 30s or 1h",
+		"int": "a whole number", "int64": "a whole number", "int32": "a whole number of at most 2147483647",
+		"uint": "a whole number that is not negative", "uint32": "a whole number from 0 to 4294967295",
+	}[flag.Value.Type()]
+	if !ok {
+		return err
+	}
+	return fmt.Errorf("--%s takes %s, not %q", flag.Name, wanted, invalid.GetValue())
+}
