@@ -3,6 +3,8 @@ package config
 import (
 	"math"
 	"runtime/debug"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // Limits keep one client from harming the others. Apache has none of them, and
@@ -31,11 +33,22 @@ func (l *loader) limitSettings() []setting {
 	}
 }
 
+// memory returns the least of Go's memory limit, the cgroup's and the machine's memory.
+func memory() uint64 {
+	least := uint64(debug.SetMemoryLimit(-1))
+	for _, limit := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if bytes, err := limit(); err == nil { // Not every process is in a cgroup with a limit.
+			least = min(least, bytes)
+		}
+	}
+	return least
+}
+
 func (l *loader) resolveLimits() {
 	const name = "zabkeeper.maxQueuedBytes"
 	m, frames := &l.Limits, 4*l.Client.MaxBuffer
-	if !l.has("zabkeeper.maxWatches") { // Then they take at most about a third of the memory.
-		m.Watches = int(min(debug.SetMemoryLimit(-1)>>10, math.MaxInt32))
+	if !l.has("zabkeeper.maxWatches") { // Then they take at most about half of the memory.
+		m.Watches = int(min(memory()>>10, math.MaxInt32))
 	}
 	if !l.has(name) {
 		m.QueuedBytes = max(128<<20, 2*frames)

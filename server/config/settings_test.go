@@ -30,7 +30,7 @@ func apacheDefaults() *Config {
 		SASL:   SASL{ServicePrincipal: "zkquorum/localhost", Krb5Conf: "/etc/krb5.conf", AuthToLocal: "DEFAULT"},
 		Secure: Secure{DetectionTimeout: 5 * time.Second},
 		Limits: Limits{
-			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, Watches: math.MaxInt32,
+			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, Watches: int(min(memory()>>10, math.MaxInt32)),
 			WatchesPerClient: 2_000_000, Identities: 1024, PathDepth: 1024,
 		},
 		Admin: Admin{

@@ -27,7 +27,21 @@ type index[W comparable] struct {
 // A set needs no map of its own while it has one watcher, as most do.
 type set[W comparable] struct {
 	only W
-	many map[W]struct{}
+	many *crowd[W]
+}
+
+type crowd[W comparable] struct {
+	members map[W]struct{}
+	left    int // how many have been removed from this map
+}
+
+// remove moves the last few members to a map of their size, and reports whether there are any.
+func (c *crowd[W]) remove(w W) bool {
+	delete(c.members, w)
+	if c.left++; len(c.members) > 0 && c.left > slotsPerWatch*len(c.members) {
+		c.members, c.left = maps.Collect(maps.All(c.members)), 0
+	}
+	return len(c.members) > 0
 }
 
 func (x *index[W]) of(kind Kinds) *map[string]set[W] {
@@ -44,9 +58,9 @@ func (x *index[W]) add(w W, path string, kind Kinds) {
 			x.large |= kind
 		}
 	case s.many == nil:
-		(*sets)[path] = set[W]{many: map[W]struct{}{s.only: {}, w: {}}}
+		(*sets)[path] = set[W]{many: &crowd[W]{members: map[W]struct{}{s.only: {}, w: {}}}}
 	default:
-		s.many[w] = struct{}{}
+		s.many.members[w] = struct{}{}
 	}
 	if kind == Recursive {
 		put(&x.lengths, len(path), x.lengths[len(path)]+1)
@@ -58,8 +72,7 @@ func (x *index[W]) remove(w W, path string, kind Kinds) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	sets := x.of(kind)
-	many := (*sets)[path].many
-	if delete(many, w); len(many) == 0 {
+	if many := (*sets)[path].many; many == nil || !many.remove(w) {
 		delete(*sets, path)
 	}
 	if len(*sets) == 0 && x.large&kind != 0 {
@@ -79,7 +92,7 @@ func (x *index[W]) appendSet(to []W, path string, kind Kinds) []W {
 	case s.many == nil:
 		return append(to, s.only)
 	default:
-		return slices.AppendSeq(to, maps.Keys(s.many))
+		return slices.AppendSeq(to, maps.Keys(s.many.members))
 	}
 }
 

@@ -61,13 +61,22 @@ type group[W comparable] struct {
 type watcher struct {
 	paths  map[string]Kinds
 	weight int
+	peak   int // the most paths that it has had
+	vacant int // the weight of the room that they have left in the map
 }
 
 // Limits bound the watches of each W, and of all together.
 type Limits struct{ Each, All int }
 
-// modest is how many a W may have even when others have used up Limits.All.
-const modest = 100
+const (
+	// When others have used up Limits.All, a W may still have a modest number, from
+	// a reserve of a quarter as many again.
+	modest     = 100
+	minReserve = 10_000
+
+	// slotsPerWatch empty slots of a map take about the memory of one watch.
+	slotsPerWatch = 8
+)
 
 // NewTable returns an empty Table.
 func NewTable[W comparable](limits Limits) *Table[W] {
@@ -90,6 +99,27 @@ func (t *Table[W]) indexOf(path string, kind Kinds) *index[W] {
 // weightOf counts a long path as several watches, so that the limit bounds memory.
 func weightOf(path string) int { return 1 + len(path)/256 }
 
+// allows judges the weight of one watcher, and that of all.
+func (l Limits) allows(own int, total int64) bool {
+	over := total - int64(l.All)
+	return own <= l.Each && (over <= 0 || own <= modest && over <= int64(max(l.All/4, minReserve)))
+}
+
+// weighVacancies counts the room that removed watches have left, since Go's maps do
+// not shrink. Otherwise each connection could keep the memory of all the watches
+// that it once had.
+func (t *Table[W]) weighVacancies(own *watcher) {
+	vacant := 0
+	if len(own.paths) > 0 {
+		own.peak = max(own.peak, len(own.paths))
+		vacant = (own.peak - len(own.paths)) / slotsPerWatch
+	}
+	if vacant != own.vacant {
+		t.weight.Add(int64(vacant - own.vacant))
+		own.vacant = vacant
+	}
+}
+
 // Add sets a watch of one kind, unless w has too many.
 func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	g := t.lockGroup(w)
@@ -102,8 +132,7 @@ func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	if had&kind != 0 {
 		return true
 	}
-	total := t.weight.Add(int64(weight))
-	if mine := own.weight + weight; mine > t.limits.Each || mine > modest && total > int64(t.limits.All) {
+	if total := t.weight.Add(int64(weight)); !t.limits.allows(own.weight+weight, total) {
 		t.weight.Add(-int64(weight))
 		return false
 	}
@@ -112,6 +141,7 @@ func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	}
 	own.weight += weight
 	put(&own.paths, path, had|kind)
+	t.weighVacancies(own)
 	g.count += (had | kind).counted() - had.counted()
 	t.indexOf(path, kind).add(w, path, kind)
 	return true
@@ -167,6 +197,7 @@ func (t *Table[W]) remove(g *group[W], w W, path string, kinds Kinds) bool {
 	} else if delete(own.paths, path); len(own.paths) == 0 {
 		drop(&g.watchers, w)
 	}
+	t.weighVacancies(own)
 	return true
 }
 

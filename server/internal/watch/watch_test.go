@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -206,5 +207,67 @@ func TestThoseWhoFillTheTableLeaveRoomForTheModest(t *testing.T) {
 	first, second := fill(1), fill(2)
 	if table.RemoveAll(1); first != 300 || second != modest || fill(3) != 300-modest {
 		t.Errorf("they got %d and %d, and there are %d", first, second, table.Count())
+	}
+}
+
+func TestManyModestWatchersAreBoundedToo(t *testing.T) {
+	const all = 300
+	table := NewTable[int](Limits{1000, all})
+	for w := range 2 * minReserve / modest {
+		for n := range modest {
+			table.Add(w, fmt.Sprint("/", n), Data)
+		}
+	}
+	if table.Count() != all+minReserve {
+		t.Errorf("there are %d watches", table.Count())
+	}
+}
+
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// The default limit is one watch for each KiB of memory.
+func TestAWatchTakesAboutHalfAKiBAtMost(t *testing.T) {
+	const all = 4000
+	path := func(n, length int) string { return fmt.Sprintf("/%0*d", length-1, n) }
+	fill := func(table *Table[int], w, length int, kind Kinds) (n int) {
+		for table.Add(w, path(n, length), kind) {
+			n++
+		}
+		return n
+	}
+	for name, use := range map[string]func(*Table[int]){
+		"short paths":        func(table *Table[int]) { fill(table, 0, 10, Child) },
+		"paths of 255 bytes": func(table *Table[int]) { fill(table, 0, 255, Persistent) },
+		"paths of 10,000":    func(table *Table[int]) { fill(table, 0, 10_000, Recursive) },
+		"all but one given up": func(table *Table[int]) {
+			for w := range 60 {
+				for n := fill(table, w, 10, Data) - 1; n > 0; n-- {
+					table.Remove(w, path(n, 10), Data)
+				}
+			}
+		},
+		"paths that all but one have left": func(table *Table[int]) {
+			for n := range 500 {
+				shared := path(n, 10)
+				for w := range 250 {
+					table.Add(w, shared, Data)
+				}
+				for w := range 249 {
+					table.Remove(w, shared, Data)
+				}
+			}
+		},
+	} {
+		table, before := NewTable[int](Limits{all, all}), liveBytes()
+		use(table)
+		if took := liveBytes() - before; table.Count() == 0 || took > 550*all {
+			t.Errorf("%s: %d watches take %d bytes", name, table.Count(), took)
+		}
+		runtime.KeepAlive(table)
 	}
 }
