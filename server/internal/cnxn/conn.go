@@ -20,10 +20,6 @@ const (
 	// tightUnsent takes its place while all connections together hold much.
 	tightUnsent = 4 << 10
 
-	// No more of a request beyond largeRequest is read while the server holds too much.
-	largeRequest  = 63 << 10
-	overfullRetry = 5 * time.Millisecond
-
 	// linger is how long a closing connection has to take its last replies.
 	linger = 2 * time.Second
 )
@@ -46,6 +42,7 @@ type conn struct {
 	heldInput int           // as charged to the outbox's account
 	progress  chan struct{} // something that the reader may wait for has happened
 	interrupt sync.Once
+	pace      pace
 
 	since time.Duration // when the requests since the last handOver were read
 }
@@ -58,7 +55,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
 	c.client = p.Replica.NewClient(c.address, c.wake)
-	c.client.Outbox.Account.Budget = &p.budget
+	c.client.Outbox.Account.Budget, c.input.budget = &p.budget, &p.budget
 	return c
 }
 
@@ -112,6 +109,7 @@ func (c *conn) serve() {
 	c.handOver()
 	c.client.Outbox.Close()
 	c.input.partial = nil
+	c.pace.reserved.Store(0)
 	c.holdInput(0)
 	c.client.ForgetWatches()
 	c.port.Post(func() { c.port.Replica.Disconnect(c.client) })
@@ -152,18 +150,23 @@ func (c *conn) finish() {
 
 // read serves until the connection ends.
 func (c *conn) read() error {
-	for c.await(c.mayRead) {
-		if len(c.input.partial) > largeRequest && (c.port.Replica.Overfull() || c.port.budget.Over()) {
-			c.client.Touch(c.port.Now())
-			time.Sleep(overfullRetry) // It may have nothing pending, and then nothing would wake it.
-			continue
-		}
+	for c.awaitTurn() {
 		data, err := c.input.read()
 		if err != nil {
 			return err
 		}
+		if reserved := c.reserved(); len(data) < reserved {
+			c.pace.missing.Store(int64(reserved - len(data)))
+			c.input.keep(data)
+			continue
+		} else if reserved > 0 {
+			c.pace.reserved.Store(0)
+		}
 		c.since = c.port.Now()
 		rest, err := c.receive(data)
+		if c.heldInput > 0 {
+			c.pace.moved.Add(int64(len(data) - len(rest)))
+		}
 		c.input.keep(rest)
 		c.holdInput(0)
 		if err != nil {
@@ -179,7 +182,7 @@ func (c *conn) read() error {
 }
 
 func (c *conn) holdInput(besides int) {
-	c.client.Outbox.Account.Resize(&c.heldInput, cap(c.input.partial)+besides)
+	c.client.Outbox.Account.Resize(&c.heldInput, max(cap(c.input.partial), c.reserved())+besides)
 }
 
 func (c *conn) hasRoom() bool {
@@ -207,6 +210,13 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		if frame == nil {
 			return data, err
 		}
+		if c.port.budget.FullOfReplies() && mayHaveLargeReply(frame) {
+			data = c.setAside(data)
+			if !c.holdBack(c.port.budget.FullOfReplies) {
+				return nil, nil
+			}
+			frame, rest, c.since = data[4:4+len(frame)], data[4+len(frame):], c.port.Now()
+		}
 		if !c.greeted {
 			c.greeted = true
 			_ = c.socket.SetDeadline(time.Time{})
@@ -216,15 +226,27 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			return nil, err
 		}
 		if data = rest; !c.mayReceive() {
-			c.holdInput(len(scratch{}))
-			c.handOver()
-			c.flush()
-			if !c.await(c.mayReceive) {
+			if data = c.setAside(data); !c.await(c.mayReceive) {
 				return nil, nil
 			}
 			c.since = c.port.Now()
 		}
 	}
+}
+
+// setAside prepares for a wait in the middle of what has been read, and returns
+// data, which may have moved.
+func (c *conn) setAside(data []byte) []byte {
+	if c.port.budget.Tight() {
+		c.input.keep(data)
+		data = c.input.partial
+		c.holdInput(0)
+	} else {
+		c.holdInput(len(scratch{}))
+	}
+	c.handOver()
+	c.flush()
+	return data
 }
 
 // answerWord counts the word first, since some answers show that.

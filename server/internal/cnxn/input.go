@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"syscall"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
 type scratch [64 << 10]byte
@@ -22,6 +24,7 @@ var (
 // read, and between reads holds just the bytes of an incomplete frame: never
 // room for a length that was only claimed.
 type input struct {
+	budget  *outbox.Budget
 	raw     syscall.RawConn
 	tryRead func(fd uintptr) bool
 	scratch *scratch
@@ -45,12 +48,22 @@ func (in *input) attachStream(stream io.Reader) { in.stream, in.own = stream, ma
 func (in *input) try(fd uintptr) (done bool) {
 	in.scratch = scratchPool.Get().(*scratch)
 	for in.err = syscall.EINTR; errors.Is(in.err, syscall.EINTR); {
-		in.n, in.err = syscall.Read(int(fd), in.scratch[:])
+		in.n, in.err = syscall.Read(int(fd), in.scratch[:in.wanted()])
 	}
 	if in.n <= 0 {
 		in.release()
 	}
 	return !errors.Is(in.err, syscall.EAGAIN)
+}
+
+// wanted returns how much to read. While memory is tight that is little beyond the
+// frame that has begun, since the next may have to wait.
+func (in *input) wanted() int {
+	size := in.frameSize()
+	if size > len(scratch{}) || in.budget.Tight() { // One byte beyond a large frame would have it all copied again.
+		return min(len(scratch{}), max(size, outbox.Free)-len(in.partial))
+	}
+	return len(scratch{})
 }
 
 func (in *input) release() {
@@ -69,11 +82,18 @@ func (in *input) read() ([]byte, error) {
 	}
 	// Doubling, up to the end of the frame, leaves less garbage than append's steps.
 	if need := len(in.partial) + len(fresh); need > cap(in.partial) && len(in.partial) >= 4 {
-		frame := 4 + int(binary.BigEndian.Uint32(in.partial))
-		in.partial = append(make([]byte, 0, max(need, min(2*need, frame+len(fresh)))), in.partial...)
+		in.partial = append(make([]byte, 0, max(need, min(2*need, in.frameSize()))), in.partial...)
 	}
 	in.partial = append(in.partial, fresh...)
 	return in.partial, nil
+}
+
+// frameSize returns the size of the incomplete frame with its length, or 0 if that is not known.
+func (in *input) frameSize() int {
+	if len(in.partial) < 4 {
+		return 0
+	}
+	return 4 + int(binary.BigEndian.Uint32(in.partial))
 }
 
 func (in *input) fill() ([]byte, error) {

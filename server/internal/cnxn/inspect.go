@@ -1,7 +1,6 @@
 package cnxn
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -9,10 +8,7 @@ import (
 
 // open returns the connections that are not just lingering.
 func (p *Port) open() []*conn {
-	p.mu.Lock()
-	all := slices.Collect(maps.Keys(p.conns))
-	p.mu.Unlock()
-	return slices.DeleteFunc(all, func(c *conn) bool { return c.client.Outbox.Closed() })
+	return slices.DeleteFunc(p.all(), func(c *conn) bool { return c.client.Outbox.Closed() })
 }
 
 // Connections describes the open connections, oldest first.
@@ -21,7 +17,7 @@ func (p *Port) Connections() (all []metrics.Connection) {
 		d := c.client.Traffic.Describe()
 		d.Address, d.Established, d.Outstanding = c.address, c.established, c.client.Pending()
 		d.OnSecurePort = c.onSecurePort
-		d.Reading = !c.asking.Load() && c.mayRead()
+		d.Reading = !c.asking.Load() && !c.pace.heldBack.Load() && c.mayRead()
 		all = append(all, d)
 	}
 	slices.SortFunc(all, func(a, b metrics.Connection) int { return a.Established.Compare(b.Established) })

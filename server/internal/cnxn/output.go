@@ -38,7 +38,7 @@ func (c *conn) countSent(packets int) {
 // its pings lie unread meanwhile.
 func (c *conn) Write(b []byte) (written int, err error) {
 	c.client.Traffic.BytesSent.Add(int64(len(b)))
-	if c.client.Outbox.Unsent() <= maxUnsent {
+	if c.hasRoom() {
 		return c.stream.Write(b)
 	}
 	for chunk := range slices.Chunk(b, maxUnsent) {
@@ -46,6 +46,7 @@ func (c *conn) Write(b []byte) (written int, err error) {
 		if written += n; err != nil {
 			return written, err
 		}
+		c.pace.moved.Add(int64(n))
 		c.client.Touch(c.port.Now())
 	}
 	return written, nil

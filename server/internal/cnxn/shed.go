@@ -3,30 +3,102 @@ package cnxn
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
-// shed cuts connections whenever together they hold more memory than they may.
+// Stalls are counted in looks and not by the clock, so that a pause of the server's
+// own is blamed on no client.
+const (
+	lookInterval = 250 * time.Millisecond
+	minProgress  = 16 << 10
+
+	// Others wait for the memory of a large request, and so its sender has 2 s to make
+	// progress. Any other has 10 s: the kernel takes replies only in large steps.
+	senderLooks, otherLooks = 8, 40
+)
+
+// A mark is how far a connection had got when it last made progress.
+type mark struct {
+	since, missing, moved, retries int64
+	stalled                        int // looks since then; -1 while it waits for the server
+}
+
+// shed cuts the connections that stall while memory is tight, and any that it takes
+// to stay within the limit.
 func (p *Port) shed() {
+	looks := time.NewTicker(lookInterval)
+	defer looks.Stop()
+	var marks map[*conn]mark
 	for {
 		select {
 		case <-p.stopped.Done():
 			return
-		case <-p.budget.Exceeded:
-		}
-		p.mu.Lock()
-		all := slices.Collect(maps.Keys(p.conns))
-		p.mu.Unlock()
-		for _, c := range outbox.Victims(&p.budget, all, func(c *conn) *outbox.Account { return &c.client.Outbox.Account }) {
-			if !c.client.Outbox.Closed() {
-				p.Stats.OverQueuedBytes.Add(1)
-				p.Log.Warn().Stringer("client", c.address).
-					Msg("closing a connection: clients are over zabkeeper.maxQueuedBytes, and this one holds the most or is the slowest")
+		case <-looks.C:
+			marks = p.cutStalled(marks)
+			if p.budget.Tight() && !p.budget.FullOfReplies() && !slices.ContainsFunc(p.all(), (*conn).hasReserved) {
+				p.budget.Nudge()
 			}
-			c.cut()
+		case <-p.budget.Exceeded:
+			describe := func(c *conn) (*outbox.Account, int) { return &c.client.Outbox.Account, c.look(marks[c]).stalled }
+			for _, c := range outbox.Victims(&p.budget, p.all(), describe) {
+				c.cutFor("clients are over zabkeeper.maxQueuedBytes, and this one holds the most or is the slowest")
+			}
 		}
 	}
+}
+
+func (p *Port) all() []*conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.conns))
+}
+
+// cutStalled returns the new marks of those who hold memory.
+func (p *Port) cutStalled(before map[*conn]mark) map[*conn]mark {
+	if !p.budget.Tight() {
+		return nil
+	}
+	marks := map[*conn]mark{}
+	for _, c := range p.all() {
+		if held, _ := c.client.Outbox.Account.Held(); held == 0 {
+			continue
+		}
+		m := c.look(before[c])
+		if marks[c] = m; m.stalled >= otherLooks || m.stalled >= senderLooks && m.missing > 0 {
+			c.cutFor("clients hold over half of zabkeeper.maxQueuedBytes, and this one has stalled")
+		}
+	}
+	return marks
+}
+
+// look returns a new mark if the connection has made progress since the last.
+func (c *conn) look(last mark) mark {
+	now := mark{moved: c.pace.moved.Load(), retries: c.pace.retries.Load()}
+	_, now.since = c.client.Outbox.Account.Held()
+	moved := now.moved - last.moved
+	if c.hasReserved() { // Then only the rest of the request counts.
+		now.missing = c.pace.missing.Load()
+		moved = last.missing - now.missing
+	}
+	awaitsReplies := now.missing == 0 && c.client.Pending() > 0 && c.client.Outbox.Unsent() == 0
+	switch {
+	case awaitsReplies, c.pace.heldBack.Load(), now.retries != last.retries:
+		now.stalled = -1
+	case now.since == last.since && 0 <= moved && moved < minProgress:
+		last.stalled++
+		return last
+	}
+	return now
+}
+
+func (c *conn) cutFor(cause string) {
+	if !c.client.Outbox.Closed() {
+		c.port.Stats.OverQueuedBytes.Add(1)
+		c.port.Log.Warn().Stringer("client", c.address).Msg("closing a connection: " + cause)
+	}
+	c.cut()
 }
 
 // cut ends the connection with whatever it has queued.

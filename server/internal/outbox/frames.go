@@ -17,11 +17,15 @@ const (
 
 	writeChunk    = 64 << 10
 	referenceSize = 64
+
+	// tightChunk takes the place of writeChunk while the Budget is tight.
+	tightChunk = 4 << 10
 )
 
 var (
 	pool       = sync.Pool{New: func() any { return new(Frames) }}
 	writerPool = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeChunk) }}
+	tightPool  = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, tightChunk) }}
 )
 
 // Frames is a run of frames: the bytes of Buf, with large parts spliced in as
@@ -31,7 +35,16 @@ type Frames struct {
 	references []reference
 	referred   int64 // their total size
 	count      int
-	charged    int // to the Account
+	charged    int  // to the Account
+	tight      bool // it saves memory at the cost of time
+}
+
+func newFrames(tight bool) *Frames {
+	f := pool.Get().(*Frames)
+	if f.tight = tight; tight && cap(f.Buf) > tightChunk {
+		f.Buf = nil
+	}
+	return f
 }
 
 // A reference stands before Buf[at], and is either data or names.
@@ -44,7 +57,7 @@ type reference struct {
 
 // Copies reports whether a part of this size had better be appended to Buf.
 func (f *Frames) Copies(size int) bool {
-	return size <= referenceSize || size <= maxCopy && len(f.Buf)+size <= maxPooled
+	return size <= referenceSize || size <= maxCopy && !f.tight && len(f.Buf)+size <= maxPooled
 }
 
 // AppendBuffer appends data behind its length.
@@ -82,7 +95,16 @@ func (f *Frames) capacity() int {
 	if len(f.references) == 0 {
 		return cap(f.Buf)
 	}
-	return cap(f.Buf) + cap(f.references)*referenceSize + writeChunk
+	_, chunk := f.writers()
+	return cap(f.Buf) + cap(f.references)*referenceSize + chunk
+}
+
+// writers returns the buffers through which references are written, and their size.
+func (f *Frames) writers() (*sync.Pool, int) {
+	if f.tight {
+		return &tightPool, tightChunk
+	}
+	return &writerPool, writeChunk
 }
 
 // truncate drops all from Buf[start] on. A reference at start stays: it ends the
@@ -107,8 +129,9 @@ func (f *Frames) writeTo(w io.Writer) error {
 		_, err := w.Write(f.Buf)
 		return err
 	}
-	b := writerPool.Get().(*bufio.Writer)
-	defer writerPool.Put(b)
+	writers, _ := f.writers()
+	b := writers.Get().(*bufio.Writer)
+	defer writers.Put(b)
 	b.Reset(w)
 	defer b.Reset(nil)
 

@@ -28,7 +28,9 @@ type Outbox struct {
 func (o *Outbox) Begin() *Frames {
 	o.mu.Lock()
 	if o.queue == nil {
-		o.queue = pool.Get().(*Frames)
+		o.queue = newFrames(o.Account.tight())
+	} else if o.Account.tight() {
+		o.queue.tight = true
 	}
 	o.start, o.before = len(o.queue.Buf), o.queue.size()
 	o.queue.Buf = append(o.queue.Buf, 0, 0, 0, 0)
@@ -48,7 +50,7 @@ func (o *Outbox) End() (memory int) {
 	binary.BigEndian.PutUint32(f.Buf[o.start:], uint32(length))
 	f.count++
 	o.unsent.Add(length + 4)
-	o.Account.Resize(&f.charged, f.capacity())
+	o.Account.resizeReplies(&f.charged, f.capacity())
 	return f.memory()
 }
 
@@ -97,7 +99,7 @@ func (o *Outbox) Drain(w io.Writer) (frames int, more bool) {
 		o.Close()
 	}
 	o.unsent.Add(-f.size())
-	o.Account.Resize(&f.charged, 0)
+	o.Account.resizeReplies(&f.charged, 0)
 	f.release()
 
 	o.mu.Lock()

@@ -69,7 +69,8 @@ func build(random *rand.Rand, o *Outbox, f *Frames, plain []byte) []byte {
 func TestFramesComeOutAsIfCopied(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var o Outbox
-	for range 200 {
+	for round := range 200 {
+		o.Account.Budget = &Budget{Limit: []int64{1 << 30, writeChunk}[round%2]} // The second soon gets tight.
 		var want []byte
 		frames := random.IntN(4)
 		for range frames {

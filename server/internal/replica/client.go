@@ -158,6 +158,11 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 // Touch renews the session. Any goroutine may call it.
 func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
 
+// RenewalInterval is how often Touch must be called to keep the session.
+func (c *Client) RenewalInterval() time.Duration {
+	return max(c.timeout, c.replica.options.MinSessionTimeout) / 4
+}
+
 // Pending counts the requests that the replica has yet to answer. Any goroutine may call it.
 func (c *Client) Pending() int { return int(c.pending.Load()) }
 
