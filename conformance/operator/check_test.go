@@ -128,17 +128,17 @@ func TestCheckTellsItsOwnHTTPPortsFromAStrangers(t *testing.T) {
 	check(t, s).expect(t, 1, `.*\nunusable +admin port .*`)
 }
 
-func TestCheckFindsALogThatCannotBeWritten(t *testing.T) {
+func TestCheckFindsALogThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	bin := install(t, binary(t))
 	s := harness.Prepare(t, harness.Config{})
 	log := filepath.Join(s.DataDir, "version-2", "log.1")
 	write(t, log, "")
-	for path, mode := range map[string]fs.FileMode{filepath.Dir(s.Dir): 0o755, filepath.Dir(log): 0o777, log: 0o444} {
+	for path, mode := range map[string]fs.FileMode{filepath.Dir(s.Dir): 0o755, filepath.Dir(log): 0o777, log: 0o222} {
 		harness.Check(t, os.Chmod(path, mode))
 	}
 	cmd := exec.Command(filepath.Join(bin, "zabkeeper"), "check", s.ConfigFile)
-	if cmd.Env = environment(); os.Geteuid() == 0 { // Root may write anything.
+	if cmd.Env = environment(); os.Geteuid() == 0 { // Root may read anything.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 1000, Gid: 1000}}
 	}
 	if out, err := cmd.Output(); err == nil || !strings.Contains(string(out), "log.1: permission denied") {

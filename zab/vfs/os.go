@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
 // OS returns the real file system. As with Apache, the umask decides who may
-// read the files.
+// read the files. What root makes belongs to the owner of its directory, so that
+// one run as root does not lock the server's user out.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
@@ -24,15 +26,58 @@ func openFile(path string, flag int) (File, error) {
 	return osFile{f}, nil
 }
 
+// Create replaces an old file that is another user's.
 func (osFS) Create(path string) (File, error) {
-	return openFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
+	f, err := createNew(path)
+	if errors.Is(err, os.ErrExist) {
+		f, err = os.OpenFile(path, os.O_RDWR|os.O_TRUNC, 0)
+		if errors.Is(err, os.ErrPermission) && os.Remove(path) == nil {
+			f, err = createNew(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return osFile{f}, nil
+}
+
+// createNew follows no link, so root gives away only what it has just made.
+func createNew(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if err == nil {
+		handOver(f)
+	}
+	return f, err
+}
+
+// handOver leaves the file with a root that lacks the capability to give it away,
+// or to write it afterwards.
+func handOver(f *os.File) {
+	var dir unix.Stat_t
+	if os.Geteuid() != 0 || unix.Stat(filepath.Dir(f.Name()), &dir) != nil || dir.Uid == 0 {
+		return
+	}
+	if f.Chown(int(dir.Uid), int(dir.Gid)) == nil && unix.Access(f.Name(), unix.W_OK) != nil {
+		_ = f.Chown(0, os.Getegid())
+	}
+}
+
+func (osFS) Mkdir(path string) error {
+	if err := os.Mkdir(path, 0o777); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(filepath.Clean(path), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	handOver(f)
+	return f.Close()
 }
 
 func (osFS) Open(path string) (File, error) { return openFile(path, os.O_RDONLY) }
 func (osFS) Edit(path string) (File, error) { return openFile(path, os.O_RDWR) }
 func (osFS) Rename(from, to string) error   { return os.Rename(from, to) }
 func (osFS) Remove(path string) error       { return os.Remove(path) }
-func (osFS) Mkdir(path string) error        { return os.Mkdir(path, 0o777) }
 
 func (osFS) List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
@@ -54,8 +99,29 @@ func (osFS) SyncDir(dir string) error {
 	return errors.Join(err, f.Close())
 }
 
+// Space counts the blocks that are kept for root as taken.
+func (osFS) Space(dir string) (free, total int64, err error) {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(dir, &disk); err != nil {
+		return 0, 0, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	return int64(disk.Bavail) * blockSize(&disk), int64(disk.Blocks) * blockSize(&disk), nil
+}
+
+// openLock settles for reading another user's file. Only NFS needs more for a lock.
+func openLock(path string) (*os.File, error) {
+	f, err := createNew(path)
+	if !errors.Is(err, os.ErrExist) {
+		return f, err
+	}
+	if f, err = os.OpenFile(path, os.O_RDWR, 0); errors.Is(err, os.ErrPermission) {
+		return os.Open(path)
+	}
+	return f, err
+}
+
 func (osFS) Lock(path string) (io.Closer, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	f, err := openLock(path)
 	if err != nil {
 		return nil, err
 	}

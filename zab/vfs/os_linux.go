@@ -19,3 +19,5 @@ func (f osFile) Sync() error {
 		}
 	}
 }
+
+func blockSize(disk *unix.Statfs_t) int64 { return int64(disk.Frsize) } //nolint:unconvert // It has 32 bits on some machines.

@@ -2,9 +2,11 @@ package audit
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -32,12 +34,23 @@ func Open(dir string, log zerolog.Logger) (*Log, error) {
 	l.changed.L = &l.mu
 	if dir != "" {
 		l.path = filepath.Join(dir, fileName)
-		if err := errors.Join(os.MkdirAll(dir, 0o755), l.write(nil)); err != nil {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), l.begin()); err != nil {
 			return nil, err
 		}
 	}
 	go l.run()
 	return l, nil
+}
+
+// begin rotates a file that a run as root has left, and that it may not add to.
+func (l *Log) begin() error {
+	err := l.write(nil)
+	old := fmt.Sprint(l.path, ".", time.Now().UnixMilli())
+	if !errors.Is(err, os.ErrPermission) || os.Rename(l.path, old) != nil {
+		return err
+	}
+	l.log.Warn().Str("to", old).Msg("renamed an audit log that this user may not write")
+	return l.write(nil)
 }
 
 // Add waits only if the file is far behind. To drop lines instead would let a

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,8 +16,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
-
-const auditLog = "zookeeper_audit.log"
 
 func directories(c *config.Config) []Resource {
 	s := &c.Storage
@@ -39,7 +36,7 @@ func directories(c *config.Config) []Resource {
 	}
 	if dir := c.Auth.AuditDir; c.Auth.Audit && dir != "" {
 		r := Resource{Name: "log.dir", Value: dir}.with(usable, "the audit log goes here")
-		if err := cmp.Or(makeable(dir), fileAccess(filepath.Join(dir, auditLog))); err != nil {
+		if err := makeable(dir); err != nil {
 			r = r.with(unusable, "the audit log goes here: %v", err)
 		}
 		all = append(all, r)
@@ -103,13 +100,13 @@ func makeable(dir string) error {
 	return access(dir+"/", unix.W_OK|unix.X_OK)
 }
 
-// fileAccess asks for what a start may need: it cuts a log's torn end off.
+// fileAccess asks only for reading: a start replaces a file that it may not write.
 func fileAccess(path string) (err error) {
-	switch name := filepath.Base(path); {
-	case strings.HasPrefix(name, "log."), strings.HasPrefix(name, "zabkeeper."), name == auditLog:
-		err = access(path, unix.R_OK|unix.W_OK)
-	case strings.HasPrefix(name, "snapshot."):
-		err = access(path, unix.R_OK)
+	name := filepath.Base(path)
+	for _, prefix := range []string{"log.", "snapshot.", "zabkeeper."} {
+		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, "zabkeeper.tmp.") && !strings.HasPrefix(name, "zabkeeper.aside.") {
+			err = access(path, unix.R_OK)
+		}
 	}
 	if errors.Is(err, fs.ErrNotExist) { // The running server has purged it.
 		return nil

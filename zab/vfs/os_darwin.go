@@ -1,0 +1,5 @@
+package vfs
+
+import "golang.org/x/sys/unix"
+
+func blockSize(disk *unix.Statfs_t) int64 { return int64(disk.Bsize) }
