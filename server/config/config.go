@@ -84,7 +84,8 @@ type Storage struct {
 	Compression        string // snapshot.compression.method: "", "gz" or "snappy".
 	TrustEmptySnapshot bool   // snapshot.trust.empty
 
-	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 is never.
+	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 is no purge by the clock.
+	NeverPurge      bool          // That is set to 0, so old files stay even when a disk is short of space.
 	SnapRetainCount int           // At least 3.
 }
 

@@ -40,6 +40,7 @@ func (l *loader) resolveStorage() {
 			l.warn(e, "the path is %q: as in Apache ZooKeeper, %s", e.value, surprise(e))
 		}
 	}
+	s.NeverPurge = l.has("autopurge.purgeInterval") && s.PurgeInterval <= 0
 	l.raise("snapCount", &s.SnapCount, 2)
 	l.raise("autopurge.snapRetainCount", &s.SnapRetainCount, 3)
 }

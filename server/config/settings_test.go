@@ -91,6 +91,7 @@ var effects = map[string]func(*Config){
 	"snapshot.compression.method=GZ": func(c *Config) { c.Storage.Compression = "gz" },
 	"snapshot.trust.empty=true":      func(c *Config) { c.Storage.TrustEmptySnapshot = true },
 	"autopurge.purgeInterval=2":      func(c *Config) { c.Storage.PurgeInterval = 2 * time.Hour },
+	"autopurge.purgeInterval=0":      func(c *Config) { c.Storage.NeverPurge = true },
 	"autopurge.snapRetainCount=9":    func(c *Config) { c.Storage.SnapRetainCount = 9 },
 
 	"digest.enabled=false":                          func(c *Config) { c.Tree.Digest = false },

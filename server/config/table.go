@@ -64,7 +64,7 @@ func (l *loader) storageSettings() []setting {
 		row("snapSizeLimitInKb", fileOrFlag, "4194304", kibibytes(&s.SnapSizeLimit, anyNegative)),
 		row("snapshot.compression.method", fileOrFlag, "none", choice(&s.Compression, "gz, snappy or none", methods)),
 		row("snapshot.trust.empty", fileOrFlag, "false", boolean(&s.TrustEmptySnapshot)),
-		row("autopurge.purgeInterval", fileOnly, "0", span(&s.PurgeInterval, decimal, time.Hour, anyNegative)),
+		row("autopurge.purgeInterval", fileOnly, "", span(&s.PurgeInterval, decimal, time.Hour, anyNegative)),
 		row("autopurge.snapRetainCount", fileOnly, "3", count(&s.SnapRetainCount, decimal, anyNegative)),
 	}
 }

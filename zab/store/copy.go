@@ -34,8 +34,9 @@ func (s *Store) writeAgain(path string, size int64) error {
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func (s *Store) replaceByCopy(path string, size int64) error {
-	temp := s.tempPath(filepath.Dir(path))
+	var temp string
 	err := using(s.fs.Open, path, func(from vfs.File) error {
+		temp = s.tempPath(filepath.Dir(path))
 		err := using(s.fs.Create, temp, func(to vfs.File) error { return copyStart(to, from, size) })
 		if err != nil {
 			_ = s.fs.Remove(temp) // Failing that, the next Open does it.

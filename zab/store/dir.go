@@ -92,6 +92,14 @@ func (s *Store) prepareDir(dir, foreign string) error {
 		return err
 	}
 	lock, err := s.fs.Lock(filepath.Join(dir, lockName))
+	if isFull(err) && s.opts.PurgeWhenShort {
+		// Apache has filled the disk. No snapshot is checked yet, so several stay.
+		s.opts.Log.Warn().Str("dir", dir).Msg("short of disk space: deleting the oldest files, which no start needs")
+		if purgeErr := s.Purge(minRetain); purgeErr != nil {
+			return errors.Join(err, purgeErr)
+		}
+		lock, err = s.fs.Lock(filepath.Join(dir, lockName))
+	}
 	if err != nil {
 		return err
 	}

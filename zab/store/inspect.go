@@ -26,7 +26,7 @@ func Inspect(fs vfs.FS, snapDir, logDir string, maxRecordBytes int) *Inspector {
 
 // store returns one that runs a server's own code, to no effect.
 func (i *Inspector) store() *Store {
-	return &Store{fs: &dryFS{FS: i.fs}, snapDir: i.snapDir, logDir: i.logDir, dry: true, noLogDir: i.logDir == i.snapDir, opts: Options{
+	return &Store{fs: &dryFS{FS: i.fs}, snapDir: i.snapDir, logDir: i.logDir, dry: true, floor: floor{file: noFloor}, noLogDir: i.logDir == i.snapDir, opts: Options{
 		DataDir: filepath.Dir(i.snapDir), LogDir: filepath.Dir(i.logDir), AutoCreateDB: true, MaxRecordBytes: i.maxRecord,
 	}}
 }

@@ -73,7 +73,7 @@ type passedOver struct {
 
 func (r *recovery) load() (err error) {
 	s := r.store
-	if err = s.closeLog(); err != nil {
+	if err = errors.Join(s.closeLog(), s.setFloor(noFloor)); err != nil {
 		return err
 	}
 	if err = s.checkUnmarked(); err != nil {

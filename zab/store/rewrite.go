@@ -1,15 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
-
-// minRetain is the fewest snapshots that a purge keeps, as in Apache.
-const minRetain = 3
 
 // Truncate drops all of the history that follows a zxid. It returns
 // ErrNoSnapshot if what would remain does not rebuild exactly that state.
@@ -18,7 +16,15 @@ func (s *Store) Truncate(after proto.Zxid) error {
 	if err := s.ready(); err != nil {
 		return err
 	}
-	return s.check(s.truncate(after))
+	before := s.floor.file
+	err := s.setFloor(noFloor)
+	if err == nil {
+		err = s.truncate(after)
+	}
+	if errors.Is(err, ErrNoSnapshot) {
+		err = cmp.Or(s.setFloor(before), err)
+	}
+	return s.check(err)
 }
 
 func (s *Store) truncate(after proto.Zxid) error {
@@ -47,7 +53,7 @@ func (s *Store) truncate(after proto.Zxid) error {
 	if err := s.cutLogs(after, base.zxid, logs); err != nil {
 		return err
 	}
-	return s.endRewrite(after)
+	return s.endRewrite(after, base)
 }
 
 // baseFor returns the newest intact snapshot that holds nothing after a zxid,
@@ -97,14 +103,15 @@ func (s *Store) beginRewrite(zxid proto.Zxid) error {
 	return s.note.commit()
 }
 
-func (s *Store) endRewrite(last proto.Zxid) error {
+// endRewrite is given the end of the new history, and the snapshot that it rests on.
+func (s *Store) endRewrite(last proto.Zxid, base file) error {
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return err
 	}
 	s.last = last
 	s.note.synced, s.note.log, s.note.snapshot = last, newest(logs), newest(snapshots)
-	return s.note.write()
+	return errors.Join(s.setFloor(base), s.note.write())
 }
 
 // cutLogs drops the records after a zxid, newest first. Apache can log a run
@@ -151,6 +158,9 @@ func (s *Store) Install(p *PendingSnapshot) error {
 
 func (s *Store) install(p *PendingSnapshot) error {
 	zxid := p.info.Zxid
+	if err := s.setFloor(noFloor); err != nil {
+		return err
+	}
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return err
@@ -178,33 +188,5 @@ func (s *Store) install(p *PendingSnapshot) error {
 		return err
 	}
 	s.installed, s.note.steps = zxid, nil
-	return s.endRewrite(zxid)
-}
-
-// Purge keeps the newest whole snapshots, retain of them but at least three,
-// and the logs that follow the oldest of those. It deletes older files. Its
-// failure puts no data at risk, and leaves the store usable.
-func (s *Store) Purge(retain int) error {
-	if s.failed != nil {
-		return s.failed
-	}
-	retain = max(retain, minRetain)
-	snapshots, logs, err := s.history()
-	if err != nil {
-		return err
-	}
-	oldest := proto.Zxid(-1)
-	for i := len(snapshots) - 1; i >= 0 && retain > 0; i-- {
-		switch err := s.quickTest(snapshots[i]); {
-		case err == nil:
-			oldest, retain = snapshots[i].zxid, retain-1
-		case !errors.Is(err, ErrCorrupt):
-			return err
-		}
-	}
-	first, err := s.firstLog(logs, oldest)
-	if err != nil {
-		return err
-	}
-	return errors.Join(s.removeAll(snapshots[:upTo(snapshots, oldest-1)]), s.removeAll(logs[:first]))
+	return s.endRewrite(zxid, placed)
 }

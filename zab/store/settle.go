@@ -26,13 +26,18 @@ func (r *recovery) settle() error {
 	s := r.store
 	marker := filepath.Join(s.logDir, settlingName)
 	interrupted, err := s.exists(marker)
-	if err == nil && !interrupted {
-		err = using(s.fs.Create, marker, func(vfs.File) error { return nil })
-	}
 	if err != nil {
 		return err
 	}
 	trusted := !interrupted && !r.apacheWroteLast()
+	if err := s.setFloor(r.firstFloor(trusted)); err != nil { // All that follows needs room.
+		return err
+	}
+	if !interrupted {
+		if err := using(s.fs.Create, marker, func(vfs.File) error { return nil }); err != nil {
+			return err
+		}
+	}
 	if err := r.settleBase(trusted); err != nil {
 		return err
 	}
@@ -62,6 +67,17 @@ func (r *recovery) settle() error {
 	return s.fs.Remove(marker)
 }
 
+// firstFloor keeps an older snapshot for as long as the base may not be durable.
+func (r *recovery) firstFloor(trusted bool) file {
+	if r.base == nil {
+		return noFloor
+	}
+	if older := upTo(r.snapshots, r.base.zxid-1); !trusted && older > 0 {
+		return r.snapshots[older-1]
+	}
+	return *r.base
+}
+
 func (r *recovery) settleBase(trusted bool) error {
 	s := r.store
 	if r.base != nil {
@@ -69,7 +85,7 @@ func (r *recovery) settleBase(trusted bool) error {
 		if err := s.settleSnapshot(*r.base, trusted && *r.base == r.snapshots[len(r.snapshots)-1]); err != nil {
 			return err
 		}
-		return s.spendMarkers()
+		return errors.Join(s.setFloor(*r.base), s.spendMarkers())
 	}
 	if r.replayed {
 		return nil

@@ -146,7 +146,10 @@ func (s *Store) Publish(p *PendingSnapshot) error {
 	if err := s.check(s.syncLog()); err != nil {
 		return err
 	}
-	_, err := s.place(p)
+	placed, err := s.place(p)
+	if err == nil && placed.zxid > s.floor.zxid {
+		err = s.setFloor(placed)
+	}
 	return s.check(err)
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
@@ -61,6 +62,9 @@ type Options struct {
 	PreAllocBytes int64
 	// LogSizeLimitBytes starts a new log once one is longer; 0 is no limit.
 	LogSizeLimitBytes int64
+	// PurgeWhenShort deletes the oldest files that no start needs, when a disk is
+	// short of space.
+	PurgeWhenShort bool
 	// Compression of new snapshots is "", "gz" or "snappy".
 	Compression string
 	// MaxRecordBytes bounds a txn, written or read; 0 is Apache's default.
@@ -87,6 +91,9 @@ type Store struct {
 	log  *logWriter // Nil until the next Append.
 	note noteFile
 
+	floor       floor
+	warnedShort atomic.Bool
+
 	// What tells whether a pending snapshot belongs to a history since replaced.
 	rewritten bool
 	installed proto.Zxid
@@ -105,6 +112,10 @@ func Open(fs vfs.FS, o Options) (*Store, error) {
 		snapDir:   filepath.Join(o.DataDir, "version-2"),
 		logDir:    filepath.Join(o.LogDir, "version-2"),
 		installed: -1,
+		floor:     floor{file: noFloor},
+	}
+	if o.PurgeWhenShort {
+		s.fs = &roomyFS{FS: fs, store: s}
 	}
 	if err := s.prepare(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w: %w", ErrUnusable, advised(err)), s.release())
@@ -125,7 +136,7 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) release() error {
-	var err error
+	err := s.setFloor(noFloor) // Without the locks, nothing may be deleted.
 	if s.log != nil {
 		err = s.log.file.Close()
 	}
@@ -162,6 +173,8 @@ func advised(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
 		return fmt.Errorf("%w; make room on the disk or raise its limits, and start again (delete no log or snapshot by hand)", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; give the data directories and their files to the server's user, as with chown -R", err)
 	case errors.Is(err, syscall.EROFS):
 		return fmt.Errorf("%w; allow writing there (under systemd, in ReadWritePaths), or see the kernel's log for a disk that has failed", err)
 	case errors.Is(err, syscall.EIO):

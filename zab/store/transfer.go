@@ -66,8 +66,9 @@ func (s *Store) adopt(p *PendingSnapshot) error {
 	if err := s.beginRewrite(s.last); err != nil {
 		return err
 	}
-	if _, err := s.place(p); err != nil {
+	placed, err := s.place(p)
+	if err != nil {
 		return err
 	}
-	return s.endRewrite(p.info.Zxid)
+	return s.endRewrite(p.info.Zxid, placed)
 }

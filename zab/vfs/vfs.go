@@ -14,7 +14,7 @@ var ErrLocked = errors.New("locked by another server")
 // Mkdir) may be undone by a power cut until SyncDir has returned. Errors name
 // the path, and wrap fs.ErrNotExist where that is the cause.
 type FS interface {
-	// Create opens an empty file for writing, discarding any old content.
+	// Create opens an empty file for writing, in the place of any old one.
 	Create(path string) (File, error)
 	// Open opens an existing file for reading and syncing.
 	Open(path string) (File, error)
@@ -30,6 +30,8 @@ type FS interface {
 	List(dir string) ([]string, error)
 	// SyncDir makes the names in a directory durable.
 	SyncDir(dir string) error
+	// Space returns the bytes that may still be written to a directory's disk, and its size.
+	Space(dir string) (free, total int64, err error)
 	// Lock creates a file if need be and locks it, until Close or the end of
 	// the process. A second caller, even in the same process, gets ErrLocked.
 	Lock(path string) (io.Closer, error)

@@ -7,22 +7,27 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 )
 
+// roomInterval is how often the disks are checked for space that others have taken.
+const roomInterval = time.Second
+
+// purge comes in the disk's queue before all that is asked of it later.
+func (s *Server) purge() {
+	if c := &s.config.Storage; c.PurgeInterval > 0 {
+		s.disk.Purge(c.SnapRetainCount)
+	}
+}
+
 // runDisk is the goroutine that owns the store.
 func (s *Server) runDisk() {
-	var purge <-chan time.Time
-	storage := &s.config.Storage
-	if storage.PurgeInterval > 0 {
-		ticker := time.NewTicker(storage.PurgeInterval)
-		defer ticker.Stop()
-		purge = ticker.C
-		s.disk.Purge(storage.SnapRetainCount)
-	}
+	purge, room := time.Tick(s.config.Storage.PurgeInterval), time.Tick(roomInterval) // Nil without an interval.
 	for {
 		select {
 		case <-s.stopping:
 			return
 		case <-purge:
-			s.disk.Purge(storage.SnapRetainCount)
+			s.purge()
+		case <-room:
+			s.store.MakeRoom()
 		case <-s.diskBell:
 			if err := s.disk.Work(); err != nil {
 				if !errors.Is(err, disk.ErrCancelled) {

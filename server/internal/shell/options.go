@@ -41,7 +41,7 @@ func (s *Server) storeOptions() store.Options {
 		DataDir: c.DataDir, LogDir: c.DataLogDir,
 		AutoCreateDirs: c.CreateDirs, AutoCreateDB: c.CreateDB, TrustEmptySnapshot: c.TrustEmptySnapshot,
 		ForceSync: c.ForceSync, PreAllocBytes: c.PreAllocSize, LogSizeLimitBytes: c.LogSizeLimit,
-		Compression: c.Compression, MaxRecordBytes: s.maxRecord(), Log: s.log,
+		PurgeWhenShort: !c.NeverPurge, Compression: c.Compression, MaxRecordBytes: s.maxRecord(), Log: s.log,
 	}
 }
 

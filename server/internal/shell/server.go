@@ -105,6 +105,7 @@ func (s *Server) start(isolated bool) (err error) {
 		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
 	})
 	s.Isolate(isolated)
+	s.purge()
 	s.step(s.replica.Node().Start)
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)

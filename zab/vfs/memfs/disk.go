@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -236,6 +237,9 @@ func (d *Disk) SyncDir(name string) error {
 		return err
 	})
 }
+
+// Space implements vfs.FS. The disk never fills, unless a Hook says so.
+func (*Disk) Space(string) (free, total int64, err error) { return math.MaxInt64, math.MaxInt64, nil }
 
 // Lock implements vfs.FS.
 func (d *Disk) Lock(name string) (io.Closer, error) {

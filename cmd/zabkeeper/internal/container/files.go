@@ -30,7 +30,7 @@ var variables = []variable{
 	{"ZOO_INIT_LIMIT", "initLimit", "5"},
 	{"ZOO_SYNC_LIMIT", "syncLimit", "2"},
 	{"ZOO_AUTOPURGE_SNAPRETAINCOUNT", "autopurge.snapRetainCount", "3"},
-	{"ZOO_AUTOPURGE_PURGEINTERVAL", "autopurge.purgeInterval", "0"},
+	{"ZOO_AUTOPURGE_PURGEINTERVAL", "autopurge.purgeInterval", ""}, // The official image's 0 would let the disk fill.
 	{"ZOO_MAX_CLIENT_CNXNS", "maxClientCnxns", "60"},
 	{"ZOO_STANDALONE_ENABLED", "standaloneEnabled", "true"},
 	{"ZOO_ADMINSERVER_ENABLED", "admin.enableServer", "true"},

@@ -38,9 +38,9 @@ func configure(t *testing.T, env Env) (*config.Config, []string) {
 	return c, notices
 }
 
-func TestDefaultsAreTheOfficialImages(t *testing.T) {
+func TestDefaultsAreTheOfficialImagesButForNeverPurging(t *testing.T) {
 	const want = "dataDir=/data\ndataLogDir=/datalog\ntickTime=2000\ninitLimit=5\nsyncLimit=2\n" +
-		"autopurge.snapRetainCount=3\nautopurge.purgeInterval=0\nmaxClientCnxns=60\n" +
+		"autopurge.snapRetainCount=3\nmaxClientCnxns=60\n" +
 		"standaloneEnabled=true\nadmin.enableServer=true\nserver.1=localhost:2888:3888;2181\n"
 	if got, err := Env(func(string) string { return "" }).zooCfg(); got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)

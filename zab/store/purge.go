@@ -1,0 +1,43 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// minRetain is the fewest snapshots that a purge keeps, as in Apache.
+const minRetain = 3
+
+// Purge keeps the newest whole snapshots, retain of them but at least three,
+// and the logs that follow the oldest of those. It deletes older files. Its
+// failure puts no data at risk, and leaves the store usable.
+func (s *Store) Purge(retain int) error {
+	if s.failed != nil {
+		return s.failed
+	}
+	s.floor.Lock()
+	defer s.floor.Unlock()
+	retain = max(retain, minRetain)
+	snapshots, logs, err := s.history()
+	if err != nil {
+		return err
+	}
+	oldest := proto.Zxid(-1)
+	for i := len(snapshots) - 1; i >= 0 && retain > 0; i-- {
+		switch err := s.quickTest(snapshots[i]); {
+		case err == nil:
+			oldest, retain = snapshots[i].zxid, retain-1
+		case !errors.Is(err, ErrCorrupt):
+			return err
+		}
+	}
+	if s.floor.zxid >= 0 { // The newer ones may only look whole.
+		oldest = min(oldest, s.floor.zxid)
+	}
+	first, err := s.firstLog(logs, oldest)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.removeAll(snapshots[:upTo(snapshots, oldest-1)]), s.removeAll(logs[:first]))
+}
