@@ -81,7 +81,7 @@ func (e *Ensemble) Servers() []*Server { return slices.Clone(e.servers) }
 func (e *Ensemble) Addrs() []string {
 	addrs := make([]string, len(e.servers))
 	for i, s := range e.servers {
-		addrs[i] = s.addr
+		addrs[i] = s.Addr()
 	}
 	return addrs
 }

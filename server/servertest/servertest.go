@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -40,7 +41,8 @@ type Server struct {
 	t        testing.TB
 	dir      string
 	args     []string
-	addr     string
+	addr     string                       // reserved for it; settings may have it listen elsewhere
+	latest   atomic.Pointer[shell.Server] // what runs, or ran last
 	running  *shell.Server
 	isolated bool
 	log      syncBuffer
@@ -53,7 +55,12 @@ func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	s := newServer(t)
 	_, port, _ := net.SplitHostPort(s.addr)
-	s.configure(append([]string{"clientPortAddress=127.0.0.1", "clientPort=" + port}, settings...))
+	lines := append([]string{"clientPortAddress=127.0.0.1", "clientPort=" + port}, settings...)
+	s.configure(lines)
+	// The system would choose a port that an outgoing connection can take during a restart.
+	if _, asked, _ := net.SplitHostPort(s.load().Client.Addr); asked == "0" {
+		s.configure(append(lines, "clientPort="+port))
+	}
 	s.start()
 	return s
 }
@@ -64,7 +71,7 @@ func newServer(t testing.TB) *Server {
 	t.Cleanup(func() {
 		s.Stop()
 		if t.Failed() {
-			t.Logf("log of the server at %s:\n%s", s.addr, s.Log())
+			t.Logf("log of the server at %s:\n%s", s.Addr(), s.Log())
 		}
 	})
 	return s
@@ -73,6 +80,7 @@ func newServer(t testing.TB) *Server {
 func (s *Server) configure(settings []string) {
 	s.t.Helper()
 	text := defaults + "dataDir=" + strings.ReplaceAll(strconv.QuoteToASCII(s.dir), `"`, "") + "\n"
+	s.args = nil
 	for _, setting := range settings {
 		if strings.HasPrefix(setting, "-D") {
 			s.args = append(s.args, setting)
@@ -92,15 +100,22 @@ func (s *Server) writeFile(name, text string) (path string) {
 	return path
 }
 
-func (s *Server) start() {
+func (s *Server) load() *config.Config {
 	s.t.Helper()
 	c, err := config.Load(s.args, func(string) string { return "" })
 	if err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
-	if s.running, err = shell.Start(c, zerolog.New(&s.log).With().Timestamp().Logger(), s.isolated); err != nil {
+	return c
+}
+
+func (s *Server) start() {
+	s.t.Helper()
+	var err error
+	if s.running, err = shell.Start(s.load(), zerolog.New(&s.log).With().Timestamp().Logger(), s.isolated); err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}
+	s.latest.Store(s.running)
 }
 
 // reservePort finds a port that stays free while its server is stopped: below
@@ -125,8 +140,22 @@ func reservePort(t testing.TB) int {
 	return 0
 }
 
-// Addr returns the host and port to connect to. A restart does not change it.
-func (s *Server) Addr() string { return s.addr }
+// Addr returns the host and port to connect to, wherever the settings or a
+// reconfig have put them. A restart does not change it.
+func (s *Server) Addr() string {
+	if latest := s.latest.Load(); latest != nil {
+		return dialable(latest.Addr())
+	}
+	return s.addr
+}
+
+// dialable puts loopback in the place of a wildcard.
+func dialable(addr string) string {
+	if host, port, _ := net.SplitHostPort(addr); net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return addr
+}
 
 // AdminAddr returns the host and port of the admin server, which the setting
 // "admin.enableServer=true" opens, or "" if there is none. A restart changes it.
@@ -134,7 +163,7 @@ func (s *Server) AdminAddr() string {
 	if s.running == nil {
 		return ""
 	}
-	return s.running.AdminAddr()
+	return dialable(s.running.AdminAddr())
 }
 
 // Mode returns "standalone", "leader", "follower", "observer" or "read-only",
