@@ -76,14 +76,16 @@ start() {
 	echo -n "Starting zookeeper ... "
 	running && fail "already running as process $pid."
 	{ mkdir -p "$(dirname "$ZOOPIDFILE")" && : >"$ZOOPIDFILE"; } || fail "FAILED TO WRITE PID"
-	nohup "${serve[@]}" >"$log" 2>&1 </dev/null &
+	local earlier=0 # The log of the last run may say why it ended, so it is kept.
+	[ ! -f "$log" ] || earlier=$(wc -c <"$log")
+	nohup "${serve[@]}" >>"$log" 2>&1 </dev/null &
 	pid=$!
 	echo -n "$pid" >"$ZOOPIDFILE" || { kill "$pid"; fail "FAILED TO WRITE PID"; }
 	sleep 1
 	if ! running; then
 		rm -f "$ZOOPIDFILE"
 		echo "FAILED TO START"
-		tail -n 5 "$log" >&2
+		tail -c "+$((earlier + 1))" "$log" | tail -n 5 >&2
 		exit 1
 	fi
 	echo STARTED
@@ -125,6 +127,6 @@ check) exec "$zabkeeper" check "${flags[@]}" "$ZOOCFG" ;;
 print-cmd)
 	printf 'SERVER_JVMFLAGS=%q JVMFLAGS=%q ' "$SERVER_JVMFLAGS" "$JVMFLAGS"
 	printf '%q ' "${serve[@]}"
-	printf '> %q 2>&1 < /dev/null\n' "$log"
+	printf '>> %q 2>&1 < /dev/null\n' "$log"
 	;;
 esac

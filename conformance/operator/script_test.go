@@ -87,7 +87,8 @@ func TestStartRestartStop(t *testing.T) {
 	}
 	host, err := os.Hostname()
 	harness.Check(t, err)
-	if log := harness.ReadFile(t, filepath.Join(logs, "zookeeper-zk-server-"+host+".out")); !strings.Contains(log, s.Addr) {
+	logFile := filepath.Join(logs, "zookeeper-zk-server-"+host+".out")
+	if log := harness.ReadFile(t, logFile); !strings.Contains(log, s.Addr) {
 		t.Errorf("the log holds %q", log)
 	}
 	zk("status").expect(t, 0, found(s)+`Mode: standalone\n`)
@@ -96,6 +97,9 @@ func TestStartRestartStop(t *testing.T) {
 	if awaitMode(t, s); harness.ReadFile(t, pidFile) == first {
 		t.Error("the process is the same")
 	}
+	if log := harness.ReadFile(t, logFile); strings.Count(log, `"listening"`) != 2 || !strings.Contains(log, `"stopped"`) {
+		t.Errorf("the log lacks the first run: %q", log)
+	}
 
 	// A mistake in the file must not keep anyone from asking or stopping the server.
 	harness.Check(t, s.Configure("tickTime=soon"))
@@ -103,8 +107,8 @@ func TestStartRestartStop(t *testing.T) {
 	zk("stop").expect(t, 0, `Stopping zookeeper \.\.\. STOPPED\n`)
 	zk("status").expect(t, 1, found(s)+notRunning)
 	failed := zk("start")
-	if failed.expect(t, 1, `Starting zookeeper \.\.\. FAILED TO START\n`); !strings.Contains(failed.stderr, "tickTime") {
-		t.Errorf("no cause in %q", failed.stderr)
+	if failed.expect(t, 1, `Starting zookeeper \.\.\. FAILED TO START\n`); !strings.Contains(failed.stderr, "tickTime") || strings.Contains(failed.stderr, `"stopped"`) {
+		t.Errorf("want the cause alone, got %q", failed.stderr)
 	}
 	zk("start-foreground").expect(t, 2, "")
 	zk("stop").expect(t, 0, `Stopping zookeeper \.\.\. no zookeeper to stop \(could not find file .*zookeeper_server\.pid\)\n`)
@@ -153,7 +157,7 @@ func TestTheOtherVerbs(t *testing.T) {
 	script := ourScript(t)
 	run(t, nil, script, "version").expect(t, 0, `Apache ZooKeeper, version 3\.9\.\d+-zabkeeper-\S+ \d{4}-\d\d-\d\d \d\d:\d\d UTC\n`)
 	run(t, []string{"ZOOCFGDIR=/c", "ZOOCFG=my.cfg", "ZOO_LOG_DIR=/l"}, script, "print-cmd").
-		expect(t, 0, `.*/zabkeeper serve -Dzookeeper\.log\.dir=/l /c/my\.cfg > /l/zookeeper-zk-server-.*`)
+		expect(t, 0, `.*/zabkeeper serve -Dzookeeper\.log\.dir=/l /c/my\.cfg >> /l/zookeeper-zk-server-.*`)
 	run(t, []string{"JVMFLAGS=-Dzookeeper.log.dir=/own"}, script, "print-cmd", "./z.cfg").expect(t, 0, `.*=/own .*/zabkeeper serve \./z\.cfg >.*`)
 	run(t, nil, script, "--help").expect(t, 0, `Usage: .*Example: .*`)
 	run(t, nil, script, "strat").expect(t, 2, "")
