@@ -42,6 +42,10 @@ func (s *Server) Mode() string { return s.shell.Mode() }
 // to date with, if there is one.
 func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 
+// Reload reads the key stores and trust stores again, and logs the outcome. New
+// connections use them. If they do not load, the old ones stay.
+func (s *Server) Reload() { s.shell.Reload() }
+
 // Failed is closed when the server cannot go on. Call Stop, which returns the cause.
 func (s *Server) Failed() <-chan struct{} { return s.shell.Failed() }
 

@@ -6,10 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/process"
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-func main() { os.Exit(run(os.Args[1:], func(*cobra.Command) {})) }
+func main() {
+	process.AbortOnCrash()
+	os.Exit(run(os.Args[1:], func(*cobra.Command) {}))
+}
 
 // run returns the exit status. Tests give the commands other streams in prepare.
 func run(args []string, prepare func(root *cobra.Command)) (status int) {

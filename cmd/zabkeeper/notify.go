@@ -21,15 +21,18 @@ func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 		return sent
 	}
 	status := func() string { return "STATUS=" + cmp.Or(s.Mode(), "waiting for a quorum") }
-	shown := status()
-	if !send(daemon.SdNotifyReady + "\n" + shown) {
-		return func() {}
-	}
-	stop := make(chan struct{})
+	// A socket that is not read blocks its sender, so only this goroutine sends.
+	stop, done := make(chan struct{}), make(chan struct{})
 	go func() {
+		defer close(done)
+		shown := status()
+		if !send(daemon.SdNotifyReady + "\n" + shown) {
+			return
+		}
 		for tick := time.Tick(time.Second); ; {
 			select {
 			case <-stop:
+				send(daemon.SdNotifyStopping + "\nSTATUS=") // Or a unit that has stopped would still show as the leader.
 				return
 			case <-tick:
 				if now := status(); now != shown && send(now) {
@@ -39,7 +42,10 @@ func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 		}
 	}()
 	return func() {
-		stop <- struct{}{}
-		send(daemon.SdNotifyStopping + "\nSTATUS=") // Or a unit that has stopped would still show as the leader.
+		close(stop)
+		select {
+		case <-done:
+		case <-time.After(time.Second):
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/process"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/tuning"
 	"github.com/zabkeeper/zabkeeper/server"
 	"github.com/zabkeeper/zabkeeper/server/config"
@@ -20,7 +22,8 @@ func serveCommand(status *int) *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve [-Dkey=value ...] [zoo.cfg]",
 		Short: "Run a server in the foreground",
-		Long: `Run a server in the foreground, until SIGTERM or SIGINT.
+		Long: `Run a server in the foreground, until SIGTERM or SIGINT. SIGQUIT prints the stacks
+of all goroutines, and SIGHUP reloads the key stores and trust stores.
 
 -D flags are Apache's system properties; they are also read from JVMFLAGS and
 SERVER_JVMFLAGS. With no file the data is kept in ./data, and the server listens
@@ -29,27 +32,48 @@ on loopback only: clients on port 2181, the status page on 8080, /metrics on 700
   zabkeeper serve -Dzookeeper.extendedTypesEnabled=true /etc/zookeeper/conf/zoo.cfg`,
 		DisableFlagParsing:    true, // They are a JVM's flags.
 		DisableFlagsInUseLine: true,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
 				return cmd.Help()
 			}
-			*status = serve(args, newLogger())
+			if process.IsInit() {
+				*status, err = process.RunAsChild(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+				return err
+			}
+			*status = serve(args)
 			return nil
 		},
 	}
 }
 
 // newLogger writes for people on a terminal, and JSON anywhere else.
-func newLogger() zerolog.Logger {
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	log := zerolog.New(os.Stderr)
-	if isTerminal(os.Stderr) {
-		log = zerolog.New(zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly})
+func newLogger(to io.Writer, terminal bool) zerolog.Logger {
+	if terminal {
+		to = zerolog.ConsoleWriter{Out: to, TimeFormat: time.TimeOnly}
 	}
-	return log.With().Timestamp().Logger()
+	return zerolog.New(to).With().Timestamp().Logger()
 }
 
-func serve(args []string, log zerolog.Logger) (status int) {
+func openLog() (zerolog.Logger, *server.LogWriter) {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	signal.Ignore(syscall.SIGPIPE) // A closed log pipe must not end the server.
+	terminal := isTerminal(os.Stderr)
+	stderr := process.TakeStderr()
+	direct := newLogger(stderr, terminal)
+	out := server.NewLogWriter(stderr, func(dropped int64) {
+		direct.Warn().Int64("lines", dropped).Msg("dropped lines of the log, which standard error did not take")
+	})
+	return newLogger(out, terminal), out
+}
+
+func serve(args []string) (status int) {
+	log, out := openLog()
+	defer out.Flush()
+	var s *server.Server
+	started, failed := make(chan struct{}), make(chan error, 1)
+	dumpStacksOnQuit(log, out)
+	reloadOnHangup(log, started, func() { s.Reload() })
+
 	tuning.Apply()
 	c, err := config.Load(args, os.Getenv)
 	if err != nil {
@@ -58,8 +82,6 @@ func serve(args []string, log zerolog.Logger) (status int) {
 		}
 		return statusUsage
 	}
-	// A closed log pipe must not end the server.
-	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
 	stopping := func(sig os.Signal) int {
@@ -67,21 +89,22 @@ func serve(args []string, log zerolog.Logger) (status int) {
 		return 128 + int(sig.(syscall.Signal)) // As the JVM does; service units expect it.
 	}
 
-	var s *server.Server
-	started := make(chan error, 1)
 	go func() {
 		var err error
-		s, err = server.Start(c, log)
-		started <- err
+		if s, err = server.Start(c, log); err != nil {
+			failed <- err
+			return
+		}
+		s.CountDropped(out)
+		close(started)
 	}()
 	select {
 	case sig := <-signals: // Recovery can be long, and is safe to abandon at any point.
 		return stopping(sig)
-	case err := <-started:
-		if err != nil {
-			log.Error().Err(err).Msg("cannot start")
-			return server.ExitStatus(err)
-		}
+	case err := <-failed:
+		log.Error().Err(err).Msg("cannot start")
+		return server.ExitStatus(err)
+	case <-started:
 	}
 	notifyStopping := notifySystemd(s, log)
 	select {

@@ -5,105 +5,83 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/spool"
 )
 
 const (
 	fileName  = "zookeeper_audit.log"
 	maxQueued = 8 << 20
+
+	// Standard output may have no reader, but a disk either goes on or fails.
+	streamPatience, filePatience = 2 * time.Second, 365 * 24 * time.Hour
 )
 
 // A Log writes lines behind the caller's back.
-type Log struct {
-	path string // empty for standard output
-	log  zerolog.Logger
-	done chan struct{}
-
-	mu      sync.Mutex
-	changed sync.Cond
-	queued  []byte
-	closed  bool
-}
+type Log struct{ spool spool.Spool }
 
 // Open starts a Log in dir, or on standard output if that is empty.
 func Open(dir string, log zerolog.Logger) (*Log, error) {
-	l := &Log{log: log, done: make(chan struct{})}
-	l.changed.L = &l.mu
+	to, patience := sink{log: log}, streamPatience
 	if dir != "" {
-		l.path = filepath.Join(dir, fileName)
-		if err := errors.Join(os.MkdirAll(dir, 0o755), l.begin()); err != nil {
+		to.path, patience = filepath.Join(dir, fileName), filePatience
+		if err := errors.Join(os.MkdirAll(dir, 0o755), to.begin()); err != nil {
 			return nil, err
 		}
 	}
-	go l.run()
-	return l, nil
+	return &Log{spool.Spool{To: to, MaxBytes: maxQueued, Patience: patience, Resumed: func(dropped int64) {
+		log.Error().Int64("lines", dropped).Msg("dropped lines of the audit log, which is written again now")
+	}}}, nil
+}
+
+// Add waits only if the log is far behind. To drop lines while it is merely slow
+// would let a client hide a change among many.
+func (l *Log) Add(lines []byte) { l.spool.Add(lines) }
+
+// Dropped is the count of lines that were lost.
+func (l *Log) Dropped() *atomic.Int64 { return &l.spool.Dropped }
+
+// Close waits until all is written, unless nobody reads it.
+func (l *Log) Close() { l.spool.Flush() }
+
+type sink struct {
+	path string // empty for standard output
+	log  zerolog.Logger
 }
 
 // begin rotates a file that a run as root has left, and that it may not add to.
-func (l *Log) begin() error {
-	err := l.write(nil)
-	old := fmt.Sprint(l.path, ".", time.Now().UnixMilli())
-	if !errors.Is(err, os.ErrPermission) || os.Rename(l.path, old) != nil {
+func (s sink) begin() error {
+	_, err := s.write(nil)
+	old := fmt.Sprint(s.path, ".", time.Now().UnixMilli())
+	if !errors.Is(err, os.ErrPermission) || os.Rename(s.path, old) != nil {
 		return err
 	}
-	l.log.Warn().Str("to", old).Msg("renamed an audit log that this user may not write")
-	return l.write(nil)
+	s.log.Warn().Str("to", old).Msg("renamed an audit log that this user may not write")
+	_, err = s.write(nil)
+	return err
 }
 
-// Add waits only if the file is far behind. To drop lines instead would let a
-// client hide a change among many.
-func (l *Log) Add(lines []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for len(l.queued) > maxQueued {
-		l.changed.Wait()
+func (s sink) Write(lines []byte) (int, error) {
+	n, err := s.write(lines)
+	if err != nil {
+		s.log.Error().Err(err).Msg("lines of the audit log are lost")
 	}
-	l.queued = append(l.queued, lines...)
-	l.changed.Broadcast()
-}
-
-// Close waits until all is written.
-func (l *Log) Close() {
-	l.mu.Lock()
-	l.closed = true
-	l.changed.Broadcast()
-	l.mu.Unlock()
-	<-l.done
-}
-
-func (l *Log) run() {
-	defer close(l.done)
-	for lines := l.take(nil); len(lines) > 0; lines = l.take(lines) {
-		if err := l.write(lines); err != nil {
-			l.log.Error().Err(err).Msg("lines of the audit log are lost")
-		}
-	}
-}
-
-func (l *Log) take(spent []byte) (lines []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for len(l.queued) == 0 && !l.closed {
-		l.changed.Wait()
-	}
-	lines, l.queued = l.queued, spent[:0]
-	l.changed.Broadcast()
-	return lines
+	return n, err
 }
 
 // write opens the file each time, so that it can be rotated by renaming it.
-func (l *Log) write(lines []byte) error {
-	if l.path == "" {
-		_, err := os.Stdout.Write(lines)
-		return err
+func (s sink) write(lines []byte) (int, error) {
+	if s.path == "" {
+		return os.Stdout.Write(lines)
 	}
-	f, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	f, err := os.OpenFile(s.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = f.Write(lines)
-	return errors.Join(err, f.Close())
+	n, err := f.Write(lines)
+	return n, errors.Join(err, f.Close())
 }

@@ -246,6 +246,12 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 	} {
 		refusals = append(refusals, Sample{Key: limit, Value: float64(count.Load())})
 	}
+	var dropped []Sample
+	for log, count := range map[string]*atomic.Int64{"server": s.DroppedLogLines.Load(), "audit": s.DroppedAuditLines.Load()} {
+		if count != nil {
+			dropped = append(dropped, Sample{Key: log, Value: float64(count.Load())})
+		}
+	}
 	var stall time.Duration
 	if since := s.DiskBusySince.Load(); since != 0 {
 		stall = max(status.Uptime-time.Duration(since), 0)
@@ -258,6 +264,7 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: stall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
 		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", around.FreeBytes},
 		{"zabkeeper_limit_refusals_total", "Requests refused and connections closed at one of ZabKeeper's own limits", Counter, "limit", refusals},
+		{"zabkeeper_dropped_log_lines_total", "Lines of the server's log or the audit log that were not read in time or could not be written", Counter, "log", dropped},
 		single("zabkeeper_damaged", Gauge, Sample{Value: bit(status.Peer.Damaged)}, "1 while this member lacks its data, and does not count in a quorum"),
 	}
 }

@@ -30,6 +30,9 @@ type Stats struct {
 	OverQueuedBytes, OverClientBytes, OverReplyBytes     atomic.Int64
 	OverWatches, OverIdentities, OverPathDepth           atomic.Int64
 
+	// The logs keep their own counts, as the server's is older than the server. Each may be nil.
+	DroppedLogLines, DroppedAuditLines atomic.Pointer[atomic.Int64]
+
 	// The tree.
 	DigestMismatches                   atomic.Int64
 	Watchers                           [4]Summary // by the type of event, less 1

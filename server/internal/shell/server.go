@@ -74,6 +74,7 @@ func (s *Server) start(isolated bool) (err error) {
 	if err := s.openSecurity(); err != nil {
 		return err
 	}
+	s.countDroppedAudit()
 	// The lock and the ports come first: they fail at once, and loading can be slow.
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+
+	"github.com/rs/zerolog"
+)
+
+// This file answers the signals after which a server goes on. Each has a goroutine
+// of its own, so that the stacks can be had whatever is stuck.
+
+func dumpStacksOnQuit(log zerolog.Logger, to io.Writer) {
+	quits := make(chan os.Signal, 1)
+	signal.Notify(quits, syscall.SIGQUIT)
+	go func() {
+		for range quits {
+			log.Info().Msg("the stacks of all goroutines follow, and the server goes on")
+			var dump bytes.Buffer // One write, so that no line of the log comes between.
+			_ = pprof.Lookup("goroutine").WriteTo(&dump, 2) // A buffer does not fail.
+			_, _ = to.Write(dump.Bytes())
+		}
+	}()
+}
+
+// reloadOnHangup calls reload for each SIGHUP, but not before started is closed.
+func reloadOnHangup(log zerolog.Logger, started <-chan struct{}, reload func()) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for range hangups {
+			select {
+			case <-started:
+			default:
+				log.Info().Msg("the reload waits for the server to start")
+				<-started
+			}
+			reload()
+		}
+	}()
+}

@@ -1,0 +1,15 @@
+package certs
+
+// Reload reads the stores again, whether or not the settings have them watched.
+func (s *Stores) Reload() {
+	stamp := s.stampFiles()
+	l, err := s.read()
+	if err != nil {
+		s.log.Error().Err(err).Msg("cannot reload the certificates; the old ones stay in use")
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current, s.stamp = l, stamp
+	s.log.Info().Str("keyStore", s.settings.KeyStore.Location).Msg("reloaded the certificates")
+}
