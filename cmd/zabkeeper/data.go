@@ -41,7 +41,7 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.logDir, "log-dir", "", "the dataLogDir `directory` of the data that is read, if it is apart")
+	cmd.Flags().StringVar(&f.logDir, "log-dir", "", "the dataLogDir `directory` of the data that is read, if it is apart, or the logs that follow a backup")
 	f.addLimits(cmd)
 }
 
@@ -64,5 +64,5 @@ func (f *fileFlags) options(bar *progress.Bar) history.Options {
 }
 
 func asOfFlag(cmd *cobra.Command, p *history.Point) {
-	cmd.Flags().Var(p, "as-of", "take a directory's state after this zxid (0x...), or at this time (2026-03-01T14:30:00Z)")
+	cmd.Flags().Var(p, "as-of", "take the state after this zxid (0x...), or at this time (2026-03-01T14:30:00Z)")
 }

@@ -16,9 +16,10 @@ func dumpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dump {DIR | --nodes BACKUP}",
 		Short: "Print txns or znodes",
-		Long: `Print the logged txns, one a line, going on past any damage. With --nodes print
-the znodes instead: as of --to, last set at --from or later, owned by --session.
-Text shows the start of each value, and --json all of it. It changes nothing.`,
+		Long: `Print the logged txns, one a line, going on past any damage, and say which are
+missing. With --nodes print the znodes instead: as of --to, last set at --from or
+later, owned by --session. Text shows the start of each value, and --json all of
+it. It changes nothing.`,
 		Example: `  zabkeeper data dump /var/lib/zookeeper --path /app --from 2026-03-01T14:00:00Z
   zabkeeper data dump /var/lib/zookeeper --nodes --session 0x100004f2a9c0001 --json`,
 		Args: cobra.ExactArgs(1),
@@ -36,7 +37,16 @@ Text shows the start of each value, and --json all of it. It changes nothing.`,
 				if err != nil {
 					return err
 				}
-				return stream(cmd, func(emit func(history.Txn) error) error { return d.Txns(filter, emit) })
+				var notes []string
+				err = stream(cmd, func(emit func(history.Txn) error) (err error) {
+					notes, err = d.Txns(filter, emit)
+					return err
+				})
+				bar.Clear()
+				for _, note := range notes {
+					cmd.PrintErrf("Note: %s.\n", note)
+				}
+				return err
 			})
 		},
 	}

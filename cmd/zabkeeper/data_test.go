@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,12 +28,24 @@ func makePast(t *testing.T, logs string) past {
 		p.zxids = append(p.zxids, p.create(fmt.Sprint("/n", i), fmt.Sprintf("value %02d", i), 0))
 		if i%4 == 3 && i < 19 {
 			p.Restart() // It also lifts the limit on how often a snapshot may be asked for.
-			succeeds(t, "backup", p.AdminAddr(), filepath.Join(t.TempDir(), "backup"))
+			p.keepSnapshot()
 			p.connect()
 		}
 	}
 	p.Stop()
 	return p
+}
+
+// keepSnapshot has the server add a snapshot to its own.
+func (r *rig) keepSnapshot() {
+	request, err := http.NewRequest(http.MethodGet, "http://"+r.AdminAddr()+"/commands/snapshot?streaming=false", nil)
+	noError(r.t, err)
+	request.Close = true
+	request.Header.Set("Authorization", "ip")
+	response, err := http.DefaultClient.Do(request)
+	noError(r.t, err)
+	noError(r.t, response.Body.Close())
+	same(r.t, response.StatusCode, http.StatusOK)
 }
 
 // args are a command line with the directories.

@@ -17,12 +17,14 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore SOURCE DIR",
 		Short: "Make a data directory from a backup, or from another as of a zxid or time",
 		Long: `Make the data directory DIR from a backup or from a data directory, which may be
-DIR itself. It begins a new epoch and has no sessions or ephemerals, so no zxid
-is used twice and no lock comes back.
+DIR itself. With --log-dir, a backup goes on through the logs there. The result
+begins a new epoch and has no sessions or ephemerals, so no zxid is used twice
+and no lock comes back.
 
 Stop every member of an ensemble first, and give each a copy of the result. One
 member restored alone would replace the data of the others.`,
 		Example: `  zabkeeper restore /backups/zookeeper.snapshot /var/lib/zookeeper
+  zabkeeper restore /backups/zookeeper.snapshot --log-dir /backups/logs --as-of 2026-03-01T14:30:00Z /tmp/restored
   zabkeeper restore --as-of 0x500000a2f --replace /var/lib/zookeeper /var/lib/zookeeper`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -39,11 +39,12 @@ type File struct {
 
 // Contents is what can be told without reading a log or a snapshot.
 type Contents struct {
-	Snapshots, Logs   []File     // Oldest first.
-	Accepted, Current int64      // The epochs; -1 if missing or damaged.
-	Synced            proto.Zxid // How far the history once reached, or -1.
-	Marked            bool       // This member has lost its data, and not yet healed.
-	LogDirGone        bool       // The logs were kept apart, and not in this directory.
+	Snapshots, Logs   []File                    // Oldest first.
+	Accepted, Current int64                     // The epochs; -1 if missing or damaged.
+	Synced            proto.Zxid                // How far the history once reached, or -1.
+	EpochEnds         map[proto.Zxid]proto.Zxid // What precedes the first txn of each recent epoch.
+	Marked            bool                      // This member has lost its data, and not yet healed.
+	LogDirGone        bool                      // The logs were kept apart, and not in this directory.
 }
 
 // Contents lists the directories.
@@ -52,6 +53,7 @@ func (i *Inspector) Contents() (Contents, error) {
 	if err := s.checkNotReplacing(); err != nil {
 		return c, err
 	}
+	n, noteErr := s.readNote() // First, so that it is not ahead of a running server's logs.
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return c, err
@@ -62,9 +64,11 @@ func (i *Inspector) Contents() (Contents, error) {
 	for _, f := range logs {
 		c.Logs = append(c.Logs, File{f.path, f.zxid})
 	}
-	n, noteErr := s.readNote()
 	if n != nil {
-		c.Synced = n.synced
+		c.Synced, c.EpochEnds = n.synced, map[proto.Zxid]proto.Zxid{}
+		for _, s := range n.steps {
+			c.EpochEnds[s.to] = s.from
+		}
 	}
 	var acceptedErr, currentErr error
 	c.Accepted, acceptedErr = s.readEpoch(acceptedName)

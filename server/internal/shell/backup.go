@@ -22,20 +22,21 @@ func (s *Server) beside(job func()) error {
 	return s.await(context.Background(), done)
 }
 
-// Snapshot implements admin.Server.
-func (h host) Snapshot(ctx context.Context, mustKeep bool) (vfs.File, proto.Zxid, error) {
+// Snapshot implements admin.Server. One that is only sent does not stay: it would
+// count towards snapRetainCount, and so shorten the history that a purge keeps.
+func (h host) Snapshot(ctx context.Context, keep bool) (vfs.File, proto.Zxid, error) {
 	var frozen zab.Snapshot
 	var committed bool
 	if err := h.call(ctx, func() { frozen, committed = h.replica.Freeze() }); err != nil {
 		return nil, 0, err
 	}
-	if mustKeep && !committed {
+	if keep && !committed {
 		return nil, 0, errors.New("without a quorum the server keeps no snapshot; ask for it as a stream")
 	}
 	var file vfs.File
 	var kept <-chan struct{}
 	var failure error
-	if err := h.beside(func() { file, kept, failure = h.disk.Backup(frozen, committed) }); err != nil {
+	if err := h.beside(func() { file, kept, failure = h.disk.Backup(frozen, keep) }); err != nil {
 		return nil, 0, err
 	}
 	if failure != nil {

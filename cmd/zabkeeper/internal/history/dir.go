@@ -39,6 +39,7 @@ type Dir struct {
 	options         Options
 	snapDir, logDir string // They hold the files themselves.
 	files           *store.Inspector
+	backup          *backup // If set, the logs go on from it.
 }
 
 // Open finds the files of a dataDir, or of a directory that holds them itself,

@@ -1,12 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
@@ -18,9 +20,11 @@ type Filter struct {
 	Session  *znode.Hex
 }
 
-func (f *Filter) passes(x *txn.Txn) bool {
-	return !f.From.isAfter(x.Zxid, x.Time) && !f.To.isBefore(x.Zxid, x.Time) &&
-		(f.Session == nil || *f.Session == znode.Hex(x.Session)) && (f.Path == "/" || f.touches(x.Op))
+func (f *Filter) passes(x *txn.Txn) bool { return f.concerns(x) && (f.Path == "/" || f.touches(x.Op)) }
+
+// concerns goes by all but the path.
+func (f *Filter) concerns(x *txn.Txn) bool {
+	return !f.From.isAfter(x.Zxid, x.Time) && !f.To.isBefore(x.Zxid, x.Time) && (f.Session == nil || *f.Session == znode.Hex(x.Session))
 }
 
 func (f *Filter) touches(op txn.Op) bool {
@@ -28,30 +32,100 @@ func (f *Filter) touches(op txn.Op) bool {
 	return within(op.Path) || slices.ContainsFunc(op.Paths, within) || slices.ContainsFunc(op.Parts, f.touches)
 }
 
-// Txns visits the logged txns that pass a filter. It goes on past damage, and
-// then returns an error that says where that was.
-func (d *Dir) Txns(f Filter, visit func(Txn) error) error {
-	var damage []error
+// Txns visits the logged txns that pass a filter. It goes on past damage and gaps,
+// and then returns an error that says where they were. That the logs have a
+// beginning is usual, so what follows from that is returned as notes, unless the
+// filter's From reaches back there.
+func (d *Dir) Txns(f Filter, visit func(Txn) error) (notes []string, err error) {
+	p := &dump{dir: d, filter: &f, last: beginning}
 	var x txn.Txn
 	for _, log := range d.Logs {
 		err := d.files.ReadLog(log, func(e store.Entry) error {
 			if e.Fault == "" {
 				if err := x.Decode(e.Bytes); err != nil {
 					e.Fault = err.Error()
-				} else if f.passes(&x) {
+				} else if p.follow(&x); f.passes(&x) {
 					return visit(describe(&x))
 				}
 			}
 			if e.Fault != "" && !e.Torn {
-				damage = append(damage, fmt.Errorf("%s at offset %d: %s", log.Path, e.Offset, e.Fault))
+				p.faults = append(p.faults, fmt.Errorf("%s at offset %d: %s", log.Path, e.Offset, e.Fault))
 			}
 			return nil
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return errors.Join(damage...)
+	if d.hasGap(p.last.zxid, end.zxid) {
+		p.lacks(f.missing(p.last, end), false)
+	}
+	if n := len(p.unsure); n > 0 {
+		p.lacks(fmt.Sprintf("%d sessions that began before the logs were closed from %v to %v, and may have had "+
+			"more ephemerals than are shown", n, p.unsure[0], p.unsure[n-1]), true)
+	}
+	return p.notes, errors.Join(p.faults...)
+}
+
+// A dump is one run of Txns.
+type dump struct {
+	dir    *Dir
+	filter *Filter
+
+	last       place
+	digest     uint64 // Of the tree at last, or 0.
+	ephemerals *ephemerals
+	unsure     []proto.Zxid // The closes that may have deleted more than is known.
+
+	notes  []string
+	faults []error
+}
+
+func (p *dump) lacks(what string, usual bool) {
+	switch {
+	case what == "":
+	case usual && !p.filter.From.IsSet():
+		p.notes = append(p.notes, what)
+	default:
+		p.faults = append(p.faults, errors.New(what))
+	}
+}
+
+// follow looks for a gap before a txn, and completes the txn if it is a close.
+func (p *dump) follow(x *txn.Txn) {
+	here, first := place{x.Zxid, x.Time}, p.last == beginning
+	if here.zxid <= p.last.zxid {
+		return // Apache can log a run twice.
+	}
+	if p.dir.hasGap(p.last.zxid, here.zxid) {
+		p.lacks(p.filter.missing(p.last, here), first)
+		p.ephemerals, p.digest = newEphemerals(noLimit), 0
+	} else if first {
+		p.ephemerals = newEphemerals(0)
+	}
+	if p.ephemerals.known == noLimit {
+		p.learnEphemerals(here.zxid)
+	}
+	if unchanged := x.HasDigest && x.Digest == p.digest; p.ephemerals.follow(x) && !unchanged && p.filter.concerns(x) {
+		p.unsure = append(p.unsure, x.Zxid)
+	}
+	if p.last = here; x.HasDigest {
+		p.digest = x.Digest
+	}
+}
+
+// learnEphemerals reads the snapshot that lies just before a txn, if there is one.
+func (p *dump) learnEphemerals(next proto.Zxid) {
+	i, _ := slices.BinarySearchFunc(p.dir.Snapshots, next, func(f store.File, zxid proto.Zxid) int { return cmp.Compare(f.Zxid, zxid) })
+	if i == 0 || p.dir.Snapshots[i-1].Zxid < p.last.zxid || !next.Follows(p.dir.Snapshots[i-1].Zxid) {
+		return
+	}
+	s := newState(p.dir.options)
+	// Without this one, the closes stay in doubt until the next, and the dump says so.
+	if info, err := p.dir.files.ReadSnapshot(p.dir.Snapshots[i-1], s.Restore); err == nil {
+		s.Restored(info)
+		p.ephemerals.learn(s)
+	}
 }
 
 // A Node is a znode for printing.

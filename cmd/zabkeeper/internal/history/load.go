@@ -23,16 +23,24 @@ var errEnough = errors.New("enough")
 // errSealed marks a backup that does not load, though it is as it was written.
 var errSealed = errors.New("the backup's seals are right, but it does not load")
 
+func sealed(err error) error {
+	return fmt.Errorf("%w: %s", errSealed, strings.TrimPrefix(err.Error(), store.ErrCorrupt.Error()+" "))
+}
+
 // Load returns the state in a backup or, as of a point or at its end, in a
-// directory, which it also returns.
+// directory or in a backup with logs. It also returns that directory.
 func Load(source string, asOf Point, o Options) (*State, *Dir, error) {
 	info, err := os.Stat(source)
 	if err != nil {
 		return nil, nil, err
 	}
 	if !info.IsDir() {
-		if asOf.IsSet() || o.LogDir != "" {
-			return nil, nil, fmt.Errorf("%s is a backup, which holds one state and no logs: only a directory has a history", source)
+		if o.LogDir != "" {
+			s, d, err := loadWithLogs(source, asOf, o)
+			return s, d, hinted(err)
+		}
+		if asOf.IsSet() {
+			return nil, nil, fmt.Errorf("%s is a backup, which holds one state: for a later one, name the logs with --log-dir", source)
 		}
 		s, err := ReadBackup(source, o)
 		if err != nil {
@@ -79,7 +87,7 @@ func ReadBackup(path string, o Options) (*State, error) {
 	info, err := store.ReadSnapshot(io.TeeReader(f, o.Progress), s.Restore)
 	if err != nil {
 		if _, sealErr := store.ReadSnapshot(io.NewSectionReader(f, 0, stat.Size()), nil); sealErr == nil {
-			return nil, fmt.Errorf("%w: %s", errSealed, strings.TrimPrefix(err.Error(), store.ErrCorrupt.Error()+" "))
+			return nil, sealed(err)
 		}
 		return nil, fmt.Errorf("not a whole backup: %w", err)
 	}
@@ -111,22 +119,16 @@ func (d *Dir) asStarted() (*State, error) {
 }
 
 func (d *Dir) asOf(p Point) (*State, error) {
-	limit := proto.Zxid(p.at)
-	switch {
-	case !p.IsSet():
+	limit, err := d.limitAt(p)
+	if err != nil {
+		return nil, err
+	}
+	if limit == noLimit {
 		s, err := d.asStarted()
 		if err != nil {
 			return nil, err
 		}
 		return s, s.mismatch
-	case p.byTime:
-		var err error
-		if limit, err = d.zxidAt(p); err != nil {
-			return nil, err
-		}
-		if limit == noLimit {
-			return d.asOf(Point{})
-		}
 	}
 	s, short, err := d.rebuild(limit)
 	if err != nil {
@@ -136,6 +138,17 @@ func (d *Dir) asOf(p Point) (*State, error) {
 		return nil, fmt.Errorf("the history leads to %v and not to %v: %w", s.Zxid(), limit, short)
 	}
 	return s, nil
+}
+
+// limitAt returns the zxid of a point, or noLimit for the end of the history.
+func (d *Dir) limitAt(p Point) (proto.Zxid, error) {
+	switch {
+	case !p.IsSet():
+		return noLimit, nil
+	case p.byTime:
+		return d.zxidAt(p)
+	}
+	return proto.Zxid(p.at), nil
 }
 
 // zxidAt returns the zxid before the first txn that is later than a time.
@@ -204,12 +217,18 @@ func (d *Dir) rebuild(limit proto.Zxid) (s *State, short, err error) {
 	if len(failures) == 0 && limit != noLimit {
 		return nil, nil, fmt.Errorf("%s has no snapshot as old as %v", d.snapDir, limit)
 	}
+	if d.backup != nil {
+		return nil, nil, fmt.Errorf("%s and the logs lead to no exact state: %w", d.backup.path, failures[0])
+	}
 	return nil, nil, errors.Join(append([]error{fmt.Errorf("no snapshot in %s leads to an exact state", d.snapDir)}, failures...)...)
 }
 
 // bases are the snapshots and, if the logs go back to the very first txn, a new
 // tree, which has no path.
 func (d *Dir) bases() []store.File {
+	if d.backup != nil {
+		return d.backup.bases(d.Logs)
+	}
 	if len(d.Logs) > 0 && (d.Logs[0].Zxid == 1 || d.Logs[0].Zxid == proto.NewZxid(1, 1)) {
 		return append([]store.File{{}}, d.Snapshots...)
 	}
@@ -219,7 +238,7 @@ func (d *Dir) bases() []store.File {
 func (d *Dir) replayFrom(base store.File, limit proto.Zxid) (s *State, short, err error) {
 	s = newState(d.options)
 	if base.Path != "" {
-		info, err := d.files.ReadSnapshot(base, s.Restore)
+		info, err := d.readBase(base, s.Restore)
 		if err != nil {
 			return nil, nil, err
 		}

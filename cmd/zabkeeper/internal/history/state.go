@@ -27,6 +27,7 @@ type State struct {
 	mismatch error      // The first.
 	matched  proto.Zxid // The last zxid before it.
 	digests  int        // How many have agreed.
+	checked  proto.Zxid // Where the last of them did.
 
 	decoded *datatree.Tree // Its seals are not verified yet.
 	txn     txn.Txn
@@ -53,17 +54,22 @@ func (s *State) Restored(info store.SnapshotInfo) {
 	s.tree.SetZxid(info.Zxid)
 	s.baseZnodes = s.Znodes()
 	// Before 3.6 a snapshot does not say how far it reaches.
-	s.base.End = max(info.End, s.newestChange())
+	s.base.End = max(info.End, s.newestChange(noLimit))
 	if info.DigestZxid == info.Zxid && info.Zxid > 0 {
 		s.checkDigest(info.Digest)
 	}
 }
 
-func (s *State) newestChange() (newest proto.Zxid) {
+// newestChange returns the highest zxid up to a limit that a znode bears.
+func (s *State) newestChange(limit proto.Zxid) (newest proto.Zxid) {
 	for path, n := range s.walk("/") {
 		// A server stamps its config node without a txn.
 		if stat := n.Stat(); !znode.Within(path, znode.System) {
-			newest = max(newest, stat.Mzxid, stat.Pzxid)
+			for _, zxid := range [...]proto.Zxid{stat.Czxid, stat.Mzxid, stat.Pzxid} {
+				if zxid <= limit {
+					newest = max(newest, zxid)
+				}
+			}
 		}
 	}
 	return newest
@@ -96,7 +102,7 @@ func (s *State) checkDigest(want uint64) {
 	switch {
 	case s.options.IgnoreDigest || s.mismatch != nil:
 	case s.tree.Digest() == want:
-		s.digests++
+		s.digests, s.checked = s.digests+1, s.Zxid()
 	default:
 		s.mismatch = fmt.Errorf("%w at %v", ErrDigest, s.Zxid())
 	}

@@ -1,0 +1,103 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+// A backup takes the place of a directory's snapshots, for the logs to go on from.
+type backup struct {
+	path string
+	info store.SnapshotInfo
+}
+
+// loadWithLogs returns the state as of a point, or at the end of the logs, that
+// a backup and the logs in o.LogDir give.
+func loadWithLogs(path string, asOf Point, o Options) (*State, *Dir, error) {
+	d, err := Open(o.LogDir, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(d.Logs) == 0 {
+		return nil, nil, fmt.Errorf("%s has no log: give the server's dataLogDir, or a copy of its logs", o.LogDir)
+	}
+	d.backup = &backup{path: path}
+	if d.backup.info, err = d.backup.read(nil); err != nil {
+		return nil, nil, fmt.Errorf("%s: not a whole backup: %w", path, err)
+	}
+	taken := d.backup.info.End
+	if taken < 0 {
+		return nil, nil, fmt.Errorf("%s does not say at which zxid it was taken, so no log can follow it", path)
+	}
+	limit, err := d.limitAt(asOf)
+	if err != nil {
+		return nil, nil, err
+	}
+	if limit < taken {
+		return nil, nil, fmt.Errorf("%s was taken at %v, which is after %s: take an older backup", path, taken, &asOf)
+	}
+	s, short, err := d.rebuild(limit)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case short != nil:
+		return nil, nil, fmt.Errorf("the backup and the logs lead only to %v: %w", s.Zxid(), short)
+	case limit == noLimit && s.Zxid() < d.reach():
+		return nil, nil, fmt.Errorf("the backup and the logs lead only to %v, and the history went on to %v", s.Zxid(), d.reach())
+	}
+	// Any zxid may precede the first of an epoch, so only a digest shows that none is missing there.
+	if first := d.Logs[0].Zxid; first > taken+1 && s.Zxid() >= first && s.checked < first && !o.IgnoreDigest {
+		return nil, nil, fmt.Errorf("%s was taken at %v and the logs begin at %v, with no digest to show that nothing lies between; "+
+			"--ignore-digest takes them as they are", path, taken, first)
+	}
+	return s, d, nil
+}
+
+func (b *backup) read(restore func(io.Reader) error) (store.SnapshotInfo, error) {
+	f, err := os.Open(b.path)
+	if err != nil {
+		return store.SnapshotInfo{}, err
+	}
+	defer f.Close()
+	return store.ReadSnapshot(f, restore)
+}
+
+// bases are the zxids to replay from, the best last. A backup says only where its
+// writing ended. One of a busy Apache's began earlier, and is made exact by a
+// replay from before that: from the start of its log, or of the one before.
+func (b *backup) bases(logs []store.File) (bases []store.File) {
+	logs = slices.DeleteFunc(slices.Clone(logs), func(f store.File) bool { return f.Zxid > b.info.End })
+	for _, log := range logs[max(0, len(logs)-2):] {
+		bases = append(bases, store.File{Path: b.path, Zxid: log.Zxid - 1})
+	}
+	return append(bases, store.File{Path: b.path, Zxid: b.info.End})
+}
+
+// readBase hands restore the body of one of the bases.
+func (d *Dir) readBase(base store.File, restore func(io.Reader) error) (store.SnapshotInfo, error) {
+	if d.backup == nil {
+		return d.files.ReadSnapshot(base, restore)
+	}
+	info, err := d.backup.read(restore)
+	if errors.Is(err, store.ErrCorrupt) {
+		return info, sealed(err)
+	}
+	info.Zxid = base.Zxid
+	return info, err
+}
+
+// reach is the last txn that the note or a snapshot's name shows there to have been.
+func (d *Dir) reach() (zxid proto.Zxid) {
+	for _, known := range []proto.Zxid{d.Synced, d.newestSnapshot()} {
+		if known.Counter() != 0 {
+			zxid = max(zxid, known)
+		}
+	}
+	return zxid
+}
