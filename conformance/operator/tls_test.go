@@ -88,18 +88,18 @@ func TestTheClientAndBackupOverTLS(t *testing.T) {
 	run(t, env, zabkeeper, "import", "--tls", "-s", s.Addr, "--overwrite", root).expect(t, 0, ".*overwrote 1.*")
 	run(t, env, zabkeeper, "get", "--tls", "-s", s.Addr, "/").expect(t, 0, "mine")
 
-	fails := func(env []string, cause string, args ...string) {
+	fails := func(status int, env []string, cause string, args ...string) {
 		t.Helper()
 		got := run(t, env, append([]string{zabkeeper}, args...)...)
-		if got.expect(t, 1, ""); !strings.Contains(got.stderr, cause) {
+		if got.expect(t, status, ""); !strings.Contains(got.stderr, cause) {
 			t.Errorf("%v: want %q in %q", args, cause, got.stderr)
 		}
 	}
-	fails(clientFlags(keys, otherTrust), "no session", "get", "--tls", "--timeout", "1s", "-s", s.Addr, "/")
-	fails(clientFlags(keys, otherTrust), "unknown authority", "backup", "--tls", s.AdminAddr, file)
-	fails(env, "needs --tls", "backup", s.AdminAddr, file)
-	fails(env, "with --tls", "backup", "https://"+s.AdminAddr, file)
-	fails(env, "https URL", "backup", "--tls", "http://"+s.AdminAddr, file)
+	fails(5, clientFlags(keys, otherTrust), "no session", "get", "--tls", "--timeout", "1s", "-s", s.Addr, "/")
+	fails(1, clientFlags(keys, otherTrust), "unknown authority", "backup", "--tls", s.AdminAddr, file)
+	fails(1, env, "needs --tls", "backup", s.AdminAddr, file)
+	fails(1, env, "with --tls", "backup", "https://"+s.AdminAddr, file)
+	fails(1, env, "https URL", "backup", "--tls", "http://"+s.AdminAddr, file)
 	run(t, env, zabkeeper, "backup", "--tls", s.AdminAddr, file).expect(t, 0, ".*digest verified.*")
 }
 
