@@ -2,26 +2,21 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
 // CallerTLS returns the settings with which Apache's zkServer.sh calls a secure
-// port: the -Dzookeeper.ssl.* flags of CLIENT_JVMFLAGS and then of JVMFLAGS. The
-// key store may be missing.
+// port: the -Dzookeeper.ssl.* flags that Load would find, with CLIENT_JVMFLAGS in
+// the place of SERVER_JVMFLAGS. The key store may be missing.
 func CallerTLS(getenv func(string) string) (TLS, error) {
 	const variable = "CLIENT_JVMFLAGS"
 	l := newLoader(variable)
-	for _, name := range []string{variable, "JVMFLAGS"} {
-		flags, _, err := parseFlags(name, strings.Fields(getenv(name)))
-		if err != nil {
-			return TLS{}, err
-		}
-		for _, e := range flags {
-			if rest, ok := strings.CutPrefix(e.key, "-Dzookeeper.ssl."); ok && l.find("ssl."+rest) != nil {
-				l.given["ssl."+rest] = e
-			}
-		}
+	flags, _, err := readFlags(variable, nil, getenv)
+	if err != nil {
+		return TLS{}, err
 	}
+	l.takeFlags(slices.DeleteFunc(flags, func(e entry) bool { return !strings.HasPrefix(e.key, "-Dzookeeper.ssl.") }))
 	if l.apply(); len(l.errs) == 0 {
 		l.resolveVersions(&l.clientTLS)
 	}

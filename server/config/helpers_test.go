@@ -72,7 +72,7 @@ func wantError(t *testing.T, err error, want string) {
 
 // parseText is Load for a zoo.cfg whose text is in memory.
 func parseText(name string, text []byte, flags []string) (*Config, error) {
-	found, _, err := parseFlags(commandLine, flags)
+	found, _, err := readFlags(serverVariable, flags, noEnv)
 	if err != nil {
 		return nil, err
 	}

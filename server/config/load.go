@@ -8,6 +8,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
+const serverVariable = "SERVER_JVMFLAGS"
+
 // builtin stands in for zoo.cfg when there is none.
 const builtin = `
 dataDir=./data
@@ -22,30 +24,18 @@ admin.page.treeBrowser=true
 `
 
 // Load reads the configuration that a command line names. args holds -Dkey=value
-// flags, other JVM flags, which are ignored, and at most one file. Flags are
-// also taken from SERVER_JVMFLAGS and JVMFLAGS; of two values for one setting the
-// later wins, in that order, then args, then the file.
+// flags, other JVM flags, which are ignored, and at most one file. Of two values
+// for one setting the later wins, in the order of a JVM: JAVA_TOOL_OPTIONS,
+// JDK_JAVA_OPTIONS, SERVER_JVMFLAGS, JVMFLAGS, args, _JAVA_OPTIONS and the file.
 //
 // With no file, the server keeps its data in ./data and listens on loopback.
 //
 // An error has one line for each fault, and means exit status 2.
 func Load(args []string, getenv func(string) string) (*Config, error) {
-	var flags []entry
-	for _, name := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
-		found, rest, err := parseFlags(name, strings.Fields(getenv(name)))
-		if err != nil {
-			return nil, err
-		}
-		if len(rest) > 0 { // Not quoted: it may be the end of a password.
-			return nil, fmt.Errorf("%s: a word does not begin with -; flags are parted by blanks, so a value cannot have any", name)
-		}
-		flags = append(flags, found...)
-	}
-	found, files, err := parseFlags(commandLine, args)
+	flags, files, err := readFlags(serverVariable, args, getenv)
 	if err != nil {
 		return nil, err
 	}
-	flags = append(flags, found...)
 	var c *Config
 	var text []byte
 	switch len(files) {
@@ -135,8 +125,10 @@ func (l *loader) takeFlags(flags []entry) {
 			l.warn(e, "has no effect; the flag is -D%s", name)
 		case s.source == fileOrFlag && !prefixed:
 			l.warn(e, "has no effect; the flag is -Dzookeeper.%s", name)
-		default:
+		case strings.HasSuffix(strings.ToLower(name), "password"): // Its blanks count.
 			l.given[name] = e
+		default:
+			l.given[name] = e.trimmed()
 		}
 	}
 }

@@ -48,7 +48,7 @@ func TestBadCommandLines(t *testing.T) {
 		{".", "", "is a directory"},
 		{"huge.cfg", "", "huge.cfg: larger than 1 MiB"},
 		{"a.cfg b.cfg", "", "expected one configuration file"},
-		{"@flags", "", "files of JVM flags are not read"},
+		{"@flags", "", "command line: a file of flags: open flags: no such file"},
 		{"", "-Dzookeeper.snapCount=x", "JVMFLAGS: -Dzookeeper.snapCount: "},
 		{"", `"-Dzookeeper.ssl.keyStore.password=hunter2"`, "remove the quotes"},
 		{"", "-Dzookeeper.ssl.keyStore.password=my hunter2", "a value cannot have any"},

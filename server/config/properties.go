@@ -38,6 +38,11 @@ func (e entry) place() string {
 	return e.origin
 }
 
+func (e entry) trimmed() entry {
+	e.value = trim(e.value)
+	return e
+}
+
 // shownKey hides an unknown word that stands alone on its line. It may be a password whose
 // line was broken, or that has lost its =.
 func (e entry) shownKey() string {

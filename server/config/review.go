@@ -51,12 +51,7 @@ type review struct {
 
 // read passes over what it cannot parse, of which Load has told.
 func (r *review) read(args []string, getenv func(string) string) {
-	for _, name := range []string{"SERVER_JVMFLAGS", "JVMFLAGS"} {
-		flags, _, _ := parseFlags(name, strings.Fields(getenv(name)))
-		r.written = append(r.written, flags...)
-	}
-	flags, _, _ := parseFlags(commandLine, args)
-	r.written = append(r.written, flags...)
+	r.written, _, _ = readFlags(serverVariable, args, getenv)
 	r.takeFlags(r.written)
 	text, _ := readFile(r.File)
 	if entries, err := parseEntries(r.File, text); err == nil {
@@ -86,7 +81,7 @@ func (r *review) judge(e entry) Finding {
 		f.Verdict, f.Note = "no effect", ""
 	case saysNoEffect.MatchString(f.Note):
 		f.Verdict = "no effect"
-	case winner != e:
+	case winner.trimmed() != e.trimmed():
 		f.Verdict, f.Note = "overridden", "by "+winner.place()
 	case s != nil, !isFlag && isMemberKey(name):
 	case r.meant(name) != "":
