@@ -5,8 +5,11 @@ package keystore
 import (
 	"bytes"
 	"crypto"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"errors"
 	"fmt"
 	"os"
@@ -41,7 +44,25 @@ func (f File) Trusted() ([]*x509.Certificate, error) {
 	if err == nil && len(c.trusted) == 0 {
 		err = fmt.Errorf("%s has no trusted certificate", f.Location)
 	}
+	for _, cert := range c.trusted {
+		if key := pssKey(cert); key != nil { // Go can check such a CA's signatures, once it has the key.
+			cert.PublicKey, cert.PublicKeyAlgorithm = key, x509.RSA
+		}
+	}
 	return c.trusted, err
+}
+
+// pssKey returns nil unless the certificate is for a key of the type RSASSA-PSS, which Go does not parse.
+func pssKey(cert *x509.Certificate) *rsa.PublicKey {
+	var info struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Key       asn1.BitString
+	}
+	if !decodes(cert.RawSubjectPublicKeyInfo, &info) || info.Algorithm.Algorithm.String() != "1.2.840.113549.1.1.10" {
+		return nil
+	}
+	key, _ := x509.ParsePKCS1PublicKey(info.Key.Bytes) // A damaged one is none.
+	return key
 }
 
 func (f File) read(wantKeys bool) (contents, error) {
@@ -67,6 +88,10 @@ func (f File) read(wantKeys bool) (contents, error) {
 		c, err = readPKCS12(data, password)
 	default:
 		err = errors.New("not a JKS, PKCS#12 or PEM store")
+	}
+	if form, ok := errors.AsType[*formError](err); ok {
+		form.file = f.Location
+		err = form // What wrapped it has its old text.
 	}
 	if err != nil {
 		return contents{}, fmt.Errorf("%s: %w", f.Location, err)
