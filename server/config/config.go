@@ -18,7 +18,7 @@ type Config struct {
 	ID         quorum.ServerID // myid; 1 when standalone.
 	Standalone bool
 	Membership *quorum.Membership // quorum.Alone(1) when standalone.
-	Proposed   *quorum.Membership // From zoo.cfg.dynamic.next; nil unless newer than Membership.
+	Proposed   *quorum.Membership // From zoo.cfg.dynamic.next or dataDir; nil unless newer than Membership.
 
 	TickTime time.Duration
 
@@ -43,6 +43,8 @@ type Config struct {
 
 	// Warnings are for the caller to log, one line each. They hold no secrets.
 	Warnings []string
+
+	kept *kept // nil unless the memberships are those of the file in dataDir.
 }
 
 // Client holds the settings of the client port.
@@ -56,6 +58,15 @@ type Client struct {
 	OutstandingLimit   int           // globalOutstandingLimit
 	MaxBuffer          int64         // jute.maxbuffer
 	MaxBufferExtra     int64         // jute.maxbuffer.extrasize: what a txn or packet may add to MaxBuffer.
+	IPv4Only           bool          // java.net.preferIPv4Stack, which holds for the server's other ports too.
+}
+
+// Network returns the name in package net of the network on which the server listens and dials.
+func (c Client) Network() string {
+	if c.IPv4Only {
+		return "tcp4"
+	}
+	return "tcp"
 }
 
 // Session holds the settings of sessions.
@@ -121,6 +132,9 @@ type Ensemble struct {
 	KeepAlive          bool          // tcpKeepAlive
 
 	MultiAddress bool // multiAddress.enabled
+
+	// Outsider is this server's line of zoo.cfg if Membership lacks the server, and else zero.
+	Outsider quorum.Server
 }
 
 // Metrics says where /metrics is served.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,33 +9,92 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf16"
 
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// MembershipFiles stores memberships beside zoo.cfg, in Apache's files. A crash
-// at any point leaves files from which either server starts, with the old
-// membership or the new. Calls must not overlap.
+// MembershipFiles stores memberships beside zoo.cfg, in Apache's files. If zoo.cfg
+// cannot be replaced, as in a ConfigMap, it stores them in dataDir. A crash at any
+// point leaves the old membership or the new. Calls must not overlap.
 type MembershipFiles struct {
-	file string
-	id   quorum.ServerID
+	file, keptFile string
+	id             quorum.ServerID
+	stored         *stored
 }
 
-// MembershipFiles returns the place for this server's memberships. It needs
-// c.File to exist, in a directory that can be written to.
-func (c *Config) MembershipFiles() MembershipFiles { return MembershipFiles{c.File, c.ID} }
+// stored is what the next start would find. zoo.cfg cannot say: it may have been edited.
+type stored struct {
+	kept
+	inDataDir bool
+}
+
+// MembershipFiles returns the place for this server's memberships. It needs c.File to exist.
+func (c *Config) MembershipFiles() MembershipFiles {
+	s := &stored{kept: kept{active: c.Membership, proposed: c.Proposed}}
+	if c.kept != nil {
+		s = &stored{*c.kept, true}
+	}
+	return MembershipFiles{c.File, c.keptFile(), c.ID, s}
+}
 
 // StoreProposed durably records m as proposed, in zoo.cfg.dynamic.next.
 func (f MembershipFiles) StoreProposed(m *quorum.Membership) error {
-	return f.replace(f.file+proposedSuffix, dynamicText(m, true))
+	next := f.stored.with(f.stored.active, m)
+	if f.stored.inDataDir || f.isFixed() {
+		return f.keep(next)
+	}
+	f.stored.kept = next
+	return f.writeProposed(m)
 }
 
 // Activate durably makes m the membership that the server starts from. It
 // writes zoo.cfg.dynamic.V and points zoo.cfg at it. A proposed membership is
 // deleted, unless it is newer than m.
 func (f MembershipFiles) Activate(m *quorum.Membership) error {
+	next := f.stored.with(m, f.stored.proposed)
+	if f.isFixed() {
+		return f.keep(next)
+	}
+	if f.stored.inDataDir { // Apache's files take over, and what they have as proposed is stale.
+		if err := f.writeProposed(cmp.Or(next.proposed, m)); err != nil {
+			return err
+		}
+	}
+	if err := f.writeActive(m); err != nil {
+		return err
+	}
+	*f.stored = stored{kept: kept{active: m, proposed: next.proposed}}
+	if err := os.Remove(f.keptFile); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return vfs.OS().SyncDir(filepath.Dir(f.keptFile))
+}
+
+// isFixed reports whether zoo.cfg cannot be replaced. Only an attempt shows that
+// of a file that is mounted by itself. Any other fault comes up again in the caller.
+func (f MembershipFiles) isFixed() bool {
+	text, err := readFile(f.file)
+	if err == nil {
+		err = f.replace(f.file, text)
+	}
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EBUSY)
+}
+
+func (f MembershipFiles) keep(k kept) error {
+	*f.stored = stored{k, true}
+	return replaceFile(f.keptFile, k.text(), 0o644) // Any client can read the membership.
+}
+
+func (f MembershipFiles) writeProposed(m *quorum.Membership) error {
+	return f.replace(f.file+proposedSuffix, dynamicText(m, true))
+}
+
+func (f MembershipFiles) writeActive(m *quorum.Membership) error {
 	dynamic, err := filepath.Abs(fmt.Sprintf("%s.dynamic.%x", f.file, int64(m.Version())))
 	if err != nil {
 		return err
@@ -54,7 +114,7 @@ func (f MembershipFiles) Activate(m *quorum.Membership) error {
 	}
 	if proposed != nil && proposed.Version() < m.Version() {
 		// After a crash Apache would take it for pending, though it is older.
-		if err := f.StoreProposed(m); err != nil {
+		if err := f.writeProposed(m); err != nil {
 			return err
 		}
 	}
@@ -131,13 +191,17 @@ func escape(value string) string {
 	return b.String()
 }
 
-// replace puts text in the named file, wholly or not at all. The file gets the
-// permissions of zoo.cfg, which may be guarding a secret.
+// replace gives the file the permissions of zoo.cfg, which may be guarding a secret.
 func (f MembershipFiles) replace(name string, text []byte) error {
 	info, err := os.Stat(f.file)
 	if err != nil {
 		return err
 	}
+	return replaceFile(name, text, info.Mode().Perm())
+}
+
+// replaceFile puts text in the named file, wholly or not at all.
+func replaceFile(name string, text []byte, mode fs.FileMode) error {
 	tmp := name + ".tmp"
 	if err := os.Remove(tmp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -147,11 +211,11 @@ func (f MembershipFiles) replace(name string, text []byte) error {
 		return err
 	}
 	_, err = w.Write(text)
-	if err := errors.Join(err, w.Chmod(info.Mode().Perm()), w.Sync(), w.Close()); err != nil {
+	if err := errors.Join(err, w.Chmod(mode), w.Sync(), w.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(tmp, name); err != nil {
-		return err
+		return errors.Join(err, os.Remove(tmp))
 	}
 	return vfs.OS().SyncDir(filepath.Dir(name))
 }

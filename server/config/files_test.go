@@ -77,8 +77,10 @@ func TestActivateInAnAwkwardDirectory(t *testing.T) {
 	const name = `é 日\u/zoo.cfg`
 	files{name: minimal + limits + three, "data/myid": "1"}.enter(t)
 	m := membership(t, three, 5)
-	must(t, MembershipFiles{name, 1}.Activate(m))
 	c, err := Load([]string{name}, noEnv)
+	must(t, err)
+	must(t, c.MembershipFiles().Activate(m))
+	c, err = Load([]string{name}, noEnv)
 	must(t, err)
 	if c.Membership.Version() != 5 || c.Client.Addr != "0.0.0.0:2181" || len(c.Warnings) > 0 {
 		t.Errorf("got %+v", c)

@@ -33,12 +33,16 @@ func isMemberKey(key string) bool {
 
 // resolveMembership settles who the members are, and which of them this is.
 func (l *loader) resolveMembership() {
-	if err := l.readMembership(); err != nil {
+	err := l.readMembership()
+	if err == nil && !l.isAlone() {
+		err = l.preferKept()
+	}
+	if err != nil {
 		l.errs = append(l.errs, err)
 		return
 	}
 	m := l.Membership
-	l.Standalone = l.Ensemble.StandaloneEnabled && len(m.Voters()) <= 1
+	l.Standalone = l.isAlone()
 	for _, s := range m.Servers() {
 		switch {
 		case s.Observer && l.Standalone:
@@ -52,6 +56,10 @@ func (l *loader) resolveMembership() {
 	} else {
 		l.resolveEnsemble()
 	}
+}
+
+func (l *loader) isAlone() bool {
+	return l.Ensemble.StandaloneEnabled && len(l.Membership.Voters()) <= 1
 }
 
 func (l *loader) readMembership() (err error) {
@@ -199,7 +207,9 @@ func (l *loader) resolveEnsemble() {
 		return
 	}
 	var listed bool
-	if l.own, listed = m.Server(l.ID); !listed {
+	if l.own, listed = m.Server(l.ID); l.Ensemble.Outsider.Addresses != nil {
+		l.own = l.Ensemble.Outsider
+	} else if !listed {
 		l.fail(entry{origin: l.myidFile()}, "the id is %d, but %s has no server.%[1]d line", l.ID, l.members[0].origin)
 		return
 	}

@@ -25,6 +25,9 @@ func Review(file string, flags []string, getenv func(string) string) (*Config, [
 	r.read(flags, getenv)
 	if c != nil {
 		r.warnings = slices.Clone(c.Warnings)
+		if listed, _ := parseMembership(r.members); c.kept != nil && listed != nil && !sameLines(listed, c.Membership) {
+			r.overriddenBy = c.keptFile()
+		}
 	}
 	if err != nil {
 		r.faults = strings.Split(err.Error(), "\n")
@@ -47,6 +50,7 @@ type review struct {
 	*loader
 	written          []entry // Flags and lines, repeats included.
 	faults, warnings []string
+	overriddenBy     string // The file that counts in the place of the membership lines, if any.
 }
 
 // read passes over what it cannot parse, of which Load has told.
@@ -81,6 +85,8 @@ func (r *review) judge(e entry) Finding {
 		f.Verdict, f.Note = "no effect", ""
 	case saysNoEffect.MatchString(f.Note):
 		f.Verdict = "no effect"
+	case !isFlag && isMemberKey(name) && r.overriddenBy != "":
+		f.Verdict, f.Note = "overridden", "by "+r.overriddenBy
 	case winner.trimmed() != e.trimmed():
 		f.Verdict, f.Note = "overridden", "by "+winner.place()
 	case s != nil, !isFlag && isMemberKey(name):

@@ -92,7 +92,7 @@ func (t *Transport) listen(ctx context.Context, p port) {
 	config := net.ListenConfig{KeepAlive: t.keepAlive()}
 	var said string
 	for failures := 0; ; {
-		socket, err := config.Listen(ctx, "tcp", p.address)
+		socket, err := config.Listen(ctx, t.options.Network, p.address)
 		if err == nil {
 			t.log.Info().Str("port", string(p.kind)).Stringer("address", socket.Addr()).Msg("listening for peers")
 			t.accept(ctx, socket, p.kind)

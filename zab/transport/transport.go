@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,6 +35,8 @@ type Host interface {
 // Options are the settings of a Transport.
 type Options struct {
 	ID                 quorum.ServerID
+	Self               quorum.Server // stands for this server's line until a membership has one
+	Network            string        // "tcp4" for IPv4 only; empty for both versions
 	ListenOnAllIPs     bool
 	MultiAddress       bool
 	KeepAlive          bool
@@ -82,8 +85,9 @@ type Transport struct {
 
 // New returns a Transport that is not listening yet.
 func New(o Options, host Host) *Transport {
+	o.Network = cmp.Or(o.Network, "tcp")
 	t := &Transport{
-		options: o, host: host, log: o.Log,
+		options: o, host: host, log: o.Log, self: o.Self,
 		ports: map[port]*listener{}, bound: map[portKind]int{},
 		voters: map[quorum.ServerID]*electionPeer{}, links: map[zab.Link]*link{}, lingering: map[*link]struct{}{},
 	}
@@ -200,7 +204,7 @@ func (t *Transport) dial(ctx context.Context, addresses []string) (*peerConn, er
 	dialer := net.Dialer{Timeout: t.options.DialTimeout, KeepAlive: t.keepAlive()}
 	for _, address := range addresses {
 		go func() {
-			conn, err := dialer.DialContext(ctx, "tcp", address)
+			conn, err := dialer.DialContext(ctx, t.options.Network, address)
 			host, _, _ := net.SplitHostPort(address) // The dial reports a bad one.
 			results <- result{newPeerConn(conn, host), err}
 		}()

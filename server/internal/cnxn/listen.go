@@ -11,7 +11,7 @@ import (
 const resolveRetry = time.Second
 
 func (p *Port) bind(address string) (*net.TCPListener, error) {
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen(p.settings.Network(), address)
 	if err != nil {
 		return nil, fmt.Errorf("client port: %w", err)
 	}
@@ -62,7 +62,7 @@ func (p *Port) Move(address string) {
 	p.wanted = address
 	p.running.Go(func() {
 		for tries := 0; ; tries++ {
-			resolved, err := net.ResolveTCPAddr("tcp", address)
+			resolved, err := net.ResolveTCPAddr(p.settings.Network(), address)
 			if p.moveIfWanted(address, resolved) {
 				return
 			}

@@ -59,7 +59,7 @@ func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first htt
 	if addr == "" {
 		return nil
 	}
-	listener, err := net.Listen("tcp", addr)
+	listener, err := net.Listen(s.config.Client.Network(), addr)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,8 @@ func (s *Server) zabOptions() zab.Options {
 func (s *Server) transportOptions() transport.Options {
 	e := &s.config.Ensemble
 	return transport.Options{
-		ID: s.config.ID, ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
+		ID: s.config.ID, Self: e.Outsider, Network: s.config.Client.Network(),
+		ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
 		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
 		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Guard: s.guard, Log: s.peerLog,

@@ -27,12 +27,8 @@ func directories(c *config.Config) []Resource {
 	if all[0].State != unusable && all[len(all)-1].State != unusable {
 		all = append(all, history(c, snapDir, logDir))
 	}
-	if dir := filepath.Dir(c.File); c.Ensemble.ReconfigEnabled && !c.Standalone {
-		r := Resource{Name: "reconfigEnabled", Value: dir}.with(usable, "the membership can be stored here")
-		if err := access(dir, unix.W_OK|unix.X_OK); err != nil {
-			r = r.with(unusable, "the membership is stored here: %v", err)
-		}
-		all = append(all, r)
+	if c.Ensemble.ReconfigEnabled && !c.Standalone {
+		all = append(all, memberships(c))
 	}
 	if dir := c.Auth.AuditDir; c.Auth.Audit && dir != "" {
 		r := Resource{Name: "log.dir", Value: dir}.with(usable, "the audit log goes here")
@@ -42,6 +38,19 @@ func directories(c *config.Config) []Resource {
 		all = append(all, r)
 	}
 	return all
+}
+
+// memberships cannot tell that zoo.cfg is mounted by itself, since it writes nothing.
+func memberships(c *config.Config) Resource {
+	r := Resource{Name: "reconfigEnabled", Value: filepath.Dir(c.File)}
+	if access(r.Value, unix.W_OK|unix.X_OK) == nil {
+		return r.with(usable, "the membership is stored here, or in dataDir if zoo.cfg cannot be replaced")
+	}
+	r.Value = c.Storage.DataDir
+	if err := access(r.Value, unix.W_OK|unix.X_OK); err != nil {
+		return r.with(unusable, "the membership can be stored neither beside zoo.cfg nor here: %v", err)
+	}
+	return r.with(usable, "the membership is stored here, as zoo.cfg cannot be replaced")
 }
 
 // directory looks at one that must not hold the files that belong in other.

@@ -37,7 +37,11 @@ func wanted(c *config.Config) []port {
 		{name: "client port", addr: c.Client.Addr}, {name: "secure port", addr: c.Secure.ClientAddr}, admin,
 		{name: "metrics port", addr: c.Metrics.Addr, page: "/metrics", sign: "znode_count"},
 	}
-	if self, ok := c.Membership.Server(c.ID); ok && !c.Standalone {
+	if !c.Standalone {
+		self, isMember := c.Membership.Server(c.ID)
+		if !isMember {
+			self = c.Ensemble.Outsider
+		}
 		for _, a := range self.Addresses {
 			if c.Ensemble.ListenOnAllIPs {
 				a.Host = "0.0.0.0"
@@ -62,11 +66,11 @@ func ports(ctx context.Context, c *config.Config) (all []Resource) {
 	taken := map[string]*net.TCPAddr{}
 	for _, p := range wanted(c) {
 		r := Resource{Name: p.name, Value: p.addr}
-		addr, err := net.ResolveTCPAddr("tcp", p.addr)
+		addr, err := net.ResolveTCPAddr(c.Client.Network(), p.addr)
 		if err == nil {
 			err = clash(addr, taken)
 			taken[p.name+" "+p.addr] = addr
-		} else if p.peer {
+		} else if _, unresolved := errors.AsType[*net.DNSError](err); unresolved && p.peer {
 			all = append(all, r.with(doubtful, "the server would wait for this name: %v", err))
 			continue
 		}
