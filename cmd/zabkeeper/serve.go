@@ -25,8 +25,9 @@ func serveCommand(status *int) *cobra.Command {
 		Long: `Run a server in the foreground, until SIGTERM or SIGINT. SIGQUIT prints the stacks
 of all goroutines, and SIGHUP reloads the key stores and trust stores.
 
--D flags are Apache's system properties; they are also read from JVMFLAGS and
-SERVER_JVMFLAGS. With no file the data is kept in ./data, and the server listens
+-D flags are Apache's system properties; they are also read from JVMFLAGS,
+SERVER_JVMFLAGS, JAVA_TOOL_OPTIONS, JDK_JAVA_OPTIONS, _JAVA_OPTIONS and @files.
+With no file the data is kept in ./data, and the server listens
 on loopback only: clients on port 2181, the status page on 8080, /metrics on 7000.`,
 		Example: `  zabkeeper serve
   zabkeeper serve -Dzookeeper.extendedTypesEnabled=true /etc/zookeeper/conf/zoo.cfg`,

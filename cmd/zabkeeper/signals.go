@@ -20,7 +20,7 @@ func dumpStacksOnQuit(log zerolog.Logger, to io.Writer) {
 	go func() {
 		for range quits {
 			log.Info().Msg("the stacks of all goroutines follow, and the server goes on")
-			var dump bytes.Buffer // One write, so that no line of the log comes between.
+			var dump bytes.Buffer                           // One write, so that no line of the log comes between.
 			_ = pprof.Lookup("goroutine").WriteTo(&dump, 2) // A buffer does not fail.
 			_, _ = to.Write(dump.Bytes())
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math"
 	"net"
 	"strconv"
 	"strings"
@@ -24,10 +25,10 @@ func (l *loader) adminSettings() []setting {
 	return []setting{
 		row("admin.enableServer", fileOrFlag, "true", boolean(&l.adminEnabled)),
 		row("admin.serverAddress", fileOrFlag, "0.0.0.0", host(&l.adminHost)),
-		row("admin.serverPort", fileOrFlag, "8080", port(&l.adminPort)),
+		row("admin.serverPort", fileOrFlag, "8080", number(&l.adminPort, decoded, 1, 0, math.MaxUint16)),
 		row("admin.commandURL", fileOrFlag, "/commands", urlPath(&a.CommandURL)),
 		row("admin.idleTimeout", fileOrFlag, "30000", millis(&a.IdleTimeout, decoded, anyNegative)),
-		row("admin.rateLimiterIntervalInMS", fileOrFlag, "300000", millis(&a.RateLimit, decimal, 0)),
+		row("admin.rateLimiterIntervalInMS", fileOrFlag, "300000", millis(&a.RateLimit, decimal, anyNegative)),
 		row("admin.snapshot.enabled", fileOrFlag, "true", boolean(&a.Snapshot)),
 		row("admin.restore.enabled", fileOrFlag, "true", boolean(&a.Restore)),
 		row("admin.page.treeBrowser", fileOrFlag, "false", boolean(&a.TreeBrowser)),
@@ -46,6 +47,7 @@ func urlPath(to *string) setter {
 
 func (l *loader) resolveAdmin() {
 	if l.adminEnabled {
+		l.turnOn(adminServer)
 		l.Admin.Addr = net.JoinHostPort(l.adminHost, strconv.Itoa(l.adminPort))
 	}
 	l.Admin.Optional = l.File == "" && !l.has("admin.serverPort")

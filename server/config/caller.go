@@ -17,7 +17,8 @@ func CallerTLS(getenv func(string) string) (TLS, error) {
 		return TLS{}, err
 	}
 	l.takeFlags(slices.DeleteFunc(flags, func(e entry) bool { return !strings.HasPrefix(e.key, "-Dzookeeper.ssl.") }))
-	if l.apply(); len(l.errs) == 0 {
+	l.apply()
+	if l.turnOn(tlsToClient); len(l.errs) == 0 {
 		l.resolveVersions(&l.clientTLS)
 	}
 	if l.clientTLS.TrustStore.Location == "" {

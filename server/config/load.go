@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -88,6 +89,8 @@ type loader struct {
 	flags    []entry
 	own      quorum.Server // This server's line, if it has one.
 	errs     []error
+	dormant  []dormant
+	ignored  []string // The settings whose wrong value does not count.
 
 	// Settings that reach Config only in combination with others.
 	clientHost, metricsHost string
@@ -155,6 +158,7 @@ func (l *loader) takeFile(entries []entry) {
 func (l *loader) finish() (*Config, error) {
 	for _, stage := range []func(){
 		l.apply, l.resolveSettings, l.resolveMembership, l.resolveClientAddr, l.resolveTLS, l.resolveAuth, l.resolveSASL,
+		l.warnOfDormant,
 	} {
 		if stage(); len(l.errs) > 0 {
 			return nil, errors.Join(l.errs...)
@@ -180,5 +184,7 @@ func (l *loader) at(name string) entry {
 	return entry{origin: l.File, key: name}
 }
 
-// has reports whether a setting was given a value.
-func (l *loader) has(name string) bool { return l.given[name].value != "" }
+// has reports whether a setting was given a value that counts.
+func (l *loader) has(name string) bool {
+	return l.given[name].value != "" && !slices.Contains(l.ignored, name)
+}

@@ -49,7 +49,7 @@ func TestBadCommandLines(t *testing.T) {
 		{"huge.cfg", "", "huge.cfg: larger than 1 MiB"},
 		{"a.cfg b.cfg", "", "expected one configuration file"},
 		{"@flags", "", "command line: a file of flags: open flags: no such file"},
-		{"", "-Dzookeeper.snapCount=x", "JVMFLAGS: -Dzookeeper.snapCount: "},
+		{"", "-Dzookeeper.cnxTimeout=x", "JVMFLAGS: -Dzookeeper.cnxTimeout: "},
 		{"", `"-Dzookeeper.ssl.keyStore.password=hunter2"`, "remove the quotes"},
 		{"", "-Dzookeeper.ssl.keyStore.password=my hunter2", "a value cannot have any"},
 	} {

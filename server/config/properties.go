@@ -138,7 +138,8 @@ func (l line) parse(file string) (entry, error) {
 	case bytes.IndexByte(l.joined, 0) >= 0:
 		return e, e.errorf(notText)
 	case l.joined[0] == '=' || l.joined[0] == ':':
-		return e, e.errorf("a value without a key")
+		e.key, e.alone = masked, true // Apache takes it for a setting with an empty name.
+		return e, nil
 	}
 	loader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
 	p, err := loader.LoadBytes(l.joined)

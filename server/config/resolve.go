@@ -18,11 +18,13 @@ func (l *loader) resolveSettings() {
 	l.resolveWhitelist()
 	l.resolveAdmin()
 	l.resolveLimits()
+	l.raise("globalOutstandingLimit", &l.Client.OutstandingLimit, 1)
 	if !l.has("jute.maxbuffer.extrasize") {
 		l.Client.MaxBufferExtra = l.Client.MaxBuffer
 	}
 	l.Client.MaxBufferExtra = max(l.Client.MaxBufferExtra, 1024)
 	if l.prometheus {
+		l.turnOn(metricsPort)
 		l.Metrics.Addr = net.JoinHostPort(l.metricsHost, strconv.Itoa(l.metricsPort))
 	} else if l.has("metricsProvider.httpPort") {
 		l.warn(l.at("metricsProvider.httpPort"), "has no effect without metricsProvider.className=%s", prometheusProvider)

@@ -43,8 +43,11 @@ type Login struct {
 	User, Password string            // This server's own.
 
 	KeyTab    string
-	Principal string // With its realm.
+	Principal string // With its realm, or AnyPrincipal.
 }
+
+// AnyPrincipal takes tickets for every principal of the keytab. It cannot log in.
+const AnyPrincipal = "*"
 
 // saslLoader holds the settings that only lead to a SASL.
 type saslLoader struct {
@@ -119,6 +122,8 @@ func (l *loader) resolveSASL() {
 	}
 	if q := s.QuorumLearner; q != nil && q.KeyTab == "" && q.User == "" {
 		l.fail(l.at(jaasFlag), "the section %s needs a username and a password", own.quorumLearner)
+	} else if q != nil && q.Principal == AnyPrincipal {
+		l.fail(l.at(jaasFlag), "the section %s logs in, so its principal cannot be %s", own.quorumLearner, AnyPrincipal)
 	}
 }
 
@@ -128,12 +133,25 @@ func (l *loader) readJAAS() {
 	if l.sasl.file = name; name == "" {
 		return
 	}
+	if expanded, known := jaas.Expand(name, l.systemProperties()); known {
+		name = expanded
+	}
 	text, err := readFile(name)
 	if err != nil {
 		l.fail(l.at(jaasFlag), "%w", err)
 		return
 	}
-	properties := map[string]string{"/": "/", "file.separator": "/"}
+	l.sasl.sections, err = jaas.Parse(string(text))
+	if fault, ok := errors.AsType[*jaas.Error](err); ok {
+		l.fail(entry{origin: name, line: fault.Line}, "%s", fault.Cause)
+	}
+}
+
+// systemProperties returns those that Apache's JVM would have, but for those that describe Java.
+func (l *loader) systemProperties() map[string]string {
+	properties := map[string]string{
+		"/": "/", "file.separator": "/", "path.separator": ":", "line.separator": "\n", "java.io.tmpdir": "/tmp",
+	}
 	properties["user.dir"], _ = os.Getwd() // An empty one shows in the path that then is not found.
 	if me, err := user.Current(); err == nil {
 		properties["user.home"], properties["user.name"] = me.HomeDir, me.Username
@@ -141,10 +159,25 @@ func (l *loader) readJAAS() {
 	for _, e := range l.flags {
 		properties[strings.TrimPrefix(e.key, "-D")] = e.value
 	}
-	l.sasl.sections, err = jaas.Parse(string(text), properties)
-	if fault, ok := errors.AsType[*jaas.Error](err); ok {
-		l.fail(entry{origin: name, line: fault.Line}, "%s", fault.Cause)
+	for _, e := range slices.AppendSeq(slices.Clone(l.unknown), maps.Values(l.given)) {
+		if e.line > 0 {
+			properties["zookeeper."+e.key] = e.value
+		}
 	}
+	return properties
+}
+
+// expand returns an entry's options. A property that is not known matters only in one that is read.
+func (l *loader) expand(at entry, options map[string]string) map[string]string {
+	expanded, properties := map[string]string{}, l.systemProperties()
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		value, known := jaas.Expand(options[name], properties)
+		isRead := strings.HasPrefix(name, "user_") || slices.Contains([]string{"keyTab", "principal", "username", "password"}, name)
+		if expanded[name] = value; isRead && !known {
+			l.fail(at, "the option %s has a ${property} that no -D flag sets", name)
+		}
+	}
+	return expanded
 }
 
 // misspelt returns the end of a message about a missing section.
@@ -175,7 +208,8 @@ func (l *loader) login(section string) *Login {
 	}
 	login := &Login{Users: map[string]string{}}
 	for _, e := range l.sasl.sections[section] {
-		switch at := (entry{origin: l.sasl.file, line: e.Line, key: section}); e.Module {
+		at := entry{origin: l.sasl.file, line: e.Line, key: section}
+		switch e.Options = l.expand(at, e.Options); e.Module {
 		case krb5Module:
 			l.kerberosLogin(login, at, e.Options)
 		case authPackage + "DigestLoginModule", plainModule:
@@ -196,6 +230,7 @@ func (l *loader) login(section string) *Login {
 
 func (l *loader) kerberosLogin(login *Login, at entry, options map[string]string) {
 	s := &l.SASL
+	l.turnOn(kerberized)
 	login.KeyTab, login.Principal = strings.TrimPrefix(options["keyTab"], "file:"), options["principal"]
 	if login.KeyTab == "" || login.Principal == "" {
 		l.fail(at, "Kerberos needs the options keyTab and principal; a ticket cache is not read")
@@ -209,10 +244,19 @@ func (l *loader) kerberosLogin(login *Login, at entry, options map[string]string
 		l.fail(at, "%w", err)
 	}
 	name, realm, _ := strings.Cut(login.Principal, "@")
-	login.Principal, s.DefaultRealm = name+"@"+cmp.Or(realm, s.DefaultRealm), cmp.Or(s.DefaultRealm, realm)
-	if keys, err := kerberos.ReadKeyTab(login.KeyTab); err != nil {
+	if s.DefaultRealm = cmp.Or(s.DefaultRealm, realm); login.Principal != AnyPrincipal {
+		login.Principal = name + "@" + cmp.Or(realm, s.DefaultRealm)
+	}
+	keys, err := kerberos.ReadKeyTab(login.KeyTab)
+	if err != nil {
 		l.fail(at, "%w", err)
-	} else if has := slices.Compact(kerberos.Principals(keys)); !slices.Contains(has, login.Principal) {
+		return
+	}
+	has := slices.Compact(kerberos.Principals(keys))
+	if login.Principal == AnyPrincipal && len(has) > 0 {
+		_, realm, _ = strings.Cut(has[0], "@")
+		s.DefaultRealm = cmp.Or(s.DefaultRealm, realm)
+	} else if len(kerberos.KeysOf(keys, login.Principal).Entries) == 0 {
 		l.fail(at, "%s has no key of %q, only of %q", login.KeyTab, login.Principal, has)
 	}
 }

@@ -38,6 +38,17 @@ func TestJAASSections(t *testing.T) {
 	}
 }
 
+func TestPropertiesMatterOnlyInOptionsThatAreRead(t *testing.T) {
+	files{"jaas.conf": `
+		Server { ` + digestModule + `user_a="${java.io.tmpdir}${zookeeper.colour}" cache="${java.home}"; };
+		Client { ` + krb5Module + ` required keyTab="${java.home}/k" ticketCache="${java.io.tmpdir}/c"; };`}.enter(t)
+	c, err := parseWords("-D" + jaasFlag + "=${user.dir}/jaas.conf colour=red")
+	must(t, err)
+	if got := c.SASL.Server.Users["a"]; got != "/tmpred" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestJAASFilesThatStopTheStart(t *testing.T) {
 	const required = "sessionRequireClientSASLAuth=true authProvider.1=" + authPackage + "SASLAuthenticationProvider"
 	peers := "QuorumServer {" + digestModule + ";}; QuorumLearner {" + digestModule + ";};"
@@ -46,6 +57,7 @@ func TestJAASFilesThatStopTheStart(t *testing.T) {
 		{"\nServer { a.B required; };", "", "jaas.conf:2: Server: ZabKeeper knows only the login modules"},
 		{"Server { " + krb5Module + " required useTicketCache=true; };", "", "needs the options keyTab and principal"},
 		{"Server { " + krb5Module + ` required keyTab="jaas.conf" principal="a/b@C"; };`, "", "jaas.conf is not a keytab"},
+		{"Server { " + digestModule + `user_a="${unset}"; };`, "", "jaas.conf:1: Server: the option user_a has a ${property}"},
 		{"", required, "no JAAS section is named Server"},
 		{"", peersLogIn, "needs a section QuorumServer"},
 		{peers, peersLogIn, "QuorumLearner needs a username"},

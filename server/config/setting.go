@@ -79,7 +79,7 @@ func (l *loader) applyOne(s *setting, e entry) {
 		l.warn(e, "accepted, but has no effect in ZabKeeper")
 	default:
 		if err := s.set(e.value); err != nil {
-			l.fail(e, "%w", err)
+			l.misread(s, e, err)
 		}
 	}
 }

@@ -62,6 +62,8 @@ var effects = map[string]func(*Config){
 	"clientPort=0":                       func(c *Config) { c.Client.Addr = "0.0.0.0:0" },
 	"clientPortAddress=::1":              func(c *Config) { c.Client.Addr = "[::1]:2181" },
 	"clientPortAddress=[::1]":            func(c *Config) { c.Client.Addr = "[::1]:2181" },
+	"-Djava.net.preferIPv4Stack=true":    func(c *Config) { c.Client.IPv4Only = true },
+	"minSessionTimeout=0":                func(c *Config) { c.Session.MinTimeout = time.Millisecond },
 	"clientPortListenBacklog=9":          func(c *Config) { c.Client.Backlog = 9 },
 	"maxClientCnxns=010":                 func(c *Config) { c.Client.MaxClientCnxns = 10 },
 	"maxCnxns=010":                       func(c *Config) { c.Client.MaxCnxns = 8 },
@@ -165,43 +167,35 @@ func TestEachSettingChangesItsFieldAndNoOther(t *testing.T) {
 
 func TestWrongSettings(t *testing.T) {
 	for words, want := range map[string]string{
-		"tickTime=0":                          "zoo.cfg:3: tickTime: 0 is too small",
-		"tickTime=2s":                         `zoo.cfg:3: tickTime: "2s" is not a whole number`,
-		`tickTime=2000\u0020#ms`:              "a comment needs a line of its own",
-		"tickTime":                            `tickTime: "" is not a whole number`,
-		"tickTime=0x10":                       "not a whole number",
-		"tickTime=99999999999999999999":       "too large",
-		"snapCount=1_000":                     "not a whole number",
-		"-Djute.maxbuffer=4M":                 `command line: -Djute.maxbuffer: "4M" is not a whole number`,
-		"clientPort=65536":                    "clientPort: 65536 is too large",
-		"clientPortAddress=h:2181":            "without a port",
-		"dataDir=":                            "zoo.cfg:3: dataDir: the path is empty",
-		`dataDir=C:\temp`:                     "write a backslash as",
-		"minSessionTimeout=60001":             "zoo.cfg:3: minSessionTimeout: the minimum session timeout, 60001 ms, is above",
-		"maxSessionTimeout=5999":              "zoo.cfg:3: maxSessionTimeout: the minimum",
-		"initLimit=2000000000":                "initLimit: 2000000000 ticks are more than",
-		"autopurge.purgeInterval=99999999":    "too large",
-		"electionAlg=0":                       `electionAlg: "0" is not 3`,
-		"peerType=voter":                      "not participant or observer",
-		"reconfigEnabled=yes":                 "not true or false",
-		"skipACL=true":                        `obeys only "yes"`,
-		"forceSync=NO":                        `obeys only "no"`,
-		"leaderServes=maybe":                  "not yes or no",
-		"snapshot.compression.method=zstd":    "not gz, snappy or none",
-		"admin.commandURL=commands":           "not a path such as /commands",
-		"admin.serverPort=http":               "not a whole number",
-		"metricsProvider.className=a.B":       "not one of Apache's providers",
-		"enforce.auth.enabled=true":           "needs enforce.auth.schemes",
-		"oraclePath=/o":                       "zoo.cfg:3: oraclePath: ZabKeeper does not support oracle quorums",
-		"secureClientPort=2281":               "ssl.keyStore.location: not set, and TLS is on",
-		"secureClientPortAddress=h":           "needs secureClientPort",
-		"admin.forceHttps=true":               "ssl.quorum.keyStore.location: not set",
-		"ssl.keyStore.type=BCFKS":             "not JKS, PKCS12 or PEM",
-		"zabkeeper.maxQueuedBytes=2000000":    "four times jute.maxbuffer",
-		"security.auth_to_local=RULE:":        "is not DEFAULT or RULE",
-		"quorum.auth.learnerRequireSasl=true": "needs quorum.auth.enableSasl",
-		"quorum.auth.serverRequireSasl=true":  "needs quorum.auth.learnerRequireSasl",
-		"tickTime=x clientPort=y":             "not a whole number\nzoo.cfg:3: tickTime",
+		"tickTime=0":                       "zoo.cfg:3: tickTime: 0 is too small",
+		"tickTime=2s":                      `zoo.cfg:3: tickTime: "2s" is not a whole number`,
+		`tickTime=2000\u0020#ms`:           "a comment needs a line of its own",
+		"tickTime":                         `tickTime: "" is not a whole number`,
+		"tickTime=0x10":                    "not a whole number",
+		"tickTime=99999999999999999999":    "too large",
+		"clientPort=65536":                 "clientPort: 65536 is too large",
+		"clientPortAddress=h:2181":         "without a port",
+		"dataDir=":                         "zoo.cfg:3: dataDir: the path is empty",
+		`dataDir=C:\temp`:                  "write a backslash as",
+		"minSessionTimeout=60001":          "zoo.cfg:3: minSessionTimeout: the minimum session timeout, 60001 ms, is above",
+		"maxSessionTimeout=5999":           "zoo.cfg:3: maxSessionTimeout: the minimum",
+		"initLimit=2000000000":             "initLimit: 2000000000 ticks are more than",
+		"autopurge.purgeInterval=99999999": "too large",
+		"electionAlg=0":                    `electionAlg: "0" is not 3`,
+		"peerType=voter":                   "not participant or observer",
+		"reconfigEnabled=yes":              "not true or false",
+		"admin.commandURL=commands":        "not a path such as /commands",
+		"enforce.auth.enabled=true":        "needs enforce.auth.schemes",
+		"oraclePath=/o":                    "zoo.cfg:3: oraclePath: ZabKeeper does not support oracle quorums",
+		"secureClientPort=2281":            "ssl.keyStore.location: not set, and TLS is on",
+		"secureClientPortAddress=h":        "needs secureClientPort",
+		"admin.forceHttps=true":            "ssl.quorum.keyStore.location: not set",
+		"client.portUnification=true ssl.keyStore.type=BCFKS": "not JKS, PKCS12 or PEM",
+		"zabkeeper.maxQueuedBytes=2000000":                    "four times jute.maxbuffer",
+		"security.auth_to_local=RULE:":                        "is not DEFAULT or RULE",
+		"quorum.auth.learnerRequireSasl=true":                 "needs quorum.auth.enableSasl",
+		"quorum.auth.serverRequireSasl=true":                  "needs quorum.auth.learnerRequireSasl",
+		"tickTime=x clientPort=y":                             "not a whole number\nzoo.cfg:3: tickTime",
 
 		"-Djava.security.auth.login.config=/j":                                                             "-Djava.security.auth.login.config: open /j",
 		"DigestAuthenticationProvider.digestAlg=crc":                                                       "not a known hash",
@@ -253,11 +247,15 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestEveryRefusedSettingStopsTheStartByName(t *testing.T) {
+	files{"jaas.conf": "Server { " + krb5Module + " required; };"}.enter(t)
 	for _, s := range refusedSettings() {
 		name := strings.Replace(s.name, "*", "x", 1)
 		forms := map[source][]string{fileOnly: {name}, flagOnly: {"-D" + name}, fileOrFlag: {name, "-Dzookeeper." + name}}
 		for _, key := range forms[s.source] {
-			_, err := parseWords(key + "=x")
+			_, err := parseWords(withJAAS + "client.portUnification=true " + key + "=x")
+			if featureOf(&s) == kerberized {
+				_, err = parseWords(withJAAS + key + "=x")
+			}
 			wantError(t, err, ": "+key+": ")
 		}
 	}

@@ -35,7 +35,7 @@ func shown(text []byte, flags []entry) (string, map[string]string) {
 		case e.key == "":
 			b.Write(commentedSecret.ReplaceAll(line.raw, []byte("${1}"+masked)))
 			continue
-		case secretKey.MatchString(e.key):
+		case secretKey.MatchString(e.key), e.key == masked:
 			b.WriteString(e.key + "=" + masked + "\n")
 		default:
 			b.Write(line.raw)

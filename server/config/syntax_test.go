@@ -61,7 +61,6 @@ func TestBadSyntax(t *testing.T) {
 		"\xff\xfed\x00=\x00x\x00":        "zoo.cfg:1: the file has NUL bytes, so it is UTF-16",
 		"\xfe\xff\x00#\x00\n\x00d":       "UTF-16",
 		"#\x00\n\x00d\x00=\x00":          "UTF-16",
-		"\n=5":                           "zoo.cfg:2: a value without a key",
 		"#\r\ra=\\\r b\rdataDir=C:\\usr": `zoo.cfg:5: dataDir: \u must be followed by four hex digits`,
 		`dataDir=/\ud83d\ude00`:          "not supported",
 	} {

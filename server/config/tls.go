@@ -122,6 +122,7 @@ func (l *loader) resolveTLS() {
 		l.fail(l.at("secureClientPortAddress"), "needs secureClientPort")
 	}
 	if s.ClientAddr != "" || s.ClientUnified {
+		l.turnOn(anyTLS, tlsToClient)
 		l.Auth.X509 = true
 		if strings.EqualFold(l.at("ssl.protocol").value, "TLSv1.3") && !l.has("ssl.enabledProtocols") {
 			l.clientTLS.protocols = []string{"TLSv1.3"} // Only between servers does Apache take it for a maximum.
@@ -140,6 +141,7 @@ func (l *loader) resolveTLS() {
 		l.quorumTLS.VerifyServerHost = false
 	}
 	if s.Quorum || s.QuorumUnified || s.Admin || s.AdminUnified {
+		l.turnOn(anyTLS, tlsToPeers)
 		s.QuorumTLS = l.finishTLS(&l.quorumTLS, s.Quorum || s.QuorumUnified || s.AdminClientAuth)
 	}
 }

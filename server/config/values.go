@@ -22,10 +22,14 @@ type setter func(value string) error
 
 // wrong describes a value that is not what a setting takes.
 func wrong(value, want string) error {
+	return fmt.Errorf("%q is not %s%s", value, want, commentHint(value))
+}
+
+func commentHint(value string) string {
 	if strings.ContainsAny(value, "#!") && strings.ContainsAny(value, blanks) {
-		want += " (a comment needs a line of its own)"
+		return " (a comment needs a line of its own)"
 	}
-	return fmt.Errorf("%q is not %s", value, want)
+	return ""
 }
 
 // A notation reads a number in one of the two ways that Apache does.
@@ -92,7 +96,9 @@ func sessionTimeout(to *time.Duration) setter {
 		if value == "-1" {
 			return nil
 		}
-		return millis(to, decimal, 1)(value)
+		err := millis(to, decimal, anyNegative)(value)
+		*to = max(*to, time.Millisecond) // Apache takes 0 for no least timeout.
+		return err
 	}
 }
 
@@ -108,13 +114,22 @@ func choice[T any](to *T, want string, words map[string]T) setter {
 	}
 }
 
+var errNotBoolean = errors.New("true or false")
+
 func boolean(to *bool) setter {
-	return choice(to, "true or false", map[string]bool{"true": true, "false": false})
+	return func(value string) error {
+		on, known := map[string]bool{"true": true, "false": false}[strings.ToLower(value)]
+		if !known {
+			return fmt.Errorf("%q is not %w%s", value, errNotBoolean, commentHint(value))
+		}
+		*to = on
+		return nil
+	}
 }
 
 // onlyWord is for the settings that Apache compares with one word, "yes" or
 // "no", and otherwise leaves at their default. Other ways to ask for the default
-// are taken. Other ways to ask for the opposite are faults, since under Apache
+// are taken. Other ways to ask for the opposite are wrong, since under Apache
 // they never did what they say.
 func onlyWord(to *bool, word string) setter {
 	yes := word == "yes"
@@ -124,7 +139,7 @@ func onlyWord(to *bool, word string) setter {
 		case !known:
 			return wrong(value, "yes or no")
 		case on == yes && value != word:
-			return fmt.Errorf("%q does nothing in Apache ZooKeeper, which obeys only %q; write yes or no", value, word)
+			return fmt.Errorf("only %q changes this, and %q does not", word, value)
 		}
 		*to = on
 		return nil

@@ -27,9 +27,9 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
-// Parse reads text, and replaces each ${name} in a value by that property.
-func Parse(text string, properties map[string]string) (File, error) {
-	p := &parser{scanner: scanner{rest: text, line: 1}, properties: properties}
+// Parse reads text. Its values have yet to be given to Expand.
+func Parse(text string) (File, error) {
+	p := &parser{scanner{rest: text, line: 1}}
 	file := File{}
 	for p.advance(); p.err == nil && p.kind != end; {
 		line, name := p.line, p.text("the name of a section")
@@ -44,10 +44,7 @@ func Parse(text string, properties map[string]string) (File, error) {
 	return file, nil
 }
 
-type parser struct {
-	scanner
-	properties map[string]string
-}
+type parser struct{ scanner }
 
 func (p *parser) section() (entries []Entry) {
 	p.punctuation('{', "{ after the name of the section")
@@ -68,23 +65,27 @@ func (p *parser) entry() Entry {
 	for p.advance(); p.err == nil && p.kind != ';'; {
 		name := p.text("an option, or ; after the last one")
 		p.punctuation('=', "= after the name of an option (a value with punctuation needs quotes, and the last option a ;)")
-		p.expand()
 		e.Options[name] = p.text("a value; put it in quotes")
 	}
 	p.advance()
 	return e
 }
 
-var property = regexp.MustCompile(`\$\{[^}]*\}`)
+var property = regexp.MustCompile(`\$\{\{.*?(?:\}\}|$)|\$\{[^}]*\}`)
 
-func (p *parser) expand() {
-	p.value = property.ReplaceAllStringFunc(p.value, func(reference string) string {
-		value, known := p.properties[reference[2:len(reference)-1]]
-		if !known {
-			p.fail("a value has a ${property} that no -D flag sets")
+// Expand replaces each ${name} in a value by that property, and reports whether
+// all are known. As in Java, ${{text}} stays.
+func Expand(value string, properties map[string]string) (expanded string, known bool) {
+	known = true
+	expanded = property.ReplaceAllStringFunc(value, func(reference string) string {
+		if strings.HasPrefix(reference, "${{") {
+			return reference
 		}
+		value, ok := properties[reference[2:len(reference)-1]]
+		known = known && ok
 		return value
 	})
+	return expanded, known
 }
 
 func (p *parser) text(expected string) string {

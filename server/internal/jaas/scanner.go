@@ -1,6 +1,7 @@
 package jaas
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,21 +22,28 @@ type scanner struct {
 	kind  rune
 	value string
 	err   error
+
+	// doubt is about something that Java takes, and that is the likely cause of a later fault.
+	doubt *Error
 }
 
 var (
-	blank    = regexp.MustCompile(`^(?:[\x00- \x{a0}\x{feff}]|/\*(?s:.*?)\*/|//[^\r\n]*)*`)
+	// One slash begins a comment, as two do.
+	blank    = regexp.MustCompile(`^(?:[\x00- \x{a0}\x{feff}]|/\*(?s:.*?)\*/|/(?:[^*\r\n][^\r\n]*|[\r\n]|$))*`)
+	slashed  = regexp.MustCompile(`^\s*/[^/*]`)
 	lineEnd  = regexp.MustCompile(`\r\n?|\n`)
-	quoted   = regexp.MustCompile(`^(?:"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*')`)
-	unquoted = regexp.MustCompile(`^[\pL\pN$_*.-]+`)
-	escape   = regexp.MustCompile(`\\(?:[0-3][0-7]{0,2}|[4-7][0-7]?|.)`)
+	quoted   = regexp.MustCompile(`^(?s:"((?:[^"\\\r\n]|\\.)*)("?)|'((?:[^'\\\r\n]|\\.)*)('?))`)
+	unquoted = regexp.MustCompile(`^(?:[\w$*.-]|[^\x00-\x{a0}\x{feff}\x{fffd}\p{Pi}\p{Pf}])+`)
+	escape   = regexp.MustCompile(`\\(?s:[0-3][0-7]{0,2}|[4-7][0-7]?|.)`)
 )
 
 func (s *scanner) fail(cause string) {
 	if s.err == nil {
-		s.err = &Error{s.line, cause}
+		s.err = cmp.Or(s.doubt, &Error{s.line, cause})
 	}
 }
+
+func (s *scanner) suspect(cause string) { s.doubt = cmp.Or(s.doubt, &Error{s.line, cause}) }
 
 func (s *scanner) take(pattern *regexp.Regexp) string {
 	found := pattern.FindString(s.rest)
@@ -45,14 +53,23 @@ func (s *scanner) take(pattern *regexp.Regexp) string {
 
 func (s *scanner) advance() {
 	skipped := s.take(blank)
+	if s.kind == '=' && slashed.MatchString(skipped) {
+		s.suspect("a slash begins a comment, so a value with one needs quotes")
+	}
 	if s.kind, s.value = end, ""; s.rest == "" || s.err != nil {
 		return
 	}
 	s.line += len(lineEnd.FindAllStringIndex(skipped, -1))
-	if text := s.take(quoted); text != "" {
-		s.kind, s.value = word, escape.ReplaceAllStringFunc(text[1:len(text)-1], unescape)
+	if parts := quoted.FindStringSubmatch(s.rest); parts != nil {
+		s.kind, s.value, s.rest = word, escape.ReplaceAllStringFunc(parts[1]+parts[3], unescape), s.rest[len(parts[0]):]
+		if parts[2]+parts[4] == "" {
+			s.suspect("a quotation mark is not closed on its line")
+		}
 	} else if s.value = s.take(unquoted); s.value != "" {
 		s.kind = word
+	} else if strings.HasPrefix(s.rest, "/*") {
+		s.suspect("a comment is not closed")
+		s.rest = ""
 	} else {
 		s.single()
 	}
@@ -61,10 +78,6 @@ func (s *scanner) advance() {
 func (s *scanner) single() {
 	c, size := utf8.DecodeRuneInString(s.rest)
 	switch {
-	case c == '"' || c == '\'':
-		s.fail("a quotation mark is not closed on its line")
-	case strings.HasPrefix(s.rest, "/*"):
-		s.fail("a comment is not closed")
 	case c == '#':
 		s.fail("a comment begins with //, and a value with # needs quotes")
 	case c == utf8.RuneError:

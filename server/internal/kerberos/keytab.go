@@ -32,6 +32,21 @@ func Principals(keys *keytab.Keytab) (principals []string) {
 	return principals
 }
 
+// KeysOf returns a principal's keys, under the name as it is given. As in Java, the
+// keytab may spell it in other letter case.
+func KeysOf(keys *keytab.Keytab, principal string) *keytab.Keytab {
+	own, owners := keytab.New(), Principals(keys)
+	name, realm, _ := strings.Cut(principal, "@")
+	exact := slices.Contains(owners, principal)
+	for i, owner := range owners {
+		if e := keys.Entries[i]; owner == principal || !exact && strings.EqualFold(owner, principal) {
+			e.Principal.Components, e.Principal.Realm = strings.Split(name, "/"), realm
+			own.Entries = append(own.Entries, e)
+		}
+	}
+	return own
+}
+
 // AES lists the encryption types that a session key may have, the best first.
 var AES = []int32{
 	etypeID.AES256_CTS_HMAC_SHA1_96, etypeID.AES128_CTS_HMAC_SHA1_96, etypeID.AES256_CTS_HMAC_SHA384_192, etypeID.AES128_CTS_HMAC_SHA256_128,
@@ -41,11 +56,9 @@ var AES = []int32{
 // KDC for: it may know keys that the keytab lacks. Older types count only if there
 // is no AES.
 func LoginKeys(keys *keytab.Keytab, principal string) (own *keytab.Keytab, types []int32) {
-	own = keytab.New()
-	for i, owner := range Principals(keys) {
-		if e := keys.Entries[i]; owner == principal {
-			own.Entries, types = append(own.Entries, e), append(types, e.Key.KeyType)
-		}
+	own = KeysOf(keys, principal)
+	for _, e := range own.Entries {
+		types = append(types, e.Key.KeyType)
 	}
 	if aes := slices.DeleteFunc(slices.Clone(AES), func(t int32) bool { return !slices.Contains(types, t) }); len(aes) > 0 {
 		types = aes

@@ -22,7 +22,7 @@ func TestLoginKeys(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for principal, want := range map[string]int32{"a@R": aes128, "b@R": aes256, "c@R": rc4} {
+	for principal, want := range map[string]int32{"a@R": aes128, "b@R": aes256, "c@R": rc4, "B@r": aes256} {
 		if _, got := LoginKeys(keys, principal); !slices.Equal(got, []int32{want}) {
 			t.Errorf("%s asks for %v", principal, got)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
 
+	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
 )
 
@@ -73,12 +75,16 @@ func (a *gssAcceptor) verified(token []byte) (request *messages.APReq, err error
 		return nil, errors.New("the token is no Kerberos request; the other side may be using DIGEST-MD5")
 	}
 	login, ticket := a.server.login, &t.APReq.Ticket
-	if service := ticket.SName.PrincipalNameString() + "@" + ticket.Realm; service != login.Principal {
+	service := ticket.SName.PrincipalNameString() + "@" + ticket.Realm
+	if login.Principal != config.AnyPrincipal && !strings.EqualFold(service, login.Principal) {
 		return nil, fmt.Errorf("the ticket is for %.200q, and this server is %s", service, login.Principal)
 	}
 	keys, err := kerberos.ReadKeyTab(login.KeyTab) // Each time, so that keys can be rotated.
 	if err != nil {
 		return nil, err
+	}
+	if keys = kerberos.KeysOf(keys, service); len(keys.Entries) == 0 {
+		return nil, fmt.Errorf("the ticket is for %.200q, of which %s has no key", service, login.KeyTab)
 	}
 	if _, _, err := keys.GetEncryptionKey(ticket.SName, ticket.Realm, ticket.EncPart.KVNO, ticket.EncPart.EType); err != nil {
 		ticket.EncPart.KVNO = 0 // The newest, as in Java: a keytab made from a password has a made-up version.

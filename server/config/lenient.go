@@ -1,0 +1,122 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// This file is about wrong values with which Apache starts. ZabKeeper then does
+// what Apache does, with a warning, unless that leaves off a protection for which
+// the value may be asking.
+
+const (
+	// Apache silently puts its default in the place of a wrong value of these.
+	haveDefaults = `maxCnxns nio.sessionlessCnxnTimeout globalOutstandingLimit jute.maxbuffer jute.maxbuffer.extrasize
+		forceSync fsync.warningthresholdms preAllocSize txnLogSizeLimitInKb snapCount snapSizeLimitInKb snapshot.compression.method
+		znode.container.checkIntervalMs znode.container.maxPerMinute znode.container.maxNeverUsedIntervalMs
+		skipACL DigestAuthenticationProvider.superDigest ssl.quorum.handshakeDetectionTimeoutMillis
+		leaderServes quorumCnxnTimeoutMs electionPortBindRetry admin.idleTimeout metricsProvider.className`
+
+	// These protect when they are true.
+	protections = `sessionRequireClientSASLAuth enforce.auth.enabled audit.enable fips-mode admin.forceHttps admin.needClientAuth
+		ssl.hostnameVerification ssl.clientHostnameVerification ssl.quorum.hostnameVerification ssl.quorum.clientHostnameVerification
+		java.net.preferIPv4Stack`
+)
+
+func isAmong(names, name string) bool { return slices.Contains(strings.Fields(names), name) }
+
+// substitute returns what Apache makes of a wrong value. Empty is the default.
+func substitute(s *setting, value string, fault error) (instead string, ok bool) {
+	value = strings.ToLower(value)
+	_, notNumber := decoded(value)
+	switch {
+	case isAmong(haveDefaults, s.name), s.name == "admin.serverPort" && notNumber != nil:
+		return s.fallback, true
+	case s.name == "clientPortAddress", s.name == "secureClientPortAddress":
+		return "127.0.0.1", value == ""
+	case !errors.Is(fault, errNotBoolean), s.source == fileOnly, strings.HasPrefix(s.name, "zabkeeper."), s.name == "admin.page.treeBrowser":
+		return "", false
+	case s.name == "admin.enableServer": // Only false turns it off.
+		return "true", value == "" || isAmong("yes on 1", value)
+	case isAmong(protections, s.name):
+		return "false", value == "" && s.fallback != "true" || isAmong("no off 0", value)
+	}
+	return "false", true
+}
+
+// A feature is something that is off unless a setting turns it on.
+type feature string
+
+const (
+	adminServer feature = "the admin server"
+	metricsPort feature = "the metrics port"
+	tlsToClient feature = "TLS for clients"
+	tlsToPeers  feature = "TLS between servers"
+	anyTLS      feature = "TLS"
+	kerberized  feature = "Kerberos"
+)
+
+// featureOf returns the feature without which a setting does not matter, or "".
+func featureOf(s *setting) feature {
+	switch name := s.name; {
+	case name == "com.sun.net.ssl.checkRevocation": // A machine's JAVA_TOOL_OPTIONS has such flags for other programs.
+		return anyTLS
+	case s.class == refused && s.source == flagOnly:
+		return kerberized
+	case s.class == refused:
+	case strings.HasPrefix(name, "ssl.quorum."):
+		return tlsToPeers
+	case strings.HasPrefix(name, "ssl."):
+		return tlsToClient
+	case strings.HasPrefix(name, "metricsProvider.http"):
+		return metricsPort
+	case strings.HasPrefix(name, "admin.") && name != "admin.enableServer":
+		return adminServer
+	}
+	return ""
+}
+
+// A dormant fault is one in a setting whose feature may be off.
+type dormant struct {
+	entry
+	feature feature
+	fault   error
+}
+
+// misread deals with a value that a setting does not take.
+func (l *loader) misread(s *setting, e entry, fault error) {
+	instead, ok := substitute(s, e.value, fault)
+	switch f := featureOf(s); {
+	case ok && instead == "":
+		l.warn(e, "ignored: %w", fault)
+	case ok:
+		l.warn(e, "ignored: %w; %s is used, as in Apache ZooKeeper", fault, instead)
+	case f != "":
+		l.dormant, instead = append(l.dormant, dormant{e, f, fault}), s.fallback
+	default:
+		l.fail(e, "%w", fault)
+		return
+	}
+	if instead != "" {
+		_ = s.set(instead) // It is a right value.
+	}
+	l.ignored = append(l.ignored, s.name)
+}
+
+// turnOn makes the faults in a feature's settings count.
+func (l *loader) turnOn(features ...feature) {
+	l.dormant = slices.DeleteFunc(l.dormant, func(d dormant) bool {
+		if !slices.Contains(features, d.feature) {
+			return false
+		}
+		l.fail(d.entry, "%w", d.fault)
+		return true
+	})
+}
+
+func (l *loader) warnOfDormant() {
+	for _, d := range l.dormant {
+		l.warn(d.entry, "has no effect while %s is off, and would stop the start with it on: %w", d.feature, d.fault)
+	}
+}
