@@ -32,6 +32,11 @@ type Quota struct {
 	Count, Bytes           int64
 }
 
+// Znodes returns the paths at which a client reads the limits and the use.
+func (q Quota) Znodes() (limits, stats string) {
+	return quotaNodePath(q.Path, limitsName), quotaNodePath(q.Path, statsName)
+}
+
 // Quotas freezes the quotas. They can be ranged over beside later calls of Apply.
 func (t *Tree) Quotas() iter.Seq[Quota] {
 	var top *znode

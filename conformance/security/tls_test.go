@@ -193,7 +193,7 @@ func TestAServerOnlyForCertificatesGivesItsTreeToNoMadeUpUser(t *testing.T) {
 	}
 	before := snapshot()
 	lastOverTLS(t, port.Addr(), "alice", wire.Req(wire.OpSetACL, "/", []wire.ACL{{Perms: 31, ID: wire.ID{Scheme: "ip", Name: "127.0.0.1"}}}, -1))
-	if after := snapshot(); before != 403 || after != 200 {
+	if after := snapshot(); before != 403 || after != 403 {
 		t.Errorf("got %d with an open root, and %d with one that names the address", before, after)
 	}
 }

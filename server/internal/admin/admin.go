@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
@@ -30,12 +31,12 @@ type Server interface {
 	// Traffic is transport.Transport.Traffic, and is for use within Call.
 	Traffic(link zab.Link, reset bool) (transport.Traffic, bool)
 
-	// Snapshot writes one and opens it. With mustKeep it fails unless the file may
-	// stay among the server's own.
-	Snapshot(ctx context.Context, mustKeep bool) (vfs.File, proto.Zxid, error)
-	// Restore durably replaces a standalone server's state. It returns the zxid of
-	// the backup, and the one from which the server goes on.
-	Restore(backup io.Reader) (taken, now proto.Zxid, err error)
+	// Snapshot writes one and opens it, if allowed takes the ACLs of that very state. With
+	// keep it stays among the server's own.
+	Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACLs) error) (vfs.File, proto.Zxid, error)
+	// Restore durably replaces a standalone server's state, within the caller's rights. It
+	// returns the zxid of the backup, and the one from which the server goes on.
+	Restore(backup io.Reader, rights *replica.Restore) (taken, now proto.Zxid, err error)
 }
 
 // A Reporter answers questions about one server.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,32 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
-
-// authorize takes Apache's header, "scheme [credentials]", and gives its errors.
-func (c *call) authorize() error {
-	header := c.req.Header.Get("Authorization")
-	if header == "" {
-		return refuse(http.StatusUnauthorized, "Auth info is missing for the command")
-	}
-	var credential []byte
-	scheme, text, given := strings.Cut(header, " ")
-	if given {
-		credential = []byte(text)
-	}
-	from, _ := netip.ParseAddrPort(c.req.RemoteAddr) // The server wrote it.
-	switch err := c.Replica.AuthorizeRoot(from.Addr(), certs.Presented(c.req.Context()), scheme, credential); {
-	case errors.Is(err, replica.ErrNoAuth):
-		return refuse(http.StatusForbidden, "Not authorized")
-	case err != nil:
-		return refuse(http.StatusUnauthorized, "Not authenticated")
-	}
-	return nil
-}
 
 // A limiter runs one job at a time, and none within an interval of the start of
 // the last that succeeded.
@@ -46,7 +24,11 @@ type limiter struct {
 	last time.Time
 }
 
-var errTooSoon = refuse(http.StatusTooManyRequests, "another is running, or ran too recently for admin.rateLimiterIntervalInMS")
+var (
+	errTooSoon       = refuse(http.StatusTooManyRequests, "another is running, or ran too recently for admin.rateLimiterIntervalInMS")
+	errMayNotCopy    = lacks("the read permission on every znode, and the admin permission wherever an ACL has a digest")
+	errMayNotReplace = lacks("every permission on every znode")
+)
 
 func (l *limiter) run(interval time.Duration, job func() error) error {
 	if !l.mu.TryLock() {
@@ -58,7 +40,7 @@ func (l *limiter) run(interval time.Duration, job func() error) error {
 		return errTooSoon
 	}
 	if err := job(); err != nil {
-		return refusal{err, http.StatusInternalServerError}
+		return err
 	}
 	l.last = start
 	return nil
@@ -77,9 +59,15 @@ func (c *call) snapshot() (object, error) {
 	var file vfs.File
 	var zxid proto.Zxid
 	var size int64
+	allowed := func(acls datatree.ACLs) error {
+		if streaming && !c.caller.CopiesAll(acls) {
+			return errMayNotCopy
+		}
+		return nil
+	}
 	// Apache takes this interval as microseconds, and backup jobs are timed by that.
 	err := c.snapshots.run(c.Config.Admin.RateLimit/1000, func() (err error) {
-		if file, zxid, err = c.Server.Snapshot(c.req.Context(), !streaming); err == nil {
+		if file, zxid, err = c.Server.Snapshot(c.req.Context(), !streaming, allowed); err == nil {
 			size, err = file.Size()
 		}
 		return err
@@ -108,10 +96,15 @@ func (c *call) restore() (fields object, err error) {
 	case c.status.Ensemble:
 		return nil, refuse(http.StatusConflict,
 			"restoring one member would make it differ from the others; stop them all and use `zabkeeper restore`")
+	case !c.inTurn(c.caller.ChangesAll): // This spares the upload. It is asked again when the tree is replaced.
+		return nil, errMayNotReplace
 	}
 	start := time.Now()
 	err = c.restores.run(c.Config.Admin.RateLimit, func() error {
-		taken, now, err := c.Server.Restore(c.patient())
+		taken, now, err := c.Server.Restore(c.patient(), c.caller.Restore(int(c.Config.Client.MaxBuffer)))
+		if errors.Is(err, replica.ErrNoAuth) {
+			return errMayNotReplace
+		}
 		if err == nil {
 			fields = object{"last_zxid": taken, "restored_zxid": now}
 			c.Stats.RestoreTime.AddTime(time.Since(start), 1)
@@ -128,11 +121,13 @@ func (c *call) restore() (fields object, err error) {
 func (c *call) failed(what string, err error, limited, failures *atomic.Int64) error {
 	if errors.Is(err, errTooSoon) {
 		limited.Add(1)
-	} else {
-		failures.Add(1)
-		c.Log.Warn().Str("by", c.req.RemoteAddr).Err(err).Msg("a " + what + " has failed")
 	}
-	return err
+	if _, refused := errors.AsType[refusal](err); refused {
+		return err
+	}
+	failures.Add(1)
+	c.Log.Warn().Str("by", c.req.RemoteAddr).Err(err).Msg("a " + what + " has failed")
+	return refusal{err, http.StatusInternalServerError}
 }
 
 // patient returns the request's body and the response as one stream, on which

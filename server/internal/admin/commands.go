@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -19,7 +20,7 @@ type object = map[string]any
 
 // A command is a route under admin.commandURL.
 type command struct {
-	names string // the primary one, then its aliases
+	names string // the primary one, then its aliases, of which its word is the last
 	run   func(*call) (object, error)
 	needs needs
 }
@@ -27,8 +28,11 @@ type command struct {
 type needs int
 
 const (
-	needsQuorum needs = 1 << iota
-	needsRoot         // every permission on /
+	needsQuorum    needs = 1 << iota
+	needsCaller          // its answer depends on who asks
+	needsRoot            // a stated identity with every permission on /
+	needsReadAll         // unless its word is in the whitelist
+	needsChangeAll       // likewise
 	needsPost
 	needsTurn // at Reporter.listing
 )
@@ -39,6 +43,8 @@ type call struct {
 	w      http.ResponseWriter
 	req    *http.Request
 	status metrics.Status
+	caller *replica.Caller // if the command needs one
+	hidden int             // paths left out of the answer
 }
 
 // A refusal is an error with an HTTP status. As in Apache, any other comes with 200.
@@ -83,7 +89,7 @@ func (c *call) dispatch(name string) {
 		c.respond(name, nil, refuse(http.StatusOK, "Unknown command: %s", name))
 		return
 	}
-	if err := c.admit(commands[i].needs); err != nil {
+	if err := c.admit(commands[i]); err != nil {
 		c.respond(name, nil, err)
 		return
 	}
@@ -100,8 +106,8 @@ func (c *call) run(command command) (object, error) {
 	return command.run(c)
 }
 
-func (c *call) admit(n needs) error {
-	methods := []string{http.MethodGet, http.MethodHead}
+func (c *call) admit(command command) error {
+	n, methods := command.needs, []string{http.MethodGet, http.MethodHead}
 	if n&needsPost != 0 {
 		methods = []string{http.MethodPost}
 	}
@@ -111,10 +117,8 @@ func (c *call) admit(n needs) error {
 		return refuse(http.StatusMethodNotAllowed, "this command takes %s", methods[0])
 	case n&needsQuorum != 0 && c.status.Mode == "":
 		return refuse(http.StatusOK, "%s", strings.TrimSpace(notServing))
-	case n&needsRoot != 0:
-		return c.authorize()
 	}
-	return nil
+	return c.authorize(command)
 }
 
 func (c *call) respond(name string, fields object, err error) {
@@ -124,6 +128,9 @@ func (c *call) respond(name string, fields object, err error) {
 	}
 	if fields["command"], fields["error"] = name, nil; err != nil {
 		fields["error"] = err.Error()
+	}
+	if c.hidden > 0 {
+		fields["hidden_paths"] = c.hidden
 	}
 	if r, ok := errors.AsType[refusal](err); ok {
 		status = r.status

@@ -92,7 +92,7 @@ type response struct {
 func send(t testing.TB, req *http.Request) response {
 	t.Helper()
 	req.Close = true
-	resp, err := (&http.Client{Timeout: patience}).Do(req)
+	resp, err := (&http.Client{Timeout: patience, Transport: &http.Transport{ExpectContinueTimeout: patience}}).Do(req)
 	check(t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)

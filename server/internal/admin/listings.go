@@ -30,9 +30,9 @@ func group[K comparable, V cmp.Ordered](pairs iter.Seq2[K, V]) map[K][]V {
 	return groups
 }
 
-func (r *Reporter) watchersByPath() map[string][]proto.SessionID {
+func byPath(watches iter.Seq2[proto.SessionID, string]) map[string][]proto.SessionID {
 	return group(func(yield func(string, proto.SessionID) bool) {
-		r.Replica.Watches(func(session proto.SessionID, path string) bool { return yield(path, session) })
+		watches(func(session proto.SessionID, path string) bool { return yield(path, session) })
 	})
 }
 
@@ -50,14 +50,14 @@ func outline[K cmp.Ordered, V any](groups map[K][]V, afterKey string) string {
 
 func (r *Reporter) wchc(*metrics.Status) string { return outline(group(r.Replica.Watches), "") + "\n" }
 
-func (r *Reporter) wchp(*metrics.Status) string { return outline(r.watchersByPath(), "") + "\n" }
+func (r *Reporter) wchp(*metrics.Status) string { return outline(byPath(r.Replica.Watches), "") + "\n" }
 
 func (c *call) watches() (object, error) {
-	return object{"session_id_to_watched_paths": group(c.Replica.Watches)}, nil
+	return object{"session_id_to_watched_paths": group(c.listable(c.Replica.Watches))}, nil
 }
 
 func (c *call) watchesByPath() (object, error) {
-	return object{"path_to_session_ids": c.watchersByPath()}, nil
+	return object{"path_to_session_ids": byPath(c.listable(c.Replica.Watches))}, nil
 }
 
 func (r *Reporter) countWatches() (connections, paths, watches int) {
@@ -98,7 +98,7 @@ func (c *call) sessions() (object, error) {
 		return nil, err
 	}
 	return object{
-		"expiry_time_to_session_ids": c.byExpiry(&c.status, sessions), "session_id_to_ephemeral_paths": group(c.Replica.Ephemerals),
+		"expiry_time_to_session_ids": c.byExpiry(&c.status, sessions), "session_id_to_ephemeral_paths": group(c.listable(c.Replica.Ephemerals)),
 	}, nil
 }
 
@@ -157,6 +157,7 @@ func (r *Reporter) hash(*metrics.Status) string {
 	return b.String()
 }
 
+// digests needs the right to read everything, since a short value could be guessed from them.
 func (c *call) digests() (object, error) {
 	digests := []object{}
 	for _, d := range c.Replica.Digests() {

@@ -3,17 +3,19 @@ package admin
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
-func (r *Reporter) facts(status metrics.Status) []metrics.Fact {
-	around := metrics.Surroundings{FreeBytes: r.FreeBytes(), Quotas: r.Replica.Quotas()}
+func (r *Reporter) facts(status metrics.Status, quotas iter.Seq[datatree.Quota]) []metrics.Fact {
+	around := metrics.Surroundings{FreeBytes: r.FreeBytes(), Quotas: quotas}
 	around.OpenFiles, around.MaxFiles = fileDescriptors()
 	return r.Stats.Facts(status, around)
 }
@@ -26,7 +28,7 @@ type reading struct {
 
 func whole(v float64) json.Number { return json.Number(strconv.FormatInt(int64(v), 10)) }
 
-func (r *Reporter) readings(status *metrics.Status) []reading {
+func (r *Reporter) readings(status *metrics.Status, facts []metrics.Fact) []reading {
 	all := []reading{{"version", fullVersion()}, {"server_state", status.Mode}}
 	if state, ok := map[string]string{"leader": "leading", "follower": "following", "observer": "observing"}[status.Mode]; ok {
 		all = append(all, reading{"peer_state", state + " - broadcast"})
@@ -34,7 +36,7 @@ func (r *Reporter) readings(status *metrics.Status) []reading {
 	if status.Mode == "observer" {
 		all = append(all, reading{"observer_master_id", whole(float64(status.Peer.Master))})
 	}
-	for _, f := range r.facts(*status) {
+	for _, f := range facts {
 		if f.Kind == metrics.Buckets || f.Label == "role" {
 			continue
 		}
@@ -106,7 +108,7 @@ func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind,
 
 func (r *Reporter) mntr(status *metrics.Status) string {
 	var b strings.Builder
-	for _, line := range r.readings(status) {
+	for _, line := range r.readings(status, r.facts(*status, r.Replica.Quotas())) {
 		fmt.Fprintf(&b, "zk_%s\t%s\n", line.key, line.value)
 	}
 	return b.String()
@@ -114,7 +116,7 @@ func (r *Reporter) mntr(status *metrics.Status) string {
 
 func (c *call) monitor() (object, error) {
 	fields := object{}
-	for _, line := range c.readings(&c.status) {
+	for _, line := range c.readings(&c.status, c.factsFor(c.caller, c.status)) {
 		fields[line.key] = line.value
 	}
 	return fields, nil

@@ -8,25 +8,38 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
-// MetricsHandler serves /metrics from a registry of its own.
+// MetricsHandler serves /metrics from registries of its own, since what it shows depends on who asks.
 func (r *Reporter) MetricsHandler() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{r}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, req *http.Request) {
+		caller, err := r.identify(req, false)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusUnauthorized)
+			return
+		}
+		server := prometheus.NewRegistry()
+		server.MustRegister(collector{r, caller})
+		promhttp.HandlerFor(prometheus.Gatherers{process, server}, promhttp.HandlerOpts{}).ServeHTTP(w, req)
+	})
 	return mux
 }
 
-type collector struct{ *Reporter }
+type collector struct {
+	*Reporter
+	caller *replica.Caller
+}
 
 // Describe says nothing, since the set of metrics changes with the role.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.collectCertificates(out)
-	for _, f := range c.facts(c.Status()) {
+	for _, f := range c.factsFor(c.caller, c.Status()) {
 		var labels []string
 		if f.Label != "" {
 			labels = []string{f.Label}

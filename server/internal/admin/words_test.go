@@ -133,7 +133,7 @@ func TestCountersOfRareEvents(t *testing.T) {
 	if _, err := c.Create("/q/more", nil, 0, openACL); err == nil {
 		t.Error("the quota refuses nothing")
 	}
-	request(t, s, "snapshot", anyone, nil)
+	request(t, s, "snapshot?streaming=false", anyone, nil)
 	request(t, s, "snapshot", anyone, nil)
 	request(t, s, "restore", anyone, []byte("rubbish"))
 	s.CutConnections()

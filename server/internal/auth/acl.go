@@ -21,6 +21,10 @@ func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
 	case p.scan(ids, acl, perms):
 		return true
 	}
+	return isSuper(ids)
+}
+
+func isSuper(ids []proto.ID) bool {
 	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeSuper })
 }
 
@@ -36,19 +40,30 @@ func (p *Policy) scan(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
 	return false
 }
 
-// AllowsAll reports whether acl gives ids every permission. What is open to all
-// is not open to one who lacks the authentication that the server demands.
+// Serves reports whether the client port would take requests from ids. The super
+// user always counts: nobody can use SASL on the admin port.
+func (p *Policy) Serves(ids []proto.ID) bool {
+	return isSuper(ids) || p.Admits(ids) && (!p.NeedsCertificate || hasCertificate(ids))
+}
+
+// AllowsAll reports whether acl gives ids every permission.
 func (p *Policy) AllowsAll(ids []proto.ID, acl []proto.ACL) bool {
-	judge := *p
-	if !p.Admits(ids) || p.NeedsCertificate && !hasCertificate(ids) {
-		judge.SkipACL, acl = false, slices.DeleteFunc(slices.Clone(acl), func(entry proto.ACL) bool { return entry.ID == anyone })
-	}
 	for perm := proto.PermRead; perm <= proto.PermAdmin; perm <<= 1 {
-		if !judge.Allows(ids, acl, perm) {
+		if !p.Allows(ids, acl, perm) {
 			return false
 		}
 	}
 	return true
+}
+
+// AllowsReading reports whether ids may read the data of a znode with acl.
+func (p *Policy) AllowsReading(ids []proto.ID, acl []proto.ACL) bool {
+	return p.Allows(ids, acl, proto.PermRead)
+}
+
+// AllowsCopying reports whether ids may read a znode with acl, and acl itself with nothing masked.
+func (p *Policy) AllowsCopying(ids []proto.ID, acl []proto.ACL) bool {
+	return p.AllowsReading(ids, acl) && (p.Allows(ids, acl, proto.PermAdmin) || slices.Equal(Masked(acl), acl))
 }
 
 // FixUp checks an ACL that ids asked for, and returns the one to store: without

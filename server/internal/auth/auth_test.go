@@ -119,11 +119,13 @@ func TestWhomASASLEntryAllows(t *testing.T) {
 	}
 }
 
-func TestAnOpenRootIsNotOpenToThoseWhoAreNotAdmitted(t *testing.T) {
-	open, named := grant(proto.PermAll, anyone), grant(proto.PermAll, anyone, ann)
-	p := &Policy{Required: []string{"sasl"}, SkipACL: true}
-	got := []bool{p.AllowsAll([]proto.ID{ann}, open), p.AllowsAll([]proto.ID{ann}, named), p.AllowsAll([]proto.ID{super}, open), newPolicy().AllowsAll(nil, open)}
-	if !slices.Equal(got, []bool{false, true, true, true}) {
+func TestNobodyIsServedWhomTheClientPortWouldRefuse(t *testing.T) {
+	sasl, tls := &Policy{Required: []string{"sasl"}, SkipACL: true}, &Policy{NeedsCertificate: true}
+	got := []bool{
+		sasl.Serves([]proto.ID{ann}), tls.Serves([]proto.ID{ann}),
+		sasl.Serves([]proto.ID{super}), tls.Serves([]proto.ID{id("x509", "CN=ann")}), newPolicy().Serves(nil),
+	}
+	if !slices.Equal(got, []bool{false, false, true, true, true}) {
 		t.Errorf("got %v", got)
 	}
 }

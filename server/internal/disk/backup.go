@@ -49,8 +49,9 @@ type Staged struct {
 }
 
 // Stage reads a backup, and gives it the first zxid of an epoch above both its
-// own and that of last, so that none is used twice. It runs beside Work.
-func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
+// own and that of last, so that none is used twice. vet may refuse or change it
+// before it is written. Stage runs beside Work.
+func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replica.State) error) (*Staged, error) {
 	var state *replica.State
 	info, err := store.ReadSnapshot(backup, func(body io.Reader) (err error) {
 		state, err = replica.DecodeState(d.options.State, body)
@@ -69,6 +70,9 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
 	if err := state.Complete(zxid); err != nil {
 		return nil, err
 	}
+	if err := vet(state); err != nil {
+		return nil, err
+	}
 	pending, err := d.writeSnapshot(state.Snapshot(), d.besideTheLog)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
@@ -76,11 +80,14 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid) (*Staged, error) {
 	return &Staged{Taken: info.End, Zxid: zxid, state: state, pending: pending}, nil
 }
 
+// Unstage deletes a backup that is not to be restored after all.
+func (d *Disk) Unstage(s *Staged) { d.do(func() error { d.store.Discard(s.pending); return nil }) }
+
 // Restore puts a backup in the place of a standalone server's state, and has
 // done called once that is durable. It runs on the goroutine that owns the Node.
 func (d *Disk) Restore(n *zab.Node, s *Staged, done func()) error {
 	if last := n.Status().Logged; last >= s.Zxid {
-		d.do(func() error { d.store.Discard(s.pending); return nil })
+		d.Unstage(s)
 		return fmt.Errorf("the server has reached %v meanwhile; try again", last)
 	}
 	d.do(func() error { return d.store.Adopt(s.pending) })

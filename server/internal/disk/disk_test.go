@@ -54,7 +54,7 @@ func TestAFullDiskFailsOnlyTheOperatorsSnapshot(t *testing.T) {
 		return nil
 	})
 	_, _, backupErr := d.Backup(state.Snapshot(), true)
-	_, stageErr := d.Stage(io.NewSectionReader(backup, 0, math.MaxInt32), 0)
+	_, stageErr := d.Stage(io.NewSectionReader(backup, 0, math.MaxInt32), 0, func(*replica.State) error { return nil })
 	if !errors.Is(backupErr, syscall.ENOSPC) || !errors.Is(stageErr, syscall.ENOSPC) {
 		t.Errorf("got %v and %v, want a full disk", backupErr, stageErr)
 	}

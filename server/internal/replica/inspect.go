@@ -1,52 +1,28 @@
 package replica
 
 import (
-	"crypto/x509"
 	"iter"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// This file is what operators may ask of a Replica. Freeze and Sessions are for
+// This file is what operators may ask of a Replica. Freeze, ACLs and Sessions are for
 // its owner, and the rest for any goroutine.
 
 // ephemeralsPerHold bounds how long a listing keeps writers out.
 const ephemeralsPerHold = 256
 
-// AuthorizeRoot returns ErrAuthFailed or ErrNoAuth unless the one identity that
-// is presented has every permission on the root. cert may be nil.
-func (r *Replica) AuthorizeRoot(address netip.Addr, cert *x509.Certificate, scheme string, credential []byte) error {
-	var ids []proto.ID
-	if scheme == "ip" {
-		ids = auth.Initial(address)
-	} else if scheme == "x509" && cert != nil {
-		ids = r.options.Auth.WithCertificate(nil, cert)
-	}
-	ids, ok := r.options.Auth.Authenticate(ids, scheme, credential)
-	if !ok {
-		r.stats.AuthFailed.Add(1)
-		return ErrAuthFailed
-	}
-	r.mu.RLock()
-	root, _ := r.tree().Get("/")
-	acl := root.ACL()
-	r.mu.RUnlock()
-	if !r.options.Auth.AllowsAll(ids, acl) {
-		return ErrNoAuth
-	}
-	return nil
-}
-
 // Freeze returns the state, and whether all of it is known to be committed.
 func (r *Replica) Freeze() (s zab.Snapshot, committed bool) {
 	return r.state.Snapshot(), r.node.Status().Role >= zab.Leading
 }
+
+// ACLs returns those of the state that Freeze would return.
+func (r *Replica) ACLs() datatree.ACLs { return r.tree().ACLs() }
 
 // A SessionStatus describes a session.
 type SessionStatus struct {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 
+	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -24,10 +26,18 @@ func (s *Server) beside(job func()) error {
 
 // Snapshot implements admin.Server. One that is only sent does not stay: it would
 // count towards snapRetainCount, and so shorten the history that a purge keeps.
-func (h host) Snapshot(ctx context.Context, keep bool) (vfs.File, proto.Zxid, error) {
+func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACLs) error) (vfs.File, proto.Zxid, error) {
 	var frozen zab.Snapshot
 	var committed bool
-	if err := h.call(ctx, func() { frozen, committed = h.replica.Freeze() }); err != nil {
+	var acls datatree.ACLs
+	freeze := func() {
+		frozen, committed = h.replica.Freeze()
+		acls = h.replica.ACLs()
+	}
+	if err := h.call(ctx, freeze); err != nil {
+		return nil, 0, err
+	}
+	if err := allowed(acls); err != nil {
 		return nil, 0, err
 	}
 	if keep && !committed {
@@ -49,10 +59,10 @@ func (h host) Snapshot(ctx context.Context, keep bool) (vfs.File, proto.Zxid, er
 }
 
 // Restore implements admin.Server.
-func (h host) Restore(backup io.Reader) (taken, now proto.Zxid, err error) {
+func (h host) Restore(backup io.Reader, rights *replica.Restore) (taken, now proto.Zxid, err error) {
 	var staged *disk.Staged
 	var failure error
-	if err := h.beside(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid) }); err != nil {
+	if err := h.beside(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid, rights.Vet) }); err != nil {
 		return 0, 0, err
 	}
 	if failure != nil {
@@ -60,7 +70,10 @@ func (h host) Restore(backup io.Reader) (taken, now proto.Zxid, err error) {
 	}
 	done := make(chan struct{})
 	h.inbox.post(func() {
-		if failure = h.disk.Restore(h.replica.Node(), staged, func() { close(done) }); failure != nil {
+		if failure = rights.Confirm(); failure != nil {
+			h.disk.Unstage(staged)
+			close(done)
+		} else if failure = h.disk.Restore(h.replica.Node(), staged, func() { close(done) }); failure != nil {
 			close(done)
 		}
 	})

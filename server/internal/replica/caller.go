@@ -1,0 +1,150 @@
+package replica
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+)
+
+// A Caller asks on the admin port, and may have no more of the tree than a client
+// with its identities. It is for one request. The ACLs of a whole tree are judged
+// with no lock held, so that however many there are, writes go on.
+type Caller struct {
+	replica *Replica
+	ids     []proto.ID
+	served  bool
+	reads   datatree.Authorizer
+}
+
+// A Credential is what a client would send in an auth request.
+type Credential struct {
+	Scheme string
+	Secret []byte
+}
+
+// Identify returns a Caller with just the identities that the credentials name, or
+// ErrAuthFailed. cert may be nil.
+func (r *Replica) Identify(address netip.Addr, cert *x509.Certificate, credentials []Credential) (*Caller, error) {
+	var ids []proto.ID
+	policy := r.options.Auth
+	for _, c := range credentials {
+		if c.Scheme == "ip" {
+			ids = append(ids, auth.Initial(address)...)
+		} else if c.Scheme == "x509" && cert != nil {
+			ids = policy.WithCertificate(ids, cert)
+		}
+		var ok bool
+		if ids, ok = policy.Authenticate(ids, c.Scheme, c.Secret); !ok || !policy.Fits(ids) {
+			r.stats.AuthFailed.Add(1)
+			return nil, ErrAuthFailed
+		}
+	}
+	return r.newCaller(ids), nil
+}
+
+// Unidentified returns a Caller with the identities of a client that has sent no
+// credentials. cert may be nil.
+func (r *Replica) Unidentified(address netip.Addr, cert *x509.Certificate) *Caller {
+	ids := auth.Initial(address)
+	if cert != nil {
+		ids = r.options.Auth.WithCertificate(ids, cert)
+	}
+	return r.newCaller(ids)
+}
+
+func (r *Replica) newCaller(ids []proto.ID) *Caller {
+	return &Caller{r, ids, r.options.Auth.Serves(ids), datatree.Remembering(r.options.Auth)}
+}
+
+// Served reports whether the client port would take the Caller's requests. If not, it may do nothing.
+func (c *Caller) Served() bool { return c.served }
+
+// OwnsRoot reports whether the Caller has every permission on the root.
+func (c *Caller) OwnsRoot() bool {
+	r := c.replica
+	return c.served && r.options.Auth.AllowsAll(c.ids, reading(r, func() []proto.ACL {
+		root, _ := r.tree().Get("/")
+		return root.ACL()
+	}))
+}
+
+// Reaches is datatree.Tree.Reaches.
+func (c *Caller) Reaches(path string) (allowed, exists bool) {
+	if !c.served {
+		return false, false
+	}
+	c.replica.mu.RLock()
+	defer c.replica.mu.RUnlock()
+	return c.replica.tree().Reaches(c.reads, c.ids, path)
+}
+
+func (c *Caller) each(allows func([]proto.ID, []proto.ACL) bool, acls ...[]proto.ACL) bool {
+	return c.served && !slices.ContainsFunc(acls, func(acl []proto.ACL) bool { return !allows(c.ids, acl) })
+}
+
+// ReadsAll reports whether the Caller may read every znode.
+func (c *Caller) ReadsAll() bool {
+	acls := reading(c.replica, c.replica.ACLs)
+	return c.each(c.replica.options.Auth.AllowsReading, append(acls.Others, acls.Config)...)
+}
+
+// ChangesAll reports whether the Caller has every permission on every znode but /zookeeper/config.
+func (c *Caller) ChangesAll() bool { return c.changesAll(reading(c.replica, c.replica.ACLs)) }
+
+func (c *Caller) changesAll(acls datatree.ACLs) bool {
+	return c.each(c.replica.options.Auth.AllowsAll, acls.Others...)
+}
+
+// CopiesAll reports whether the Caller may have all the data and ACLs of a tree with these ACLs.
+func (c *Caller) CopiesAll(acls datatree.ACLs) bool {
+	allows := c.replica.options.Auth.AllowsCopying
+	return c.each(allows, acls.Config) && c.each(allows, acls.Others...)
+}
+
+// A Restore holds a backup, and what it replaces, against a Caller's rights.
+type Restore struct {
+	caller *Caller
+	bounds datatree.Bounds
+	config proto.Stat // when the backup was vetted
+}
+
+// Restore begins one. No znode may have more data than maxBuffer.
+func (c *Caller) Restore(maxBuffer int) *Restore {
+	return &Restore{caller: c, bounds: datatree.Bounds{PathDepth: c.replica.options.Limits.PathDepth, DataBytes: maxBuffer}}
+}
+
+// Vet refuses a backup with anything that no client could write. It puts the server's own
+// /zookeeper/config in it, unless the Caller may change that.
+func (x *Restore) Vet(backup *State) error {
+	r := x.caller.replica
+	r.mu.RLock()
+	config := r.tree().Config()
+	x.config = config.Stat()
+	r.mu.RUnlock()
+	err := backup.tree.Vet(r.options.Auth, x.bounds)
+	if err == nil && !x.caller.each(r.options.Auth.AllowsAll, config.ACL()) {
+		err = backup.tree.KeepConfig(config)
+	}
+	if err != nil {
+		return fmt.Errorf("the backup has what a client could not write here: %w; stop the server and use `zabkeeper restore`", err)
+	}
+	return nil
+}
+
+// Confirm returns ErrNoAuth unless the Caller may replace the tree as it is now. It is for
+// the replica's owner, which is to put the backup in place before it does anything else.
+func (x *Restore) Confirm() error {
+	switch r := x.caller.replica; {
+	case !x.caller.changesAll(r.ACLs()):
+		return ErrNoAuth
+	case r.tree().Config().Stat() != x.config:
+		return errors.New("/zookeeper/config has changed meanwhile; try again")
+	}
+	return nil
+}
