@@ -3,6 +3,7 @@ package protocol
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -79,4 +80,23 @@ func TestAWatcherThatReadsNoEventsIsClosedAndKeepsItsSession(t *testing.T) {
 		}
 	}
 	resume(t, s, watcher.Session)
+}
+
+func TestLargeRequestsBeyondTheMemoryTakeTurns(t *testing.T) {
+	t.Parallel()
+	s := start(t, "zabkeeper.maxQueuedBytes=4194304", "forceSync=no")
+	reqs := []wire.Request{wire.SetData("/", make([]byte, 900_000)), wire.GetData("/", false)}
+	var running sync.WaitGroup
+	defer running.Wait()
+	var clients []*client
+	for range 20 {
+		clients = append(clients, connect(t, s))
+	}
+	for i, c := range clients {
+		running.Go(func() {
+			if replies, err := c.Do(reqs...); err != nil || len(replies[1].Data) != 900_000 {
+				t.Errorf("client %d is not served: %v", i, err)
+			}
+		})
+	}
 }
