@@ -108,3 +108,24 @@ func TestPreferIPv4Stack(t *testing.T) {
 		}, want)
 	}
 }
+
+func TestWrongValuesWithWhichApacheStarts(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind harness.Kind) {
+		s := harness.Serve(t, kind, harness.Config{
+			Settings: []string{
+				"skipACL=true", "forceSync=false", "leaderServes=false", "extendedTypesEnabled=yes", "audit.enable=off", "=====",
+				"maxCnxns=many", "nio.sessionlessCnxnTimeout=10s", "globalOutstandingLimit=0", "minSessionTimeout=0", "clientPortAddress=",
+				"fsync.warningthresholdms=1s", "preAllocSize=64M", "txnLogSizeLimitInKb=1G", "snapCount=-1", "snapSizeLimitInKb=4G",
+				"snapshot.compression.method=zstd", "DigestAuthenticationProvider.superDigest=none", "jute.maxbuffer.extrasize=1k",
+				"ssl.keyStore.type=BCFKS", "metricsProvider.httpPort=", "admin.serverPort=-1",
+			},
+			Flags: []string{"-Djute.maxbuffer=4M", "-Dznode.container.checkIntervalMs=1s", "-Dsun.security.jgss.native=true"},
+		})
+		c := connect(t, s.Addr)
+		c.ok(wire.Req(wire.OpCreate, "/a", []byte{}, []wire.ACL{{Perms: 31, ID: wire.ID{Scheme: "digest", Name: "a:b"}}}, wire.Persistent))
+		c.Want(wire.NoAuth, wire.GetData("/a", false))
+		if _, err := c.Do(wire.Create("/b", make([]byte, 2<<20), wire.Persistent)); err == nil {
+			t.Error("jute.maxbuffer is not at its default")
+		}
+	})
+}

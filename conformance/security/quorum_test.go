@@ -89,7 +89,12 @@ func TestKerberosFilesAsSitesHaveThem(t *testing.T) {
 			keys.Entries[i].KVNO, keys.Entries[i].KVNO8 = 1, 1
 		}
 	})
-	edit(learner, func(keys *keytab.Keytab) { keys.Entries = keys.Entries[1:] }) // It lacks the KDC's best type.
+	edit(learner, func(keys *keytab.Keytab) { // It lacks the KDC's best type, and has the name in capitals.
+		keys.Entries = keys.Entries[1:]
+		for _, e := range keys.Entries {
+			e.Principal.Components[0] = "LEARNER"
+		}
+	})
 	k.conf = write(t, "krb5.conf", "include "+k.conf+"\n[libdefaults]\n  dns_canonicalize_hostname = fallback\n")
 	wantReplication(t, harness.ServeEnsemble(t, harness.Config{
 		Settings: append(slices.Clone(mustAuthenticate), "quorum.auth.kerberos.servicePrincipal=zkquorum/_HOST"),

@@ -124,6 +124,26 @@ func TestKerberos(t *testing.T) {
 	})
 }
 
+func TestJAASFilesAsSitesHaveThem(t *testing.T) {
+	onBoth(t, func(t *testing.T, kind harness.Kind) {
+		const service = "zookeeper/127.0.0.1"
+		k := startKDC(t, service, "other/127.0.0.1", "alice")
+		for _, principal := range []string{"*", "ZooKeeper/127.0.0.1@" + realm} {
+			s := harness.Serve(t, kind, harness.Config{Settings: []string{saslProvider}, Flags: k.flags(fmt.Sprintf(`/ One slash is enough.
+Server { com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true isInitiator=false keyTab=%q principal=%q; };
+Tool { com.sun.security.auth.module.Krb5LoginModule required useTicketCache=true ticketCache="${java.io.tmpdir}/${java.version}"; };
+`, k.keyTab(service), principal))})
+			if kind != harness.ZabKeeper && principal == "*" {
+				continue // Apache starts, and then offers only DIGEST-MD5.
+			}
+			for name, want := range map[string]string{"zookeeper": "owner sasl: alice@" + realm, "other": "AuthFailedError"} {
+				harness.WantIn(t, kazooOwner(t, s.Addr, `{"sasl_options": {"mechanism": "GSSAPI", "service": "`+name+`"}}`,
+					append(k.env(), "KRB5_CLIENT_KTNAME="+k.keyTab("alice"))...), want)
+			}
+		}
+	})
+}
+
 func TestEnsembleNames(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind harness.Kind) {
 		s := harness.Serve(t, kind, harness.Config{Settings: []string{

@@ -25,13 +25,20 @@ import (
 func serveTLS(t *testing.T, kind harness.Kind, keyStore, trustStore string, settings ...string) (*harness.Server, string) {
 	t.Helper()
 	port := harness.FreePort(t)
-	return harness.Serve(t, kind, harness.Config{
+	s := harness.Serve(t, kind, harness.Config{
 		Metrics: kind == harness.ZabKeeper, Flags: []string{"-Dfile.encoding=UTF-8"},
 		Settings: slices.Concat([]string{
 			fmt.Sprint("secureClientPort=", port.Number), "secureClientPortAddress=127.0.0.1",
 			"serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory", "ssl.enabledProtocols=TLSv1.2,TLSv1.3",
 		}, stores(t, "ssl.", keyStore, trustStore), settings),
-	}), port.Addr()
+	})
+	if kind != harness.ZabKeeper { // Apache opens this port after the plain one.
+		harness.Await(t, "the secure port", func() bool {
+			conn, err := net.Dial("tcp", port.Addr())
+			return err == nil && conn.Close() == nil
+		})
+	}
+	return s, port.Addr()
 }
 
 // overTLS opens a session, and returns the replies to the requests.

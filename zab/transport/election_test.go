@@ -220,3 +220,16 @@ func TestAServerThatHasWithdrawnKeepsNoElectionConnection(t *testing.T) {
 	expectClose(t, conn)
 	expectClose(t, dial(t, v.own, hello(3, "ignored:1"))) // As one that was accepted just before.
 }
+
+func TestOnlyTheGivenNetworkIsDialed(t *testing.T) {
+	socket := listen(t)
+	for network, reaches := range map[string]bool{"": true, "tcp4": true, "tcp6": false} {
+		conn, err := New(Options{Network: network}, nil).dial(t.Context(), []string{socket.Addr().String()})
+		if (err == nil) != reaches {
+			t.Errorf("on %q: %v", network, err)
+		}
+		if err == nil {
+			check(t, conn.Close())
+		}
+	}
+}

@@ -27,8 +27,6 @@ func readJKS(data []byte, password string, wantKeys bool) (c contents, err error
 			c.trusted, err = appendParsed(c.trusted, entry.Certificate)
 		} else if wantKeys {
 			err = c.addJKSKey(store, alias, password)
-		} else if chain, _ := store.GetPrivateKeyEntryCertificateChain(alias); len(chain) > 0 {
-			c.trusted, err = appendParsed(c.trusted, chain[0]) // Java trusts a key's own certificate.
 		}
 		if err != nil {
 			return c, fmt.Errorf("the entry %q: %w", alias, err)

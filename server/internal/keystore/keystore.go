@@ -115,9 +115,22 @@ func pair(key any, certs []*x509.Certificate) (tls.Certificate, error) {
 		last := rest[at]
 		paired.Certificate = append(paired.Certificate, last.Raw)
 		rest = slices.Delete(rest, at, at+1)
-		at = slices.IndexFunc(rest, func(c *x509.Certificate) bool {
-			return bytes.Equal(c.RawSubject, last.RawIssuer) && !bytes.Equal(last.RawSubject, last.RawIssuer)
-		})
+		at = issuerOf(last, rest)
 	}
 	return paired, nil
+}
+
+// issuerOf returns an index, or -1. Two CAs may have one name, as an old and a renewed one do.
+func issuerOf(cert *x509.Certificate, among []*x509.Certificate) int {
+	if bytes.Equal(cert.RawSubject, cert.RawIssuer) {
+		return -1
+	}
+	named := func(ca *x509.Certificate) bool { return bytes.Equal(ca.RawSubject, cert.RawIssuer) }
+	signed := func(ca *x509.Certificate) bool {
+		return named(ca) && ca.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) == nil
+	}
+	if at := slices.IndexFunc(among, signed); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(among, named) // Go cannot check every signature that a peer can.
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Files are joined with cat, and pasted into YAML.
-var boundary = regexp.MustCompile(`[ \t]*-----(BEGIN|END) [A-Z0-9 ]+-----`)
+var boundary = regexp.MustCompile(`[ \t]*-----(BEGIN|END) [A-Z0-9 ]+-----\s*`)
 
 func readPEM(data []byte, password string, wantKeys bool) (c contents, err error) {
 	data = boundary.ReplaceAllFunc(data, func(line []byte) []byte {

@@ -2,6 +2,7 @@ package keystore
 
 import (
 	"bytes"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"slices"
@@ -64,9 +65,8 @@ func pkcs12Error(err error) error {
 	return &formError{cause: "the password is wrong, or the entries are not as keytool makes them (" + err.Error() + ")", command: pkcs12ToPEM}
 }
 
-// keysAndTrust is for a file that may be both stores. Java trusts a key's own
-// certificate and not the rest of its chain, and the library does not say which
-// entry a certificate came from.
+// keysAndTrust is for a file that may be both stores. Java does not trust a key's
+// own chain, and the library does not say which entry a certificate came from.
 func keysAndTrust(keys []any, certs []*x509.Certificate) (c contents, err error) {
 	c.trusted = slices.Clone(certs)
 	for _, key := range keys {
@@ -82,11 +82,9 @@ func keysAndTrust(keys []any, certs []*x509.Certificate) (c contents, err error)
 		}
 	}
 	if len(c.trusted) == 0 { // Then what looks like a chain must be the trusted entry.
-		c.trusted = certs
-		return c, nil
-	}
-	for _, key := range c.keys {
-		c.trusted = append(c.trusted, key.Leaf)
+		c.trusted = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool {
+			return slices.ContainsFunc(c.keys, func(key tls.Certificate) bool { return key.Leaf.Equal(cert) })
+		})
 	}
 	return c, nil
 }
