@@ -84,7 +84,7 @@ func (l *leader) flushBroadcast() time.Duration {
 		l.look("no quorum has stored a proposal within syncLimit")
 	case l.exhausted:
 		l.look("the zxid counter has run out")
-	case !l.allQuorums(l.voterWhere(func(h *handler) bool { return !h.observer })):
+	case !l.allQuorums(l.voterWhere(func(h *handler) bool { return !h.observer && (h.awaited == 0 || h.phase >= historySent) })):
 		l.look("too few followers are left")
 	}
 	return l.commitBy

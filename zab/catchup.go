@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -30,9 +31,20 @@ func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
 
 // synchronize sends a learner everything up to NEWLEADER, and puts it on the
 // live stream from that very point: one cursor over one history.
-func (m *master) synchronize(h *handler, membership *quorum.Membership) {
+func (m *master) synchronize(h *handler, membership *quorum.Membership, bySnap bool) {
 	committed := m.history.lastApplied()
 	how, from := m.history.plan(h.last)
+	// An empty learner counts as soon as it has any history, so it must get all at once.
+	empty := h.handshake.Standing == peer.Empty || !extended(h.handshake) && h.last == 0 && h.currentEpoch == 0
+	if bySnap || empty && committed > 0 || h.handshake.Diverged {
+		how, from = peer.Snap, committed
+	}
+	if extended(h.handshake) {
+		m.network.Send(h.link, m.identityPacket())
+		if digest, ok := m.machine.Digest(); ok {
+			h.digest = jute.AppendLong(nil, int64(digest))
+		}
+	}
 	name := "DIFF"
 	switch how {
 	case peer.Snap:

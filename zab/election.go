@@ -35,8 +35,9 @@ type election struct {
 	tally   map[quorum.ServerID]vote   // in our round
 	sentAt  map[quorum.ServerID]time.Duration
 	heardAt map[quorum.ServerID]time.Duration
+	foreign map[quorum.ServerID]bool // have another ensemble's history, and are not in heard
 
-	voteAt, settleAt, complainAt time.Duration
+	voteAt, standAt, settleAt, complainAt time.Duration
 
 	held []heldLearner
 }
@@ -49,10 +50,12 @@ type heldLearner struct {
 
 func (n *Node) look(cause string) {
 	n.log.Info().Str("cause", cause).Stringer("zxid", n.history.Last()).Msg("looking for a leader")
+	n.yieldIfOutranked()
 	e := &election{
-		Node: n, started: n.now, voteAt: n.now + n.voter.pause, settleAt: never, complainAt: n.now + firstComplaint,
+		Node: n, started: n.now, voteAt: n.now + n.voter.pause, standAt: never, settleAt: never, complainAt: n.now + firstComplaint,
 		heard: map[quorum.ServerID]ballot{}, tally: map[quorum.ServerID]vote{},
 		sentAt: map[quorum.ServerID]time.Duration{}, heardAt: map[quorum.ServerID]time.Duration{},
+		foreign: map[quorum.ServerID]bool{},
 	}
 	n.voter.pause = min(max(2*n.voter.pause, minPause), maxPause)
 	n.voter.state = peer.Looking
@@ -63,16 +66,20 @@ func (n *Node) look(cause string) {
 
 func (e *election) begin() {
 	e.voting, e.initial = true, noVote
-	if e.canLead(e.options.ID) {
+	switch {
+	case !e.canLead(e.options.ID) || e.refusedSnap:
+	case e.yields:
+		e.initial = vote{e.options.ID, -1, 0}
+	case e.hasDiverged() && !e.status.Damaged:
+		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
+	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}
 	}
 	e.voter.round++
 	e.adopt(e.initial)
-	early := e.heard
-	e.heard = map[quorum.ServerID]ballot{}
-	for _, id := range slices.Sorted(maps.Keys(early)) {
+	for _, id := range slices.Sorted(maps.Keys(e.heard)) {
 		if e.role == role(e) {
-			e.notified(id, early[id])
+			e.count(id, e.heard[id], nil)
 		}
 	}
 }
@@ -94,16 +101,39 @@ func (e *election) send(to quorum.ServerID) {
 
 func (e *election) notified(from quorum.ServerID, b ballot) {
 	before, known := e.heard[from]
-	e.heard[from], e.heardAt[from] = b, e.now
+	e.heardAt[from] = e.now
+	if e.isForeign(b.handshake) {
+		e.foreign[from] = true
+		delete(e.heard, from)
+		delete(e.tally, from)
+		return
+	}
+	delete(e.foreign, from)
+	if e.heard[from] = b; known {
+		e.count(from, b, &before)
+	} else {
+		e.count(from, b, nil)
+	}
+}
+
+// count takes a ballot, with the one that its sender gave before, if any.
+func (e *election) count(from quorum.ServerID, b ballot, before *ballot) {
 	switch {
-	case !e.voting || b.state == peer.Observing:
+	case !e.voting || e.refusedSnap || b.state == peer.Observing:
 	case b.state == peer.Looking:
 		ours := e.voter.ballot
 		e.countVote(from, b)
+		if e.standing() == peer.Empty { // This voter may be the last that it has waited for.
+			for _, id := range slices.Sorted(maps.Keys(e.heard)) {
+				if other := e.heard[id]; other.state == peer.Looking {
+					e.countVote(id, other)
+				}
+			}
+		}
 		// It has missed our vote if it is in an earlier round, or was still settled.
 		// A repeat gets no answer: two servers could go on for ever.
-		missed := b.round < e.voter.round || known && before.state != peer.Looking
-		if missed && before != b && e.voter.ballot == ours {
+		missed := b.round < e.voter.round || before != nil && before.state != peer.Looking
+		if missed && (before == nil || *before != b) && e.voter.ballot == ours {
 			e.send(from)
 		}
 	case e.isVoter(b.leader):
@@ -115,11 +145,12 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 // that it has not heard of may need it.
 func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
-	case b.zxid == -1 || e.status.Damaged: // A server without data has no say.
+	case b.zxid == -1 || !e.mayHelp(b.vote): // A server without data has little say.
 		return
 	case !e.active.IsVoter(b.leader): // A proposed voter cannot lead yet.
 		return
-	case b.round < e.voter.round && e.voter.vote != noVote: // Nobody takes a round from an empty vote.
+	case b.round < e.voter.round && e.voter.zxid >= 0 && e.voter.leader != noVote.leader:
+		// Nobody takes a round from a vote that does not count, so that one follows the others back.
 		return
 	case b.round != e.voter.round:
 		e.voter.round = b.round
@@ -149,21 +180,28 @@ func (e *election) countReport(from quorum.ServerID, b ballot) {
 	}
 	inOurRound := leader.round == e.voter.round &&
 		e.allQuorums(func(id quorum.ServerID) bool { return e.tally[id] == leader.vote })
+	// A ZabKeeper leader knows what a member without data may be counted for.
+	invited := e.standing() != peer.Whole && extended(leader.handshake)
 	// A leader that has a quorum will tell us what became of a proposed membership.
-	established := e.active.IsQuorum(func(id quorum.ServerID) bool {
+	if established := e.isEstablished(leader); inOurRound || established || invited {
+		e.explain()
+		e.voter.round = leader.round
+		e.finish(leader.vote, !established && e.mayHelp(leader.vote))
+	}
+}
+
+// isEstablished reports whether a quorum of the others has settled on a leader.
+func (e *election) isEstablished(leader ballot) bool {
+	return e.active.IsQuorum(func(id quorum.ServerID) bool {
 		other := e.heard[id]
 		return (other.state == peer.Following || other.state == peer.Leading) && other.leader == leader.leader &&
 			(other.epoch == leader.epoch || other.short || leader.short)
 	})
-	if inOurRound || established {
-		e.voter.round = leader.round
-		e.finish(leader.vote)
-	}
 }
 
-func (e *election) finish(v vote) {
+func (e *election) finish(v vote, needed bool) {
 	e.status.ElectionTime = e.now - e.started
-	e.settle(v)
+	e.settle(v, needed)
 }
 
 func (e *election) flush() time.Duration {
@@ -178,29 +216,40 @@ func (e *election) flush() time.Duration {
 			return never
 		}
 	}
+	e.standIfDue()
 	if e.decided() {
-		e.finish(e.voter.vote)
+		e.finish(e.voter.vote, true)
 		return never
 	}
-	return min(e.settleAt, e.resend(), e.complain())
+	e.explain()
+	return min(e.settleAt, e.standAt, e.resend(), e.complain())
+}
+
+// explain keeps Status.Waiting up to date.
+func (e *election) explain() {
+	e.status.Waiting = e.explainStayingOut()
+	if e.staysOut = e.status.Waiting != ""; !e.staysOut {
+		e.status.Waiting = e.explainWait(e.presenceOf)
+	}
+}
+
+func (e *election) agrees(id quorum.ServerID) bool {
+	theirs, ok := e.tally[id]
+	return ok && theirs == e.voter.vote
 }
 
 // decided reports whether our vote has won. The wait for a better one is
 // skipped when nobody is left who could send it.
 func (e *election) decided() bool {
 	v := e.voter.vote
-	agrees := func(id quorum.ServerID) bool {
-		theirs, ok := e.tally[id]
-		return ok && theirs == v
-	}
-	unfit := e.status.Damaged || e.isObserver() || v.leader == e.options.ID && !e.canLead(v.leader)
-	if v == noVote || unfit || !e.allQuorums(agrees) {
+	unfit := v.zxid == -1 || !e.mayHelp(v) || e.isObserver() || v.leader == e.options.ID && !e.canLead(v.leader)
+	if v.leader == noVote.leader || unfit || !e.mayBeginEpoch(e.standingOf) {
 		e.settleAt = never
 		return false
 	}
 	e.settleAt = min(e.settleAt, e.now+betterVoteWait)
 	return e.now >= e.settleAt || !slices.ContainsFunc(e.voters(), func(id quorum.ServerID) bool {
-		return !agrees(id) && !e.isDown(id)
+		return !e.agrees(id) && !e.isDown(id) && !e.foreign[id]
 	})
 }
 
@@ -232,13 +281,18 @@ func (e *election) complain() time.Duration {
 	for _, id := range e.voters() {
 		if _, heard := e.heard[id]; e.voter.down[id] {
 			unreachable = append(unreachable, int64(id))
-		} else if !heard && id != e.options.ID {
+		} else if !heard && id != e.options.ID && !e.foreign[id] {
 			silent = append(silent, int64(id))
 		}
 	}
 	hint := "a silent server may lack a quorum itself, or this server's id in its server lines"
 	if e.status.Damaged {
 		hint = "this member lacks its data and has no vote, so it waits for a quorum of healthy members"
+		if e.status.Waiting != "" {
+			hint = "this member lacks its data; " + e.status.Waiting
+		}
+	} else if e.status.Waiting != "" {
+		hint = e.status.Waiting
 	}
 	e.log.Warn().Ints64("unreachable", unreachable).Ints64("silent", silent).Dur("waited_ms", e.now-e.started).
 		Msg("no leader yet; " + hint)

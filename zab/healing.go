@@ -3,14 +3,17 @@ package zab
 import "github.com/zabkeeper/zabkeeper/jute/proto"
 
 // A member that starts without its data may have acknowledged txns that it no
-// longer has, and an Apache leader goes on counting such ACKs. If it voted with
-// less, a quorum could form that lacks a committed txn. So it reports zxid -1 and
-// acknowledges no proposal until it has stored all that its leader had proposed
-// when it joined, which any PING from that leader names.
+// longer has. If it voted with less, a quorum could form that lacks a committed txn.
+// So it reports zxid -1, acknowledges no proposal and serves no client until it has
+// stored all that its leader may count on it for.
+//
+// A ZabKeeper leader forgets a learner's ACKs when it reconnects, so there the history
+// up to NEWLEADER is enough. An Apache leader goes on counting them, so there it takes
+// all that was proposed when the member joined, which any PING from that leader names.
 
-// reported returns the last zxid as votes and ACKEPOCH give it.
+// reported returns the last zxid as this member's vote for itself gives it.
 func (n *Node) reported() proto.Zxid {
-	if n.status.Damaged {
+	if n.status.Damaged || n.yields {
 		return -1
 	}
 	return n.history.Last()
@@ -25,8 +28,14 @@ func (l *learner) noteProposed(ping proto.Zxid) {
 func (l *learner) healIfWhole() {
 	// A counter of 0 names the history with which an epoch began.
 	whole := l.proposedAtJoin.Counter() == 0 || l.proposedAtJoin <= l.writes.durable
-	if l.status.Damaged && l.pinged && l.phase == upToDate && whole {
-		l.log.Info().Stringer("zxid", l.writes.durable).Msg("this member has all the data, and counts again")
+	if l.pinged && l.phase == upToDate && whole {
+		l.heal()
+	}
+}
+
+func (l *learner) heal() {
+	if l.status.Damaged {
+		l.log.Info().Stringer("zxid", l.history.Last()).Msg("this member has all the data, and counts again")
 		l.status.Damaged = false
 		l.store().Healed()
 	}

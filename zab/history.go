@@ -2,6 +2,7 @@ package zab
 
 import (
 	"fmt"
+	"hash/crc32"
 	"sort"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -52,6 +53,20 @@ func (h *History) before(i int) proto.Zxid {
 // indexAfter returns the position of the first txn after zxid.
 func (h *History) indexAfter(zxid proto.Zxid) int {
 	return sort.Search(len(h.txns), func(i int) bool { return h.txns[i].Zxid > zxid })
+}
+
+// find returns the txn with that zxid, if it is in memory.
+func (h *History) find(zxid proto.Zxid) (Txn, bool) {
+	if i := h.indexAfter(zxid); i > 0 && h.txns[i-1].Zxid == zxid {
+		return h.txns[i-1], true
+	}
+	return Txn{}, false
+}
+
+// sum returns the checksum of a txn, or 0 if it is not in memory.
+func (h *History) sum(zxid proto.Zxid) uint32 {
+	t, _ := h.find(zxid)
+	return crc32.ChecksumIEEE(t.Bytes)
 }
 
 func (h *History) append(t Txn) {

@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,9 +31,14 @@ type leader struct {
 	stage    stage
 	deadline time.Duration // of the stage
 
-	promised map[quorum.ServerID]bool // have accepted our epoch, and nobody else's
-	synced   map[quorum.ServerID]bool // have stored its history, though they may have tired of waiting since
-	gone     map[quorum.ServerID]bool // will not help to establish it
+	initial vote // our currentEpoch and last zxid when we were elected
+
+	promised map[quorum.ServerID]peer.Standing // have accepted our epoch, and nobody else's
+	synced   map[quorum.ServerID]bool          // have stored its history, though they may have tired of waiting since
+	gone     map[quorum.ServerID]bool          // will not help to establish it
+	ahead    map[quorum.ServerID]bool          // have voted with txns of a later epoch than ours
+
+	neededStale bool // see distrustsNumbers
 }
 
 func (n *Node) leadAlone() {
@@ -46,8 +52,9 @@ func (n *Node) leadAlone() {
 func (n *Node) lead(held []heldLearner) {
 	l := &leader{
 		master:   master{Node: n},
-		promised: map[quorum.ServerID]bool{n.options.ID: true}, synced: map[quorum.ServerID]bool{n.options.ID: true},
-		gone: map[quorum.ServerID]bool{},
+		initial:  vote{n.options.ID, n.history.Last(), n.currentEpoch},
+		promised: map[quorum.ServerID]peer.Standing{n.options.ID: peer.Whole}, synced: map[quorum.ServerID]bool{n.options.ID: true},
+		gone: map[quorum.ServerID]bool{}, ahead: map[quorum.ServerID]bool{},
 	}
 	n.become(l, Syncing)
 	l.storeThen(choosingEpoch)
@@ -60,8 +67,10 @@ func (n *Node) lead(held []heldLearner) {
 	}
 }
 
+// storeThen has a deadline too. The others keep returning to a server that says that
+// it leads, so one whose disk hangs would keep them from electing another.
 func (l *leader) storeThen(next stage) {
-	l.stage, l.deadline = storing, never
+	l.stage, l.deadline = storing, l.now+l.options.InitTime
 	l.whenDurable(func() { l.stage, l.deadline = next, l.now+l.options.InitTime })
 }
 
@@ -90,6 +99,10 @@ func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
 		l.drop(h, err)
 	case l.epoch == 0 || h.acceptedEpoch <= l.epoch:
 		delete(l.gone, h.id)
+	case l.ahead[h.id] && l.stage == established && !l.isUnwritten():
+		// If we have been replaced, we are about to lose our quorum anyway. If not,
+		// those txns are of another history, which must not depose this one.
+		l.drop(h, errForeign)
 	case member:
 		// It could never join this epoch. The next will be above its promise.
 		l.setAcceptedEpoch(h.acceptedEpoch)
@@ -115,15 +128,32 @@ func (l *leader) packet(link Link, p peer.Packet) {
 
 // countPromise makes sure that no committed txn is missing from our history.
 func (l *leader) countPromise(h *handler) {
-	if h.currentEpoch == -1 || h.last == -1 {
-		l.gone[h.id] = !l.promised[h.id]
-		return
-	}
-	if l.isBehind(h) {
+	lacksData := h.handshake.Standing != peer.Whole
+	switch {
+	case h.currentEpoch == -1, h.last == -1 && !lacksData:
+		l.gone[h.id] = l.promiseOf(h.id) == absent
+	case !lacksData && l.isBehind(h):
 		l.look(fmt.Sprintf("server %d has a later history", h.id))
-		return
+	default:
+		l.promised[h.id], h.counted = l.standingOf(h), true
 	}
-	l.promised[h.id] = true
+}
+
+func (l *leader) promiseOf(id quorum.ServerID) peer.Standing {
+	if standing, ok := l.promised[id]; ok {
+		return standing
+	}
+	return absent
+}
+
+func (l *leader) registrationOf(id quorum.ServerID) peer.Standing {
+	if id == l.options.ID {
+		return peer.Whole
+	}
+	if h := l.learner(id); h != nil {
+		return l.standingOf(h)
+	}
+	return absent
 }
 
 func (l *leader) isBehind(h *handler) bool {
@@ -148,6 +178,11 @@ func (l *leader) progressed(link Link) {
 func (l *leader) closed(link Link, cause error) { l.lost(link, cause) }
 
 func (l *leader) notified(from quorum.ServerID, b ballot) {
+	l.ahead[from] = b.state == peer.Looking && b.zxid.Epoch() > l.epoch
+	if l.isForeign(b.handshake) {
+		l.gone[from] = true
+		return
+	}
 	if b.state != peer.Looking && b.round < l.voter.round {
 		return // Apache repeats its last message on a new connection, however old.
 	}
@@ -159,6 +194,9 @@ func (l *leader) leave() { l.dropAll() }
 func (l *leader) flush() time.Duration {
 	for before := stage(-1); before != l.stage && l.role == role(l); {
 		before = l.stage
+		if l.stage >= synchronizing && !l.options.Standalone {
+			l.reviseIdentity()
+		}
 		l.advanceLearners()
 		l.advanceStage()
 	}
@@ -166,11 +204,16 @@ func (l *leader) flush() time.Duration {
 		return never
 	}
 	next := l.tend()
+	if l.stage == awaitingEpoch {
+		l.status.Waiting, l.staysOut = l.explainWait(l.promiseOf), false
+	}
 	switch {
 	case l.stage == established:
 		return min(next, l.flushBroadcast())
+	case l.now >= l.deadline && l.stage == storing:
+		l.look("this server's disk has not stored the epoch within initLimit")
 	case l.now >= l.deadline:
-		l.look("no quorum joined within initLimit")
+		l.look(cmp.Or(l.status.Waiting, "no quorum joined within initLimit"))
 	case !l.allQuorums(l.mayJoin):
 		if slices.ContainsFunc(l.voters(), func(id quorum.ServerID) bool { return l.gone[id] }) {
 			l.status.Desertions++
@@ -184,7 +227,10 @@ func (l *leader) flush() time.Duration {
 
 func (l *leader) mayJoin(id quorum.ServerID) bool {
 	h := l.learner(id)
-	if l.synced[id] || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promised[id]) {
+	if h != nil && h.phase == epochAcked && l.stage == synchronizing && l.mustWait(h) {
+		return false
+	}
+	if l.synced[id] || h != nil && (l.stage != awaitingEpoch || h.phase < epochAcked || l.promiseOf(id) != absent) {
 		return true
 	}
 	return !l.gone[id] && !l.isDown(id)
@@ -196,11 +242,12 @@ func (l *leader) advanceLearners() {
 		switch {
 		case h.phase == registered && l.stage >= awaitingEpoch:
 			l.sendEpoch(h)
+		case h.phase == epochAcked && l.mustWait(h):
 		case h.phase == epochAcked && l.stage == synchronizing:
-			l.synchronize(h, l.newest())
+			l.synchronize(h, l.newest(), l.distrustsNumbers(h))
 		case h.phase == epochAcked && l.stage == established:
 			// The learner activates this text, so a pending one must not be in it.
-			l.synchronize(h, l.active)
+			l.synchronize(h, l.active, l.distrustsNumbers(h))
 		case h.phase == historyAcked && l.stage == established:
 			l.release(h)
 		}
@@ -210,11 +257,11 @@ func (l *leader) advanceLearners() {
 func (l *leader) advanceStage() {
 	switch l.stage {
 	case choosingEpoch:
-		if l.allQuorums(l.voterWhere(func(*handler) bool { return true })) {
+		if l.mayBeginEpoch(l.registrationOf) {
 			l.chooseEpoch()
 		}
 	case awaitingEpoch:
-		if l.allQuorums(func(id quorum.ServerID) bool { return l.promised[id] }) {
+		if l.mayBeginEpoch(l.promiseOf) {
 			l.adoptOwnHistory()
 		}
 	case synchronizing:
@@ -226,10 +273,15 @@ func (l *leader) advanceStage() {
 
 func (l *leader) chooseEpoch() {
 	l.epoch = l.acceptedEpoch + 1
+	acceptsLoss := l.acceptsLoss
 	for _, h := range l.handlers {
 		if _, member := l.server(h.id); member {
 			l.epoch = max(l.epoch, h.acceptedEpoch+1)
+			acceptsLoss = acceptsLoss || h.handshake.AcceptsLoss
 		}
+	}
+	if acceptsLoss {
+		l.epoch += epochsAfterLoss
 	}
 	l.setAcceptedEpoch(l.epoch)
 	l.storeThen(awaitingEpoch)
@@ -242,6 +294,7 @@ func (l *leader) adoptOwnHistory() {
 	if l.options.ReconfigEnabled && l.newest().Version() == 0 {
 		l.setProposed(l.active.WithVersion(proto.NewZxid(l.epoch, 0)))
 	}
+	l.chooseIdentity()
 	l.setCurrentEpoch(l.epoch)
 	l.storeThen(synchronizing)
 }
@@ -251,6 +304,8 @@ func (l *leader) establish() {
 	was := l.active
 	l.activate(l.newest())
 	l.stage, l.next, l.commitBy = established, proto.NewZxid(l.epoch, 1), never
+	l.divergence = divergence{} // From here on the others are held to this tree.
+	l.reviseIdentity()
 	if !keepsPlace(l.options.ID, was, l.active) {
 		l.advanceLearners() // So that they activate it too.
 		l.look("the new membership has no place for this leader")

@@ -23,6 +23,7 @@ type learner struct {
 	*Node
 	leader   quorum.ServerID
 	observer bool
+	needed   bool // the leader may have no quorum without this member
 
 	link    Link  // 0 between two attempts
 	phase   phase // registered until LEADERINFO; historySent from NEWLEADER on
@@ -30,7 +31,8 @@ type learner struct {
 	storing bool // the leader waits for our disk, so its silence means nothing
 
 	dialAt, redialAfter, giveUpAt time.Duration
-	wantsSnap                     bool // a TRUNC could not be carried out
+	wantsSnap                     bool          // a TRUNC could not be carried out
+	askAt                         time.Duration // see followWithoutServing
 
 	stream
 
@@ -38,8 +40,8 @@ type learner struct {
 	syncs, checks []Link // who waits for a SYNC or a REVALIDATE, oldest first; 0 is us
 }
 
-func (n *Node) learn(leader quorum.ServerID) {
-	l := &learner{Node: n, leader: leader, observer: n.isObserver(), observers: master{Node: n}, dialAt: never}
+func (n *Node) learn(leader quorum.ServerID, needed bool) {
+	l := &learner{Node: n, leader: leader, observer: n.isObserver(), needed: needed, observers: master{Node: n}, dialAt: never}
 	n.become(l, Syncing)
 	n.whenDurable(l.startDialing)
 }
@@ -55,6 +57,9 @@ func (l *learner) dial() {
 		info.Type = peer.ObserverInfo
 	}
 	info.Data = jute.AppendLong(jute.AppendInt(jute.AppendLong(nil, l.options.ID), peer.ProtocolVersion), l.active.Version())
+	ours := l.handshake()
+	ours.Last, ours.LastSum = l.history.Last(), l.history.sum(l.history.Last())
+	info.Data = ours.Append(info.Data)
 	l.network.Send(l.link, info)
 }
 
@@ -128,8 +133,11 @@ func (l *learner) flush() time.Duration {
 	l.healIfWhole()
 	l.acknowledge()
 	l.applyCommitted()
-	next := l.tendObservers()
-	if l.storing {
+	next := l.leaveIfDiverged()
+	if l.role != role(l) {
+		return never
+	}
+	if next = min(next, l.tendObservers()); l.storing {
 		return next
 	}
 	limit := l.options.InitTime
@@ -171,22 +179,44 @@ func (l *learner) sendWhenDurable(p peer.Packet, next phase) {
 
 func (l *learner) acceptEpoch(p peer.Packet) error {
 	l.epoch = p.Zxid.Epoch()
-	reported := int32(l.currentEpoch)
+	r := jute.NewReader(p.Data)
+	r.Int() // The protocol's version.
+	l.theirs = peer.DecodeHandshake(r.Rest())
+	l.diverged = l.diverged || l.theirs.Diverged
+	current, last := l.claim()
 	switch {
 	case p.Type != peer.LeaderInfo:
 		return fmt.Errorf("its first packet has type %d", p.Type)
+	case l.isForeign(l.theirs):
+		return errForeign
 	case l.epoch < l.acceptedEpoch:
 		return fmt.Errorf("its epoch is %d, and this server has accepted %d", l.epoch, l.acceptedEpoch)
 	case l.epoch == l.acceptedEpoch:
-		reported = -1 // The promise may have gone to another leader, and counts once.
+		current = -1 // The promise may have gone to another leader, and counts once.
 	default:
 		l.setAcceptedEpoch(l.epoch)
 	}
-	last := l.reported()
-	if l.wantsSnap {
-		last = -1
-	}
-	l.phase = epochSent
-	l.sendWhenDurable(peer.Packet{Type: peer.AckEpoch, Zxid: last, Data: jute.AppendInt(nil, reported)}, epochAcked)
+	l.phase, l.reportedLast = epochSent, last
+	l.sendWhenDurable(peer.Packet{Type: peer.AckEpoch, Zxid: last, Data: jute.AppendInt(nil, int32(current))}, epochAcked)
 	return nil
+}
+
+// claim returns the currentEpoch and the last zxid for ACKEPOCH. A ZabKeeper leader
+// has the rest from the handshake. Apache knows only that zxid -1 does not count and
+// gets a SNAP.
+func (l *learner) claim() (current int64, last proto.Zxid) {
+	standing, apache := l.standing(), !extended(l.theirs)
+	switch {
+	case standing == peer.Whole && (l.wantsSnap || apache && !l.needed && l.hasDiverged()):
+		return l.currentEpoch, -1
+	case standing == peer.Whole:
+		return l.currentEpoch, l.history.Last()
+	case apache && l.needed:
+		return 0, 0
+	case standing == peer.Damaged:
+		return l.currentEpoch, -1
+	case apache || l.yields:
+		return 0, -1
+	}
+	return 0, 0
 }

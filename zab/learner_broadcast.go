@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,6 +69,11 @@ func (l *learner) proposal(t Txn) error {
 		l.logTxn(t)
 	case t.Zxid > l.history.Last() || t.Zxid.Epoch() != l.epoch:
 		return fmt.Errorf("it proposes %v, and the log ends at %v", t.Zxid, l.history.Last())
+	default:
+		if own, ok := l.history.find(t.Zxid); ok && !bytes.Equal(own.Bytes, t.Bytes) {
+			l.log.Error().Stringer("zxid", t.Zxid).Msg("the leader proposes another txn than this member has under that zxid")
+			return l.diverge()
+		}
 	}
 	l.received = t.Zxid
 	if !l.observer {

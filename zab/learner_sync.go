@@ -15,8 +15,10 @@ import (
 
 // stream is a learner's place in what its leader sends.
 type stream struct {
-	epoch int64
-	begun bool // DIFF, TRUNC or SNAP has come
+	epoch        int64
+	theirs       peer.Handshake
+	reportedLast proto.Zxid // in ACKEPOCH
+	begun        bool       // DIFF, TRUNC or SNAP has come
 
 	received, committed proto.Zxid
 	unacked             []proto.Zxid
@@ -31,7 +33,8 @@ type stream struct {
 	asideZxid proto.Zxid
 	asideTxns []Txn
 
-	offered *quorum.Membership // in NEWLEADER
+	offered         *quorum.Membership // in NEWLEADER
+	offeredIdentity peer.Identity
 
 	pinged         bool
 	proposedAtJoin proto.Zxid // or later
@@ -47,12 +50,14 @@ func (l *learner) receive(p peer.Packet) error {
 			return errors.New("it has sent too much during a truncation")
 		}
 		return nil
+	case p.Type == peer.NewIdentity && extended(l.theirs):
+		return l.newIdentity(p)
 	case !l.begun:
 		return l.begin(p)
 	case p.Type == peer.NewLeader:
 		return l.newLeader(p)
 	case p.Type == peer.UpToDate:
-		return l.upToDate()
+		return l.upToDate(p)
 	}
 	return l.broadcast(p)
 }
@@ -62,11 +67,12 @@ func (l *learner) beginAt(zxid proto.Zxid) { l.begun, l.received, l.committed = 
 func (l *learner) begin(p peer.Packet) error {
 	last := l.reported()
 	switch {
-	case p.Type != peer.Diff && p.Type != peer.Trunc || last == -1 || l.wantsSnap:
+	case p.Type != peer.Diff && p.Type != peer.Trunc || last == -1 || l.reportedLast == -1:
 		return fmt.Errorf("it begins with a packet of type %d", p.Type)
 	case p.Type == peer.Diff:
 		l.log.Info().Str("by", "DIFF").Stringer("from", last).Msg("synchronizing")
 		l.beginAt(last)
+		l.takeIdentity()
 		return nil
 	case p.Zxid < 0 || p.Zxid > last:
 		return fmt.Errorf("TRUNC to %v, and the log ends at %v", p.Zxid, last)
@@ -76,7 +82,12 @@ func (l *learner) begin(p peer.Packet) error {
 	if keep.Counter() == 0 && keep >= l.history.base { // No txn has that zxid.
 		keep = l.history.before(l.history.indexAfter(keep))
 	}
+	if !l.mayTruncate(keep) {
+		l.log.Error().Stringer("from", last).Stringer("to", keep).Msg("refusing to truncate txns that may have been acknowledged")
+		return l.diverge()
+	}
 	l.beginAt(keep)
+	l.takeIdentity()
 	// This leader's own proposals stay. It will send them again, and Apache goes
 	// on counting the ACKs that we gave them before.
 	if last.Epoch() != l.epoch && keep < last {
@@ -137,6 +148,12 @@ func (l *learner) newLeader(p peer.Packet) error {
 		l.setProposed(l.offered)
 	}
 	l.setCurrentEpoch(l.epoch)
+	if extended(l.theirs) {
+		l.heal()
+	}
+	if l.hasDiverged() {
+		l.followWithoutServing()
+	}
 	l.phase = historySent
 	l.sendWhenDurable(peer.Packet{Type: peer.Ack, Zxid: p.Zxid}, historyAcked)
 	return nil
@@ -161,6 +178,11 @@ func (l *learner) install() error {
 	if err := state.Complete(l.committed); err != nil {
 		return err
 	}
+	if err := l.giveUpHistory(state); err != nil {
+		return err
+	}
+	l.takeIdentity()
+	l.yields, l.diverged, l.patience = false, false, 0
 	l.machine.Replace(state)
 	l.history = NewHistory(l.committed, l.history.keepBytes)
 	l.store().Install(l.machine.Snapshot())
@@ -170,7 +192,7 @@ func (l *learner) install() error {
 	return nil
 }
 
-func (l *learner) upToDate() error {
+func (l *learner) upToDate(p peer.Packet) error {
 	if l.phase != historyAcked {
 		return errors.New("unexpected UPTODATE")
 	}
@@ -182,6 +204,10 @@ func (l *learner) upToDate() error {
 		if l.observer != l.isObserver() || was.IsVoter(l.leader) && !l.active.IsVoter(l.leader) {
 			return errors.New("its membership changes our roles")
 		}
+	}
+	l.apply(l.committed)
+	if err := l.checkDigest(p.Data); err != nil && l.askAt == 0 {
+		return err
 	}
 	l.applyCommitted()
 	return nil
@@ -198,7 +224,7 @@ func (l *learner) applyCommitted() {
 		l.observers.announce(t, nil)
 	}
 	l.apply(l.committed)
-	if l.status.Role != Syncing || l.committed < l.history.lastApplied() {
+	if l.status.Role != Syncing || l.committed < l.history.lastApplied() || l.status.Damaged || l.hasDiverged() {
 		return
 	}
 	if l.observer {

@@ -36,9 +36,18 @@ type handler struct {
 	acceptedEpoch, currentEpoch int64 // as it reported them; the second may be -1
 	configVersion               proto.Zxid
 	last                        proto.Zxid // when it joined
+	handshake                   peer.Handshake
+	counted                     bool  // its promise on this link was, in discovery
+	awaited                     round // see mustWait
 
 	sentBy      peer.Type // how it was synchronized
 	sentThrough proto.Zxid
+	digest      []byte // of our tree at sentThrough, for UPTODATE
+
+	// A learner can answer every PING and still fall ever further behind. So it has
+	// until dueBy to store, or as an observer to receive, what had been sent up to due.
+	due, received proto.Zxid
+	dueBy         time.Duration
 
 	// acked is how far it has the log on disk. It ends with the link: a learner
 	// that reconnects may be told to truncate what it had acknowledged.
@@ -122,19 +131,25 @@ func (m *master) register(link Link, first peer.Packet) (*handler, error) {
 	version := r.Int()
 	if len(r.Rest()) >= 8 {
 		h.configVersion = proto.Zxid(r.Long())
+		h.handshake = peer.DecodeHandshake(r.Rest())
 	}
 	switch {
 	case r.Err() != nil || version < peer.ProtocolVersion || first.Zxid < 0:
 		return h, errors.New("its first packet is malformed")
+	case m.isForeign(h.handshake):
+		return h, errForeign
 	case h.acceptedEpoch >= min(m.acceptedEpoch+maxEpochLead, math.MaxInt32):
 		return h, fmt.Errorf("its acceptedEpoch, %d, cannot be right beside %d here", h.acceptedEpoch, m.acceptedEpoch)
 	case h.id == m.options.ID:
 		return h, errors.New("it has the same myid as this server")
-	case h.configVersion > m.active.Version():
+	// Without reconfig each member keeps the version that it was given, and adopts no other.
+	case h.configVersion > m.active.Version() && m.options.ReconfigEnabled:
 		return h, errNewerMembership
 	}
 	if _, known := m.server(h.id); !known {
 		m.log.Warn().Int64("learner", int64(h.id)).Msg("a learner is in no server line here, and so has no vote")
+	} else {
+		m.peerFeatures[h.id] = h.handshake.Features
 	}
 	for _, old := range m.handlers {
 		if old.id == h.id {
@@ -147,9 +162,17 @@ func (m *master) register(link Link, first peer.Packet) (*handler, error) {
 
 func (m *master) sendEpoch(h *handler) {
 	h.phase = epochSent
-	m.network.Send(h.link, peer.Packet{
-		Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: jute.AppendInt(nil, peer.ProtocolVersion),
-	})
+	data := jute.AppendInt(nil, peer.ProtocolVersion)
+	if extended(h.handshake) {
+		if sum := m.history.sum(h.handshake.Last); sum != 0 && h.handshake.LastSum != 0 && sum != h.handshake.LastSum {
+			m.log.Error().Int64("learner", int64(h.id)).Stringer("zxid", h.handshake.Last).Msg("a learner has another txn under this zxid")
+			h.handshake.Diverged = true
+		}
+		ours := m.publicHandshake()
+		ours.Diverged = h.handshake.Diverged
+		data = ours.Append(data)
+	}
+	m.network.Send(h.link, peer.Packet{Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: data})
 }
 
 // receive handles the packets that mean the same to every master, and moves h
@@ -177,6 +200,7 @@ func (m *master) receive(h *handler, p peer.Packet, s server) error {
 		if round(-p.Zxid) == h.asked {
 			h.echoed = h.asked
 		}
+		h.received = max(h.received, p.Zxid)
 		sessions, err := p.Sessions()
 		if err == nil {
 			m.machine.Touch(sessions)
@@ -218,11 +242,12 @@ func (m *master) send(h *handler, p peer.Packet) {
 
 // release ends a learner's synchronization.
 func (m *master) release(h *handler) {
-	m.network.Send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1})
+	m.network.Send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1, Data: h.digest})
 	for _, p := range h.held {
 		m.network.Send(h.link, p)
 	}
 	h.phase, h.heard, h.held, h.heldBytes = upToDate, m.now, nil, 0
+	h.due, h.dueBy = h.sentThrough, m.now
 }
 
 // announce tells every learner that a txn is committed. For a reconfig,
@@ -276,11 +301,31 @@ func (m *master) tend() time.Duration {
 			m.drop(h, fmt.Errorf("it has been silent for %v", limit))
 		case h.heldBytes > m.options.BacklogBytes:
 			m.drop(h, errors.New("too much was written while it synchronized"))
+		case due && h.phase == upToDate && !m.keepsUp(h):
+			m.drop(h, fmt.Errorf("it has not caught up with %v in time", h.due))
 		case due && h.phase == upToDate:
 			m.network.Send(h.link, peer.Packet{Type: peer.Ping, Zxid: m.history.Last()})
 		}
 	}
 	return m.nextPing
+}
+
+// keepsUp sets a learner its next goal once it has reached the last. The first has
+// initLimit, since all that was written while it synchronized comes before it.
+func (m *master) keepsUp(h *handler) bool {
+	reached := h.acked
+	if h.observer {
+		reached = h.received
+	}
+	if max(reached, h.sentThrough) < h.due {
+		return m.now <= h.dueBy
+	}
+	limit := m.options.SyncTime
+	if h.due == h.sentThrough {
+		limit = m.options.InitTime
+	}
+	h.due, h.dueBy = m.history.Last(), m.now+limit
+	return true
 }
 
 func (m *master) count(s *Status) {

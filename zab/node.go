@@ -22,6 +22,10 @@ type Options struct {
 	ReconfigEnabled      bool
 	ObserverMasterPort   int
 
+	// NewIdentity has a random Ensemble and Secret, in case this server is the first to need them.
+	NewIdentity     peer.Identity
+	SecretPasswords bool
+
 	Tick, InitTime, SyncTime time.Duration
 	ConnectTime              time.Duration // for reaching a leader
 
@@ -42,6 +46,7 @@ type Options struct {
 type Recovered struct {
 	History                     *History
 	AcceptedEpoch, CurrentEpoch int64
+	Identity                    peer.Identity
 }
 
 // Status describes a Node.
@@ -54,6 +59,10 @@ type Status struct {
 	Voters int
 
 	Damaged bool // it started without its data, and does not count yet
+	// Waiting is "" unless the member is held up for the sake of data that could be
+	// lost. Then it says what for, and what the operator can do.
+	Waiting         string
+	SecretPasswords bool // new sessions get a password that Apache cannot check
 
 	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
 	Durable         proto.Zxid
@@ -86,6 +95,16 @@ type Node struct {
 	acceptedEpoch, currentEpoch int64
 	active, proposed            *quorum.Membership
 	activeText                  string // every vote carries it
+	identity                    peer.Identity
+
+	peerFeatures map[quorum.ServerID]peer.Features // of the members that have been heard from
+
+	acceptsLoss bool // see AcceptLoss
+	outranked   bool // it has heard of a history that is worth more than its own
+	yields      bool // its history is to be replaced, and it takes part as if it were empty
+	staysOut    bool // Status.Waiting is about another history
+	refusedSnap bool // it takes no part until the operator decides
+	divergence
 
 	writes    writes
 	snapshots snapshotSchedule
@@ -115,6 +134,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 		disk: disk, network: network, machine: machine,
 		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch,
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
+		identity: r.Identity, peerFeatures: map[quorum.ServerID]peer.Features{},
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
 	n.writes.durable, n.status.Damaged = n.history.Last(), n.history.Last() == -1
@@ -125,6 +145,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 // Start takes the Node's first role.
 func (n *Node) Start() {
 	if n.options.Standalone {
+		n.identifyAlone()
 		n.leadAlone()
 		return
 	}
@@ -167,7 +188,7 @@ func (n *Node) become(r role, as Role) {
 func (n *Node) enter(as Role) {
 	n.status.Role, n.status.Since = as, n.now
 	if as >= Leading {
-		n.voter.pause = 0
+		n.voter.pause, n.status.Waiting, n.acceptsLoss = 0, "", false
 	}
 	n.machine.Enter(as)
 }
@@ -184,6 +205,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 func (n *Node) Status() Status {
 	s := n.status
 	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
+	s.SecretPasswords = n.identity.SecretPasswords
 	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.writes.durable
 	switch r := n.role.(type) {
 	case *leader:

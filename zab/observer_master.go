@@ -44,7 +44,7 @@ func (l *learner) tendObservers() time.Duration {
 			// a TRUNC would take the observer's clients back in time.
 			m.drop(h, fmt.Errorf("it has %v, which is not committed here yet", h.last))
 		case h.phase == epochAcked:
-			m.synchronize(h, l.active)
+			m.synchronize(h, l.active, false)
 		case h.phase == historyAcked:
 			m.release(h)
 		}

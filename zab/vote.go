@@ -34,6 +34,8 @@ type ballot struct {
 	state peer.State
 	round int64
 	short bool // its epoch is only a guess
+
+	handshake peer.Handshake // zero in our own
 }
 
 // A question is a LOOKING server's ballot, with ours when it came.
@@ -75,6 +77,7 @@ func (n *Node) notify(to quorum.ServerID) {
 	b := n.voter.ballot
 	n.network.Notify(to, peer.Notification{
 		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.activeText,
+		Handshake: n.publicHandshake(),
 	})
 }
 
@@ -103,9 +106,16 @@ func (n *Node) Unreachable(id quorum.ServerID) {
 // Notified reports a message on an election connection.
 func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	delete(n.voter.down, from)
-	b := ballot{vote{quorum.ServerID(m.Leader), m.Zxid, m.PeerEpoch}, m.State, m.Round, m.Short}
+	b := ballot{vote{quorum.ServerID(m.Leader), m.Zxid, m.PeerEpoch}, m.State, m.Round, m.Short, m.Handshake}
+	if n.isVoter(from) {
+		n.reconsiderHistory(b)
+	}
+	foreign := n.isForeign(b.handshake)
+	if _, member := n.server(from); member && !foreign {
+		n.peerFeatures[from] = b.handshake.Features
+	}
 	_, looking := n.role.(*election)
-	if looking && n.adoptMembership(m.Config) {
+	if looking && !foreign && n.adoptMembership(m.Config) {
 		n.look("another server has a newer membership")
 	}
 	// An Apache that does not count us as a voter answers our answer, for ever.
@@ -139,24 +149,25 @@ func (n *Node) adoptMembership(text string) bool {
 }
 
 // settle takes the role that a vote gives this server.
-func (n *Node) settle(v vote) {
+// With needed, the leader may have no quorum without this server.
+func (n *Node) settle(v vote, needed bool) {
 	var held []heldLearner
 	if e, ok := n.role.(*election); ok && v.leader == n.options.ID {
 		held, e.held = e.held, nil
 	}
 	n.voter.vote, n.status.Leader = v, v.leader
 	switch {
-	case v.leader == n.options.ID && n.status.Damaged:
-		n.look("a reconfig names this member as the leader, and it is damaged")
+	case v.leader == n.options.ID && n.reported() == -1:
+		n.look("this member is named as the leader, and lacks its data")
 	case v.leader == n.options.ID:
 		n.voter.state = peer.Leading
 		n.lead(held)
 	case n.isObserver():
 		n.voter.state = peer.Observing
-		n.learn(v.leader)
+		n.learn(v.leader, false)
 	default:
 		n.voter.state = peer.Following
-		n.learn(v.leader)
+		n.learn(v.leader, needed)
 	}
 }
 
@@ -164,7 +175,7 @@ func (n *Node) settle(v vote) {
 func (n *Node) handOver(leader quorum.ServerID) {
 	n.log.Info().Int64("leader", int64(leader)).Msg("rejoining after a reconfig")
 	n.voter.trustDown = n.now + handoverGrace
-	n.settle(vote{leader, n.active.Version(), n.currentEpoch})
+	n.settle(vote{leader, n.active.Version(), n.currentEpoch}, true)
 }
 
 // serve follows a finished synchronization. Servers that start later look for a
@@ -184,6 +195,9 @@ func (n *Node) serve(as Role) {
 // hasLeft reports whether a ballot shows that its sender will not join, or be,
 // the leader that we have settled on.
 func (n *Node) hasLeft(b ballot) bool {
+	if b.state == peer.Looking && b.handshake.Standing != peer.Whole {
+		return false // It keeps no round, and joins when it hears who leads.
+	}
 	if b.state == peer.Looking {
 		return b.round != n.voter.round || n.beats(b.vote, n.voter.vote)
 	}

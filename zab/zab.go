@@ -48,8 +48,14 @@ type Disk interface {
 	// answered by Node.SnapshotStored.
 	Snapshot(s Snapshot)
 
-	// Healed ends the state in which a restart recovers no history.
+	// MarkDamaged has a restart recover no history, until Healed.
+	MarkDamaged(cause string)
+	// SetAside is MarkDamaged, and also moves the logs and snapshots to where
+	// nothing deletes them. Install must follow.
+	SetAside(cause string)
 	Healed()
+
+	SetIdentity(peer.Identity)
 
 	SetAcceptedEpoch(int64)
 	SetCurrentEpoch(int64)
@@ -125,6 +131,16 @@ type Machine interface {
 	Snapshot() Snapshot
 	// Replace puts a State in the place of the present one.
 	Replace(State)
+
+	// Digest returns the state's checksum, unless digests are turned off.
+	Digest() (digest uint64, ok bool)
+	// Diverged reports whether the state is not the one that its txns were made for.
+	Diverged() bool
+	// Unwritten reports whether no client has changed the state, nor will with these txns.
+	Unwritten(pending []Txn) bool
+	// Resembles reports whether a State shows that it comes from the same history,
+	// or the present one has nothing to lose.
+	Resembles(State) bool
 
 	// Write is a learner's request to the leader, and must lead to exactly one
 	// call of Node.Propose.

@@ -73,13 +73,14 @@ type Notification struct {
 	PeerEpoch int64
 	Config    string // the sender's active membership
 	Short     bool   // the oldest form, whose PeerEpoch is a guess
+	Handshake Handshake
 }
 
 // Append appends n, without the length that precedes it.
 func (n *Notification) Append(b []byte) []byte {
 	b = jute.AppendLong(jute.AppendLong(jute.AppendInt(b, n.State), n.Leader), n.Zxid)
 	b = jute.AppendLong(jute.AppendLong(b, n.Round), n.PeerEpoch)
-	return jute.AppendString(jute.AppendInt(b, notificationVersion), n.Config)
+	return n.Handshake.Append(jute.AppendString(jute.AppendInt(b, notificationVersion), n.Config))
 }
 
 // DecodeNotification reads any of the three forms.
@@ -90,6 +91,7 @@ func DecodeNotification(b []byte) (Notification, error) {
 		n.PeerEpoch, n.Short = n.Zxid.Epoch(), true
 	} else if n.PeerEpoch = r.Long(); r.Int() >= notificationVersion {
 		n.Config = string(r.Buffer())
+		n.Handshake = DecodeHandshake(r.Rest())
 	}
 	if n.State < Looking || n.State > Observing {
 		r.Fail(fmt.Errorf("unknown state %d", n.State))

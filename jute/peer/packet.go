@@ -33,6 +33,10 @@ const (
 	LeaderInfo        Type = 17
 	AckEpoch          Type = 18
 	InformAndActivate Type = 19
+
+	// NewIdentity is ZabKeeper's own, and carries an Identity. Only a learner
+	// whose Handshake has Identities gets it.
+	NewIdentity Type = 1000
 )
 
 const (

@@ -75,7 +75,16 @@ type Session struct {
 	MaxTimeout     time.Duration // maxSessionTimeout
 	Local          bool          // localSessionsEnabled
 	LocalUpgrading bool          // localSessionsUpgradingEnabled
+
+	SecretPasswords bool // zabkeeper.sessionPasswords
 }
+
+// AcceptLossFile, in dataDir, tells a member that waits for data to go on without it.
+// It is good for AcceptLossTimeout.
+const (
+	AcceptLossFile    = "zabkeeper.accept-loss"
+	AcceptLossTimeout = 3 * time.Second
+)
 
 // Storage holds the settings of the log and the snapshots. Sizes are bytes.
 type Storage struct {

@@ -46,6 +46,8 @@ func (l *loader) clientSettings() []setting {
 		row("maxSessionTimeout", fileOnly, "", sessionTimeout(&s.MaxTimeout)),
 		row("localSessionsEnabled", fileOnly, "false", boolean(&s.Local)),
 		row("localSessionsUpgradingEnabled", fileOnly, "false", boolean(&s.LocalUpgrading)),
+		row("zabkeeper.sessionPasswords", fileOrFlag, "secret",
+			choice(&s.SecretPasswords, "secret or apache", map[string]bool{"secret": true, "apache": false})),
 	}
 }
 

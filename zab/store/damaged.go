@@ -64,6 +64,26 @@ func (s *Store) SetAside(cause error) error {
 	return s.check(s.setAside(strings.ReplaceAll(cause.Error(), advice, ""), accepted))
 }
 
+// GiveUp is SetAside for a running member, whose history has turned out not to be
+// its leader's.
+func (s *Store) GiveUp(cause string) error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	if err := s.check(s.closeLog()); err != nil {
+		return err
+	}
+	return s.check(s.setAside(cause, s.note.accepted))
+}
+
+// MarkDamaged makes Load fail until Healed, and changes nothing else.
+func (s *Store) MarkDamaged(cause string) error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	return s.check(s.markDamaged(cause))
+}
+
 // keptPromise returns the accepted epoch. Without a log to bear them out, the
 // epoch files have to be beyond doubt.
 func (s *Store) keptPromise() (int64, error) {
@@ -78,6 +98,9 @@ func (s *Store) keptPromise() (int64, error) {
 func (s *Store) setAside(cause string, accepted int64) error {
 	s.opts.Log.Error().Str("cause", cause).Msg("this member is damaged, and has no vote until it has had the data from a leader")
 	if err := s.markDamaged(cause); err != nil {
+		return err
+	}
+	if err := s.setFloor(noFloor); err != nil {
 		return err
 	}
 	if f := s.note.file; f != nil {

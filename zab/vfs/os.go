@@ -43,7 +43,11 @@ func (osFS) Create(path string) (File, error) {
 
 // createNew follows no link, so root gives away only what it has just made.
 func createNew(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	mode := os.FileMode(0o666)
+	if filepath.Ext(path) == PrivateSuffix {
+		mode = 0o600
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil {
 		handOver(f)
 	}

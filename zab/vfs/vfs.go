@@ -10,6 +10,9 @@ import (
 // ErrLocked means that someone else holds a lock.
 var ErrLocked = errors.New("locked by another server")
 
+// PrivateSuffix ends the name of a file that only its owner may read.
+const PrivateSuffix = ".secret"
+
 // An FS is a file system. A change to a directory (Create, Rename, Remove,
 // Mkdir) may be undone by a power cut until SyncDir has returned. Errors name
 // the path, and wrap fs.ErrNotExist where that is the cause.

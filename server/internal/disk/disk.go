@@ -54,6 +54,7 @@ type Disk struct {
 	host      Host
 	cancelled atomic.Bool
 	synced    atomic.Int64 // txns
+	setAsides atomic.Int64 // a snapshot that was begun before the last one is of another history
 
 	mu     sync.Mutex
 	queued []job
@@ -103,9 +104,6 @@ func (d *Disk) SetAcceptedEpoch(epoch int64) {
 func (d *Disk) SetCurrentEpoch(epoch int64) {
 	d.do(func() error { return d.store.SetCurrentEpoch(epoch) })
 }
-
-// Healed implements zab.Disk.
-func (d *Disk) Healed() { d.do(d.store.Healed) }
 
 // SetProposed implements zab.Disk.
 func (d *Disk) SetProposed(m *quorum.Membership) {

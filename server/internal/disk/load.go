@@ -21,6 +21,9 @@ func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
 	if err == nil && d.options.Memberships != nil {
 		r.AcceptedEpoch, r.CurrentEpoch, err = d.store.Epochs(r.History.Last())
 	}
+	if err == nil {
+		r.Identity, err = d.store.Identity()
+	}
 	return state, r, err
 }
 

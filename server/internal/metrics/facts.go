@@ -21,6 +21,8 @@ type Status struct {
 	Counts        datatree.Counts
 	Watches       int
 	LocalSessions int
+	// SecretSessions may hold a password that Apache cannot check. Only a leader counts them.
+	SecretSessions int
 
 	Ensemble       bool
 	ObserverMaster bool // it serves observers whenever it follows

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
@@ -30,8 +31,9 @@ type rig struct {
 	replies bytes.Buffer
 }
 
-func (*rig) Append(zab.Txn)           {}
-func (g *rig) Sync(ticket zab.Ticket) { g.ticket = ticket }
+func (*rig) Append(zab.Txn)            {}
+func (*rig) SetIdentity(peer.Identity) {}
+func (g *rig) Sync(ticket zab.Ticket)  { g.ticket = ticket }
 
 func newRig(tb testing.TB) *rig {
 	const plenty = 1 << 30

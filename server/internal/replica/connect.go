@@ -1,10 +1,10 @@
 package replica
 
 import (
-	"crypto/subtle"
 	"fmt"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -14,7 +14,6 @@ func (r *Replica) connect(q *request) {
 	c, hello := q.client, q.connect
 	asked := time.Duration(hello.Timeout) * time.Millisecond
 	c.timeout = min(max(asked, r.options.MinSessionTimeout), r.options.MaxSessionTimeout)
-	password := hello.Session.Password()
 	if r.stats.Handshakes.Add(1); hello.Session != 0 {
 		r.stats.Resumptions.Add(1)
 	}
@@ -26,8 +25,25 @@ func (r *Replica) connect(q *request) {
 		r.turnAway(q, fmt.Sprintf("the client has seen zxid %v, and this server is at %v", hello.LastZxidSeen, r.zxid()))
 	case hello.Session == 0:
 		r.openSession(q)
+	default:
+		r.resume(q)
+	}
+}
+
+// resume handles the handshake of a session that exists already.
+func (r *Replica) resume(q *request) {
+	c, hello := q.client, q.connect
 	// The password comes first, or anyone could close a session's connection.
-	case subtle.ConstantTimeCompare(password[:], hello.Password) != 1:
+	right := isPassword(r.node.Identity(), hello.Session, hello.Password)
+	switch {
+	case r.mode == notServing:
+		r.turnAway(q, "")
+	case !right && !q.synced && isMarked(hello.Session) && r.mode != readOnly:
+		// Another member may have heard of a change of passwords sooner than this one.
+		// The sync names no session, or an Apache leader would take it for that session's move.
+		r.syncs.push(q)
+		r.node.Sync(peer.Forwarded{Op: proto.OpSync, Body: jute.AppendString(nil, "/")})
+	case !right:
 		r.resumed(q, false)
 	case r.sessions.resumeLocal(hello.Session, c.timeout, r.now.Elapsed):
 		r.resumed(q, true)
@@ -77,7 +93,7 @@ func (r *Replica) openSession(q *request) {
 
 // revalidated follows the leader's word on a session.
 func (r *Replica) revalidated(q *request, valid bool) {
-	if q.client.Outbox.Closed() || valid && !r.tree().HasSession(q.connect.Session) {
+	if q.client.Outbox.Closed() || r.mode == notServing || valid && !r.tree().HasSession(q.connect.Session) {
 		r.turnAway(q, "") // The session is just beginning or ending; a new try will tell.
 		return
 	}
@@ -111,7 +127,7 @@ func (r *Replica) bind(c *Client, session proto.SessionID) {
 func (r *Replica) accept(q *request) {
 	c := q.client
 	r.respond(q, proto.ConnectResponse{
-		Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: c.session.Password(),
+		Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: password(r.node.Identity(), c.session),
 	})
 }
 

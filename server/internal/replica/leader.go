@@ -22,6 +22,8 @@ type leader struct {
 
 	// global counts proposals in, unlike the tree's list.
 	global map[proto.SessionID]*session
+	// secret holds those whose clients may have a password that Apache cannot check.
+	secret map[proto.SessionID]struct{}
 
 	overdue  []string // found by the last scan and not yet reaped
 	nextScan time.Duration
@@ -43,13 +45,25 @@ func newLeader(r *Replica) *leader {
 	}
 	l := &leader{
 		Replica: r, preparer: datatree.NewPreparer(r.tree(), policy), global: map[proto.SessionID]*session{},
-		nextScan: r.now.Elapsed + o.ReapInterval,
+		secret: map[proto.SessionID]struct{}{}, nextScan: r.now.Elapsed + o.ReapInterval,
 	}
 	// Nobody knows when these were last heard, so each gets its whole timeout.
 	for id, timeout := range r.tree().Sessions() {
 		l.global[id] = &session{timeout: time.Duration(timeout) * time.Millisecond, heard: r.now.Elapsed, owner: nobody}
+		if isMarked(id) {
+			l.secret[id] = struct{}{}
+		}
 	}
 	return l
+}
+
+// notePassword records which kind a session's client is about to be given.
+func (l *leader) notePassword(id proto.SessionID) {
+	if needsSecret(l.node.Identity(), id) {
+		l.secret[id] = struct{}{}
+	} else {
+		delete(l.secret, id)
+	}
 }
 
 func (l *leader) header(id proto.SessionID, cxid int32) txn.Header {
@@ -112,6 +126,7 @@ func (l *leader) checkSession(from zab.Link, id proto.SessionID) (write, own pro
 
 func (l *leader) createSession(from zab.Link, id proto.SessionID, cxid int32, timeout time.Duration) {
 	l.global[id] = &session{timeout: timeout, heard: l.now.Elapsed, owner: from}
+	l.notePassword(id)
 	h := l.header(id, cxid)
 	l.broadcast(h, l.preparer.CreateSession(h, int32(timeout.Milliseconds())))
 }
@@ -129,6 +144,7 @@ func (l *leader) resume(from zab.Link, resumed peer.Session) bool {
 		c.moved.Store(true)
 	}
 	s.owner = from
+	l.notePassword(resumed.ID)
 	return true
 }
 

@@ -144,6 +144,9 @@ func (r *Replica) apply(t zab.Txn) {
 	if err := r.state.Apply(t); err != nil {
 		panic(err) // It was inspected or encoded here before it was logged.
 	}
+	if r.state.diverged() && r.leader == nil && r.mode != notServing {
+		r.stopServing()
+	}
 	x := &r.state.txn
 	r.measureApplied(x)
 	r.announce(r.state.outcome.Events)

@@ -77,11 +77,12 @@ type Replica struct {
 	mode  mode
 	floor proto.Zxid // the start of the epoch
 
-	peerMu        sync.Mutex
-	peer          zab.Status
-	learners      []zab.LearnerStatus
-	membership    *quorum.Membership
-	localSessions int
+	peerMu         sync.Mutex
+	peer           zab.Status
+	learners       []zab.LearnerStatus
+	membership     *quorum.Membership
+	localSessions  int
+	secretSessions int
 
 	// The rest belongs to the owner.
 	node        *zab.Node
@@ -92,6 +93,7 @@ type Replica struct {
 	clients     map[proto.SessionID]*Client
 	sessions    sessions
 	lastSession proto.SessionID
+	diverged    bool // the tree has been seen to differ from the leader's
 
 	// Our clients' requests that wait for the leader, in the order of its answers.
 	writes, syncs, resumes fifo[*request]
@@ -164,6 +166,10 @@ func (r *Replica) publishStatus() {
 	defer r.peerMu.Unlock()
 	r.peer, r.learners, r.spare = status, learners, r.learners
 	r.membership, r.localSessions = r.node.Membership(), len(r.sessions.local)
+	r.secretSessions = 0
+	if r.leader != nil {
+		r.secretSessions = len(r.leader.secret)
+	}
 }
 
 // Status may be called from any goroutine.
@@ -176,6 +182,7 @@ func (r *Replica) Status() metrics.Status {
 		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
 		Ensemble: !r.options.Zab.Standalone, Peer: r.peer, Learners: slices.Clone(r.learners),
 		Membership: r.membership, ObserverMaster: r.options.Zab.ObserverMasterPort != 0, LocalSessions: r.localSessions,
+		SecretSessions: r.secretSessions,
 	}
 }
 

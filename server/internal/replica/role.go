@@ -59,7 +59,7 @@ func (m *machine) Enter(role zab.Role) {
 	case role == zab.Looking && r.options.ReadOnlyMode:
 		r.readOnlyAt = r.now.Elapsed + max(minReadOnlyDelay, r.options.Tick)
 	case role == zab.Leading:
-		r.leader = newLeader(r)
+		r.leader, r.diverged = newLeader(r), false
 	}
 	if role >= zab.Leading && !r.options.Zab.Standalone {
 		r.stats.ElectionTime.AddTime(status.ElectionTime, 1)
@@ -86,6 +86,11 @@ func (r *Replica) closeAll() {
 	}
 	for r.resumes.len() > 0 {
 		r.turnAway(r.resumes.pop(), "")
+	}
+	for r.syncs.len() > 0 {
+		if q := r.syncs.pop(); q.connect != nil {
+			r.turnAway(q, "")
+		}
 	}
 	r.writes, r.syncs = fifo[*request]{}, fifo[*request]{}
 }
@@ -143,7 +148,7 @@ func (m *machine) Replace(state zab.State) {
 	(*Replica)(m).closeAll() // Read-only clients may be there.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state = state.(*State)
+	m.state, m.diverged = state.(*State), false
 }
 
 func (m *machine) Write(from zab.Link, f peer.Forwarded) { m.leader.forwarded(from, f) }
@@ -180,6 +185,10 @@ func (m *machine) Touched() []peer.Session { return (*Replica)(m).takeTouched() 
 func (m *machine) Synced() {
 	q := m.syncs.pop()
 	q.synced = true
+	if q.connect != nil {
+		(*Replica)(m).resume(q)
+		return
+	}
 	(*Replica)(m).runQueue(q.client)
 }
 

@@ -69,8 +69,8 @@ func (r *Replica) newSessionID() proto.SessionID {
 	for {
 		r.lastSession++
 		// The lowest value marks containers. A clock can repeat itself.
-		if r.lastSession != math.MinInt64 && r.lastSession != 0 && !r.tree().HasSession(r.lastSession) {
-			return r.lastSession
+		if id := marked(r.node.Identity(), r.lastSession); id != math.MinInt64 && id != 0 && !r.tree().HasSession(id) {
+			return id
 		}
 	}
 }
@@ -105,6 +105,7 @@ func (r *Replica) upgradeIfNeeded(q *request) {
 func (r *Replica) sessionClosed(id proto.SessionID) {
 	if r.leader != nil && r.leader.global[id] != nil && r.leader.global[id].closing {
 		delete(r.leader.global, id)
+		delete(r.leader.secret, id)
 	}
 	delete(r.sessions.routes, id)
 	if c := r.clients[id]; c != nil {

@@ -45,6 +45,11 @@ type State struct {
 	digest     uint64
 	mismatched bool
 
+	// If a leader's snapshot does not have the digest of that leader's next txn, the
+	// trees are equal and the digests are computed differently. Apache hashes paths in
+	// the JVM's default charset. Another snapshot would not help.
+	fromLeader, incomparable bool
+
 	// Apache's snapshot can hold part of one more txn than it admits to, so a
 	// mismatch there counts only if the next txn has one too.
 	suspect bool
@@ -102,10 +107,13 @@ func (s *State) checkDigest(want uint64) {
 	if s.suspect {
 		since, s.suspect = s.digestZxid, false
 	}
+	fromLeader := s.fromLeader
+	s.fromLeader = false
 	if !s.options.Digests || s.tree.Digest() == want {
-		s.mismatched = false
+		s.mismatched, s.incomparable = false, false
 		return
 	}
+	s.incomparable = s.incomparable || fromLeader
 	s.options.Stats.DigestMismatches.Add(1)
 	if !s.mismatched { // All that follow will differ too.
 		s.mismatched = true
@@ -114,9 +122,13 @@ func (s *State) checkDigest(want uint64) {
 	}
 }
 
+// diverged reports whether the tree is not the one that its last txn was made for.
+func (s *State) diverged() bool { return s.mismatched && !s.incomparable }
+
 // Complete implements zab.State.
 func (s *State) Complete(zxid proto.Zxid) error {
 	s.Locate(zxid, 0, 0)
+	s.fromLeader = true
 	return s.Verify()
 }
 

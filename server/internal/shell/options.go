@@ -1,12 +1,14 @@
 package shell
 
 import (
+	crand "crypto/rand"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -69,11 +71,18 @@ func (s *Server) zabOptions() zab.Options {
 	return zab.Options{
 		ID: c.ID, Standalone: c.Standalone, Membership: c.Membership, Proposed: c.Proposed,
 		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
+		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit),
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), MaxPacketBytes: s.maxRecord(), LastCounter: lastCounter,
 		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog,
 	}
+}
+
+func newIdentity() (i peer.Identity) {
+	_, _ = crand.Read(i.Ensemble[:]) // It never fails.
+	_, _ = crand.Read(i.Secret[:])
+	return i
 }
 
 func (s *Server) transportOptions() transport.Options {

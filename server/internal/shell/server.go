@@ -110,6 +110,9 @@ func (s *Server) start(isolated bool) (err error) {
 	s.step(s.replica.Node().Start)
 	s.running.Go(s.runReplica)
 	s.running.Go(s.runDisk)
+	if !s.config.Standalone {
+		s.running.Go(s.watchForAcceptedLoss)
+	}
 	return nil
 }
 

@@ -19,7 +19,7 @@ import (
 func TestAFollowerPromisesOnlyWhatItsDiskKeeps(t *testing.T) {
 	m := newSubject(t).reconfigurable().having("1:1 1:2")
 	leader := m.dial()
-	if info := leader.expect("FOLLOWERINFO 1:0")[0]; !bytes.Equal(info.Data, learnerInfo(1, zxidOf("1:0"))) {
+	if info := leader.expect("FOLLOWERINFO 1:0")[0]; !bytes.HasPrefix(info.Data, learnerInfo(1, zxidOf("1:0"))) {
 		t.Fatalf("FOLLOWERINFO holds %x", info.Data)
 	}
 	for _, step := range []struct{ hears, stores, answers string }{
@@ -231,12 +231,15 @@ func TestATruncDiscardsASnapshotOfUncommittedTxns(t *testing.T) {
 }
 
 func TestATruncThatCannotBeExactAsksForASnapshot(t *testing.T) {
-	for name, trunc := range map[string]string{"below its only snapshot": "TRUNC 1:2", "to a txn that it lacks": "TRUNC 1:7"} {
+	for name, c := range map[string]struct{ last, trunc string }{
+		"below its only snapshot": {"1:4", "TRUNC 1:2"},
+		"to a txn that it lacks":  {"2:1", "TRUNC 1:7"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			m := newSubject(t).having("")
-			m.discover(2, "ACKEPOCH 0:0 0").saySnap("1:3", "1:1 1:2 1:3").say("NEWLEADER 2:0, PROPOSAL 2:1").hangUp()
-			m.discover(3, "ACKEPOCH 2:1 2").say(trunc + ", NEWLEADER 3:0").expect("close")
-			m.expectStored("[1:1 1:2 1:3 2:1] accepted 3 current 2")
+			m.discover(2, "ACKEPOCH -1 0").saySnap("1:3", "1:1 1:2 1:3").say("PROPOSAL " + c.last + ", NEWLEADER 2:0, UPTODATE, PING 2:0").hangUp()
+			m.discover(3, "ACKEPOCH "+c.last+" 2").say(c.trunc + ", NEWLEADER 3:0").expect("close")
+			m.expectStored("[1:1 1:2 1:3 " + c.last + "] accepted 3 current 2")
 
 			leader := m.wires[len(m.wires)-1]
 			leader.say("LEADERINFO 3:0").expect("FOLLOWERINFO 3:0, ACKEPOCH -1 -1")

@@ -45,6 +45,7 @@ func randomSetup(seed uint64) setup {
 	if s.spares == 0 {
 		s.weighted = w.chance(0.1)
 	}
+	s.skewedVersion = !s.reconfig && w.chance(0.1)
 	if !s.reconfig { // A reconfig may leave no follower to serve the observers.
 		s.observerMasters = s.observers > 0 && w.chance(0.4)
 	}
@@ -70,22 +71,32 @@ func (w *world) chaos() {
 
 	w.calm()
 	down := w.chooseMinority()
+	hang := w.chance(0.3)
 	for _, s := range w.servers {
 		switch {
+		case down[s.id] && s.process != nil && hang:
+			w.tracef("%v has a disk that hangs", s)
+			s.diskStalled = true
 		case down[s.id] && s.process != nil:
 			s.kill()
 		case !down[s.id] && s.process == nil:
 			s.start()
 		}
 	}
+	if leader := w.leader(); hang && leader != nil { // So that one of them may be elected.
+		for _, e := range leader.process.sockets.ends {
+			e.sever()
+		}
+	}
 	w.demandWrite(slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return down[s.id] }))
 	for _, s := range w.servers {
-		if s.process == nil {
+		if s.diskStalled = false; s.process == nil {
 			s.start()
 		}
 	}
-	w.converge()
-	if w.chance(0.25) {
+	if w.converge(); w.isBeyondHealing() {
+		w.reach("the only voter damaged")
+	} else if w.chance(0.25) {
 		w.demandExpiry()
 	}
 }
@@ -289,8 +300,13 @@ func (w *world) fault() {
 	s, other := w.victim(), pick(w, w.servers)
 	p := s.process
 	switch n := w.random.IntN(100); {
-	case n < 4 && w.chance(0.7):
-		w.damageIfSafe(s)
+	case w.chance(0.08):
+		w.loseDataIfSafe(s)
+	case w.chance(0.05):
+		s.failSyncs = 1 + w.random.IntN(6)
+	case n < 2:
+		s.apachePasswords = !s.apachePasswords
+		w.crash(s)
 	case n < 8:
 		w.crash(s)
 	case n < 17:
@@ -378,6 +394,13 @@ func (w *world) randomReconfig() {
 		}
 		c.do(reconfig(nil, nil, []byte(strings.Join(lines, ","))))
 	}
+	if w.chance(0.15) {
+		w.after(w.upTo(6*w.maxDelay+6*w.maxDiskTime), func() {
+			if !w.calmed {
+				w.loseDataIfSafe(s)
+			}
+		})
+	}
 	if w.chance(0.4) {
 		w.ambush()
 	} else if w.chance(0.5) {
@@ -401,7 +424,7 @@ func (w *world) calm() {
 	w.calmed, w.net.onSend = true, nil
 	w.heal()
 	for _, s := range w.servers {
-		s.onFileCall, s.diskStalled = nil, false
+		s.onFileCall, s.diskStalled, s.failSyncs = nil, false, 0
 		if s.process != nil && s.process.paused {
 			s.process.pause(false)
 		}
@@ -419,11 +442,9 @@ func (w *world) chooseMinority() map[quorum.ServerID]bool {
 	for range 2 {
 		s := pick(w, w.servers)
 		down[s.id] = true
-		for _, each := range w.servers {
-			for _, m := range []*quorum.Membership{each.active, each.proposed, each.pending, w.ledger.membership} {
-				if m != nil && !m.IsQuorum(func(id quorum.ServerID) bool { return !down[id] && !w.server(id).damaged }) {
-					delete(down, s.id)
-				}
+		for _, m := range w.memberships(true) {
+			if !m.IsQuorum(func(id quorum.ServerID) bool { return !down[id] && !w.server(id).lacksData() }) {
+				delete(down, s.id)
 			}
 		}
 	}
@@ -438,7 +459,7 @@ func (s *server) holdsBackReconfig() bool {
 // demandWrite has a new client try the servers until a write is acknowledged.
 func (w *world) demandWrite(servers []*server) {
 	c := w.newClient()
-	for tries := 0; c.acknowledged == 0; tries++ {
+	for tries := 0; c.acknowledged == 0 && !w.isBeyondHealing(); tries++ {
 		if tries == 300 {
 			w.failf("no progress: a healed quorum acknowledges no write")
 		}
@@ -458,7 +479,9 @@ func (w *world) demandWrite(servers []*server) {
 func (w *world) converge() {
 	var members []*server
 	w.await("every member to catch up", func() bool {
-		members = members[:0]
+		if members = members[:0]; w.isBeyondHealing() {
+			return true
+		}
 		for _, m := range w.ledger.membership.Servers() {
 			s := w.server(m.ID)
 			if status := s.status(); status.Role < zab.Leading || status.Applied != w.ledger.committed ||
@@ -469,6 +492,9 @@ func (w *world) converge() {
 		}
 		return true
 	})
+	if len(members) == 0 {
+		return
+	}
 	first, other := members[0], pick(w, members)
 	if a, b := w.describe(w.checkPowerCut(first)), w.describe(w.checkPowerCut(other)); a != b {
 		w.failf("invariant 12: %v and %v differ:\n%s\n%s", first, other, a, b)

@@ -17,13 +17,15 @@ const sessionTimeout = 10 * tick
 
 // A client keeps a session as a real one does, and checks every answer.
 type client struct {
-	world   *world
-	name    string
-	session proto.SessionID
-	seen    proto.Zxid
-	conn    *attachment // nil between connections
-	joined  bool
-	heard   time.Duration
+	world    *world
+	name     string
+	session  proto.SessionID
+	password []byte
+	seen     proto.Zxid
+	conn     *attachment // nil between connections
+	stranger bool        // the session is not its own
+	joined   bool
+	heard    time.Duration
 
 	xid     int32 // starts again on each connection, as in kazoo
 	sent    []*call
@@ -76,9 +78,8 @@ func (c *client) connect(s *server) {
 	a.remote = a.process.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
 	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
-	password := c.session.Password()
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(sessionTimeout.Milliseconds()))
-	a.send(jute.AppendBuffer(jute.AppendLong(hello, c.session), password[:]))
+	a.send(jute.AppendBuffer(jute.AppendLong(hello, c.session), c.password))
 }
 
 func (c *client) disconnect() {
@@ -177,8 +178,9 @@ func (c *client) receive(a *attachment, frames []byte) {
 func (c *client) join(r *jute.Reader) {
 	w, m := c.world, &c.world.ledger.model
 	_, _, session := r.Int(), r.Int(), proto.SessionID(r.Long())
+	c.password = r.Buffer()
 	if session == 0 {
-		if !m.closed[c.session] && !w.localSessions {
+		if !m.closed[c.session] && !w.localSessions && !w.ledger.closed && !c.stranger {
 			w.failf("%v is told that session %v has expired, and its end is not committed", c, c.session)
 		}
 		w.reach("session expired")
@@ -218,6 +220,9 @@ func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Read
 	c.sent = c.sent[1:]
 	k.done, k.code, k.zxid = true, code, zxid
 	w.tracef("%v: op %d %s gives %d at %v", c, k.op, k.path, code, zxid)
+	if l.closed {
+		return
+	}
 	l.commit(w, c, zxid)
 	if zxid < c.seen {
 		w.failf("invariant 12: %v goes back from %v to %v", c, c.seen, zxid)

@@ -17,12 +17,11 @@ import (
 // spoiled returns a copy of a disk with a byte flipped in the first record of
 // every log, and in every snapshot.
 func spoiled(files *memfs.Disk) *memfs.Disk {
-	const dir = "/data/version-2/"
 	files = files.Kill()
-	names, _ := files.List(dir) // A server that has never started has none.
+	names, _ := files.List(dataDir) // A server that has never started has none.
 	for _, name := range names {
 		if strings.HasPrefix(name, "log.") || strings.HasPrefix(name, "snapshot.") {
-			f, err := files.Edit(dir + name)
+			f, err := files.Edit(dataDir + name)
 			if err != nil {
 				panic(err)
 			}
@@ -52,13 +51,51 @@ func (w *world) damage(s *server) {
 	s.damaged, s.stored.last = true, 0
 }
 
-// damageIfSafe leaves every membership a quorum of healthy servers. A reconfig
-// could take that away.
-func (w *world) damageIfSafe(s *server) {
-	if !w.reconfig && w.ledger.membership.IsQuorum(func(id quorum.ServerID) bool { return id != s.id && !w.server(id).damaged }) {
-		w.damage(s)
-		w.startLater(s)
+// wipe kills a server and gives it an empty disk. Its membership files are elsewhere.
+func (w *world) wipe(s *server) {
+	w.tracef("%v is wiped", s)
+	w.reach("wipe")
+	s.stop(memfs.New(), false)
+	s.damaged, s.wiped, s.stored = true, true, record{}
+}
+
+// lacksData is true of a server that has never had any, too.
+func (s *server) lacksData() bool { return s.damaged || s.stored.current == 0 }
+
+// memberships returns all that are in force anywhere, with or without those that are pending.
+func (w *world) memberships(pending bool) []*quorum.Membership {
+	all := []*quorum.Membership{w.ledger.membership}
+	for _, s := range w.servers {
+		if all = append(all, s.active); pending {
+			all = append(all, s.proposed, s.pending)
+		}
 	}
+	return slices.DeleteFunc(all, func(m *quorum.Membership) bool { return m == nil })
+}
+
+// couldSpare reports whether each quorum would still have a server with its data.
+func (w *world) couldSpare(s *server, memberships ...*quorum.Membership) bool {
+	return !slices.ContainsFunc(memberships, func(m *quorum.Membership) bool {
+		return m.IsQuorum(func(id quorum.ServerID) bool { return w.server(id) == s || w.server(id).lacksData() })
+	})
+}
+
+// loseDataIfSafe loses no txn's last copy. A pending membership has committed none
+// of its own, so damage may strike all of its voters.
+func (w *world) loseDataIfSafe(s *server) {
+	switch wipe := w.chance(0.5); {
+	case wipe && w.couldSpare(s, w.memberships(true)...) && !slices.ContainsFunc(w.servers, (*server).holdsBackReconfig):
+		w.wipe(s)
+	case !wipe && w.couldSpare(s, w.memberships(false)...):
+		w.damage(s)
+	}
+	w.startLater(s)
+}
+
+// isBeyondHealing reports whether such a membership has taken over after all.
+func (w *world) isBeyondHealing() bool {
+	m := w.ledger.membership
+	return m.Version().Counter() != 0 && !w.couldSpare(nil, m)
 }
 
 func TestADamagedMemberWaitsForAHealthyQuorum(t *testing.T) {

@@ -21,6 +21,8 @@ type ledger struct {
 	committed  proto.Zxid
 	membership *quorum.Membership // the newest that any server has activated
 	model      model              // of what is committed, for the clients
+
+	closed bool // a schedule has begun a second history, to which no invariant applies
 }
 
 // A promise is an ACKEPOCH that may be counted.
@@ -76,6 +78,9 @@ func (l *ledger) holds(last, zxid proto.Zxid) bool {
 
 // commit notes that some server or client takes zxid for committed.
 func (l *ledger) commit(w *world, who any, zxid proto.Zxid) {
+	if l.closed {
+		return
+	}
 	if zxid.Counter() == 0 && zxid != 0 {
 		zxid = l.epochs[zxid.Epoch()].initial
 	}
@@ -99,9 +104,12 @@ func (l *ledger) commit(w *world, who any, zxid proto.Zxid) {
 
 func (l *ledger) afterStep(p *process) {
 	w, status := p.world, p.status()
+	if l.closed {
+		return
+	}
 	if p.idle() { // A truncation may have been refused.
 		p.stored.last = max(status.Logged, 0)
-		if p.damaged && !status.Damaged {
+		if p.damaged && !status.Damaged && status.Epoch > 0 {
 			p.damaged = false
 			w.reach("healed")
 		}
@@ -152,14 +160,17 @@ func (l *ledger) checkDisk(s *server, r zab.Recovered) record {
 }
 
 func (l *ledger) recovered(s *server, r zab.Recovered) {
-	got := l.checkDisk(s, r)
-	s.damaged = r.History.Last() == -1
+	got := record{r.History.Last(), r.AcceptedEpoch, r.CurrentEpoch}
+	if !l.closed {
+		got = l.checkDisk(s, r)
+	}
+	s.damaged = r.History.Last() == -1 || s.damaged && got.last == 0 && got.current == 0
 	s.account = account{asked: got, stored: got, wanted: got, truncatingTo: -1}
 }
 
 // voted checks a server's vote for itself.
 func (l *ledger) voted(p *process, n peer.Notification) {
-	if n.State == peer.Looking && n.Leader == int64(p.id) && p.status().Logged == n.Zxid && n.Zxid != -1 && !p.claims(n.Zxid) {
+	if !l.closed && n.State == peer.Looking && n.Leader == int64(p.id) && p.status().Logged == n.Zxid && n.Zxid != -1 && !p.claims(n.Zxid) {
 		p.world.failf("invariant 10: %v votes with %v, having stored %+v", p, n.Zxid, p.stored)
 	}
 }
@@ -174,6 +185,9 @@ func (p *process) claims(zxid proto.Zxid) bool {
 
 func (l *ledger) sent(p *process, packet peer.Packet) {
 	w, zxid, durable := p.world, packet.Zxid, true
+	if l.closed {
+		return
+	}
 	switch packet.Type {
 	case peer.LeaderInfo:
 		durable = p.stored.accepted >= zxid.Epoch()
@@ -206,18 +220,22 @@ func (l *ledger) sent(p *process, packet peer.Packet) {
 }
 
 func (l *ledger) promised(p *process, to quorum.ServerID, packet peer.Packet) {
-	if packet.Type != peer.AckEpoch {
+	if packet.Type != peer.AckEpoch || l.closed {
 		return
 	}
-	if r := jute.NewReader(packet.Data); r.Int() == -1 || packet.Zxid == -1 {
+	if r := jute.NewReader(packet.Data); r.Int() == -1 || packet.Zxid == -1 && !p.damaged {
 		return
 	}
 	for made := range l.promises {
-		if made.epoch == p.stored.accepted && made.from == p.id {
+		if made.epoch == p.stored.accepted && made.from == p.id && !p.wiped {
 			p.world.failf("invariant 1: %v promises epoch %d twice", p, made.epoch)
 		}
 	}
-	l.promises[promise{p.stored.accepted, p.id, to}] = p.stored
+	made := p.stored
+	if p.damaged {
+		made = record{}
+	}
+	l.promises[promise{p.stored.accepted, p.id, to}] = made
 }
 
 // checkDiscovery demands that a quorum has promised the epoch to this leader,
@@ -286,6 +304,15 @@ func (d watchedDisk) Snapshot(s zab.Snapshot) {
 	d.Disk.Snapshot(s)
 }
 
+func (d watchedDisk) SetAside(cause string) {
+	d.p.world.failf("invariant 12: %v sets its files aside: %s", d.p, cause)
+}
+
+func (d watchedDisk) SetIdentity(i peer.Identity) {
+	d.p.unsynced = true
+	d.Disk.SetIdentity(i)
+}
+
 func (d watchedDisk) SetAcceptedEpoch(e int64) {
 	if e <= d.p.wanted.accepted {
 		d.p.world.failf("invariant 8: %v accepts epoch %d after %d", d.p, e, d.p.wanted.accepted)
@@ -331,7 +358,9 @@ func (d watchedDisk) SetActive(m *quorum.Membership) {
 	if m.Version() > l.membership.Version() {
 		status := p.status()
 		if status.Role == zab.Leading {
-			has := func(id quorum.ServerID) bool { return l.holds(w.server(id).stored.last, m.Version()) }
+			has := func(id quorum.ServerID) bool {
+				return w.server(id).damaged || l.holds(w.server(id).stored.last, m.Version())
+			}
 			if !l.membership.IsQuorum(has) || !m.IsQuorum(has) {
 				w.failf("invariant 13: %v activates %v without both quorums", p, m.Version())
 			}

@@ -378,6 +378,9 @@ func (p *process) Close(link zab.Link) {
 func packetName(t peer.Type) string {
 	names := strings.Fields(`0 REQUEST PROPOSAL ACK COMMIT PING REVALIDATE SYNC INFORM COMMITANDACTIVATE NEWLEADER FOLLOWERINFO
 		UPTODATE DIFF TRUNC SNAP OBSERVERINFO LEADERINFO ACKEPOCH INFORMANDACTIVATE`)
+	if t == peer.NewIdentity {
+		return "NEWIDENTITY"
+	}
 	if int(t) < len(names) {
 		return names[t]
 	}

@@ -30,7 +30,9 @@ func TestASnapThatOutlastsEveryLimitStillLeadsToAQuorum(t *testing.T) {
 	s := plain(5)
 	s.historyBytes, s.snapTime = 0, 3*initTime
 	mustPlay(t, s, func(w *world) {
-		w.startServing(w.servers[2:]...)
+		w.startServing(w.servers...)
+		w.servers[0].kill()
+		w.servers[1].kill()
 		w.demandWrite(w.servers[2:])
 		w.run(tick)
 		w.servers[2].kill()
@@ -86,4 +88,48 @@ func TestTheSameQuestionGetsOneAnswerAtATime(t *testing.T) {
 			w.failf("%d answers", answers)
 		}
 	})
+}
+
+func TestALeaderElectWhoseDiskHangsMakesWay(t *testing.T) {
+	for _, call := range []string{"rename acceptedEpoch", "rename currentEpoch"} {
+		tell(t, plain(3), func(w *world) {
+			w.serve(w.servers...)
+			for _, s := range w.servers {
+				w.restartIfStill(s.process)
+			}
+			w.await("an election", func() bool { return w.servers[0].status().Role == zab.Syncing })
+			elect := w.server(w.servers[0].status().Leader)
+			w.awaitFileCall(elect, call)
+			elect.diskStalled = true
+			w.serve(w.server(elect.id%3+1), w.server((elect.id+1)%3+1))
+		})
+	}
+}
+
+func TestWithoutReconfigAHigherVersionStopsNobody(t *testing.T) {
+	s := plain(3)
+	s.skewedVersion = true
+	tell(t, s, func(w *world) {
+		w.serve(w.servers...)
+		w.join(w.servers[0]).create("/a")
+	})
+}
+
+func TestALearnerThatAnswersPingsAndFallsBehindIsDropped(t *testing.T) {
+	for _, info := range []string{"FOLLOWERINFO 1:0", "OBSERVERINFO 1:0"} {
+		m := newSubject(t).having("1:1 1:2")
+		quick := m.lead(2)[0]
+		slow := m.accept(3, info).say("ACKEPOCH 1:2 1, ACK 2:0")
+		for i := 1; !slow.closed; i++ {
+			if m.now > 3*initTime {
+				t.Fatalf("after %s it is still there", info)
+			}
+			quick.request(proto.SessionID(i), 0, createSession()).say("ACK " + zxidText(m.node().Status().Logged))
+			slow.say("PING 1:2")
+			m.wait(tick / 2)
+		}
+		if quick.closed {
+			t.Error("the learner that keeps up is dropped")
+		}
+	}
 }

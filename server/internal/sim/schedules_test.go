@@ -245,7 +245,9 @@ func TestAServerIsAddedByRollingRestartWhileReconfigIsOff(t *testing.T) {
 		w.serve(w.servers[:3]...)
 		added := w.server(4)
 		w.serve(added)
-		for _, s := range w.servers[:3] {
+		// The leader goes last. The new server may succeed it, and then all must know its address.
+		leader := w.leader()
+		for _, s := range []*server{w.server(leader.id%3 + 1), w.server((leader.id+1)%3 + 1), leader} {
 			s.kill()
 			s.active = added.active
 			w.serve(w.servers...)

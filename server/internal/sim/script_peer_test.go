@@ -355,6 +355,7 @@ func (m *subject) Flush()                            {}
 func (m *subject) Close(link zab.Link)               { m.wires[link-1].closed = true }
 
 func (m *subject) Notify(to quorum.ServerID, n peer.Notification) {
+	n.Handshake = peer.Handshake{} // Apache reads no further.
 	m.votes = append(m.votes, sentVote{n, to, m.now})
 }
 

@@ -1,15 +1,18 @@
 package sim
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
@@ -37,10 +40,13 @@ type server struct {
 	process          *process           // nil while it is down
 	powerless        bool               // then it does not even refuse connections
 
-	damaged     bool // from the damage until its disk has stored that it has healed
-	diskStalled bool
-	clockAhead  time.Duration         // of its wall clock
-	onFileCall  func(op, path string) // runs before each one that changes the disk
+	damaged         bool // from the damage or wipe until its disk has stored that it has healed
+	apachePasswords bool // its setting, as of the next start
+	wiped           bool // ever, and so it has forgotten promises
+	failSyncs       int  // that many calls from now, one sync fails
+	diskStalled     bool
+	clockAhead      time.Duration         // of its wall clock
+	onFileCall      func(op, path string) // runs before each one that changes the disk
 
 	account // what the ledger knows of it
 }
@@ -104,7 +110,11 @@ func (s *server) start() {
 		}
 		w.ledger.recovered(s, recovered)
 		p.working = false
-		p.replica = replica.New(p.options(), state, recovered, watchedDisk{p.disk, p}, p)
+		var watched zab.Disk = watchedDisk{p.disk, p}
+		if w.ledger.closed {
+			watched = p.disk
+		}
+		p.replica = replica.New(p.options(), state, recovered, watched, p)
 		p.step(p.replica.Node().Start)
 		return nil
 	})
@@ -146,6 +156,7 @@ func (p *process) options() replica.Options {
 			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
 			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, MaxPacketBytes: maxRecord, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
+			NewIdentity: w.newIdentity(), SecretPasswords: !p.apachePasswords,
 		},
 		Auth:   &auth.Policy{SkipACL: true, MaxACLBytes: maxRecord},
 		Limits: config.Limits{QueuedBytesPerClient: 1 << 26, ReplyBytes: 1 << 30, WatchesPerClient: 1000, PathDepth: 1024},
@@ -159,6 +170,12 @@ func (p *process) options() replica.Options {
 		o.Zab.ObserverMasterPort = observerMasterPort
 	}
 	return o
+}
+
+func (w *world) newIdentity() (i peer.Identity) {
+	binary.BigEndian.PutUint64(i.Ensemble[:], w.random.Uint64()|1)
+	binary.BigEndian.PutUint64(i.Secret[:], w.random.Uint64())
+	return i
 }
 
 // kill is kill -9: the page cache survives, and the peers see their connections close.
@@ -248,7 +265,12 @@ func (p *process) spawn(job func() error) {
 	var next func() (struct{}, bool)
 	next, t.stop = iter.Pull(func(yield func(struct{}) bool) {
 		t.yield = yield
-		if err := job(); err != nil && !p.halted {
+		switch err := job(); {
+		case err == nil || p.halted:
+		case errors.Is(err, syscall.EIO): // The process is restarted, and the machine is not.
+			w.reach("failed sync")
+			w.after(w.upTo(w.maxDelay), func() { w.restartIfStill(p) })
+		default:
 			w.failf("%v stops: %v", p, err)
 		}
 	})
@@ -281,6 +303,12 @@ func (p *process) beforeFileCall(op, path string) error {
 	}
 	if p.halted {
 		return errCrashed
+	}
+	if op == "sync" && p.failSyncs > 0 {
+		if p.failSyncs--; p.failSyncs == 0 {
+			p.world.tracef("%v fails to sync %s", p, path)
+			return syscall.EIO
+		}
 	}
 	return nil
 }

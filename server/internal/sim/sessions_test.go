@@ -24,7 +24,7 @@ func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
 		old.do(create("/first", "", proto.Persistent))
 		w.run(tick / 4)
 		resumed := w.newClient()
-		resumed.session = old.session
+		resumed.session, resumed.password = old.session, old.password
 		resumed.connect(s)
 		w.run(tick / 4)
 		if resumed.joined {
@@ -72,7 +72,7 @@ func TestALateWriteDoesNotOvertakeAMoveBehindAnObserverMaster(t *testing.T) {
 	// moveAndWrite resumes a session, and returns a test that its write was the last.
 	moveAndWrite := func(old *client, to *server) (*client, func()) {
 		w, c := old.world, old.world.newClient()
-		c.session = old.session
+		c.session, c.password = old.session, old.password
 		c.rejoin(to)
 		c.must(setData("/a", "second"))
 		return c, func() {

@@ -76,7 +76,7 @@ func TestSeeds(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%-30s %9d times, in %6d of %d seeds", what, total[what], runs[what], *seeds)
 	}
-	for _, rare := range []string{"SNAP", "TRUNC", "TRUNC of applied txns", "reconfig activated", "interrupted reconfig finished", "session expired", "healed"} {
+	for _, rare := range []string{"SNAP", "TRUNC", "TRUNC of applied txns", "reconfig activated", "interrupted reconfig finished", "session expired", "healed", "wipe", "failed sync"} {
 		if *seeds >= 300 && runs[rare] == 0 {
 			t.Errorf("no seed reached: %s", rare)
 		}

@@ -25,6 +25,7 @@ type setup struct {
 	localSessions             bool
 	weighted                  bool
 	standalone                bool // the one voter has no peers and no epochs
+	skewedVersion             bool // without reconfig, server 1 has a higher version of the same membership
 
 	snapCount    int64
 	historyBytes int
@@ -95,6 +96,9 @@ func newWorld(seed uint64, s setup, trace io.Writer) *world {
 			own += "\n" + serverLine(id, false)
 		}
 		w.servers = append(w.servers, newServer(w, id, mustParse(own)))
+	}
+	if s.skewedVersion {
+		w.servers[0].active = w.servers[0].active.WithVersion(5 << 32)
 	}
 	return w
 }

@@ -1,0 +1,122 @@
+package peer
+
+import (
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
+// This file is ZabKeeper's addition to the protocol. Apache reads a fixed part of
+// a notification, FOLLOWERINFO, OBSERVERINFO and LEADERINFO, and ignores the rest
+// (FastLeaderElection, LearnerHandler, Learner.registerWithLeader). A ZabKeeper
+// member appends a Handshake there. A peer that appends none gets Apache's
+// protocol exactly.
+
+const handshakeMagic int32 = 0x5a4b4853 // "ZKHS"
+
+// Features are the extensions that a member takes part in.
+type Features uint64
+
+// The features. A later release adds bits, and appends its fields to the Handshake.
+const (
+	// Identities means that the member keeps an Identity and reports its Standing.
+	// As a leader it sends NewIdentity packets, and its digest in UPTODATE.
+	Identities Features = 1 << iota
+	// SecretPasswords means that it wants session passwords made from the secret.
+	SecretPasswords
+)
+
+// Has reports whether all of want are in f.
+func (f Features) Has(want Features) bool { return f&want == want }
+
+// A Standing says how far a member's history can be trusted to hold what the
+// member has acknowledged.
+type Standing int32
+
+// The standings.
+const (
+	Whole   Standing = iota
+	Empty            // It has never had a history, or its directory was wiped.
+	Damaged          // It has lost its history, and knows that.
+)
+
+// A Handshake is what a member tells of itself. The zero value stands for none.
+type Handshake struct {
+	Features Features
+	Standing Standing
+
+	AcceptsLoss bool // The operator has told it to go on without the absent members.
+	Unwritten   bool // No client has changed a znode in its history.
+	Diverged    bool // It needs a SNAP, and is to keep its old files. In LEADERINFO this is said of the learner.
+
+	// Last is the end of its log, and LastSum the CRC-32 of that txn, or 0 if it is not at
+	// hand. They show whether a zxid that the leader has too names the same txn.
+	Last    proto.Zxid
+	LastSum uint32
+
+	// Identity has its secret only in FOLLOWERINFO and OBSERVERINFO.
+	Identity Identity
+}
+
+// Append appends h, or nothing for the zero Handshake.
+func (h *Handshake) Append(b []byte) []byte {
+	if h.Features == 0 {
+		return b
+	}
+	b = jute.AppendInt(jute.AppendLong(jute.AppendInt(b, handshakeMagic), int64(h.Features)), h.Standing)
+	b = jute.AppendBool(jute.AppendBool(jute.AppendBool(b, h.AcceptsLoss), h.Unwritten), h.Diverged)
+	return jute.AppendBuffer(jute.AppendInt(jute.AppendLong(b, h.Last), int32(h.LastSum)), h.Identity.Append(nil))
+}
+
+// DecodeHandshake reads what follows Apache's fields. Anything but a Handshake
+// counts as none, since Apache may come to append something of its own.
+func DecodeHandshake(rest []byte) Handshake {
+	r := jute.NewReader(rest)
+	if r.Int() != handshakeMagic {
+		return Handshake{}
+	}
+	h := Handshake{Features: Features(r.Long()), Standing: Standing(r.Int())}
+	h.AcceptsLoss, h.Unwritten, h.Diverged = r.Bool(), r.Bool(), r.Bool()
+	h.Last, h.LastSum = proto.Zxid(r.Long()), uint32(r.Int())
+	var err error
+	if h.Identity, err = DecodeIdentity(r.Buffer()); err != nil || h.Features == 0 {
+		return Handshake{}
+	}
+	if h.Standing != Whole && h.Standing != Empty {
+		h.Standing = Damaged // One that a later release adds is trusted least.
+	}
+	return h
+}
+
+// An Identity is what the members of one ensemble share beside their history.
+// The zero value stands for none.
+type Identity struct {
+	Ensemble [16]byte // Random. It tells histories apart whose zxids overlap.
+
+	// Confirmed says that a quorum has stored Ensemble, which then never changes.
+	Confirmed bool
+	// Version orders the changes. Its epoch is that of the leader that made the last one.
+	Version proto.Zxid
+
+	Secret          [32]byte // Session passwords are made from it.
+	SecretPasswords bool     // New sessions get such a password.
+	Generation      int32    // Counts the times that SecretPasswords was turned on.
+}
+
+// Append appends i.
+func (i *Identity) Append(b []byte) []byte {
+	b = jute.AppendLong(jute.AppendBool(jute.AppendBuffer(b, i.Ensemble[:]), i.Confirmed), i.Version)
+	return jute.AppendInt(jute.AppendBool(jute.AppendBuffer(b, i.Secret[:]), i.SecretPasswords), i.Generation)
+}
+
+// DecodeIdentity reads what Append wrote, and ignores what follows.
+func DecodeIdentity(b []byte) (i Identity, err error) {
+	r := jute.NewReader(b)
+	copy(i.Ensemble[:], r.Buffer())
+	i.Confirmed, i.Version = r.Bool(), proto.Zxid(r.Long())
+	copy(i.Secret[:], r.Buffer())
+	i.SecretPasswords, i.Generation = r.Bool(), r.Int()
+	return i, r.Err()
+}
+
+// Exists reports whether i is not the zero Identity.
+func (i *Identity) Exists() bool { return i.Ensemble != [16]byte{} }

@@ -1,0 +1,83 @@
+package zab
+
+import (
+	"errors"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+)
+
+// This file deals with a learner whose tree turns out not to be its leader's. It
+// stops serving at once, and takes a SNAP with its old files set aside.
+//
+// It keeps its vote meanwhile. Its log still has all that it acknowledged, and if
+// the leader is the one that is wrong, all the followers differ from it at once.
+//
+// A ZabKeeper leader sends the SNAP when the handshake asks for it. Apache sends one
+// only for a last zxid of -1, which it does not count. So a learner that Apache needs
+// for its quorum first follows without serving, and asks later.
+
+var errDiverged = errors.New("this member's tree differs from the leader's, so it stops serving and takes a snapshot")
+
+// divergedWait is how long such a member only votes for others, so that one with the
+// same log and the right tree is elected. After that it may be the only one left.
+const divergedWait = time.Second
+
+func (e *election) standIfDue() {
+	if e.now < e.standAt {
+		return
+	}
+	e.standAt, e.initial.leader = never, e.options.ID
+	if e.voter.leader == noVote.leader {
+		e.adopt(e.initial)
+	}
+}
+
+type divergence struct {
+	diverged bool
+	healedIn int64         // the epoch in which files were last set aside; once is enough
+	patience time.Duration // how long it last followed without serving
+}
+
+func (n *Node) hasDiverged() bool { return n.diverged || n.machine.Diverged() }
+
+func (n *Node) diverge() error {
+	n.diverged = true
+	return errDiverged
+}
+
+// checkDigest compares the tree with the digest in a ZabKeeper leader's UPTODATE. An
+// Apache leader's digest first comes with a txn, where the Machine checks it.
+func (l *learner) checkDigest(upToDate []byte) error {
+	r := jute.NewReader(upToDate)
+	theirs := uint64(r.Long())
+	if !extended(l.theirs) || r.Err() != nil || l.history.lastApplied() != l.committed {
+		return nil
+	}
+	if ours, ok := l.machine.Digest(); ok && ours != theirs {
+		l.log.Error().Stringer("zxid", l.committed).Uint64("recorded", theirs).Uint64("actual", ours).
+			Msg("digest mismatch: the leader has another tree at this zxid")
+		return l.diverge()
+	}
+	return nil
+}
+
+// followWithoutServing sets the time at which to ask for the SNAP. It is random,
+// so that two learners do not leave together, and doubles, so that one waits out
+// the other's SNAP.
+func (l *learner) followWithoutServing() {
+	l.patience = min(max(2*l.patience, l.options.Tick), time.Hour)
+	l.askAt = l.now + l.patience + time.Duration(l.random.Int64N(int64(2*l.patience)))
+}
+
+// leaveIfDiverged returns when it will.
+func (l *learner) leaveIfDiverged() time.Duration {
+	switch {
+	case l.phase != upToDate || !l.hasDiverged():
+	case l.now < l.askAt:
+		return l.askAt
+	default:
+		l.fail(l.diverge())
+	}
+	return never
+}

@@ -1,0 +1,172 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file keeps two histories apart. A second one begins when a quorum starts
+// empty: because it was wiped, or because it was added to a standalone server and
+// started first. Zxids cannot tell the two apart, since each counts from epoch 1.
+//
+// Members with different confirmed identities ignore each other. Where one side has
+// no identity, as with Apache, the member looks for other signs before it lets a
+// leader replace its history, and keeps its files aside if it is in any doubt.
+// A history in which no client has changed a znode is worth nothing, and yields.
+
+var errForeign = errors.New("it has the history of another ensemble")
+
+const foreignAdvice = "This member keeps its files and stays out. To serve its history, stop the others, empty their " +
+	"version-2 directories and restart all. To join theirs and set these files aside, " + acceptLossAdvice
+
+// isUnwritten takes in the txns that are logged and not yet applied.
+func (n *Node) isUnwritten() bool { return n.machine.Unwritten(n.history.txns[n.history.applied:]) }
+
+// hasStandaloneHistory reports whether this member has txns that no ensemble has
+// taken over. It may have acknowledged every one of them on its own.
+func (n *Node) hasStandaloneHistory() bool { return n.currentEpoch == 0 && n.history.Last() > 0 }
+
+func (n *Node) isForeign(h peer.Handshake) bool {
+	if !h.Identity.Exists() || h.Identity.Ensemble == n.identity.Ensemble {
+		return false
+	}
+	// No ensemble that has taken over a standalone server's writes is unwritten.
+	return n.bothConfirmed(h) || h.Unwritten && n.hasStandaloneHistory() && !n.isUnwritten()
+}
+
+func (n *Node) bothConfirmed(h peer.Handshake) bool {
+	return h.Identity.Confirmed && n.identity.Confirmed && n.standing() != peer.Empty
+}
+
+// reconsiderHistory lets a voter's ballot decide whether our history yields, and
+// begins a new election if that changes.
+func (n *Node) reconsiderHistory(b ballot) {
+	h := b.handshake
+	if n.yields {
+		// A member of our own history has logged a write that had not reached us.
+		if h.Identity.Exists() && h.Identity.Ensemble == n.identity.Ensemble && !h.Unwritten && n.isUnwritten() {
+			n.yields = false
+			n.look("a member of this history has a client's write")
+		}
+		return
+	}
+	if n.standing() != peer.Whole || n.retirement != nil {
+		return
+	}
+	fromStandalone := !h.Identity.Confirmed && b.state == peer.Looking && b.epoch == 0 && b.zxid > 0 && n.currentEpoch > 0
+	worthMore := !h.Unwritten && (n.isForeign(h) || fromStandalone)
+	// Of two unwritten histories one has to give way, and preferably not one that serves.
+	equal := h.Unwritten && n.isForeign(h) && n.status.Role == Looking &&
+		(b.state != peer.Looking || slices.Compare(h.Identity.Ensemble[:], n.identity.Ensemble[:]) > 0)
+	if !worthMore && !equal || !n.isUnwritten() {
+		return
+	}
+	// A follower waits for its leader, which alone knows of all the writes.
+	n.outranked = true
+	if _, follows := n.role.(*learner); !follows {
+		n.voter.pause = 0
+		n.look("another member has a different history, and no client has written to this one")
+	}
+}
+
+// yieldIfOutranked comes before each election.
+func (n *Node) yieldIfOutranked() {
+	n.yields = n.yields || n.outranked && n.isUnwritten()
+	n.outranked = false
+}
+
+// explainStayingOut returns "" unless this member is kept out by its history.
+func (e *election) explainStayingOut() string {
+	if e.refusedSnap {
+		return "this member has a standalone server's history, and its leader's tree has nothing of it. " + foreignAdvice
+	}
+	if len(e.foreign) > 0 && !e.allQuorums(func(id quorum.ServerID) bool { return !e.foreign[id] }) {
+		return fmt.Sprintf("servers %v have the history of another ensemble. %s", slices.Sorted(maps.Keys(e.foreign)), foreignAdvice)
+	}
+	for _, id := range e.voters() {
+		if b := e.heard[id]; e.leadsAnEarlierEpoch(id, b) && e.isEstablished(b) {
+			return fmt.Sprintf("server %d leads a quorum in epoch %d, and this member has txns of epoch %d, so the histories differ. %s",
+				id, b.epoch, e.history.Last().Epoch(), foreignAdvice)
+		}
+	}
+	return ""
+}
+
+// leadsAnEarlierEpoch reports whether a server claims to lead an epoch that our txns
+// show to be over. It has been replaced, or else it leads another history.
+func (e *election) leadsAnEarlierEpoch(id quorum.ServerID, b ballot) bool {
+	return b.state == peer.Leading && b.leader == id && e.standing() == peer.Whole &&
+		!e.bothConfirmed(b.handshake) && b.epoch > 0 && b.epoch < e.history.Last().Epoch()
+}
+
+// isKin reports whether the leader is known to be of this member's ensemble.
+func (l *learner) isKin() bool { return l.bothConfirmed(l.theirs) && !l.isForeign(l.theirs) }
+
+// followsALoss reports whether an accepted loss, or a restore, lies between this
+// member's history and its leader's.
+func (l *learner) followsALoss() bool { return l.epoch-l.currentEpoch >= epochsAfterLoss }
+
+// mayTruncate reports whether the txns after keep can be ones that never committed.
+func (l *learner) mayTruncate(keep proto.Zxid) bool {
+	last := l.history.Last()
+	switch {
+	case keep >= last:
+		return true
+	case l.hasStandaloneHistory() || l.followsALoss():
+		return false
+	case keep < l.history.base:
+		// Txns of the leader's own epoch are to be compared with what it proposes,
+		// which takes them in memory.
+		return l.history.base.Epoch() == last.Epoch() && (l.isKin() || last.Epoch() != l.epoch)
+	}
+	// A txn of one epoch proves that all before that epoch were committed.
+	return l.history.txns[l.history.indexAfter(keep)].Zxid.Epoch() == last.Epoch()
+}
+
+// giveUpHistory prepares the disk for a SNAP, which deletes the logs and snapshots.
+func (l *learner) giveUpHistory(snap State) error {
+	var cause string
+	switch {
+	case l.status.Damaged:
+		return nil
+	case l.yields:
+		cause = "its history has given way to another"
+		l.setIdentity(peer.Identity{})
+	case l.standing() == peer.Empty:
+		if l.reportedLast == -1 { // Its leader may count ACKs from before a wipe.
+			l.status.Damaged = true
+			l.store().MarkDamaged("the directory was empty")
+		}
+		return nil
+	case l.hasDiverged() && l.healedIn != l.epoch:
+		cause = "its tree differed from its leader's"
+	case !l.isKin() && !l.machine.Resembles(snap):
+		if l.refusedSnap = l.hasStandaloneHistory(); l.refusedSnap {
+			return errForeign
+		}
+		cause = "its leader's tree has nothing of its own"
+	case l.hasStandaloneHistory() || l.followsALoss():
+		cause = "it may have acknowledged txns that its leader lacks"
+	default:
+		return nil
+	}
+	l.status.Damaged, l.healedIn = true, l.epoch
+	l.store().SetAside(cause)
+	return nil
+}
+
+// distrustsNumbers reports whether a learner must get a SNAP even though its last
+// zxid is in our history. Nothing but that number is known of an Apache learner. If
+// the quorum needed one that is a whole epoch behind, the others may well be of one
+// history with it and not with us, and Apache serves on after a digest mismatch.
+func (l *leader) distrustsNumbers(h *handler) bool {
+	stale := !extended(h.handshake) && h.last > 0 && max(h.currentEpoch, h.last.Epoch()) < l.initial.zxid.Epoch()
+	l.neededStale = l.neededStale || stale && h.counted && h.currentEpoch > 0
+	return stale && l.neededStale
+}

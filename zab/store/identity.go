@@ -1,0 +1,63 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+)
+
+// The ensemble's identity is kept as its encoding, followed by a CRC-32 of that.
+const (
+	identityName     = "zabkeeper.ensemble" + vfs.PrivateSuffix
+	maxIdentityBytes = 4096
+)
+
+var errBadIdentity = errors.New("its checksum is wrong")
+
+// ReadIdentity returns the identity kept in a version-2 directory, or none.
+func ReadIdentity(files vfs.FS, dir string) (peer.Identity, error) {
+	var content []byte
+	err := using(files.Open, filepath.Join(dir, identityName), func(f vfs.File) (err error) {
+		content, err = io.ReadAll(io.NewSectionReader(f, 0, maxIdentityBytes))
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return peer.Identity{}, nil
+	}
+	if err != nil {
+		return peer.Identity{}, err
+	}
+	end := len(content) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(content[:end]) != binary.BigEndian.Uint32(content[end:]) {
+		return peer.Identity{}, errBadIdentity
+	}
+	return peer.DecodeIdentity(content[:end])
+}
+
+// Identity returns none if the file is damaged or another user's. That costs no data:
+// a member gets it from its leader, and a standalone server's clients open new sessions.
+func (s *Store) Identity() (peer.Identity, error) {
+	i, err := ReadIdentity(s.fs, s.snapDir)
+	if errors.Is(err, errBadIdentity) || errors.Is(err, fs.ErrPermission) {
+		s.opts.Log.Warn().Str("file", filepath.Join(s.snapDir, identityName)).Err(err).
+			Msg("going on without the ensemble's identity and the secret of its session passwords")
+		return i, nil
+	}
+	return i, err
+}
+
+// SetIdentity durably replaces the identity.
+func (s *Store) SetIdentity(i peer.Identity) error {
+	if s.failed != nil {
+		return s.failed
+	}
+	content := i.Append(nil)
+	content = binary.BigEndian.AppendUint32(content, crc32.ChecksumIEEE(content))
+	return s.check(s.replace(filepath.Join(s.snapDir, identityName), s.tempPath(s.snapDir)+vfs.PrivateSuffix, content))
+}
