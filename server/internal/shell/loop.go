@@ -48,6 +48,28 @@ func (in *inbox) swap(spent []func()) []func() {
 	return events
 }
 
+// run calls step with each batch of events, and by the time that step last returned.
+func (in *inbox) run(stop <-chan struct{}, now func() time.Duration, step func(...func()) time.Duration) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var events []func()
+	armed, armedFor := true, time.Duration(0)
+	for {
+		select {
+		case <-stop:
+			return
+		case <-timer.C:
+			armed = false
+		case <-in.bell:
+		}
+		events = in.swap(events)
+		if due := step(events...); !armed || due != armedFor {
+			armed, armedFor = true, due
+			timer.Reset(due - now())
+		}
+	}
+}
+
 func (s *Server) elapsed() time.Duration { return time.Since(s.started) }
 
 // step runs one batch of events, and returns when the next is due.
@@ -62,24 +84,7 @@ func (s *Server) step(events ...func()) time.Duration {
 
 // runReplica is the goroutine that owns the replica.
 func (s *Server) runReplica() {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	var events []func()
-	var armed time.Duration
-	for {
-		select {
-		case <-s.stopping:
-			return
-		case <-timer.C:
-			armed = 0
-		case <-s.inbox.bell:
-		}
-		events = s.inbox.swap(events)
-		if due := s.step(events...); due != armed {
-			armed = due
-			timer.Reset(due - s.elapsed())
-		}
-	}
+	s.inbox.run(s.stopping, s.elapsed, s.step)
 }
 
 // host is the Server as its disk and its transport see it.
