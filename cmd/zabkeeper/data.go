@@ -20,7 +20,7 @@ func dataCommand() *cobra.Command {
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
 		Run:  func(*cobra.Command, []string) {},
 	}
-	cmd.AddCommand(verifyCommand(), dumpCommand(), duCommand(), repairCommand(), purgeCommand())
+	cmd.AddCommand(verifyCommand(), dumpCommand(), duCommand(), repairCommand(), purgeCommand(), acceptLossCommand())
 	return cmd
 }
 

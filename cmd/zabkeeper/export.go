@@ -52,11 +52,7 @@ PATH is in it. It goes on past znodes that it may not read, names them, and fail
 					return err
 				}
 				state = fmt.Sprintf(" as of %v", s.Zxid())
-				err = export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
-				if err != nil && done == (subtree.Exported{}) { // A tree in memory has no other way to fail before its first znode.
-					return client.Because(client.NoNode, err)
-				}
-				return err
+				return export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
 			})
 			switch {
 			case client.IsPartial(err):

@@ -77,9 +77,12 @@ func printSurvey(out io.Writer, found survey.Report) {
 			orDash(m.ID), cmp.Or(plain(m.Address), "-"), m.Role, cmp.Or(strings.TrimSpace(m.Implementation+" "+m.Version), "-"),
 			cmp.Or(m.Zxid, "-"), orDash(m.Lag), sessions, latency, mayStop,
 		}, "\t"))
-		if m.Error != "" {
-			notes += plain(strings.TrimPrefix(m.Address+": "+m.Error, ": ")) + "\n"
+		if note := cmp.Or(m.Waiting, m.Error); note != "" {
+			notes += plain(strings.TrimPrefix(m.Address+": "+note, ": ")) + "\n"
 		}
+	}
+	if found.WayBack != "" {
+		notes += found.WayBack + "\n"
 	}
 	fmt.Fprintf(table, "\n%s%s\n", notes, plain(found.Summary))
 	table.Flush()

@@ -28,6 +28,8 @@ var words = map[string]word{
 	"wchc": {(*Reporter).wchc, needsQuorum | needsTurn},
 	"wchp": {(*Reporter).wchp, needsQuorum | needsTurn},
 	"wchs": {(*Reporter).wchs, needsQuorum | needsTurn},
+
+	safetyWord: {(*Reporter).safety, 0},
 }
 
 // commands is sorted by name.

@@ -20,7 +20,7 @@ func (r *Reporter) Word(input []byte) (answer func() string, known bool) {
 	switch {
 	case !known:
 		return nil, false
-	case !r.Config.Whitelist.Allows(name):
+	case !r.Config.Whitelist.Allows(name) && name != safetyWord:
 		return func() string { return name + " is not executed because it is not in the whitelist.\n" }, true
 	case name == "stmk" && len(argument) < 8:
 		return nil, true

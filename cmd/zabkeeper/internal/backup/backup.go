@@ -189,7 +189,7 @@ func refusal(response *http.Response) error {
 	case http.StatusTooManyRequests:
 		return errBusy
 	case http.StatusUnauthorized, http.StatusForbidden:
-		text += "; it needs an identity with every permission on /, in " + client.AuthVariable + " or --auth-file"
+		return client.Because(client.NoAuth, errors.New(text+"; give an identity that may read all of the tree, in "+client.AuthVariable+" or --auth-file"))
 	case http.StatusBadRequest:
 		text += "; a port with admin.forceHttps needs --tls"
 	case http.StatusServiceUnavailable:

@@ -80,7 +80,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	if err != nil {
 		return nil, n, err
 	}
-	n = newHistory{base: s, accepted: -1}
+	n = newHistory{base: s, accepted: -1, identity: d.identity()}
 	epochErr := d.files.CheckEpochs(s.Zxid())
 	switch r.Member = r.Member || epochErr != nil; {
 	case epochErr != nil && d.Accepted < max(d.Current, s.Zxid().Epoch()):

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -24,6 +25,7 @@ type newHistory struct {
 	base              *State
 	logs              func(*store.Store) error // Appends what follows base; may be nil.
 	accepted, current int64                    // -1 for no epoch files.
+	identity          peer.Identity
 }
 
 // replace gives dataDir and logDir a new history, and returns where the old one went.
@@ -90,6 +92,9 @@ func (n newHistory) fill(s *store.Store, o Options) error {
 	}
 	if err == nil && n.logs != nil {
 		err = n.logs(s)
+	}
+	if err == nil && n.identity.Exists() {
+		err = s.SetIdentity(n.identity)
 	}
 	if err == nil && n.accepted >= 0 {
 		err = errors.Join(s.SetAcceptedEpoch(n.accepted), s.SetCurrentEpoch(n.current))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -143,7 +144,7 @@ func (s *State) walk(top string) iter.Seq2[string, datatree.Node] {
 func (s *State) find(path string) (datatree.Node, error) {
 	n, ok := s.tree.Get(path)
 	if !ok {
-		return n, fmt.Errorf("there is no znode %s as of %v", path, s.Zxid())
+		return n, client.Because(client.NoNode, fmt.Errorf("there is no znode %s as of %v", path, s.Zxid()))
 	}
 	return n, nil
 }

@@ -48,6 +48,7 @@ func Check(ctx context.Context, file string, flags []string, getenv func(string)
 	var c *config.Config
 	if c, r.Settings = config.Review(file, flags, getenv); c != nil {
 		r.Resources = append(append([]Resource{identity(c)}, directories(c)...), ports(ctx, c)...)
+		r.Resources = append(r.Resources, wayBack(c))
 	}
 	count := map[string]int{}
 	for _, f := range r.Settings {

@@ -94,12 +94,21 @@ func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID
 	return id, string(data), client.Explain(configNode, err)
 }
 
+// askSafety uses a word that only ZabKeeper answers.
+func (a Asker) askSafety(ctx context.Context, m *Member) {
+	answer, _ := a.ask(ctx, m.Address, "zabk")
+	fields := word.Fields(answer, "=")
+	m.Waiting, m.passwords = fields["waiting"], fields["session_passwords"]
+	m.secretSessions, _ = strconv.Atoi(fields["secret_sessions"])
+}
+
 // measure fills in what a member says of itself now.
 func (a Asker) measure(ctx context.Context, m *Member) {
 	s, err := a.srvr(ctx, m.Address)
 	switch {
 	case errors.Is(err, word.ErrNotServing):
 		m.Role, m.Error = notServing, "it runs, but is in no quorum"
+		a.askSafety(ctx, m)
 		return
 	case err != nil:
 		m.Role, m.Error = unreachable, err.Error()
@@ -107,6 +116,9 @@ func (a Asker) measure(ctx context.Context, m *Member) {
 	}
 	m.Role, m.Implementation, m.Version, m.Zxid, m.zxid = s.Mode, s.Implementation, s.Version, s.Zxid.String(), s.Zxid
 	m.Connections, m.Latency = &s.Connections, &s.Latency
+	if s.Implementation == "ZabKeeper" {
+		a.askSafety(ctx, m)
+	}
 	if cons, err := a.ask(ctx, m.Address, "cons"); err == nil {
 		m.Sessions = new(strings.Count(cons, ",sid=0x"))
 	}

@@ -33,6 +33,9 @@ type Report struct {
 	Serving    bool      `json:"serving"`
 	MayStopOne *bool     `json:"may_stop_one"` // Whichever it is.
 	Summary    string    `json:"summary"`
+
+	WayBackOpen *bool  `json:"way_back_open"` // Every session would survive a move to Apache.
+	WayBack     string `json:"way_back"`
 }
 
 // A Member is one server.
@@ -49,9 +52,12 @@ type Member struct {
 	Latency        *word.Latency    `json:"latency_ms"`
 	MayStop        *bool            `json:"may_stop"`
 	Error          string           `json:"error"`
+	Waiting        string           `json:"waiting"` // What holds it up, for the sake of data that could be lost.
 
 	zxid            proto.Zxid
 	syncedFollowers *int
+	passwords       string
+	secretSessions  int
 }
 
 // Survey starts from the client addresses of one or more members.
@@ -82,6 +88,7 @@ func (a Asker) Survey(ctx context.Context, addrs []string) Report {
 		}
 	})
 	r.judge(membership, unknownBecause)
+	r.judgeWayBack()
 	return r
 }
 
