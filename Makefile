@@ -3,6 +3,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOVULNCHECK_VERSION := v1.11.0
 NFPM_VERSION := v2.47.0
+RELEASE_COMMIT := 389d18c
 RUFF_VERSION := 0.17.8
 FUZZTIME ?= 10s
 FIRST ?= 1
@@ -17,6 +18,7 @@ NFPM := .cache/nfpm-$(NFPM_VERSION)/nfpm
 RUFF := .cache/ruff-$(RUFF_VERSION)/bin/ruff
 JARS := .cache/jars/fetched
 VENV := .cache/venv/fetched
+RELEASE := .cache/release/$(RELEASE_COMMIT)
 CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/solr/fetched
 
@@ -55,7 +57,7 @@ lint: $(GOLANGCI_LINT) $(RUFF)
 	$(RUFF) check
 	$(RUFF) format --check
 
-tools: $(JARS) $(VENV) $(CLIENTS)
+tools: $(JARS) $(VENV) $(CLIENTS) $(RELEASE)
 
 # Only the packages that have tests behind the tag: `make test` runs the others.
 conformance: build tools $(NFPM)
@@ -102,6 +104,16 @@ $(GOLANGCI_LINT):
 
 $(NFPM):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+# The last release, from which the tests upgrade. It is built from this repository's history.
+$(RELEASE):
+	rm -rf $(@D)
+	mkdir -p $(@D)/source
+	git archive --output $(@D)/source.tar $(RELEASE_COMMIT)
+	tar -xf $(@D)/source.tar -C $(@D)/source
+	CGO_ENABLED=0 go build -C $(@D)/source -trimpath -buildvcs=false -o ../zabkeeper ./cmd/zabkeeper
+	rm -rf $(@D)/source $(@D)/source.tar
+	touch $@
 
 $(RUFF):
 	$(call need,python3,python3-venv)

@@ -5,6 +5,7 @@ package conformance
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-func TestAMemberThatDiffersFromItsLeaderSaysSinceWhen(t *testing.T) {
+func TestAMemberThatDiffersFromItsLeaderSaysSinceWhenAndHeals(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, harness.Config{Settings: []string{longSessions, smallLogs}}, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
 	leader, err := e.Leader()
@@ -43,11 +44,15 @@ func TestAMemberThatDiffersFromItsLeaderSaysSinceWhen(t *testing.T) {
 	harness.Check(t, odd.Start(harness.ZabKeeper))
 
 	c = open(t, odd.Addr)
+	harness.Equal(t, "the value that it serves", string(c.do(t, wire.GetData("/a", false))[0].Data), "the value")
 	before := mismatches(odd)
 	c.do(t, wire.Create("/b", nil, wire.Persistent))
-	if after := mismatches(odd); before == 0 || after != before+1 || mismatches(leader) != 0 {
+	if after := mismatches(odd); before == 0 || after != before || mismatches(leader) != 0 {
 		t.Errorf("it counts %v mismatches, then %v, and the leader %v", before, after, mismatches(leader))
 	}
+	aside, err := filepath.Glob(filepath.Join(odd.DataDir, "version-2", "zabkeeper.aside.1", "log.*"))
+	harness.Check(t, err)
+	harness.Equal(t, "its logs that are set aside", len(aside), 1)
 	lines := slices.DeleteFunc(strings.Split(odd.Log(), "\n"), func(line string) bool { return !strings.Contains(line, "digest mismatch") })
 	if len(lines) != 1 || !strings.Contains(lines[0], fmt.Sprintf(`"zxid":"%#x"`, zxid)) {
 		t.Errorf("want one line that names %#x, got %q", zxid, lines)

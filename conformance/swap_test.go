@@ -50,7 +50,7 @@ type swap struct {
 
 func newSwap(t *testing.T, suffix string) *swap {
 	return &swap{t: t, suffix: suffix, attic: t.TempDir(), results: map[wire.Code]int{}, server: harness.Prepare(t, harness.Config{
-		Settings: []string{longSessions, smallLogs, "snapCount=300", "extendedTypesEnabled=true", "enforceQuota=true"},
+		Settings: []string{longSessions, smallLogs, "snapCount=300", "extendedTypesEnabled=true", "enforceQuota=true", "zabkeeper.sessionPasswords=apache"},
 		Flags: []string{
 			"-Dzookeeper.snapshot.compression.method=" + strings.TrimPrefix(suffix, "."),
 			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser),

@@ -23,11 +23,11 @@ import (
 
 // A guide is the blocks of commands in docs/migrating.md.
 type guide struct {
-	variables, check, backup, standalone, survey, member, standaloneBack, memberBack string
+	variables, check, backup, standalone, survey, member, passwords, wayBack, standaloneBack, memberBack string
 }
 
 func readGuide(t *testing.T) (g guide) {
-	steps := []*string{&g.variables, &g.check, &g.backup, &g.standalone, &g.survey, &g.member, &g.standaloneBack, &g.memberBack}
+	steps := []*string{&g.variables, &g.check, &g.backup, &g.standalone, &g.survey, &g.member, &g.passwords, &g.wayBack, &g.standaloneBack, &g.memberBack}
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(harness.ReadFile(t, "../../docs/migrating.md"), -1)
 	if len(blocks) != len(steps) {
 		t.Fatalf("the page has %d blocks of commands, and the test runs %d", len(blocks), len(steps))
@@ -96,7 +96,8 @@ type application struct {
 	written []string
 }
 
-func startApplication(t *testing.T, servers string) *application {
+// startSession returns an application that has only its ephemeral.
+func startSession(t *testing.T, servers, ephemeral string) *application {
 	// Apache can leave a handshake unanswered that arrives while it starts, and this client would wait for an hour.
 	onceServing := func(network, addr string, timeout time.Duration) (net.Conn, error) {
 		if _, err := (&harness.Server{Addr: addr}).Mode(); err != nil {
@@ -108,12 +109,26 @@ func startApplication(t *testing.T, servers string) *application {
 	harness.Check(t, err)
 	t.Cleanup(conn.Close)
 	a := &application{conn: conn}
-	a.create(t, "/lock", zk.FlagEphemeral)
-	a.create(t, "/app", 0)
-	_, _, a.watch, err = conn.ExistsW("/done")
-	harness.Check(t, err)
+	a.create(t, ephemeral, zk.FlagEphemeral)
 	a.session = conn.SessionID()
 	return a
+}
+
+func startApplication(t *testing.T, servers string) *application {
+	a := startSession(t, servers, "/lock")
+	a.create(t, "/app", 0)
+	var err error
+	_, _, a.watch, err = a.conn.ExistsW("/done")
+	harness.Check(t, err)
+	return a
+}
+
+func (a *application) expectSession(t *testing.T, ephemeral string) {
+	t.Helper()
+	a.create(t, "/app", 0) // It waits for a connection.
+	if _, stat, err := a.conn.Exists(ephemeral); err != nil || stat.EphemeralOwner != a.session || a.conn.SessionID() != a.session {
+		t.Errorf("the session is lost: %+v, %v", stat, err)
+	}
 }
 
 func (a *application) create(t *testing.T, path string, flags int32) {
@@ -145,9 +160,7 @@ func (a *application) expectNothingLost(t *testing.T, hosts ...*host) {
 	case <-time.After(harness.Patience):
 		t.Error("the watch is lost")
 	}
-	if _, stat, err := a.conn.Exists("/lock"); err != nil || stat.EphemeralOwner != a.session || a.conn.SessionID() != a.session {
-		t.Errorf("the session is lost: %+v, %v", stat, err)
-	}
+	a.expectSession(t, "/lock")
 	for _, h := range hosts {
 		h.paste(t, "zabkeeper ls --server "+h.Addr+" /app").expect(t, 0, strings.Join(a.written, "\n")+"\n")
 	}
@@ -186,10 +199,17 @@ func TestMigratingAStandaloneServer(t *testing.T) {
 			h.paste(t, g.standalone).expect(t, 0, `.*Mode: standalone\n`)
 			h.expectZabKeeper(t, true)
 			app.work(t)
+			later := startSession(t, s.Addr, "/later")
+			h.paste(t, g.check).expect(t, 0, `.*way back +closed.*`)
+			h.paste(t, g.survey).expect(t, 0, `.*There is no way back.*`)
+			h.paste(t, g.passwords).expect(t, 0, `.*Mode: standalone\n`)
+			h.paste(t, g.wayBack).expect(t, 0, `.*`)
+			h.paste(t, g.check).expect(t, 0, `.*way back +open.*`)
 			h.paste(t, g.standaloneBack).expect(t, 0, `.*Mode: standalone\n`)
 			h.expectZabKeeper(t, false)
 			app.work(t)
 			app.expectNothingLost(t, h)
+			later.expectSession(t, "/later")
 		})
 	}
 }
@@ -210,15 +230,24 @@ func TestMigratingALiveEnsemble(t *testing.T) {
 	app := startApplication(t, e.ConnectString())
 	hosts[0].takeBackup(t, g)
 
-	for _, commands := range []string{g.member, g.memberBack} {
+	var later *application // It begins under ZabKeeper alone, with a secret password.
+	for _, commands := range []string{g.member, g.passwords, g.memberBack} {
+		switch commands {
+		case g.passwords:
+			hosts[0].paste(t, g.survey).expect(t, 0, `.*There is no way back.*`)
+			later = startSession(t, e.ConnectString(), "/later")
+		case g.memberBack:
+			hosts[0].paste(t, g.wayBack).expect(t, 0, `.*`)
+		}
 		survey := hosts[0].paste(t, g.survey)
 		survey.expect(t, 0, `.*3 of 3 voters are seen to serve.*`)
 		leader := slices.IndexFunc(hosts, func(h *host) bool { return regexp.MustCompile(h.Addr + ` +leader`).MatchString(survey.stdout) })
 		for _, h := range slices.Concat(hosts[leader+1:], hosts[:leader+1]) {
 			h.paste(t, commands).expect(t, 0, `.*Mode: (follower|leader)\n`)
-			h.expectZabKeeper(t, commands == g.member)
+			h.expectZabKeeper(t, commands != g.memberBack)
 			app.work(t)
 		}
 	}
 	app.expectNothingLost(t, hosts...)
+	later.expectSession(t, "/later")
 }

@@ -144,7 +144,7 @@ func (s *Server) Launch(kind Kind, wrapper ...string) error {
 		return err
 	}
 	argv := slices.Concat(wrapper, command, s.cfg.Flags)
-	if kind != ZabKeeper {
+	if kind != ZabKeeper && kind != Release {
 		argv = append(argv, "-Dorg.slf4j.simpleLogger.showDateTime=true", "org.apache.zookeeper.server.quorum.QuorumPeerMain")
 	}
 	cmd := exec.Command(argv[0], append(argv[1:], s.ConfigFile)...)

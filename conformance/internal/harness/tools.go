@@ -16,6 +16,7 @@ type Kind string
 // The kinds of server.
 const (
 	ZabKeeper Kind = "ZabKeeper" // the binary that `make build` leaves in bin/
+	Release   Kind = "Release"   // the last release of ZabKeeper, which `make tools` builds
 	Apache39  Kind = "Apache39"  // from Maven
 	Apache38  Kind = "Apache38"  // from Debian
 )
@@ -36,6 +37,9 @@ func serverCommand(kind Kind, jvm []string) ([]string, error) {
 			return []string{binary, "serve"}, nil
 		}
 		binary, err := projectFile("bin/zabkeeper", "make build")
+		return []string{binary, "serve"}, err
+	case Release:
+		binary, err := projectFile(".cache/release/zabkeeper", "make tools")
 		return []string{binary, "serve"}, err
 	case Apache39:
 		return javaWithJars("", jvm)
