@@ -289,7 +289,7 @@ func (e *election) complain() time.Duration {
 	if e.status.Damaged {
 		hint = "this member lacks its data and has no vote, so it waits for a quorum of healthy members"
 		if e.status.Waiting != "" {
-			hint = "this member lacks its data; " + e.status.Waiting
+			hint += "; " + e.status.Waiting
 		}
 	} else if e.status.Waiting != "" {
 		hint = e.status.Waiting

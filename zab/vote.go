@@ -195,10 +195,11 @@ func (n *Node) serve(as Role) {
 // hasLeft reports whether a ballot shows that its sender will not join, or be,
 // the leader that we have settled on.
 func (n *Node) hasLeft(b ballot) bool {
-	if b.state == peer.Looking && b.handshake.Standing != peer.Whole {
-		return false // It keeps no round, and joins when it hears who leads.
-	}
 	if b.state == peer.Looking {
+		// One without data may be in any round, and joins when it hears who leads.
+		if b.handshake.Standing != peer.Whole && (b.leader != n.voter.leader || b.zxid < 0) {
+			return b.zxid >= 0 && n.beats(b.vote, n.voter.vote)
+		}
 		return b.round != n.voter.round || n.beats(b.vote, n.voter.vote)
 	}
 	return b.leader != n.voter.leader

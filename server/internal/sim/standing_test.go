@@ -80,6 +80,22 @@ func TestAFirstStartNeedsOnlyAQuorumWhereverItIsInterrupted(t *testing.T) {
 	}
 }
 
+// Two may settle on one of themselves just as the third, which beats both, appears.
+func TestAFirstStartWaitsForNoTimeout(t *testing.T) {
+	for seed := range uint64(100) {
+		_, failure := play(seed, plain(3), traceOutput(), func(w *world) {
+			for _, s := range w.servers {
+				w.after(w.upTo(8*w.maxDelay), s.start)
+			}
+			w.run(initTime - tick)
+			w.demand(!slices.ContainsFunc(w.servers, func(s *server) bool { return !s.serves() }), "a server does not serve yet")
+		})
+		if failure != "" {
+			t.Fatalf("seed %d %s", seed, failure)
+		}
+	}
+}
+
 func TestADiskIsReplacedWhileTheOthersServe(t *testing.T) {
 	atEveryFileCall(t, plain(3), "rename snapshot", func(w *world, cut *powerCut) {
 		leader, wiped, other := w.threeServing()
