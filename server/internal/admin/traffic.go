@@ -29,7 +29,7 @@ func (r *Reporter) overview(status *metrics.Status, clients string) string {
 		b.WriteString("READ-ONLY mode; serving only read-only clients\n")
 	}
 	b.WriteString(clients)
-	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", int64(served.Latency.Min), decimal(served.Latency.Average()), int64(served.Latency.Max))
+	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", int64(served.Latency.Min), decimal(served.Latency.Average()), served.MaxLatency())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", served.PacketsReceived, served.PacketsSent)
 	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", r.Stats.Connections.Load(), r.Stats.Outstanding.Load())
 	fmt.Fprintf(&b, "Zxid: %v\nMode: %s\nNode count: %d\n", status.Zxid, status.Mode, status.Counts.Znodes)
@@ -54,7 +54,7 @@ func (c *call) serverStats() (object, error) {
 		"server_stats": object{
 			"server_state": c.status.Mode, "last_processed_zxid": c.status.Zxid, "uptime": c.status.Uptime.Milliseconds(),
 			"packets_sent": served.PacketsSent, "packets_received": served.PacketsReceived,
-			"min_latency": int64(served.Latency.Min), "max_latency": int64(served.Latency.Max),
+			"min_latency": int64(served.Latency.Min), "max_latency": served.MaxLatency(),
 			"avg_latency":           json.Number(decimal(served.Latency.Average())),
 			"client_response_stats": bufferSizes(served.Replies),
 			"outstanding_requests":  s.Outstanding.Load(), "num_alive_client_connections": s.Connections.Load(),

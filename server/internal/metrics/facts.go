@@ -151,7 +151,7 @@ func (s *Stats) requestFacts(now time.Duration) []Fact {
 	return append([]Fact{
 		single("avg_latency", Fraction, Sample{Value: served.Latency.Average()}, "Mean time from reading a request to queueing its reply, in ms"),
 		gauge("min_latency", int64(served.Latency.Min), "The shortest such time, in whole ms"),
-		gauge("max_latency", int64(served.Latency.Max), "The longest such time, in whole ms"),
+		gauge("max_latency", served.MaxLatency(), "The longest such time, rounded up to whole ms"),
 		single("readlatency", Percentiles, Sample{Totals: reads}, "That time for requests that make no txn, in ms"),
 		single("updatelatency", Percentiles, Sample{Totals: updates}, "That time for writes and handshakes, in ms"),
 		gauge("num_alive_connections", s.Connections.Load(), "Open client connections"),

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"math"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -199,3 +200,7 @@ func (c *Traffic) Reset() {
 	c.PacketsSent.Store(0)
 	c.BytesSent.Store(0)
 }
+
+// MaxLatency is in whole milliseconds, as Apache gives it. Rounded down, it could be
+// below the mean.
+func (s *Served) MaxLatency() int64 { return int64(math.Ceil(s.Latency.Max)) }
