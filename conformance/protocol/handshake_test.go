@@ -25,10 +25,10 @@ func passwordOf(session int64) []byte {
 	return password
 }
 
-func TestSessionIDsAndPasswordsAreApaches(t *testing.T) {
+func TestSessionIDsAndPasswordsCanBeApaches(t *testing.T) {
 	t.Parallel()
 	harness.Equal(t, "a password that Apache 3.9.5 gave", hex.EncodeToString(passwordOf(0x0100000c1d640000)), "dea51d0d1345e271ec46eb9614831743")
-	s := start(t)
+	s := start(t, "zabkeeper.sessionPasswords=apache")
 	seen := map[int64]bool{}
 	for range 10 {
 		session := connect(t, s).Session
@@ -39,9 +39,19 @@ func TestSessionIDsAndPasswordsAreApaches(t *testing.T) {
 	}
 }
 
-func TestHandshakeForms(t *testing.T) {
+func TestAStrangerWhoKnowsASessionsIDCannotResumeIt(t *testing.T) {
 	t.Parallel()
 	s := start(t)
+	c := connect(t, s)
+	harness.Equal(t, "the top byte of the id", c.Session.Session>>56, 1)
+	wantExpired(t, s, wire.Hello{Timeout: longTimeout, Session: c.Session.Session, Password: passwordOf(c.Session.Session)})
+	c.OK(ping)
+	greet(t, s, c.Session).OK(ping)
+}
+
+func TestHandshakeForms(t *testing.T) {
+	t.Parallel()
+	s := start(t, "zabkeeper.sessionPasswords=apache")
 	for name, h := range map[string]wire.Hello{
 		"44 bytes":         {Password: make([]byte, 16), Short: true},
 		"45 bytes":         {Password: make([]byte, 16)},

@@ -10,7 +10,7 @@ import (
 func TestWithoutAFile(t *testing.T) {
 	want := apacheDefaults()
 	want.File, want.Storage.DataDir, want.Storage.DataLogDir = "", "./data", "./data"
-	want.TickTime, want.Session = 2*time.Second, Session{MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second}
+	want.TickTime, want.Session = 2*time.Second, Session{MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second, SecretPasswords: true}
 	want.Client.Addr, want.Metrics = "127.0.0.1:2181", Metrics{Addr: "127.0.0.1:7000", Optional: true}
 	want.Admin.Addr, want.Admin.Optional, want.Admin.TreeBrowser = "127.0.0.1:8080", true, true
 	want.Whitelist = Whitelist{"ruok", "srvr", "mntr", "envi", "isro"}

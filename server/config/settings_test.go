@@ -20,7 +20,7 @@ func apacheDefaults() *Config {
 			Addr: "0.0.0.0:2181", MaxClientCnxns: 60, SessionlessTimeout: 10 * time.Second,
 			OutstandingLimit: 1000, MaxBuffer: 0xfffff, MaxBufferExtra: 0xfffff,
 		},
-		Session: Session{MinTimeout: 6 * time.Second, MaxTimeout: time.Minute},
+		Session: Session{MinTimeout: 6 * time.Second, MaxTimeout: time.Minute, SecretPasswords: true},
 		Storage: Storage{
 			DataDir: "data", DataLogDir: "data", CreateDirs: true, CreateDB: true, ForceSync: true, FsyncWarning: time.Second,
 			PreAllocSize: 64 << 20, SnapCount: 100000, SnapSizeLimit: 4 << 30, SnapRetainCount: 3,
@@ -72,6 +72,7 @@ var effects = map[string]func(*Config){
 	"globalOutstandingLimit=9":           func(c *Config) { c.Client.OutstandingLimit = 9 },
 	"-Djute.maxbuffer=0x400000":          func(c *Config) { c.Client.MaxBuffer, c.Client.MaxBufferExtra = 4<<20, 4<<20 },
 	"jute.maxbuffer.extrasize=#10":       func(c *Config) { c.Client.MaxBufferExtra = 1024 },
+	"zabkeeper.sessionPasswords=apache":  func(c *Config) { c.Session.SecretPasswords = false },
 	"minSessionTimeout=1000":             func(c *Config) { c.Session.MinTimeout = time.Second },
 	"maxSessionTimeout=7000":             func(c *Config) { c.Session.MaxTimeout = 7 * time.Second },
 	"localSessionsEnabled=true":          func(c *Config) { c.Session.Local = true },

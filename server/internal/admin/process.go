@@ -14,7 +14,7 @@ import (
 
 // Version begins with the Apache release whose behaviour this one has, because
 // clients and collectors decide by that number what they may ask for.
-const Version = "3.9.5-zabkeeper-0.1.0"
+const Version = "3.9.5-zabkeeper-0.2.0"
 
 // fullVersion adds the date that collectors expect after a comma.
 func fullVersion() string {
