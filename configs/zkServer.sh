@@ -37,7 +37,11 @@ export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS # The files above need not have,
 ZOO_LOG_DIR=${ZOO_LOG_DIR:-$ZOOKEEPER_PREFIX/logs}
 log=$ZOO_LOG_DIR/zookeeper-$USER-server-$HOSTNAME.out
 flags=() # As in Apache, the operator's own flag wins.
-[[ "$SERVER_JVMFLAGS $JVMFLAGS" == *-Dzookeeper.log.dir=* ]] || flags=("-Dzookeeper.log.dir=$ZOO_LOG_DIR")
+case " $SERVER_JVMFLAGS $JVMFLAGS" in
+*-Dzookeeper.log.dir=*) ;;
+*[[:space:]]@* | *-XX:VMOptionsFile=*) export JDK_JAVA_OPTIONS="$JDK_JAVA_OPTIONS \"-Dzookeeper.log.dir=$ZOO_LOG_DIR\"" ;; # The file may have one.
+*) flags=("-Dzookeeper.log.dir=$ZOO_LOG_DIR") ;;
+esac
 
 if ! zabkeeper=$(PATH=$ZOOBINDIR:$ZOOKEEPER_PREFIX/bin:$PATH type -P zabkeeper); then
 	echo "Error: zabkeeper is not beside $0 or in PATH." >&2
@@ -125,6 +129,7 @@ version)
 	;;
 check) exec "$zabkeeper" check "${flags[@]}" "$ZOOCFG" ;;
 print-cmd)
+	[ -z "$JDK_JAVA_OPTIONS" ] || printf 'JDK_JAVA_OPTIONS=%q ' "$JDK_JAVA_OPTIONS"
 	printf 'SERVER_JVMFLAGS=%q JVMFLAGS=%q ' "$SERVER_JVMFLAGS" "$JVMFLAGS"
 	printf '%q ' "${serve[@]}"
 	printf '>> %q 2>&1 < /dev/null\n' "$log"

@@ -159,6 +159,8 @@ func TestTheOtherVerbs(t *testing.T) {
 	run(t, []string{"ZOOCFGDIR=/c", "ZOOCFG=my.cfg", "ZOO_LOG_DIR=/l"}, script, "print-cmd").
 		expect(t, 0, `.*/zabkeeper serve -Dzookeeper\.log\.dir=/l /c/my\.cfg >> /l/zookeeper-zk-server-.*`)
 	run(t, []string{"JVMFLAGS=-Dzookeeper.log.dir=/own"}, script, "print-cmd", "./z.cfg").expect(t, 0, `.*=/own .*/zabkeeper serve \./z\.cfg >.*`)
+	run(t, []string{"JVMFLAGS=@flags", "ZOO_LOG_DIR=/l"}, script, "print-cmd", "./z.cfg").
+		expect(t, 0, `JDK_JAVA_OPTIONS=.*-Dzookeeper\.log\.dir=/l.* JVMFLAGS=@flags .*/zabkeeper serve \./z\.cfg >.*`)
 	run(t, nil, script, "--help").expect(t, 0, `Usage: .*Example: .*`)
 	run(t, nil, script, "strat").expect(t, 2, "")
 	run(t, nil, script, "status", "missing.cfg").expect(t, 1, "")

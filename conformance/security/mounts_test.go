@@ -29,10 +29,11 @@ func launch(t *testing.T, wrapper []string, members ...*harness.Server) {
 	}
 }
 
-func TestReconfigWithAZooCfgThatCannotBeReplaced(t *testing.T) {
+func TestReconfigWithAZooCfgThatKeepsNoChange(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
 		"a read-only directory": `mount --bind data data; mount --rbind "$PWD" "$PWD"; mount -o remount,bind,ro "$PWD"`,
+		"a directory made anew": `mkdir -p conf; mount -t tmpfs tmpfs conf; cp zoo.cfg conf; set -- "$1" conf/zoo.cfg`,
 		"a mounted file":        "mount --bind zoo.cfg zoo.cfg",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,38 +15,33 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// MembershipFiles stores memberships beside zoo.cfg, in Apache's files. If zoo.cfg
-// cannot be replaced, as in a ConfigMap, it stores them in dataDir. A crash at any
-// point leaves the old membership or the new. Calls must not overlap.
+// MembershipFiles stores memberships beside zoo.cfg, in Apache's files, and in
+// dataDir, since zoo.cfg may be in a ConfigMap or be made anew with a container. A
+// crash at any point leaves the old membership or the new. Calls must not overlap.
 type MembershipFiles struct {
 	file, keptFile string
 	id             quorum.ServerID
-	stored         *stored
-}
-
-// stored is what the next start would find. zoo.cfg cannot say: it may have been edited.
-type stored struct {
-	kept
-	inDataDir bool
+	stored         *kept // What the next start would find. zoo.cfg cannot say: it may have been edited.
 }
 
 // MembershipFiles returns the place for this server's memberships. It needs c.File to exist.
 func (c *Config) MembershipFiles() MembershipFiles {
-	s := &stored{kept: kept{active: c.Membership, proposed: c.Proposed}}
+	stored := kept{active: c.Membership, reconfigured: c.Membership.Version() > 0, mirrored: c.Membership.Version() > 0}
 	if c.kept != nil {
-		s = &stored{*c.kept, true}
+		stored = *c.kept
 	}
-	return MembershipFiles{c.File, c.keptFile(), c.ID, s}
+	stored.proposed = c.Proposed
+	return MembershipFiles{c.File, c.keptFile(), c.ID, &stored}
 }
 
 // StoreProposed durably records m as proposed, in zoo.cfg.dynamic.next.
 func (f MembershipFiles) StoreProposed(m *quorum.Membership) error {
-	next := f.stored.with(f.stored.active, m)
-	if f.stored.inDataDir || f.isFixed() {
-		return f.keep(next)
+	if !f.isFixed() {
+		if err := f.writeProposed(m); err != nil {
+			return err
+		}
 	}
-	f.stored.kept = next
-	return f.writeProposed(m)
+	return f.keep(f.stored.with(f.stored.active, m))
 }
 
 // Activate durably makes m the membership that the server starts from. It
@@ -55,24 +49,17 @@ func (f MembershipFiles) StoreProposed(m *quorum.Membership) error {
 // deleted, unless it is newer than m.
 func (f MembershipFiles) Activate(m *quorum.Membership) error {
 	next := f.stored.with(m, f.stored.proposed)
-	if f.isFixed() {
-		return f.keep(next)
-	}
-	if f.stored.inDataDir { // Apache's files take over, and what they have as proposed is stale.
-		if err := f.writeProposed(cmp.Or(next.proposed, m)); err != nil {
+	if next.mirrored = !f.isFixed(); next.mirrored {
+		if next.proposed != nil { // Only dataDir may have had it.
+			if err := f.writeProposed(next.proposed); err != nil {
+				return err
+			}
+		}
+		if err := f.writeActive(m); err != nil {
 			return err
 		}
 	}
-	if err := f.writeActive(m); err != nil {
-		return err
-	}
-	*f.stored = stored{kept: kept{active: m, proposed: next.proposed}}
-	if err := os.Remove(f.keptFile); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return vfs.OS().SyncDir(filepath.Dir(f.keptFile))
+	return f.keep(next)
 }
 
 // isFixed reports whether zoo.cfg cannot be replaced. Only an attempt shows that
@@ -86,7 +73,7 @@ func (f MembershipFiles) isFixed() bool {
 }
 
 func (f MembershipFiles) keep(k kept) error {
-	*f.stored = stored{k, true}
+	*f.stored = k
 	return replaceFile(f.keptFile, k.text(), 0o644) // Any client can read the membership.
 }
 
@@ -95,7 +82,7 @@ func (f MembershipFiles) writeProposed(m *quorum.Membership) error {
 }
 
 func (f MembershipFiles) writeActive(m *quorum.Membership) error {
-	dynamic, err := filepath.Abs(fmt.Sprintf("%s.dynamic.%x", f.file, int64(m.Version())))
+	dynamic, err := filepath.Abs(dynamicName(f.file, m))
 	if err != nil {
 		return err
 	}
@@ -137,6 +124,10 @@ func (f MembershipFiles) writeActive(m *quorum.Membership) error {
 		return err
 	}
 	return vfs.OS().SyncDir(filepath.Dir(f.file))
+}
+
+func dynamicName(file string, m *quorum.Membership) string {
+	return fmt.Sprintf("%s.dynamic.%x", file, int64(m.Version()))
 }
 
 func dynamicText(m *quorum.Membership, withVersion bool) []byte {

@@ -2,9 +2,11 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +15,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// keptName is the file in dataDir that keeps the memberships while zoo.cfg cannot be replaced.
+// keptName is the file in dataDir that keeps the memberships, whatever becomes of zoo.cfg.
 const keptName = "zabkeeper.membership"
 
 // kept is what that file holds. One rename replaces all of it.
@@ -24,6 +26,9 @@ type kept struct {
 	// An edit of zoo.cfg then does not count: it could bring back a quorum of
 	// members that have missed writes.
 	reconfigured bool
+
+	// mirrored says that Apache's files were given the active membership too.
+	mirrored bool
 }
 
 func sameLines(a, b *quorum.Membership) bool {
@@ -36,11 +41,11 @@ func (k kept) with(active, proposed *quorum.Membership) kept {
 		proposed = nil
 	}
 	changed := !sameLines(active, k.active) || proposed != nil && !sameLines(proposed, k.active)
-	return kept{active, proposed, k.reconfigured || changed}
+	return kept{active, proposed, k.reconfigured || changed, k.mirrored}
 }
 
 func (k kept) text() []byte {
-	text := fmt.Appendf(nil, "# ZabKeeper keeps the membership here because it cannot replace zoo.cfg.\nreconfigured=%t\n", k.reconfigured)
+	text := fmt.Appendf(nil, "# ZabKeeper's own record of the membership.\nreconfigured=%t\nmirrored=%t\n", k.reconfigured, k.mirrored)
 	add := func(prefix string, m *quorum.Membership) {
 		for line := range strings.Lines(string(dynamicText(m, true)) + "\n") {
 			text = append(text, prefix+line...)
@@ -80,14 +85,31 @@ func readKept(name string) (k kept, lines []entry, err error) {
 	if k.active, lines = parse("active."); lines == nil {
 		err = fmt.Errorf("%s: there is no membership in it", name)
 	}
-	k.reconfigured = !slices.ContainsFunc(entries, func(e entry) bool { return e.key == "reconfigured" && e.value == "false" })
+	says := func(key, value string) bool {
+		return slices.ContainsFunc(entries, func(e entry) bool { return e.key == key && e.value == value })
+	}
+	k.reconfigured, k.mirrored = !says("reconfigured", "false"), says("mirrored", "true")
 	return k, lines, err
 }
 
 func (c *Config) keptFile() string { return filepath.Join(c.Storage.DataDir, keptName) }
 
-// preferKept puts the kept memberships in the place of zoo.cfg's, unless that has
-// a later version, or has been edited while no reconfig has changed anything.
+// yieldsTo reports whether the membership that a zoo.cfg lists counts in the place of k.
+func (k kept) yieldsTo(listed *quorum.Membership, file string) bool {
+	same := sameLines(k.active, listed)
+	switch {
+	case listed.Version() > k.active.Version(), !same && !k.reconfigured:
+		return true
+	case !k.mirrored, same && listed.Version() == k.active.Version():
+		return false
+	}
+	// Beside the dynamic file, somebody has edited zoo.cfg, as they would for Apache.
+	// Without it, the directory has been made anew.
+	_, err := os.Stat(dynamicName(file, k.active))
+	return err == nil
+}
+
+// preferKept puts the kept memberships in the place of zoo.cfg's, if they count.
 func (l *loader) preferKept() error {
 	name, listed := l.keptFile(), l.Membership
 	k, lines, err := readKept(name)
@@ -96,12 +118,14 @@ func (l *loader) preferKept() error {
 	} else if err != nil {
 		return fmt.Errorf("%w; copy this file from another member, or delete it to go by %s", err, l.File)
 	}
-	differs := !sameLines(k.active, listed)
-	if listed.Version() > k.active.Version() || differs && !k.reconfigured {
+	if k.yieldsTo(listed, l.File) {
 		return nil
 	}
-	l.Membership, l.Proposed, l.kept = k.active, k.proposed, &k
-	if !differs {
+	// Apache may have run since, and been proposed a later one.
+	if l.Proposed == nil || l.Proposed.Version() <= cmp.Or(k.proposed, k.active).Version() {
+		l.Proposed = k.proposed
+	}
+	if l.Membership, l.kept = k.active, &k; sameLines(k.active, listed) {
 		return nil
 	}
 	l.warn(entry{origin: name}, "its membership, of version %x, is used and not the other one in %s; to go by that, stop the server and delete this file",

@@ -88,12 +88,26 @@ func TestApachesFilesTakeOverWhenTheyCan(t *testing.T) {
 	must(t, err)
 
 	must(t, f.Activate(m.WithVersion(2)))
-	if _, err := os.Stat(keptPath); err == nil {
-		t.Error("the file stays")
+	wantStored(t, m.WithVersion(2), m.WithVersion(3))
+	files{keptPath: string(old)}.write(t) // As a crash before the last step leaves it.
+	wantStored(t, m.WithVersion(2), m.WithVersion(3))
+}
+
+func TestAZooCfgThatIsMadeAnewUndoesNoReconfig(t *testing.T) {
+	enterEnsemble(t)
+	f, m := load(t).MembershipFiles(), membership(t, four, 2)
+	must(t, f.Activate(m))
+	must(t, f.StoreProposed(membership(t, moved, 3)))
+
+	// Where the dynamic file is still there, it is an edit, and counts as in Apache.
+	files{"zoo.cfg": minimal + limits + three}.write(t)
+	wantStored(t, membership(t, three, 0), nil)
+
+	for name := range present(t) {
+		must(t, os.Remove(name))
 	}
-	wantStored(t, m.WithVersion(2), m.WithVersion(3))
-	files{keptPath: string(old)}.write(t) // As a crash before the deletion leaves it.
-	wantStored(t, m.WithVersion(2), m.WithVersion(3))
+	files{"zoo.cfg": minimal + limits + three}.write(t)
+	wantStored(t, m, membership(t, moved, 3))
 }
 
 func TestADamagedKeptFileStopsTheStart(t *testing.T) {

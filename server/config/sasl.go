@@ -111,7 +111,7 @@ func (l *loader) resolveSASL() {
 		}
 	} else if slices.Contains(l.Auth.EnforceSchemes, "sasl") {
 		l.fail(l.at(jaasFlag), "clients must use SASL, and no JAAS section is named %s%s", own.server, own.misspelt(own.server))
-	} else if near := own.misspelt(own.server); near != "" || l.Auth.SASL && own.file != "" {
+	} else if near := own.misspelt(own.server); near != "" || own.file != "" && (l.Auth.SASL || len(own.sections) == 0) {
 		l.warn(l.at(jaasFlag), "no JAAS section is named %s, so no client can log in%s", own.server, near)
 	}
 	if own.quorumEnabled && !l.Standalone {

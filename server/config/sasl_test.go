@@ -69,6 +69,13 @@ func TestJAASFilesThatStopTheStart(t *testing.T) {
 	}
 }
 
+func TestAnEmptyJAASFileDrawsAWarning(t *testing.T) {
+	files{"jaas.conf": ""}.enter(t)
+	if c, err := parseWords(withJAAS); err != nil || len(c.Warnings) != 1 {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
 func TestTyposInAJAASFileDrawAWarning(t *testing.T) {
 	const provider = "authProvider.1=" + authPackage + "SASLAuthenticationProvider"
 	for _, c := range []struct{ section, option, words, want string }{

@@ -22,7 +22,10 @@ func inQuorum(status *metrics.Status) bool {
 func (r *Reporter) self(status *metrics.Status) quorum.Server {
 	self, ok := status.Membership.Server(r.Config.ID)
 	if !ok {
-		self, _ = r.Config.Membership.Server(r.Config.ID)
+		self, ok = r.Config.Membership.Server(r.Config.ID)
+	}
+	if !ok {
+		return r.Config.Ensemble.Outsider
 	}
 	return self
 }

@@ -40,17 +40,12 @@ func directories(c *config.Config) []Resource {
 	return all
 }
 
-// memberships cannot tell that zoo.cfg is mounted by itself, since it writes nothing.
 func memberships(c *config.Config) Resource {
-	r := Resource{Name: "reconfigEnabled", Value: filepath.Dir(c.File)}
-	if access(r.Value, unix.W_OK|unix.X_OK) == nil {
-		return r.with(usable, "the membership is stored here, or in dataDir if zoo.cfg cannot be replaced")
-	}
-	r.Value = c.Storage.DataDir
+	r := Resource{Name: "reconfigEnabled", Value: c.Storage.DataDir}
 	if err := access(r.Value, unix.W_OK|unix.X_OK); err != nil {
-		return r.with(unusable, "the membership can be stored neither beside zoo.cfg nor here: %v", err)
+		return r.with(unusable, "the membership is stored here: %v", err)
 	}
-	return r.with(usable, "the membership is stored here, as zoo.cfg cannot be replaced")
+	return r.with(usable, "the membership is stored here, and beside zoo.cfg if that can be replaced")
 }
 
 // directory looks at one that must not hold the files that belong in other.
