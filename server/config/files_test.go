@@ -105,7 +105,7 @@ func TestProposedOutlivesOnlyOlderMemberships(t *testing.T) {
 }
 
 // Each step of Activate is one rename, so stopping it before each in turn gives
-// every state that a crash can leave but the last, which the test above covers.
+// every state that a crash can leave but the last two, which other tests cover.
 func TestActivateStoppedAtEachStep(t *testing.T) {
 	for _, step := range []string{"zoo.cfg.dynamic.next", "zoo.cfg.dynamic.2", "zoo.cfg.bak", "zoo.cfg"} {
 		t.Run(step, func(t *testing.T) {
@@ -118,7 +118,7 @@ func TestActivateStoppedAtEachStep(t *testing.T) {
 			wantError(t, f.Activate(next), step+".tmp")
 			must(t, os.RemoveAll(step+".tmp"))
 			files{step + ".tmp": "server.1=half a li"}.write(t)
-			wantStored(t, c.Membership, nil)
+			wantStored(t, c.Membership, next.WithVersion(1))
 
 			must(t, f.Activate(next))
 			wantStored(t, next, nil)

@@ -47,7 +47,7 @@ func (k kept) with(active, proposed *quorum.Membership) kept {
 func (k kept) text() []byte {
 	text := fmt.Appendf(nil, "# ZabKeeper's own record of the membership.\nreconfigured=%t\nmirrored=%t\n", k.reconfigured, k.mirrored)
 	add := func(prefix string, m *quorum.Membership) {
-		for line := range strings.Lines(string(dynamicText(m, true)) + "\n") {
+		for line := range strings.Lines(m.String() + "\n") {
 			text = append(text, prefix+line...)
 		}
 	}
