@@ -59,7 +59,7 @@ func TestWrongSetting(t *testing.T) {
 		"tickTime=soon":                    `soon`,
 		"tickTime=2000 # ms":               `# ms`,
 		"clientPort=70000":                 `70000`,
-		"snapshot.compression.method=lzma": `lzma`,
+		"sessionRequireClientSASLAuth=yes": `not true or false`,
 		"minSessionTimeout=99000":          `above the maximum`,
 	} {
 		t.Run(setting, func(t *testing.T) {
