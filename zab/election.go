@@ -67,7 +67,7 @@ func (n *Node) look(cause string) {
 func (e *election) begin() {
 	e.voting, e.initial = true, noVote
 	switch {
-	case !e.canLead(e.options.ID) || e.refusedSnap:
+	case !e.canLead(e.options.ID) || e.excludedFor != "":
 	case e.yields:
 		e.initial = vote{e.options.ID, -1, 0}
 	case e.hasDiverged() && !e.status.Damaged:
@@ -119,7 +119,7 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 // count takes a ballot, with the one that its sender gave before, if any.
 func (e *election) count(from quorum.ServerID, b ballot, before *ballot) {
 	switch {
-	case !e.voting || e.refusedSnap || b.state == peer.Observing:
+	case !e.voting || e.excludedFor != "" || b.state == peer.Observing:
 	case b.state == peer.Looking:
 		ours := e.voter.ballot
 		e.countVote(from, b)
@@ -183,8 +183,11 @@ func (e *election) countReport(from quorum.ServerID, b ballot) {
 	// A ZabKeeper leader knows what a member without data may be counted for.
 	invited := e.standing() != peer.Whole && extended(leader.handshake)
 	// A leader that has a quorum will tell us what became of a proposed membership.
-	if established := e.isEstablished(leader); inOurRound || established || invited {
-		e.explain()
+	established := e.isEstablished(leader)
+	if established && e.excludeIfAhead(leader) {
+		return
+	}
+	if inOurRound || established || invited {
 		e.voter.round = leader.round
 		e.finish(leader.vote, !established && e.mayHelp(leader.vote))
 	}
@@ -227,9 +230,11 @@ func (e *election) flush() time.Duration {
 
 // explain keeps Status.Waiting up to date.
 func (e *election) explain() {
-	e.status.Waiting = e.explainStayingOut()
-	if e.staysOut = e.status.Waiting != ""; !e.staysOut {
-		e.status.Waiting = e.explainWait(e.presenceOf)
+	if cause := e.explainStayingOut(); cause != "" {
+		e.setWaiting(cause, true)
+		e.staysOut = true
+	} else {
+		e.explainWait(e.presenceOf)
 	}
 }
 

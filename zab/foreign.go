@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -83,26 +84,77 @@ func (n *Node) yieldIfOutranked() {
 
 // explainStayingOut returns "" unless this member is kept out by its history.
 func (e *election) explainStayingOut() string {
-	if e.refusedSnap {
-		return "this member has a standalone server's history, and its leader's tree has nothing of it. " + foreignAdvice
+	if e.excludedFor != "" {
+		return e.excludedFor + ". " + foreignAdvice
 	}
 	if len(e.foreign) > 0 && !e.allQuorums(func(id quorum.ServerID) bool { return !e.foreign[id] }) {
 		return fmt.Sprintf("servers %v have the history of another ensemble. %s", slices.Sorted(maps.Keys(e.foreign)), foreignAdvice)
 	}
-	for _, id := range e.voters() {
-		if b := e.heard[id]; e.leadsAnEarlierEpoch(id, b) && e.isEstablished(b) {
-			return fmt.Sprintf("server %d leads a quorum in epoch %d, and this member has txns of epoch %d, so the histories differ. %s",
-				id, b.epoch, e.history.Last().Epoch(), foreignAdvice)
-		}
-	}
 	return ""
 }
 
-// leadsAnEarlierEpoch reports whether a server claims to lead an epoch that our txns
-// show to be over. It has been replaced, or else it leads another history.
-func (e *election) leadsAnEarlierEpoch(id quorum.ServerID, b ballot) bool {
-	return b.state == peer.Leading && b.leader == id && e.standing() == peer.Whole &&
-		!e.bothConfirmed(b.handshake) && b.epoch > 0 && b.epoch < e.history.Last().Epoch()
+// An exclusion keeps a member out of all elections, until the operator decides or it
+// restarts. It is for a foreign history that no identity shows.
+type exclusion struct {
+	excludedFor string
+
+	suspected      vote // a leader of an epoch that should be over
+	suspectedSince time.Duration
+}
+
+// exclude also takes an identity, so that ZabKeeper members go on ignoring this one
+// after its restart.
+func (n *Node) exclude(cause string) {
+	n.excludedFor = cause
+	n.takeOwnIdentity()
+}
+
+func (n *Node) takeOwnIdentity() {
+	if !n.identity.Confirmed {
+		n.changeIdentity(n.ownIdentity(), n.currentEpoch)
+	}
+}
+
+// excludeIfAhead takes a leader that has a quorum, and reports whether this member is
+// now excluded. Our txns prove that a quorum has left every earlier epoch, so one that
+// is still in such an epoch is of another history. Votes can be old, so it has to last.
+func (e *election) excludeIfAhead(leader ballot) bool {
+	ours := e.history.Last().Epoch()
+	switch {
+	case e.standing() != peer.Whole || e.bothConfirmed(leader.handshake) || leader.epoch <= 0 || leader.epoch >= ours:
+		e.exclusion = exclusion{}
+	case e.suspected != leader.vote:
+		e.suspected, e.suspectedSince = leader.vote, e.now
+	case e.now >= e.suspectedSince+resendInterval:
+		e.exclude(fmt.Sprintf("server %d leads a quorum in epoch %d, and this member has txns of epoch %d, so the histories differ",
+			leader.leader, leader.epoch, ours))
+		e.look("this member has another history")
+		return true
+	}
+	return false
+}
+
+// compareLastTxn marks a learner whose last zxid names another txn than it does here,
+// or one that this leader has yet to propose.
+func (l *leader) compareLastTxn(h *handler) {
+	theirs := &h.handshake
+	sum := l.history.sum(theirs.Last)
+	otherTxn := sum != 0 && theirs.LastSum != 0 && sum != theirs.LastSum
+	if !otherTxn && !l.isYetToPropose(theirs.Last) {
+		return
+	}
+	l.log.Error().Int64("learner", int64(h.id)).Stringer("zxid", theirs.Last).Msg("a learner has another txn under this zxid")
+	theirs.Diverged = true
+	if theirs.Identity.Confirmed && !l.identity.Confirmed && l.stage < established {
+		// Its ensemble has a name, and we are not of it. With a name of our own, each
+		// side ignores the other.
+		l.takeOwnIdentity()
+		l.look("a member has the history of another ensemble")
+	}
+}
+
+func (l *leader) isYetToPropose(zxid proto.Zxid) bool {
+	return l.stage == established && zxid.Epoch() == l.epoch && zxid >= l.next
 }
 
 // isKin reports whether the leader is known to be of this member's ensemble.
@@ -147,7 +199,8 @@ func (l *learner) giveUpHistory(snap State) error {
 	case l.hasDiverged() && l.healedIn != l.epoch:
 		cause = "its tree differed from its leader's"
 	case !l.isKin() && !l.machine.Resembles(snap):
-		if l.refusedSnap = l.hasStandaloneHistory(); l.refusedSnap {
+		if l.hasStandaloneHistory() {
+			l.exclude("this member has a standalone server's history, and its leader's tree has nothing of it")
 			return errForeign
 		}
 		cause = "its leader's tree has nothing of its own"
@@ -161,12 +214,19 @@ func (l *learner) giveUpHistory(snap State) error {
 	return nil
 }
 
-// distrustsNumbers reports whether a learner must get a SNAP even though its last
-// zxid is in our history. Nothing but that number is known of an Apache learner. If
-// the quorum needed one that is a whole epoch behind, the others may well be of one
-// history with it and not with us, and Apache serves on after a digest mismatch.
-func (l *leader) distrustsNumbers(h *handler) bool {
-	stale := !extended(h.handshake) && h.last > 0 && max(h.currentEpoch, h.last.Epoch()) < l.initial.zxid.Epoch()
+// needsSnap reports whether an Apache learner must get a SNAP although its last zxid is
+// in our history. It tells nothing but that number, and goes on serving after a digest
+// mismatch. So it gets one, the first time, where a second history is likely:
+//
+//   - Our history began empty, so the learner's may be from before a wipe.
+//   - Our quorum needed a learner that is a whole epoch behind. It and others like it
+//     may be the ones that were wiped.
+func (l *leader) needsSnap(h *handler) bool {
+	// Apache would replay its old log over a SNAP that is below the end of that log.
+	if extended(h.handshake) || h.last <= 0 || h.last > l.history.lastApplied() || l.synchronized[h.id] {
+		return false
+	}
+	stale := max(h.currentEpoch, h.last.Epoch()) < l.initial.zxid.Epoch()
 	l.neededStale = l.neededStale || stale && h.counted && h.currentEpoch > 0
-	return stale && l.neededStale
+	return l.identity.FromStart || stale && l.neededStale
 }

@@ -55,18 +55,19 @@ func (h *History) indexAfter(zxid proto.Zxid) int {
 	return sort.Search(len(h.txns), func(i int) bool { return h.txns[i].Zxid > zxid })
 }
 
-// find returns the txn with that zxid, if it is in memory.
-func (h *History) find(zxid proto.Zxid) (Txn, bool) {
+// sum returns the checksum of a txn's header, or 0 if the txn is not in memory.
+func (h *History) sum(zxid proto.Zxid) uint32 {
 	if i := h.indexAfter(zxid); i > 0 && h.txns[i-1].Zxid == zxid {
-		return h.txns[i-1], true
+		return h.txns[i-1].sum()
 	}
-	return Txn{}, false
+	return 0
 }
 
-// sum returns the checksum of a txn, or 0 if it is not in memory.
-func (h *History) sum(zxid proto.Zxid) uint32 {
-	t, _ := h.find(zxid)
-	return crc32.ChecksumIEEE(t.Bytes)
+// sum tells txns of different histories apart. Their headers are enough for that, since
+// they name the session and the millisecond.
+func (t Txn) sum() uint32 {
+	const headerBytes = 32
+	return crc32.ChecksumIEEE(t.Bytes[:min(len(t.Bytes), headerBytes)])
 }
 
 func (h *History) append(t Txn) {

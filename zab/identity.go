@@ -1,8 +1,11 @@
 package zab
 
 import (
+	"slices"
+
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // This file agrees on the ensemble's peer.Identity, which Apache's files have no
@@ -49,13 +52,25 @@ func supersedes(a, b peer.Identity) bool {
 	return a.Exists() && (!b.Exists() || a.Version > b.Version)
 }
 
-// identifyAlone gives a standalone server its Identity. It is its own quorum.
-func (n *Node) identifyAlone() {
+// ownIdentity returns a confirmed Identity that no other server has. It keeps the secret.
+func (n *Node) ownIdentity() peer.Identity {
 	i := n.identity
 	if !i.Exists() {
 		i = n.options.NewIdentity
 	}
-	i.Confirmed = true
+	i.Ensemble, i.Confirmed, i.FromStart = n.options.NewIdentity.Ensemble, true, false
+	i.Ensemble[0] ^= 1 // This server may have given NewIdentity to an ensemble already.
+	return i
+}
+
+// identifyAlone gives a standalone server its Identity. One that was a member begins
+// a history of its own here.
+func (n *Node) identifyAlone() {
+	i := n.identity
+	if !i.Standalone {
+		i = n.ownIdentity()
+		i.Standalone = true
+	}
 	if i = withSecretPasswords(i, n.options.SecretPasswords); i != n.identity {
 		n.changeIdentity(i, n.history.Last().Epoch())
 	}
@@ -65,19 +80,21 @@ func (n *Node) identifyAlone() {
 func (l *leader) chooseIdentity() {
 	i := l.handshake().Identity
 	for _, h := range l.handlers {
-		if supersedes(h.handshake.Identity, i) {
+		if supersedes(h.handshake.Identity, i) && !h.handshake.Diverged {
 			i = h.handshake.Identity
 		}
 	}
 	if !i.Exists() {
 		// In a new ensemble no Apache member has served yet, so none is waited for.
 		i = withSecretPasswords(l.options.NewIdentity, l.history.Last() == 0)
+		i.FromStart = l.history.Last() == 0
 	}
-	if i.Confirmed {
+	if i.Confirmed && !i.Standalone {
 		l.setIdentity(i)
-	} else {
-		l.changeIdentity(i, l.epoch)
+		return
 	}
+	i.Standalone = false
+	l.changeIdentity(i, l.epoch)
 }
 
 // reviseIdentity brings the Identity up to date with what is known of the members,
@@ -91,7 +108,13 @@ func (l *leader) reviseIdentity() {
 		}
 	}
 	stored := func(h *handler) bool { return h.phase >= historyAcked && extended(h.handshake) }
-	i.Confirmed = i.Confirmed || l.stage == established && l.allQuorums(l.voterWhere(stored))
+	if !i.Confirmed && l.stage == established && l.allQuorums(l.voterWhere(stored)) {
+		// An older history may have a confirmed one already, on a member that is absent.
+		i.Confirmed = i.FromStart || !slices.ContainsFunc(l.voters(), func(id quorum.ServerID) bool {
+			features, heard := l.peerFeatures[id]
+			return !l.voterWhere(stored)(id) && (!heard || features.Has(peer.Identities))
+		})
+	}
 	if i = withSecretPasswords(i, l.allWantSecretPasswords(i.SecretPasswords)); i == l.identity {
 		return
 	}

@@ -38,7 +38,7 @@ type leader struct {
 	gone     map[quorum.ServerID]bool          // will not help to establish it
 	ahead    map[quorum.ServerID]bool          // have voted with txns of a later epoch than ours
 
-	neededStale bool // see distrustsNumbers
+	neededStale bool // see needsSnap
 }
 
 func (n *Node) leadAlone() {
@@ -99,6 +99,7 @@ func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
 		l.drop(h, err)
 	case l.epoch == 0 || h.acceptedEpoch <= l.epoch:
 		delete(l.gone, h.id)
+		l.compareLastTxn(h)
 	case l.ahead[h.id] && l.stage == established && !l.isUnwritten():
 		// If we have been replaced, we are about to lose our quorum anyway. If not,
 		// those txns are of another history, which must not depose this one.
@@ -121,6 +122,8 @@ func (l *leader) packet(link Link, p peer.Packet) {
 		l.drop(h, err)
 	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch {
 		l.countPromise(h)
+	} else if p.Type == peer.AckEpoch && !extended(h.handshake) && l.isYetToPropose(h.last) {
+		l.drop(h, errForeign)
 	} else if h.phase == historyAcked && l.stage == synchronizing {
 		l.synced[h.id] = true
 	}
@@ -205,7 +208,7 @@ func (l *leader) flush() time.Duration {
 	}
 	next := l.tend()
 	if l.stage == awaitingEpoch {
-		l.status.Waiting, l.staysOut = l.explainWait(l.promiseOf), false
+		l.explainWait(l.promiseOf)
 	}
 	switch {
 	case l.stage == established:
@@ -244,10 +247,10 @@ func (l *leader) advanceLearners() {
 			l.sendEpoch(h)
 		case h.phase == epochAcked && l.mustWait(h):
 		case h.phase == epochAcked && l.stage == synchronizing:
-			l.synchronize(h, l.newest(), l.distrustsNumbers(h))
+			l.synchronize(h, l.newest(), l.needsSnap(h))
 		case h.phase == epochAcked && l.stage == established:
 			// The learner activates this text, so a pending one must not be in it.
-			l.synchronize(h, l.active, l.distrustsNumbers(h))
+			l.synchronize(h, l.active, l.needsSnap(h))
 		case h.phase == historyAcked && l.stage == established:
 			l.release(h)
 		}

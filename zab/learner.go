@@ -197,6 +197,7 @@ func (l *learner) acceptEpoch(p peer.Packet) error {
 		l.setAcceptedEpoch(l.epoch)
 	}
 	l.phase, l.reportedLast = epochSent, last
+	l.setWaiting("", false)
 	l.sendWhenDurable(peer.Packet{Type: peer.AckEpoch, Zxid: last, Data: jute.AppendInt(nil, int32(current))}, epochAcked)
 	return nil
 }

@@ -1,7 +1,6 @@
 package zab
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,7 +69,7 @@ func (l *learner) proposal(t Txn) error {
 	case t.Zxid > l.history.Last() || t.Zxid.Epoch() != l.epoch:
 		return fmt.Errorf("it proposes %v, and the log ends at %v", t.Zxid, l.history.Last())
 	default:
-		if own, ok := l.history.find(t.Zxid); ok && !bytes.Equal(own.Bytes, t.Bytes) {
+		if own := l.history.sum(t.Zxid); own != 0 && own != t.sum() {
 			l.log.Error().Stringer("zxid", t.Zxid).Msg("the leader proposes another txn than this member has under that zxid")
 			return l.diverge()
 		}

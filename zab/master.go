@@ -164,10 +164,6 @@ func (m *master) sendEpoch(h *handler) {
 	h.phase = epochSent
 	data := jute.AppendInt(nil, peer.ProtocolVersion)
 	if extended(h.handshake) {
-		if sum := m.history.sum(h.handshake.Last); sum != 0 && h.handshake.LastSum != 0 && sum != h.handshake.LastSum {
-			m.log.Error().Int64("learner", int64(h.id)).Stringer("zxid", h.handshake.Last).Msg("a learner has another txn under this zxid")
-			h.handshake.Diverged = true
-		}
 		ours := m.publicHandshake()
 		ours.Diverged = h.handshake.Diverged
 		data = ours.Append(data)
@@ -248,6 +244,9 @@ func (m *master) release(h *handler) {
 	}
 	h.phase, h.heard, h.held, h.heldBytes = upToDate, m.now, nil, 0
 	h.due, h.dueBy = h.sentThrough, m.now
+	if _, member := m.server(h.id); member {
+		m.synchronized[h.id] = true
+	}
 }
 
 // announce tells every learner that a txn is committed. For a reconfig,

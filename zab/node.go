@@ -62,6 +62,7 @@ type Status struct {
 	// Waiting is "" unless the member is held up for the sake of data that could be
 	// lost. Then it says what for, and what the operator can do.
 	Waiting         string
+	MayAcceptLoss   bool // AcceptLoss would end that wait
 	SecretPasswords bool // new sessions get a password that Apache cannot check
 
 	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
@@ -98,12 +99,13 @@ type Node struct {
 	identity                    peer.Identity
 
 	peerFeatures map[quorum.ServerID]peer.Features // of the members that have been heard from
+	synchronized map[quorum.ServerID]bool          // have had their history from this process
 
 	acceptsLoss bool // see AcceptLoss
 	outranked   bool // it has heard of a history that is worth more than its own
 	yields      bool // its history is to be replaced, and it takes part as if it were empty
 	staysOut    bool // Status.Waiting is about another history
-	refusedSnap bool // it takes no part until the operator decides
+	exclusion
 	divergence
 
 	writes    writes
@@ -134,7 +136,7 @@ func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine
 		disk: disk, network: network, machine: machine,
 		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch,
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
-		identity: r.Identity, peerFeatures: map[quorum.ServerID]peer.Features{},
+		identity: r.Identity, peerFeatures: map[quorum.ServerID]peer.Features{}, synchronized: map[quorum.ServerID]bool{},
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
 	n.writes.durable, n.status.Damaged = n.history.Last(), n.history.Last() == -1
@@ -188,7 +190,8 @@ func (n *Node) become(r role, as Role) {
 func (n *Node) enter(as Role) {
 	n.status.Role, n.status.Since = as, n.now
 	if as >= Leading {
-		n.voter.pause, n.status.Waiting, n.acceptsLoss = 0, "", false
+		n.voter.pause, n.acceptsLoss, n.exclusion = 0, false, exclusion{}
+		n.setWaiting("", false)
 	}
 	n.machine.Enter(as)
 }

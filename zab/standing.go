@@ -75,9 +75,13 @@ func (n *Node) mayBeginEpoch(of func(quorum.ServerID) peer.Standing) bool {
 	return suffice(n.active) && (n.proposed == nil || suffice(n.proposed) || n.proposed.IsQuorum(is(peer.Whole, peer.Damaged)))
 }
 
-// explainWait says why servers that are a quorum by their number may not begin an
-// epoch. It returns "" if they may, or if they are too few anyway.
-func (n *Node) explainWait(of func(quorum.ServerID) peer.Standing) string {
+func (n *Node) setWaiting(cause string, mayAcceptLoss bool) {
+	n.status.Waiting, n.status.MayAcceptLoss, n.staysOut = cause, mayAcceptLoss, false
+}
+
+// explainWait has the Status say why servers that are a quorum by their number may not
+// begin an epoch. It says nothing if they may, or if they are too few anyway.
+func (n *Node) explainWait(of func(quorum.ServerID) peer.Standing) {
 	var lacking, missing []quorum.ServerID
 	for _, id := range n.voters() {
 		if standing := of(id); standing == absent {
@@ -88,26 +92,30 @@ func (n *Node) explainWait(of func(quorum.ServerID) peer.Standing) string {
 	}
 	switch {
 	case n.mayBeginEpoch(of) || !n.allQuorums(func(id quorum.ServerID) bool { return of(id) != absent }):
-		return ""
+		n.setWaiting("", false)
+	case !slices.ContainsFunc(n.voters(), func(id quorum.ServerID) bool { return of(id) == peer.Whole || of(id) == peer.Empty }):
+		n.setWaiting(fmt.Sprintf("servers %v have lost their data, so none that is present can lead; "+
+			"start the others, or restore all from the old files or a backup", lacking), false)
 	case len(missing) == 0:
-		return fmt.Sprintf("servers %v have lost their data, and may have been the only ones to store the latest writes; "+
-			"restore from their old files or, to go on without those writes, %s", lacking, acceptLossAdvice)
+		n.setWaiting(fmt.Sprintf("servers %v have lost their data, and may have been the only ones to store the latest writes; "+
+			"restore from their old files or, to go on without those writes, %s", lacking, acceptLossAdvice), true)
+	default:
+		n.setWaiting(fmt.Sprintf("waiting for servers %v, which may have the only copy of acknowledged writes, since servers %v have no data; "+
+			"start them or, to go on without those writes, %s", missing, lacking, acceptLossAdvice), true)
 	}
-	return fmt.Sprintf("waiting for servers %v, which may have the only copy of acknowledged writes, since servers %v have no data; "+
-		"start them or, to go on without those writes, %s", missing, lacking, acceptLossAdvice)
 }
 
 // AcceptLoss is the operator's word that the wait which Status.Waiting describes is
 // to end. It reports whether there was one. The word holds until the member serves.
 func (n *Node) AcceptLoss() bool {
-	if n.status.Waiting == "" || n.retirement != nil {
+	if !n.status.MayAcceptLoss || n.retirement != nil {
 		return false
 	}
 	n.log.Warn().Str("waiting", n.status.Waiting).Msg("the operator accepts the loss")
 	if n.staysOut {
-		n.yields, n.refusedSnap = true, false
+		n.yields, n.exclusion = true, exclusion{}
 	} else {
-		n.acceptsLoss = true
+		n.acceptsLoss, n.yields = true, false // It yields again if the other history is still there.
 	}
 	n.voter.pause = 0
 	n.look("the loss is accepted")
@@ -127,7 +135,8 @@ func (e *election) mayHelp(v vote) bool {
 		b, heard := e.heard[id]
 		switch {
 		case id == e.options.ID:
-		case !heard || e.voter.down[id]:
+		// One that has settled on another leader no longer tells how far its log goes.
+		case !heard || e.voter.down[id], b.state != peer.Looking && b.leader != v.leader && v.zxid != 0:
 			allPresent = false
 		case (b.zxid > 0 || b.zxid == 0 && b.epoch > e.acceptedEpoch) && e.beats(b.vote, v), b.zxid == -1 && b.epoch > 0 && v.zxid == 0:
 			return false // It has, or had, a history that v would pass over.
@@ -170,7 +179,7 @@ func (l *leader) standingOf(h *handler) peer.Standing {
 	if !extended(h.handshake) && h.phase >= epochAcked && h.currentEpoch <= 0 && h.last == 0 {
 		standing = peer.Empty
 	}
-	if standing == peer.Empty && l.initial.zxid == 0 && l.initial.epoch <= h.acceptedEpoch {
+	if standing == peer.Empty && l.stage < established && l.initial.zxid == 0 && l.initial.epoch <= h.acceptedEpoch {
 		return peer.Whole // This is a first start.
 	}
 	if standing == peer.Damaged && h.phase >= epochAcked && h.currentEpoch > l.initial.epoch {

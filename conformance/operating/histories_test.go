@@ -179,6 +179,23 @@ func TestTwoHistoriesWhoseZxidsOverlapAreNeverBothServed(t *testing.T) {
 	}
 }
 
+// The old history is the shorter, in the same epoch, so its zxids alone give nothing away.
+func TestApacheWithAnEarlierHistoryGetsTheLeadersTree(t *testing.T) {
+	t.Parallel()
+	e := harness.ServeEnsemble(t, brisk, three(harness.ZabKeeper)...)
+	zabkeeper(t, "create", "--server", e[0].Addr, "/old")
+	e[0].Kill()
+	wipe(t, e[1])
+	wipe(t, e[2])
+	launch(t, harness.ZabKeeper, e[1], e[2])
+	awaitServing(t, e[1], e[2])
+	for _, path := range []string{"/a", "/b", "/c"} {
+		zabkeeper(t, "create", "--server", e[1].Addr, path)
+	}
+	launch(t, harness.Apache39, e[0])
+	awaitChildren(t, e[0], "a b c zookeeper")
+}
+
 func TestAMemberThatIsRestoredAloneStaysOut(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, brisk, three(harness.ZabKeeper)...)

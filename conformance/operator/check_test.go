@@ -57,7 +57,7 @@ func TestCheckBeforeASwap(t *testing.T) {
 		Faults, Doubts int
 	}
 	harness.Check(t, json.Unmarshal([]byte(check(t, e[0], "--json").stdout), &report))
-	if got := fmt.Sprint(report); got != "{[{ok} {ok} {ok} {ok} {ok} {ok}] 0 1}" {
+	if got := fmt.Sprint(report); got != "{[{ok} {ok} {ok} {ok} {ok} {ok} {ok}] 0 1}" {
 		t.Errorf("got %s", got)
 	}
 	harness.Check(t, e[0].Start(harness.ZabKeeper))

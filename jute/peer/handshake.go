@@ -48,8 +48,8 @@ type Handshake struct {
 	Unwritten   bool // No client has changed a znode in its history.
 	Diverged    bool // It needs a SNAP, and is to keep its old files. In LEADERINFO this is said of the learner.
 
-	// Last is the end of its log, and LastSum the CRC-32 of that txn, or 0 if it is not at
-	// hand. They show whether a zxid that the leader has too names the same txn.
+	// Last is the end of its log, and LastSum the CRC-32 of that txn's header, or 0 if it is
+	// not at hand. They show whether a zxid that the leader has too names the same txn.
 	Last    proto.Zxid
 	LastSum uint32
 
@@ -94,6 +94,10 @@ type Identity struct {
 
 	// Confirmed says that a quorum has stored Ensemble, which then never changes.
 	Confirmed bool
+	// FromStart says that the history was empty when it got Ensemble.
+	FromStart bool
+	// Standalone says that a server without peers was the last to use it.
+	Standalone bool
 	// Version orders the changes. Its epoch is that of the leader that made the last one.
 	Version proto.Zxid
 
@@ -105,7 +109,8 @@ type Identity struct {
 // Append appends i.
 func (i *Identity) Append(b []byte) []byte {
 	b = jute.AppendLong(jute.AppendBool(jute.AppendBuffer(b, i.Ensemble[:]), i.Confirmed), i.Version)
-	return jute.AppendInt(jute.AppendBool(jute.AppendBuffer(b, i.Secret[:]), i.SecretPasswords), i.Generation)
+	b = jute.AppendInt(jute.AppendBool(jute.AppendBuffer(b, i.Secret[:]), i.SecretPasswords), i.Generation)
+	return jute.AppendBool(jute.AppendBool(b, i.FromStart), i.Standalone)
 }
 
 // DecodeIdentity reads what Append wrote, and ignores what follows.
@@ -115,6 +120,7 @@ func DecodeIdentity(b []byte) (i Identity, err error) {
 	i.Confirmed, i.Version = r.Bool(), proto.Zxid(r.Long())
 	copy(i.Secret[:], r.Buffer())
 	i.SecretPasswords, i.Generation = r.Bool(), r.Int()
+	i.FromStart, i.Standalone = r.Bool(), r.Bool()
 	return i, r.Err()
 }
 

@@ -34,16 +34,16 @@ func (r *Replica) connect(q *request) {
 func (r *Replica) resume(q *request) {
 	c, hello := q.client, q.connect
 	// The password comes first, or anyone could close a session's connection.
-	right := isPassword(r.node.Identity(), hello.Session, hello.Password)
+	identity := r.node.Identity()
 	switch {
 	case r.mode == notServing:
 		r.turnAway(q, "")
-	case !right && !q.synced && isMarked(hello.Session) && r.mode != readOnly:
-		// Another member may have heard of a change of passwords sooner than this one.
+	case isMarked(hello.Session) && !q.synced && r.mode != readOnly && !isSecretPassword(identity, hello.Session, hello.Password):
+		// Whether this one is right depends on changes that may not have arrived here yet.
 		// The sync names no session, or an Apache leader would take it for that session's move.
 		r.syncs.push(q)
 		r.node.Sync(peer.Forwarded{Op: proto.OpSync, Body: jute.AppendString(nil, "/")})
-	case !right:
+	case !isPassword(identity, hello.Session, hello.Password):
 		r.resumed(q, false)
 	case r.sessions.resumeLocal(hello.Session, c.timeout, r.now.Elapsed):
 		r.resumed(q, true)

@@ -65,6 +65,13 @@ func password(i *peer.Identity, id proto.SessionID) [16]byte {
 }
 
 func isPassword(i *peer.Identity, id proto.SessionID, given []byte) bool {
-	is := func(right [16]byte) bool { return subtle.ConstantTimeCompare(right[:], given) == 1 }
-	return is(password(i, id)) || i.Exists() && is(secretPassword(i, id))
+	return equal(password(i, id), given) || isSecretPassword(i, id, given)
+}
+
+func isSecretPassword(i *peer.Identity, id proto.SessionID, given []byte) bool {
+	return i.Exists() && equal(secretPassword(i, id), given)
+}
+
+func equal(right [16]byte, given []byte) bool {
+	return subtle.ConstantTimeCompare(right[:], given) == 1
 }

@@ -23,7 +23,7 @@ func (s *Server) watchForAcceptedLoss() {
 			return
 		case <-tick:
 		}
-		waits := s.status().Peer.Waiting != ""
+		waits := s.status().Peer.MayAcceptLoss
 		if waits && !waited {
 			discardIfStale(request)
 		}

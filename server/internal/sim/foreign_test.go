@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -167,14 +168,80 @@ func TestAMemberOfAnEarlierHistoryStaysOut(t *testing.T) {
 			}
 			third.start()
 			w.demandStayingOut(third, wiped...)
-			if withIdentity {
-				w.restartIfStill(w.leader().process)
-				w.serve(wiped...)
-				w.demandStayingOut(third, wiped...)
+			for _, s := range w.servers { // It would win the next election.
+				w.restartIfStill(s.process)
 			}
+			w.serve(wiped...)
+			w.demandStayingOut(third, wiped...)
 			w.demand(w.join(wiped[1]).sees("/new3"), "the new history is lost")
 		})
 	}
+}
+
+func TestAMemberThatHasRunStandaloneStaysOut(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		w.closeLedger()
+		alone, a, b := w.threeServing()
+		w.join(a).create("/a")
+		alone.kill()
+		members := alone.active
+		w.standalone, alone.active = true, quorum.Alone(alone.id)
+		alone.start()
+		w.await("it to serve", alone.serves)
+		w.join(alone).create("/alone")
+		alone.kill()
+		w.standalone, alone.active = false, members
+		w.serve(a, b)
+		alone.start()
+		w.demandStayingOut(alone, a, b)
+	})
+}
+
+func TestAQuorumThatHasLostTheIdentityTakesItFromTheAbsentMember(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		leader, _, _ := w.threeServing()
+		w.join(leader).create("/a")
+		w.awaitQuiet(w.servers...)
+		identity := leader.process.replica.Node().Identity().Ensemble
+		for _, s := range w.servers {
+			s.kill()
+		}
+		w.server(1).forgetIdentity()
+		w.server(2).forgetIdentity()
+		w.serve(w.servers[:2]...)
+		w.serve(w.servers...)
+		w.run(tick)
+		w.demand(w.server(1).process.replica.Node().Identity().Ensemble == identity, "the ensemble has a new identity")
+	})
+}
+
+func TestALeaderWithoutIdentityLeavesANamedHistoryAlone(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		third, wiped := w.wipeTwo()
+		third.forgetIdentity()
+		for _, s := range wiped {
+			s.kill()
+		}
+		third.start()
+		w.serve(wiped...)
+		w.demandStayingOut(third, wiped...)
+		w.demand(w.join(wiped[1]).sees("/new3"), "the new history is lost")
+	})
+}
+
+func TestNewcomersThatHaveYieldedGoOnIfTheOperatorGivesUpTheFullServer(t *testing.T) {
+	tell(t, plain(5), func(w *world) {
+		full, newcomers := w.growStandalone(true)
+		newcomers[3].kill()
+		w.serve(newcomers[:3]...)
+		full.start()
+		w.await("them to yield", func() bool { return !slices.ContainsFunc(newcomers, (*server).serves) })
+		w.demandWait(newcomers[0], "waiting for servers [5]")
+		full.kill()
+		w.run(initTime)
+		w.acceptLoss(newcomers[0])
+		w.serve(newcomers[:3]...)
+	})
 }
 
 func TestWithoutIdentitiesThoseThatServeHaveOneTree(t *testing.T) {
@@ -318,6 +385,19 @@ func TestApacheWithTxnsOfALaterEpochDoesNotDeposeAWorkingLeader(t *testing.T) {
 	m.hear(3, "LOOKING for 3 at 5:1 epoch 5 round 1")
 	m.accept(3, "FOLLOWERINFO 5:0").expect("close")
 	m.expectRole(zab.Leading, "1:2")
+}
+
+func TestApacheFirstJoinsAnEnsembleThatBeganEmptyBySnapshot(t *testing.T) {
+	m := newSubject(t).having("1:1 1:2")
+	m.disk.SetIdentity(peer.Identity{Ensemble: [16]byte{1}, Confirmed: true, FromStart: true})
+	m.check(m.disk.Work())
+	m.restart()
+	m.win()
+	first := m.accept(2, "FOLLOWERINFO 1:0").say("ACKEPOCH 1:1 1")
+	first.expect("LEADERINFO 2:0, SNAP 1:2, NEWLEADER 2:0")
+	first.say("ACK 2:0")
+	m.accept(3, "FOLLOWERINFO 2:0").say("ACKEPOCH 2:7 -1").expect("LEADERINFO 2:0, close")
+	m.accept(2, "FOLLOWERINFO 2:0").say("ACKEPOCH 1:2 -1").expect("LEADERINFO 2:0, DIFF 1:2, NEWLEADER 2:0")
 }
 
 func TestApachesThatAreAQuorumAnEpochBehindGetSnapshots(t *testing.T) {

@@ -82,7 +82,7 @@ func TestSessionsOutliveEveryChangeOfPasswords(t *testing.T) {
 	})
 }
 
-func TestAMemberThatLacksTheNewSecretExpiresNoSession(t *testing.T) {
+func TestAMemberThatLacksTheNewSecretExpiresNoSessionAndLetsNoStrangerIn(t *testing.T) {
 	tell(t, plain(3), func(w *world) {
 		leader, a, b := w.threeServing()
 		w.setApachePasswords(a, true)
@@ -92,8 +92,8 @@ func TestAMemberThatLacksTheNewSecretExpiresNoSession(t *testing.T) {
 		w.await("it to serve", a.serves)
 		c := w.join(a)
 		c.connect(b) // The client fails the run if it is told that its session has expired.
-		w.run(tick / 4)
-		w.heal()
+		w.after(tick/4, w.heal)
+		w.demand(!w.steals(c, b), "a stranger has resumed the session")
 		w.await("an answer", func() bool { return c.joined })
 	})
 }

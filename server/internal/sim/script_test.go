@@ -223,6 +223,9 @@ func (m *subject) txn(z proto.Zxid) zab.Txn {
 		op = createOp("/" + zxidText(z))
 	}
 	x := txn.Txn{Header: txn.Header{Session: 7, Cxid: int32(z.Counter()), Zxid: z, Time: startOfTime}, Op: op}
+	if strings.HasPrefix(op.Path, "/other") {
+		x.Time++
+	}
 	return zab.Txn{Zxid: z, Bytes: x.Append(nil)}
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -146,6 +147,55 @@ func TestTwoDamagedMembersWaitForTheOperatorEvenWithAllPresent(t *testing.T) {
 	})
 }
 
+func TestDamagedMembersAloneHaveNoLossToAccept(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		_, damaged, stale := w.loseTheOnlyOtherCopy(w.damage)
+		w.damage(stale)
+		stale.start()
+		w.demandWait(damaged, "restore all")
+		w.demand(!damaged.status().MayAcceptLoss, "it offers to go on with nothing")
+	})
+}
+
+// An ensemble's first leader has counted empty members once, and must not do so again.
+func TestAReplacedLeaderGetsNoQuorumFromAWipedMember(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		replaced, wiped, other := w.threeServing()
+		c := w.join(replaced)
+		for _, s := range []*server{wiped, other} {
+			w.block(replaced.id, s.id)
+			w.block(s.id, replaced.id)
+			s.cutPower()
+			s.start()
+		}
+		w.await("a second leader", func() bool { return wiped.serves() && other.serves() })
+		w.join(other).create("/later")
+		w.demand(replaced.status().Role == zab.Leading, "the first leader has noticed already")
+		w.wipe(wiped)
+		w.block(wiped.id, other.id)
+		w.block(other.id, wiped.id)
+		delete(w.net.blocked, route{replaced.id, wiped.id})
+		delete(w.net.blocked, route{wiped.id, replaced.id})
+		wiped.start()
+		k := c.do(create("/lost", "", proto.Persistent))
+		w.await("the end of the write", func() bool { return k.done || k.lost })
+		w.demand(k.lost, "the replaced leader has acknowledged a write")
+	})
+}
+
+func TestAMemberThatTakesItsSnapshotWaitsForNobody(t *testing.T) {
+	s := plain(3)
+	s.snapTime = 2 * initTime
+	tell(t, s, func(w *world) {
+		leader, wiped, _ := w.threeServing()
+		w.join(leader).create("/a")
+		w.wipe(wiped)
+		wiped.start()
+		w.awaitPacket(wiped, peer.AckEpoch)
+		w.demand(wiped.status().Waiting == "", "it says: "+wiped.status().Waiting)
+	})
+}
+
 func TestOneOfTwoVotersHeals(t *testing.T) {
 	for _, damage := range []bool{false, true} {
 		for _, id := range []quorum.ServerID{1, 2} {
@@ -204,6 +254,7 @@ func TestADamagedMemberHasHealedOnDiskBeforeItIsUpToDate(t *testing.T) {
 func TestAnEmptyMemberGivesApacheItsVoteOnlyWithAllPresent(t *testing.T) {
 	m := newSubject(t).having("")
 	m.votes = nil
+	m.hear(3, "FOLLOWING for 1 at 1:2 epoch 1 round 0") // That says nothing of how far its log goes.
 	m.hear(2, "LOOKING for 2 at 1:5 epoch 1 round 1")
 	m.wait(tick)
 	m.expectVotes()

@@ -21,7 +21,7 @@ func (d *Dir) identity() peer.Identity {
 
 // restoredIdentity names a new ensemble, so that a member which was restored alone
 // cannot replace the others' data, nor one which was left out the restored data. The
-// name follows from the state, so members that are each restored from it agree. The
+// name follows from the state and its new epoch, so members that get both agree. The
 // secret of the session passwords is kept from the first directory that has one.
 func restoredIdentity(s *State, dirs ...*Dir) peer.Identity {
 	i := peer.Identity{SecretPasswords: true, Generation: 1}
@@ -33,6 +33,6 @@ func restoredIdentity(s *State, dirs ...*Dir) peer.Identity {
 		}
 	}
 	name := sha256.Sum256(fmt.Append(nil, s.Zxid(), " ", s.tree.Digest()))
-	i.Ensemble, i.Confirmed = [16]byte(name[:]), true
+	i.Ensemble, i.Confirmed, i.FromStart, i.Standalone = [16]byte(name[:]), true, false, false
 	return i
 }

@@ -56,12 +56,11 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	if done.Epoch, err = r.chooseEpoch(s, source, target); err != nil {
 		return nil, err
 	}
-	restored := restoredIdentity(s, target, source)
 	done.Sessions, done.Ephemerals = s.beginEpoch(done.Epoch)
 	done.Zxid, done.Znodes = znode.Hex(s.Zxid()), s.Znodes()
 
 	// A member makes missing epoch files from the zxid, and a standalone server has none.
-	n := newHistory{base: s, accepted: -1, identity: restored}
+	n := newHistory{base: s, accepted: -1, identity: restoredIdentity(s, target, source)}
 	if err := errors.Join(makePrivate(r.DataDir), makePrivate(r.LogDir)); err != nil {
 		return nil, err
 	}

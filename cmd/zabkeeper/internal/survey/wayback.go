@@ -3,16 +3,18 @@ package survey
 import "fmt"
 
 // judgeWayBack works out whether every session would survive a move to Apache. It
-// says nothing unless a ZabKeeper member serves.
+// says nothing unless a ZabKeeper member serves, and the leader, which counts the sessions, has answered.
 func (r *Report) judgeWayBack() {
 	asked, secret, sessions := false, false, 0
+	led := false
 	for _, m := range r.Members {
+		led = led || m.Role == leader || m.Role == standalone
 		if m.passwords != "" && m.Role != notServing {
 			asked, secret, sessions = true, secret || m.passwords == "secret", sessions+m.secretSessions
 		}
 	}
 	switch {
-	case !asked:
+	case !asked || !led:
 		return
 	case secret:
 		r.WayBack = "There is no way back to Apache for sessions, which have secret passwords; zabkeeper.sessionPasswords=apache opens it."
