@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f configs/Dockerfile -t zabkeeper .
-# The user, directories, ports and command are those of the official ZooKeeper image. See docs/containers.md.
+# The user, directories, ports and command are those of the official ZooKeeper image. See docs/start/containers.md.
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

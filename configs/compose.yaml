@@ -1,5 +1,5 @@
 # Three servers on one host. From the repository's root: docker compose -f configs/compose.yaml up --wait
-# Clients connect to 127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183. See docs/containers.md.
+# Clients connect to 127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183. See docs/start/containers.md.
 name: zabkeeper
 
 x-server: &server

@@ -1,4 +1,4 @@
-# Three servers, for Kubernetes 1.28 or later. Clients connect to zabkeeper:2181. See docs/containers.md.
+# Three servers, for Kubernetes 1.28 or later. Clients connect to zabkeeper:2181. See docs/start/containers.md.
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts, stops and asks ZabKeeper as Apache ZooKeeper's script of this name does. See docs/running.md.
+# Starts, stops and asks ZabKeeper as Apache ZooKeeper's script of this name does. See docs/migrate/running.md.
 # No `set -eu`: the operator's environment files were written without it.
 
 usage="Usage: $0 [--config <conf-dir>] {start|start-foreground|stop|version|restart|status|print-cmd|check} [<zoo.cfg>]"

@@ -51,7 +51,7 @@ func TestEachAlertPassesPromtoolAndIsInTheManual(t *testing.T) {
 	}
 	cases, err := os.ReadFile(monitoringDir + "alerts_test.yml")
 	harness.Check(t, err)
-	manual, err := os.ReadFile("../docs/alerts.md")
+	manual, err := os.ReadFile("../docs/operate/alerts.md")
 	harness.Check(t, err)
 	var want []string
 	for _, rule := range alertRules(t) {
@@ -61,7 +61,7 @@ func TestEachAlertPassesPromtoolAndIsInTheManual(t *testing.T) {
 		}
 	}
 	if got := regexp.MustCompile("(?m)^\\| `ZabKeeper\\w+` \\| \\w+ \\|").FindAllString(string(manual), -1); !slices.Equal(got, want) {
-		t.Errorf("docs/alerts.md has\n%q\nand the rules are\n%q", got, want)
+		t.Errorf("docs/operate/alerts.md has\n%q\nand the rules are\n%q", got, want)
 	}
 }
 

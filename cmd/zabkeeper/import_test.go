@@ -62,7 +62,7 @@ func TestAMistakenDeleteAllIsUndoneOnARunningServer(t *testing.T) {
 	r.ok("delete", "-r", "--auth-file", alice, "/app")
 	r.create("/later", "", 0)
 
-	// As docs/operating.md has it: find the first delete, export from just before it, import.
+	// As docs/operate/operating.md has it: find the first delete, export from just before it, import.
 	dump := succeeds(t, append([]string{"data", "dump", r.data, "--path", "/app", "--from", hexOf(mistake)}, files...)...)
 	var first int64
 	_, err := fmt.Sscan(dump, &first)

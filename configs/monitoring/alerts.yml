@@ -1,5 +1,5 @@
 # Prometheus alert rules. They take each ensemble to be a job of its own, whose name begins with zabkeeper or zookeeper.
-# docs/alerts.md says what to do about each.
+# docs/operate/alerts.md says what to do about each.
 groups:
   - name: zabkeeper
     rules:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds tarballs, packages and their checksums. `make dist` runs it; see docs/installing.md.
+# Builds tarballs, packages and their checksums. `make dist` runs it; see docs/start/installing.md.
 set -euo pipefail
 umask 022
 

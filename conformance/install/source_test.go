@@ -29,7 +29,7 @@ func TestAnotherModuleImportsServertest(t *testing.T) {
 	t.Parallel()
 	root, err := filepath.Abs(checkout)
 	harness.Check(t, err)
-	manual, err := os.ReadFile(filepath.Join(root, "docs/recipes.md"))
+	manual, err := os.ReadFile(filepath.Join(root, "docs/start/recipes.md"))
 	harness.Check(t, err)
 	example := regexp.MustCompile(`(?s)func TestMyService.*?\n}\n`).FindString(string(manual))
 	example = regexp.MustCompile(`// \.\.\.`).ReplaceAllString(example, `path, err := conn.Create("/mine", nil, 0, zk.WorldACL(zk.PermAll))

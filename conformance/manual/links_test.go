@@ -12,7 +12,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-const readme = "../../README.md"
+const (
+	readme = "../../README.md"
+	docs   = "../../docs/"
+	index  = docs + "README.md"
+)
 
 var (
 	fenced     = regexp.MustCompile("(?s)```.*?```")
@@ -22,12 +26,13 @@ var (
 	makeTarget = regexp.MustCompile("(?m)(?:`|^    )make ([a-z]+)")
 )
 
+// pages returns every page of the manual but its index.
 func pages(t *testing.T) []string {
-	all, err := filepath.Glob("../../docs/*.md")
+	all, err := filepath.Glob(docs + "*/*.md")
 	if len(all) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
-	return all
+	return append(all, docs+"changelog.md")
 }
 
 // prose is a file without its fenced code, in which a comment looks like a heading.
@@ -46,7 +51,7 @@ func anchors(text string) (all []string) {
 }
 
 func TestEveryLinkResolves(t *testing.T) {
-	for _, page := range append(pages(t), readme) {
+	for _, page := range append(pages(t), readme, index) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			if strings.Contains(match[1], "://") {
 				continue
@@ -61,17 +66,17 @@ func TestEveryLinkResolves(t *testing.T) {
 	}
 }
 
-func TestTheReadmeListsEveryPage(t *testing.T) {
+func TestTheIndexListsEveryPage(t *testing.T) {
 	for _, page := range pages(t) {
-		if !strings.Contains(prose(t, readme), "](docs/"+filepath.Base(page)+") |") {
-			t.Errorf("the README's table lacks %s", page)
+		if !strings.Contains(prose(t, index), "]("+strings.TrimPrefix(page, docs)+")") {
+			t.Errorf("the index lacks %s", page)
 		}
 	}
 }
 
 func TestEveryMakeTargetThatIsNamedExists(t *testing.T) {
 	makefile := prose(t, "../../Makefile")
-	for _, page := range append(pages(t), readme) {
+	for _, page := range append(pages(t), readme, index) {
 		for _, match := range makeTarget.FindAllStringSubmatch(prose(t, page), -1) {
 			if !strings.Contains(makefile, "\n"+match[1]+":") {
 				t.Errorf("%s: there is no target %s", page, match[1])

@@ -7,7 +7,7 @@ func process(name string) test { return test{dir: "conformance", name: name, pro
 // seeds is the simulator's random schedules, which know of no bug in particular.
 var seeds = sim("TestSeeds")
 
-// docs/testing.md says in words what each of these does.
+// docs/internals/testing.md says in words what each of these does.
 var mutants = []mutant{{
 	name:     "ack-before-sync",
 	file:     "zab/learner_broadcast.go",

@@ -56,7 +56,7 @@ func choose(all []mutant, names []string) ([]mutant, error) {
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(m mutant) bool { return m.name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("no mutant is named %q: docs/testing.md lists them", name)
+			return nil, fmt.Errorf("no mutant is named %q: docs/internals/testing.md lists them", name)
 		}
 		chosen = append(chosen, all[i])
 	}

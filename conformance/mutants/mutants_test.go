@@ -28,7 +28,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 }
 
 func TestTheManualListsEveryMutantWithItsTests(t *testing.T) {
-	manual := harness.ReadFile(t, filepath.Join(root, "docs/testing.md"))
+	manual := harness.ReadFile(t, filepath.Join(root, "docs/internals/testing.md"))
 	for _, m := range mutants {
 		var names []string
 		for _, c := range m.caughtBy {
@@ -37,7 +37,7 @@ func TestTheManualListsEveryMutantWithItsTests(t *testing.T) {
 		_, rest, _ := strings.Cut(manual, "\n| `"+m.name+"` |")
 		row, _, _ := strings.Cut(rest, "\n")
 		if want := "| " + strings.Join(names, ", ") + " |"; !strings.HasSuffix(row, want) {
-			t.Errorf("docs/testing.md needs a row for %s that ends in %s", m.name, want)
+			t.Errorf("docs/internals/testing.md needs a row for %s that ends in %s", m.name, want)
 		}
 	}
 }

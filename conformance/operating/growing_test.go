@@ -14,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// These are the two ways of "Growing an ensemble" in docs/operating.md, from three members to five.
+// These are the two ways of "Growing an ensemble" in docs/operate/operating.md, from three members to five.
 
 // threeOfFive lays out five servers, of which the first three run and each other knows only those before it.
 // It also returns their server lines.

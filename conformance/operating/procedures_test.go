@@ -16,7 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// Each test here is a section of docs/operating.md, step by step.
+// Each test here is a section of docs/operate/operating.md, step by step.
 
 var (
 	member = harness.Config{Admin: true, Settings: []string{"preAllocSize=64"}}

@@ -21,14 +21,14 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A guide is the blocks of commands in docs/migrating.md.
+// A guide is the blocks of commands in docs/migrate/migrating.md.
 type guide struct {
 	variables, check, backup, standalone, survey, member, passwords, wayBack, standaloneBack, memberBack string
 }
 
 func readGuide(t *testing.T) (g guide) {
 	steps := []*string{&g.variables, &g.check, &g.backup, &g.standalone, &g.survey, &g.member, &g.passwords, &g.wayBack, &g.standaloneBack, &g.memberBack}
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(harness.ReadFile(t, "../../docs/migrating.md"), -1)
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(harness.ReadFile(t, "../../docs/migrate/migrating.md"), -1)
 	if len(blocks) != len(steps) {
 		t.Fatalf("the page has %d blocks of commands, and the test runs %d", len(blocks), len(steps))
 	}

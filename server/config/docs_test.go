@@ -12,7 +12,7 @@ import (
 // an honoured setting also gives its source and, in backticks, a fixed default.
 func documented(t *testing.T, heading string, c class) []string {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/configuration.md")
+	text, err := os.ReadFile("../../docs/reference/configuration.md")
 	must(t, err)
 	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")

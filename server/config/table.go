@@ -14,7 +14,7 @@ const (
 )
 
 // table returns every setting that ZabKeeper knows, bound to l's fields. A test
-// holds docs/configuration.md against it.
+// holds docs/reference/configuration.md against it.
 func (l *loader) table() []setting {
 	return slices.Concat(
 		l.clientSettings(), l.storageSettings(), l.treeSettings(), l.authSettings(),

@@ -90,7 +90,7 @@ func TestDamageAnywhereIsHarmlessOrRefused(t *testing.T) {
 	}
 }
 
-// This is the window that docs/storage.md states.
+// This is the window that docs/operate/storage.md states.
 func TestWithoutANoteOnlyTheEndOfAnEpochIsLostUnseen(t *testing.T) {
 	o := options()
 	o.PreAllocBytes = 128

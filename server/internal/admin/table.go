@@ -2,7 +2,7 @@ package admin
 
 import "github.com/zabkeeper/zabkeeper/server/internal/metrics"
 
-// A word is a four-letter word. A test holds docs/admin.md against both tables.
+// A word is a four-letter word. A test holds docs/reference/admin.md against both tables.
 type word struct {
 	answer func(*Reporter, *metrics.Status) string
 	needs  needs

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualListsEveryWordAndCommand(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/admin.md")
+	manual, err := os.ReadFile("../../../docs/reference/admin.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func TestTheManualListsEveryWordAndCommand(t *testing.T) {
 	}
 	for heading, want := range map[string][]string{"Word": wantWords, "Command": wantCommands} {
 		if got := rows(heading); !slices.Equal(got, want) {
-			t.Errorf("docs/admin.md has\n%q\nand the code\n%q", got, want)
+			t.Errorf("docs/reference/admin.md has\n%q\nand the code\n%q", got, want)
 		}
 	}
 }

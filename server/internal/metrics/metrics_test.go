@@ -30,7 +30,7 @@ func find(all []Fact, name, key string) Sample {
 }
 
 func TestTheManualListsEveryMetric(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../../docs/operate/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +44,7 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 		if i := slices.Index(rows, row); i >= 0 {
 			rows = slices.Delete(rows, i, i+1)
 		} else {
-			t.Errorf("docs/monitoring.md lacks the row\n%s", row)
+			t.Errorf("docs/operate/monitoring.md lacks the row\n%s", row)
 		}
 	}
 	for _, row := range rows {

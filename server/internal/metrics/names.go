@@ -2,7 +2,7 @@ package metrics
 
 import "sync/atomic"
 
-// A named field of Stats is shown as it is. A test holds docs/monitoring.md
+// A named field of Stats is shown as it is. A test holds docs/operate/monitoring.md
 // against the names and their help.
 type named[T any] struct {
 	name  string

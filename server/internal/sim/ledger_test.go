@@ -12,7 +12,7 @@ import (
 )
 
 // The ledger watches what every server stores and sends, and holds it against
-// ZAB's invariants. Their numbers are those of docs/replication.md.
+// ZAB's invariants. Their numbers are those of docs/internals/replication.md.
 type ledger struct {
 	txns     map[proto.Zxid][]byte
 	epochs   map[int64]*epoch
