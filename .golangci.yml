@@ -29,12 +29,13 @@ linters:
   settings:
     depguard:
       rules:
-        # The simulator replays these three from a seed, which only works while they do no I/O.
+        # The simulator replays these packages from a seed, which only works while they do no I/O.
         deterministic:
           files:
             - "**/zab/*.go"
             - "**/datatree/*.go"
             - "**/server/internal/replica/*.go"
+            - "**/server/replicated/*.go"
             - "!$test"
           list-mode: lax
           allow: [net/netip] # parses addresses and opens nothing
@@ -61,6 +62,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(zab|datatree|server/internal/replica)/[^/]+\.go$
+        path-except: ^(zab|datatree|server/internal/replica|server/replicated)/[^/]+\.go$
       - linters: [forbidigo]
         path: _test\.go$

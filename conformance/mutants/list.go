@@ -47,8 +47,8 @@ var mutants = []mutant{{
 }, {
 	name:     "event-after-reply",
 	file:     "server/internal/replica/order.go",
-	right:    "r.announce(r.state.outcome.Events)",
-	wrong:    "defer r.announce(r.state.outcome.Events)",
+	right:    "r.announce(r.state.Outcome().Events)",
+	wrong:    "defer r.announce(r.state.Outcome().Events)",
 	caughtBy: []test{seeds, sim("TestAWatchFiresBeforeTheReplyToTheWriteThatFiredIt")},
 }, {
 	name:     "damaged-counts-early",

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
@@ -44,17 +44,17 @@ type Staged struct {
 	Taken proto.Zxid // where the backup was taken
 	Zxid  proto.Zxid // where the history goes on
 
-	state   *replica.State
+	state   *replicated.State
 	pending *store.PendingSnapshot
 }
 
 // Stage reads a backup, and gives it the first zxid of an epoch above both its
 // own and that of last, so that none is used twice. vet may refuse or change it
 // before it is written. Stage runs beside Work.
-func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replica.State) error) (*Staged, error) {
-	var state *replica.State
+func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replicated.State) error) (*Staged, error) {
+	var state *replicated.State
 	info, err := store.ReadSnapshot(backup, func(body io.Reader) (err error) {
-		state, err = replica.DecodeState(d.options.State, body)
+		state, err = replicated.Decode(d.options.State, body)
 		return err
 	})
 	if err != nil {
@@ -62,7 +62,7 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replica.State)
 	}
 	zxid := proto.NewZxid(max(last, info.End).Epoch()+1, 1)
 	switch {
-	case info.End < 0, info.End == 0 && state.Snapshot().Digest != replica.NewState(d.options.State).Snapshot().Digest:
+	case info.End < 0, info.End == 0 && state.Snapshot().Digest != replicated.New(d.options.State).Snapshot().Digest:
 		return nil, errors.New("the snapshot does not say at which zxid it was taken")
 	case zxid < 0:
 		return nil, fmt.Errorf("there is no epoch after that of %v", max(last, info.End))

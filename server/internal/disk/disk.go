@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -38,7 +38,7 @@ type Memberships interface {
 
 // Options are the settings of a Disk.
 type Options struct {
-	State        replica.StateOptions
+	State        replicated.Options
 	HistoryBytes int         // of applied txns to keep for learners
 	Memberships  Memberships // nil on a standalone server
 	Heals        bool        // there are other voters, from which a damaged history can be had

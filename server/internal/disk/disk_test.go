@@ -12,7 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
@@ -26,12 +26,12 @@ func (*clock) Report(func(*zab.Node))  {}
 func (c *clock) Now() time.Duration    { return c.now }
 func (c *clock) Sleep(d time.Duration) { c.now += d }
 
-func loaded(t *testing.T, files *memfs.Disk, stats *metrics.Stats, host *clock) (*Disk, *replica.State) {
+func loaded(t *testing.T, files *memfs.Disk, stats *metrics.Stats, host *clock) (*Disk, *replicated.State) {
 	s, err := store.Open(files, store.Options{DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := New(s, Options{State: replica.StateOptions{MaxBuffer: 1 << 10}, FsyncWarning: time.Second, Stats: stats}, host)
+	d := New(s, Options{State: replicated.Options{MaxBuffer: 1 << 10}, FsyncWarning: time.Second, Stats: stats}, host)
 	state, _, err := d.Load()
 	if err != nil {
 		t.Fatal(err)
@@ -54,7 +54,7 @@ func TestAFullDiskFailsOnlyTheOperatorsSnapshot(t *testing.T) {
 		return nil
 	})
 	_, _, backupErr := d.Backup(state.Snapshot(), true)
-	_, stageErr := d.Stage(io.NewSectionReader(backup, 0, math.MaxInt32), 0, func(*replica.State) error { return nil })
+	_, stageErr := d.Stage(io.NewSectionReader(backup, 0, math.MaxInt32), 0, func(*replicated.State) error { return nil })
 	if !errors.Is(backupErr, syscall.ENOSPC) || !errors.Is(stageErr, syscall.ENOSPC) {
 		t.Errorf("got %v and %v, want a full disk", backupErr, stageErr)
 	}

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
 // Load rebuilds the state from the files. A history that ends at -1 is lost.
-func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
+func (d *Disk) Load() (state *replicated.State, r zab.Recovered, err error) {
 	if state, r.History, err = d.load(); err != nil && d.options.Heals {
-		state, r.History, err = replica.NewState(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.SetAside(err)
+		state, r.History, err = replicated.New(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.SetAside(err)
 		state.Locate(-1, 0, 0)
 	}
 	if err == nil && d.options.Memberships != nil {
@@ -27,9 +27,9 @@ func (d *Disk) Load() (state *replica.State, r zab.Recovered, err error) {
 	return state, r, err
 }
 
-func (d *Disk) load() (*replica.State, *zab.History, error) {
+func (d *Disk) load() (*replicated.State, *zab.History, error) {
 	start := d.host.Now()
-	l := &loader{Options: d.options, state: replica.NewState(d.options.State), now: d.host.Now, restoredAt: start}
+	l := &loader{Options: d.options, state: replicated.New(d.options.State), now: d.host.Now, restoredAt: start}
 	loaded, err := d.store.Load(l)
 	if err != nil {
 		return nil, nil, err
@@ -76,9 +76,9 @@ func (d *Disk) Truncate(after proto.Zxid, reload bool) {
 // A loader is a store.Loader.
 type loader struct {
 	Options
-	state    *replica.State
-	history  *zab.History   // nil without a snapshot
-	decoded  *replica.State // its seals are not verified yet
+	state    *replicated.State
+	history  *zab.History      // nil without a snapshot
+	decoded  *replicated.State // its seals are not verified yet
 	snapshot store.SnapshotInfo
 
 	now        func() time.Duration
@@ -87,7 +87,7 @@ type loader struct {
 }
 
 func (l *loader) Restore(body io.Reader) (err error) {
-	l.decoded, err = replica.DecodeState(l.State, body)
+	l.decoded, err = replicated.Decode(l.State, body)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -51,7 +52,7 @@ func newRig(tb testing.TB) *rig {
 			QueuedBytesPerClient: plenty, ReplyBytes: plenty, Watches: plenty, WatchesPerClient: plenty, PathDepth: plenty,
 		},
 		MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true, Log: zerolog.Nop(), Stats: stats,
-	}, NewState(StateOptions{Digests: true, Log: zerolog.Nop(), Stats: stats}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
+	}, replicated.New(replicated.Options{Digests: true, Log: zerolog.Nop()}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
 	g.step(g.replica.Node().Start)
 	g.client = g.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
 	g.exchange([][]byte{make([]byte, 28)})

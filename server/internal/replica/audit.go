@@ -84,7 +84,7 @@ func (r *Replica) auditClose(events []datatree.Event) {
 		return
 	}
 	e := audit.Event{
-		Session: r.state.txn.Session.String(), User: r.options.AuditUser,
+		Session: r.state.LastTxn().Session.String(), User: r.options.AuditUser,
 		Operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", Result: audit.Success,
 	}
 	for _, event := range events {

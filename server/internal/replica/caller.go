@@ -10,6 +10,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 )
 
 // A Caller asks on the admin port, and may have no more of the tree than a client
@@ -121,15 +122,15 @@ func (c *Caller) Restore(maxBuffer int) *Restore {
 
 // Vet refuses a backup with anything that no client could write. It puts the server's own
 // /zookeeper/config in it, unless the Caller may change that.
-func (x *Restore) Vet(backup *State) error {
+func (x *Restore) Vet(backup *replicated.State) error {
 	r := x.caller.replica
 	r.mu.RLock()
 	config := r.tree().Config()
 	x.config = config.Stat()
 	r.mu.RUnlock()
-	err := backup.tree.Vet(r.options.Auth, x.bounds)
+	err := backup.Tree().Vet(r.options.Auth, x.bounds)
 	if err == nil && !x.caller.each(r.options.Auth.AllowsAll, config.ACL()) {
-		err = backup.tree.KeepConfig(config)
+		err = backup.Tree().KeepConfig(config)
 	}
 	if err != nil {
 		return fmt.Errorf("the backup has what a client could not write here: %w; stop the server and use `zabkeeper restore`", err)

@@ -2,11 +2,11 @@ package replica
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -94,6 +94,6 @@ func (r *Replica) Quotas() iter.Seq[datatree.Quota] {
 }
 
 // Digests returns the recent ones, oldest first.
-func (r *Replica) Digests() []Digest {
-	return reading(r, func() []Digest { return slices.Clone(r.state.digests) })
+func (r *Replica) Digests() []replicated.Digest {
+	return reading(r, func() []replicated.Digest { return r.state.Digests() })
 }

@@ -140,16 +140,16 @@ func (r *Replica) applyAll(txns []zab.Txn) {
 // apply queues a txn's events under the same hold of the lock that makes it
 // visible, so that no reply can show a change before its event.
 func (r *Replica) apply(t zab.Txn) {
-	r.state.outcome.Spill = r.spill
+	r.state.Outcome().Spill = r.spill
 	if err := r.state.Apply(t); err != nil {
 		panic(err) // It was inspected or encoded here before it was logged.
 	}
-	if r.state.diverged() && r.leader == nil && r.mode != notServing {
+	if r.state.Diverged() && r.leader == nil && r.mode != notServing {
 		r.stopServing()
 	}
-	x := &r.state.txn
+	x := r.state.LastTxn()
 	r.measureApplied(x)
-	r.announce(r.state.outcome.Events)
+	r.announce(r.state.Outcome().Events)
 	if r.writes.len() > 0 && r.writes.peek().isAnsweredBy(x) {
 		r.auditWrite(r.writes.peek(), x)
 		r.committed(r.writes.pop())
@@ -162,16 +162,16 @@ func (r *Replica) apply(t zab.Txn) {
 // announce takes events of the txn that is being applied.
 func (r *Replica) announce(events []datatree.Event) {
 	for i := range events {
-		r.notify(r.state.txn.Zxid, &events[i])
+		r.notify(r.state.LastTxn().Zxid, &events[i])
 	}
-	if r.state.txn.Type == proto.OpCloseSession {
+	if r.state.LastTxn().Type == proto.OpCloseSession {
 		r.auditClose(events)
 	}
 }
 
 // committed answers a write, and the reads that waited for it.
 func (r *Replica) committed(q *request) {
-	c, x := q.client, &r.state.txn
+	c, x := q.client, r.state.LastTxn()
 	switch {
 	case c.queue.first != q:
 		r.stats.StaleReplies.Add(1)

@@ -23,6 +23,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -73,7 +74,7 @@ type Replica struct {
 
 	// Only the owner writes these, so it reads them without the lock.
 	mu    treeLock
-	state *State
+	state *replicated.State
 	mode  mode
 	floor proto.Zxid // the start of the epoch
 
@@ -110,7 +111,7 @@ type Replica struct {
 
 // New returns a Replica of state, which has all that was recovered applied. A
 // standalone one needs no network.
-func New(o Options, state *State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
+func New(o Options, state *replicated.State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
 	r := &Replica{
 		clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}),
 		options:   o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
@@ -190,7 +191,7 @@ func (r *Replica) Status() metrics.Status {
 // start, on every server, so that none seems to be behind the leader.
 func (r *Replica) zxid() proto.Zxid { return max(r.tree().Zxid(), r.floor) }
 
-func (r *Replica) tree() *datatree.Tree { return r.state.tree }
+func (r *Replica) tree() *datatree.Tree { return r.state.Tree() }
 
 // A fifo is a queue.
 type fifo[T any] struct {

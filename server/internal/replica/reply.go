@@ -49,7 +49,7 @@ func (r *Replica) answer(q *request) {
 
 // answerWrite replies to the request whose txn has just been applied.
 func (r *Replica) answerWrite(q *request) {
-	x, stats := &r.state.txn, r.state.outcome.Stats
+	x, stats := r.state.LastTxn(), r.state.Outcome().Stats
 	code := x.Err
 	if q.unowned && code == proto.SessionExpired {
 		code = proto.EphemeralOnLocalSession // The leader could not tell the difference.

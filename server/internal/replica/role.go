@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -148,7 +149,7 @@ func (m *machine) Replace(state zab.State) {
 	(*Replica)(m).closeAll() // Read-only clients may be there.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state, m.diverged = state.(*State), false
+	m.state, m.diverged = state.(*replicated.State), false
 }
 
 func (m *machine) Write(from zab.Link, f peer.Forwarded) { m.leader.forwarded(from, f) }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/transport"
@@ -102,7 +103,7 @@ func (h host) Report(event func(*zab.Node)) {
 func (h host) Fail(err error) { h.fail(err) }
 
 func (h host) DecodeSnapshot(r io.Reader) (zab.State, error) {
-	return replica.DecodeState(h.stateOptions(), r)
+	return replicated.Decode(h.stateOptions(), r)
 }
 
 // reconfigurer is the transport, and also moves the client port when a new

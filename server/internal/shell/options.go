@@ -12,6 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -47,11 +48,11 @@ func (s *Server) storeOptions() store.Options {
 	}
 }
 
-func (s *Server) stateOptions() replica.StateOptions {
+func (s *Server) stateOptions() replicated.Options {
 	c := &s.config.Tree
-	return replica.StateOptions{
+	return replicated.Options{
 		Tree:      datatree.Options{ExtendedTypes: c.ExtendedTypes, Emulate353: c.Emulate353TTL},
-		MaxBuffer: s.maxRecord(), Digests: c.Digest, Log: s.log, Stats: &s.stats,
+		MaxBuffer: s.maxRecord(), Digests: c.Digest, Log: s.log, Mismatches: &s.stats.DigestMismatches,
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -361,7 +361,7 @@ func (p *process) SendSnapshot(link zab.Link, s zab.Snapshot) {
 	e.send(func(to *end) {
 		var stream bytes.Buffer
 		err := s.Encode(&stream)
-		state, decodeErr := replica.DecodeState(to.owner.stateOptions(), &stream)
+		state, decodeErr := replicated.Decode(to.owner.stateOptions(), &stream)
 		if err = errors.Join(err, decodeErr); err != nil {
 			w.failf("SNAP from %v: %v", p, err)
 		}

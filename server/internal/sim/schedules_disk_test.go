@@ -11,7 +11,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -101,7 +101,7 @@ func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 	m.releaseDisk()
 
 	_, got, _ := m.load(m.files.Crash(m.random))
-	want := replica.NewState(m.stateOptions())
+	want := replicated.New(m.stateOptions())
 	for _, z := range strings.Fields(history + " " + changes) {
 		m.check(want.Apply(m.txn(zxidOf(z))))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -95,13 +96,13 @@ func (c *wire) deliver(p peer.Packet) {
 
 // saySnap sends a SNAP whose stream is the result of the txns listed.
 func (c *wire) saySnap(zxid, holding string) *wire {
-	m, state := c.m, replica.NewState(c.m.stateOptions())
+	m, state := c.m, replicated.New(c.m.stateOptions())
 	for _, z := range strings.Fields(holding) {
 		m.check(state.Apply(m.txn(zxidOf(z))))
 	}
 	var stream bytes.Buffer
 	m.check(state.Snapshot().Encode(&stream))
-	state, err := replica.DecodeState(m.stateOptions(), &stream)
+	state, err := replicated.Decode(m.stateOptions(), &stream)
 	m.check(err)
 	m.step(func() { m.node().Snap(c.link, zxidOf(zxid), state) })
 	return c

@@ -16,6 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -121,11 +122,11 @@ func (m *subject) check(err error) {
 	}
 }
 
-func (m *subject) stateOptions() replica.StateOptions {
-	return replica.StateOptions{MaxBuffer: maxRecord, Digests: true, Log: zerolog.Nop(), Stats: m.options.Stats}
+func (m *subject) stateOptions() replicated.Options {
+	return replicated.Options{MaxBuffer: maxRecord, Digests: true, Log: zerolog.Nop(), Mismatches: &m.options.Stats.DigestMismatches}
 }
 
-func (m *subject) load(files *memfs.Disk) (*disk.Disk, *replica.State, zab.Recovered) {
+func (m *subject) load(files *memfs.Disk) (*disk.Disk, *replicated.State, zab.Recovered) {
 	m.t.Helper()
 	st, err := store.Open(files, store.Options{
 		DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: m.startsEmpty, ForceSync: true,

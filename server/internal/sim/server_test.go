@@ -18,6 +18,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -102,7 +103,7 @@ func (s *server) start() {
 	s.files.SetHook(p.beforeFileCall)
 	p.working = true
 	p.spawn(func() error {
-		var state *replica.State
+		var state *replicated.State
 		var recovered zab.Recovered
 		var err error
 		if p.disk, state, recovered, err = p.recoverFrom(s.files, p); err != nil {
@@ -127,11 +128,11 @@ func (t traceWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (p *process) stateOptions() replica.StateOptions {
-	return replica.StateOptions{Tree: datatree.Options{ExtendedTypes: true}, MaxBuffer: maxRecord, Digests: true, Log: p.log, Stats: &p.stats}
+func (p *process) stateOptions() replicated.Options {
+	return replicated.Options{Tree: datatree.Options{ExtendedTypes: true}, MaxBuffer: maxRecord, Digests: true, Log: p.log, Mismatches: &p.stats.DigestMismatches}
 }
 
-func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *replica.State, zab.Recovered, error) {
+func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *replicated.State, zab.Recovered, error) {
 	st, err := store.Open(files, store.Options{
 		DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true,
 		PreAllocBytes: 1024, MaxRecordBytes: maxRecord, Log: p.log,

@@ -1,22 +1,22 @@
-package replica
+package replicated
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 func TestASnapshotsDigestIsBlamedOnlyIfTheNextTxnDisagreesToo(t *testing.T) {
 	for _, wrongBy := range []uint64{0, 1} {
 		var log strings.Builder
-		stats := &metrics.Stats{}
-		s := NewState(StateOptions{Digests: true, Log: zerolog.New(&log), Stats: stats})
+		var mismatches atomic.Int64
+		s := New(Options{Digests: true, Log: zerolog.New(&log), Mismatches: &mismatches})
 		s.Locate(5, 5, s.tree.Digest()+1)
 		x := txn.Txn{
 			Header: txn.Header{Session: 1, Zxid: 6}, Op: txn.Op{Type: proto.OpCreateSession, Timeout: 1},
@@ -25,7 +25,7 @@ func TestASnapshotsDigestIsBlamedOnlyIfTheNextTxnDisagreesToo(t *testing.T) {
 		if err := s.Apply(zab.Txn{Zxid: 6, Bytes: x.Append(nil)}); err != nil {
 			t.Fatal(err)
 		}
-		if n := stats.DigestMismatches.Load(); n != int64(wrongBy) || strings.Contains(log.String(), `"zxid":"0x5"`) != (wrongBy > 0) {
+		if n := mismatches.Load(); n != int64(wrongBy) || strings.Contains(log.String(), `"zxid":"0x5"`) != (wrongBy > 0) {
 			t.Errorf("with the txn's digest wrong by %d: %d mismatches, and the log %q", wrongBy, n, &log)
 		}
 	}
