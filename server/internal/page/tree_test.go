@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
 )
 
 func TestTheTreeBrowserIsNoWayAroundClientCertificates(t *testing.T) {

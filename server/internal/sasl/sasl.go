@@ -6,7 +6,7 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
 )
 
 // A Service is what is logged in to. DIGEST-MD5 mixes it into its hashes.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
 )
 
 // acceptLossInterval is how often a member that waits looks for the operator's word.

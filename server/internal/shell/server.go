@@ -12,11 +12,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"

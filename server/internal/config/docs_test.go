@@ -12,7 +12,7 @@ import (
 // an honoured setting also gives its source and, in backticks, a fixed default.
 func documented(t *testing.T, heading string, c class) []string {
 	t.Helper()
-	text, err := os.ReadFile("../../docs/reference/configuration.md")
+	text, err := os.ReadFile("../../../docs/reference/configuration.md")
 	must(t, err)
 	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
@@ -64,7 +64,7 @@ func TestNoSettingHidesAnother(t *testing.T) {
 }
 
 func TestSampleLoadsWithoutWarnings(t *testing.T) {
-	text, err := os.ReadFile("../../configs/zoo.cfg")
+	text, err := os.ReadFile("../../../configs/zoo.cfg")
 	must(t, err)
 	files{"data/myid": "2"}.enter(t)
 	if c := parse(t, string(text)); !c.Standalone || len(c.Warnings) > 0 {
