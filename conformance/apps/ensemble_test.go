@@ -3,7 +3,6 @@
 package apps
 
 import (
-	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -18,9 +17,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-var subjectFlag = flag.String("subject", string(harness.ZabKeeper), "the kind of server under test")
-
-func subject() harness.Kind { return harness.Kind(*subjectFlag) }
+var subject = harness.SubjectFlag()
 
 // ensemble is three servers, and a session to see what an application keeps there.
 type ensemble struct {

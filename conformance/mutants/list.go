@@ -2,7 +2,7 @@ package main
 
 func sim(name string) test     { return test{dir: "server/internal/sim", name: name} }
 func store(name string) test   { return test{dir: "zab/store", name: name} }
-func process(name string) test { return test{dir: "conformance", name: name, process: true} }
+func process(name string) test { return test{dir: "conformance/durability", name: name, process: true} }
 
 // seeds is the simulator's random schedules, which know of no bug in particular.
 var seeds = sim("TestSeeds")

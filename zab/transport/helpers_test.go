@@ -19,7 +19,7 @@ import (
 )
 
 // In these tests a Transport has no Node, and the test plays its peers. What it
-// reports to a Node is tested with whole servers, in conformance/members.
+// reports to a Node is tested with whole servers, in conformance/ensemble.
 
 const patience = 30 * time.Second
 

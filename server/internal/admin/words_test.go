@@ -14,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
-// conformance/admin holds every answer against Apache's. Here is what differs on
+// conformance/monitoring holds every answer against Apache's. Here is what differs on
 // purpose, or what that comparison does not reach.
 
 func contains(t *testing.T, text string, parts ...string) {

@@ -1,0 +1,49 @@
+//go:build conformance
+
+package clients
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+// recipeConfig has TTL nodes, and reaps them and containers promptly.
+func recipeConfig() harness.Config {
+	return harness.Config{
+		Settings: []string{"extendedTypesEnabled=true", "maxSessionTimeout=120000"},
+		Flags:    []string{"-Dznode.container.checkIntervalMs=100"},
+	}
+}
+
+func TestCurator(t *testing.T) {
+	t.Parallel()
+	harness.OnOneAndThree(t, testCurator)
+}
+
+func testCurator(t *testing.T, deploy harness.Deploy) {
+	sources, err := filepath.Glob("curator/*.java")
+	harness.Check(t, err)
+	classes := t.TempDir()
+	javac, err := harness.Java("", append([]string{"com.sun.tools.javac.Main", "-Xlint:all,-classfile,-path", "-Werror", "-d", classes}, sources...)...)
+	harness.Check(t, err)
+	if status := harness.ExitStatus(t, harness.Run(t, exec.Command(javac[0], javac[1:]...))); status != 0 {
+		t.Fatalf("javac ends with status %d (on Debian it comes with default-jdk-headless)", status)
+	}
+	argv, err := harness.Java(classes, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "curator.Main")
+	harness.Check(t, err)
+	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
+}
+
+func TestKazoo(t *testing.T) {
+	t.Parallel()
+	harness.OnOneAndThree(t, testKazoo)
+}
+
+func testKazoo(t *testing.T, deploy harness.Deploy) {
+	argv, err := harness.Python("-B", "kazoo/main.py")
+	harness.Check(t, err)
+	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
+}

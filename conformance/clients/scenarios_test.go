@@ -1,0 +1,63 @@
+//go:build conformance
+
+package clients
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+var subject = harness.SubjectFlag()
+
+// runScenarios runs one of the client programs and makes a subtest of each of its scenarios. The program says
+//
+//	PLAN name ...    first
+//	CRASH            when every scenario is ready for that; it is answered with a line once there is service again
+//	PASS name        for each scenario that passed; why another failed is on its standard error
+func runScenarios(t *testing.T, c harness.Cluster, argv []string) {
+	cmd := exec.Command(argv[0], append(argv[1:], c.Connect)...)
+	answers, err := cmd.StdinPipe()
+	harness.Check(t, err)
+	// Not StdoutPipe, which is closed at the exit whether or not it has been read.
+	said, stdout, err := os.Pipe()
+	harness.Check(t, err)
+	defer said.Close()
+	cmd.Stdout = stdout
+	p := harness.Run(t, cmd)
+	harness.Check(t, stdout.Close())
+
+	var plan []string
+	passed, crashed := map[string]bool{}, false
+	for lines := bufio.NewScanner(said); lines.Scan(); {
+		switch verb, rest, _ := strings.Cut(lines.Text(), " "); verb {
+		case "PLAN":
+			plan = strings.Fields(rest)
+		case "CRASH":
+			c.Crash()
+			crashed = true
+			_, err := fmt.Fprintln(answers)
+			harness.Check(t, err)
+		case "PASS":
+			passed[rest] = true
+		}
+	}
+	if status := harness.ExitStatus(t, p); status != 0 || len(plan) == 0 || !crashed {
+		t.Errorf("status %d after %d scenarios; asked for a crash: %v", status, len(plan), crashed)
+	}
+	for _, name := range plan {
+		t.Run(name, func(t *testing.T) {
+			if !passed[name] {
+				t.Error("failed")
+			}
+		})
+	}
+	if t.Failed() {
+		t.Log(p.Log())
+	}
+}

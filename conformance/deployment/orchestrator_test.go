@@ -1,0 +1,189 @@
+//go:build conformance
+
+package deployment
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+// A container is what a deployment file says of one server. It is run as a plain process: its host name becomes
+// loopback, each of its ports a free one, and its root a temporary directory.
+type container struct {
+	host       string            // by which the others reach it
+	env        map[string]string // over the image's
+	clientPort string
+	ports      []string // all that the file exposes or refers to
+	durable    []string // directories that outlast it
+	writable   []string // the only ones that it may write; nil is all
+	ready      func() error
+	alive      func() error // nil without such a probe
+
+	root    string
+	free    map[string]string
+	process *harness.Process
+}
+
+// addr is where a port of the container is on loopback.
+func (c *container) addr(t *testing.T, port string) string {
+	if c.free[port] == "" {
+		p, err := harness.ReservePort()
+		harness.Check(t, err)
+		t.Cleanup(p.Release)
+		c.free[port] = p.Addr()
+	}
+	return c.free[port]
+}
+
+func get(url string) error {
+	resp, err := (&http.Client{Timeout: harness.Patience}).Get(url)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, resp.Status)
+	}
+	return nil
+}
+
+var (
+	serverLine  = regexp.MustCompile(`=([\w.-]+):(\d+):(\d+);(\d+)`)
+	portSetting = regexp.MustCompile(`(admin\.serverPort|metricsProvider\.httpPort)=(\d+)`)
+)
+
+// onLoopback is the environment of the image and the file, with the directories and addresses moved.
+func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) {
+	env := map[string]string{}
+	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"))[1]) {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	maps.Copy(env, c.env)
+
+	env["ZOO_SERVERS"] = serverLine.ReplaceAllStringFunc(env["ZOO_SERVERS"], func(line string) string {
+		part := serverLine.FindStringSubmatch(line)
+		i := slices.IndexFunc(all, func(peer *container) bool { return peer.host == part[1] })
+		if i < 0 {
+			t.Fatalf("no container has the name %s", part[1])
+		}
+		return fmt.Sprintf("=%s:%s;%s", all[i].addr(t, part[2]), portOf(all[i].addr(t, part[3])), all[i].addr(t, part[4]))
+	})
+	if len(portSetting.FindAllString(env["ZOO_CFG_EXTRA"], -1)) != 2 {
+		t.Fatal("ZOO_CFG_EXTRA must name the admin and metrics ports, or they cannot be moved")
+	}
+	env["ZOO_CFG_EXTRA"] = portSetting.ReplaceAllStringFunc(env["ZOO_CFG_EXTRA"], func(line string) string {
+		key, port, _ := strings.Cut(line, "=")
+		return key + "=" + portOf(c.addr(t, port))
+	}) + " admin.serverAddress=127.0.0.1 metricsProvider.httpHost=127.0.0.1 quorumListenOnAllIPs=false"
+
+	for name, value := range env {
+		if strings.HasSuffix(name, "DIR") {
+			if c.writable != nil && !slices.Contains(c.writable, value) {
+				t.Fatalf("%s=%s is read-only", name, value)
+			}
+			value = filepath.Join(c.root, value)
+			harness.Check(t, os.MkdirAll(value, 0o755))
+			if os.Geteuid() == 0 {
+				harness.Check(t, os.Chown(value, 1000, -1)) // The image does this.
+			}
+		}
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs
+}
+
+// remove stops the container, and deletes all that is in no volume.
+func (c *container) remove(t *testing.T) {
+	if status, err := c.process.Stop(); status != 143 {
+		t.Fatalf("%s: status %d, %v", c.host, status, err)
+	}
+	dirs, err := os.ReadDir(c.root)
+	harness.Check(t, err)
+	for _, dir := range dirs {
+		if !slices.Contains(c.durable, "/"+dir.Name()) {
+			harness.Check(t, os.RemoveAll(filepath.Join(c.root, dir.Name())))
+		}
+	}
+}
+
+// testDeployment takes three containers through a first start, a rolling update, and the removal of all.
+func testDeployment(t *testing.T, all []*container) {
+	if len(all) != 3 {
+		t.Fatalf("%d containers", len(all))
+	}
+	bin, argv := filepath.Dir(ourScript(t)), imageCommand(t)
+	harness.Check(t, os.Chmod(filepath.Dir(filepath.Dir(bin)), 0o755))
+	for _, c := range all {
+		c.root, c.free = t.TempDir(), map[string]string{}
+	}
+	start := func(some ...*container) {
+		for _, c := range some {
+			cmd := exec.Command(filepath.Join(bin, argv[0]), argv[1:]...)
+			cmd.Env = environment(append(c.onLoopback(t, all), "PATH="+bin+":"+os.Getenv("PATH"))...)
+			for _, port := range c.ports {
+				if c.free[port] == "" {
+					t.Fatalf("%s has no setting for port %s", c.host, port)
+				}
+			}
+			c.process = harness.Run(t, cmd)
+		}
+	}
+	awaitReady := func() {
+		for _, c := range all {
+			harness.Check(t, harness.Poll(c.ready))
+		}
+	}
+	on := func(c *container, args ...string) outcome {
+		return run(t, []string{"ZABKEEPER_SERVER=" + c.addr(t, c.clientPort)}, append([]string{binary(t)}, args...)...)
+	}
+
+	first := all[0]
+	start(first)
+	harness.Check(t, harness.Poll(func() error {
+		if !strings.Contains(first.process.Log(), "cannot reach an election port") {
+			return errors.New("the first server is not looking for the others")
+		}
+		return nil
+	}))
+	if first.ready() == nil {
+		t.Error("a server is ready without a quorum")
+	}
+	if first.alive != nil {
+		harness.Check(t, first.alive())
+	}
+	got := run(t, nil, binary(t), "check", filepath.Join(first.root, "conf/zoo.cfg"))
+	if regexp.MustCompile(`(?m)^(no effect|typo|unknown)`).MatchString(got.stdout) || got.status != 0 {
+		t.Errorf("not every setting is honoured: %+v", got)
+	}
+	start(all[1:]...)
+	awaitReady()
+	on(first, "status", first.addr(t, first.clientPort)).expect(t, 0, `.*3 of 3 voters are seen to serve.*`)
+	on(first, "create", "/kept", "value").expect(t, 0, `.*`)
+
+	for _, c := range all {
+		harness.Check(t, get("http://"+c.addr(t, "7000")+"/metrics"))
+		c.remove(t)
+		start(c)
+		awaitReady()
+	}
+	for _, c := range all {
+		c.remove(t)
+	}
+	start(all...)
+	awaitReady()
+	for _, c := range all {
+		on(c, "get", "/kept").expect(t, 0, "value")
+	}
+}

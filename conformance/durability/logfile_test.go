@@ -1,0 +1,85 @@
+//go:build conformance
+
+package durability
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/adler32"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+// smallLogs keeps the zeros after a log's last record to 64 KiB.
+const smallLogs = "preAllocSize=64"
+
+// dataFiles lists a server's files of one kind, "log" or "snapshot", oldest first.
+func dataFiles(t *testing.T, s *harness.Server, kind string) []string {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(s.DataDir, "version-2", kind+".*"))
+	harness.Check(t, err)
+	slices.SortFunc(files, func(a, b string) int { return cmp.Compare(zxidOf(t, a), zxidOf(t, b)) })
+	return files
+}
+
+func zxidOf(t *testing.T, file string) int64 {
+	t.Helper()
+	zxid, err := strconv.ParseInt(strings.Split(filepath.Base(file), ".")[1], 16, 64)
+	harness.Check(t, err)
+	return zxid
+}
+
+// logFile is a transaction log in memory, for a test to damage. It shares no code with the server.
+type logFile struct {
+	path    string
+	content []byte
+	records []record
+}
+
+// record is a checksum of 8 bytes at offset, a length of 4, the txn, and one last byte.
+type record struct {
+	offset int
+	txn    []byte // part of the file's content
+}
+
+func newestLog(t *testing.T, s *harness.Server) logFile {
+	t.Helper()
+	files := dataFiles(t, s, "log")
+	if len(files) == 0 {
+		t.Fatalf("no log in %s", s.DataDir)
+	}
+	l := logFile{path: files[len(files)-1]}
+	var err error
+	l.content, err = os.ReadFile(l.path)
+	harness.Check(t, err)
+	for offset := 16; offset+12 < len(l.content); {
+		n := int(binary.BigEndian.Uint32(l.content[offset+8:]))
+		if n == 0 {
+			break
+		}
+		l.records = append(l.records, record{offset, l.content[offset+12:][:n]})
+		offset += 12 + n + 1
+	}
+	if len(l.records) == 0 {
+		t.Fatalf("no record in %s", l.path)
+	}
+	return l
+}
+
+func (l logFile) last() record { return l.records[len(l.records)-1] }
+
+// reseal gives a changed record the checksum that fits it.
+func (l logFile) reseal(r record) {
+	binary.BigEndian.PutUint64(l.content[r.offset:], uint64(adler32.Checksum(r.txn)))
+}
+
+func (l logFile) save(t *testing.T) {
+	t.Helper()
+	harness.Check(t, os.WriteFile(l.path, l.content, 0o644))
+}

@@ -1,0 +1,47 @@
+package harness
+
+import (
+	"flag"
+	"testing"
+)
+
+// SubjectFlag defines the flag -subject, which runs a package's tests on another kind of server. It returns a function
+// that gives the flag's value.
+func SubjectFlag() func() Kind {
+	kind := flag.String("subject", string(ZabKeeper), "the kind of server under test")
+	return func() Kind { return Kind(*kind) }
+}
+
+// Cluster is running servers as a client sees them. It lets the same test run on a standalone server and on an ensemble.
+type Cluster struct {
+	Connect string // the connect string
+	// Crash kills the server that orders the writes, and returns when clients are served again.
+	Crash func()
+}
+
+// Deploy starts new servers of the given kind.
+type Deploy func(*testing.T, Kind, Config) Cluster
+
+func standalone(t *testing.T, kind Kind, cfg Config) Cluster {
+	s := Serve(t, kind, cfg)
+	return Cluster{Connect: s.Addr, Crash: func() {
+		s.Kill()
+		Check(t, s.Start(kind))
+	}}
+}
+
+// ThreeServers is the Deploy that starts an ensemble of three.
+func ThreeServers(t *testing.T, kind Kind, cfg Config) Cluster {
+	e := ServeEnsemble(t, cfg, kind, kind, kind)
+	return Cluster{Connect: e.ConnectString(), Crash: func() { Check(t, e.CrashLeader(kind)) }}
+}
+
+// OnOneAndThree runs a test on a standalone server and on an ensemble of three, in parallel.
+func OnOneAndThree(t *testing.T, test func(*testing.T, Deploy)) {
+	for name, deploy := range map[string]Deploy{"standalone": standalone, "ensemble": ThreeServers} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, deploy)
+		})
+	}
+}

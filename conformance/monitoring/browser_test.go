@@ -1,0 +1,189 @@
+//go:build conformance
+
+package monitoring
+
+import (
+	"bufio"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+var screenshots = flag.String("screenshots", "", "keep pictures of the page in this directory")
+
+type object = map[string]any
+
+// A browser is Chromium with one tab, driven by the DevTools protocol over a pair of pipes.
+type browser struct {
+	t        *testing.T
+	out, in  *os.File
+	messages *bufio.Reader
+	lastID   int
+	session  string
+	faults   []string // exceptions, dialogs, and what the Content-Security-Policy stopped
+}
+
+func newBrowser(t *testing.T) *browser {
+	t.Helper()
+	commands, out, err := os.Pipe()
+	harness.Check(t, err)
+	in, answers, err := os.Pipe()
+	harness.Check(t, err)
+	chromium, err := harness.Debian("chromium", "chromium")
+	harness.Check(t, err)
+	cmd := exec.Command(chromium, "--headless", "--hide-scrollbars", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(),
+		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	if os.Geteuid() == 0 {
+		cmd.Args = append(cmd.Args, "--no-sandbox") // It does not start as root otherwise.
+	}
+	cmd.ExtraFiles = []*os.File{commands, answers}
+	process := harness.Run(t, cmd)
+	_, _ = commands.Close(), answers.Close()
+
+	b := &browser{t: t, out: out, in: in, messages: bufio.NewReader(in)}
+	t.Cleanup(func() {
+		_ = out.Close() // This ends it, with its children.
+		if _, err := process.Wait(); err != nil || len(b.faults) > 0 {
+			t.Errorf("the browser: %v\n%s", err, strings.Join(b.faults, "\n"))
+		}
+		_ = in.Close()
+	})
+	var tab struct{ TargetID, SessionID string }
+	b.call("Target.createTarget", object{"url": "about:blank"}, &tab)
+	b.call("Target.attachToTarget", object{"targetId": tab.TargetID, "flatten": true}, &tab)
+	b.session = tab.SessionID
+	for _, domain := range []string{"Page", "Runtime", "Log"} {
+		b.call(domain+".enable", object{}, nil)
+	}
+	b.window(1280, "light")
+	return b
+}
+
+func (b *browser) call(method string, params object, result any) {
+	b.t.Helper()
+	harness.Check(b.t, b.try(method, params, result))
+}
+
+func (b *browser) try(method string, params object, result any) error {
+	b.t.Helper()
+	b.lastID++
+	command, _ := json.Marshal(object{"id": b.lastID, "sessionId": b.session, "method": method, "params": params})
+	_, err := b.out.Write(append(command, 0))
+	harness.Check(b.t, err)
+	harness.Check(b.t, b.in.SetReadDeadline(time.Now().Add(harness.Patience)))
+	for {
+		text, err := b.messages.ReadBytes(0)
+		harness.Check(b.t, err)
+		var m struct {
+			ID                    int
+			Method                string
+			Params, Result, Error json.RawMessage
+		}
+		harness.Check(b.t, json.Unmarshal(text[:len(text)-1], &m))
+		switch {
+		case m.ID != b.lastID:
+			b.noteEvent(m.Method, string(m.Params))
+		case m.Error != nil:
+			return fmt.Errorf("%s: %s", method, m.Error)
+		case result == nil:
+			return nil
+		default:
+			return json.Unmarshal(m.Result, result)
+		}
+	}
+}
+
+func (b *browser) noteEvent(method, params string) {
+	if method == "Runtime.exceptionThrown" || method == "Page.javascriptDialogOpening" ||
+		method == "Log.entryAdded" && strings.Contains(params, `"source":"security"`) {
+		b.faults = append(b.faults, method+" "+params)
+	}
+}
+
+// eval returns the value of a JavaScript expression, as text.
+func (b *browser) eval(expression string) (string, error) {
+	b.t.Helper()
+	var r struct {
+		Result           struct{ Value, Description string }
+		ExceptionDetails any
+	}
+	err := b.try("Runtime.evaluate", object{"expression": "String(" + expression + ")"}, &r)
+	if r.ExceptionDetails != nil {
+		err = fmt.Errorf("%s: %s", expression, r.Result.Description)
+	}
+	return r.Result.Value, err
+}
+
+// await waits until the value of an expression matches pattern, and returns it.
+func (b *browser) await(expression, pattern string) (value string) {
+	b.t.Helper()
+	want := regexp.MustCompile(pattern)
+	harness.Check(b.t, harness.Poll(func() (err error) {
+		if value, err = b.eval(expression); err == nil && !want.MatchString(value) {
+			time.Sleep(40 * time.Millisecond)
+			return fmt.Errorf("%s is %.2000q, want %s", expression, value, pattern)
+		}
+		return err
+	}))
+	return value
+}
+
+// see waits until the visible text of the elements matches pattern. Each is a line, with its blanks made single.
+func (b *browser) see(selector, pattern string) string {
+	b.t.Helper()
+	return b.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility())
+		.map((e) => e.innerText.replace(/\s+/g, " ").trim()).join("\n")`, selector), pattern)
+}
+
+func exactly(lines ...string) string { return "^" + regexp.QuoteMeta(strings.Join(lines, "\n")) + "$" }
+
+func (b *browser) open(s *harness.Server, hash string) {
+	b.t.Helper()
+	b.call("Page.navigate", object{"url": "http://" + s.AdminAddr + "/" + hash}, nil)
+	b.await("location.host + document.readyState", exactly(s.AdminAddr+"complete"))
+}
+
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("(e => e.checkVisibility() && (e.focus(), e.click(), true))(document.querySelector(%q))", selector), "true")
+}
+
+// fill types text over what a field holds.
+func (b *browser) fill(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("(e => (e.focus(), e.select(), document.activeElement === e))(document.querySelector(%q))", selector), "true")
+	b.call("Input.insertText", object{"text": text}, nil)
+}
+
+func (b *browser) window(width int, scheme string) {
+	b.t.Helper()
+	b.call("Emulation.setDeviceMetricsOverride", object{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
+}
+
+// look checks that the page fits a wide and a narrow window, and keeps pictures if asked to.
+func (b *browser) look(name string) {
+	b.t.Helper()
+	for _, w := range []struct {
+		width  int
+		scheme string
+	}{{390, "dark"}, {1280, "light"}} {
+		b.window(w.width, w.scheme)
+		b.await("document.documentElement.scrollWidth <= innerWidth", "true")
+		if *screenshots != "" {
+			var picture struct{ Data []byte }
+			b.call("Page.captureScreenshot", object{"captureBeyondViewport": true}, &picture)
+			harness.Check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+w.scheme+".png"), picture.Data, 0o644))
+		}
+	}
+}

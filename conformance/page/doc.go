@@ -1,2 +1,0 @@
-// Package page tests the status page in headless Chromium, against the built binary.
-package page
