@@ -36,7 +36,7 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	t.zxid = x.Zxid
 	switch {
 	case x.Failure() != proto.OK:
-	case x.Type == proto.OpMulti:
+	case x.Type == txn.Multi:
 		for i := range x.Parts {
 			t.applyOp(&x.Header, &x.Parts[i], out)
 		}
@@ -48,17 +48,17 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 func (t *Tree) applyOp(h *txn.Header, op *txn.Op, out *Outcome) {
 	var stat proto.Stat
 	switch op.Type {
-	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+	case txn.Create, txn.Create2, txn.CreateContainer, txn.CreateTTL:
 		stat = t.create(h, op, out)
-	case proto.OpDelete, proto.OpDeleteContainer:
+	case txn.Delete, txn.DeleteContainer:
 		t.delete([]string{op.Path}, h.Zxid, out)
-	case proto.OpSetData, proto.OpReconfig:
+	case txn.SetData, txn.Reconfig:
 		stat = t.setData(h, op, out)
-	case proto.OpSetACL:
+	case txn.SetACL:
 		stat = t.setACL(op)
-	case proto.OpCreateSession:
+	case txn.CreateSession:
 		t.sessions[h.Session] = op.Timeout
-	case proto.OpCloseSession:
+	case txn.CloseSession:
 		t.closeSession(h, op.Paths, out)
 	}
 	out.Stats = append(out.Stats, stat)

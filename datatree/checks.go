@@ -11,7 +11,7 @@ import (
 // so their order is part of the protocol, and is Apache's.
 
 func (p *Preparer) single(q *proto.Request) txn.Op {
-	op := txn.Op{Type: q.Op, Path: q.Path, Data: q.Data}
+	op := txn.Op{Type: txn.TypeOf(q.Op), Path: q.Path, Data: q.Data}
 	var code proto.Code
 	switch {
 	case q.Op.IsCreate():

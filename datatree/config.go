@@ -27,7 +27,7 @@ func (p *Preparer) Reconfig(h txn.Header, text string, c Caller) ([]byte, bool) 
 	now.dataSet(&h, -1, 0)
 	now.dataLength = len(text)
 	p.put(h.Zxid, configPath, &was, &now)
-	return p.finish(txn.Op{Type: proto.OpReconfig, Path: configPath, Data: []byte(text), Version: -1}), true
+	return p.finish(txn.Op{Type: txn.Reconfig, Path: configPath, Data: []byte(text), Version: -1}), true
 }
 
 // txnFraming is more than a txn's header, lengths and digest take.

@@ -69,7 +69,7 @@ func FuzzApply(f *testing.F) {
 		f.Add(x.Append(nil))
 	}
 	for _, path := range []string{"/", "//", "/a/", "/zookeeper", "/zookeeper/quota/a"} {
-		for _, op := range []proto.OpCode{proto.OpCreate, proto.OpDelete, proto.OpSetData, proto.OpSetACL} {
+		for _, op := range []txn.Type{txn.Create, txn.Delete, txn.SetData, txn.SetACL} {
 			f.Add((&txn.Txn{Op: txn.Op{Type: op, Path: path, ACL: []byte(openACL)}}).Append(nil))
 		}
 	}

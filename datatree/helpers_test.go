@@ -129,7 +129,7 @@ func (l *leader) apply() {
 	x := l.pending[0]
 	l.pending = l.pending[1:]
 	l.tree.Apply(x, &l.out)
-	equal(l.t, "has a digest", x.HasDigest, l.policy.Digests && x.Type != proto.OpError)
+	equal(l.t, "has a digest", x.HasDigest, l.policy.Digests && x.Type != txn.Error)
 	if x.HasDigest {
 		equal(l.t, "foreseen digest", x.Digest, l.tree.Digest())
 	}

@@ -36,7 +36,7 @@ func (h *history) write(requests ...proto.Request) {
 		want := h.model.write(h.next, &q, h.origin)
 		x := h.prepare(q)
 		equal(h.t, "result", x.Failure(), want.code)
-		if x.Type == proto.OpCloseSession {
+		if x.Type == txn.CloseSession {
 			// Even an empty one: Apache would take the digest for it.
 			equal(h.t, "closeSession has a list", x.Paths != nil, h.policy.ListEphemerals)
 		}

@@ -24,9 +24,9 @@ type meta struct {
 func newMeta(h *txn.Header, create *txn.Op) meta {
 	m := meta{czxid: h.Zxid, mzxid: h.Zxid, pzxid: h.Zxid, ctime: h.Time, mtime: h.Time}
 	switch {
-	case create.Type == proto.OpCreateContainer:
+	case create.Type == txn.CreateContainer:
 		m.owner = containerOwner
-	case create.Type == proto.OpCreateTTL:
+	case create.Type == txn.CreateTTL:
 		m.owner = ttlOwner | create.TTL
 	case create.Ephemeral:
 		m.owner = int64(h.Session)

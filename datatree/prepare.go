@@ -54,9 +54,9 @@ func (p *Preparer) start(h txn.Header, c Caller) {
 }
 
 func (p *Preparer) finish(op txn.Op) []byte {
-	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != proto.OpError, Digest: p.digest}
+	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != txn.Error, Digest: p.digest}
 	p.buf = x.Append(p.buf[:0])
-	if len(p.buf) > p.policy.MaxTxnBytes && op.Type != proto.OpError {
+	if len(p.buf) > p.policy.MaxTxnBytes && op.Type != txn.Error {
 		// Expanded ACLs made it grow. No server could start from a log with it.
 		p.abandon()
 		return p.finish(refusal(proto.BadArguments))
@@ -64,7 +64,7 @@ func (p *Preparer) finish(op txn.Op) []byte {
 	return bytes.Clone(p.buf)
 }
 
-func refusal(code proto.Code) txn.Op { return txn.Op{Type: proto.OpError, Err: code} }
+func refusal(code proto.Code) txn.Op { return txn.Op{Type: txn.Error, Err: code} }
 
 // Prepare handles a create, delete, setData, setACL, multi or closeSession.
 func (p *Preparer) Prepare(h txn.Header, q *proto.Request, c Caller) []byte {
@@ -87,11 +87,11 @@ func (p *Preparer) Refuse(h txn.Header, code proto.Code) []byte {
 // CreateSession records a new session with its timeout in milliseconds.
 func (p *Preparer) CreateSession(h txn.Header, timeout int32) []byte {
 	p.start(h, Caller{})
-	return p.finish(txn.Op{Type: proto.OpCreateSession, Timeout: timeout})
+	return p.finish(txn.Op{Type: txn.CreateSession, Timeout: timeout})
 }
 
 func (p *Preparer) multi(requests []proto.Request) txn.Op {
-	multi := txn.Op{Type: proto.OpMulti, Parts: make([]txn.Op, len(requests))}
+	multi := txn.Op{Type: txn.Multi, Parts: make([]txn.Op, len(requests))}
 	p.authorizer = Remembering(p.authorizer)
 	aclBytes := 0
 	for i := range requests {
@@ -105,7 +105,7 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 			return refusal(proto.BadArguments)
 		}
 		multi.Parts[i] = part
-		if part.Type == proto.OpError {
+		if part.Type == txn.Error {
 			p.abandon()
 			for later := i + 1; later < len(requests); later++ {
 				multi.Parts[later] = refusal(proto.RuntimeInconsistency)
@@ -123,7 +123,7 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 // parent: the snapshot may have lost them, but not yet given the parent its new pzxid.
 func (p *Preparer) closeSession() txn.Op {
 	all, edited, firsts := p.close(p.header.Zxid, p.header.Session)
-	op := txn.Op{Type: proto.OpCloseSession}
+	op := txn.Op{Type: txn.CloseSession}
 	if p.policy.ListEphemerals {
 		if op.Paths = p.fitting(all); len(op.Paths) < len(all) {
 			op.Paths = p.fitting(append(edited, firsts...))

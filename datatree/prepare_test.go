@@ -140,7 +140,7 @@ func TestTxnBeyondTheLimitIsRefusedWithoutATrace(t *testing.T) {
 
 	l.prepare(mkdir("/before"))
 	for _, q := range []proto.Request{tooLarge, multi(mkdir("/b"), fits), multi(wide, wide, wide), multi(fits, remove("/no"))} {
-		equal(t, "txn", l.prepare(q).Op, txn.Op{Type: proto.OpError, Err: proto.BadArguments})
+		equal(t, "txn", l.prepare(q).Op, txn.Op{Type: txn.Error, Err: proto.BadArguments})
 	}
 	l.do(fits)
 	equal(t, "next name", l.do(create("/", "", proto.PersistentSequential)).Path, "/0000000002")
@@ -149,7 +149,7 @@ func TestTxnBeyondTheLimitIsRefusedWithoutATrace(t *testing.T) {
 
 func TestMarshallingErrorVoidsAWholeMulti(t *testing.T) {
 	l := newLeader(t, New(Options{}))
-	equal(t, "txn", l.prepare(multi(mkdir("/a"), mkdir(proto.Null))).Op, txn.Op{Type: proto.OpError, Err: proto.MarshallingError})
+	equal(t, "txn", l.prepare(multi(mkdir("/a"), mkdir(proto.Null))).Op, txn.Op{Type: txn.Error, Err: proto.MarshallingError})
 	l.do(mkdir("/a"))
 }
 
@@ -173,7 +173,7 @@ func TestEphemeralsMatchAPrefixAsText(t *testing.T) {
 func TestOldestCreatesCountOnFromTheParent(t *testing.T) {
 	l := newLeader(t, New(Options{}))
 	l.do(mkdir("/a"))
-	op := txn.Op{Type: proto.OpCreate, Path: "/b", ACL: []byte(openACL), Version: -1}
+	op := txn.Op{Type: txn.Create, Path: "/b", ACL: []byte(openACL), Version: -1}
 	l.tree.Apply(&txn.Txn{Header: txn.Header{Zxid: 2}, Op: op}, &l.out)
 	equal(t, "root", l.node("/").Stat(), proto.Stat{Cversion: 1, NumChildren: 3, Pzxid: 2})
 }

@@ -3,7 +3,6 @@ package datatree
 import (
 	"slices"
 
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
@@ -32,7 +31,7 @@ func (p *Preparer) Reap(h txn.Header, path string, age Age, maxNeverUsed int64) 
 		return nil
 	}
 	p.remove(path)
-	return p.finish(txn.Op{Type: proto.OpDeleteContainer, Path: path})
+	return p.finish(txn.Op{Type: txn.DeleteContainer, Path: path})
 }
 
 func (p *Preparer) isOverdue(path string, age Age, maxNeverUsed int64) bool {

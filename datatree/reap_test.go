@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
 func at(now int64) Age { return func(mtime int64) int64 { return now - mtime } }
@@ -13,7 +14,7 @@ func (l *leader) reapAt(now int64, path string) bool {
 	l.next.Time = now
 	encoded := l.Reap(l.next, path, at(now), 0)
 	if encoded != nil {
-		equal(l.t, "type", l.propose(encoded).Type, proto.OpDeleteContainer)
+		equal(l.t, "type", l.propose(encoded).Type, txn.DeleteContainer)
 		l.settle()
 	}
 	return encoded != nil

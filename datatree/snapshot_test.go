@@ -15,6 +15,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
 // fuzzyFile writes a snapshot as Apache does while writes go on: the sessions
@@ -164,7 +165,7 @@ func TestFuzzySnapshotsConvergeWithShortLists(t *testing.T) {
 				setACL(path, grant(proto.PermAll+proto.Perms(h.next.Zxid<<5), "anyone"))))
 		}
 		for i, x := range h.txns {
-			if x.Type == proto.OpCloseSession {
+			if x.Type == txn.CloseSession {
 				_, edited, firsts := newLeader(t, decode(t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
 				x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firsts...))))
 			}

@@ -1,6 +1,6 @@
 package proto
 
-// An OpCode selects an operation, and is also the type of its transaction.
+// An OpCode says what a request asks for. The transaction that a write makes has a txn.Type.
 type OpCode int32
 
 // The operations.
@@ -23,7 +23,6 @@ const (
 	OpCheckWatches         OpCode = 17
 	OpRemoveWatches        OpCode = 18
 	OpCreateContainer      OpCode = 19
-	OpDeleteContainer      OpCode = 20
 	OpCreateTTL            OpCode = 21
 	OpMultiRead            OpCode = 22
 	OpAuth                 OpCode = 100

@@ -14,10 +14,10 @@ import (
 func (t *Txn) Decode(b []byte) error {
 	r := jute.NewReader(b)
 	*t = Txn{Header: Header{proto.SessionID(r.Long()), r.Int(), proto.Zxid(r.Long()), r.Long()}}
-	switch t.Type = proto.OpCode(r.Int()); t.Type {
-	case proto.OpMulti:
+	switch t.Type = Type(r.Int()); t.Type {
+	case Multi:
 		t.decodeParts(&r)
-	case proto.OpCloseSession:
+	case CloseSession:
 		// A list of two paths is longer than a digest, so this is not ambiguous.
 		if rest := r.Rest(); len(rest) > 0 && !isDigest(rest) {
 			t.Paths = proto.ReadTexts(&r)
@@ -25,7 +25,7 @@ func (t *Txn) Decode(b []byte) error {
 				checkPath(&r, path)
 			}
 		}
-	case proto.OpCreateSession:
+	case CreateSession:
 		t.Timeout = r.Int()
 	default:
 		t.decodeBody(&r)
@@ -43,7 +43,7 @@ func isDigest(b []byte) bool {
 func (op *Op) decodeParts(r *jute.Reader) {
 	op.Parts = make([]Op, max(r.Count(8), 0))
 	for i := range op.Parts {
-		op.Parts[i].Type = proto.OpCode(r.Int())
+		op.Parts[i].Type = Type(r.Int())
 		body := jute.NewReader(r.Buffer())
 		if op.Parts[i].decodeBody(&body); body.Err() != nil {
 			r.Fail(fmt.Errorf("part %d of a multi: %w", i, body.Err()))
@@ -54,24 +54,24 @@ func (op *Op) decodeParts(r *jute.Reader) {
 
 func (op *Op) decodeBody(r *jute.Reader) {
 	switch op.Type {
-	case proto.OpCreate, proto.OpCreate2:
+	case Create, Create2:
 		op.Path, op.Data, op.ACL, op.Ephemeral, op.Version = readPath(r), r.Buffer(), readACL(r), r.Bool(), -1
 		if len(r.Rest()) > 0 { // The oldest logs end here.
 			op.Version = r.Int()
 		}
-	case proto.OpCreateContainer:
+	case CreateContainer:
 		op.Path, op.Data, op.ACL, op.Version = readPath(r), r.Buffer(), readACL(r), r.Int()
-	case proto.OpCreateTTL:
+	case CreateTTL:
 		op.Path, op.Data, op.ACL, op.Version, op.TTL = readPath(r), r.Buffer(), readACL(r), r.Int(), r.Long()
-	case proto.OpDelete, proto.OpDeleteContainer:
+	case Delete, DeleteContainer:
 		op.Path = readPath(r)
-	case proto.OpSetData, proto.OpReconfig:
+	case SetData, Reconfig:
 		op.Path, op.Data, op.Version = readPath(r), r.Buffer(), r.Int()
-	case proto.OpSetACL:
+	case SetACL:
 		op.Path, op.ACL, op.Version = readPath(r), readACL(r), r.Int()
-	case proto.OpCheck:
+	case Check:
 		op.Path, op.Version = readPath(r), r.Int()
-	case proto.OpError:
+	case Error:
 		op.Err = proto.Code(r.Int())
 	default:
 		r.Fail(fmt.Errorf("unknown txn type %d", op.Type))

@@ -26,7 +26,7 @@ type Header struct {
 // An Op is the body of a transaction, or one part of a multi. Type says which
 // fields count.
 type Op struct {
-	Type      proto.OpCode
+	Type      Type
 	Version   int32 // the new version; in a create, the parent's new cversion
 	Timeout   int32 // of createSession, in milliseconds
 	Err       proto.Code
@@ -51,7 +51,7 @@ type Txn struct {
 func (op *Op) Failure() proto.Code {
 	code := op.Err
 	for i := range op.Parts {
-		if part := &op.Parts[i]; part.Type == proto.OpError {
+		if part := &op.Parts[i]; part.Type == Error {
 			if part.Err != proto.OK {
 				return part.Err
 			}
@@ -76,32 +76,32 @@ func (t *Txn) Append(b []byte) []byte {
 
 func (op *Op) appendBody(b []byte) []byte {
 	switch op.Type {
-	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+	case Create, Create2, CreateContainer, CreateTTL:
 		b = append(jute.AppendBuffer(jute.AppendString(b, op.Path), op.Data), op.ACL...)
-		if op.Type == proto.OpCreate || op.Type == proto.OpCreate2 {
+		if op.Type == Create || op.Type == Create2 {
 			b = jute.AppendBool(b, op.Ephemeral)
 		}
 		b = jute.AppendInt(b, op.Version)
-		if op.Type == proto.OpCreateTTL {
+		if op.Type == CreateTTL {
 			b = jute.AppendLong(b, op.TTL)
 		}
-	case proto.OpDelete, proto.OpDeleteContainer:
+	case Delete, DeleteContainer:
 		b = jute.AppendString(b, op.Path)
-	case proto.OpSetData, proto.OpReconfig:
+	case SetData, Reconfig:
 		b = jute.AppendInt(jute.AppendBuffer(jute.AppendString(b, op.Path), op.Data), op.Version)
-	case proto.OpSetACL:
+	case SetACL:
 		b = jute.AppendInt(append(jute.AppendString(b, op.Path), op.ACL...), op.Version)
-	case proto.OpCheck:
+	case Check:
 		b = jute.AppendInt(jute.AppendString(b, op.Path), op.Version)
-	case proto.OpCreateSession:
+	case CreateSession:
 		b = jute.AppendInt(b, op.Timeout)
-	case proto.OpCloseSession:
+	case CloseSession:
 		if op.Paths != nil {
 			b = proto.AppendTexts(b, op.Paths)
 		}
-	case proto.OpError:
+	case Error:
 		b = jute.AppendInt(b, op.Err)
-	case proto.OpMulti:
+	case Multi:
 		b = jute.AppendInt(b, int32(len(op.Parts)))
 		for i := range op.Parts {
 			b = append(jute.AppendInt(b, op.Parts[i].Type), 0, 0, 0, 0)

@@ -37,25 +37,25 @@ var vectors = []struct {
 	hex string
 	op  Op
 }{
-	{"00000001" + nodeHex + "01 00000007", Op{Type: proto.OpCreate, Path: "/a", Data: data, ACL: acl, Ephemeral: true, Version: 7}},
-	{"0000000f" + pathHex + "ffffffff" + aclHex + "00 00000007", Op{Type: proto.OpCreate2, Path: "/a", ACL: acl, Version: 7}},
-	{"00000013" + nodeHex + "00000007", Op{Type: proto.OpCreateContainer, Path: "/a", Data: data, ACL: acl, Version: 7}},
-	{"00000015" + nodeHex + "00000007 00000000000003e8", Op{Type: proto.OpCreateTTL, Path: "/a", Data: data, ACL: acl, Version: 7, TTL: 1000}},
-	{"00000002" + pathHex, Op{Type: proto.OpDelete, Path: "/a"}},
-	{"00000014" + pathHex, Op{Type: proto.OpDeleteContainer, Path: "/a"}},
-	{"00000005" + pathHex + "00000000 00000007", Op{Type: proto.OpSetData, Path: "/a", Data: []byte{}, Version: 7}},
-	{"00000010" + pathHex + "00000001 78 ffffffff", Op{Type: proto.OpReconfig, Path: "/a", Data: data, Version: -1}},
-	{"00000007" + pathHex + aclHex + "00000007", Op{Type: proto.OpSetACL, Path: "/a", ACL: acl, Version: 7}},
-	{"fffffff6 00007530", Op{Type: proto.OpCreateSession, Timeout: 30000}},
-	{"fffffff5", Op{Type: proto.OpCloseSession}}, // as before 3.6
-	{"fffffff5 00000000", Op{Type: proto.OpCloseSession, Paths: []string{}}},
-	{"fffffff5 00000001 00000004 2f616263", Op{Type: proto.OpCloseSession, Paths: []string{"/abc"}}}, // as long as a digest
-	{"fffffff5 00000002" + pathHex + pathHex, Op{Type: proto.OpCloseSession, Paths: []string{"/a", "/a"}}},
-	{"ffffffff ffffff9b", Op{Type: proto.OpError, Err: proto.NoNode}},
-	{"0000000e 00000000", Op{Type: proto.OpMulti, Parts: []Op{}}},
+	{"00000001" + nodeHex + "01 00000007", Op{Type: Create, Path: "/a", Data: data, ACL: acl, Ephemeral: true, Version: 7}},
+	{"0000000f" + pathHex + "ffffffff" + aclHex + "00 00000007", Op{Type: Create2, Path: "/a", ACL: acl, Version: 7}},
+	{"00000013" + nodeHex + "00000007", Op{Type: CreateContainer, Path: "/a", Data: data, ACL: acl, Version: 7}},
+	{"00000015" + nodeHex + "00000007 00000000000003e8", Op{Type: CreateTTL, Path: "/a", Data: data, ACL: acl, Version: 7, TTL: 1000}},
+	{"00000002" + pathHex, Op{Type: Delete, Path: "/a"}},
+	{"00000014" + pathHex, Op{Type: DeleteContainer, Path: "/a"}},
+	{"00000005" + pathHex + "00000000 00000007", Op{Type: SetData, Path: "/a", Data: []byte{}, Version: 7}},
+	{"00000010" + pathHex + "00000001 78 ffffffff", Op{Type: Reconfig, Path: "/a", Data: data, Version: -1}},
+	{"00000007" + pathHex + aclHex + "00000007", Op{Type: SetACL, Path: "/a", ACL: acl, Version: 7}},
+	{"fffffff6 00007530", Op{Type: CreateSession, Timeout: 30000}},
+	{"fffffff5", Op{Type: CloseSession}}, // as before 3.6
+	{"fffffff5 00000000", Op{Type: CloseSession, Paths: []string{}}},
+	{"fffffff5 00000001 00000004 2f616263", Op{Type: CloseSession, Paths: []string{"/abc"}}}, // as long as a digest
+	{"fffffff5 00000002" + pathHex + pathHex, Op{Type: CloseSession, Paths: []string{"/a", "/a"}}},
+	{"ffffffff ffffff9b", Op{Type: Error, Err: proto.NoNode}},
+	{"0000000e 00000000", Op{Type: Multi, Parts: []Op{}}},
 	{
 		"0000000e 00000002 0000000d 0000000a" + pathHex + "00000007 ffffffff 00000004 ffffff9b",
-		Op{Type: proto.OpMulti, Parts: []Op{{Type: proto.OpCheck, Path: "/a", Version: 7}, {Type: proto.OpError, Err: proto.NoNode}}},
+		Op{Type: Multi, Parts: []Op{{Type: Check, Path: "/a", Version: 7}, {Type: Error, Err: proto.NoNode}}},
 	},
 }
 
@@ -81,11 +81,11 @@ func TestVectors(t *testing.T) {
 
 func TestOldestCreateHasNoParentVersion(t *testing.T) {
 	checkDecode(t, unhex(headerHex+"00000001"+nodeHex+"00"),
-		Txn{Header: header, Op: Op{Type: proto.OpCreate, Path: "/a", Data: data, ACL: acl, Version: -1}})
+		Txn{Header: header, Op: Op{Type: Create, Path: "/a", Data: data, ACL: acl, Version: -1}})
 }
 
 func TestDigestOfAnotherVersionIsNotCompared(t *testing.T) {
-	checkDecode(t, unhex(headerHex+"00000002"+pathHex+"00000003 fedcba9876543210"), Txn{Header: header, Op: Op{Type: proto.OpDelete, Path: "/a"}})
+	checkDecode(t, unhex(headerHex+"00000002"+pathHex+"00000003 fedcba9876543210"), Txn{Header: header, Op: Op{Type: Delete, Path: "/a"}})
 }
 
 var malformed = []string{
@@ -110,8 +110,8 @@ func TestDecodeRefuses(t *testing.T) {
 	for _, v := range vectors {
 		b := unhex(headerHex + v.hex)
 		for length := range b {
-			isCreate := v.op.Type == proto.OpCreate || v.op.Type == proto.OpCreate2
-			isOldForm := isCreate && length == len(b)-4 || v.op.Type == proto.OpCloseSession && length == 32
+			isCreate := v.op.Type == Create || v.op.Type == Create2
+			isOldForm := isCreate && length == len(b)-4 || v.op.Type == CloseSession && length == 32
 			isOldForm = isOldForm || len(v.op.Paths) == 2 && length == 32+digestSize // It spells a digest.
 			if err := new(Txn).Decode(b[:length]); (err == nil) != isOldForm {
 				t.Errorf("%s cut to %d bytes: %v", v.hex, length, err)
@@ -121,8 +121,8 @@ func TestDecodeRefuses(t *testing.T) {
 }
 
 func TestAnyErrorPartFailsAMulti(t *testing.T) {
-	failed := func(code proto.Code) Op { return Op{Type: proto.OpError, Err: code} }
-	good := Op{Type: proto.OpDelete}
+	failed := func(code proto.Code) Op { return Op{Type: Error, Err: code} }
+	good := Op{Type: Delete}
 	for _, c := range []struct {
 		parts []Op
 		want  proto.Code
@@ -132,7 +132,7 @@ func TestAnyErrorPartFailsAMulti(t *testing.T) {
 		{[]Op{failed(proto.OK), good, failed(proto.NoNode)}, proto.NoNode},
 		{[]Op{failed(proto.OK), good}, proto.RuntimeInconsistency},
 	} {
-		if got := (&Op{Type: proto.OpMulti, Parts: c.parts}).Failure(); got != c.want {
+		if got := (&Op{Type: Multi, Parts: c.parts}).Failure(); got != c.want {
 			t.Errorf("%+v: got %d, want %d", c.parts, got, c.want)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
@@ -19,7 +18,7 @@ func TestASnapshotsDigestIsBlamedOnlyIfTheNextTxnDisagreesToo(t *testing.T) {
 		s := New(Options{Digests: true, Log: zerolog.New(&log), Mismatches: &mismatches})
 		s.Locate(5, 5, s.tree.Digest()+1)
 		x := txn.Txn{
-			Header: txn.Header{Session: 1, Zxid: 6}, Op: txn.Op{Type: proto.OpCreateSession, Timeout: 1},
+			Header: txn.Header{Session: 1, Zxid: 6}, Op: txn.Op{Type: txn.CreateSession, Timeout: 1},
 			HasDigest: true, Digest: s.tree.Digest() + wrongBy,
 		}
 		if err := s.Apply(zab.Txn{Zxid: 6, Bytes: x.Append(nil)}); err != nil {

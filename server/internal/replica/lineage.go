@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
@@ -18,7 +18,7 @@ func (m *machine) Diverged() bool { return m.diverged || m.state.Diverged() && m
 func (m *machine) Unwritten(pending []zab.Txn) bool {
 	return m.state.Tree().Unwritten() && !slices.ContainsFunc(pending, func(t zab.Txn) bool {
 		x := &m.inspected
-		return x.Decode(t.Bytes) != nil || x.Type != proto.OpCreateSession && x.Type != proto.OpCloseSession && x.Type != proto.OpError
+		return x.Decode(t.Bytes) != nil || x.Type != txn.CreateSession && x.Type != txn.CloseSession && x.Type != txn.Error
 	})
 }
 

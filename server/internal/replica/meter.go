@@ -112,9 +112,9 @@ func (r *Replica) measureApplied(x *txn.Txn) {
 
 func (r *Replica) measureWrite(op *txn.Op) {
 	switch {
-	case op.Type.IsCreate(), op.Type == proto.OpSetData:
+	case op.Type.IsCreate(), op.Type == txn.SetData:
 		r.meter.writes.Add(&r.stats.WriteBytes, op.Path, len(op.Path)+len(op.Data))
-	case op.Type == proto.OpDelete, op.Type == proto.OpDeleteContainer:
+	case op.Type == txn.Delete, op.Type == txn.DeleteContainer:
 		r.meter.writes.Add(&r.stats.WriteBytes, op.Path, len(op.Path))
 	}
 }

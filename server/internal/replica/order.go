@@ -107,7 +107,7 @@ func (r *Replica) propose(q *request) {
 // isAnsweredBy matches a write with its txn. A client that reconnects may use
 // an xid again, so what was proposed before the request does not count.
 func (q *request) isAnsweredBy(x *txn.Txn) bool {
-	return x.Session == q.client.session && x.Cxid == q.xid && x.Zxid > q.after && (x.Type == q.Op || x.Type == proto.OpError)
+	return x.Session == q.client.session && x.Cxid == q.xid && x.Zxid > q.after && (x.Type == txn.TypeOf(q.Op) || x.Type == txn.Error)
 }
 
 func (r *Replica) drop(q *request) {
@@ -154,7 +154,7 @@ func (r *Replica) apply(t zab.Txn) {
 		r.auditWrite(r.writes.peek(), x)
 		r.committed(r.writes.pop())
 	}
-	if x.Type == proto.OpCloseSession {
+	if x.Type == txn.CloseSession {
 		r.sessionClosed(x.Session)
 	}
 }
@@ -164,7 +164,7 @@ func (r *Replica) announce(events []datatree.Event) {
 	for i := range events {
 		r.notify(r.state.LastTxn().Zxid, &events[i])
 	}
-	if r.state.LastTxn().Type == proto.OpCloseSession {
+	if r.state.LastTxn().Type == txn.CloseSession {
 		r.auditClose(events)
 	}
 }
@@ -176,7 +176,7 @@ func (r *Replica) committed(q *request) {
 	case c.queue.first != q:
 		r.stats.StaleReplies.Add(1)
 		return // The connection is gone.
-	case x.Failure() == proto.SessionMoved, q.connect != nil && x.Type == proto.OpError:
+	case x.Failure() == proto.SessionMoved, q.connect != nil && x.Type == txn.Error:
 		r.close(c) // Clients know no answer to these; they reconnect.
 		return
 	case q.connect != nil:

@@ -58,11 +58,11 @@ func (r *Replica) answerWrite(q *request) {
 	f := q.client.Outbox.Begin()
 	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, code)
 	switch {
-	case x.Type == proto.OpReconfig:
+	case x.Type == txn.Reconfig:
 		b = stats[0].Append(jute.AppendBuffer(b, x.Data))
-	case x.Type == proto.OpMulti:
+	case x.Type == txn.Multi:
 		b = appendMultiResults(b, x, stats)
-	case x.Type != proto.OpError:
+	case x.Type != txn.Error:
 		b = appendResult(b, q.Op, x.Path, &stats[0])
 	}
 	f.Buf = b
@@ -90,7 +90,7 @@ func appendMultiResults(b []byte, x *txn.Txn, stats []proto.Stat) []byte {
 			b = proto.AppendMultiError(b, part.Err)
 			continue
 		}
-		op := part.Type
+		op := part.Type.OpCode()
 		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
 			op = proto.OpCreate2
 		}

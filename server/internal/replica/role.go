@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
@@ -135,7 +136,7 @@ func (m *machine) Inspect(t zab.Txn) ([]byte, error) {
 		return nil, fmt.Errorf("txn %v comes as %v", x.Zxid, t.Zxid)
 	case len(t.Bytes) > m.options.MaxTxnBytes:
 		return nil, fmt.Errorf("txn %v has %d bytes, which is more than jute.maxbuffer allows here", t.Zxid, len(t.Bytes))
-	case x.Type == proto.OpReconfig:
+	case x.Type == txn.Reconfig:
 		return x.Data, nil
 	}
 	return nil, nil

@@ -159,7 +159,7 @@ func TestNoMembershipIsAdoptedWhileReconfigIsOff(t *testing.T) {
 // ZOOKEEPER-3104.
 func TestAFuzzySnapshotNeverReachesTheDiskHalfApplied(t *testing.T) {
 	m := newSubject(t).having("1:1 1:2")
-	m.ops[zxidOf("2:3")] = txn.Op{Type: proto.OpMulti, Parts: []txn.Op{createOp("/half"), createOp("/whole")}}
+	m.ops[zxidOf("2:3")] = txn.Op{Type: txn.Multi, Parts: []txn.Op{createOp("/half"), createOp("/whole")}}
 	m.ops[zxidOf("9:9")] = createOp("/half") // What leaked of 2:3.
 	leader := m.discover(2, "ACKEPOCH 1:2 1")
 	m.expectAtEveryFileCall(func() {
@@ -178,7 +178,7 @@ func TestAFuzzySnapshotNeverReachesTheDiskHalfApplied(t *testing.T) {
 func TestASubtreeThatWasMadeAgainDuringAFuzzySnapshotIsWhole(t *testing.T) {
 	m := newSubject(t).having("1:1 1:2")
 	for zxid, op := range map[string]txn.Op{
-		"2:1": createOp("/a"), "2:2": {Type: proto.OpDelete, Path: "/a"}, "2:3": createOp("/a"), "2:4": createOp("/a/b"),
+		"2:1": createOp("/a"), "2:2": {Type: txn.Delete, Path: "/a"}, "2:3": createOp("/a"), "2:4": createOp("/a/b"),
 	} {
 		m.ops[zxidOf(zxid)] = op
 	}
@@ -407,7 +407,7 @@ func TestAFollowerWhoseDiskFallsTooFarBehindLeaves(t *testing.T) {
 func resumed(t *testing.T) (*subject, *wire, caller) {
 	t.Helper()
 	m := newSubject(t)
-	m.ops[zxidOf("1:1")] = txn.Op{Type: proto.OpCreateSession, Timeout: 4000}
+	m.ops[zxidOf("1:1")] = txn.Op{Type: txn.CreateSession, Timeout: 4000}
 	leader := m.having("1:1 1:2").follow()
 	c := m.resume(7)
 	leader.expect("REVALIDATE")

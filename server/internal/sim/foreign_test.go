@@ -286,7 +286,7 @@ func (m *subject) expectAsides(want int) {
 
 func TestAFollowerOfApacheStopsServingAtADigestMismatchAndHeals(t *testing.T) {
 	m := newSubject(t)
-	m.ops[zxidOf("1:1")] = txn.Op{Type: proto.OpCreateSession, Timeout: 4000}
+	m.ops[zxidOf("1:1")] = txn.Op{Type: txn.CreateSession, Timeout: 4000}
 	leader := m.having("1:1 1:2").follow()
 	c := m.resume(7)
 	leader.unread = nil

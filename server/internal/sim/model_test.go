@@ -41,14 +41,14 @@ func (m *model) apply(x *txn.Txn) {
 	}
 	for _, op := range append([]txn.Op{x.Op}, x.Parts...) {
 		switch {
-		case op.Type.IsCreate() || op.Type == proto.OpSetData:
+		case op.Type.IsCreate() || op.Type == txn.SetData:
 			m.changes[op.Path] = append(m.changes[op.Path], change{x.Zxid, true, string(op.Data)})
-		case op.Type == proto.OpDelete || op.Type == proto.OpDeleteContainer:
+		case op.Type == txn.Delete || op.Type == txn.DeleteContainer:
 			m.changes[op.Path] = append(m.changes[op.Path], change{zxid: x.Zxid})
-		case op.Type == proto.OpCreateSession:
+		case op.Type == txn.CreateSession:
 			m.global[x.Session] = true
 			m.open++
-		case op.Type == proto.OpCloseSession:
+		case op.Type == txn.CloseSession:
 			if m.global[x.Session] && !m.closed[x.Session] {
 				m.open--
 			}

@@ -80,12 +80,12 @@ func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 	}
 	ephemeral, readOnly := createOp("/1:2/ephemeral"), []proto.ACL{{Perms: proto.PermRead, ID: openACL[0].ID}}
 	ephemeral.Ephemeral = true
-	m.ops[zxidOf("1:1")] = txn.Op{Type: proto.OpCreateSession, Timeout: 4000}
+	m.ops[zxidOf("1:1")] = txn.Op{Type: txn.CreateSession, Timeout: 4000}
 	for i, op := range []txn.Op{
-		{Type: proto.OpMulti, Parts: []txn.Op{createOp("/1:3/a"), createOp("/1:3/a/b"), {Type: proto.OpDelete, Path: "/1:4"}}},
+		{Type: txn.Multi, Parts: []txn.Op{createOp("/1:3/a"), createOp("/1:3/a/b"), {Type: txn.Delete, Path: "/1:4"}}},
 		ephemeral,
-		{Type: proto.OpCloseSession},
-		{Type: proto.OpSetACL, Path: "/1:5", ACL: proto.AppendACLs(nil, readOnly), Version: 1},
+		{Type: txn.CloseSession},
+		{Type: txn.SetACL, Path: "/1:5", ACL: proto.AppendACLs(nil, readOnly), Version: 1},
 		createOp("/1:4"),
 		createOp("/1:4/child"),
 	} {

@@ -215,7 +215,7 @@ func zxidText(z proto.Zxid) string {
 }
 
 func createOp(path string) txn.Op {
-	return txn.Op{Type: proto.OpCreate, Path: path, ACL: proto.AppendACLs(nil, openACL), Version: -1}
+	return txn.Op{Type: txn.Create, Path: path, ACL: proto.AppendACLs(nil, openACL), Version: -1}
 }
 
 func (m *subject) txn(z proto.Zxid) zab.Txn {
@@ -233,7 +233,7 @@ func (m *subject) txn(z proto.Zxid) zab.Txn {
 // defineReconfig makes a txn a reconfig, and returns its membership's text.
 func (m *subject) defineReconfig(zxid, lines string) string {
 	text := mustParse(lines).WithVersion(zxidOf(zxid)).String()
-	m.ops[zxidOf(zxid)] = txn.Op{Type: proto.OpReconfig, Path: "/zookeeper/config", Data: []byte(text), Version: -1}
+	m.ops[zxidOf(zxid)] = txn.Op{Type: txn.Reconfig, Path: "/zookeeper/config", Data: []byte(text), Version: -1}
 	return text
 }
 

@@ -75,10 +75,10 @@ func (w *writer) without(names ...string) *writer {
 	return w
 }
 
-var opening, closing = txn.Op{Type: proto.OpCreateSession, Timeout: 1000}, txn.Op{Type: proto.OpCloseSession}
+var opening, closing = txn.Op{Type: txn.CreateSession, Timeout: 1000}, txn.Op{Type: txn.CloseSession}
 
 func create(path string, ephemeral bool) txn.Op {
-	return txn.Op{Type: proto.OpCreate, Path: path, Ephemeral: ephemeral, ACL: jute.AppendInt(nil, int32(0)), Version: -1}
+	return txn.Op{Type: txn.Create, Path: path, Ephemeral: ephemeral, ACL: jute.AppendInt(nil, int32(0)), Version: -1}
 }
 
 // wantDump compares the closes that a dump shows, and the starts of what it notes and fails with.
@@ -109,10 +109,10 @@ func (w *writer) wantDump(path, from, wantCloses, wantNotes, wantErr string) {
 
 func TestADumpShowsWhatACloseDoesNotList(t *testing.T) {
 	t.Parallel()
-	w := newWriter(t).log(1, 7, opening, create("/a", true), create("/gone", true), txn.Op{Type: proto.OpDelete, Path: "/gone"})
-	w.log(5, 8, opening, txn.Op{Type: proto.OpMulti, Parts: []txn.Op{create("/b", true), create("/c", true)}}).roll()
+	w := newWriter(t).log(1, 7, opening, create("/a", true), create("/gone", true), txn.Op{Type: txn.Delete, Path: "/gone"})
+	w.log(5, 8, opening, txn.Op{Type: txn.Multi, Parts: []txn.Op{create("/b", true), create("/c", true)}}).roll()
 	w.log(7, 7, closing).snapshot()
-	w.log(8, 8, txn.Op{Type: proto.OpCloseSession, Paths: []string{"/c"}})
+	w.log(8, 8, txn.Op{Type: txn.CloseSession, Paths: []string{"/c"}})
 	w.wantDump("/", "", "0x7 [/a], 0x8 [/c /b]", "", "")
 	w.wantDump("/a", "", "0x7 [/a]", "", "")
 	w.wantDump("/gone", "", "", "", "")

@@ -45,9 +45,9 @@ func (e *ephemerals) learn(s *State) {
 func (e *ephemerals) follow(x *txn.Txn) (unsure bool) {
 	switch {
 	case x.Failure() != proto.OK:
-	case x.Type == proto.OpCreateSession:
+	case x.Type == txn.CreateSession:
 		e.begun[x.Session] = true
-	case x.Type == proto.OpCloseSession:
+	case x.Type == txn.CloseSession:
 		unlisted := e.owned[x.Session]
 		for path := range unlisted {
 			delete(e.owners, path)
@@ -69,7 +69,7 @@ func (e *ephemerals) followOp(session proto.SessionID, op *txn.Op) {
 	switch {
 	case op.Ephemeral:
 		e.add(op.Path, session)
-	case op.Type == proto.OpDelete:
+	case op.Type == txn.Delete:
 		delete(e.owned[e.owners[op.Path]], op.Path)
 		delete(e.owners, op.Path)
 	}

@@ -40,7 +40,7 @@ func writeHistory(t *testing.T, dir string, random *rand.Rand) (zxids []proto.Zx
 	snapshot()
 	for i := range 18 {
 		zxid := proto.NewZxid(int64(1+i/6), uint32(1+i%6))
-		x := txn.Txn{Header: txn.Header{Zxid: zxid}, Op: txn.Op{Type: proto.OpCreate, Path: "/" + zxid.String(), Version: int32(i + 1),
+		x := txn.Txn{Header: txn.Header{Zxid: zxid}, Op: txn.Op{Type: txn.Create, Path: "/" + zxid.String(), Version: int32(i + 1),
 			ACL: proto.AppendACLs(nil, []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}})}}
 		must(t, state.Replay(store.Txn{Zxid: zxid, Bytes: x.Append(nil)}))
 		x.HasDigest, x.Digest = true, state.tree.Digest()

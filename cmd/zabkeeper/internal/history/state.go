@@ -182,7 +182,7 @@ func (s *State) beginEpoch(epoch int64) (sessions, ephemerals int) {
 	}
 	zxid := proto.NewZxid(epoch, 1)
 	for id := range owners {
-		s.tree.Apply(&txn.Txn{Header: txn.Header{Session: id, Zxid: zxid}, Op: txn.Op{Type: proto.OpCloseSession}}, &s.outcome)
+		s.tree.Apply(&txn.Txn{Header: txn.Header{Session: id, Zxid: zxid}, Op: txn.Op{Type: txn.CloseSession}}, &s.outcome)
 	}
 	s.tree.SetZxid(zxid)
 	return sessions, ephemerals

@@ -14,8 +14,8 @@ import (
 func TestASnapshotThatIsOneTxnAheadOfItsDigestIsNoDamage(t *testing.T) {
 	acl := proto.AppendACLs(nil, []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}})
 	for name, op := range map[string]txn.Op{
-		"a Stat shows it":  {Type: proto.OpCreate, Path: "/b", Version: 2, ACL: acl},
-		"nothing shows it": {Type: proto.OpSetACL, Path: "/a", Version: 1, ACL: acl},
+		"a Stat shows it":  {Type: txn.Create, Path: "/b", Version: 2, ACL: acl},
+		"nothing shows it": {Type: txn.SetACL, Path: "/a", Version: 1, ACL: acl},
 	} {
 		t.Run(name, func(t *testing.T) {
 			live := newState(Options{})
@@ -25,7 +25,7 @@ func TestASnapshotThatIsOneTxnAheadOfItsDigestIsNoDamage(t *testing.T) {
 				x.HasDigest, x.Digest = true, live.tree.Digest()
 				return x
 			}
-			first := apply(1, txn.Op{Type: proto.OpCreate, Path: "/a", Version: 1, ACL: acl})
+			first := apply(1, txn.Op{Type: txn.Create, Path: "/a", Version: 1, ACL: acl})
 			second := apply(2, op)
 			replayed := func() error {
 				var body bytes.Buffer

@@ -35,12 +35,12 @@ type Op struct {
 	Parts     []Op        `json:"parts,omitempty"`
 }
 
-var typeNames = map[proto.OpCode]string{
-	proto.OpCreate: "create", proto.OpCreate2: "create", proto.OpCreateContainer: "createContainer",
-	proto.OpCreateTTL: "createTTL", proto.OpDelete: "delete", proto.OpDeleteContainer: "deleteContainer",
-	proto.OpSetData: "setData", proto.OpReconfig: "reconfig", proto.OpSetACL: "setACL", proto.OpCheck: "check",
-	proto.OpMulti: "multi", proto.OpCreateSession: "createSession", proto.OpCloseSession: "closeSession",
-	proto.OpError: "error",
+var typeNames = map[txn.Type]string{
+	txn.Create: "create", txn.Create2: "create", txn.CreateContainer: "createContainer",
+	txn.CreateTTL: "createTTL", txn.Delete: "delete", txn.DeleteContainer: "deleteContainer",
+	txn.SetData: "setData", txn.Reconfig: "reconfig", txn.SetACL: "setACL", txn.Check: "check",
+	txn.Multi: "multi", txn.CreateSession: "createSession", txn.CloseSession: "closeSession",
+	txn.Error: "error",
 }
 
 func describe(x *txn.Txn) Txn {
@@ -54,7 +54,7 @@ func describeOp(op *txn.Op) Op {
 		r := jute.NewReader(op.ACL)
 		o.ACL = znode.ACLsOf(proto.ReadACLs(&r))
 	}
-	if op.Type == proto.OpSetData || op.Type == proto.OpSetACL {
+	if op.Type == txn.SetData || op.Type == txn.SetACL {
 		o.Version = new(op.Version)
 	}
 	for i := range op.Parts {

@@ -1,0 +1,37 @@
+package txn
+
+import "github.com/zabkeeper/zabkeeper/jute/proto"
+
+// A Type says what a transaction does. Apache numbers transactions and requests from one
+// table (ZooDefs.OpCode), but they are different sets: a read makes no transaction, a refused
+// write makes an Error, and only a leader makes a DeleteContainer.
+type Type int32
+
+// The types of transaction. A Check is only ever a part of a Multi.
+const (
+	Create          Type = 1
+	Delete          Type = 2
+	SetData         Type = 5
+	SetACL          Type = 7
+	Check           Type = 13
+	Multi           Type = 14
+	Create2         Type = 15
+	Reconfig        Type = 16
+	CreateContainer Type = 19
+	DeleteContainer Type = 20
+	CreateTTL       Type = 21
+	CreateSession   Type = -10
+	CloseSession    Type = -11
+	Error           Type = -1
+)
+
+// TypeOf returns the type of the transaction that the write op makes if it is not refused.
+func TypeOf(op proto.OpCode) Type { return Type(op) }
+
+// OpCode returns the opcode of the request that makes a transaction of type t.
+func (t Type) OpCode() proto.OpCode { return proto.OpCode(t) }
+
+// IsCreate reports whether t is one of the four types that create a znode.
+func (t Type) IsCreate() bool {
+	return t == Create || t == Create2 || t == CreateContainer || t == CreateTTL
+}
