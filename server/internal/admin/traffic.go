@@ -31,7 +31,7 @@ func (r *Reporter) overview(status *metrics.Status, clients string) string {
 	b.WriteString(clients)
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", int64(served.Latency.Min), decimal(served.Latency.Average()), served.MaxLatency())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", served.PacketsReceived, served.PacketsSent)
-	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", r.Stats.Connections.Load(), r.Stats.Outstanding.Load())
+	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", status.Connections, status.Outstanding)
 	fmt.Fprintf(&b, "Zxid: %v\nMode: %s\nNode count: %d\n", status.Zxid, status.Mode, status.Counts.Znodes)
 	if status.Mode == "leader" {
 		last, least, most := served.Proposals.Get()
@@ -57,7 +57,7 @@ func (c *call) serverStats() (object, error) {
 			"min_latency": int64(served.Latency.Min), "max_latency": served.MaxLatency(),
 			"avg_latency":           json.Number(decimal(served.Latency.Average())),
 			"client_response_stats": bufferSizes(served.Replies),
-			"outstanding_requests":  s.Outstanding.Load(), "num_alive_client_connections": s.Connections.Load(),
+			"outstanding_requests":  c.status.Outstanding, "num_alive_client_connections": c.status.Connections,
 			"data_dir_size": dataBytes, "log_dir_size": logBytes,
 			"fsync_threshold_exceed_count": s.SlowFsyncs.Load(), "auth_failed_count": s.AuthFailed.Load(),
 			"non_mtlsremote_conn_count": s.PlainRemote.Load(), "non_mtlslocal_conn_count": s.PlainLocal.Load(), "provider_null": false,

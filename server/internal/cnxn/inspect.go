@@ -11,10 +11,14 @@ func (p *Port) open() []*conn {
 	return slices.DeleteFunc(p.all(), func(c *conn) bool { return c.client.Outbox.Closed() })
 }
 
+// Count returns the number of connections that count towards maxCnxns.
+func (p *Port) Count() int { return int(p.counted.Load()) }
+
 // Connections describes the open connections, oldest first.
 func (p *Port) Connections() (all []metrics.Connection) {
 	for _, c := range p.open() {
-		d := c.client.Traffic.Describe()
+		d := metrics.Connection{History: c.client.Traffic.History()}
+		d.Session, d.Timeout = c.client.Session()
 		d.Address, d.Established, d.Outstanding = c.address, c.established, c.client.Pending()
 		d.OnSecurePort = c.onSecurePort
 		d.Reading = !c.asking.Load() && !c.pace.heldBack.Load() && c.mayRead()

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -57,6 +58,7 @@ type Port struct {
 	running    sync.WaitGroup
 	stopped    context.Context
 	stop       context.CancelFunc
+	counted    atomic.Int64 // connections that count towards maxCnxns; written under mu
 
 	mu        sync.Mutex
 	listener  *net.TCPListener
@@ -131,14 +133,14 @@ func (p *Port) admit(c *conn) error {
 		return net.ErrClosed
 	case len(p.conns) >= p.maxSockets:
 		return fmt.Errorf("there are %d connections, and the other file descriptors are kept for the data; raise ulimit -n", len(p.conns))
-	case all > 0 && p.Stats.Connections.Load() >= int64(all):
+	case all > 0 && p.Count() >= all:
 		return fmt.Errorf("there are %d connections, which is maxCnxns", all)
 	case each > 0 && p.byAddress[c.address.Addr()] >= each:
 		return fmt.Errorf("its address has %d connections, which is maxClientCnxns", each)
 	}
 	p.conns[c] = struct{}{}
 	p.byAddress[c.address.Addr()]++
-	p.Stats.Connections.Add(1)
+	p.counted.Add(1)
 	return nil
 }
 
@@ -150,7 +152,9 @@ func (p *Port) uncount(c *conn) (mayLinger bool) {
 	if p.byAddress[c.address.Addr()]--; p.byAddress[c.address.Addr()] == 0 {
 		delete(p.byAddress, c.address.Addr())
 	}
-	return len(p.conns)-int(p.Stats.Connections.Add(-1)) <= p.maxSockets/4
+	p.counted.Add(-1)
+	lingering := len(p.conns) - p.Count()
+	return lingering <= p.maxSockets/4
 }
 
 func (p *Port) forget(c *conn) {

@@ -53,6 +53,7 @@ type Disk struct {
 	options   Options
 	host      Host
 	cancelled atomic.Bool
+	busySince atomic.Int64 // when Work began, by the host's clock; 0 while it is not running
 	synced    atomic.Int64 // txns
 	setAsides atomic.Int64 // a snapshot that was begun before the last one is of another history
 
@@ -125,6 +126,16 @@ func (d *Disk) Purge(retain int) {
 	})
 }
 
+// BusyFor returns how long the current call of Work has lasted, or 0 if there is none.
+// Any goroutine may call it.
+func (d *Disk) BusyFor() time.Duration {
+	since := time.Duration(d.busySince.Load())
+	if since == 0 {
+		return 0
+	}
+	return d.host.Now() - since
+}
+
 // Work does all that is queued. After an error the server must stop: what a
 // failed sync left on disk cannot be known, so it is never tried again.
 func (d *Disk) Work() error {
@@ -132,8 +143,8 @@ func (d *Disk) Work() error {
 	jobs := d.queued
 	d.queued = d.spare[:0]
 	d.mu.Unlock()
-	d.options.Stats.DiskBusySince.Store(int64(d.host.Now()))
-	defer d.options.Stats.DiskBusySince.Store(0)
+	d.busySince.Store(int64(d.host.Now()))
+	defer d.busySince.Store(0)
 
 	var ticket zab.Ticket
 	for _, j := range jobs {

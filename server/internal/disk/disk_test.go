@@ -72,11 +72,11 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 	files, stats, host := memfs.New(), &metrics.Stats{}, &clock{time.Minute}
 	d, _ := loaded(t, files, stats, host)
 	files.SetHook(func(op, _ string) error {
-		if since := time.Duration(stats.DiskBusySince.Load()); since != time.Minute {
-			t.Errorf("during a %s the disk is busy since %v", op, since)
-		}
 		if op == "sync" {
 			host.now += 3 * time.Second
+		}
+		if got, want := d.BusyFor(), host.now-time.Minute; got != want {
+			t.Errorf("during a %s the disk has been busy for %v, want %v", op, got, want)
 		}
 		return nil
 	})
@@ -87,9 +87,9 @@ func TestASlowSyncIsSeenWhileItLasts(t *testing.T) {
 	if err := d.Work(); err != nil {
 		t.Fatal(err)
 	}
-	got := [...]float64{float64(stats.DiskBusySince.Load()), float64(stats.SlowFsyncs.Load()), stats.FsyncTime.Totals().Sum, stats.FsyncBatch.Totals().Sum}
+	got := [...]float64{float64(d.BusyFor()), float64(stats.SlowFsyncs.Load()), stats.FsyncTime.Totals().Sum, stats.FsyncBatch.Totals().Sum}
 	if want := [...]float64{0, 1, 3000, 2}; got != want {
-		t.Errorf("busy since, slow syncs, their ms and their txns: got %v, want %v", got, want)
+		t.Errorf("time busy, slow syncs, their ms and their txns: got %v, want %v", got, want)
 	}
 }
 

@@ -30,6 +30,10 @@ type Status struct {
 	Peer           zab.Status
 	Learners       []zab.LearnerStatus
 
+	Connections int           // open on the client port
+	Outstanding int64         // requests that have been read and not yet answered
+	DiskStall   time.Duration // how long the disk has been at its current batch of work; 0 while it is idle
+
 	Uptime time.Duration // also the reading of the server's monotonic clock
 }
 
@@ -110,7 +114,7 @@ func only(applies bool, facts ...Fact) []Fact {
 // Facts returns every metric. Its cost depends on neither znodes nor watches.
 func (s *Stats) Facts(status Status, around Surroundings) []Fact {
 	facts := slices.Concat(
-		s.requestFacts(status.Uptime), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
+		s.requestFacts(status), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
 		s.fieldFacts(status.Uptime), s.ownFacts(status, around))
 	for _, f := range facts {
 		slices.SortFunc(f.Samples, func(a, b Sample) int { return strings.Compare(a.Key, b.Key) })
@@ -144,9 +148,9 @@ func sizeFacts(of string, sizes Sizes, what string) []Fact {
 	}
 }
 
-func (s *Stats) requestFacts(now time.Duration) []Fact {
+func (s *Stats) requestFacts(status Status) []Fact {
 	served, r := s.Served(), s.lockRequests()
-	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.totals(now), r.updates.totals(now)
+	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.totals(status.Uptime), r.updates.totals(status.Uptime)
 	r.mu.Unlock()
 	return append([]Fact{
 		single("avg_latency", Fraction, Sample{Value: served.Latency.Average()}, "Mean time from reading a request to queueing its reply, in ms"),
@@ -154,8 +158,8 @@ func (s *Stats) requestFacts(now time.Duration) []Fact {
 		gauge("max_latency", served.MaxLatency(), "The longest such time, rounded up to whole ms"),
 		single("readlatency", Percentiles, Sample{Totals: reads}, "That time for requests that make no txn, in ms"),
 		single("updatelatency", Percentiles, Sample{Totals: updates}, "That time for writes and handshakes, in ms"),
-		gauge("num_alive_connections", s.Connections.Load(), "Open client connections"),
-		gauge("outstanding_requests", s.Outstanding.Load(), "Requests read and not yet answered"),
+		gauge("num_alive_connections", status.Connections, "Open client connections"),
+		gauge("outstanding_requests", status.Outstanding, "Requests read and not yet answered"),
 		gauge("outstanding_tls_handshake", s.TLSHandshakes.Load(), "TLS handshakes of clients under way"),
 		gauge("auth_failed_count", s.AuthFailed.Load(), "Failed attempts to authenticate"),
 		gauge("packets_received", served.PacketsReceived, "Frames and words read from clients"),
@@ -254,16 +258,12 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 			dropped = append(dropped, Sample{Key: log, Value: float64(count.Load())})
 		}
 	}
-	var stall time.Duration
-	if since := s.DiskBusySince.Load(); since != 0 {
-		stall = max(status.Uptime-time.Duration(since), 0)
-	}
 	return []Fact{
 		{"zabkeeper_request_duration_seconds", "Time from reading a request to queueing its reply", Buckets, "op", durations},
 		single("zabkeeper_fsync_duration_seconds", Buckets, Sample{Histogram: fsyncs}, "Time to sync the log"),
 		{"zabkeeper_role", "1 for the role that this server has, and 0 for the others", Gauge, "role", roles},
 		{"zabkeeper_follower_lag_txns", "Committed txns that a connected follower has not acknowledged; only on a leader", Gauge, "follower", lags},
-		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: stall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
+		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: status.DiskStall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
 		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", around.FreeBytes},
 		{"zabkeeper_limit_refusals_total", "Requests refused and connections closed at one of ZabKeeper's own limits", Counter, "limit", refusals},
 		{"zabkeeper_dropped_log_lines_total", "Lines of the server's log or the audit log that were not read in time or could not be written", Counter, "log", dropped},

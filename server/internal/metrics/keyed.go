@@ -108,7 +108,7 @@ func (s *Shares) Add(k *Keyed, path string, value int) {
 	if key == "" {
 		return
 	}
-	// The key may wait in a lane, and would keep all of a long path alive.
+	// The key may wait in a shard, and would keep all of a long path alive.
 	key, pins := key[:min(len(key), maxKeyBytes+1)], len(path) > 4*maxKeyBytes
 	for i := len(s.shares) - 1; i >= max(len(s.shares)-lookBack, 0); i-- {
 		if near := &s.shares[i]; near.value == float64(value) && near.key == key {

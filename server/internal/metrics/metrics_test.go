@@ -73,7 +73,7 @@ func TestABatchIsRecordedByOperation(t *testing.T) {
 	equal(t, "reads", find(all, "readlatency", "").Totals.Part, Part{4, 60006, 2, 60000})
 	equal(t, "updates", find(all, "updatelatency", "").Totals.Part, Part{2, 4, 2, 2})
 	equal(t, "sizes", fmt.Sprint(s.Served().Replies.Get()), "16 16 24")
-	equal(t, "the connection", traffic.Describe().History, History{
+	equal(t, "the connection", traffic.History(), History{
 		PacketsReceived: 5, BytesReceived: 50, LastOp: "PING", HasXid: true, LastXid: 4, LastZxid: 8,
 		LastResponse: time.Minute, LastLatency: 60000, Latency: Part{6, 60010, 2, 60000},
 	})
@@ -103,16 +103,16 @@ func TestRequestsTakeNoLockAndAllocateNothing(t *testing.T) {
 		traffic.mu.Unlock()
 		s.Record(&tally, &traffic, 0, time.Millisecond)
 	}
-	for range laneLimit {
+	for range shardLimit {
 		batch()
 	}
 	equal(t, "allocations", testing.AllocsPerRun(100, batch), 0)
 }
 
-func TestABatchWaitsForNoOtherLaneAndIsCountedAllTheSame(t *testing.T) {
+func TestABatchWaitsForNoOtherShardAndIsCountedAllTheSame(t *testing.T) {
 	var s Stats
-	record := func(lane int, length int64, at time.Duration) {
-		tally := Tally{Lane: lane}
+	record := func(shard uint32, length int64, at time.Duration) {
+		tally := Tally{Shard: shard}
 		tally.Received(20)
 		tally.Reads.Add(&s.ReadBytes, "/a", 1)
 		tally.Replied(proto.OpGetData, 1, 1, length)
@@ -120,15 +120,15 @@ func TestABatchWaitsForNoOtherLaneAndIsCountedAllTheSame(t *testing.T) {
 	}
 	record(5, 50, time.Second)
 	s.requests.mu.Lock()
-	s.lanes[5].mu.Lock()
-	for range 3 * laneFull {
+	s.shards[5].mu.Lock()
+	for range 3 * shardFull {
 		record(2, 20, time.Minute)
 	}
-	s.lanes[5].mu.Unlock()
+	s.shards[5].mu.Unlock()
 	s.requests.mu.Unlock()
 	all := facts(&s, Status{})
-	equal(t, "packets", find(all, "packets_received", "").Value, 3*laneFull+1)
-	equal(t, "bytes read", find(all, "read_per_namespace", "a").Value, 3*laneFull+1)
+	equal(t, "packets", find(all, "packets_received", "").Value, 3*shardFull+1)
+	equal(t, "bytes read", find(all, "read_per_namespace", "a").Value, 3*shardFull+1)
 	equal(t, "the last reply", find(all, "last_client_response_size", "").Value, 20)
 }
 
@@ -152,12 +152,10 @@ func TestKeysAreBounded(t *testing.T) {
 	}
 }
 
-func TestADiskThatIsBusyShowsAsStalled(t *testing.T) {
+func TestNumbersThatOthersOwnComeFromTheStatus(t *testing.T) {
 	var s Stats
-	stall := func() float64 {
-		return find(facts(&s, Status{Uptime: time.Minute}), "zabkeeper_disk_stall_seconds", "").Value
-	}
-	equal(t, "idle", stall(), 0)
-	s.DiskBusySince.Store(int64(15 * time.Second))
-	equal(t, "busy", stall(), 45)
+	all := facts(&s, Status{Connections: 2, Outstanding: 3, DiskStall: 45 * time.Second})
+	equal(t, "connections", find(all, "num_alive_connections", "").Value, 2)
+	equal(t, "outstanding", find(all, "outstanding_requests", "").Value, 3)
+	equal(t, "stall", find(all, "zabkeeper_disk_stall_seconds", "").Value, 45)
 }

@@ -61,7 +61,7 @@ var operationOf, updates = func() (index [256]uint8, updates uint32) {
 // A Tally is one goroutine's notes on the requests that one connection delivered
 // at one moment.
 type Tally struct {
-	Lane  int // below Lanes
+	Shard uint32 // Any number will do, if it spreads the connections evenly.
 	Reads Shares
 	notes
 }
@@ -130,8 +130,6 @@ type Traffic struct {
 	PacketsSent, BytesSent atomic.Int64
 
 	mu      sync.Mutex
-	session proto.SessionID
-	timeout time.Duration
 	history History
 }
 
@@ -161,13 +159,6 @@ type Connection struct {
 	History
 }
 
-// Bind names the connection's session.
-func (c *Traffic) Bind(session proto.SessionID, timeout time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.session, c.timeout = session, timeout
-}
-
 func (c *Traffic) record(n *answered) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -183,13 +174,13 @@ func (c *Traffic) record(n *answered) {
 	}
 }
 
-// Describe returns the session and the history.
-func (c *Traffic) Describe() Connection {
+// History returns what the connection has done since it opened or was last reset.
+func (c *Traffic) History() History {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	d := Connection{Session: c.session, Timeout: c.timeout, History: c.history}
-	d.PacketsSent, d.BytesSent = c.PacketsSent.Load(), c.BytesSent.Load()
-	return d
+	h := c.history
+	h.PacketsSent, h.BytesSent = c.PacketsSent.Load(), c.BytesSent.Load()
+	return h
 }
 
 // Reset forgets the history.

@@ -1,4 +1,7 @@
 // Package metrics holds what a server measures, and names it as Apache does.
+//
+// It only observes: nothing that is kept here decides how a client is served. A number that
+// does decide, such as the count of connections, stays with its owner and arrives in a Status.
 package metrics
 
 import (
@@ -10,11 +13,9 @@ import (
 // Stats is what the parts of one server count as they work. The tables in
 // names.go say what each field means. Times are in milliseconds.
 type Stats struct {
-	Connections atomic.Int64
-	Outstanding atomic.Int64 // requests read and not yet answered
 	PacketsSent atomic.Int64
 	requests    requests
-	lanes       [Lanes]lane
+	shards      [shards]shard
 
 	// The client port.
 	Handshakes, Resumptions, NotServing                         atomic.Int64
@@ -42,7 +43,6 @@ type Stats struct {
 	Unrecoverable, SlowFsyncs                        atomic.Int64
 	SnapshotErrors, SnapshotsLimited                 atomic.Int64
 	RestoreErrors, RestoresLimited                   atomic.Int64
-	DiskBusySince                                    atomic.Int64 // by the server's monotonic clock; 0 while idle
 	FsyncTime, FsyncBatch, SnapshotTime, RestoreTime Summary
 	LoadTime, SnapshotLoadTime, ReplayTime, Replayed Summary
 	fsyncMu                                          sync.Mutex

@@ -113,12 +113,11 @@ func TestAQuorumIsFragileIfOneFailureEndsIt(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	status, stats := metrics.Status{Uptime: time.Minute}, new(metrics.Stats)
-	stats.DiskBusySince.Store(int64(59 * time.Second))
+	status, stats := metrics.Status{DiskStall: time.Second}, new(metrics.Stats)
 	if got := warnings(&status, stats); len(got) > 0 {
 		t.Errorf("a healthy server warns: %q", got)
 	}
-	status.Uptime, status.Peer.Damaged = 66*time.Second, true
+	status.DiskStall, status.Peer.Damaged = 7*time.Second, true
 	stats.DigestMismatches.Add(1)
 	got := strings.Join(warnings(&status, stats), "\n")
 	for _, want := range []string{"lost its data", "for 7 s", "tree has differed"} {

@@ -71,7 +71,7 @@ func (p *Page) Record(stop <-chan struct{}) {
 		}
 		s := sample{
 			At: status.Uptime.Milliseconds(), Watches: status.Watches,
-			Sessions: int32(status.Counts.Sessions + status.LocalSessions), Connections: int32(p.server.Stats.Connections.Load()),
+			Sessions: int32(status.Counts.Sessions + status.LocalSessions), Connections: int32(status.Connections),
 		}
 		reads, writes := p.server.Stats.Work()
 		s.Reads, s.ReadMs = between(readsThen, reads, elapsed)

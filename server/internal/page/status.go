@@ -27,7 +27,7 @@ func (p *Page) status(w http.ResponseWriter, r *http.Request) {
 	s, stats := p.server.Status(), p.server.Stats
 	answer := map[string]any{
 		"run": p.run, "version": admin.Version, "uptimeMs": s.Uptime.Milliseconds(), "samples": samples,
-		"role": s.Role(), "zxid": s.Zxid.String(), "warnings": warnings(&s, stats), "outstanding": stats.Outstanding.Load(),
+		"role": s.Role(), "zxid": s.Zxid.String(), "warnings": warnings(&s, stats), "outstanding": s.Outstanding,
 		"znodes": s.Counts.Znodes, "ephemerals": s.Counts.Ephemerals, "dataBytes": s.Counts.DataBytes,
 	}
 	var free []float64
@@ -49,8 +49,8 @@ func warnings(s *metrics.Status, stats *metrics.Stats) []string {
 	if s.Peer.Damaged {
 		all = append(all, "This member has lost its data, and does not count in a quorum until a leader has sent it again.")
 	}
-	if since := time.Duration(stats.DiskBusySince.Load()); since != 0 && s.Uptime-since > stallLimit {
-		all = append(all, fmt.Sprintf("The disk has been at one batch of work for %d s.", (s.Uptime-since)/time.Second))
+	if s.DiskStall > stallLimit {
+		all = append(all, fmt.Sprintf("The disk has been at one batch of work for %d s.", s.DiskStall/time.Second))
 	}
 	if stats.DigestMismatches.Load() > 0 {
 		all = append(all, "This server's tree has differed from what its leader or its log describes. The first such zxid is in its log.")

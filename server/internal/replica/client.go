@@ -26,6 +26,7 @@ type Client struct {
 	replica *Replica
 	address netip.AddrPort
 	wake    func()
+	shard   uint32 // of the tree's lock
 
 	ids         atomic.Pointer[[]proto.ID]
 	heard       atomic.Int64 // when the last request was read
@@ -36,6 +37,7 @@ type Client struct {
 	// The replica sets these before it answers the handshake.
 	session proto.SessionID
 	timeout time.Duration
+	bound   atomic.Bool // Once it is set, any goroutine may read session and timeout.
 
 	// These belong to the connection's goroutine.
 	batch    Batch
@@ -56,9 +58,8 @@ type Client struct {
 // NewClient may be called from any goroutine. The replica calls wake when the
 // Outbox has changed, or requests have been answered; wake must not wait.
 func (r *Replica) NewClient(address netip.AddrPort, wake func()) *Client {
-	c := &Client{replica: r, address: address, wake: wake}
-	c.Tally.Lane = int(r.lastLane.Add(1) % metrics.Lanes)
-	c.queued.Lane = c.Tally.Lane
+	c := &Client{replica: r, address: address, wake: wake, shard: r.lastShard.Add(1) % lockShards}
+	c.Tally.Shard, c.queued.Shard = c.shard, c.shard
 	c.setIDs(auth.Initial(address.Addr()))
 	return c
 }
@@ -66,14 +67,14 @@ func (r *Replica) NewClient(address netip.AddrPort, wake func()) *Client {
 // A request is one frame, from when it is decoded until it is answered.
 type request struct {
 	proto.Request
-	xid      int32
-	size     int
-	client   *Client
-	ids      []proto.ID // as they were when it was read
-	received time.Duration
-	tally    *metrics.Tally        // that of the goroutine which has it
-	connect  *proto.ConnectRequest // only in the handshake
-	canned   *cannedReply
+	xid         int32
+	size        int
+	client      *Client
+	ids         []proto.ID // as they were when it was read
+	received    time.Duration
+	tally       *metrics.Tally        // that of the goroutine which has it
+	connect     *proto.ConnectRequest // only in the handshake
+	precomputed *precomputedReply
 
 	body    []byte     // of a write, for forwarding
 	after   proto.Zxid // its txn is later than this one
@@ -83,15 +84,15 @@ type request struct {
 	next    *request
 }
 
-// A cannedReply was settled when its request was read, and only waits its turn.
-type cannedReply struct {
+// A precomputedReply was settled when its request was read, and only waits its turn.
+type precomputedReply struct {
 	zxid  proto.Zxid
 	code  proto.Code
 	close bool
 	token []byte // of SASL
 }
 
-// lastApplied, as the zxid of a cannedReply, is filled in when its turn comes.
+// lastApplied, as the zxid of a precomputedReply, is filled in when its turn comes.
 const lastApplied proto.Zxid = -2
 
 type requestList struct{ first, last *request }
@@ -138,9 +139,9 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 		c.Touch(now)
 	}
 	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
-		lane := &c.replica.mu[c.Tally.Lane]
-		lane.RLock()
-		defer lane.RUnlock()
+		shard := &c.replica.mu[c.shard]
+		shard.RLock()
+		defer shard.RUnlock()
 		c.replica.answer(&q)
 		return nil
 	}
@@ -163,6 +164,15 @@ func (c *Client) RenewalInterval() time.Duration {
 	return max(c.timeout, c.replica.options.MinSessionTimeout) / 4
 }
 
+// Session returns the connection's session and its timeout, or zeros before the handshake
+// has been accepted. Any goroutine may call it.
+func (c *Client) Session() (proto.SessionID, time.Duration) {
+	if !c.bound.Load() {
+		return 0, 0
+	}
+	return c.session, c.timeout
+}
+
 // Pending counts the requests that the replica has yet to answer. Any goroutine may call it.
 func (c *Client) Pending() int { return int(c.pending.Load()) }
 
@@ -171,10 +181,10 @@ func (c *Client) Finished() bool { return c.finished }
 
 // isLocal reports whether this server can answer without the leader.
 func (q *request) isLocal() bool {
-	if q.Op == proto.OpSync && q.canned == nil {
+	if q.Op == proto.OpSync && q.precomputed == nil {
 		return q.synced || q.Malformed
 	}
-	return q.canned != nil || q.connect == nil && !q.Op.IsWrite()
+	return q.precomputed != nil || q.connect == nil && !q.Op.IsWrite()
 }
 
 func (c *Client) decodeHandshake(q *request, frame []byte) error {
@@ -221,7 +231,7 @@ func (c *Client) decode(q *request, frame []byte) error {
 	case op == proto.OpCloseSession:
 		c.finished = true
 	case op.IsWrite() && c.replica.createsTooDeep(&q.Request):
-		q.canned = &cannedReply{zxid: lastApplied, code: proto.BadArguments}
+		q.precomputed = &precomputedReply{zxid: lastApplied, code: proto.BadArguments}
 		c.overLimit(&c.replica.stats.OverPathDepth, "refusing a create: its path is over zabkeeper.maxPathDepth")
 	case op.IsWrite() && c.replica.options.EagerACLCheck:
 		c.checkEagerly(q)
@@ -231,7 +241,7 @@ func (c *Client) decode(q *request, frame []byte) error {
 
 // refuse makes q the connection's last request.
 func (c *Client) refuse(q *request, zxid proto.Zxid, code proto.Code, cause string) {
-	q.canned, c.finished = &cannedReply{zxid: zxid, code: code, close: true}, true
+	q.precomputed, c.finished = &precomputedReply{zxid: zxid, code: code, close: true}, true
 	c.replica.clientLog.Warn().Stringer("client", c.address).Stringer("session", c.session).Int32("opcode", int32(q.Op)).
 		Msg("closing a connection: " + cause)
 }
@@ -241,7 +251,7 @@ func (c *Client) checkEagerly(q *request) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if code := r.tree().EagerCheck(r.options.Auth, q.ids, &q.Request); code != proto.OK {
-		q.canned = &cannedReply{code: code}
+		q.precomputed = &precomputedReply{code: code}
 	}
 }
 
@@ -253,7 +263,7 @@ func (c *Client) TakeBatch() (Batch, bool) {
 	}
 	c.batch = Batch{}
 	c.pending.Add(int32(b.count))
-	c.replica.stats.Outstanding.Add(int64(b.count))
+	c.replica.outstanding.Add(int64(b.count))
 	c.replica.outstandingBytes.Add(int64(b.bytes))
 	return b, true
 }

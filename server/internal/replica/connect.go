@@ -120,7 +120,7 @@ func (r *Replica) bind(c *Client, session proto.SessionID) {
 		r.close(old)
 	}
 	c.session = session
-	c.Traffic.Bind(session, c.timeout)
+	c.bound.Store(true)
 	r.clients[session] = c
 }
 

@@ -80,7 +80,8 @@ func (r *Replica) Watches(yield func(proto.SessionID, string) bool) {
 	var session proto.SessionID
 	for c, path := range r.watches.DataWatches {
 		if c != last {
-			last, session = c, c.Traffic.Describe().Session
+			last = c
+			session, _ = c.Session()
 		}
 		if !yield(session, path) {
 			return

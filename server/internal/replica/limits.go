@@ -25,7 +25,7 @@ func (c *Client) Backlogged() bool { return c.queuedReads.Load() >= maxQueuedRea
 // Apache, one with nothing outstanding is never held up by the others.
 func (c *Client) Throttled() bool {
 	r := c.replica
-	return c.pending.Load() > 0 && (r.stats.Outstanding.Load() > int64(r.options.OutstandingLimit) || r.Overfull())
+	return c.pending.Load() > 0 && (r.outstanding.Load() > int64(r.options.OutstandingLimit) || r.Overfull())
 }
 
 // Overfull reports whether large requests had better stay unread. Any goroutine may call it.

@@ -20,7 +20,7 @@ func (c *Client) setIDs(ids []proto.ID) { c.ids.Store(&ids) }
 
 func (c *Client) authenticate(q *request) {
 	policy, stats := c.replica.options.Auth, c.replica.stats
-	if q.canned = (&cannedReply{}); q.Path == auth.SchemeEnsemble && policy.Ensemble {
+	if q.precomputed = (&precomputedReply{}); q.Path == auth.SchemeEnsemble && policy.Ensemble {
 		c.checkEnsemble(q)
 		return
 	}
@@ -52,14 +52,14 @@ func (c *Client) checkEnsemble(q *request) {
 // stepSASL answers with a null token on a server without SASL.
 func (c *Client) stepSASL(q *request) {
 	r := c.replica
-	if q.canned = (&cannedReply{}); r.options.SASL == nil {
+	if q.precomputed = (&precomputedReply{}); r.options.SASL == nil {
 		return
 	}
 	if c.sasl == nil {
 		c.sasl = r.options.SASL.Accept(c.address.Addr())
 	}
 	token, user, err := c.sasl.Step(q.Data)
-	if q.canned.token = token; user != "" {
+	if q.precomputed.token = token; user != "" {
 		c.setIDs(r.options.Auth.WithSASLUser(q.ids, user))
 	}
 	if err == nil {

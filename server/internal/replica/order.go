@@ -35,9 +35,9 @@ func (r *Replica) Submit(b Batch) {
 func (r *Replica) submit(q *request) {
 	c := q.client
 	if !q.isLocal() {
-		q.canned = r.settleHere(q)
+		q.precomputed = r.settleHere(q)
 	}
-	if q.canned != nil && q.canned.code != proto.OK && q.Op.IsWrite() {
+	if q.precomputed != nil && q.precomputed.code != proto.OK && q.Op.IsWrite() {
 		r.auditWrite(q, nil)
 	}
 	r.enqueue(q)
@@ -56,18 +56,18 @@ func (r *Replica) submit(q *request) {
 }
 
 // settleHere returns the reply to a write or sync that must not reach the leader.
-func (r *Replica) settleHere(q *request) *cannedReply {
+func (r *Replica) settleHere(q *request) *precomputedReply {
 	switch {
 	case q.Op == proto.OpCloseSession && r.sessions.closeLocal(q.client.session):
-		return &cannedReply{zxid: lastApplied, close: true}
+		return &precomputedReply{zxid: lastApplied, close: true}
 	case r.mode == readOnly:
-		return &cannedReply{zxid: lastApplied, code: proto.NotReadOnly}
+		return &precomputedReply{zxid: lastApplied, code: proto.NotReadOnly}
 	case r.leader != nil:
 	// Either of these would make an Apache leader log a txn that harms everyone.
 	case q.Malformed:
-		return &cannedReply{zxid: lastApplied, code: proto.MarshallingError}
+		return &precomputedReply{zxid: lastApplied, code: proto.MarshallingError}
 	case q.Op == proto.OpCreateTTL && q.Mode.IsValid() && !q.Mode.IsTTL() && q.TTL < 0:
-		return &cannedReply{zxid: lastApplied, code: proto.BadArguments}
+		return &precomputedReply{zxid: lastApplied, code: proto.BadArguments}
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func (r *Replica) drop(q *request) {
 // release follows the queueing of q's reply, if it gets one. Only then may its
 // connection see that nothing is pending, and answer the next read itself.
 func (r *Replica) release(q *request) {
-	r.stats.Outstanding.Add(-1)
+	r.outstanding.Add(-1)
 	r.outstandingBytes.Add(-int64(q.size))
 	if q.isRead {
 		q.client.queuedReads.Add(-1)

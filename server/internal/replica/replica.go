@@ -69,8 +69,9 @@ type Replica struct {
 	stats     *metrics.Stats
 	watches   *watch.Table[*Client]
 
+	outstanding      atomic.Int64 // requests handed over by connections and not yet answered
 	outstandingBytes atomic.Int64
-	lastLane         atomic.Uint32
+	lastShard        atomic.Uint32
 
 	// Only the owner writes these, so it reads them without the lock.
 	mu    treeLock
@@ -183,7 +184,7 @@ func (r *Replica) Status() metrics.Status {
 		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
 		Ensemble: !r.options.Zab.Standalone, Peer: r.peer, Learners: slices.Clone(r.learners),
 		Membership: r.membership, ObserverMaster: r.options.Zab.ObserverMasterPort != 0, LocalSessions: r.localSessions,
-		SecretSessions: r.secretSessions,
+		SecretSessions: r.secretSessions, Outstanding: r.outstanding.Load(),
 	}
 }
 

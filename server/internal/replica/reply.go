@@ -14,9 +14,9 @@ func (r *Replica) answer(q *request) {
 	}
 	c, xid, zxid, code := q.client, q.xid, r.zxid(), proto.OK
 	switch {
-	case q.canned != nil:
-		if code = q.canned.code; q.canned.zxid != lastApplied {
-			zxid = q.canned.zxid
+	case q.precomputed != nil:
+		if code = q.precomputed.code; q.precomputed.zxid != lastApplied {
+			zxid = q.precomputed.zxid
 		}
 	case q.Malformed:
 		code = proto.MarshallingError
@@ -28,7 +28,7 @@ func (r *Replica) answer(q *request) {
 	f := c.Outbox.Begin()
 	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
 	if q.Op == proto.OpSASL {
-		f.Buf = jute.AppendBuffer(f.Buf, q.canned.token) // Java reads one even after an error.
+		f.Buf = jute.AppendBuffer(f.Buf, q.precomputed.token) // Java reads one even after an error.
 	} else if code == proto.OK {
 		if code = r.read(f, q); !c.replyFits() {
 			code = proto.MarshallingError
@@ -42,7 +42,7 @@ func (r *Replica) answer(q *request) {
 	q.replied(xid, zxid)
 	c.endFrame()
 	// Clients do not look at the result of setWatches, and would wait for ever.
-	if q.canned != nil && q.canned.close || q.Watches != nil && code == proto.BadArguments {
+	if q.precomputed != nil && q.precomputed.close || q.Watches != nil && code == proto.BadArguments {
 		c.Outbox.Close()
 	}
 }

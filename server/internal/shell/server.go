@@ -166,7 +166,7 @@ func (s *Server) load() error {
 
 func (s *Server) status() metrics.Status {
 	status := s.replica.Status()
-	status.Uptime = s.elapsed()
+	status.Uptime, status.Connections, status.DiskStall = s.elapsed(), s.port.Count(), s.disk.BusyFor()
 	return status
 }
 

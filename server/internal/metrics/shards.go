@@ -6,19 +6,19 @@ import (
 	"time"
 )
 
-// This file takes the notes of connections to the totals. They wait in lanes
+// This file takes the notes of connections to the totals. They wait in shards
 // until one is full or someone looks, so that connections share no lock.
 
-// Lanes is how many groups the connections are dealt into.
-const Lanes = 16
+// shards is the number of groups into which the connections are divided.
+const shards = 16
 
-// At laneFull a lane is emptied if the totals are free, and at laneLimit in any case.
-const laneFull, laneLimit = 32, 1024
+// At shardFull a shard is emptied if the totals are free, and at shardLimit in any case.
+const shardFull, shardLimit = 32, 1024
 
 // sharesPerBatch sizes of reads take about as long to count as one batch does.
 const sharesPerBatch = 8
 
-type lane struct {
+type shard struct {
 	mu      sync.Mutex
 	batches []answered
 	reads   []share
@@ -30,7 +30,7 @@ type answered struct {
 	latency, at time.Duration
 }
 
-// requests holds the totals. Its lock is taken after a lane's.
+// requests holds the totals. Its lock is taken after a shard's.
 type requests struct {
 	mu sync.Mutex
 	Served
@@ -44,22 +44,22 @@ type requests struct {
 func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
 	batch := answered{t.notes, max(now-since, 0), now}
 	c.record(&batch)
-	l := &s.lanes[t.Lane]
+	l := &s.shards[t.Shard%shards]
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.batches, l.reads = append(l.batches, batch), t.Reads.moveTo(l.reads)
 	t.notes = notes{}
-	if waiting := max(len(l.batches), len(l.reads)/sharesPerBatch); waiting >= laneLimit {
+	if waiting := max(len(l.batches), len(l.reads)/sharesPerBatch); waiting >= shardLimit {
 		s.requests.mu.Lock()
-	} else if waiting < laneFull || !s.requests.mu.TryLock() {
+	} else if waiting < shardFull || !s.requests.mu.TryLock() {
 		return
 	}
 	defer s.requests.mu.Unlock()
 	s.empty(l)
 }
 
-// empty needs the locks of the lane and of the totals.
-func (s *Stats) empty(l *lane) {
+// empty needs the locks of the shard and of the totals.
+func (s *Stats) empty(l *shard) {
 	for i := range l.batches {
 		s.requests.add(&l.batches[i])
 	}
@@ -70,8 +70,8 @@ func (s *Stats) empty(l *lane) {
 
 // lockRequests brings the totals up to date, ReadBytes too, and returns them locked.
 func (s *Stats) lockRequests() *requests {
-	for i := range s.lanes {
-		l := &s.lanes[i]
+	for i := range s.shards {
+		l := &s.shards[i]
 		l.mu.Lock()
 		s.requests.mu.Lock()
 		s.empty(l)
@@ -101,7 +101,7 @@ func (r *requests) add(b *answered) {
 
 	last := r.Replies.last
 	if r.Replies.merge(b.sizes); b.at < r.lastReply && last != 0 {
-		r.Replies.last = last // Lanes are not emptied in the order of time.
+		r.Replies.last = last // Shards are not emptied in the order of time.
 	} else if b.sizes.last != 0 {
 		r.lastReply = b.at
 	}
