@@ -9,18 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/certtest"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 // selfSigned returns the settings of a key store, and of a trust store that has its certificate.
 func selfSigned(t *testing.T, address string) (keys, trust string) {
-	openssl, err := harness.Debian("openssl", "openssl")
-	harness.Check(t, err)
-	key, cert := filepath.Join(t.TempDir(), "key.pem"), filepath.Join(t.TempDir(), "cert.pem")
-	run(t, nil, openssl, "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-		"-subj", "/CN=zk", "-addext", "subjectAltName=IP:"+address, "-keyout", key, "-out", cert).expect(t, 0, "")
-	write(t, key, harness.ReadFile(t, key)+harness.ReadFile(t, cert))
-	return "ssl.keyStore.location=" + key, "ssl.trustStore.location=" + cert
+	c := certtest.SelfSigned(t, "zk", address)
+	return "ssl.keyStore.location=" + c.KeyStore, "ssl.trustStore.location=" + c.TrustStore
 }
 
 func clientFlags(settings ...string) []string {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/certtest"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
@@ -144,17 +144,6 @@ func TestTheDashboardAndTheAlertsOnARealEnsemble(t *testing.T) {
 	expectOnly("ServerDown", "AllServersDown")
 }
 
-// withCertificate returns settings under which a server has a certificate's expiry to report.
-func withCertificate(t *testing.T) []string {
-	openssl, err := harness.Debian("openssl", "openssl")
-	harness.Check(t, err)
-	pem, err := exec.Command(openssl, strings.Fields("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout - -subj /CN=zk")...).Output()
-	harness.Check(t, err)
-	store := filepath.Join(t.TempDir(), "zk.pem")
-	harness.Check(t, os.WriteFile(store, pem, 0o600))
-	return []string{"client.portUnification=true", "ssl.keyStore.location=" + store, "ssl.clientAuth=none"}
-}
-
 func captures(pattern, text string) (all []string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 		all = append(all, match[1])
@@ -166,4 +155,9 @@ func captures(pattern, text string) (all []string) {
 func selectors(promQL string) []string {
 	notMetrics := regexp.MustCompile(`\w+ (by|without) \(.*?\)|\w+\(|\[\w+\]|\b(and|unless)\b`)
 	return captures(`\b([a-z]\w*(\{.*?\})?)`, notMetrics.ReplaceAllString(promQL, " "))
+}
+
+// withCertificate returns settings under which a server has a certificate's expiry to report.
+func withCertificate(t *testing.T) []string {
+	return []string{"client.portUnification=true", "ssl.keyStore.location=" + certtest.SelfSigned(t, "zk").KeyStore, "ssl.clientAuth=none"}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,13 +13,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
-
-func auditLines(log string) (lines []string) {
-	for _, m := range regexp.MustCompile(`(?m)Slf4jAuditLogger(?::| -) (.*)$`).FindAllStringSubmatch(log, -1) {
-		lines = append(lines, m[1])
-	}
-	return lines
-}
 
 func TestTheAuditLogIsApaches(t *testing.T) {
 	t.Parallel()

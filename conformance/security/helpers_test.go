@@ -9,16 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
-	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
-	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
-
-// password opens every store and belongs to every user, so that one search shows whether any has leaked.
-const password = "open-sesame"
 
 // onBoth shows that what a test expects of ZabKeeper is what Apache does.
 func onBoth(t *testing.T, test func(*testing.T, harness.Kind)) {
@@ -69,33 +63,4 @@ func kazooOwner(t *testing.T, addr, arguments string, env ...string) string {
 	argv, err := harness.Python("-B", "clients/owner.py", addr, arguments)
 	harness.Check(t, err)
 	return attempt(t, env, argv...)
-}
-
-func write(t *testing.T, name, text string) string {
-	t.Helper()
-	name = filepath.Join(t.TempDir(), name)
-	harness.Check(t, os.WriteFile(name, []byte(text), 0o600))
-	return name
-}
-
-func awaitLogged(t *testing.T, s *harness.Server, part string) {
-	t.Helper()
-	harness.Await(t, part+" in the log", func() bool { return strings.Contains(s.Log(), part) })
-}
-
-// client is a session on a plain port.
-type client struct{ wiretest.Client }
-
-func connect(t *testing.T, addr string) *client {
-	t.Helper()
-	return &client{wiretest.Greet(t, addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})}
-}
-
-// ok sends one request at a time.
-func (c *client) ok(reqs ...wire.Request) (last wire.Reply) {
-	c.T.Helper()
-	for _, req := range reqs {
-		last = c.Want(wire.OK, req)
-	}
-	return last
 }

@@ -15,15 +15,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-var mustAuthenticate = []string{"quorum.auth.enableSasl=true", "quorum.auth.learnerRequireSasl=true", "quorum.auth.serverRequireSasl=true"}
-
 func quorumTLS(t *testing.T, keyStore, trustStore string) []string {
 	return append(stores(t, "ssl.quorum.", keyStore, trustStore), "sslQuorum=true")
-}
-
-func quorumDigest(t *testing.T) []string {
-	return jaasFlags(t, digestSection("QuorumServer", `user_peer="`+password+`"`), digestLogin("QuorumLearner", "peer", password),
-		digestLogin("Impostor", "peer", "wrong"))
 }
 
 // wantReplication writes through each of the members, and reads through the next.

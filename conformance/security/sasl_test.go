@@ -15,19 +15,6 @@ import (
 
 const saslProvider = "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
 
-// jaasFlags turn fips-mode off, without which Apache 3.9's client does not try DIGEST-MD5.
-func jaasFlags(t *testing.T, sections ...string) []string {
-	return []string{"-Djava.security.auth.login.config=" + write(t, "jaas.conf", strings.Join(sections, "")), "-Dzookeeper.fips-mode=false"}
-}
-
-func digestSection(name, options string) string {
-	return name + " {\n  org.apache.zookeeper.server.auth.DigestLoginModule required\n    " + options + ";\n};\n"
-}
-
-func digestLogin(section, user, password string) string {
-	return digestSection(section, fmt.Sprintf(`username="%s" password="%s"`, user, password))
-}
-
 func serveDigest(t *testing.T, kind harness.Kind, settings ...string) *harness.Server {
 	users := fmt.Sprintf(`user_alice="%s" user_root="%[1]s" user_super="unused" user_zoë="%[1]s-é€"`, password)
 	return harness.Serve(t, kind, harness.Config{

@@ -4,18 +4,15 @@ package security
 
 import (
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
@@ -41,51 +38,12 @@ func serveTLS(t *testing.T, kind harness.Kind, keyStore, trustStore string, sett
 	return s, port.Addr()
 }
 
-// overTLS opens a session, and returns the replies to the requests.
-func overTLS(addr string, c *tls.Config, reqs ...wire.Request) (replies []wire.Reply, state tls.ConnectionState, err error) {
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: wire.Patience}, "tcp", addr, c)
-	if err != nil {
-		return nil, state, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(wire.Patience))
-	exchange := func(frame []byte) (payload []byte) {
-		var length int32
-		if _, err = conn.Write(frame); err == nil {
-			err = binary.Read(conn, binary.BigEndian, &length)
-		}
-		if err == nil {
-			payload = make([]byte, length)
-			_, err = io.ReadFull(conn, payload)
-		}
-		return payload
-	}
-	exchange(wire.Hello{Timeout: 10_000, Password: make([]byte, 16)}.Frame())
-	for i := 0; i < len(reqs) && err == nil; i++ {
-		if payload := exchange(reqs[i].Frame(int32(i + 1))); err == nil {
-			var reply wire.Reply
-			reply, err = wire.Decode(reqs[i].Op, payload)
-			replies = append(replies, reply)
-		}
-	}
-	return replies, conn.ConnectionState(), err
-}
-
 func lastOverTLS(t *testing.T, addr, name string, reqs ...wire.Request) wire.Reply {
 	t.Helper()
 	replies, _, err := overTLS(addr, as(t, name), reqs...)
 	harness.Check(t, err)
 	return replies[len(replies)-1]
 }
-
-func wantTurnedAway(t *testing.T, addr string, c *tls.Config, why string) {
-	t.Helper()
-	if _, _, err := overTLS(addr, c); err == nil {
-		t.Errorf("a client with %s gets a session", why)
-	}
-}
-
-var whoAmI = wire.Req(wire.OpWhoAmI)
 
 func TestRealClientsOverTLS(t *testing.T) {
 	t.Parallel()
@@ -241,23 +199,6 @@ func TestVersionsSuitesAndClientHostNames(t *testing.T) {
 	old := as(t, "alice")
 	old.MaxVersion = tls.VersionTLS12
 	wantTurnedAway(t, addr, old, "TLS 1.2")
-}
-
-func get(t *testing.T, url string, c *tls.Config, authorization string) (status int, body string) {
-	t.Helper()
-	request, err := http.NewRequest(http.MethodGet, url, nil)
-	harness.Check(t, err)
-	if authorization != "" {
-		request.Header.Set("Authorization", authorization)
-	}
-	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: c, DisableKeepAlives: true}, Timeout: wire.Patience}).Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	harness.Check(t, err)
-	return response.StatusCode, string(text)
 }
 
 // sample returns the value of the first series of /metrics that matches, or -1.

@@ -128,18 +128,26 @@ func (c *Conn) Encode(reqs ...Request) []byte {
 // Send writes the requests in one piece and waits for no reply.
 func (c *Conn) Send(reqs ...Request) error { return c.SendRaw(c.Encode(reqs...)) }
 
+// RecvInt returns the next four bytes as a number.
+func (c *Conn) RecvInt() (uint32, error) {
+	if err := c.SetReadDeadline(time.Now().Add(Patience)); err != nil {
+		return 0, err
+	}
+	var b [4]byte
+	if _, err := io.ReadFull(c.in, b[:]); err != nil {
+		return 0, closed(err)
+	}
+	return binary.BigEndian.Uint32(b[:]), nil
+}
+
 // RecvFrame returns the payload of the next frame.
 func (c *Conn) RecvFrame() ([]byte, error) {
-	if err := c.SetReadDeadline(time.Now().Add(Patience)); err != nil {
+	n, err := c.RecvInt()
+	if err != nil {
 		return nil, err
 	}
-	var head [4]byte
-	if _, err := io.ReadFull(c.in, head[:]); err != nil {
-		return nil, closed(err)
-	}
-	n := binary.BigEndian.Uint32(head[:])
 	if n > maxReply {
-		return nil, fmt.Errorf("frame that starts with %q", head)
+		return nil, fmt.Errorf("frame that starts with %q", binary.BigEndian.AppendUint32(nil, n))
 	}
 	payload := make([]byte, n)
 	if _, err := io.ReadFull(c.in, payload); err != nil {
