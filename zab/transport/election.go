@@ -17,26 +17,31 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// Two servers keep one election connection: the one that the higher id dialed.
-// The lower id dials only to say hello, which makes the other dial back.
+// Two servers keep a single election connection between them, which the server
+// with the higher id has dialed. The server with the lower id dials only to send a
+// hello, which asks the other server to dial back. Apache's QuorumCnxManager has
+// the same rule.
 
 const (
 	notificationQueue = 64
 	minRedialInterval = 100 * time.Millisecond
 )
 
+// An electionPeer is the state of the election connection to one other server.
+// Transport.mu guards it.
 type electionPeer struct {
-	conn      net.Conn // nil while there is none
-	queue     chan []byte
+	conn      net.Conn    // nil while there is none
+	queue     chan []byte // notifications that wait to be written to conn
 	dialing   bool
-	again     bool // a hello came while dialing
-	postponed bool // a dial waits for our own ports
-	announced []string
+	redial    bool     // its hello arrived during a dial, so dial again if that dial fails
+	postponed bool     // a dial is waiting until this server's own ports are bound
+	announced []string // the addresses in its last hello
 	lastDial  time.Time
-	complaint string // the last failure that was logged
+	lastError string // the failure that was logged last, so that a repeat is not logged
 }
 
-// peer is called with t.mu held.
+// peer returns the state for a server, and creates it if there is none. The caller
+// holds t.mu.
 func (t *Transport) peer(id quorum.ServerID) *electionPeer {
 	if t.voters[id] == nil {
 		t.voters[id] = &electionPeer{}
@@ -44,14 +49,17 @@ func (t *Transport) peer(id quorum.ServerID) *electionPeer {
 	return t.voters[id]
 }
 
-// tidy forgets an idle stranger. It is called with t.mu held.
-func (t *Transport) tidy(id quorum.ServerID, p *electionPeer) {
+// forgetIfIdle drops the state for a server that is in no membership and has no
+// connection, so that hellos with made-up ids cannot grow the map. The caller holds
+// t.mu.
+func (t *Transport) forgetIfIdle(id quorum.ServerID, p *electionPeer) {
 	if p.conn == nil && !p.dialing && t.configured(id) == nil {
 		delete(t.voters, id)
 	}
 }
 
-// configured is called with t.mu held.
+// configured returns a server's election addresses in the active or the proposed
+// membership, or nil if it is in neither. The caller holds t.mu.
 func (t *Transport) configured(id quorum.ServerID) []string {
 	s, ok := t.active.Server(id)
 	if !ok && t.proposed != nil {
@@ -75,7 +83,7 @@ func (t *Transport) Notify(to quorum.ServerID, n peer.Notification) {
 	select {
 	case p.queue <- jute.AppendBuffer(nil, n.Append(nil)):
 	default:
-		p.unlink() // It is not reading.
+		p.unlink() // The queue is full, so the peer has stopped reading.
 	}
 }
 
@@ -94,20 +102,20 @@ func (p *electionPeer) unlink() {
 	}
 }
 
-// startDial is called with t.mu held.
+// startDial dials a server's election port in the background. The caller holds t.mu.
 func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
-	// A server that cannot be dialed must not vote: it might win, and nobody could
-	// follow it.
+	// This server sends no vote until its own ports are bound. Otherwise it might
+	// win the election while no follower can connect to it.
 	p.postponed = t.bound[electionPort] == 0 || t.bound[quorumPort] == 0
 	if p.dialing || p.postponed {
 		return
 	}
-	p.dialing, p.again, p.lastDial = true, false, time.Now()
+	p.dialing, p.redial, p.lastDial = true, false, time.Now()
 	hello := peer.Hello{ID: int64(t.options.ID), Addresses: t.self.ElectionAddresses(), MultiAddress: t.options.MultiAddress}
 	configured, announced := t.configured(id), p.announced
 	t.running.Go(func() {
-		// Our own address for it comes first: behind a proxy or NAT, the one that it
-		// has for itself may lead nowhere.
+		// The configured address is tried first. Behind a proxy or NAT, the address
+		// that the peer announces for itself may be unreachable from here.
 		conn, err := t.dial(t.ctx, configured)
 		if err != nil && len(announced) > 0 && !slices.Equal(announced, configured) {
 			conn, err = t.dial(t.ctx, announced)
@@ -123,28 +131,32 @@ func (t *Transport) startDial(id quorum.ServerID, p *electionPeer) {
 	})
 }
 
+// dialed records the outcome of a dial. If the dial failed and the peer has not
+// connected in the meantime, it tells the Node that the peer is unreachable.
 func (t *Transport) dialed(id quorum.ServerID, p *electionPeer, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p.dialing = false; !p.again {
+	p.dialing = false
+	if !p.redial {
 		p.announced = nil
 	}
 	switch {
 	case t.ctx.Err() != nil:
 	case err == nil:
-		p.complaint = ""
-	case p.again:
+		p.lastError = ""
+	case p.redial:
 		t.startDial(id, p)
 	case p.conn == nil:
-		if p.complaint != err.Error() {
-			p.complaint = err.Error()
+		if p.lastError != err.Error() {
+			p.lastError = err.Error()
 			t.log.Warn().Int64("server", int64(id)).Err(err).Msg("cannot reach an election port")
 		}
 		t.host.Report(func(n *zab.Node) { n.Unreachable(id) })
 	}
-	t.tidy(id, p)
+	t.forgetIfIdle(id, p)
 }
 
+// acceptVoter serves a connection to the election port until it ends.
 func (t *Transport) acceptVoter(conn *peerConn) error {
 	hello, err := peer.ReadHello(conn)
 	if err == nil {
@@ -160,33 +172,39 @@ func (t *Transport) acceptVoter(conn *peerConn) error {
 	case id < t.options.ID:
 		t.dialBack(id, hello.Addresses)
 		return nil
-	case id == math.MaxInt64: // An observer without an id; several may come.
+	case id == math.MaxInt64:
+		// An observer without an id sends Apache's QuorumPeer.OBSERVER_ID. Each such
+		// observer gets a negative id of its own, so that they do not replace each other.
 		t.mu.Lock()
 		t.lastAnonymous--
 		id = t.lastAnonymous
 		t.mu.Unlock()
 	}
-	// Almost any eight bytes pass for a bare id, so after one the greeting lasts
-	// until the first vote.
+	// The oldest form of a hello is only an id, and almost any eight bytes look like
+	// an id. Such a connection counts as a peer's only once it has sent a valid vote.
 	if len(hello.Addresses) > 0 {
 		t.greeted(conn)
 	}
 	return t.exchangeVotes(id, conn)
 }
 
+// dialBack answers the hello of a server with a lower id. That server sends a hello
+// only when it has no connection, so an existing connection to it is dead. A
+// wildcard among the announced addresses names no host, and is dropped.
 func (t *Transport) dialBack(id quorum.ServerID, announced []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.peer(id)
 	p.unlink()
-	p.again, p.announced = p.dialing, slices.DeleteFunc(announced, func(address string) bool {
+	p.redial, p.announced = p.dialing, slices.DeleteFunc(announced, func(address string) bool {
 		a, err := netip.ParseAddrPort(address)
 		return err == nil && a.Addr().IsUnspecified()
 	})
 	t.startDial(id, p)
 }
 
-// exchangeVotes makes conn the link to a server, until it ends or is replaced.
+// exchangeVotes uses conn as the election connection to a server, and returns when
+// the connection ends or is replaced.
 func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 	queue := make(chan []byte, notificationQueue)
 	t.mu.Lock()
@@ -211,7 +229,8 @@ func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 	defer t.mu.Unlock()
 	if p.conn == conn {
 		p.unlink()
-		// One dial tells whether its process is gone, which shortens an election.
+		// A single dial shows whether the peer's process is gone. If it is, the
+		// election need not wait for its vote.
 		switch addresses := t.configured(id); {
 		case t.ctx.Err() != nil || addresses == nil || time.Since(p.lastDial) < minRedialInterval:
 			t.host.Report(func(n *zab.Node) { n.Unreachable(id) })
@@ -220,13 +239,14 @@ func (t *Transport) exchangeVotes(id quorum.ServerID, conn net.Conn) error {
 		default:
 			t.running.Go(func() { t.probe(id, p, addresses) })
 		}
-		t.tidy(id, p)
+		t.forgetIfIdle(id, p)
 	}
 	return err
 }
 
-// probe dials a higher id without a hello, which would end the link that it may
-// be making just now, and so start all this again.
+// probe tells the Node if a server with a higher id is down. It sends no hello. A
+// hello would make that server drop the connection that it may be dialing right
+// now, and the loss of that connection would cause another hello, without end.
 func (t *Transport) probe(id quorum.ServerID, p *electionPeer, addresses []string) {
 	if t.answers(addresses, minRedialInterval) {
 		return
@@ -238,8 +258,9 @@ func (t *Transport) probe(id quorum.ServerID, p *electionPeer, addresses []strin
 	}
 }
 
-// answers reports whether a process is behind an election port. The port of one
-// that is dying still takes connections for a moment, and then resets them.
+// answers reports whether a live process listens on an election port. The port of
+// a dying process still accepts connections for a moment and then resets them, so
+// answers waits for such a reset.
 func (t *Transport) answers(addresses []string, wait time.Duration) bool {
 	conn, err := t.dial(t.ctx, addresses)
 	if err != nil {
@@ -252,6 +273,8 @@ func (t *Transport) answers(addresses []string, wait time.Duration) bool {
 	return !errors.Is(err, syscall.ECONNRESET)
 }
 
+// readVotes hands the notifications on conn to the Node. It skips a notification
+// that does not decode.
 func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {
 	s := jute.NewStream(bufio.NewReader(conn), peer.MaxNotification)
 	for {

@@ -21,7 +21,8 @@ func hello(id int64, address string) []byte {
 	return h.Append(nil)
 }
 
-// voters is server 2 between the election ports of 1 and 3.
+// voters is the Transport of server 2, with the election ports of servers 1 and 3,
+// which the test plays.
 type voters struct {
 	rig
 	lower, higher *net.TCPListener
@@ -100,7 +101,7 @@ func TestALowerIDIsDialedBackAtOurAddressForIt(t *testing.T) {
 	first := v.dialedAt(v.lower)
 	v.wantLinked(1, first)
 
-	// It would not ask again unless its end of the link were gone.
+	// A second hello means that server 1 has lost its end of the connection.
 	dial(t, v.own, hello(1, announced))
 	v.wantLinked(1, v.dialedAt(v.lower))
 	expectClose(t, first)
@@ -152,8 +153,8 @@ func TestAVoterThatDoesNotReadIsUnlinked(t *testing.T) {
 	})
 }
 
-// A hello would end the link that the higher id is making, and on a slow
-// network the two would go on like that.
+// A hello would end the connection that the higher id is dialing. On a slow network
+// the two servers would then keep ending each other's connections.
 func TestALostLinkToAHigherIDIsFollowedByNoHello(t *testing.T) {
 	t.Parallel()
 	v := startVoters(t)
@@ -218,7 +219,7 @@ func TestAServerThatHasWithdrawnKeepsNoElectionConnection(t *testing.T) {
 	v.wantLinked(3, conn)
 	v.Withdraw()
 	expectClose(t, conn)
-	expectClose(t, dial(t, v.own, hello(3, "ignored:1"))) // As one that was accepted just before.
+	expectClose(t, dial(t, v.own, hello(3, "ignored:1"))) // This stands for a connection accepted just before Withdraw.
 }
 
 func TestOnlyTheGivenNetworkIsDialed(t *testing.T) {

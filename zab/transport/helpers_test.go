@@ -25,7 +25,7 @@ const patience = 30 * time.Second
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// An idleHost counts events, and never gets round to them.
+// An idleHost counts events, and never handles them.
 type idleHost struct {
 	mu      sync.Mutex
 	events  int
@@ -67,8 +67,9 @@ func start(t *testing.T, queueBytes int) rig {
 	return rig{transport, t, host}
 }
 
-// configure gives servers 1 to 3 these election ports. It does not listen: the
-// test hands over connections itself, so it needs no port that is sure to be free.
+// configure gives servers 1 to 3 these election ports. The Transport does not bind
+// its own ports, because the test gives it sockets with open. So the test needs no
+// port that is sure to be free.
 func (r rig) configure(elections ...net.Addr) {
 	r.t.Helper()
 	var text string
@@ -81,7 +82,7 @@ func (r rig) configure(elections ...net.Addr) {
 	r.self, _ = m.Server(r.options.ID)
 }
 
-// open has the Transport take connections on a socket of the test's.
+// open has the Transport accept connections on a socket that the test has bound.
 func (r rig) open(kind portKind) net.Addr {
 	socket := listen(r.t)
 	r.running.Go(func() { r.accept(r.ctx, socket, kind) })

@@ -19,30 +19,32 @@ import (
 const (
 	chunkBytes = 256 << 10
 
-	// closeLinger is how long a link that we close has to take what is queued.
+	// closeLinger is how long the peer has to read what is queued for a link that
+	// this server has closed.
 	closeLinger = time.Second
 )
 
 var errOverflow = errors.New("it does not take what it is sent, and its queue is full")
 
-// A link is one connection between a learner and its master. One goroutine
-// reads it and another writes it; the Node only adds to its queue.
+// A link is a connection between a learner and its leader or observer master. One
+// goroutine reads it and another writes it. The Node only adds to its queue, so the
+// Node never waits for the network.
 type link struct {
 	id     zab.Link
 	ctx    context.Context
 	abort  context.CancelCauseFunc
 	wake   chan struct{}
-	unsent bool // it is in Transport.unsent
+	unsent bool // the link is in Transport.unsent
 
 	traffic Traffic                                 // belongs to the goroutine that owns the Node
-	taken   func(packets int, waited time.Duration) // nil unless the other side is a learner
+	onBatch func(packets int, waited time.Duration) // calls Options.Sending; nil unless the peer is a learner
 
 	mu      sync.Mutex
 	queue   []chunk
 	bytes   int       // queued or being written
 	packets int       // queued
-	since   time.Time // when the first of them was
-	spare   []byte
+	since   time.Time // when the oldest queued packet was queued
+	spare   []byte    // a buffer that has been written, for reuse
 	closing bool
 }
 
@@ -80,8 +82,9 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 	return l.id
 }
 
-// acceptLearner bothers the Node only with a connection that begins as a
-// learner's does.
+// acceptLearner serves a connection to the quorum port or the observer master port
+// until it ends. The Node hears of the connection only if its first packet is
+// FOLLOWERINFO or OBSERVERINFO.
 func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
 	if err := t.admit(conn, false); err != nil {
 		return err
@@ -99,7 +102,7 @@ func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
 	l.traffic = Traffic{Address: conn.RemoteAddr().String(), Established: time.Now()}
 	if info := jute.NewReader(first.Data); t.options.Sending != nil {
 		learner := quorum.ServerID(info.Long())
-		l.taken = func(packets int, waited time.Duration) { t.options.Sending(learner, packets, waited) }
+		l.onBatch = func(packets int, waited time.Duration) { t.options.Sending(learner, packets, waited) }
 	}
 	t.host.Report(func(n *zab.Node) {
 		t.links[l.id] = l
@@ -109,18 +112,20 @@ func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
 	return nil
 }
 
-// run reads until the link ends, and returns why it did.
+// run starts the link's writer, reads until the link ends, and returns the cause.
 func (t *Transport) run(l *link, conn *peerConn, r *reader) error {
 	defer closeOnStop(l.ctx, conn)()
 	t.running.Go(func() {
 		if err := t.write(l, conn); err != nil {
-			// What the other side sent before it closed may still be there to read.
+			// The reader gets a little longer, because packets that the peer sent
+			// before it closed may still be waiting.
 			_ = conn.SetReadDeadline(time.Now().Add(closeLinger))
 		}
 	})
 	return r.run()
 }
 
+// finish ends a link and tells the Node why, unless the Node closed the link itself.
 func (t *Transport) finish(l *link, err error) {
 	l.abort(err)
 	cause := context.Cause(l.ctx)
@@ -137,7 +142,7 @@ func (t *Transport) finish(l *link, err error) {
 
 // Send implements zab.Network.
 func (t *Transport) Send(to zab.Link, p peer.Packet) {
-	l := t.sending(to)
+	l := t.markUnsent(to)
 	if l == nil {
 		return
 	}
@@ -150,10 +155,12 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	if l.closing {
 		return
 	}
-	if l.packets++; l.packets == 1 && l.taken != nil {
+	l.packets++
+	if l.packets == 1 && l.onBatch != nil {
 		l.since = time.Now()
 	}
-	if l.traffic.Sent++; p.Type != peer.Ping {
+	l.traffic.Sent++
+	if p.Type != peer.Ping {
 		l.traffic.LastZxid = max(l.traffic.LastZxid, p.Zxid)
 	}
 	last := len(l.queue) - 1
@@ -169,7 +176,7 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 
 // SendSnapshot implements zab.Network.
 func (t *Transport) SendSnapshot(to zab.Link, s zab.Snapshot) {
-	if l := t.sending(to); l != nil {
+	if l := t.markUnsent(to); l != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.queue = append(l.queue, chunk{snapshot: &s})
@@ -178,7 +185,7 @@ func (t *Transport) SendSnapshot(to zab.Link, s zab.Snapshot) {
 
 // Close implements zab.Network.
 func (t *Transport) Close(id zab.Link) {
-	l := t.sending(id)
+	l := t.markUnsent(id)
 	if l == nil {
 		return
 	}
@@ -199,8 +206,9 @@ func (t *Transport) Close(id zab.Link) {
 	})
 }
 
-// sending returns a link that the next Flush has to wake, if it is still open.
-func (t *Transport) sending(id zab.Link) *link {
+// markUnsent returns the link with this id, or nil if it is closed. It arranges for
+// the next Flush to wake the writer of the link.
+func (t *Transport) markUnsent(id zab.Link) *link {
 	l := t.links[id]
 	if l != nil && !l.unsent {
 		l.unsent = true
@@ -222,6 +230,7 @@ func (t *Transport) Flush() {
 	t.unsent = t.unsent[:0]
 }
 
+// write is the link's writer. Each time it is woken, it writes the whole queue.
 func (t *Transport) write(l *link, conn *peerConn) error {
 	var taken []chunk
 	for {
@@ -235,8 +244,8 @@ func (t *Transport) write(l *link, conn *peerConn) error {
 		closing, packets, since := l.closing, l.packets, l.since
 		l.packets = 0
 		l.mu.Unlock()
-		if packets > 0 && l.taken != nil {
-			l.taken(packets, time.Since(since))
+		if packets > 0 && l.onBatch != nil {
+			l.onBatch(packets, time.Since(since))
 		}
 		for i, c := range taken {
 			if err := t.writeChunk(l, conn, c); err != nil {
@@ -257,7 +266,8 @@ func (t *Transport) writeChunk(l *link, conn net.Conn, c chunk) error {
 	_, err := conn.Write(c.packets)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bytes -= len(c.packets); cap(c.packets) <= 2*chunkBytes {
+	l.bytes -= len(c.packets)
+	if cap(c.packets) <= 2*chunkBytes {
 		l.spare = c.packets[:0]
 	}
 	return err
@@ -274,8 +284,9 @@ func (t *Transport) writeSnapshot(l *link, conn net.Conn, s *zab.Snapshot) error
 	return w.Flush()
 }
 
-// newProgress returns a function that tells the Node, now and then, that a long
-// stream is still moving.
+// newProgress returns a function that tells the Node, at most once per interval,
+// that a snapshot is still being transferred. Otherwise the Node would take a long
+// transfer for a silent peer.
 func (t *Transport) newProgress(l *link) func() {
 	const interval = 50 * time.Millisecond
 	last := time.Now()

@@ -126,7 +126,7 @@ func TestCloseSendsWhatIsQueuedAndNoMore(t *testing.T) {
 	r.Flush()
 	expect(t, conn, encode(proposal(1, 10)))
 	expectClose(t, conn)
-	wantEnded(t, l, "closed") // Though the test never closes its end.
+	wantEnded(t, l, "closed") // The link ends even though the test never closes its end.
 }
 
 func TestAReaderWaitsForTheNode(t *testing.T) {
@@ -140,7 +140,7 @@ func TestAReaderWaitsForTheNode(t *testing.T) {
 	send(t, conn, encode(proposal(batchesAhead, 10)))
 	l.abort(errors.New("enough"))
 	r.Stop()
-	r.awaitEvents(batchesAhead + 1) // The end of the link, and not the last packet.
+	r.awaitEvents(batchesAhead + 1) // The extra event is the end of the link, not the last packet.
 }
 
 func TestALinkEndsWithTheCause(t *testing.T) {

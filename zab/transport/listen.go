@@ -36,7 +36,8 @@ type listener struct {
 }
 
 // updatePorts opens and closes listeners to match this server's line. The
-// quorum port is always open, so that a learner never finds it shut.
+// quorum port stays open in every role, so that a learner which finishes the
+// election before its leader is not refused. The caller holds t.mu.
 func (t *Transport) updatePorts() {
 	if t.withdrawn {
 		return
@@ -66,7 +67,7 @@ func (t *Transport) updatePorts() {
 		t.ports[p] = l
 		t.running.Go(func() {
 			defer close(l.stopped)
-			for _, stopped := range closing { // One of them may have had our address.
+			for _, stopped := range closing { // A closing listener may still hold this address.
 				<-stopped
 			}
 			t.listen(ctx, p)
@@ -74,7 +75,8 @@ func (t *Transport) updatePorts() {
 	}
 }
 
-// closePortsBut returns channels that are closed when the ports are.
+// closePortsBut stops every listener that is not wanted. For each, it returns a
+// channel that is closed once the port is free. The caller holds t.mu.
 func (t *Transport) closePortsBut(wanted map[port]bool) (closing []chan struct{}) {
 	for p, l := range t.ports {
 		if !wanted[p] {
@@ -86,11 +88,13 @@ func (t *Transport) closePortsBut(wanted map[port]bool) (closing []chan struct{}
 	return closing
 }
 
-// listen waits for ever for a name that does not resolve yet, which is how a
-// pod starts. Other failures count against the limit.
+// listen binds a port and accepts connections on it until ctx is cancelled. It
+// retries without limit while the host name does not resolve, because a Kubernetes
+// pod can start before its name is in DNS. Any other failure to bind the election or
+// quorum port counts against Options.BindRetries.
 func (t *Transport) listen(ctx context.Context, p port) {
 	config := net.ListenConfig{KeepAlive: t.keepAlive()}
-	var said string
+	var lastError string
 	for failures := 0; ; {
 		socket, err := config.Listen(ctx, t.options.Network, p.address)
 		if err == nil {
@@ -108,8 +112,8 @@ func (t *Transport) listen(ctx context.Context, p port) {
 			t.host.Fail(fmt.Errorf("%w: %s port of server.%d (is myid right?): %w", ErrBind, p.kind, t.options.ID, err))
 			return
 		}
-		if said != err.Error() {
-			said = err.Error()
+		if lastError != err.Error() {
+			lastError = err.Error()
 			t.log.Warn().Str("port", string(p.kind)).Int64("myid", int64(t.options.ID)).Err(err).
 				Msg("cannot listen for peers yet; trying again")
 		}
@@ -130,7 +134,7 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // Out of descriptors, most likely.
+		if err != nil { // Most likely the process is out of file descriptors.
 			t.log.Error().Err(err).Msg("cannot accept a peer")
 			time.Sleep(acceptRetry)
 			continue
@@ -148,7 +152,7 @@ func (t *Transport) accept(ctx context.Context, socket net.Listener, kind portKi
 }
 
 func (t *Transport) serve(conn *peerConn, kind portKind) error {
-	if err := t.unwrap(conn); err != nil {
+	if err := t.acceptTLS(conn); err != nil {
 		return err
 	}
 	if kind == electionPort {
@@ -157,9 +161,9 @@ func (t *Transport) serve(conn *peerConn, kind portKind) error {
 	return t.acceptLearner(conn, kind == observerPort)
 }
 
-// awaitGreeting limits the connections that have not shown themselves to be a
-// peer's, in time and in number. The oldest makes room, so that they can neither
-// use up the file descriptors nor keep a peer out.
+// awaitGreeting gives a new connection a deadline by which to show that it comes
+// from a peer. If too many connections are waiting, it closes the oldest, so that
+// silent connections can neither use up the file descriptors nor keep a peer out.
 func (t *Transport) awaitGreeting(conn net.Conn) {
 	_ = conn.SetReadDeadline(time.Now().Add(t.options.GreetingTimeout))
 	t.mu.Lock()
@@ -171,6 +175,7 @@ func (t *Transport) awaitGreeting(conn net.Conn) {
 	t.ungreeted = append(t.ungreeted, conn)
 }
 
+// greeted lifts the limits that awaitGreeting has put on conn.
 func (t *Transport) greeted(conn net.Conn) {
 	_ = conn.SetReadDeadline(time.Time{})
 	t.mu.Lock()
@@ -178,6 +183,8 @@ func (t *Transport) greeted(conn net.Conn) {
 	t.ungreeted = slices.DeleteFunc(t.ungreeted, func(other net.Conn) bool { return other == conn })
 }
 
+// countBound records that a port was bound or closed. When a port is bound, it
+// retries the dials that startDial has postponed.
 func (t *Transport) countBound(kind portKind, change int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -189,5 +196,6 @@ func (t *Transport) countBound(kind portKind, change int) {
 	}
 }
 
-// isHangUp is true of a probe that only connects, and of our own close.
+// isHangUp reports whether the peer closed the connection, as a health probe does,
+// or this server closed it. Neither is worth a line in the log.
 func isHangUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) }

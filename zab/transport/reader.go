@@ -15,32 +15,34 @@ import (
 const (
 	readBuffer = 128 << 10
 
-	// batchesAhead is how far a reader gets ahead of the Node. After that it
-	// stops reading, which is the only way to push back on a peer.
+	// batchesAhead is how many batches a reader may have waiting for the Node. At
+	// that limit it stops reading, which is the only way to slow a peer down.
 	batchesAhead = 4
 )
 
-// A reader hands the Node all the packets of one read as one event.
+// A reader decodes a link's packets. It hands the Node all the packets from one
+// read of the socket as a single event.
 type reader struct {
 	transport *Transport
 	link      *link
 	conn      net.Conn
-	isLearner bool // only then may a SNAP come
+	isLearner bool // this server is the learner on the link, so it may be sent a SNAP
 
-	batch    []peer.Packet
-	spent    chan []peer.Packet
-	progress func() // during a SNAP
+	batch    []peer.Packet      // decoded, and not yet handed to the Node
+	free     chan []peer.Packet // batches that the Node has handled, for reuse
+	progress func()             // set only while a snapshot is read
 }
 
 func (t *Transport) newReader(l *link, conn net.Conn, isLearner bool) *reader {
-	r := &reader{transport: t, link: l, conn: conn, isLearner: isLearner, spent: make(chan []peer.Packet, batchesAhead)}
+	r := &reader{transport: t, link: l, conn: conn, isLearner: isLearner, free: make(chan []peer.Packet, batchesAhead)}
 	for range batchesAhead - 1 {
-		r.spent <- nil
+		r.free <- nil
 	}
 	return r
 }
 
-// Read delivers what has been decoded before it waits for more.
+// Read reads from the socket. That may block, so Read first hands the Node the
+// packets that are already decoded.
 func (r *reader) Read(b []byte) (int, error) {
 	if err := r.deliver(); err != nil {
 		return 0, err
@@ -58,16 +60,17 @@ func (r *reader) deliver() error {
 	batch, t, id := r.batch, r.transport, r.link.id
 	t.host.Report(func(n *zab.Node) {
 		for _, p := range batch {
-			if r.link.traffic.Received++; p.Type == peer.Request {
+			r.link.traffic.Received++
+			if p.Type == peer.Request {
 				r.link.traffic.Requests++
 			}
 			n.Packet(id, p)
 		}
 		clear(batch)
-		r.spent <- batch[:0]
+		r.free <- batch[:0]
 	})
 	select {
-	case r.batch = <-r.spent:
+	case r.batch = <-r.free:
 		return nil
 	case <-r.link.ctx.Done():
 		r.batch = nil
@@ -77,7 +80,7 @@ func (r *reader) deliver() error {
 
 func (r *reader) run() error {
 	buffered := bufio.NewReaderSize(r, readBuffer)
-	// INFORMANDACTIVATE has a server id before its txn.
+	// The 8 extra bytes are for the server id that INFORMANDACTIVATE has before its txn.
 	s := jute.NewStream(buffered, r.transport.options.MaxPacketBytes+8)
 	for {
 		p, err := peer.ReadPacket(s)

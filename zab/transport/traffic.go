@@ -7,17 +7,18 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// Traffic describes the link of a learner, as its master sees it.
+// Traffic describes a learner's link, as its leader or observer master sees it.
 type Traffic struct {
 	Address                    string
 	Established                time.Time
 	Received, Sent, Requests   int64 // packets
 	QueuedPackets, QueuedBytes int
-	LastZxid                   proto.Zxid // the highest sent
+	LastZxid                   proto.Zxid // the highest zxid that was sent
 }
 
-// Traffic is for the goroutine that owns the Node. With reset the counts of
-// packets start again.
+// Traffic returns a link's counters, and whether the link is open. If reset is true,
+// it first sets the packet counts to zero. Only the goroutine that owns the Node may
+// call it.
 func (t *Transport) Traffic(id zab.Link, reset bool) (traffic Traffic, open bool) {
 	l := t.links[id]
 	if l == nil {

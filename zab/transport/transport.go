@@ -19,14 +19,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// ErrBind marks a port that could not be bound in the attempts allowed.
+// ErrBind reports that a port could not be bound within Options.BindRetries attempts.
 var ErrBind = errors.New("cannot listen for peers")
 
 // A Host is the server that a Transport works for. Any goroutine may call it.
 type Host interface {
-	// Report has event called by the goroutine that owns the Node, in order.
+	// Report queues an event. The goroutine that owns the Node calls the events in
+	// the order in which they were reported.
 	Report(event func(*zab.Node))
-	// DecodeSnapshot reads the stream after a SNAP, up to its signature.
+	// DecodeSnapshot reads the snapshot that follows a SNAP packet. It leaves the
+	// signature after the snapshot unread.
 	DecodeSnapshot(io.Reader) (zab.State, error)
 	// Fail stops the server.
 	Fail(error)
@@ -35,26 +37,28 @@ type Host interface {
 // Options are the settings of a Transport.
 type Options struct {
 	ID                 quorum.ServerID
-	Self               quorum.Server // stands for this server's line until a membership has one
+	Self               quorum.Server // used as this server's line until a membership has a line for it
 	Network            string        // "tcp4" for IPv4 only; empty for both versions
 	ListenOnAllIPs     bool
 	MultiAddress       bool
 	KeepAlive          bool
 	ObserverMasterPort int
-	BindRetries        int // 0 is for ever
+	BindRetries        int // 0 means no limit
 
-	DialTimeout     time.Duration // 0 is no limit
-	GreetingTimeout time.Duration // for the first message of a connection
+	DialTimeout     time.Duration // 0 means no limit
+	GreetingTimeout time.Duration // bounds TLS, SASL and the first message of a connection
 	MaxPacketBytes  int
-	QueueBytes      int   // for each link
+	QueueBytes      int   // the most that may be queued for one link
 	Guard           Guard // nil for plain connections
 	Log             zerolog.Logger
 
-	// Sending, unless nil, is told of each batch that leaves a learner's queue.
+	// Sending, unless nil, is called for each batch of packets that leaves a
+	// learner's queue, with the time that the oldest packet has waited.
 	Sending func(learner quorum.ServerID, packets int, waited time.Duration)
 }
 
-// A Transport listens from the first Configure until Stop.
+// A Transport carries one server's traffic with its peers. It listens from the
+// first call of Configure until Stop.
 type Transport struct {
 	options Options
 	host    Host
@@ -69,18 +73,18 @@ type Transport struct {
 	self             quorum.Server // the last line that named this server
 	active, proposed *quorum.Membership
 	ports            map[port]*listener
-	bound            map[portKind]int // how many of ports are open
+	bound            map[portKind]int // how many ports of each kind are bound now
 	servesObservers  bool
 	withdrawn        bool
-	lingering        map[*link]struct{} // closed here, and not yet at the other end
+	lingering        map[*link]struct{} // links that the Node has closed and the peer has not
 	voters           map[quorum.ServerID]*electionPeer
-	lastAnonymous    quorum.ServerID
-	ungreeted        []net.Conn // oldest first
+	lastAnonymous    quorum.ServerID // the id last given to an observer that has none; it counts down from 0
+	ungreeted        []net.Conn      // accepted connections that have yet to identify a peer, oldest first
 	lastLink         zab.Link
 
-	// These belong to the goroutine that owns the Node.
+	// Only the goroutine that owns the Node uses these fields.
 	links  map[zab.Link]*link
-	unsent []*link
+	unsent []*link // links whose writers the next Flush has to wake
 }
 
 // New returns a Transport that is not listening yet.
@@ -115,8 +119,8 @@ func (t *Transport) ServeObservers(on bool) {
 	t.updatePorts()
 }
 
-// Isolate closes every connection, and until it is called with false, each new
-// one as soon as it is made.
+// Isolate(true) cuts the server off from its peers, for tests. It closes every
+// connection, and closes each new connection at once until Isolate(false).
 func (t *Transport) Isolate(on bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -127,7 +131,8 @@ func (t *Transport) Isolate(on bool) {
 	}
 }
 
-// adopt ties a connection to the Transport, and returns the function that closes it.
+// adopt arranges for Stop and Isolate to close conn. It returns a function that
+// closes conn earlier.
 func (t *Transport) adopt(conn net.Conn) func() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -137,8 +142,10 @@ func (t *Transport) adopt(conn net.Conn) func() {
 	return closeOnStop(t.reachable, conn)
 }
 
-// Withdraw leaves the election for good: it closes the ports, and then the
-// election connections, so that a peer which dials again is refused. Links stay.
+// Withdraw takes this server out of elections permanently. It closes the ports
+// before the election connections, because a peer that loses its connection dials
+// again, and a refusal tells it not to wait for this server's vote. The links to
+// learners stay open.
 func (t *Transport) Withdraw() {
 	t.mu.Lock()
 	t.withdrawn = true
@@ -155,7 +162,7 @@ func (t *Transport) Withdraw() {
 }
 
 // AwaitClosedLinks waits until the links that the Node has closed have delivered
-// what was queued, or have had their time for that.
+// what was queued for them, or until closeLinger has passed.
 func (t *Transport) AwaitClosedLinks() {
 	t.mu.Lock()
 	links := slices.Collect(maps.Keys(t.lingering))
@@ -172,7 +179,7 @@ func (t *Transport) Stop() {
 	t.running.Wait()
 }
 
-// closeOnStop ties a connection to ctx, and returns the function that closes it
+// closeOnStop closes c when ctx is cancelled. It returns a function that closes c
 // earlier.
 func closeOnStop(ctx context.Context, c io.Closer) func() {
 	detach := context.AfterFunc(ctx, func() { _ = c.Close() })
@@ -182,6 +189,7 @@ func closeOnStop(ctx context.Context, c io.Closer) func() {
 	}
 }
 
+// keepAlive returns the value for the KeepAlive field of a dialer or a listener.
 func (t *Transport) keepAlive() time.Duration {
 	if t.options.KeepAlive {
 		return 0 // The default interval.
@@ -205,7 +213,7 @@ func (t *Transport) dial(ctx context.Context, addresses []string) (*peerConn, er
 	for _, address := range addresses {
 		go func() {
 			conn, err := dialer.DialContext(ctx, t.options.Network, address)
-			host, _, _ := net.SplitHostPort(address) // The dial reports a bad one.
+			host, _, _ := net.SplitHostPort(address) // DialContext has already reported a malformed address.
 			results <- result{newPeerConn(conn, host), err}
 		}()
 	}
