@@ -64,9 +64,9 @@ var mutants = []mutant{{
 	caughtBy: []test{store("TestADamagedMemberHasNoHistoryUntilItHasAllOfIt")},
 }, {
 	name:     "no-directory-sync",
-	file:     "zab/store/dir.go",
-	right:    "return s.fs.SyncDir(filepath.Dir(to))",
-	wrong:    "return nil",
+	file:     "zab/vfs/replace.go",
+	right:    "return files.SyncDir(filepath.Dir(to))",
+	wrong:    "_ = filepath.Dir(to); return nil",
 	caughtBy: []test{seeds, store("TestPowerCutAtEveryOperation")},
 }, {
 	name:     "skipped-checksum",

@@ -98,7 +98,7 @@ func (s *Store) createLog(first proto.Zxid) error {
 		return err
 	}
 	path := fileAt(s.logDir, logPrefix, first).path
-	if err := s.replace(path, s.tempPath(s.logDir), []byte(logHeader)); err != nil {
+	if err := s.replacement(path).WriteBytes(s.fs, []byte(logHeader)); err != nil {
 		return err
 	}
 	f, err := s.fs.Edit(path)

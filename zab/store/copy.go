@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"path/filepath"
 	"syscall"
 
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
@@ -24,7 +23,12 @@ func (s *Store) writeAgain(path string, size int64) error {
 	if !isFull(full) {
 		return full
 	}
-	err := using(s.fs.Edit, path, func(f vfs.File) error { return copyStart(f, f, size) })
+	err := using(s.fs.Edit, path, func(f vfs.File) error {
+		if err := copyStart(f, f, size); err != nil {
+			return err
+		}
+		return f.Sync()
+	})
 	if errors.Is(err, fs.ErrPermission) {
 		return full
 	}
@@ -34,22 +38,12 @@ func (s *Store) writeAgain(path string, size int64) error {
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func (s *Store) replaceByCopy(path string, size int64) error {
-	var temp string
-	err := using(s.fs.Open, path, func(from vfs.File) error {
-		temp = s.tempPath(filepath.Dir(path))
-		err := using(s.fs.Create, temp, func(to vfs.File) error { return copyStart(to, from, size) })
-		if err != nil {
-			_ = s.fs.Remove(temp) // Failing that, the next Open does it.
-		}
-		return err
+	return using(s.fs.Open, path, func(from vfs.File) error {
+		return s.replacement(path).Write(s.fs, func(to vfs.File) error { return copyStart(to, from, size) })
 	})
-	if err != nil {
-		return err
-	}
-	return s.rename(temp, path)
 }
 
-// copyStart durably gives one file at most size bytes of another, or of itself.
+// copyStart gives one file at most size bytes of another, or of itself.
 func copyStart(to, from vfs.File, size int64) error {
 	whole, err := from.Size()
 	if err != nil {
@@ -60,10 +54,7 @@ func copyStart(to, from vfs.File, size int64) error {
 	if _, err := io.CopyBuffer(io.NewOffsetWriter(to, 0), io.NewSectionReader(from, 0, size), buf); err != nil {
 		return err
 	}
-	if err := to.Truncate(size); err != nil {
-		return err
-	}
-	return to.Sync()
+	return to.Truncate(size)
 }
 
 // cut shortens a file durably. One that a run as root has left can only be replaced.

@@ -45,7 +45,7 @@ func (s *Store) markDamaged(cause string) error {
 		}
 		return err
 	}
-	return s.replace(s.damagedPath(), s.tempPath(s.snapDir), []byte(cause+"\n"))
+	return s.replacement(s.damagedPath()).WriteBytes(s.fs, []byte(cause+"\n"))
 }
 
 // SetAside gives up a history whose loading has failed with cause, for a member
@@ -141,7 +141,7 @@ func (s *Store) moveHistory(dir string) error {
 	}
 	for _, name := range names {
 		if isHistory(name) || name == noteName {
-			if err := s.rename(filepath.Join(dir, name), filepath.Join(aside, name)); err != nil {
+			if err := vfs.RenameDurably(s.fs, filepath.Join(dir, name), filepath.Join(aside, name)); err != nil {
 				return err
 			}
 		}

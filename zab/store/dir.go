@@ -162,25 +162,9 @@ func using(open func(string) (vfs.File, error), path string, do func(vfs.File) e
 	return cmp.Or(f.Close(), err)
 }
 
-// replace gives a file its whole content in one durable step.
-func (s *Store) replace(path, temp string, content []byte) error {
-	err := using(s.fs.Create, temp, func(f vfs.File) error {
-		if _, err := f.WriteAt(content, 0); err != nil {
-			return err
-		}
-		return f.Sync()
-	})
-	if err != nil {
-		return err
-	}
-	return s.rename(temp, path)
-}
-
-func (s *Store) rename(from, to string) error {
-	if err := s.fs.Rename(from, to); err != nil {
-		return err
-	}
-	return s.fs.SyncDir(filepath.Dir(to))
+// replacement prepares to replace a file by way of a temporary name that Open cleans up.
+func (s *Store) replacement(path string) vfs.Replacement {
+	return vfs.Replacement{Path: path, Temp: s.tempPath(filepath.Dir(path))}
 }
 
 // remove deletes files one durable step at a time, so a crash keeps the order.

@@ -29,6 +29,8 @@ func (*dryFS) Rename(_, _ string) error        { return nil }
 func (*dryFS) Mkdir(string) error              { return nil }
 func (*dryFS) SyncDir(string) error            { return nil }
 
+func (*dryFS) CreateWith(string, vfs.Access) (vfs.File, error) { return nullFile{}, nil }
+
 type unsyncedFile struct{ vfs.File }
 
 func (unsyncedFile) Sync() error { return nil }

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"strconv"
@@ -81,16 +80,12 @@ func (s *Store) SetCurrentEpoch(e int64) error {
 
 func (s *Store) writeEpoch(name string, e int64) error {
 	path := filepath.Join(s.snapDir, name)
-	return s.replace(path, path+".tmp", strconv.AppendInt(nil, e, 10))
+	return vfs.Replacement{Path: path, Temp: path + ".tmp"}.WriteBytes(s.fs, strconv.AppendInt(nil, e, 10))
 }
 
 // readEpoch returns -1 if there is no file, and with any error.
 func (s *Store) readEpoch(name string) (int64, error) {
-	var content []byte
-	err := using(s.fs.Open, filepath.Join(s.snapDir, name), func(f vfs.File) (err error) {
-		content, err = io.ReadAll(io.NewSectionReader(f, 0, 64))
-		return err
-	})
+	content, err := vfs.ReadFile(s.fs, filepath.Join(s.snapDir, name), 64)
 	if errors.Is(err, fs.ErrNotExist) {
 		return -1, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"path/filepath"
 
@@ -22,11 +21,7 @@ var errBadIdentity = errors.New("its checksum is wrong")
 
 // ReadIdentity returns the identity kept in a version-2 directory, or none.
 func ReadIdentity(files vfs.FS, dir string) (peer.Identity, error) {
-	var content []byte
-	err := using(files.Open, filepath.Join(dir, identityName), func(f vfs.File) (err error) {
-		content, err = io.ReadAll(io.NewSectionReader(f, 0, maxIdentityBytes))
-		return err
-	})
+	content, err := vfs.ReadFile(files, filepath.Join(dir, identityName), maxIdentityBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return peer.Identity{}, nil
 	}
@@ -59,5 +54,7 @@ func (s *Store) SetIdentity(i peer.Identity) error {
 	}
 	content := i.Append(nil)
 	content = binary.BigEndian.AppendUint32(content, crc32.ChecksumIEEE(content))
-	return s.check(s.replace(filepath.Join(s.snapDir, identityName), s.tempPath(s.snapDir)+vfs.PrivateSuffix, content))
+	r := s.replacement(filepath.Join(s.snapDir, identityName))
+	r.Temp += vfs.PrivateSuffix
+	return s.check(r.WriteBytes(s.fs, content))
 }

@@ -46,7 +46,7 @@ type SnapshotInfo struct {
 // A PendingSnapshot is durable under a temporary name, awaiting one call of
 // Publish or Install. If neither comes, the next Open removes it.
 type PendingSnapshot struct {
-	temp string
+	file vfs.Replacement
 	info SnapshotInfo
 }
 
@@ -83,8 +83,12 @@ func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) err
 		return nil, errors.New("a snapshot needs a zxid")
 	}
 	info.End = max(info.End, info.Zxid, info.DigestZxid)
-	p := &PendingSnapshot{temp: s.tempPath(s.snapDir), info: info}
-	err := using(s.fs.Create, p.temp, func(f vfs.File) error {
+	path := fileAt(s.snapDir, snapshotPrefix, info.Zxid).path
+	if s.opts.Compression != "" {
+		path += "." + s.opts.Compression
+	}
+	p := &PendingSnapshot{file: s.replacement(path), info: info}
+	err := p.file.Stage(s.fs, func(f vfs.File) error {
 		disk := bufio.NewWriterSize(&steppingWriter{file: f, step: step}, readSize)
 		packed := compress(s.opts.Compression, disk)
 		if err := encodeSnapshot(packed, info, body); err != nil {
@@ -93,13 +97,9 @@ func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) err
 		if err := packed.Close(); err != nil {
 			return err
 		}
-		if err := disk.Flush(); err != nil {
-			return err
-		}
-		return f.Sync()
+		return disk.Flush()
 	})
 	if err != nil {
-		_ = s.fs.Remove(p.temp) // Failing that, the next Open does it.
 		return nil, advised(err)
 	}
 	return p, nil
@@ -141,7 +141,7 @@ func (s *Store) Publish(p *PendingSnapshot) error {
 		return err
 	}
 	if s.outdated(p.info) {
-		return s.check(s.removePath(p.temp))
+		return s.check(s.removePath(p.file.Temp))
 	}
 	if err := s.check(s.syncLog()); err != nil {
 		return err
@@ -164,15 +164,12 @@ func (s *Store) outdated(info SnapshotInfo) bool {
 }
 
 func (s *Store) place(p *PendingSnapshot) (file, error) {
-	f := fileAt(s.snapDir, snapshotPrefix, p.info.Zxid)
-	if s.opts.Compression != "" {
-		f.path += "." + s.opts.Compression
-	}
+	f := file{p.file.Path, p.info.Zxid}
 	s.note.snapshot = max(s.note.snapshot, f.zxid)
 	if err := s.note.commit(); err != nil {
 		return f, err
 	}
-	if err := s.rename(p.temp, f.path); err != nil {
+	if err := p.file.Commit(s.fs); err != nil {
 		return f, err
 	}
 	return f, s.spendMarkers()

@@ -41,11 +41,11 @@ func ReadSnapshot(from io.Reader, restore func(io.Reader) error) (info SnapshotI
 
 // OpenPending opens a snapshot for reading. The file stays readable whatever
 // becomes of its name. It may run on any goroutine.
-func (s *Store) OpenPending(p *PendingSnapshot) (vfs.File, error) { return s.fs.Open(p.temp) }
+func (s *Store) OpenPending(p *PendingSnapshot) (vfs.File, error) { return s.fs.Open(p.file.Temp) }
 
 // Discard removes a snapshot that is to get no name. It may run on any goroutine.
 func (s *Store) Discard(p *PendingSnapshot) {
-	_ = s.fs.Remove(p.temp) // Failing that, the next Open does it.
+	_ = s.fs.Remove(p.file.Temp) // Failing that, the next Open does it.
 }
 
 // Adopt makes the history go on from a snapshot that lies beyond its end. A

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,6 +39,34 @@ func (osFS) Create(path string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return osFile{f}, nil
+}
+
+func (osFS) CreateWith(path string, a Access) (File, error) {
+	mode, uid, gid := a.Mode, -1, -1
+	if a.Like != "" {
+		info, err := os.Stat(a.Like)
+		if err != nil {
+			return nil, err
+		}
+		owner := info.Sys().(*syscall.Stat_t)
+		mode, uid, gid = info.Mode().Perm(), int(owner.Uid), int(owner.Gid)
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// The group is set before the mode, so that the wrong group can never open the file.
+	// The owner is set last, because the process may not change another user's file.
+	// A process that may not give the file away keeps it.
+	_ = f.Chown(-1, gid)
+	if err := f.Chmod(mode); err != nil {
+		return nil, errors.Join(err, f.Close(), os.Remove(path))
+	}
+	_ = f.Chown(uid, -1)
 	return osFile{f}, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,23 +14,31 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// MembershipFiles stores memberships beside zoo.cfg, in Apache's files, and in
-// dataDir, since zoo.cfg may be in a ConfigMap or be made anew with a container. A
-// crash at any point leaves the old membership or the new. Calls must not overlap.
+// MembershipFiles stores memberships in two places: in Apache's files beside zoo.cfg,
+// and in a file in dataDir. The second is needed because zoo.cfg may be in a ConfigMap,
+// or be made anew with each container. A crash at any point leaves the old membership
+// or the new. Calls must not overlap.
 type MembershipFiles struct {
+	fs             vfs.FS
 	file, keptFile string
 	id             quorum.ServerID
-	stored         *kept // What the next start would find. zoo.cfg cannot say: it may have been edited.
+
+	// stored is what the next start would find. It is not read back from zoo.cfg,
+	// because somebody may have edited that since the start.
+	stored *kept
 }
 
 // MembershipFiles returns the place for this server's memberships. It needs c.File to exist.
-func (c *Config) MembershipFiles() MembershipFiles {
+func (c *Config) MembershipFiles() MembershipFiles { return NewMembershipFiles(vfs.OS(), c) }
+
+// NewMembershipFiles is c.MembershipFiles on any file system, such as the simulator's.
+func NewMembershipFiles(files vfs.FS, c *Config) MembershipFiles {
 	stored := kept{active: c.Membership, reconfigured: c.Membership.Version() > 0, mirrored: c.Membership.Version() > 0}
 	if c.kept != nil {
 		stored = *c.kept
 	}
 	stored.proposed = c.Proposed
-	return MembershipFiles{c.File, c.keptFile(), c.ID, &stored}
+	return MembershipFiles{files, c.File, c.keptFile(), c.ID, &stored}
 }
 
 // StoreProposed durably records m as proposed, in zoo.cfg.dynamic.next.
@@ -49,8 +56,9 @@ func (f MembershipFiles) StoreProposed(m *quorum.Membership) error {
 // deleted, unless it is newer than m.
 func (f MembershipFiles) Activate(m *quorum.Membership) error {
 	next := f.stored.with(m, f.stored.proposed)
-	if next.mirrored = !f.isFixed(); next.mirrored {
-		if next.proposed != nil { // Only dataDir may have had it.
+	next.mirrored = !f.isFixed()
+	if next.mirrored {
+		if next.proposed != nil { // So far the proposal may be stored only in dataDir.
 			if err := f.writeProposed(next.proposed); err != nil {
 				return err
 			}
@@ -62,19 +70,21 @@ func (f MembershipFiles) Activate(m *quorum.Membership) error {
 	return f.keep(next)
 }
 
-// isFixed reports whether zoo.cfg cannot be replaced. Only an attempt shows that
-// of a file that is mounted by itself. Any other fault comes up again in the caller.
+// isFixed reports whether zoo.cfg cannot be replaced, as when it is read-only, a mount
+// point or a pipe. It finds out by replacing the file with its own content, because
+// nothing else shows a file that is mounted by itself. It ignores other errors, which the
+// caller will meet again.
 func (f MembershipFiles) isFixed() bool {
-	text, err := readFile(f.file)
+	text, err := readFrom(f.fs, f.file)
 	if err == nil {
 		err = f.replace(f.file, text)
 	}
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EBUSY)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.ESPIPE)
 }
 
 func (f MembershipFiles) keep(k kept) error {
 	*f.stored = k
-	return replaceFile(f.keptFile, k.text(), 0o644) // Any client can read the membership.
+	return f.write(f.keptFile, k.text(), vfs.Access{Mode: 0o644}) // The membership is no secret: any client can read it.
 }
 
 func (f MembershipFiles) writeProposed(m *quorum.Membership) error {
@@ -86,7 +96,7 @@ func (f MembershipFiles) writeActive(m *quorum.Membership) error {
 	if err != nil {
 		return err
 	}
-	old, err := readFile(f.file)
+	old, err := readFrom(f.fs, f.file)
 	if err != nil {
 		return err
 	}
@@ -95,12 +105,13 @@ func (f MembershipFiles) writeActive(m *quorum.Membership) error {
 	if err != nil {
 		return err
 	}
-	proposed, err := readProposed(f.file)
+	proposed, err := f.readProposed()
 	if err != nil {
 		return err
 	}
 	if proposed != nil && proposed.Version() < m.Version() {
-		// After a crash Apache would take it for pending, though it is older.
+		// The proposal is older than m. If a crash came before its deletion below, Apache
+		// would take it for pending, so it is overwritten with m first.
 		if err := f.writeProposed(m); err != nil {
 			return err
 		}
@@ -120,10 +131,10 @@ func (f MembershipFiles) writeActive(m *quorum.Membership) error {
 	if proposed == nil || proposed.Version() > m.Version() {
 		return nil
 	}
-	if err := os.Remove(f.file + proposedSuffix); err != nil {
+	if err := f.fs.Remove(f.file + proposedSuffix); err != nil {
 		return err
 	}
-	return vfs.OS().SyncDir(filepath.Dir(f.file))
+	return f.fs.SyncDir(filepath.Dir(f.file))
 }
 
 func dynamicName(file string, m *quorum.Membership) string {
@@ -139,8 +150,8 @@ func dynamicText(m *quorum.Membership, withVersion bool) []byte {
 	return []byte(strings.Join(lines, "\n"))
 }
 
-// rewrite returns zoo.cfg without the lines that the dynamic file takes over,
-// and with a pointer to it. That comes last, where scripts look for it.
+// rewrite returns the text of zoo.cfg without the lines that the dynamic file takes over,
+// and with a dynamicConfigFile line. That line comes last, where scripts look for it.
 func rewrite(file string, old []byte, dynamic string, dropClientPort bool) (text []byte, hadMembers bool, err error) {
 	for _, l := range splitLines(old) {
 		e, err := l.parse(file)
@@ -157,7 +168,7 @@ func rewrite(file string, old []byte, dynamic string, dropClientPort bool) (text
 			if len(text) > 0 && text[len(text)-1] != '\n' {
 				text = append(text, '\n')
 			}
-			if l.open { // It would swallow the pointer.
+			if l.open { // A final backslash would join the next line to this one.
 				text = append(text, '\n')
 			}
 		}
@@ -182,31 +193,41 @@ func escape(value string) string {
 	return b.String()
 }
 
-// replace gives the file the permissions of zoo.cfg, which may be guarding a secret.
+// replace writes zoo.cfg or a file beside it. The file gets the mode and the owner of
+// zoo.cfg, which may hold a secret, and which the server's user must still be able to
+// read after a run as root.
 func (f MembershipFiles) replace(name string, text []byte) error {
-	info, err := os.Stat(f.file)
-	if err != nil {
-		return err
-	}
-	return replaceFile(name, text, info.Mode().Perm())
+	return f.write(name, text, vfs.Access{Like: f.file})
 }
 
-// replaceFile puts text in the named file, wholly or not at all.
-func replaceFile(name string, text []byte, mode fs.FileMode) error {
-	tmp := name + ".tmp"
-	if err := os.Remove(tmp); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (f MembershipFiles) write(name string, text []byte, a vfs.Access) error {
+	return vfs.Replacement{Path: name, Temp: name + ".tmp", Access: a}.WriteBytes(f.fs, text)
+}
+
+// readProposed returns the membership in zoo.cfg.dynamic.next, or nil without that file.
+func (f MembershipFiles) readProposed() (*quorum.Membership, error) {
+	entries, err := readEntriesFrom(f.fs, f.file+proposedSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	w, err := os.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return parseMembership(entries)
+}
+
+// readFrom is readFile for the files that the server writes itself.
+func readFrom(files vfs.FS, name string) ([]byte, error) {
+	text, err := vfs.ReadFile(files, name, maxFileSize+1)
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than 1 MiB, so not a configuration file", name)
+	}
+	return text, err
+}
+
+func readEntriesFrom(files vfs.FS, name string) ([]entry, error) {
+	text, err := readFrom(files, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = w.Write(text)
-	if err := errors.Join(err, w.Chmod(mode), w.Sync(), w.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(tmp, name); err != nil {
-		return errors.Join(err, os.Remove(tmp))
-	}
-	return vfs.OS().SyncDir(filepath.Dir(name))
+	return parseEntries(name, text)
 }

@@ -6,42 +6,46 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // keptName is the file in dataDir that keeps the memberships, whatever becomes of zoo.cfg.
 const keptName = "zabkeeper.membership"
 
-// kept is what that file holds. One rename replaces all of it.
+// kept is the content of that file. It is always replaced as a whole.
 type kept struct {
 	active, proposed *quorum.Membership
 
-	// reconfigured says that the lines have at some time been others than zoo.cfg's.
-	// An edit of zoo.cfg then does not count: it could bring back a quorum of
-	// members that have missed writes.
+	// reconfigured says that the members have at some time differed from those in zoo.cfg.
+	// An edit of zoo.cfg is then ignored. Otherwise an old zoo.cfg could bring back
+	// removed members, which would form a quorum that has missed writes.
 	reconfigured bool
 
 	// mirrored says that Apache's files were given the active membership too.
 	mirrored bool
+
+	// lines are the lines of the active membership, if it was read from the file.
+	lines []entry
 }
 
 func sameLines(a, b *quorum.Membership) bool {
 	return bytes.Equal(dynamicText(a, false), dynamicText(b, false))
 }
 
-// with returns k with other memberships. A proposed one that is not the newer is dropped.
+// with returns k with other memberships. It drops a proposal that is not newer than the
+// active membership.
 func (k kept) with(active, proposed *quorum.Membership) kept {
 	if proposed != nil && proposed.Version() <= active.Version() {
 		proposed = nil
 	}
 	changed := !sameLines(active, k.active) || proposed != nil && !sameLines(proposed, k.active)
-	return kept{active, proposed, k.reconfigured || changed, k.mirrored}
+	return kept{active: active, proposed: proposed, reconfigured: k.reconfigured || changed, mirrored: k.mirrored}
 }
 
 func (k kept) text() []byte {
@@ -51,17 +55,17 @@ func (k kept) text() []byte {
 			text = append(text, prefix+line...)
 		}
 	}
-	if add("active.", k.active); k.proposed != nil {
+	add("active.", k.active)
+	if k.proposed != nil {
 		add("proposed.", k.proposed)
 	}
 	return text
 }
 
-// readKept also returns the lines of the active membership.
-func readKept(name string) (k kept, lines []entry, err error) {
-	entries, err := readEntries(name)
+func readKept(files vfs.FS, name string) (k kept, err error) {
+	entries, err := readEntriesFrom(files, name)
 	if err != nil {
-		return k, nil, err
+		return k, err
 	}
 	parse := func(prefix string) (m *quorum.Membership, lines []entry) {
 		for _, e := range entries {
@@ -74,7 +78,7 @@ func readKept(name string) (k kept, lines []entry, err error) {
 			return nil, nil
 		}
 		m, fault := parseMembership(lines)
-		// The version is the last line, so without it some may be missing.
+		// The version is the last line, so a membership without it may have been cut short.
 		if fault == nil && (len(m.Voters()) == 0 || lines[len(lines)-1].key != "version") {
 			fault = fmt.Errorf("%s: a membership is incomplete", name)
 		}
@@ -82,20 +86,21 @@ func readKept(name string) (k kept, lines []entry, err error) {
 		return m, lines
 	}
 	k.proposed, _ = parse("proposed.")
-	if k.active, lines = parse("active."); lines == nil {
+	k.active, k.lines = parse("active.")
+	if k.lines == nil {
 		err = fmt.Errorf("%s: there is no membership in it", name)
 	}
 	says := func(key, value string) bool {
 		return slices.ContainsFunc(entries, func(e entry) bool { return e.key == key && e.value == value })
 	}
 	k.reconfigured, k.mirrored = !says("reconfigured", "false"), says("mirrored", "true")
-	return k, lines, err
+	return k, err
 }
 
 func (c *Config) keptFile() string { return filepath.Join(c.Storage.DataDir, keptName) }
 
-// yieldsTo reports whether the membership that a zoo.cfg lists counts in the place of k.
-func (k kept) yieldsTo(listed *quorum.Membership, file string) bool {
+// yieldsTo reports whether the membership that zoo.cfg lists is to be used instead of k.
+func (k kept) yieldsTo(files vfs.FS, listed *quorum.Membership, file string) bool {
 	same := sameLines(k.active, listed)
 	switch {
 	case listed.Version() > k.active.Version(), !same && !k.reconfigured:
@@ -103,40 +108,50 @@ func (k kept) yieldsTo(listed *quorum.Membership, file string) bool {
 	case !k.mirrored, same && listed.Version() == k.active.Version():
 		return false
 	}
-	// Beside the dynamic file, somebody has edited zoo.cfg, as they would for Apache.
-	// Without it, the directory has been made anew.
-	_, err := os.Stat(dynamicName(file, k.active))
-	return err == nil
+	// If the dynamic file is still there, somebody has edited zoo.cfg as they would for
+	// Apache, and the edit counts. If it is gone, the directory has been made anew.
+	_, err := vfs.ReadFile(files, dynamicName(file, k.active), 0)
+	return err == nil || errors.Is(err, fs.ErrPermission)
 }
 
-// preferKept puts the kept memberships in the place of zoo.cfg's, if they count.
-func (l *loader) preferKept() error {
-	name, listed := l.keptFile(), l.Membership
-	k, lines, err := readKept(name)
+// UseKeptMembership is given a Config with the memberships from Apache's files. It
+// replaces them by the memberships that are kept in dataDir, if those count.
+func UseKeptMembership(files vfs.FS, c *Config) error {
+	k, err := readKept(files, c.keptFile())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	} else if err != nil {
-		return fmt.Errorf("%w; copy this file from another member, or delete it to go by %s", err, l.File)
+		return fmt.Errorf("%w; copy this file from another member, or delete it to go by %s", err, c.File)
 	}
-	if k.yieldsTo(listed, l.File) {
+	if k.yieldsTo(files, c.Membership, c.File) {
 		return nil
 	}
-	// Apache may have run since, and been proposed a later one.
-	if l.Proposed == nil || l.Proposed.Version() <= cmp.Or(k.proposed, k.active).Version() {
-		l.Proposed = k.proposed
+	// A later proposal in Apache's files stays, because Apache may have run since.
+	if c.Proposed == nil || c.Proposed.Version() <= cmp.Or(k.proposed, k.active).Version() {
+		c.Proposed = k.proposed
 	}
-	if l.Membership, l.kept = k.active, &k; sameLines(k.active, listed) {
-		return nil
+	c.Membership, c.kept = k.active, &k
+	return nil
+}
+
+// preferKept calls UseKeptMembership. If that changes the members, it warns, and
+// adjusts the settings that depend on this server's own line.
+func (l *loader) preferKept() error {
+	name, listed := l.keptFile(), l.Membership
+	if err := UseKeptMembership(vfs.OS(), &l.Config); err != nil || sameLines(l.Membership, listed) {
+		return err
 	}
+	k, lines := l.kept, l.kept.lines
 	l.warn(entry{origin: name}, "its membership, of version %x, is used and not the other one in %s; to go by that, stop the server and delete this file",
 		int64(k.active.Version()), l.File)
 	id, _ := l.readID() // A fault is reported when the id is needed.
 	if own, isMember := k.active.Server(id); own.ClientHost != "" {
-		// As Activate drops them from a zoo.cfg that it can replace.
+		// The member's line names the client port. Activate would have dropped these two
+		// settings from zoo.cfg if it could have replaced that file.
 		delete(l.given, "clientPort")
 		delete(l.given, "clientPortAddress")
 	} else if own, isListed := listed.Server(id); isListed && !isMember {
-		// It was removed, or has yet to be added, and follows without a vote.
+		// This server was removed, or has yet to be added, so it follows without a vote.
 		l.Ensemble.Outsider, lines = own, append(lines, l.serverLine(id))
 	}
 	l.members = lines

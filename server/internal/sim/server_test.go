@@ -37,9 +37,10 @@ type server struct {
 	world            *world
 	id               quorum.ServerID
 	files            *memfs.Disk
-	active, proposed *quorum.Membership // the dynamic files
-	process          *process           // nil while it is down
-	powerless        bool               // then it does not even refuse connections
+	active, proposed *quorum.Membership // as stored; a test may change them while the server is down
+	conf             membershipDisk
+	process          *process // nil while it is down
+	powerless        bool     // then it does not even refuse connections
 
 	damaged         bool // from the damage or wipe until its disk has stored that it has healed
 	apachePasswords bool // its setting, as of the next start
@@ -73,12 +74,13 @@ func (s *server) serves() bool { return s.status().Role >= zab.Leading }
 // A process is one run of a server.
 type process struct {
 	*server
-	log     zerolog.Logger
-	stats   metrics.Stats
-	disk    *disk.Disk
-	replica *replica.Replica // nil while it recovers
-	sockets sockets
-	halted  bool
+	log         zerolog.Logger
+	stats       metrics.Stats
+	disk        *disk.Disk
+	replica     *replica.Replica // nil while it recovers
+	sockets     sockets
+	memberships config.MembershipFiles
+	halted      bool
 
 	inbox   []func()
 	paused  bool
@@ -101,6 +103,7 @@ func (s *server) start() {
 	s.process, s.powerless = p, false
 	p.sockets.init()
 	s.files.SetHook(p.beforeFileCall)
+	p.openMemberships()
 	p.working = true
 	p.spawn(func() error {
 		var state *replicated.State
@@ -193,6 +196,7 @@ func (s *server) cutPower() {
 
 func (s *server) stop(left *memfs.Disk, silently bool) {
 	p := s.process
+	s.crashMemberships(silently)
 	s.files, s.process, s.powerless = left, nil, silently
 	s.files.SetPageSize(64)
 	if p != nil {
@@ -230,7 +234,7 @@ func (p *process) scheduleStep() {
 }
 
 func (p *process) step(events ...func()) {
-	w := p.world
+	w, led := p.world, p.status().Role == zab.Leading
 	p.replica.Begin(replica.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()})
 	for _, event := range events {
 		event()
@@ -242,6 +246,11 @@ func (p *process) step(events ...func()) {
 				p.scheduleStep()
 			}
 		})
+	}
+	// A leader can commit, answer a client and step down in one step. afterStep learns
+	// of commits only from servers that still serve, and would miss those.
+	if status := p.status(); led && status.Role < zab.Leading {
+		w.ledger.commit(w, p, status.Applied)
 	}
 	w.ledger.afterStep(p)
 }
@@ -314,7 +323,7 @@ func (p *process) beforeFileCall(op, path string) error {
 	return nil
 }
 
-// The rest makes a process a disk.Host and a disk.Memberships.
+// The rest makes a process a disk.Host.
 
 func (p *process) Wake() {
 	if p.wantsToWork = true; p.working || p.halted {
@@ -350,27 +359,3 @@ func (p *process) Now() time.Duration { return p.world.now }
 
 // Sleep adds nothing: a job is already held up at random before its file calls.
 func (*process) Sleep(time.Duration) {}
-
-func (p *process) StoreProposed(m *quorum.Membership) error {
-	err := p.beforeFileCall("rename", "zoo.cfg.dynamic.next")
-	if err == nil {
-		p.setFiles(p.active, m)
-	}
-	return err
-}
-
-func (p *process) Activate(m *quorum.Membership) error {
-	err := p.beforeFileCall("rename", "zoo.cfg")
-	if err == nil {
-		p.setFiles(m, p.proposed)
-	}
-	return err
-}
-
-// setFiles follows the configuration's reader, which takes a proposal only if
-// it is newer, and there is a dynamic file.
-func (s *server) setFiles(active, proposed *quorum.Membership) {
-	if s.active, s.proposed = active, proposed; proposed != nil && (proposed.Version() <= active.Version() || active.Version() == 0) {
-		s.proposed = nil
-	}
-}

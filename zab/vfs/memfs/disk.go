@@ -8,6 +8,7 @@
 package memfs
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -157,6 +158,14 @@ func (d *Disk) open(op, name string) (vfs.File, error) {
 
 // Create implements vfs.FS.
 func (d *Disk) Create(name string) (vfs.File, error) { return d.open("create", name) }
+
+// CreateWith implements vfs.FS. The disk has no modes or owners.
+func (d *Disk) CreateWith(name string, _ vfs.Access) (vfs.File, error) {
+	if err := d.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return d.Create(name)
+}
 
 // Open implements vfs.FS.
 func (d *Disk) Open(name string) (vfs.File, error) { return d.open("open", name) }

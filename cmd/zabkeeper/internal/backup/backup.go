@@ -4,6 +4,7 @@ package backup
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -83,33 +84,37 @@ func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 	}
 }
 
+// try makes one attempt. Only its owner may read the file, because a backup holds all
+// data whatever the ACLs say.
 func (r Request) try(ctx context.Context, o history.Options) (*Taken, error) {
-	temp, err := os.CreateTemp(filepath.Dir(r.File), ".zabkeeper-backup-") // For its owner alone.
+	temp := filepath.Join(filepath.Dir(r.File), ".zabkeeper-backup-"+rand.Text())
+	file, taken := vfs.Replacement{Path: r.File, Temp: temp, Access: vfs.Access{Mode: 0o600}}, &Taken{File: r.File}
+	err := file.Write(vfs.OS(), func(f vfs.File) error {
+		if err := r.download(ctx, io.NewOffsetWriter(f, 0), taken, o); err != nil {
+			return err
+		}
+		return taken.verify(temp, o)
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(temp.Name())
-	defer temp.Close()
-	taken := &Taken{File: r.File}
-	if err := r.download(ctx, temp, taken, o); err != nil {
-		return nil, err
-	}
-	s, err := history.ReadBackup(temp.Name(), o)
+	return taken, nil
+}
+
+// verify loads the snapshot that was downloaded, and records what it holds.
+func (t *Taken) verify(path string, o history.Options) error {
+	s, err := history.ReadBackup(path, o)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// The header is where the writing began. Without a digest, only that can tell.
-	if ended := znode.Hex(s.Zxid()); ended > taken.Zxid && !s.HasDigest() && !o.IgnoreDigest {
-		return nil, errFuzzy
+	// t.Zxid came in the response's header, and is where the server began to write. If
+	// the snapshot ends later, only a digest can show that it is exact all the same.
+	ended := znode.Hex(s.Zxid())
+	if ended > t.Zxid && !s.HasDigest() && !o.IgnoreDigest {
+		return errFuzzy
 	}
-	taken.Zxid, taken.Znodes, taken.Verified = max(taken.Zxid, znode.Hex(s.Zxid())), s.Znodes(), s.HasDigest()
-	if err := temp.Sync(); err != nil {
-		return nil, err
-	}
-	if err := os.Rename(temp.Name(), r.File); err != nil {
-		return nil, err
-	}
-	return taken, vfs.OS().SyncDir(filepath.Dir(r.File))
+	t.Zxid, t.Znodes, t.Verified = max(t.Zxid, ended), s.Znodes(), s.HasDigest()
+	return nil
 }
 
 func (r Request) url() string {

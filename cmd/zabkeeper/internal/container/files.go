@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // An Env looks up environment variables. An empty one counts as not set.
@@ -133,13 +135,5 @@ func create(path, content string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	f, err := os.Create(path + ".tmp")
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(content)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return vfs.Replacement{Path: path, Temp: path + ".tmp"}.WriteBytes(vfs.OS(), []byte(content))
 }

@@ -32,8 +32,9 @@ func swapAll(fs vfs.FS, dirs, staging []string) (aside []string, err error) {
 		moves = append(moves, move{filepath.Join(staging[i], versionDir), live})
 	}
 	marker := filepath.Join(dirs[0], replacingName)
-	if err := writeMarker(fs, filepath.Join(staging[0], replacingName), marker, moves); err != nil {
-		return nil, err
+	failure := writeMarker(fs, filepath.Join(staging[0], replacingName), marker, moves)
+	if failure != nil && !exists(marker) {
+		return nil, failure
 	}
 	syncAll := func() (err error) {
 		for _, dir := range slices.Concat(dirs, staging) {
@@ -41,7 +42,10 @@ func swapAll(fs vfs.FS, dirs, staging []string) (aside []string, err error) {
 		}
 		return err
 	}
-	done, failure := 0, syncAll()
+	if failure == nil {
+		failure = syncAll()
+	}
+	done := 0
 	for failure == nil && done < len(moves) {
 		if failure = fs.Rename(moves[done].from, moves[done].to); failure == nil {
 			done++
@@ -71,15 +75,7 @@ func writeMarker(fs vfs.FS, temp, marker string, moves []move) error {
 		}
 		text += fmt.Sprintf("%q to %q\n", from, to)
 	}
-	f, err := fs.Create(temp)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteAt([]byte(text), 0)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return fs.Rename(temp, marker)
+	return vfs.Replacement{Path: marker, Temp: temp}.WriteBytes(fs, []byte(text))
 }
 
 // freeAside chooses the same number in both directories.
