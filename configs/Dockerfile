@@ -11,13 +11,13 @@ COPY zab zab
 RUN CGO_ENABLED=0 go build -trimpath -o /zabkeeper ./cmd/zabkeeper
 
 FROM debian:stable-slim
-# Health checks that were written for the official image call these two.
+# Health checks that were written for the official image call nc and wget.
 RUN apt-get update && apt-get install -y --no-install-recommends netcat-openbsd wget && rm -rf /var/lib/apt/lists/*
 RUN groupadd --gid 1000 zookeeper && useradd --uid 1000 --gid 1000 zookeeper \
     && install -d -o zookeeper -g zookeeper /conf /data /datalog /logs
 COPY --from=build /zabkeeper /usr/local/bin/
 COPY configs/zkServer.sh /usr/local/bin/
-# Health checks also call bin/zkServer.sh.
+# They also call bin/zkServer.sh, relative to the working directory.
 WORKDIR /usr/local
 ENV ZOOCFGDIR=/conf ZOO_CONF_DIR=/conf ZOO_DATA_DIR=/data ZOO_DATA_LOG_DIR=/datalog ZOO_LOG_DIR=/logs
 VOLUME ["/data", "/datalog", "/logs"]

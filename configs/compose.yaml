@@ -7,7 +7,7 @@ x-server: &server
     context: ..
     dockerfile: configs/Dockerfile
   restart: unless-stopped
-  # The server keeps its heap and its clients' watches within this.
+  # The server reads this limit, and sizes its heap and its limit on watches to fit.
   mem_limit: 1g
   healthcheck:
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/readyz"]

@@ -7,7 +7,7 @@ root=data/ensemble
 log=$(date +%Y%m%d-%H%M%S)-$$.log
 running= # id:pid of each server that is up
 
-# lay_out keeps a zoo.cfg that is there already, with whatever has been changed in it.
+# lay_out makes the directory of server $1. It keeps an existing zoo.cfg, which the user may have edited.
 lay_out() {
 	mkdir -p "$root/$1"
 	echo "$1" >"$root/$1/myid"
@@ -25,8 +25,8 @@ lay_out() {
 	EOF
 }
 
-# note_ended takes the servers that have ended off the list, and calls its argument with the id of each.
-note_ended() {
+# remove_ended takes the servers that have ended off the list, and calls its argument with the id of each.
+remove_ended() {
 	ended=
 	alive=
 	for server in $running; do
@@ -68,7 +68,7 @@ echo "Waiting for a leader. The logs are $root/*/$log."
 for member in 1 2 3; do
 	until grep -qs '"message":"serving"' "$root/$member/$log"; do
 		sleep 0.1
-		note_ended give_up
+		remove_ended give_up
 	done
 done
 
@@ -85,5 +85,5 @@ echo "in this directory. Ctrl-C stops the servers that were started here; the da
 
 while [ -n "$running" ]; do
 	sleep 1
-	note_ended report_end
+	remove_ended report_end
 done

@@ -14,7 +14,7 @@ metadata:
   name: zabkeeper-peers
 spec:
   clusterIP: None
-  # No pod is ready before a quorum has formed, and none forms unless the pods can find each other.
+  # No pod is ready before there is a quorum, so the pods must be able to find each other while they are not ready.
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: zabkeeper}
   ports:
@@ -36,12 +36,12 @@ kind: StatefulSet
 metadata:
   name: zabkeeper
 spec:
-  # ZOO_SERVERS names each of them, so this number cannot change alone.
+  # ZOO_SERVERS names every pod, so change it together with this number.
   replicas: 3
   # A pod's number is its myid.
   ordinals: {start: 1}
   serviceName: zabkeeper-peers
-  # In order, the second pod would wait for the first, which cannot be ready alone.
+  # If the pods started in order, the second would wait for the first, which cannot become ready alone.
   podManagementPolicy: Parallel
   minReadySeconds: 10
   selector:
@@ -51,7 +51,7 @@ spec:
       labels: {app.kubernetes.io/name: zabkeeper}
     spec:
       automountServiceAccountToken: false
-      # The Service would set ZABKEEPER_* variables, a prefix that the commands use.
+      # Kubernetes would otherwise describe the Service in ZABKEEPER_* variables, a prefix that ZabKeeper uses too.
       enableServiceLinks: false
       affinity:
         podAntiAffinity:
@@ -84,7 +84,7 @@ spec:
             - {name: ZOO_SYNC_LIMIT, value: "5"}
             - {name: ZOO_AUTOPURGE_PURGEINTERVAL, value: "1"}
             - {name: ZOO_4LW_COMMANDS_WHITELIST, value: "ruok,srvr,mntr,conf,isro"}
-            # On all addresses, because for a while a new pod's name can resolve to its predecessor's.
+            # Listen on all addresses, because a new pod's name can resolve to the old pod's address for a while.
             - name: ZOO_CFG_EXTRA
               value: >-
                 quorumListenOnAllIPs=true
@@ -97,7 +97,7 @@ spec:
             - {name: election, containerPort: 3888}
             - {name: admin, containerPort: 8080}
             - {name: metrics, containerPort: 7000}
-          # It passes while the data loads and without a quorum, where a restart would not help.
+          # This probe passes while the data loads and while there is no quorum, because a restart would not help then.
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             periodSeconds: 10
@@ -109,7 +109,7 @@ spec:
             timeoutSeconds: 6
           resources:
             requests: {cpu: 250m, memory: 1Gi}
-            # The server keeps its heap and its clients' watches within this.
+            # The server reads this limit, and sizes its heap and its limit on watches to fit.
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Starts, stops and asks ZabKeeper as Apache ZooKeeper's script of this name does. See docs/migrate/running.md.
-# No `set -eu`: the operator's environment files were written without it.
+# Starts, stops and queries ZabKeeper, like Apache ZooKeeper's script of the same name. See docs/migrate/running.md.
+# It does not use `set -eu`, because it sources the operator's environment files, which were written without that.
 
 usage="Usage: $0 [--config <conf-dir>] {start|start-foreground|stop|version|restart|status|print-cmd|check} [<zoo.cfg>]"
 ZOOBINDIR=$(cd "$(dirname "$0")" && pwd)
@@ -33,13 +33,16 @@ ZOOCFG=${given:-${ZOOCFG:-zoo.cfg}}
 if [ -n "$ZOO_DATADIR_AUTOCREATE_DISABLE" ]; then
 	SERVER_JVMFLAGS="-Dzookeeper.datadir.autocreate=false $SERVER_JVMFLAGS"
 fi
-export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS # The files above need not have, and the flags may hold security settings.
+# The files above may set these without exporting them. The server must see them, since they may hold security settings.
+export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS
 ZOO_LOG_DIR=${ZOO_LOG_DIR:-$ZOOKEEPER_PREFIX/logs}
 log=$ZOO_LOG_DIR/zookeeper-$USER-server-$HOSTNAME.out
-flags=() # As in Apache, the operator's own flag wins.
+# As in Apache, the operator's own -Dzookeeper.log.dir wins over ZOO_LOG_DIR. That flag may be inside a file of options. If
+# such a file is named, the default goes in JDK_JAVA_OPTIONS, which the server reads before the file.
+flags=()
 case " $SERVER_JVMFLAGS $JVMFLAGS" in
 *-Dzookeeper.log.dir=*) ;;
-*[[:space:]]@* | *-XX:VMOptionsFile=*) export JDK_JAVA_OPTIONS="$JDK_JAVA_OPTIONS \"-Dzookeeper.log.dir=$ZOO_LOG_DIR\"" ;; # The file may have one.
+*[[:space:]]@* | *-XX:VMOptionsFile=*) export JDK_JAVA_OPTIONS="$JDK_JAVA_OPTIONS \"-Dzookeeper.log.dir=$ZOO_LOG_DIR\"" ;;
 *) flags=("-Dzookeeper.log.dir=$ZOO_LOG_DIR") ;;
 esac
 
@@ -57,7 +60,8 @@ find_pid() {
 	[ -f "$ZOOPIDFILE" ] && { pid=$(tr -d '[:space:]' <"$ZOOPIDFILE") || exit 1; }
 }
 
-# Another user's process counts. A zombie does not: in a container nobody may ever reap it.
+# running succeeds if the process $pid exists, even as another user's. A zombie does not count, because a container may
+# have nobody to reap it.
 running() {
 	[[ $pid =~ ^[1-9][0-9]*$ ]] && { kill -0 "$pid" 2>/dev/null || [ -d "/proc/$pid" ]; } &&
 		! grep -qs '^State:.Z' "/proc/$pid/status"
@@ -68,7 +72,8 @@ fail() {
 	exit 1
 }
 
-# This comes before the pid file's directory is made, which is usually the data directory.
+# prepare refuses a missing data directory if asked to. It must run before start makes the pid file's directory, which is
+# usually the data directory.
 prepare() {
 	[ -z "$ZOO_DATADIR_AUTOCREATE_DISABLE" ] || "$zabkeeper" zkserver initialized "$ZOOCFG" || exit 1
 	mkdir -p "$ZOO_LOG_DIR"

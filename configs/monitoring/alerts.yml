@@ -1,4 +1,4 @@
-# Prometheus alert rules. They take each ensemble to be a job of its own, whose name begins with zabkeeper or zookeeper.
+# Prometheus alert rules. They expect one job per ensemble, whose name begins with zabkeeper or zookeeper.
 # docs/operate/alerts.md says what to do about each.
 groups:
   - name: zabkeeper

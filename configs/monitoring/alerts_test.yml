@@ -1,5 +1,5 @@
 # promtool test rules configs/monitoring/alerts_test.yml
-# Each alert is silent at first and then fires, beside series for which it must not.
+# Each case shows an alert silent at first and then firing. It also has series for which the alert must not fire.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:

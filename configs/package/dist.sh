@@ -24,10 +24,19 @@ VERSION=$("$work/zabkeeper" --version)
 export VERSION=${VERSION##*-zabkeeper-}
 
 mkdir "$work/package" "$work/out"
-cp configs/package/{*.sh,nfpm.yaml,environment} "$work/package"
+cp configs/package/{*.sh,nfpm.yaml,environment,copyright,lintian-overrides} "$work/package"
 sed 's|^dataDir=.*|dataDir=/var/lib/zabkeeper|' configs/zoo.cfg >"$work/package/zoo.cfg"
 
-# licenses prints those of all that is linked in, as most of them demand.
+# Debian requires a changelog in its own format. This one points to the manual's.
+gzip -9n >"$work/package/changelog.gz" <<EOF
+zabkeeper ($VERSION) unstable; urgency=medium
+
+  * Read /usr/share/doc/zabkeeper/docs/changelog.md before an upgrade.
+
+ -- $MAINTAINER  $(date --utc --rfc-email --date="@$SOURCE_DATE_EPOCH")
+EOF
+
+# licenses prints the licence of every module in the binary, because most of those licences require that.
 licenses() {
 	local module dir
 	cat LICENSE
@@ -43,12 +52,14 @@ licenses() {
 
 # lay_out fills the directory that becomes the tarball.
 lay_out() {
-	mkdir "$1" "$1"/{bin,conf,completions,docs}
+	mkdir "$1" "$1"/{bin,conf,completions}
 	go build -trimpath -ldflags='-s -w' -o "$1/bin/zabkeeper" ./cmd/zabkeeper
 	cp configs/zkServer.sh "$1/bin"
-	cp configs/zoo.cfg "$1/conf/zoo_sample.cfg" # Apache's name: unpacking a release overwrites no zoo.cfg.
-	cp README.md "$1"
-	cp -R docs/. "$1/docs"
+	cp configs/zoo.cfg "$1/conf/zoo_sample.cfg" # As with Apache, unpacking a release must not overwrite zoo.cfg.
+	# The manual and the files that it links to keep their paths, so that the links work.
+	cp -R --parents README.md LICENSE docs conformance/gozk/internal/recipe \
+		configs/{Dockerfile,compose.yaml,kubernetes.yaml,monitoring,zkServer.sh,zoo.cfg} "$1"
+	chmod a-x "$1/configs/zkServer.sh" # Debian allows no program among the documentation.
 	licenses >"$1/LICENSES"
 	for shell in bash fish zsh; do
 		"$work/zabkeeper" completion $shell >"$1/completions/zabkeeper.$shell"

@@ -1,4 +1,4 @@
-# The .deb and the .rpm. dist.sh runs nfpm in an unpacked tarball, beside a directory package with the rest.
+# This describes the .deb and the .rpm. dist.sh runs nfpm in an unpacked tarball, and puts the other files in ../package.
 name: zabkeeper
 version: ${VERSION}
 arch: ${GOARCH}
@@ -17,12 +17,12 @@ contents:
   - { src: systemd/zabkeeper.service, dst: /usr/lib/systemd/system/zabkeeper.service }
   - { src: systemd/in-place.conf, dst: /usr/share/zabkeeper/in-place.conf }
 
-  # Only the server's group can read the passwords in here. It can also write, as a reconfig has to.
+  # Only the server's group can read the passwords in this directory. It can also write there, because a reconfig rewrites zoo.cfg.
   - { dst: /etc/zabkeeper, type: dir, file_info: { mode: 0770, group: zabkeeper } }
   - { src: ../package/zoo.cfg, dst: /etc/zabkeeper/zoo.cfg, type: config|noreplace }
-  # systemd reads this as root, so it is where the server cannot change it.
+  # systemd reads this file as root, so it is kept outside the directory that the server can write.
   - { src: ../package/environment, dst: /etc/default/zabkeeper, type: config|noreplace, file_info: { mode: 0600 } }
-  # Neither dpkg nor rpm removes a directory that has something in it.
+  # The data survives removal of the package, because dpkg and rpm remove only empty directories.
   - { dst: /var/lib/zabkeeper, type: dir, file_info: { mode: 0750, owner: zabkeeper, group: zabkeeper } }
 
   - { src: completions/zabkeeper.bash, dst: /usr/share/bash-completion/completions/zabkeeper }
@@ -31,8 +31,16 @@ contents:
   - { src: completions/zabkeeper.zsh, dst: /usr/share/zsh/site-functions/_zabkeeper, packager: rpm }
 
   - { dst: /usr/share/zabkeeper, type: dir }
-  - { src: docs, dst: /usr/share/doc/zabkeeper, type: tree }
-  - { src: LICENSES, dst: /usr/share/doc/zabkeeper/copyright }
+  - { dst: /usr/share/doc/zabkeeper, type: dir }
+  - { src: docs, dst: /usr/share/doc/zabkeeper/docs, type: tree }
+  # The manual links to the files in these two directories.
+  - { src: configs, dst: /usr/share/doc/zabkeeper/configs, type: tree }
+  - { src: conformance, dst: /usr/share/doc/zabkeeper/conformance, type: tree }
+  - { src: LICENSES, dst: /usr/share/doc/zabkeeper/LICENSES }
+
+  - { src: ../package/copyright, dst: /usr/share/doc/zabkeeper/copyright, packager: deb }
+  - { src: ../package/changelog.gz, dst: /usr/share/doc/zabkeeper/changelog.gz, packager: deb }
+  - { src: ../package/lintian-overrides, dst: /usr/share/lintian/overrides/zabkeeper, packager: deb }
 
 scripts:
   preinstall: ../package/preinstall.sh
@@ -47,4 +55,4 @@ overrides:
     depends: [/usr/sbin/useradd]
 
 rpm:
-  buildhost: localhost # The real one would make every build differ.
+  buildhost: localhost # The real host name would make builds differ between machines.

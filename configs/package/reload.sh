@@ -1,5 +1,5 @@
 #!/bin/sh
-# This starts and restarts nothing: an upgrade that reached every member at once would cost the quorum.
+# This script does not restart the server. If it did, an upgrade of all members at once would stop the whole ensemble.
 set -e
 if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload || true

@@ -15,7 +15,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-// TestDist builds for this machine alone, since every other platform is a whole compilation.
+// TestDist builds only for this machine, because each other platform would need a full compilation.
 func TestDist(t *testing.T) {
 	t.Parallel()
 	dist := t.TempDir()
@@ -30,6 +30,14 @@ func TestDist(t *testing.T) {
 	t.Run("deb", func(t *testing.T) { testDeb(t, deb) })
 	t.Run("deb in the place of Apache", func(t *testing.T) { testInPlace(t, deb) })
 	t.Run("rpm", func(t *testing.T) { testRPM(t, rpm) })
+
+	const index = "usr/share/doc/zabkeeper/docs/README.md"
+	t.Run("manual in the tarball", func(t *testing.T) { testManual(t, tarball, `tar -xf "$0" --strip-components=1`, "README.md") })
+	t.Run("manual in the deb", func(t *testing.T) { testManual(t, deb, `dpkg-deb --extract "$0" .`, index) })
+	t.Run("manual in the rpm", func(t *testing.T) {
+		testManual(t, rpm, need(t, "rpm2archive", "rpm")+` - <"$0" | tar -xz`, index)
+	})
+	t.Run("lintian", func(t *testing.T) { testLintian(t, deb) })
 }
 
 func testTarball(t *testing.T, tarball string) {
@@ -54,7 +62,8 @@ func testTarball(t *testing.T, tarball string) {
 	readWithZkCli(t, s)
 }
 
-// ownPorts are lines that move a sample zoo.cfg to the client port of s, and to no other well-known one.
+// ownPorts returns lines to append to a sample zoo.cfg, so that the server listens on the client port of s and on no
+// well-known port.
 func ownPorts(t *testing.T, s *harness.Server) string {
 	metrics := harness.FreePort(t)
 	return strings.ReplaceAll("clientPortAddress=127.0.0.1\nclientPort="+s.Addr+"\nmetricsProvider.httpPort="+metrics.Addr()+

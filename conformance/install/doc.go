@@ -1,2 +1,2 @@
-// Package install tests what `make dist` and `go install` give, away from the checkout.
+// Package install tests the packages, the tarball and the binary of `go install`, outside the checkout.
 package install

@@ -40,7 +40,7 @@ func onlyFile(t *testing.T, dir, pattern string) string {
 	return files[0]
 }
 
-// serve runs a command that ends up as a server on the ports of s, and waits until it serves.
+// serve runs a command that becomes a server on the ports of s, and waits until that server serves.
 func serve(t *testing.T, s *harness.Server, argv ...string) {
 	t.Helper()
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -56,7 +56,7 @@ func stop(t *testing.T, s *harness.Server) {
 	}
 }
 
-// zkCli runs one command of Apache's shell.
+// zkCli runs one command of Apache's zkCli against s.
 func zkCli(t *testing.T, s *harness.Server, command ...string) string {
 	t.Helper()
 	argv, err := harness.Java("", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "org.apache.zookeeper.ZooKeeperMain", "-server", s.Addr)

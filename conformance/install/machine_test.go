@@ -13,8 +13,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A machine is a private copy of this one's root file system: an overlay in memory, in a mount namespace that ends
-// with the test. Its /run is empty, so no package's script reaches the real systemd. Its systemctl only takes notes.
+// A machine is a private copy of the host's root file system: an overlay in memory, in a mount namespace that ends
+// with the test. Its /run is empty, so no package's script reaches the real systemd. Its systemctl only records its arguments.
 type machine struct {
 	t    *testing.T
 	root string
@@ -25,7 +25,7 @@ func newMachine(t *testing.T, files ...string) machine {
 		t.Skip("only root can install a package, even in a private root; CI does")
 	}
 	dir := t.TempDir()
-	// Debian's zookeeper is installed, and whatever data it has here is hidden.
+	// The copy needs Debian's zookeeper package. The script removes that package's data from the copy.
 	need(t, "/etc/zookeeper/conf/zoo.cfg", "zookeeper")
 	const script = `mount -t tmpfs tmpfs "$0"; cd "$0"
 		mkdir upper work root
@@ -65,13 +65,13 @@ func (m machine) expect(script, want string) {
 	}
 }
 
-// expectSystemctl takes the calls since the last time.
+// expectSystemctl checks the calls of systemctl since the last check, and then forgets them.
 func (m machine) expectSystemctl(want string) {
 	m.t.Helper()
 	m.expect("uniq /tmp/systemctl; rm /tmp/systemctl", want)
 }
 
-// startUnit runs the installed unit's command as its user, which is all of the unit that works without systemd.
+// startUnit runs the installed unit's command as the unit's user. The rest of the unit cannot be run without systemd.
 func (m machine) startUnit(s *harness.Server) {
 	m.t.Helper()
 	unit := m.sh("cat /usr/lib/systemd/system/zabkeeper.service; find /etc/systemd/system -path '*/zabkeeper.service.d/*' -exec cat {} +")
@@ -79,12 +79,12 @@ func (m machine) startUnit(s *harness.Server) {
 		all := regexp.MustCompile(`(?m)^`+key+`=(.*)$`).FindAllStringSubmatch(unit, -1)
 		return all[len(all)-1][1]
 	}
-	// A change of user would otherwise let the server outlive a test that is killed.
+	// A change of user clears the parent-death signal. Without --pdeathsig=keep, the server would outlive a killed test.
 	serve(m.t, s, append([]string{"chroot", m.root, "setpriv", "--pdeathsig=keep", "--init-groups",
 		"--reuid=" + setting("User"), "--regid=" + setting("Group")}, strings.Fields(setting("ExecStart"))...)...)
 }
 
-// verifyUnit fails on a misspelt line, of which systemd only warns, and on a sandbox that has been opened up.
+// verifyUnit fails if the unit has a misspelt line, which systemd only warns about, or if its sandbox has been weakened.
 func (m machine) verifyUnit() {
 	m.t.Helper()
 	need(m.t, "systemd-analyze", "systemd")

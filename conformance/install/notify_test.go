@@ -63,7 +63,7 @@ func TestAServerWithDamagedDataIsNeverReady(t *testing.T) {
 	if status, err := s.Wait(); status != 1 {
 		t.Fatalf("status %d, %v", status, err)
 	}
-	// A socket keeps its order, so whatever the server sent comes before this.
+	// The socket delivers in order, so any notice from the server would arrive before this one.
 	_, err := socket.WriteTo([]byte("the end"), socket.LocalAddr())
 	harness.Check(t, err)
 	expectNotice(t, socket, "the end")

@@ -10,20 +10,20 @@ import (
 
 func testDeb(t *testing.T, deb string) {
 	m := newMachine(t, deb)
-	testLife(m, "dpkg --install /tmp/*.deb", "dpkg --install /tmp/*.deb", "dpkg --purge zabkeeper")
+	testLifecycle(m, "dpkg --install /tmp/*.deb", "dpkg --install /tmp/*.deb", "dpkg --purge zabkeeper")
 	m.verifyUnit()
 	m.expect("dpkg-query --show --showformat '${Conffiles}\n' zabkeeper | cut -d ' ' -f 2", "/etc/default/zabkeeper\n/etc/zabkeeper/zoo.cfg\n")
 }
 
-// Debian's rpm has an empty database, so it knows of neither sh nor useradd.
+// testRPM passes --nodeps, because rpm's database is empty on Debian and so lists neither sh nor useradd.
 func testRPM(t *testing.T, rpm string) {
 	need(t, "rpm", "rpm")
 	m := newMachine(t, rpm)
-	testLife(m, "rpm --install --nodeps /tmp/*.rpm", "rpm --reinstall --nodeps /tmp/*.rpm", "rpm --erase zabkeeper")
+	testLifecycle(m, "rpm --install --nodeps /tmp/*.rpm", "rpm --reinstall --nodeps /tmp/*.rpm", "rpm --erase zabkeeper")
 }
 
-// testLife takes a package through installation, upgrade, removal and a second installation.
-func testLife(m machine, install, upgrade, remove string) {
+// testLifecycle takes a package through installation, upgrade, removal and a second installation.
+func testLifecycle(m machine, install, upgrade, remove string) {
 	t, s := m.t, harness.Prepare(m.t, harness.Config{})
 	m.sh(install)
 	m.expectSystemctl("daemon-reload\n")
@@ -53,7 +53,7 @@ func testLife(m machine, install, upgrade, remove string) {
 	readWithZkCli(t, s)
 }
 
-// testInPlace goes from Debian's Apache to the package and back, on Debian's directories.
+// testInPlace swaps Debian's Apache for the package and back again, on Debian's directories.
 func testInPlace(t *testing.T, deb string) {
 	m, s := newMachine(t, deb), harness.Prepare(t, harness.Config{})
 	need(t, "/usr/share/java/slf4j-simple.jar", "libslf4j-java")

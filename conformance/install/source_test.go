@@ -24,7 +24,7 @@ func TestGoInstallInAFreshClone(t *testing.T) {
 	readWithZkCli(t, s)
 }
 
-// The module's test is the manual's first example.
+// The other module's test is the first example in the manual.
 func TestAnotherModuleImportsServertest(t *testing.T) {
 	t.Parallel()
 	root, err := filepath.Abs(checkout)
@@ -41,6 +41,6 @@ func TestAnotherModuleImportsServertest(t *testing.T) {
 		`+example), 0o644))
 	run(t, module, "go", "mod", "init", "example.com/service")
 	run(t, module, "go", "mod", "edit", "-require=github.com/zabkeeper/zabkeeper@v0.0.0", "-replace=github.com/zabkeeper/zabkeeper="+root)
-	run(t, module, "cp", filepath.Join(root, "go.sum"), ".") // It spares a visit to the checksum database.
+	run(t, module, "cp", filepath.Join(root, "go.sum"), ".") // With go.sum, Go need not ask the checksum database.
 	harness.WantIn(t, run(t, module, "go", "test", "-mod=mod", "-vet=off", "-v", "-timeout=2m"), "created /mine <nil>", "--- PASS: TestMyService")
 }

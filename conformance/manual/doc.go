@@ -1,2 +1,2 @@
-// Package manual tests that the README and the pages under docs hold together.
+// Package manual checks the links of the README and the manual, in the checkout and in what `make dist` packages.
 package manual

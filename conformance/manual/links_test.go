@@ -1,11 +1,10 @@
 package manual
 
 import (
-	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,66 +17,49 @@ const (
 	index  = docs + "README.md"
 )
 
-var (
-	fenced     = regexp.MustCompile("(?s)```.*?```")
-	link       = regexp.MustCompile(`\]\(([^)#]*)(?:#([^)]*))?\)`)
-	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
-	notInSlug  = regexp.MustCompile(`[^\w -]`)
-	makeTarget = regexp.MustCompile("(?m)(?:`|^    )make ([a-z]+)")
-)
+var makeTarget = regexp.MustCompile("(?m)(?:`|^    )make ([a-z]+)")
 
-// pages returns every page of the manual but its index.
-func pages(t *testing.T) []string {
-	all, err := filepath.Glob(docs + "*/*.md")
-	if len(all) == 0 {
-		t.Fatalf("no pages: %v", err)
-	}
-	return append(all, docs+"changelog.md")
-}
-
-// prose is a file without its fenced code, in which a comment looks like a heading.
-func prose(t *testing.T, path string) string {
-	text, err := os.ReadFile(path)
-	harness.Check(t, err)
-	return fenced.ReplaceAllString(string(text), "")
-}
-
-// anchors are the names that GitHub gives to the headings.
-func anchors(text string) (all []string) {
-	for _, match := range heading.FindAllStringSubmatch(text, -1) {
-		all = append(all, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+// pages returns every page of the manual, including the index.
+func pages(t *testing.T) (all []string) {
+	for _, pattern := range []string{"*.md", "*/*.md"} {
+		found, err := filepath.Glob(docs + pattern)
+		if len(found) == 0 {
+			t.Fatalf("no page matches %s: %v", pattern, err)
+		}
+		all = append(all, found...)
 	}
 	return all
 }
 
 func TestEveryLinkResolves(t *testing.T) {
-	for _, page := range append(pages(t), readme, index) {
-		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
-			if strings.Contains(match[1], "://") {
-				continue
-			}
-			target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page))), match[2]
-			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s: %v", page, err)
-			} else if anchor != "" && !slices.Contains(anchors(prose(t, target)), anchor) {
-				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
-			}
-		}
+	harness.Check(t, errors.Join(CheckLinks(readme), CheckLinks(index)))
+}
+
+func TestBrokenLinksAreFoundOnLinkedPagesToo(t *testing.T) {
+	dir := t.TempDir()
+	first, second := filepath.Join(dir, "first.md"), filepath.Join(dir, "second.md")
+	harness.Check(t, os.WriteFile(first, []byte("# First\n[a](second.md#the-second)"), 0o644))
+	harness.Check(t, os.WriteFile(second, []byte("# The second\n[a](first.md) [b](first.md#absent) [c](gone.yml)"), 0o644))
+	err := CheckLinks(first)
+	if !errors.Is(err, os.ErrNotExist) {
+		t.Fatalf("got %v, want a missing file", err)
 	}
+	harness.WantIn(t, err.Error(), "gone.yml", "no heading #absent")
 }
 
 func TestTheIndexListsEveryPage(t *testing.T) {
+	list := harness.ReadFile(t, index)
 	for _, page := range pages(t) {
-		if !strings.Contains(prose(t, index), "]("+strings.TrimPrefix(page, docs)+")") {
+		if page != index && !strings.Contains(list, "]("+strings.TrimPrefix(page, docs)+")") {
 			t.Errorf("the index lacks %s", page)
 		}
 	}
 }
 
 func TestEveryMakeTargetThatIsNamedExists(t *testing.T) {
-	makefile := prose(t, "../../Makefile")
-	for _, page := range append(pages(t), readme, index) {
-		for _, match := range makeTarget.FindAllStringSubmatch(prose(t, page), -1) {
+	makefile := harness.ReadFile(t, "../../Makefile")
+	for _, page := range append(pages(t), readme) {
+		for _, match := range makeTarget.FindAllStringSubmatch(harness.ReadFile(t, page), -1) {
 			if !strings.Contains(makefile, "\n"+match[1]+":") {
 				t.Errorf("%s: there is no target %s", page, match[1])
 			}
