@@ -6,16 +6,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file answers for more than one znode what an identity may do.
+// This file answers questions about permissions that involve more than one znode.
 
-// ACLs are the distinct lists of a tree at one moment. They never change, so they
-// can be judged beside later calls of Apply.
+// ACLs are the distinct access control lists of a tree at one moment. They never change, so they can
+// be checked while Apply runs.
 type ACLs struct {
 	Config []proto.ACL   // of /zookeeper/config
-	Others [][]proto.ACL // that govern any other znode
+	Others [][]proto.ACL // the lists that govern any other znode
 }
 
-// ACLs takes a time that depends on the distinct lists, and not on the znodes.
+// ACLs returns the tree's lists. Its cost depends on the number of distinct lists, and not on the
+// number of znodes.
 func (t *Tree) ACLs() ACLs {
 	config := t.find(configPath)
 	all := ACLs{Config: config.acl.entries, Others: make([][]proto.ACL, 0, len(t.acls.byEncoding))}
@@ -27,8 +28,8 @@ func (t *Tree) ACLs() ACLs {
 	return all
 }
 
-// Reaches reports whether ids may read each znode that exists from the root down to
-// path, and whether path is among them.
+// Reaches reports whether ids may read every existing znode from the root down to path, and whether
+// path exists.
 func (t *Tree) Reaches(a Authorizer, ids []proto.ID, path string) (allowed, exists bool) {
 	rest := internalPath(path)
 	for n := &t.root; n != nil; {

@@ -5,16 +5,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// The lists of the system nodes, as encoded: world:anyone may do all, or read.
+// These are the encoded ACLs of the system znodes: world:anyone may do everything, or only read.
 const (
 	anyone      = "\x00\x00\x00\x05world\x00\x00\x00\x06anyone"
 	openACL     = "\x00\x00\x00\x01\x00\x00\x00\x1f" + anyone
 	readOnlyACL = "\x00\x00\x00\x01\x00\x00\x00\x01" + anyone
 
-	openACLID int64 = -1 // Snapshots do not list it.
+	openACLID int64 = -1 // Snapshots use this id without listing its ACL.
 )
 
-// An acl is an access control list that all its znodes share. Only users
+// An acl is an access control list, shared by all the znodes that have it. Only the field users
 // changes after it is made.
 type acl struct {
 	id      int64 // its number in our snapshots
@@ -27,8 +27,10 @@ type aclTable struct {
 	byEncoding map[string]*acl
 	lastID     int64
 
-	// unresolved stands for every list that a fuzzy snapshot names but does not
-	// hold. It allows nothing, and replay must replace each use of it.
+	// unresolved stands for every ACL that a fuzzy snapshot refers to but does not contain. Apache
+	// writes its table of ACLs before the znodes, so a znode that is created meanwhile may have an ACL
+	// that is missing from the table. unresolved allows nothing, and replay must replace each use of
+	// it.
 	unresolved *acl
 }
 
@@ -52,7 +54,8 @@ func (t *aclTable) intern(encoded []byte) *acl {
 }
 
 func (t *aclTable) release(a *acl) {
-	if a.users--; a.users == 0 {
+	a.users--
+	if a.users == 0 {
 		delete(t.byEncoding, a.encoded)
 	}
 }

@@ -12,7 +12,8 @@ type Event struct {
 	ACL  []proto.ACL // decides who may be told
 }
 
-// These keep one huge txn from leaving huge buffers behind.
+// maxEvents is how many events are gathered before Outcome.Spill is called, and maxRun is how many
+// siblings are deleted in one step. They keep one huge txn from leaving huge buffers behind.
 const maxEvents, maxRun = 1024, 256
 
 // An Outcome is what a transaction did. Apply reuses its memory.
@@ -20,14 +21,13 @@ type Outcome struct {
 	Stats  []proto.Stat // for each op, its znode just after it; zero if it has none
 	Events []Event
 
-	// Spill, unless it is nil, is handed the events so far whenever there are
-	// many. Only the later ones are then left in Events.
+	// Spill, if it is set, is called with the events so far whenever there are many. Events then holds
+	// only the events since the last call.
 	Spill func([]Event)
 }
 
-// Apply carries out a transaction. It checks nothing and cannot fail, for it
-// also replays the log over Apache's fuzzy snapshots, which already hold any
-// mixture of the later changes.
+// Apply carries out a transaction. It checks nothing and cannot fail, because it also replays the log
+// over Apache's fuzzy snapshots, which may already hold any mixture of the later changes.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	if cap(out.Events) > 4*maxEvents {
 		out.Events = nil
@@ -78,7 +78,7 @@ func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 
 	if parent.child(name) != nil {
 		n := t.own(op.Path)
-		t.acls.replace(n, op.ACL) // The snapshot may lack it.
+		t.acls.replace(n, op.ACL) // A fuzzy snapshot has the znode already, but may lack its ACL.
 		return t.stat(n)
 	}
 	n := t.newZnode(op.Path, name, newMeta(h, op), op.Data, t.acls.intern(op.ACL))
@@ -90,10 +90,11 @@ func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 		t.recountQuota(limited)
 	}
 	t.chargeQuota(op.Path, n.usage())
-	return t.stat(&n) // Apache too answers with the Stat from before it fills in a stats node.
+	return t.stat(&n) // As in Apache's DataTree.createNode, this is the Stat from before a quota's stats node is filled in.
 }
 
-// delete removes znodes in order, and siblings that ascend in one step.
+// delete removes znodes in the order given. A run of siblings with ascending names is removed in one
+// step.
 func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
 	for len(paths) > 0 {
 		parentPath, name := splitPath(paths[0])
@@ -108,14 +109,16 @@ func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
 		}
 		t.deleteChildren(parentPath, paths[:len(t.names)], zxid, out)
 		paths = paths[len(t.names):]
-		if clear(t.names); len(out.Events) > maxEvents && out.Spill != nil {
+		clear(t.names)
+		if len(out.Events) > maxEvents && out.Spill != nil {
 			out.Spill(out.Events)
 			out.Events = out.Events[:0]
 		}
 	}
 }
 
-// deleteChildren takes the paths of t.names.
+// deleteChildren removes children of one parent. Their names are in t.names, in the same order as
+// paths.
 func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid, out *Outcome) {
 	parent := t.own(parentPath)
 	if parent == nil {
@@ -127,7 +130,8 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 	t.redigest(parentPath, &was, &now)
 	parent.pzxid = now.pzxid
 
-	// Any descendants belong to a later incarnation, which replay makes again.
+	// A deleted znode has descendants only during replay over a fuzzy snapshot. They belong to a later
+	// znode at the same path, and replay will create them again.
 	gone, changed := t.detach(parent, t.names), Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries}
 	var freed usage
 	for i, path := range paths {
@@ -141,7 +145,7 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 	if freed.count > 0 {
 		t.chargeQuota(paths[0], freed.negated())
 	}
-	clear(t.detached) // Or their data would stay until the next delete.
+	clear(t.detached) // Otherwise their data would stay in memory until the next delete.
 }
 
 func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
@@ -182,12 +186,15 @@ func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {
 	all := t.disown(h.Session)
 	t.delete(listed, h.Zxid, out)
 
-	// Old servers list nothing, and a long list is cut short.
+	// The txn may not list every ephemeral: old servers list none, and a long list is cut short.
 	unlisted := make([]string, 0, maxRun)
 	for path := range all.Scan {
 		if len(listed) > 0 && listed[0] == path {
 			listed = listed[1:]
-		} else if unlisted = append(unlisted, path); len(unlisted) == maxRun {
+			continue
+		}
+		unlisted = append(unlisted, path)
+		if len(unlisted) == maxRun {
 			t.delete(unlisted, h.Zxid, out)
 			unlisted = unlisted[:0]
 		}

@@ -7,7 +7,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// firstEntryDecides counts how often it is asked.
+// firstEntryDecides is an Authorizer that looks only at an ACL's first entry, and counts how often it
+// is asked.
 type firstEntryDecides struct {
 	Authorizer
 	asked int
@@ -25,7 +26,7 @@ func TestOneRequestGoesThroughALongACLOnce(t *testing.T) {
 	writable := slices.Repeat([]proto.ACL{{Perms: proto.PermWrite}}, 100)
 	for range 50 {
 		if !a.Allows(ids, readable, proto.PermRead) || a.Allows(ids, readable, proto.PermWrite) || a.Allows(ids, writable, proto.PermRead) {
-			t.Fatal("one question got another's verdict")
+			t.Fatal("a question got the answer to a different question")
 		}
 	}
 	if inner.asked != 3 {

@@ -7,7 +7,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file is for a tree that comes from a caller, and so has not been through Prepare.
+// This file checks a backup that a caller has uploaded. Such a tree has not been through Prepare, so
+// it may contain anything.
 
 // Bounds are the limits on what clients write.
 type Bounds struct{ PathDepth, DataBytes int }
@@ -35,7 +36,7 @@ func (t *Tree) vet(n *znode, path string, depth int, b Bounds) (err error) {
 		fault = "is a system znode, and not persistent"
 	case t.options.kindOf(m.owner) == ephemeral && n.children != nil:
 		fault = "is ephemeral, and has children"
-	case max(m.czxid, m.mzxid, m.pzxid) > t.zxid && path != configPath: // Its zxid is a membership's version.
+	case max(m.czxid, m.mzxid, m.pzxid) > t.zxid && path != configPath: // The config's zxid is a membership's version.
 		fault = "has a zxid beyond the snapshot's"
 	}
 	if fault != "" {

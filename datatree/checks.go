@@ -7,8 +7,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// This file judges single writes. The first check that fails gives the result,
-// so their order is part of the protocol, and is Apache's.
+// This file decides whether a single write is allowed. The first check that fails gives the result
+// code, so the order of the checks is part of the protocol. It is the order of Apache's
+// PrepRequestProcessor.
 
 func (p *Preparer) single(q *proto.Request) txn.Op {
 	op := txn.Op{Type: txn.TypeOf(q.Op), Path: q.Path, Data: q.Data}
@@ -37,7 +38,7 @@ func (p *Preparer) single(q *proto.Request) txn.Op {
 	return op
 }
 
-// access returns the znode at path if the caller has a permission on it.
+// access returns the znode at path, and an error code if it is missing or the caller lacks perms.
 func (p *Preparer) access(path string, perms proto.Perms) (future, proto.Code) {
 	f := p.get(internalPath(path))
 	switch {
@@ -200,8 +201,8 @@ func (p *Preparer) check(q *proto.Request, op *txn.Op) proto.Code {
 	return code
 }
 
-// EagerCheck tries a write's permission against the applied tree, as Apache's
-// enableEagerACLCheck does. It returns NoAuth, InvalidACL or OK.
+// EagerCheck checks a write's permission against the applied tree before the write is proposed, as
+// Apache's ZooKeeperServer does with enableEagerACLCheck. It returns NoAuth, InvalidACL or OK.
 func (t *Tree) EagerCheck(a Authorizer, ids []proto.ID, q *proto.Request) proto.Code {
 	path, perms := q.Path, proto.PermWrite
 	switch q.Op {
@@ -212,7 +213,8 @@ func (t *Tree) EagerCheck(a Authorizer, ids []proto.ID, q *proto.Request) proto.
 		if !hasParent(path) || isSystemPath(path) {
 			return proto.OK
 		}
-		if path, _ = splitPath(path); q.Op == proto.OpDelete {
+		path, _ = splitPath(path)
+		if q.Op == proto.OpDelete {
 			perms = proto.PermDelete
 		} else {
 			perms = proto.PermCreate

@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// children is a B+ tree of znodes by name, which is copied on write: a page of an
-// earlier generation may be in a frozen view. It is not a library's because it
-// holds znodes in place, in pages no larger than they need to be.
+// children is a B+ tree of one parent's znodes, ordered by name. It is copied on write: a page of an
+// earlier generation may be part of a frozen view, and is never changed. No library's B-tree is used,
+// because this one holds znodes in place, in pages no larger than they need to be.
 type children struct {
 	page
 	count, nameBytes int
-	below            usage // of all descendants, so that nothing has to walk them
+	below            usage // the total of all descendants, kept so that nothing has to walk them
 }
 
 // A page has either znodes or branches, in order.
@@ -21,17 +21,18 @@ type page struct {
 	branches   []branch
 }
 
-// A branch has the names from its own up to the next branch's. The first of a
-// page also has all before.
+// A branch leads to the names from its own up to the next branch's. The first branch of a page also
+// leads to all smaller names.
 type branch struct {
 	from string
 	*page
 }
 
-// fullPage is split in two. Both it and its halves fill a size of the allocator.
+// fullPage is the size at which a page is split in two. It is chosen so that a full page and a half
+// page each fill one of the allocator's size classes.
 const fullPage = 42
 
-// add takes a znode whose name is new.
+// add inserts a znode, whose name must be new.
 func (c *children) add(n *znode) {
 	if right := c.insert(n); right.page != nil {
 		left := c.page
@@ -41,7 +42,8 @@ func (c *children) add(n *znode) {
 	c.nameBytes += len(n.name())
 }
 
-// take removes those that it has of some ascending names, and appends them to taken.
+// take removes the znodes with the given names, which must ascend, and appends them to taken. Missing
+// names are skipped.
 func (c *children) take(taken []znode, names []string) []znode {
 	before := len(taken)
 	taken = c.remove(taken, names)
@@ -64,7 +66,8 @@ func (p *page) copyFor(generation uint64) page {
 	return page{generation, slices.Clone(p.znodes), slices.Clone(p.branches)}
 }
 
-// ownBranch, like every method that changes a page, is for one of the present generation.
+// ownBranch returns the page of branch i, after copying it if it is of an earlier generation. Like
+// every method that changes a page, it needs p itself to be of the current generation.
 func (p *page) ownBranch(i int) *page {
 	b := &p.branches[i]
 	if b.generation != p.generation {
@@ -73,7 +76,8 @@ func (p *page) ownBranch(i int) *page {
 	return b.page
 }
 
-// branchFor and search spell out their loops, since every request runs them.
+// branchFor returns the index of the branch that leads to name. It and search spell out their binary
+// searches, because every request runs them.
 func (p *page) branchFor(name string) int {
 	low, high := 1, len(p.branches)
 	for low < high {
@@ -102,7 +106,8 @@ func (p *page) search(name string) (at int, found bool) {
 	return low, false
 }
 
-// get returns nil, or a pointer that is good until a sibling comes or goes.
+// get returns the znode with that name, or nil. The pointer is valid until a sibling is added or
+// removed.
 func (p *page) get(name string) *znode {
 	for p.branches != nil {
 		p = p.branches[p.branchFor(name)].page
@@ -113,7 +118,7 @@ func (p *page) get(name string) *znode {
 	return nil
 }
 
-// own is get for a znode that is to be changed.
+// own is like get, but first copies any frozen page on the way, so that the znode may be changed.
 func (p *page) own(name string) *znode {
 	for p.branches != nil {
 		p = p.ownBranch(p.branchFor(name))
@@ -121,7 +126,7 @@ func (p *page) own(name string) *znode {
 	return p.get(name)
 }
 
-// insert returns the right half of p, if it had to be split.
+// insert adds n. If that splits p, it returns a branch to the new right half.
 func (p *page) insert(n *znode) branch {
 	if p.branches == nil {
 		i, _ := p.search(n.name())
@@ -138,14 +143,14 @@ func (p *page) insert(n *znode) branch {
 	right := &page{generation: p.generation}
 	if p.branches == nil {
 		p.znodes, right.znodes = halves(p.znodes)
-		return branch{strings.Clone(right.znodes[0].name()), right} // Or it would keep a record alive.
+		return branch{strings.Clone(right.znodes[0].name()), right} // Without the clone, the branch would keep the znode's whole record alive.
 	}
 	p.branches, right.branches = halves(p.branches)
 	return branch{right.branches[0].from, right}
 }
 
-// remove visits a page once for all its names, which is what makes the end of a
-// session with many ephemerals quick.
+// remove visits each page once for all the names in it. That makes it quick to close a session with
+// many ephemerals.
 func (p *page) remove(taken []znode, names []string) []znode {
 	if p.branches == nil {
 		return p.removeZnodes(taken, names)
@@ -156,7 +161,8 @@ func (p *page) remove(taken []znode, names []string) []znode {
 			end++
 		}
 		below := p.ownBranch(i)
-		if taken, names = below.remove(taken, names[:end]), names[end:]; below.size() == 0 {
+		taken, names = below.remove(taken, names[:end]), names[end:]
+		if below.size() == 0 {
 			p.branches = removed(p.branches, i, i+1)
 		} else if !p.join(i) {
 			p.join(i - 1)
@@ -178,7 +184,7 @@ func (p *page) removeZnodes(taken []znode, names []string) []znode {
 	return taken
 }
 
-// join makes one branch of i and the next, if they are small enough.
+// join merges branch i with the next branch if both are small, and reports whether it did.
 func (p *page) join(i int) bool {
 	if i < 0 || i+1 == len(p.branches) || p.branches[i].size()+p.branches[i+1].size() > fullPage/2 {
 		return false
@@ -194,7 +200,7 @@ func (p *page) join(i int) bool {
 	return true
 }
 
-// ascend yields the znodes from a name on, and reports whether more are wanted.
+// ascend yields the znodes in order, starting at the name from. It returns false if yield did.
 func (p *page) ascend(from string, yield func(*znode) bool) bool {
 	first := 0
 	if from != "" {
@@ -214,7 +220,7 @@ func (p *page) ascend(from string, yield func(*znode) bool) bool {
 	return true
 }
 
-// descend is ascend the other way.
+// descend is like ascend, but goes backwards.
 func (p *page) descend(from string, yield func(*znode) bool) bool {
 	for i := len(p.znodes) - 1; i >= 0; i-- {
 		if p.znodes[i].name() <= from && !yield(&p.znodes[i]) {
@@ -229,7 +235,8 @@ func (p *page) descend(from string, yield func(*znode) bool) bool {
 	return true
 }
 
-// inserted grows s by a quarter, where append would double it.
+// inserted returns s with item at index i. It grows a full s by a quarter, where append would double
+// it.
 func inserted[T any](s []T, i int, item T) []T {
 	if len(s) == cap(s) {
 		s = append(slices.Grow([]T(nil), min(len(s)+len(s)/4+1, fullPage)), s...)
@@ -237,14 +244,17 @@ func inserted[T any](s []T, i int, item T) []T {
 	return slices.Insert(s, i, item)
 }
 
+// removed returns s without s[from:to]. It moves the rest to a smaller array once that is mostly
+// unused.
 func removed[T any](s []T, from, to int) []T {
-	if s = slices.Delete(s, from, to); len(s) > 0 && len(s) < cap(s)/4 {
+	s = slices.Delete(s, from, to)
+	if len(s) > 0 && len(s) < cap(s)/4 {
 		return slices.Clone(s)
 	}
 	return s
 }
 
-// halves leaves the room to the right half, since names tend to ascend.
+// halves splits s. The right half keeps the spare capacity, because new names tend to come last.
 func halves[T any](s []T) (left, right []T) {
 	left = slices.Clone(s[:len(s)/2])
 	return left, slices.Delete(s, 0, len(left))

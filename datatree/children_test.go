@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// A twinned is a parent's children beside a plain map of their names and data.
+// A twinned holds a parent's children, and a plain map of their names and data to compare them with.
 type twinned struct {
 	parent znode
 	want   map[string]string
@@ -19,7 +19,8 @@ func (w *twinned) check(t *testing.T, from string) {
 	names := slices.Sorted(maps.Keys(w.want))
 	var all, up, down []string
 	for child := range w.parent.eachChild {
-		if all = append(all, child.name()); w.parent.child(child.name()).data() != w.want[child.name()] {
+		all = append(all, child.name())
+		if w.parent.child(child.name()).data() != w.want[child.name()] {
 			t.Fatalf("%s holds %q, want %q", child.name(), child.data(), w.want[child.name()])
 		}
 	}
@@ -37,7 +38,8 @@ func (w *twinned) check(t *testing.T, from string) {
 		at++
 	}
 	wantDown := names[max(at-100, 0):at]
-	if slices.Reverse(wantDown); !slices.Equal(up, wantUp) || !slices.Equal(down, wantDown) {
+	slices.Reverse(wantDown)
+	if !slices.Equal(up, wantUp) || !slices.Equal(down, wantDown) {
 		t.Fatalf("from %s: up %v, want %v; down %v, want %v", from, up, wantUp, down, wantDown)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// A snapshot that was given a lower name holds znodes from zxids yet to come.
+// A snapshot whose file name has too low a zxid holds znodes with zxids that are yet to be proposed.
 func TestAProposedCloseHidesEphemeralsWhateverTheirCzxid(t *testing.T) {
 	l := newLeader(t, New(Options{}))
 	l.next.Zxid = 100
@@ -44,7 +44,8 @@ func TestACloseTooLongToListStillMovesThePzxidOfEveryParentInAFuzzySnapshot(t *t
 	equal(t, "ephemerals", live.tree.Counts().Ephemerals, 0)
 }
 
-// Apache's snapshot begins before an ephemeral is edited, and reaches its path once another session has made it anew.
+// Apache's snapshot may begin before an ephemeral is changed, and reach its path only after another
+// session has created it again.
 func TestACloseTooLongToListStillSparesALaterZnodeTheEditsOfAnEphemeral(t *testing.T) {
 	const path = "/p/lock-200"
 	for _, edit := range []proto.Request{setData(path, "old"), setACL(path, grant(proto.PermRead, "anyone"))} {
@@ -102,7 +103,8 @@ func TestDeletedZnodesAreNotKeptAlive(t *testing.T) {
 	runtime.KeepAlive(l)
 }
 
-// The model's trees are too small for a close to span pages or runs.
+// This test builds large trees, because the model's are too small for a close to span several pages or
+// runs.
 func TestLargeClosesAmongProposalsAndSnapshots(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	l := newLeader(t, New(Options{}))

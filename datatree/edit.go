@@ -2,8 +2,8 @@ package datatree
 
 import "github.com/zabkeeper/zabkeeper/jute/proto"
 
-// This file finds znodes, and keeps the totals, the digest and the indexes right
-// as they come and go.
+// This file finds znodes, and keeps the totals, the digest and the indexes right as znodes are added
+// and removed.
 
 func (t *Tree) find(path string) *znode {
 	n := &t.root
@@ -18,8 +18,8 @@ func (t *Tree) find(path string) *znode {
 	return n
 }
 
-// own finds an absolute path in order to change it: the znode is in no frozen
-// view afterwards. It leaves the way there in t.trail.
+// own finds the znode at an absolute path so that it can be changed. It copies any frozen page on the
+// way, so no frozen view contains the znode that it returns. It records the ancestors in t.trail.
 func (t *Tree) own(path string) *znode {
 	generation, n := t.generation.Load(), &t.root
 	t.trail = t.trail[:0]
@@ -35,7 +35,7 @@ func (t *Tree) own(path string) *znode {
 	return n
 }
 
-// addAbove counts a change at the znode that was owned last.
+// addAbove adds change to the totals of every ancestor of the znode that own returned last.
 func (t *Tree) addAbove(change usage) {
 	for _, c := range t.trail {
 		c.below.add(change)
@@ -75,11 +75,12 @@ func (t *Tree) forget(path string, n *znode) {
 	if t.options.kindOf(m.owner) != ephemeral {
 		t.addToDigest(&m, -t.hasher.node(path, &m))
 		delete(t.reapable, path)
-	} else if owned := t.ephemerals[m.session()]; owned != nil { // Or disown has seen to it.
+	} else if owned := t.ephemerals[m.session()]; owned != nil { // Otherwise disown has done this already.
 		t.addToDigest(&m, -t.hasher.node(path, &m))
 		t.ephemeralCount--
 		delete(owned.edited, path)
-		if owned.Delete(path); owned.Len() == 0 {
+		owned.Delete(path)
+		if owned.Len() == 0 {
 			delete(t.ephemerals, m.session())
 		}
 	}
@@ -91,7 +92,7 @@ func (t *Tree) forget(path string, n *znode) {
 	}
 }
 
-// attach adds a childless n to its parent, which must have been owned last.
+// attach adds n, which has no children, to the parent that own returned last.
 func (t *Tree) attach(parent, n *znode) {
 	siblings := parent.ownChildren(t.generation.Load())
 	siblings.add(n)
@@ -99,8 +100,8 @@ func (t *Tree) attach(parent, n *znode) {
 	t.addAbove(n.usage())
 }
 
-// detach takes children, with all below them, from the parent that was owned
-// last. The result is good until the next call, and the caller clears it.
+// detach removes children, with their descendants, from the parent that own returned last. The result
+// is valid until the next call, and the caller clears it.
 func (t *Tree) detach(parent *znode, ascending []string) []znode {
 	siblings := parent.ownChildren(t.generation.Load())
 	t.detached = siblings.take(t.detached[:0], ascending)
@@ -109,18 +110,21 @@ func (t *Tree) detach(parent *znode, ascending []string) []znode {
 		gone.add(t.detached[i].usage().negated())
 	}
 	siblings.below.add(gone)
-	if t.addAbove(gone); siblings.count == 0 {
+	t.addAbove(gone)
+	if siblings.count == 0 {
 		parent.children = nil
 	}
 	return t.detached
 }
 
-// rewrite sets the Stat and the data of the znode that was owned last.
+// rewrite sets the Stat and the data of the znode that own returned last.
 func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
 	t.addAbove(usage{bytes: int64(len(data) - len(n.data()))})
 	n.write(n.name(), m, data)
 }
 
+// noteEdit remembers that an ephemeral's data or ACL has been set. Preparer.closeSession says why that
+// matters.
 func (t *Tree) noteEdit(path string, m *meta) {
 	if t.options.kindOf(m.owner) != ephemeral || !m.isEdited() {
 		return
@@ -147,8 +151,8 @@ func (t *Tree) addToDigest(of *meta, change uint64) {
 	}
 }
 
-// disown takes all of a session's ephemerals out of the digest and the index at
-// once. They must be deleted next.
+// disown takes all of a session's ephemerals out of the digest and the index at once, and returns
+// their paths. The caller must delete them next.
 func (t *Tree) disown(session proto.SessionID) *owned {
 	all := t.ephemerals[session]
 	if all == nil {

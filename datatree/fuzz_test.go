@@ -20,7 +20,7 @@ func sample(t failer) *history {
 	return h
 }
 
-// exercise does to a tree all that a server would.
+// exercise does everything to a tree that a server would do.
 func exercise(t *testing.T, tree *Tree) {
 	p := NewPreparer(tree, Policy{Authorizer: byName{}, MaxTxnBytes: maxBuffer, ListEphemerals: true, OnQuotaExcess: func(QuotaExcess) {}})
 	tree.SetZxid(100)
@@ -36,7 +36,7 @@ func exercise(t *testing.T, tree *Tree) {
 	}
 	l.settle()
 	loaded := decode(t, encode(tree.Snapshot()), extended)
-	if tree.find(systemPath) != nil { // Or loading has put it back.
+	if tree.find(systemPath) != nil { // Otherwise loading has put the system znodes back.
 		equal(t, "digest from scratch", tree.Digest(), loaded.Digest())
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 const maxBuffer = 2 << 20
 
-// TestMain seeds the property tests; -rapid.seed=0 explores.
+// TestMain gives the property tests a fixed seed. Pass -rapid.seed=0 to try others.
 func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
@@ -97,7 +97,7 @@ func multi(parts ...proto.Request) proto.Request { return proto.Request{Op: prot
 
 func closeSession() proto.Request { return proto.Request{Op: proto.OpCloseSession} }
 
-// A leader is a tree with its Preparer and the proposals between them.
+// A leader is a tree, its Preparer, and the proposals that are prepared but not applied.
 type leader struct {
 	*Preparer
 	t       failer
@@ -124,7 +124,7 @@ func (l *leader) propose(encoded []byte) *txn.Txn {
 
 func (l *leader) prepare(q proto.Request) *txn.Txn { return l.propose(l.Prepare(l.next, &q, l.origin)) }
 
-// apply applies the oldest proposal, and checks the digest that it foresaw.
+// apply applies the oldest proposal, and checks the digest that Prepare predicted.
 func (l *leader) apply() {
 	x := l.pending[0]
 	l.pending = l.pending[1:]
@@ -141,7 +141,7 @@ func (l *leader) settle() {
 	}
 }
 
-// expect carries out writes that must all have one result, and returns the last.
+// expect carries out writes that must all end with code, and returns the last txn.
 func (l *leader) expect(code proto.Code, requests ...proto.Request) (x *txn.Txn) {
 	l.t.Helper()
 	for _, q := range requests {

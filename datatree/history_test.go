@@ -37,7 +37,7 @@ func (h *history) write(requests ...proto.Request) {
 		x := h.prepare(q)
 		equal(h.t, "result", x.Failure(), want.code)
 		if x.Type == txn.CloseSession {
-			// Even an empty one: Apache would take the digest for it.
+			// Even an empty list must be there, or Apache would read the digest as the list.
 			equal(h.t, "closeSession has a list", x.Paths != nil, h.policy.ListEphemerals)
 		}
 		for i, path := range want.paths {
@@ -75,8 +75,8 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 	return rapid.SampledFrom(from).Draw(t, label)
 }
 
-// drawPath favours what exists and what could be made next, under few names,
-// so that znodes are often deleted and made again.
+// drawPath prefers paths that exist or could be created next. It uses few names, so that znodes are
+// often deleted and created again.
 func (h *history) drawPath(t *rapid.T, isNew bool) string {
 	if pick(t, "odd path", false, false, false, false, false, false, false, false, false, true) {
 		return pick(t, "path", "/", "", "a", "a/b", "/a/", "//a", "/a//b", "/a/..", "/a\x00", "/a/\x01", "/b/a", "/no/x", "/zookeeper", configPath)

@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file lets monitoring list parts of a tree without holding it for long.
+// This file lets monitoring list parts of a tree without holding its lock for long.
 
 // EphemeralOwners returns the sessions that own a znode, in no order.
 func (t *Tree) EphemeralOwners() []proto.SessionID { return slices.Collect(maps.Keys(t.ephemerals)) }
@@ -24,8 +24,8 @@ func (t *Tree) EphemeralsAfter(session proto.SessionID, after string, limit int)
 	return paths
 }
 
-// A Quota is the limits on a subtree, and its use. A hard limit hides a soft
-// one, and -1 is none.
+// A Quota is the limits on a subtree, and how much the subtree uses. Each limit is the hard limit if
+// there is one, otherwise the soft limit, and otherwise -1.
 type Quota struct {
 	Path                   string
 	CountLimit, BytesLimit int64
@@ -37,7 +37,7 @@ func (q Quota) Znodes() (limits, stats string) {
 	return quotaNodePath(q.Path, limitsName), quotaNodePath(q.Path, statsName)
 }
 
-// Quotas freezes the quotas. They can be ranged over beside later calls of Apply.
+// Quotas returns the quotas as they are now. The result may be ranged over while Apply runs.
 func (t *Tree) Quotas() iter.Seq[Quota] {
 	var top *znode
 	if len(t.quotas) > 0 {

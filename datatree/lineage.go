@@ -1,7 +1,7 @@
 package datatree
 
-// This file tells a little about where a tree comes from, for a server that is asked
-// to replace it by another.
+// This file gives evidence of which history a tree comes from. A server uses it before it lets a
+// leader replace its tree.
 
 // Unwritten reports whether no znode was ever created, changed or deleted.
 func (t *Tree) Unwritten() bool {
@@ -17,9 +17,9 @@ func (t *Tree) Unwritten() bool {
 	return true
 }
 
-// Resembles reports whether other is shown to come from the same history: by a
-// child of the root that the same txn created in both, to the millisecond. A tree
-// with no such child of its own resembles any.
+// Resembles reports whether other evidently comes from the same history as t. The evidence is a child
+// of the root that has the same creation zxid and time in both. If no txn has created a child of t's
+// root, t resembles any tree.
 func (t *Tree) Resembles(other *Tree) bool {
 	own, shared := false, false
 	t.root.eachChild(func(child *znode) bool {

@@ -10,15 +10,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// meta is the stored Stat. Prepare and Apply change it through the same
-// methods, so that the digest which one foresees is the one the other reaches.
+// meta is the stored Stat. Prepare and Apply change it through the same methods, so that the digest
+// which Prepare predicts is the digest which Apply reaches.
 type meta struct {
 	czxid, mzxid, pzxid proto.Zxid
 	ctime, mtime        int64
-	owner               int64 // a session, or the mark of a container or TTL node
+	owner               int64 // a session, or the special value of a container or TTL node
 	version, aversion   int32
-	cversion            int32  // counts the creation of children only
-	contentSum          uint32 // the digest's CRC, as far as path and data
+	cversion            int32  // counts creations of children, but not deletions
+	contentSum          uint32 // the CRC of path and data, from which the digest's CRC continues
 }
 
 func newMeta(h *txn.Header, create *txn.Op) meta {
@@ -34,10 +34,11 @@ func newMeta(h *txn.Header, create *txn.Op) meta {
 	return m
 }
 
-// childCreated never lowers the counter: replay may meet a snapshot that is
-// ahead of it, and at the end of its range the counter sticks.
+// childCreated records the creation of a child. It never lowers cversion, because a fuzzy snapshot may
+// be ahead of the txn that is being replayed. So cversion also sticks at its maximum, and does not
+// wrap.
 func (m *meta) childCreated(cversion int32, zxid proto.Zxid) {
-	if cversion == -1 { // The oldest logs do not say.
+	if cversion == -1 { // The oldest logs do not record it.
 		cversion = m.cversion + 1
 	}
 	if cversion > m.cversion {
@@ -64,6 +65,8 @@ const (
 	ttl
 )
 
+// A container or TTL node has a special value as its owner, as in Apache's EphemeralType. A TTL is
+// stored in the low bits of that value.
 const (
 	containerOwner int64 = math.MinInt64
 	ttlOwner       int64 = -1 << 56
@@ -82,8 +85,8 @@ func (o Options) kindOf(owner int64) kind {
 	return ephemeral
 }
 
-// A hasher computes the parts of the tree digest. It exists for its buffer:
-// whatever is passed to crc32 escapes to the heap.
+// A hasher computes the parts of the tree digest. It exists to reuse a buffer, because whatever is
+// passed to crc32 escapes to the heap.
 type hasher struct{ buf []byte }
 
 func (h *hasher) content(path string, data []byte) uint32 {

@@ -15,8 +15,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// A model is the tree's slow twin: a map of paths, changed the moment a write is
-// judged. It shares no code with the tree. The root is "".
+// A model is a slow and obvious tree: a map of paths that changes as soon as a write is checked. It
+// shares no code with the tree. The root is "".
 type model struct {
 	nodes    map[string]modelNode
 	sessions map[proto.SessionID]int32
@@ -141,7 +141,7 @@ func (m *model) write(h txn.Header, q *proto.Request, c Caller) effect {
 	return e
 }
 
-// countQuotas is right for quotas that are made whole and do not nest.
+// countQuotas is right only for quotas that have both their nodes and do not nest.
 func (m *model) countQuotas() {
 	for path, n := range m.nodes {
 		if limited, ok := strings.CutSuffix(path, "/zookeeper_stats"); ok {
@@ -152,7 +152,7 @@ func (m *model) countQuotas() {
 	}
 }
 
-var plainPath = regexp.MustCompile(`^(/|(/\.*[_a-z0-9]+)+)$`) // All the valid ones that are drawn.
+var plainPath = regexp.MustCompile(`^(/|(/\.*[_a-z0-9]+)+)$`) // It matches every valid path that the tests draw.
 
 func (m *model) step(h txn.Header, q *proto.Request, c Caller, e *effect) proto.Code {
 	switch {

@@ -11,36 +11,37 @@ import (
 type future struct {
 	meta
 	exists      bool
-	sequence    int32 // the next suffix: unlike the stored cversion it wraps, as in Apache
+	sequence    int32 // the next sequential suffix; unlike the stored cversion it wraps, as in Apache's PrepRequestProcessor
 	numChildren int
 	dataLength  int
 	acl         []proto.ACL
-	changed     proto.Zxid // by the last proposal; 0 for what the tree holds
+	changed     proto.Zxid // the last proposal that changed the znode; 0 if it is as the tree has it
 }
 
 // maxSpareChanges keeps one huge proposal from leaving a huge overlay behind.
 const maxSpareChanges = 16 << 10
 
-// An overlay is the tree with the proposals that are not applied yet.
+// An overlay shows the tree as it will be once the outstanding proposals are applied.
 type overlay struct {
 	tree    *Tree
 	futures map[string]future
 	digest  uint64
 	hasher  hasher
 
-	// changes lists what was put in futures, oldest first from changes[first].
+	// changes[first:] lists the entries that were put in futures, oldest first, so that they can be
+	// dropped once they are applied.
 	changes []change
 	first   int
 
-	// created holds the ephemerals that sessions have in futures, and some that
-	// they no longer have.
+	// created holds, for each session, the paths of its ephemerals in futures. It may also hold paths
+	// that the session no longer owns.
 	created map[proto.SessionID]pathSet
 
-	// closed holds when sessions end. Their ephemerals, of which there can be very
-	// many, get no futures for that.
+	// closed holds the zxid of each proposed closeSession. get treats that session's ephemerals as
+	// deleted, which saves making a future for each of what may be very many.
 	closed map[proto.SessionID]proto.Zxid
 
-	// What it takes to drop the proposal being prepared.
+	// These let abandon undo the proposal that is being prepared.
 	undo       []replaced
 	undoDigest uint64
 }
@@ -48,8 +49,8 @@ type overlay struct {
 type change struct {
 	path  string
 	zxid  proto.Zxid
-	owner proto.SessionID // if it created an ephemeral
-	ended proto.SessionID // if it put that in closed, and nothing in futures
+	owner proto.SessionID // set if the change created an ephemeral
+	ended proto.SessionID // set if the change added a session to closed, and nothing to futures
 }
 
 type replaced struct {
@@ -92,7 +93,7 @@ func (o *overlay) put(zxid proto.Zxid, path string, was, now *future) {
 	o.undo = append(o.undo, replaced{path, *was})
 }
 
-// begin starts a proposal, after dropping what the tree has caught up with.
+// begin starts a proposal. It first drops the changes that the tree has applied.
 func (o *overlay) begin() {
 	for ; o.first < len(o.changes) && o.changes[o.first].zxid <= o.tree.zxid; o.first++ {
 		o.retire(o.changes[o.first])
@@ -109,6 +110,8 @@ func (o *overlay) begin() {
 	o.undo, o.undoDigest = o.undo[:0], o.digest
 }
 
+// retire drops what the overlay keeps for a change that has been applied, unless a later proposal
+// needs it.
 func (o *overlay) retire(c change) {
 	if c.ended != 0 {
 		if o.closed[c.ended] == c.zxid {
@@ -121,14 +124,15 @@ func (o *overlay) retire(c change) {
 		delete(o.futures, c.path)
 	}
 	if c.owner != 0 && (f.session() != c.owner || f.czxid <= o.tree.zxid) {
-		if delete(o.created[c.owner], c.path); len(o.created[c.owner]) == 0 {
+		delete(o.created[c.owner], c.path)
+		if len(o.created[c.owner]) == 0 {
 			delete(o.created, c.owner)
 		}
 	}
 }
 
-// abandon undoes every put since begin. Their changes stay listed, which is
-// harmless, and lets retire clean up after them.
+// abandon undoes every put since begin. The entries in o.changes stay, which is harmless, and lets
+// retire clean up o.created later.
 func (o *overlay) abandon() {
 	for _, r := range slices.Backward(o.undo) {
 		if r.was.changed == 0 {
@@ -140,10 +144,11 @@ func (o *overlay) abandon() {
 	o.undo, o.digest = o.undo[:0], o.undoDigest
 }
 
-// close removes what the session will own, and cannot be abandoned. It returns those
-// paths, the edited ones among them, and the first of each run of siblings, all sorted.
+// close removes the ephemerals that the session will own by zxid. It cannot be undone by abandon. It
+// returns three sorted lists: all their paths, the paths whose data or ACL was set, and the first path
+// of each run of siblings.
 func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited, firsts []string) {
-	paths = []string{} // Not nil, which in a txn would be no list at all.
+	paths = []string{} // In a txn, nil would mean that there is no list at all.
 	touched := pathSet{}
 	maps.Copy(touched, o.created[session])
 	if owned := o.tree.ephemerals[session]; owned != nil && o.closed[session] == 0 {
@@ -163,12 +168,13 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited
 			})
 		}
 	}
-	// Only those that proposals have touched are looked at one by one.
+	// Only the paths that outstanding proposals have touched need to be looked at one by one.
 	sorted := len(paths)
 	for path := range touched {
 		if f := o.get(path); f.changed != 0 && f.exists && f.session() == session {
 			o.digest -= o.hasher.node(path, &f.meta)
-			if paths = append(paths, path); f.isEdited() {
+			paths = append(paths, path)
+			if f.isEdited() {
 				edited = append(edited, path)
 			}
 		}

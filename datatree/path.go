@@ -2,8 +2,8 @@ package datatree
 
 import "strings"
 
-// internalPath gives the root the name that digests and snapshots use, and
-// that makes parent+"/"+name right everywhere.
+// internalPath turns "/" into "", which is the root's name in digests and snapshots. With that name,
+// parent+"/"+name is right for children of the root too.
 func internalPath(path string) string {
 	if path == "/" {
 		return ""
@@ -39,7 +39,8 @@ func firstName(path string) (name, rest string) {
 	return path, ""
 }
 
-// hasParent is all that create and delete ask of a path at first.
+// hasParent is the first check that create and delete make of a path. The full check comes later or
+// never, which decides the result code for a bad path.
 func hasParent(path string) bool {
 	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
 }
@@ -56,7 +57,8 @@ func isValidPath(path string) bool {
 		return false
 	}
 	for _, r := range path {
-		// Java sees everything above U+FFFF as surrogates, which it refuses.
+		// Apache's PathUtils refuses surrogates, and in Java every character above U+FFFF is a pair of
+		// them.
 		if r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0) {
 			return false
 		}

@@ -8,15 +8,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// A Policy holds the settings by which writes are judged and recorded.
+// A Policy holds the settings by which writes are checked and recorded.
 type Policy struct {
 	Authorizer     Authorizer
-	MaxTxnBytes    int  // what every server can read back
+	MaxTxnBytes    int  // the largest txn that every server can read back
 	Digests        bool // txns carry the tree digest
 	ListEphemerals bool // closeSession names what it deletes
 
-	// OnQuotaExcess is told of each write beyond a quota. While it is nil,
-	// quotas are not enforced.
+	// OnQuotaExcess is called for each write that exceeds a quota. If it is nil, quotas are not
+	// enforced.
 	OnQuotaExcess func(QuotaExcess)
 }
 
@@ -24,15 +24,16 @@ type Policy struct {
 type Caller struct {
 	IDs []proto.ID
 
-	// Why the session may not write, and why it may not own a znode. They are
-	// passed in because their place in the order of checks can be seen.
+	// Refusal is why the session may not write, and EphemeralRefusal why it may not own a znode. Each
+	// is OK if it may. The caller cannot return them itself, because a client can see which of several
+	// failing checks comes first.
 	Refusal, EphemeralRefusal proto.Code
 }
 
-// A Preparer is the leader's half of a write. It judges each request against
-// the tree with all earlier proposals counted in, and returns an encoded txn;
-// a refusal is a txn too. Each txn must be applied to the tree, in order. A
-// Preparer must not run beside Apply.
+// A Preparer turns requests into txns on the leader. It checks each request against the tree as it
+// will be after all earlier proposals, and returns an encoded txn. A refusal is a txn too. Every txn
+// that it returns must be applied to the tree, in order. A Preparer must not run at the same time as
+// Apply.
 type Preparer struct {
 	overlay
 	policy     Policy
@@ -57,7 +58,7 @@ func (p *Preparer) finish(op txn.Op) []byte {
 	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != txn.Error, Digest: p.digest}
 	p.buf = x.Append(p.buf[:0])
 	if len(p.buf) > p.policy.MaxTxnBytes && op.Type != txn.Error {
-		// Expanded ACLs made it grow. No server could start from a log with it.
+		// Expanding "auth" entries has made the txn so large that no server could load a log with it.
 		p.abandon()
 		return p.finish(refusal(proto.BadArguments))
 	}
@@ -98,9 +99,10 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 		part := p.single(&requests[i])
 		if part.Err == proto.MarshallingError {
 			p.abandon()
-			return part // Apache gives up on the whole request.
+			return part // Apache's PrepRequestProcessor also fails the whole request, with no result for each part.
 		}
-		if aclBytes += len(part.ACL); aclBytes > p.policy.MaxTxnBytes {
+		aclBytes += len(part.ACL)
+		if aclBytes > p.policy.MaxTxnBytes {
 			p.abandon()
 			return refusal(proto.BadArguments)
 		}
@@ -116,16 +118,23 @@ func (p *Preparer) multi(requests []proto.Request) txn.Op {
 	return multi
 }
 
-// closeSession lists ephemerals for the sake of replay over a fuzzy snapshot. Every
-// server deletes the unlisted ones too, so if they do not all fit, it lists those that
-// replay needs. An edited one: the snapshot may have a later znode at its path, which
-// replay edits by mistake, and makes anew only if the close deletes it. And one for each
-// parent: the snapshot may have lost them, but not yet given the parent its new pzxid.
+// closeSession makes the txn that ends a session. The txn lists the session's ephemerals, because
+// replay over a fuzzy snapshot needs them. Every server also deletes the ephemerals that are not
+// listed. So if they do not all fit, the txn lists only the two sorts that replay needs.
+//
+// The first is an ephemeral whose data or ACL was set. Suppose that /e is set, its session closes, and
+// another session creates /e again before the snapshot gets there. Replay then applies the old change
+// to the new znode. Only if the close deletes /e by name does replay create it afresh.
+//
+// The second is one ephemeral for each parent. The snapshot may have written the parent before the
+// close and looked for its children afterwards. Replay then finds no ephemeral to delete, and without
+// a listed path it would not update the parent's pzxid.
 func (p *Preparer) closeSession() txn.Op {
 	all, edited, firsts := p.close(p.header.Zxid, p.header.Session)
 	op := txn.Op{Type: txn.CloseSession}
 	if p.policy.ListEphemerals {
-		if op.Paths = p.fitting(all); len(op.Paths) < len(all) {
+		op.Paths = p.fitting(all)
+		if len(op.Paths) < len(all) {
 			op.Paths = p.fitting(append(edited, firsts...))
 			slices.Sort(op.Paths)
 			op.Paths = slices.Compact(op.Paths)
@@ -138,7 +147,8 @@ func (p *Preparer) closeSession() txn.Op {
 func (p *Preparer) fitting(paths []string) []string {
 	room := p.policy.MaxTxnBytes - txnFraming
 	for i, path := range paths {
-		if room -= 4 + len(path); room < 0 {
+		room -= 4 + len(path)
+		if room < 0 {
 			return paths[:i]
 		}
 	}

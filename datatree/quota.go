@@ -8,17 +8,19 @@ import (
 	"strings"
 )
 
-// A quota on /p is two ordinary znodes under /zookeeper/quota/p, which the
-// client makes. The server keeps the text of the second up to date.
+// A quota on /p consists of two ordinary znodes under /zookeeper/quota/p, which a client creates. The
+// limits node holds the limits, and the server keeps the stats node up to date.
 const (
 	limitsName = "zookeeper_limits"
 	statsName  = "zookeeper_stats"
 
-	// Every write under a quota reads both, so a longer text counts as nonsense unread.
+	// A text longer than maxQuotaText counts as invalid and is not parsed, because every write under a
+	// quota parses both nodes.
 	maxQuotaText = 1024
 )
 
-// quotaOf returns the path whose quota node of that name path is, if it is one.
+// quotaOf reports whether path is a quota node with the given name, and returns the path that the
+// quota limits.
 func quotaOf(path, name string) (limited string, ok bool) {
 	if !strings.HasPrefix(path, quotaPath+"/") {
 		return "", false
@@ -29,7 +31,7 @@ func quotaOf(path, name string) (limited string, ok bool) {
 
 func quotaNodePath(limited, name string) string { return quotaPath + limited + "/" + name }
 
-// nearestQuota returns the one quota that counts for path.
+// nearestQuota returns the nearest path at or above path that has a quota. Only that quota counts.
 func (t *Tree) nearestQuota(path string) (limited string, ok bool) {
 	for ; path != "" && len(t.quotas) > 0; path, _ = splitPath(path) {
 		if _, ok := t.quotas[path]; ok {
@@ -39,8 +41,8 @@ func (t *Tree) nearestQuota(path string) (limited string, ok bool) {
 	return "", false
 }
 
-// isChargedApart reports whether a delete cannot share one charge with those of its
-// siblings: the znode has a quota of its own, or is part of one.
+// isChargedApart reports whether the deletion of path must be charged on its own, and not together
+// with its siblings. That is so if the znode has its own quota, or is one of the quota nodes.
 func (t *Tree) isChargedApart(path string) bool {
 	if len(t.quotas) == 0 {
 		return false
@@ -61,7 +63,7 @@ func (t *Tree) chargeQuota(path string, change usage) {
 	}
 	stats, ok := parseQuota(n.data())
 	if !ok {
-		t.recountQuota(limited) // A client wrote nonsense there.
+		t.recountQuota(limited) // A client has overwritten the stats with invalid text.
 		return
 	}
 	stats["count"], stats["bytes"] = stats.get("count")+change.count, stats.get("bytes")+change.bytes
@@ -80,14 +82,15 @@ func (t *Tree) recountQuota(limited string) {
 
 // A QuotaExcess describes a write that goes beyond a quota.
 type QuotaExcess struct {
-	Path         string // that has the quota
+	Path         string // the path that has the quota
 	Unit         string // "count" or "bytes"
 	Total, Limit int64
 	Hard         bool // the write is refused
 }
 
-// quotaExcess judges a change at path. Like Apache it reads the applied totals,
-// so a pipeline of writes can overshoot. A hard excess wins over a soft one.
+// quotaExcess reports whether a change at path would exceed a quota. Like Apache's
+// ZooKeeperServer.checkQuota it reads the applied totals, so a pipeline of writes can overshoot. If
+// both a hard and a soft limit are exceeded, it returns the hard limit.
 func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found bool) {
 	limited, ok := t.nearestQuota(path)
 	if !ok {
@@ -118,7 +121,7 @@ func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found
 // "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2".
 type quotaValues map[string]int64
 
-// parseQuota returns the pairs that it understands, and whether that was all.
+// parseQuota returns the valid pairs in text, and reports whether all pairs were valid.
 func parseQuota(text string) (values quotaValues, ok bool) {
 	if len(text) > maxQuotaText {
 		return nil, false
@@ -145,7 +148,7 @@ func (q quotaValues) get(key string) int64 {
 
 func (q quotaValues) text() []byte {
 	b := fmt.Appendf(nil, "count=%d,bytes=%d", q.get("count"), q.get("bytes"))
-	separator := "=;" // Apache's stray "=" lets its old clients read the first two.
+	separator := "=;" // Apache's StatsTrack writes this stray "=" so that old clients can read the first two values.
 	for _, key := range slices.Sorted(maps.Keys(q)) {
 		if key != "count" && key != "bytes" {
 			b = fmt.Appendf(b, "%s%s=%d", separator, key, q[key])

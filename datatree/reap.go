@@ -9,9 +9,8 @@ import (
 // An Age returns how many milliseconds ago a znode's mtime was.
 type Age func(mtime int64) int64
 
-// Overdue returns the container and TTL nodes that are to be removed, sorted. A
-// container that never had a child is one only after maxNeverUsed milliseconds,
-// and never if that is 0.
+// Overdue returns the container and TTL nodes that are due for removal, sorted. A container that never
+// had a child is due only after maxNeverUsed milliseconds, and never if that is 0.
 func (p *Preparer) Overdue(age Age, maxNeverUsed int64) []string {
 	var paths []string
 	for path := range p.tree.reapable {
@@ -23,8 +22,8 @@ func (p *Preparer) Overdue(age Age, maxNeverUsed int64) []string {
 	return paths
 }
 
-// Reap returns the txn that removes a znode which Overdue named, or nil if it
-// has been used or replaced since.
+// Reap returns the txn that removes a znode which Overdue has returned, or nil if the znode has been
+// used or replaced since.
 func (p *Preparer) Reap(h txn.Header, path string, age Age, maxNeverUsed int64) []byte {
 	p.start(h, Caller{})
 	if !p.isOverdue(path, age, maxNeverUsed) {

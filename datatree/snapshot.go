@@ -29,7 +29,7 @@ type Snapshot struct {
 	acls     []*acl
 }
 
-// Snapshot freezes the tree. The time it takes does not depend on the znodes.
+// Snapshot freezes the tree. Its cost does not depend on the number of znodes.
 func (t *Tree) Snapshot() *Snapshot {
 	t.generation.Add(1)
 	return &Snapshot{t.zxid, t.digest, t.root, t.Sessions(), slices.Collect(maps.Values(t.acls.byEncoding))}
@@ -43,7 +43,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 		b = jute.AppendInt(jute.AppendLong(b, id), s.sessions[id])
 	}
 	acls := slices.SortedFunc(slices.Values(s.acls), func(a, b *acl) int { return cmp.Compare(a.id, b.id) })
-	acls = acls[1:] // The open one.
+	acls = acls[1:] // The open ACL comes first, and is never listed.
 	b = jute.AppendInt(b, int32(len(acls)))
 	for _, a := range acls {
 		b = append(jute.AppendLong(b, a.id), a.encoded...)
@@ -91,9 +91,9 @@ func (e *nodeEncoder) subtree(n *znode) bool {
 	return e.err == nil
 }
 
-// Decode reads what Encode or Apache wrote, and not a byte more. No buffer in
-// it may exceed maxBuffer. Apache's snapshots are fuzzy: replay the later
-// transactions, then call Resolved.
+// Decode reads a snapshot's body as Encode or Apache wrote it, and reads no byte beyond it. No buffer
+// in it may exceed maxBuffer. Apache's snapshots are fuzzy, so the caller must replay the later
+// transactions and then call Resolved.
 func Decode(r io.Reader, options Options, maxBuffer int) (*Tree, error) {
 	t := newEmpty(options)
 	s := jute.NewStream(r, maxBuffer)
@@ -115,7 +115,8 @@ func Decode(r io.Reader, options Options, maxBuffer int) (*Tree, error) {
 	return t, nil
 }
 
-// decodeACLs returns the lists by their ids in the file, each with one use.
+// decodeACLs returns the ACLs by their ids in the file. Each is counted as used once, and the caller
+// releases that use.
 func (t *Tree) decodeACLs(s *jute.Stream) map[int64]*acl {
 	acls := map[int64]*acl{openACLID: t.acls.intern([]byte(openACL))}
 	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
@@ -154,13 +155,15 @@ func (t *Tree) decodeNodes(s *jute.Stream, acls map[int64]*acl) error {
 	}
 }
 
-// A nodeDecoder remembers the parent that it owned last, since siblings come in runs.
+// A nodeDecoder adds decoded znodes to a tree. It remembers the last parent, because siblings come in
+// runs.
 type nodeDecoder struct {
 	*Tree
 	parent     *znode // nil before the root
 	parentPath string
 
-	// While all of a parent's names have ascended, as Encode's do, none needs looking up.
+	// ascending is true while the parent's children have come in order of name, as Encode writes them.
+	// A new name cannot then be a duplicate, so it is not looked up.
 	ascending bool
 	lastName  string
 }
@@ -182,7 +185,8 @@ func (d *nodeDecoder) place(path string, m meta, data []byte, a *acl) error {
 	}
 	if !isChild(path, d.parentPath) {
 		d.parentPath, _ = splitPath(path)
-		if d.parent = d.own(d.parentPath); d.parent == nil {
+		d.parent = d.own(d.parentPath)
+		if d.parent == nil {
 			return errors.New("its parent is missing")
 		}
 		d.ascending, d.lastName = d.parent.children == nil, ""

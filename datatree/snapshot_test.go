@@ -18,9 +18,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// fuzzyFile writes a snapshot as Apache does while writes go on: the sessions
-// and ACLs of the first state, then each znode as it is when the walk gets
-// there. Before each, moment says which state that is.
+// fuzzyFile writes a snapshot as Apache does while writes go on. It takes the sessions and ACLs from
+// the first state, and each znode from the state that moment returns when the walk reaches it.
 func fuzzyFile(first *model, moment func(path string) *model) []byte {
 	b := appendNumbers(nil, int32(len(first.sessions)))
 	for _, id := range slices.Sorted(maps.Keys(first.sessions)) {
@@ -258,11 +257,12 @@ func TestDecodeRefusesDamage(t *testing.T) {
 	}
 }
 
-// flakyWriter fails the one write that finds it at zero.
+// A flakyWriter counts down with each write, and fails the write that finds it at zero.
 type flakyWriter int
 
 func (w *flakyWriter) Write(b []byte) (int, error) {
-	if *w--; *w == -1 {
+	*w--
+	if *w == -1 {
 		return 0, io.ErrShortWrite
 	}
 	return len(b), nil

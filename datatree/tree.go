@@ -1,9 +1,8 @@
-// Package datatree is the state that ZooKeeper replicates: znodes, their ACLs
-// and quotas, and the sessions. A Preparer turns requests into transactions,
-// and Apply is the only way in which they change a Tree.
+// Package datatree is the state that ZooKeeper replicates: znodes, their ACLs and quotas, and the
+// sessions. A Preparer turns requests into transactions, and Apply carries them out.
 //
-// A Tree has no lock. Its reading methods may run at the same time as each
-// other, but not beside Apply.
+// A Tree has no lock. The methods that read it may run at the same time as each other, but not at the
+// same time as Apply.
 package datatree
 
 import (
@@ -23,7 +22,7 @@ const (
 	configPath = "/zookeeper/config"
 )
 
-// Options are the settings that decide how stored owners are read.
+// Options are the settings that decide how a znode's stored owner is interpreted.
 type Options struct {
 	ExtendedTypes bool // TTL nodes exist
 	Emulate353    bool // also in the form that ZooKeeper 3.5.3 stored
@@ -36,8 +35,9 @@ type Tree struct {
 	zxid    proto.Zxid
 	digest  uint64
 
-	// A page of an earlier generation may be in a frozen view, and so is
-	// copied before it is changed. Readers start new generations, hence atomic.
+	// generation goes up whenever a view of the tree is frozen. A page of an earlier generation may be
+	// part of such a view, so it is copied before it is changed. The field is atomic because readers
+	// freeze views.
 	generation atomic.Uint64
 
 	acls       aclTable
@@ -49,13 +49,13 @@ type Tree struct {
 	ephemeralCount int
 	pathBytes      int64
 
-	trail    []*children // what the last call of own passed through, root first
-	names    []string
-	detached []znode
+	trail    []*children // the children that the last call of own passed through, the root's first
+	names    []string    // a buffer for delete
+	detached []znode     // a buffer for detach
 	hasher   hasher
 }
 
-// owned is the paths of a session's ephemerals, and what they add to the digest.
+// owned holds the paths of a session's ephemerals, and the sum that they add to the digest.
 type owned struct {
 	btree.Set[string]
 	digest uint64
@@ -83,7 +83,8 @@ func newEmpty(options Options) *Tree {
 	}
 }
 
-// addSystemNodes adds those that are missing: ZooKeeper 3.4 had no config.
+// addSystemNodes adds the system znodes that are missing. A snapshot of ZooKeeper 3.4 has no
+// /zookeeper/config.
 func (t *Tree) addSystemNodes() {
 	add := func(path string, m meta, acl string) {
 		if parentPath, name := splitPath(path); t.find(path) == nil {
@@ -96,11 +97,11 @@ func (t *Tree) addSystemNodes() {
 	add(configPath, meta{aversion: -1}, readOnlyACL)
 }
 
-// Zxid returns that of the last transaction applied.
+// Zxid returns the zxid of the last transaction that was applied.
 func (t *Tree) Zxid() proto.Zxid { return t.zxid }
 
-// SetZxid names the present state: a snapshot's zxid is not in its body, and a
-// new epoch begins without a transaction.
+// SetZxid sets the tree's zxid without a transaction. It is needed because a snapshot's zxid is not in
+// its body, and because a new epoch begins without a transaction.
 func (t *Tree) SetZxid(zxid proto.Zxid) { t.zxid = zxid }
 
 // Digest returns the checksum that Apache calls the tree digest.
@@ -137,8 +138,7 @@ type Counts struct {
 	DataBytes                    int64 // of paths and data
 }
 
-// Counts returns the sizes. Like Apache's, they count the root under both of
-// its names, "" and "/".
+// Counts returns the sizes. Like Apache's DataTree it counts the root twice, as "" and as "/".
 func (t *Tree) Counts() Counts {
 	all := t.root.usage()
 	return Counts{
@@ -149,8 +149,8 @@ func (t *Tree) Counts() Counts {
 	}
 }
 
-// A Node is a znode as readers see it. What it says of its children is valid
-// until the next Apply, unless it is frozen first. The rest never changes.
+// A Node is a znode as readers see it. Its children are valid only until the next Apply, unless Freeze
+// is called first. Its data and ACL never change.
 type Node struct {
 	tree  *Tree
 	znode znode
@@ -207,8 +207,8 @@ func (n Node) ChildrenFrom(first string, descending bool) iter.Seq[string] {
 	}
 }
 
-// Freeze keeps n as it is now, for use beside later calls of Apply. It takes
-// no time, but makes the next change of each page copy it.
+// Freeze keeps n and its descendants as they are now, so that they can be read while Apply runs. It
+// takes constant time, but the next change of each page then has to copy that page.
 func (n Node) Freeze() { n.tree.generation.Add(1) }
 
 func (t *Tree) stat(n *znode) proto.Stat {
@@ -218,7 +218,8 @@ func (t *Tree) stat(n *znode) proto.Stat {
 		Version: m.version, Aversion: m.aversion,
 		DataLength: int32(len(n.data())), NumChildren: int32(n.numChildren()),
 	}
-	// Only creates are stored; clients are shown creates plus deletes.
+	// The stored cversion counts only creations, and clients are shown creations plus deletions, as in
+	// Apache's DataNode.copyStat.
 	s.Cversion = 2*n.cversion - s.NumChildren
 	if t.options.kindOf(m.owner) == ephemeral {
 		s.EphemeralOwner = m.session()

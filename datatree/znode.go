@@ -7,24 +7,25 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// A znode is a value in a page of its parent's children. Nearly all of it is in
-// its record: one allocation, in which the collector has nothing to follow.
+// A znode is stored by value in a page of its parent's children. Nearly all of it is in its record,
+// which is one allocation without pointers for the collector to follow.
 type znode struct {
 	record   string // the name, the stored Stat, the data
 	acl      *acl
 	children *children // nil without any
 
-	// These change with the children, which must not cost a copy of the data.
+	// These change whenever a child comes or goes. They are outside the record so that such a change
+	// does not copy the data.
 	pzxid    proto.Zxid
 	cversion int32
 
 	nameLength int32
 }
 
-// statSize is that of a record's middle part, whose last byte marks null data.
+// statSize is the size of the stored Stat in a record. Its last byte is 1 if the data is null.
 const statSize = 5*8 + 3*4 + 1
 
-// write gives n a new record. Whoever holds the old one is not disturbed.
+// write gives n a new record. A reader that holds the old record is not disturbed.
 func (n *znode) write(name string, m *meta, data []byte) {
 	var stat [statSize]byte
 	order := binary.NativeEndian
@@ -106,7 +107,7 @@ func (n *znode) eachChild(yield func(*znode) bool) {
 	}
 }
 
-// ownChildren returns the children in order to change them.
+// ownChildren returns n's children so that they can be changed, after copying them if they are frozen.
 func (n *znode) ownChildren(generation uint64) *children {
 	if n.children == nil {
 		n.children = &children{page: page{generation: generation}}

@@ -19,7 +19,8 @@ func readValues(r *Reader) []any {
 
 func TestValues(t *testing.T) {
 	b := AppendLong(AppendInt(AppendBool(nil, true), int32(-2)), int64(0x0102030405060708))
-	if b = AppendString(AppendBuffer(AppendBuffer(b, nil), []byte{}), "hi"); string(b) != values {
+	b = AppendString(AppendBuffer(AppendBuffer(b, nil), []byte{}), "hi")
+	if string(b) != values {
 		t.Errorf("wrote %q", b)
 	}
 	r := NewReader([]byte(values + "rest"))
@@ -27,7 +28,8 @@ func TestValues(t *testing.T) {
 	if got := readValues(&r); !reflect.DeepEqual(got, want) || r.Err() != nil || string(r.Rest()) != "rest" {
 		t.Errorf("read %#v, left %q, error %v", got, r.Rest(), r.Err())
 	}
-	if r = NewReader(AppendBool([]byte{0x80}, false)); !r.Bool() || r.Bool() {
+	r = NewReader(AppendBool([]byte{0x80}, false))
+	if !r.Bool() || r.Bool() {
 		t.Error("0x80 and 0 are not true and false")
 	}
 }
@@ -35,7 +37,8 @@ func TestValues(t *testing.T) {
 func TestEveryShortRecordFails(t *testing.T) {
 	for length := range len(values) {
 		r := NewReader([]byte(values[:length]))
-		if readValues(&r); !errors.Is(r.Err(), errShort) {
+		readValues(&r)
+		if !errors.Is(r.Err(), errShort) {
 			t.Errorf("%d bytes: %v", length, r.Err())
 		}
 	}
@@ -98,7 +101,8 @@ func FuzzReader(f *testing.F) {
 				again = AppendLong(nil, r.Long())
 			case 2:
 				buffer := r.Buffer()
-				if again = AppendBuffer(nil, buffer); cap(buffer) > len(buffer) {
+				again = AppendBuffer(nil, buffer)
+				if cap(buffer) > len(buffer) {
 					t.Fatal("appending to a buffer would overwrite what follows it")
 				}
 			default:
@@ -114,7 +118,7 @@ func FuzzReader(f *testing.F) {
 	})
 }
 
-// FuzzStream holds a Stream against a Reader.
+// FuzzStream checks that a Stream decodes the same as a Reader.
 func FuzzStream(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, calls, b []byte) {

@@ -54,7 +54,7 @@ func (s *Stream) Long() int64 {
 // Buffer reads a buffer or a string into new memory; null gives nil.
 func (s *Stream) Buffer() []byte { return s.BufferIn(nil) }
 
-// BufferIn is Buffer, but uses room if that is large enough.
+// BufferIn is like Buffer, but reads into room if that is large enough.
 func (s *Stream) BufferIn(room []byte) []byte {
 	n := int(s.Int())
 	if s.err != nil || n == -1 {
@@ -69,7 +69,8 @@ func (s *Stream) BufferIn(room []byte) []byte {
 		b = make([]byte, min(n, streamChunk))
 	}
 	for filled := 0; s.Fill(b[filled:]); {
-		if filled = len(b); filled == n {
+		filled = len(b)
+		if filled == n {
 			return b
 		}
 		more := min(n-filled, filled)

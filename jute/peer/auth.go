@@ -15,7 +15,7 @@ const maxAuthToken = 64 << 10
 // An AuthStatus says how a SASL exchange between servers stands.
 type AuthStatus int32
 
-// The statuses. A dialer sends only the first.
+// The statuses. The side that dialed sends only AuthInProgress.
 const (
 	AuthInProgress AuthStatus = 0
 	AuthSuccess    AuthStatus = 1

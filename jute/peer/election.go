@@ -64,7 +64,7 @@ const (
 	Observing
 )
 
-// A Notification is a vote, or the report of a settled server.
+// A Notification is a vote, or the answer of a server that already has a leader.
 type Notification struct {
 	State     State
 	Leader    int64
@@ -72,7 +72,7 @@ type Notification struct {
 	Round     int64
 	PeerEpoch int64
 	Config    string // the sender's active membership
-	Short     bool   // the oldest form, whose PeerEpoch is a guess
+	Short     bool   // It came in the oldest form, which has no PeerEpoch, so that is taken from Zxid.
 	Handshake Handshake
 }
 
@@ -83,7 +83,8 @@ func (n *Notification) Append(b []byte) []byte {
 	return n.Handshake.Append(jute.AppendString(jute.AppendInt(b, notificationVersion), n.Config))
 }
 
-// DecodeNotification reads any of the three forms.
+// DecodeNotification reads any of the three forms that Apache's FastLeaderElection accepts: without
+// PeerEpoch, without Config, and complete.
 func DecodeNotification(b []byte) (Notification, error) {
 	r := jute.NewReader(b)
 	n := Notification{State: State(r.Int()), Leader: r.Long(), Zxid: proto.Zxid(r.Long()), Round: r.Long()}

@@ -5,11 +5,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file is ZabKeeper's addition to the protocol. Apache reads a fixed part of
-// a notification, FOLLOWERINFO, OBSERVERINFO and LEADERINFO, and ignores the rest
-// (FastLeaderElection, LearnerHandler, Learner.registerWithLeader). A ZabKeeper
-// member appends a Handshake there. A peer that appends none gets Apache's
-// protocol exactly.
+// This file is ZabKeeper's addition to the protocol. Apache reads a fixed part of a notification,
+// FOLLOWERINFO, OBSERVERINFO and LEADERINFO, and ignores the rest (FastLeaderElection, LearnerHandler,
+// Learner.registerWithLeader). A ZabKeeper member appends a Handshake there. With a peer that appends
+// none, it speaks exactly Apache's protocol.
 
 const handshakeMagic int32 = 0x5a4b4853 // "ZKHS"
 
@@ -21,7 +20,8 @@ const (
 	// Identities means that the member keeps an Identity and reports its Standing.
 	// As a leader it sends NewIdentity packets, and its digest in UPTODATE.
 	Identities Features = 1 << iota
-	// SecretPasswords means that it wants session passwords made from the secret.
+	// SecretPasswords means that the member wants session passwords to be derived from
+	// Identity.Secret.
 	SecretPasswords
 )
 
@@ -34,26 +34,27 @@ type Standing int32
 
 // The standings.
 const (
-	Whole   Standing = iota
-	Empty            // It has never had a history, or its directory was wiped.
-	Damaged          // It has lost its history, and knows that.
+	Whole   Standing = iota // The member has all that it has acknowledged.
+	Empty                   // The member has never had a history, or its directory was wiped.
+	Damaged                 // The member has lost its history, and knows it.
 )
 
-// A Handshake is what a member tells of itself. The zero value stands for none.
+// A Handshake is what a member tells its peers about itself. The zero value means that it sent none.
 type Handshake struct {
 	Features Features
 	Standing Standing
 
-	AcceptsLoss bool // The operator has told it to go on without the absent members.
+	AcceptsLoss bool // The operator has told the member to go on without the absent members.
 	Unwritten   bool // No client has changed a znode in its history.
-	Diverged    bool // It needs a SNAP, and is to keep its old files. In LEADERINFO this is said of the learner.
+	Diverged    bool // The member needs a SNAP, and must keep its old files. In LEADERINFO this describes the learner.
 
-	// Last is the end of its log, and LastSum the CRC-32 of that txn's header, or 0 if it is
-	// not at hand. They show whether a zxid that the leader has too names the same txn.
+	// Last is the last zxid in the member's log, and LastSum is the CRC-32 of that txn's header, or 0
+	// if the txn is not at hand. If the leader has the same zxid, they show whether it is the same
+	// txn.
 	Last    proto.Zxid
 	LastSum uint32
 
-	// Identity has its secret only in FOLLOWERINFO and OBSERVERINFO.
+	// Identity includes the secret only in FOLLOWERINFO and OBSERVERINFO.
 	Identity Identity
 }
 
@@ -78,27 +79,29 @@ func DecodeHandshake(rest []byte) Handshake {
 	h.AcceptsLoss, h.Unwritten, h.Diverged = r.Bool(), r.Bool(), r.Bool()
 	h.Last, h.LastSum = proto.Zxid(r.Long()), uint32(r.Int())
 	var err error
-	if h.Identity, err = DecodeIdentity(r.Buffer()); err != nil || h.Features == 0 {
+	h.Identity, err = DecodeIdentity(r.Buffer())
+	if err != nil || h.Features == 0 {
 		return Handshake{}
 	}
 	if h.Standing != Whole && h.Standing != Empty {
-		h.Standing = Damaged // One that a later release adds is trusted least.
+		h.Standing = Damaged // A standing from a later release gets the least trust.
 	}
 	return h
 }
 
-// An Identity is what the members of one ensemble share beside their history.
-// The zero value stands for none.
+// An Identity is what the members of one ensemble share besides their history. The zero value means
+// that there is none.
 type Identity struct {
 	Ensemble [16]byte // Random. It tells histories apart whose zxids overlap.
 
 	// Confirmed says that a quorum has stored Ensemble, which then never changes.
 	Confirmed bool
-	// FromStart says that the history was empty when it got Ensemble.
+	// FromStart says that the history was empty when Ensemble was chosen.
 	FromStart bool
-	// Standalone says that a server without peers was the last to use it.
+	// Standalone says that the last server to use this Identity had no peers.
 	Standalone bool
-	// Version orders the changes. Its epoch is that of the leader that made the last one.
+	// Version orders the changes of the Identity. Its epoch is that of the leader that made the last
+	// change.
 	Version proto.Zxid
 
 	Secret          [32]byte // Session passwords are made from it.

@@ -34,8 +34,8 @@ const (
 	AckEpoch          Type = 18
 	InformAndActivate Type = 19
 
-	// NewIdentity is ZabKeeper's own, and carries an Identity. Only a learner
-	// whose Handshake has Identities gets it.
+	// NewIdentity is ZabKeeper's own packet, and carries an Identity. It is sent only to a learner
+	// whose Handshake has the feature Identities.
 	NewIdentity Type = 1000
 )
 
@@ -43,7 +43,8 @@ const (
 	// ProtocolVersion is sent in FollowerInfo, ObserverInfo and LeaderInfo.
 	ProtocolVersion int32 = 0x10000
 
-	// SnapSignature is the string that ends the stream after a Snap.
+	// SnapSignature is the string with which Apache's LearnerHandler ends the snapshot that follows a
+	// Snap.
 	SnapSignature = "BenWasHere"
 )
 
@@ -72,9 +73,10 @@ func ReadPacket(s *jute.Stream) (Packet, error) {
 	p := Packet{Type: Type(s.Int()), Zxid: proto.Zxid(s.Long()), Data: s.Buffer()}
 	size := 0
 	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
-		// As text, or a stray byte could pass for proto.Null.
+		// Bytes that are not UTF-8 are replaced, or the byte 0xff could pass for proto.Null.
 		id := proto.ID{Scheme: string(bytes.Runes(s.Buffer())), ID: string(bytes.Runes(s.Buffer()))}
-		if size += 8 + len(id.Scheme) + len(id.ID); size > maxIDBytes {
+		size += 8 + len(id.Scheme) + len(id.ID)
+		if size > maxIDBytes {
 			return Packet{}, errors.New("a packet has too many identities")
 		}
 		p.IDs = append(p.IDs, id)
@@ -106,7 +108,7 @@ func (p *Packet) Forwarded() (Forwarded, error) {
 	return f, r.Err()
 }
 
-// A Session is one that has been heard from, with its timeout in milliseconds.
+// A Session reports that a client's session has been heard from, with its timeout in milliseconds.
 type Session struct {
 	ID      proto.SessionID
 	Timeout int32

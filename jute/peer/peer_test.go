@@ -17,7 +17,7 @@ import (
 
 const maxBuffer = 1 << 10
 
-// spell turns words into bytes. A word is hex, or text behind a quote.
+// spell turns words into bytes. A word is hex, or is text if it begins with a quote.
 func spell(words string) []byte {
 	var b []byte
 	for _, word := range strings.Fields(words) {
@@ -66,7 +66,7 @@ func refuses[T any](t *testing.T, decode func([]byte) (T, error), b []byte) {
 	}
 }
 
-// refusesPrefixes tries every beginning of b, but for those of the lengths given.
+// refusesPrefixes checks that no prefix of b decodes, except the prefixes of the given lengths.
 func refusesPrefixes[T any](t *testing.T, decode func([]byte) (T, error), b []byte, whole ...int) {
 	t.Helper()
 	for n := range b {
@@ -189,7 +189,7 @@ func TestSessions(t *testing.T) {
 	refusesPrefixes(t, sessions, spell(touched), 0, peer.SessionSize)
 }
 
-// fuzz demands that whatever decodes comes through another encoding unchanged.
+// fuzz checks that any value that decodes is unchanged after it is encoded and decoded again.
 func fuzz[T any](f *testing.F, decode func([]byte) (T, error), encode func(*T) []byte, seeds ...string) {
 	for _, words := range seeds {
 		f.Add(spell(words))

@@ -3,7 +3,8 @@ package proto
 // An OpCode says what a request asks for. The transaction that a write makes has a txn.Type.
 type OpCode int32
 
-// The operations.
+// The operations. No client sends OpCreateSession: it stands for the handshake. OpError heads the
+// result of a failed part of a multi.
 const (
 	OpCreate               OpCode = 1
 	OpDelete               OpCode = 2

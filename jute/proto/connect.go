@@ -15,7 +15,7 @@ type ConnectRequest struct {
 // DecodeConnectRequest decodes frame, whose memory the result shares.
 func DecodeConnectRequest(frame []byte) (ConnectRequest, error) {
 	r := jute.NewReader(frame)
-	r.Int() // Apache ignores the protocol version too.
+	r.Int() // This is the protocol version, which Apache ignores too.
 	c := ConnectRequest{LastZxidSeen: Zxid(r.Long()), Timeout: r.Int(), Session: SessionID(r.Long()), Password: r.Buffer()}
 	if len(r.Rest()) > 0 {
 		c.ReadOnly, c.HasReadOnly = r.Bool(), true
@@ -30,7 +30,7 @@ type ConnectResponse struct {
 	Session     SessionID
 	Password    [16]byte
 	ReadOnly    bool
-	HasReadOnly bool // as in the request: some clients demand the exact length
+	HasReadOnly bool // copied from the request, because some clients demand the exact length
 }
 
 // Append appends c.
@@ -45,8 +45,8 @@ func (c *ConnectResponse) Append(b []byte) []byte {
 	return b
 }
 
-// Password returns the password of the session. It is stored nowhere: every
-// server, Apache's too, draws it from java.util.Random seeded with the id.
+// Password returns the session's password as Apache computes it. It is stored nowhere:
+// ZooKeeperServer.generatePasswd draws it from a java.util.Random that is seeded with the id.
 func (s SessionID) Password() (password [16]byte) {
 	const (
 		secret     = 0xB3415C00

@@ -54,8 +54,8 @@ func AppendTexts(b []byte, texts []string) []byte {
 	return b
 }
 
-// makeVector leaves reading the items to its caller: passing r to a function
-// value would move the Reader of every request to the heap.
+// makeVector reads a vector's length and allocates it. The caller reads the items, because passing r
+// to a function value would move the Reader of every request to the heap.
 func makeVector[T any](r *jute.Reader, itemSize int) []T {
 	n := r.Count(itemSize)
 	if n < 0 {

@@ -10,14 +10,14 @@ import (
 // ErrUnknownOp is the error for an opcode that clients may not send.
 var ErrUnknownOp = errors.New("unknown opcode")
 
-// A Request is the body of any client request. Op says which fields count.
+// A Request is the body of any client request. Op says which fields are used.
 type Request struct {
 	Op        OpCode
 	Mode      CreateMode
 	Version   int32 // -1 matches any
 	Kind      int32 // of watch, in addWatch, checkWatches and removeWatches
 	Watch     bool
-	Malformed bool   // it did not decode, and only Op counts
+	Malformed bool   // The body did not decode, and only Op is set.
 	Path      string // the prefix in getEphemerals; the scheme in auth
 	Data      []byte // the credential in auth; the token in sasl
 	ACL       []ACL
@@ -84,7 +84,7 @@ func (q *Request) decodeFields(r *jute.Reader) {
 			q.Watches.Persistent, q.Watches.Recursive = ReadTexts(r), ReadTexts(r)
 		}
 	case OpAuth:
-		r.Int() // A type that nothing uses.
+		r.Int() // This is the auth packet's type, which nothing uses.
 		q.Path, q.Data = readText(r), r.Buffer()
 	case OpSASL:
 		q.Data = r.Buffer()
@@ -121,8 +121,8 @@ func (q *Request) decodeMulti(r *jute.Reader) {
 	}
 }
 
-// settleCreateInMulti lets the flags overrule the opcode, which Apache does
-// inside a multi only.
+// settleCreateInMulti lets a create's flags overrule its opcode. Apache does that only inside a multi,
+// where MultiOperationRecord rebuilds each part through Op.create.
 func (q *Request) settleCreateInMulti(r *jute.Reader) {
 	switch {
 	case q.Op == OpCreateTTL && !q.Mode.IsTTL():

@@ -9,16 +9,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// Decode sets t from b, whose memory Data and ACL share. Whatever decodes can
-// be applied.
+// Decode sets t from b. Data and ACL share the memory of b. Any txn that decodes can be applied.
 func (t *Txn) Decode(b []byte) error {
 	r := jute.NewReader(b)
 	*t = Txn{Header: Header{proto.SessionID(r.Long()), r.Int(), proto.Zxid(r.Long()), r.Long()}}
-	switch t.Type = Type(r.Int()); t.Type {
+	t.Type = Type(r.Int())
+	switch t.Type {
 	case Multi:
 		t.decodeParts(&r)
 	case CloseSession:
-		// A list of two paths is longer than a digest, so this is not ambiguous.
+		// The list of paths is optional, and so is the digest. A digest starts with the number 2, but
+		// a list of two paths is longer than a digest, so they cannot be confused.
 		if rest := r.Rest(); len(rest) > 0 && !isDigest(rest) {
 			t.Paths = proto.ReadTexts(&r)
 			for _, path := range t.Paths {
@@ -45,7 +46,8 @@ func (op *Op) decodeParts(r *jute.Reader) {
 	for i := range op.Parts {
 		op.Parts[i].Type = Type(r.Int())
 		body := jute.NewReader(r.Buffer())
-		if op.Parts[i].decodeBody(&body); body.Err() != nil {
+		op.Parts[i].decodeBody(&body)
+		if body.Err() != nil {
 			r.Fail(fmt.Errorf("part %d of a multi: %w", i, body.Err()))
 			return
 		}
@@ -56,7 +58,7 @@ func (op *Op) decodeBody(r *jute.Reader) {
 	switch op.Type {
 	case Create, Create2:
 		op.Path, op.Data, op.ACL, op.Ephemeral, op.Version = readPath(r), r.Buffer(), readACL(r), r.Bool(), -1
-		if len(r.Rest()) > 0 { // The oldest logs end here.
+		if len(r.Rest()) > 0 { // The oldest logs have no version here (Apache's CreateTxnV0).
 			op.Version = r.Int()
 		}
 	case CreateContainer:

@@ -23,8 +23,7 @@ type Header struct {
 	Time    int64 // the leader's clock, in Unix milliseconds
 }
 
-// An Op is the body of a transaction, or one part of a multi. Type says which
-// fields count.
+// An Op is the body of a transaction, or one part of a multi. Type says which fields are used.
 type Op struct {
 	Type      Type
 	Version   int32 // the new version; in a create, the parent's new cversion
@@ -35,7 +34,7 @@ type Op struct {
 	Path      string
 	Data      []byte
 	ACL       []byte   // as encoded, which is how the tree looks it up
-	Paths     []string // the ephemerals of closeSession; nil for no body
+	Paths     []string // the ephemerals of closeSession; nil if the txn has no list
 	Parts     []Op
 }
 
@@ -55,7 +54,7 @@ func (op *Op) Failure() proto.Code {
 			if part.Err != proto.OK {
 				return part.Err
 			}
-			code = proto.RuntimeInconsistency // Even without a code it voids the multi.
+			code = proto.RuntimeInconsistency // An Error part fails the multi even if its code is OK.
 		}
 	}
 	return code

@@ -112,7 +112,7 @@ func TestDecodeRefuses(t *testing.T) {
 		for length := range b {
 			isCreate := v.op.Type == Create || v.op.Type == Create2
 			isOldForm := isCreate && length == len(b)-4 || v.op.Type == CloseSession && length == 32
-			isOldForm = isOldForm || len(v.op.Paths) == 2 && length == 32+digestSize // It spells a digest.
+			isOldForm = isOldForm || len(v.op.Paths) == 2 && length == 32+digestSize // Those bytes happen to look like a digest.
 			if err := new(Txn).Decode(b[:length]); (err == nil) != isOldForm {
 				t.Errorf("%s cut to %d bytes: %v", v.hex, length, err)
 			}
@@ -156,7 +156,8 @@ func FuzzDecode(f *testing.F) {
 		}
 		if err == nil {
 			again := x.Append(nil)
-			if checkDecode(t, again, x); !bytes.Equal(again[:32], b[:32]) {
+			checkDecode(t, again, x)
+			if !bytes.Equal(again[:32], b[:32]) {
 				t.Errorf("the header became %x", again[:32])
 			}
 		}

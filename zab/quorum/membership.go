@@ -31,14 +31,15 @@ type group struct {
 
 type member struct {
 	id   ServerID
-	vote int64 // Its weight, or 0 if it is not a voter.
+	vote int64 // The member's weight, or 0 if it is not a voter.
 }
 
 // Alone returns the membership of a standalone server: a quorum of one, with
 // no addresses. Its text is for logs only; Parse does not accept it.
 func Alone(id ServerID) *Membership { return majority([]Server{{ID: id}}) }
 
-// majority takes over servers, whose ids must be distinct.
+// majority returns a membership with majority quorums. It keeps the slice, and the ids must be
+// distinct.
 func majority(servers []Server) *Membership {
 	slices.SortFunc(servers, func(a, b Server) int { return cmp.Compare(a.ID, b.ID) })
 	m := &Membership{servers: slices.Clip(servers)}
@@ -82,9 +83,9 @@ func (m *Membership) IsVoter(id ServerID) bool {
 	return ok
 }
 
-// Weight returns a server's weight; one of weight 0 is never elected. With
-// majority quorums it is 1 for every id, member or not, as in Apache: an
-// election may have to choose a server that only a proposed membership names.
+// Weight returns a server's weight. A server of weight 0 is never elected. With majority quorums the
+// weight is 1 for every id, even a stranger's, as in Apache's QuorumMaj: an election may have to
+// choose a server that only a proposed membership names.
 func (m *Membership) Weight(id ServerID) int64 {
 	if len(m.groups) == 0 {
 		return 1

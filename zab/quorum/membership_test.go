@@ -8,13 +8,13 @@ import (
 	"testing"
 )
 
-// A seat is a server as the slow twin sees it.
+// A seat is a server as twinIsQuorum sees it.
 type seat struct {
 	observer      bool
 	group, weight int
 }
 
-// twinIsQuorum follows the definition word for word. A majority quorum is the
+// twinIsQuorum is a slow IsQuorum that follows the definition word for word. A majority quorum is the
 // case of one group in which every voter weighs 1.
 func twinIsQuorum(seats []seat, set uint) bool {
 	total, held := map[int]int{}, map[int]int{}
@@ -93,7 +93,7 @@ func TestLookups(t *testing.T) {
 		t.Errorf("voters %v, servers %v", m.Voters(), m.Servers())
 	}
 	if _, ok := m.Server(4); ok || m.IsVoter(3) || m.IsVoter(4) || !m.IsVoter(10) {
-		t.Error("an observer or a stranger is taken for what it is not")
+		t.Error("Server or IsVoter is wrong about an observer, a stranger or a voter")
 	}
 	if next := m.WithVersion(6); next.Version() != 6 || m.Version() != 5 {
 		t.Errorf("versions %v and %v, want 6 and 5", next.Version(), m.Version())

@@ -14,8 +14,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// ErrNotNumber marks an id, weight or version that is not a number. Apache
-// answers such a reconfig with MarshallingError, and others with BadArguments.
+// ErrNotNumber is the error for an id, weight or version that is not a number. Apache's
+// PrepRequestProcessor answers such a reconfig with MarshallingError, and any other invalid reconfig
+// with BadArguments.
 var ErrNotNumber = errors.New("not a number")
 
 // A KeyError is a fault in one line of a membership.
@@ -40,7 +41,7 @@ func Parse(text string) (*Membership, error) {
 func parseText(text string) (*Membership, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	for line := range strings.Lines(text) {
-		// The library refuses these too, but leaves a goroutine behind.
+		// The properties library refuses such a line too, but leaks a goroutine when it does.
 		if strings.IndexAny(strings.TrimLeft(line, " \t\f"), "=:") == 0 {
 			return nil, errors.New("a line has no key")
 		}
@@ -154,7 +155,8 @@ func parseWeight(value string) (int64, error) {
 		return 0, fmt.Errorf("the weight %q is %w", value, ErrNotNumber)
 	}
 	if w < 0 {
-		// Apache takes it, and two disjoint sets can then both be quorums.
+		// Apache's QuorumHierarchical accepts a negative weight, but two disjoint sets can then both
+		// be quorums.
 		return 0, fmt.Errorf("the weight %d is negative", w)
 	}
 	return w, nil

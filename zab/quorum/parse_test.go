@@ -125,7 +125,7 @@ func TestBadText(t *testing.T) {
 	}
 }
 
-// checkRoundTrip demands that peers who read m's text get m.
+// checkRoundTrip checks that a peer that parses m's text gets m.
 func checkRoundTrip(t *testing.T, m *Membership) {
 	t.Helper()
 	if back := mustParse(t, m.String()); !reflect.DeepEqual(back, m) {

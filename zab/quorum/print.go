@@ -35,9 +35,9 @@ func (m *Membership) String() string {
 	return b.String()
 }
 
-// hashOrder returns items in the order in which Java walks a HashMap of the
-// given size, because Apache prints its lines so: server.21 before server.11.
-// Within one bucket Java's order depends on the map's history; here it is by id.
+// hashOrder returns items in the order in which Java walks a HashMap of the given size. Apache's
+// QuorumMaj and QuorumHierarchical print their lines in that order, so that server.21 comes before
+// server.11. Within one bucket Java's order depends on the map's history, and here it is by id.
 func hashOrder[T any](items []T, size int, id func(T) int64) []T {
 	buckets := 16
 	for size > buckets/4*3 {

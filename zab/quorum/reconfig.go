@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// Reconfigure returns the membership that a reconfig request asks for, with
-// version 0. If newMembers is not nil, even if it is empty, it replaces m as a
-// whole. Otherwise the ids in leaving go, and then the server lines in joining
-// are added or replace their namesakes. All three lists are comma-separated.
+// Reconfigure returns the membership that a reconfig request asks for, with version 0. If newMembers
+// is not nil, even if it is empty, it replaces m as a whole. Otherwise the ids in leaving are removed,
+// and then each server line in joining is added or replaces the line with the same id. All three lists
+// are separated by commas.
 //
 // The caller checks that enough voters remain, and that several addresses for
 // one server are allowed.
@@ -54,7 +54,7 @@ func (m *Membership) Reconfigure(joining, leaving, newMembers []byte) (*Membersh
 	return majority(slices.Collect(maps.Values(r.servers))), nil
 }
 
-// A roster is a set of servers under change.
+// A roster is the set of servers while a reconfig is applied to it.
 type roster struct {
 	servers map[ServerID]Server
 	users   map[string]int // How often each exclusive address occurs.
@@ -78,7 +78,8 @@ func (r roster) remove(id ServerID) {
 func items(list, separator string) []string {
 	var out []string
 	for item := range strings.SplitSeq(list, separator) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			out = append(out, item)
 		}
 	}
@@ -105,14 +106,13 @@ func parseJoiner(text string) (Server, error) {
 	return s, nil
 }
 
-// exclusiveAddresses returns the addresses of s that no other server may have:
-// all but wildcards and loopback. Names are compared as written, since nothing
-// is resolved here.
+// exclusiveAddresses returns the addresses of s that no other server may have, which are all but
+// wildcard and loopback addresses. Names are compared as written, because nothing is resolved here.
 func exclusiveAddresses(s Server) []string {
 	var out []string
 	add := func(host string, port int) {
 		host = strings.ToLower(host)
-		ip, _ := netip.ParseAddr(host) // A name gives the zero Addr, which is neither.
+		ip, _ := netip.ParseAddr(host) // A host name gives the zero Addr, which is neither loopback nor a wildcard.
 		if host != "" && host != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified() {
 			out = append(out, hostPort(host, port))
 		}

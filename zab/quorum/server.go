@@ -220,7 +220,7 @@ func splitFields(text string) []string {
 	return split(text, ":")
 }
 
-// split drops empty parts at the end, as Java does: "host:1:2;" is a legal line.
+// split drops empty parts at the end, as Java's String.split does, so "host:1:2;" is a legal line.
 func split(text, separator string) []string {
 	text = strings.TrimRight(text, separator)
 	if text == "" {

@@ -28,14 +28,15 @@ type Server interface {
 	Works(context.Context) error
 	// Call runs f on the replica's goroutine. After an error f may still run.
 	Call(ctx context.Context, f func()) error
-	// Traffic is transport.Transport.Traffic, and is for use within Call.
+	// Traffic calls transport.Transport.Traffic. It may be used only within Call.
 	Traffic(link zab.Link, reset bool) (transport.Traffic, bool)
 
-	// Snapshot writes one and opens it, if allowed takes the ACLs of that very state. With
-	// keep it stays among the server's own.
+	// Snapshot writes a snapshot and opens it. It first calls allowed with the ACLs of exactly the
+	// state that it would write, and gives up if that returns an error. With keep, the file stays
+	// among the server's own snapshots.
 	Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACLs) error) (vfs.File, proto.Zxid, error)
-	// Restore durably replaces a standalone server's state, within the caller's rights. It
-	// returns the zxid of the backup, and the one from which the server goes on.
+	// Restore durably replaces a standalone server's state with a backup, as far as rights allow. It
+	// returns the zxid of the backup, and the zxid from which the server goes on.
 	Restore(backup io.Reader, rights *replica.Restore) (taken, now proto.Zxid, err error)
 }
 
@@ -53,12 +54,13 @@ type Reporter struct {
 	snapshots, restores limiter
 	traceMask           atomic.Pointer[int64] // nil until it is set
 
-	// listing lets one long answer be built at a time, so that however many are
-	// asked for, they take one processor.
+	// listing is held while a long answer is built, so that any number of requests for such answers
+	// occupy only one processor.
 	listing sync.Mutex
 }
 
-// onReplica is Server.Call for a question, which is not worth a long wait.
+// onReplica runs ask on the replica's goroutine and returns its answer. It gives up after
+// probeTimeout.
 func onReplica[T any](r *Reporter, ask func() T) (answer T, err error) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), probeTimeout, errStuck)
 	defer cancel()

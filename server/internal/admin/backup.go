@@ -17,8 +17,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// A limiter runs one job at a time, and none within an interval of the start of
-// the last that succeeded.
+// A limiter runs one job at a time. It refuses a job until an interval has passed since the start of
+// the last job that succeeded.
 type limiter struct {
 	mu   sync.Mutex
 	last time.Time
@@ -65,7 +65,8 @@ func (c *call) snapshot() (object, error) {
 		}
 		return nil
 	}
-	// Apache takes this interval as microseconds, and backup jobs are timed by that.
+	// Apache's Commands.SnapshotCommand reads this interval as microseconds, despite the setting's
+	// name. Existing backup jobs rely on that.
 	err := c.snapshots.run(c.Config.Admin.RateLimit/1000, func() (err error) {
 		if file, zxid, err = c.Server.Snapshot(c.req.Context(), !streaming, allowed); err == nil {
 			size, err = file.Size()
@@ -79,12 +80,12 @@ func (c *call) snapshot() (object, error) {
 		return nil, c.failed("snapshot", err, &c.Stats.SnapshotsLimited, &c.Stats.SnapshotErrors)
 	}
 	header, length := c.w.Header(), strconv.FormatInt(size, 10)
-	header["last_zxid"], header["snapshot_size"] = []string{zxid.String()}, []string{length} // Set would capitalize them.
+	header["last_zxid"], header["snapshot_size"] = []string{zxid.String()}, []string{length} // Header.Set would capitalize these names.
 	if !streaming {
 		return nil, nil
 	}
 	header.Set("Content-Type", "application/octet-stream")
-	header.Set("Content-Length", length) // So that the client can tell a stream that was cut.
+	header.Set("Content-Length", length) // The length lets the client detect a stream that was cut short.
 	_, _ = io.Copy(c.patient(), io.NewSectionReader(file, 0, size))
 	return nil, errAnswered
 }
@@ -96,7 +97,7 @@ func (c *call) restore() (fields object, err error) {
 	case c.status.Ensemble:
 		return nil, refuse(http.StatusConflict,
 			"restoring one member would make it differ from the others; stop them all and use `zabkeeper restore`")
-	case !c.inTurn(c.caller.ChangesAll): // This spares the upload. It is asked again when the tree is replaced.
+	case !c.inTurn(c.caller.ChangesAll): // Checking now spares a useless upload. The right is checked again when the tree is replaced.
 		return nil, errMayNotReplace
 	}
 	start := time.Now()
@@ -130,8 +131,8 @@ func (c *call) failed(what string, err error, limited, failures *atomic.Int64) e
 	return refusal{err, http.StatusInternalServerError}
 }
 
-// patient returns the request's body and the response as one stream, on which
-// admin.idleTimeout limits each pause and not the whole.
+// patient returns the request's body and the response as one stream. On it, admin.idleTimeout limits
+// each pause, and not the whole transfer.
 func (c *call) patient() io.ReadWriter { return patient{c} }
 
 type patient struct{ *call }
@@ -152,7 +153,8 @@ func (p patient) Write(b []byte) (written int, err error) {
 	for chunk := range slices.Chunk(b, 64<<10) {
 		_ = http.NewResponseController(p.w).SetWriteDeadline(p.deadline())
 		n, err := p.w.Write(chunk)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -51,7 +51,7 @@ func TestRestoreSurvivesARestart(t *testing.T) {
 		equal(t, "last_zxid", r.field(t, "last_zxid"), "2")
 		equal(t, "restored_zxid", r.field(t, "restored_zxid"), strconv.Itoa(1<<32+1))
 		if compression == "none" {
-			s.Restart() // Before any txn follows the snapshot.
+			s.Restart() // This restart comes before any txn follows the snapshot.
 		}
 		equal(t, "after the restore", children(t, s), "kept zookeeper")
 		create(t, connect(t, s), 0, "/next")
@@ -112,7 +112,7 @@ func TestDamagedBackupChangesNothing(t *testing.T) {
 			t.Errorf("got %d %s, want 500 and %q", r.status, r.body, cause)
 		}
 	}
-	create(t, c, 0, "/still") // On the same connection.
+	create(t, c, 0, "/still") // The connection has survived.
 	s.Restart()
 	equal(t, "after a restart", children(t, s), "kept later still zookeeper")
 

@@ -9,11 +9,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/keystore"
 )
 
-// collectCertificates is apart from the facts, which have at most one label.
+// collectCertificates reports when each certificate expires. This metric is not a metrics.Fact,
+// because it has three labels and a Fact has at most one.
 func (c collector) collectCertificates(out chan<- prometheus.Metric) {
 	desc := prometheus.NewDesc("zabkeeper_certificate_expiry_seconds", "Time left on a certificate in use; negative once it has expired.",
 		[]string{"store", "subject", "serial"}, nil)
-	left := map[[3]string]time.Duration{} // A store may have one twice.
+	left := map[[3]string]time.Duration{} // A map, because a store may hold the same certificate twice.
 	add := func(store string, all []*x509.Certificate) {
 		for _, cert := range all {
 			left[[3]string{store, keystore.Subject(cert), cert.SerialNumber.Text(16)}] = time.Until(cert.NotAfter)

@@ -20,21 +20,22 @@ type object = map[string]any
 
 // A command is a route under admin.commandURL.
 type command struct {
-	names string // the primary one, then its aliases, of which its word is the last
+	names string // the primary name, then the aliases; the last is the four-letter word, if there is one
 	run   func(*call) (object, error)
 	needs needs
 }
 
+// needs is the set of conditions under which a command or a word runs.
 type needs int
 
 const (
-	needsQuorum    needs = 1 << iota
-	needsCaller          // its answer depends on who asks
-	needsRoot            // a stated identity with every permission on /
-	needsReadAll         // unless its word is in the whitelist
-	needsChangeAll       // likewise
-	needsPost
-	needsTurn // at Reporter.listing
+	needsQuorum    needs = 1 << iota // The server must be serving.
+	needsCaller                      // The answer depends on who asks.
+	needsRoot                        // The caller must state an identity that has every permission on /.
+	needsReadAll                     // The caller must be able to read every znode, unless the word is in the whitelist.
+	needsChangeAll                   // The caller must have every permission on every znode, with the same exception.
+	needsPost                        // The method must be POST.
+	needsTurn                        // The answer is long, and is built under Reporter.listing.
 )
 
 // A call is one request for a command.
@@ -43,11 +44,12 @@ type call struct {
 	w      http.ResponseWriter
 	req    *http.Request
 	status metrics.Status
-	caller *replica.Caller // if the command needs one
-	hidden int             // paths left out of the answer
+	caller *replica.Caller // nil unless the command depends on who asks
+	hidden int             // how many paths were left out of the answer
 }
 
-// A refusal is an error with an HTTP status. As in Apache, any other comes with 200.
+// A refusal is an error with an HTTP status. Any other error is sent with status 200, as by Apache's
+// Commands.
 type refusal struct {
 	error
 	status int
@@ -82,7 +84,7 @@ func (r *Reporter) listCommands(w http.ResponseWriter) {
 
 func (c *call) dispatch(name string) {
 	if c.status.Mode == "" && c.status.Ensemble && c.status.Peer.Role == zab.Leading {
-		c.status.Mode = "leader" // With leaderServes=no only the client port is shut.
+		c.status.Mode = "leader" // With leaderServes=no, only the client port refuses to serve.
 	}
 	i := slices.IndexFunc(commands, func(c command) bool { return slices.Contains(strings.Fields(c.names), name) })
 	if i < 0 {
@@ -126,7 +128,8 @@ func (c *call) respond(name string, fields object, err error) {
 	if fields == nil {
 		fields = object{}
 	}
-	if fields["command"], fields["error"] = name, nil; err != nil {
+	fields["command"], fields["error"] = name, nil
+	if err != nil {
 		fields["error"] = err.Error()
 	}
 	if c.hidden > 0 {
@@ -145,8 +148,8 @@ func (c *call) respond(name string, fields object, err error) {
 	_, _ = c.patient().Write(spaceColons(text))
 }
 
-// spaceColons puts a blank between each key and its colon, as Apache does: probes
-// look for `"error" : null` with grep.
+// spaceColons puts a space between each key and its colon, as Apache's JsonOutputter does. Health
+// checks use grep to look for `"error" : null`.
 func spaceColons(indented []byte) []byte {
 	spaced := make([]byte, 0, len(indented)+len(indented)/8)
 	for line := range bytes.Lines(indented) {

@@ -13,12 +13,14 @@ import (
 
 // This file shows the ensemble.
 
-// inQuorum is false in read-only mode, in which Apache answers as if standalone.
+// inQuorum reports whether the server is a serving member of a quorum. It is false in read-only mode,
+// because Apache's ReadOnlyZooKeeperServer answers as if it were standalone.
 func inQuorum(status *metrics.Status) bool {
 	return status.Ensemble && status.Mode != "" && !readOnly(status)
 }
 
-// self returns this server's line. One that has been removed keeps its ports.
+// self returns this server's line of the membership. A server that has been removed still has its
+// ports, so it gets the line that it started with.
 func (r *Reporter) self(status *metrics.Status) quorum.Server {
 	self, ok := status.Membership.Server(r.Config.ID)
 	if !ok {
@@ -47,7 +49,8 @@ func (c *call) leader() (object, error) {
 	}, nil
 }
 
-// addresses leaves out those of Apache's fields for which it probes the network.
+// addresses describes a server's addresses. It leaves out the fields for which Apache's
+// MultipleAddresses probes the network.
 func addresses(s quorum.Server, all []string) object {
 	var ports []int
 	for _, address := range all {
@@ -95,8 +98,8 @@ func (c *call) votingView() (object, error) {
 	return object{"current_config": view}, nil
 }
 
-// members is ZabKeeper's own: each member as this server knows it, with or
-// without a quorum. Only a leader knows them all.
+// members is ZabKeeper's own command. It shows each member as this server knows it, with or without a
+// quorum. Only a leader knows the state of them all.
 func (c *call) members() (object, error) {
 	status, members := &c.status, []object{}
 	for _, s := range status.Membership.Servers() {

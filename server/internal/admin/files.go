@@ -17,12 +17,12 @@ import (
 // it does not wait in the disk's queue.
 
 func (r *Reporter) directories() (data, log string) {
-	data, _ = filepath.Abs(filepath.Join(r.Config.Storage.DataDir, "version-2")) // The store has opened both.
+	data, _ = filepath.Abs(filepath.Join(r.Config.Storage.DataDir, "version-2")) // Abs cannot fail, since the store has opened both.
 	log, _ = filepath.Abs(filepath.Join(r.Config.Storage.DataLogDir, "version-2"))
 	return data, log
 }
 
-// files leaves out those that a purge removes meanwhile.
+// files lists the files in dir. It leaves out any that a purge removes meanwhile.
 func files(dir string) (all []fs.FileInfo) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -41,7 +41,8 @@ func (r *Reporter) diskUse() (data, log int64) {
 		return bytes
 	}
 	dataDir, logDir := r.directories()
-	if data = size(dataDir); logDir == dataDir {
+	data = size(dataDir)
+	if logDir == dataDir {
 		return data, data
 	}
 	return data, size(logDir)

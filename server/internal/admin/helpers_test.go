@@ -100,7 +100,7 @@ func send(t testing.TB, req *http.Request) response {
 	return response{resp.StatusCode, resp.Header, body}
 }
 
-// request is a POST if it has a body.
+// request runs an admin command. It uses POST if there is a body.
 func request(t testing.TB, s *servertest.Server, command, authorization string, body []byte) response {
 	t.Helper()
 	method := http.MethodGet

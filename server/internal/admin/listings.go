@@ -14,8 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
-// This file lists watches, sessions, ephemerals and digests. The replica hands
-// them over in small parts, and they are sorted and printed with no lock held.
+// This file lists watches, sessions, ephemerals and digests. The replica hands them over a few at a
+// time, and they are sorted and printed without the tree's lock.
 
 // group returns the values of each key, sorted and without repeats.
 func group[K comparable, V cmp.Ordered](pairs iter.Seq2[K, V]) map[K][]V {
@@ -36,7 +36,7 @@ func byPath(watches iter.Seq2[proto.SessionID, string]) map[string][]proto.Sessi
 	})
 }
 
-// outline prints each key and what follows it, and then its values, indented.
+// outline prints each key followed by afterKey, and under it the key's values, indented.
 func outline[K cmp.Ordered, V any](groups map[K][]V, afterKey string) string {
 	var b strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
@@ -79,8 +79,8 @@ func (c *call) watchSummary() (object, error) {
 	return object{"num_connections": connections, "num_paths": paths, "num_total_watches": watches}, nil
 }
 
-// byExpiry groups the sessions that this server expires, by the Unix time in ms
-// of the tick at which it will.
+// byExpiry groups the sessions that this server is to expire. The key is the Unix time, in
+// milliseconds, of the tick at which they expire.
 func (r *Reporter) byExpiry(status *metrics.Status, sessions []replica.SessionStatus) map[int64][]proto.SessionID {
 	start, tick := wallClock(status, 0), r.Config.TickTime
 	return group(func(yield func(int64, proto.SessionID) bool) {
@@ -157,7 +157,8 @@ func (r *Reporter) hash(*metrics.Status) string {
 	return b.String()
 }
 
-// digests needs the right to read everything, since a short value could be guessed from them.
+// digests lists the recent tree digests. The caller needs the right to read every znode, because a
+// short value could be guessed from them.
 func (c *call) digests() (object, error) {
 	digests := []object{}
 	for _, d := range c.Replica.Digests() {

@@ -50,18 +50,19 @@ func (r *Reporter) readings(status *metrics.Status, facts []metrics.Fact) []read
 	return all
 }
 
-// unfit matches what cannot stand in a key as it is. Telegraf gives up on all of
-// mntr at a key with any other character, and most collectors split at a space.
-// It also matches the start of a name that could be taken for an escape.
+// unfit matches what must be escaped in a key of mntr. Telegraf gives up on all of mntr if a key has
+// any character but a letter, a digit or one of "_.-", and most collectors split a line at a space.
+// unfit also matches text that would look like an escape.
 var unfit = regexp.MustCompile(`[^\w.-]|_x[0-9A-F]{4}`)
 
-// escape writes the first character as XML does in names: a space is _x0020_.
+// escape escapes the first character of text as XML does in names: a space becomes _x0020_.
 func escape(text string) string {
 	c, size := utf8.DecodeRuneInString(text)
 	return fmt.Sprintf("_x%04X_%s", c, text[size:])
 }
 
-// keyPrefix turns a label's value into the start of a name. No two give the same.
+// keyPrefix turns a label's value into the start of a key of mntr. Different values give different
+// prefixes.
 func keyPrefix(label string, kind metrics.Kind) string {
 	const other = "_other"
 	switch label {
@@ -71,7 +72,8 @@ func keyPrefix(label string, kind metrics.Kind) string {
 		return escape(other) + "_"
 	}
 	prefix := unfit.ReplaceAllStringFunc(label, escape) + "_"
-	// Telegraf takes neither right after zk_, where a summary has avg_ and the like.
+	// Telegraf accepts neither "." nor "-" directly after "zk_". A summary is safe, because its keys
+	// have "avg_" or the like there.
 	if kind != metrics.Median && kind != metrics.Percentiles && strings.ContainsAny(prefix[:1], ".-") {
 		return escape(prefix)
 	}
@@ -89,7 +91,7 @@ func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind,
 	all = append(all,
 		reading{"avg_" + name, json.Number(decimal(t.Average()))}, reading{"min_" + name, whole(t.Min)}, reading{"max_" + name, whole(t.Max)},
 		reading{"cnt_" + name, whole(float64(t.Count))}, reading{"sum_" + name, whole(t.Sum)})
-	if r.Config.Metrics.Addr != "" && s.Key == "" { // Apache's names for them under its Prometheus provider.
+	if r.Config.Metrics.Addr != "" && s.Key == "" { // Apache uses these names when its Prometheus provider is on.
 		all = append(all, reading{name + "_count", whole(float64(t.Count))}, reading{name + "_sum", whole(t.Sum)})
 	}
 	if kind == metrics.Percentiles {

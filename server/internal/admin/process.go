@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Version begins with the Apache release whose behaviour this one has, because
-// clients and collectors decide by that number what they may ask for.
+// Version begins with the Apache release that this server behaves like, because clients and collectors
+// decide by that number what they may ask for.
 const Version = "3.9.5-zabkeeper-0.2.0"
 
 // fullVersion adds the date that collectors expect after a comma.
@@ -35,7 +35,7 @@ func kernel() (k struct{ name, release string }) {
 	return k
 }
 
-// environment leaves empty what cannot be found out.
+// environment returns the lines of envi. A value that cannot be found out is empty.
 func environment() [][2]string {
 	host, _ := os.Hostname()
 	dir, _ := os.Getwd()
@@ -54,13 +54,14 @@ func environment() [][2]string {
 	}
 }
 
-// fileDescriptors returns -1 for what it cannot find out, as Apache does.
+// fileDescriptors returns the number of open file descriptors and their limit. Either is -1 if it
+// cannot be found out, as in Apache's OSMXBean.
 func fileDescriptors() (open, limit int) {
 	open, limit = -1, -1
 	if dir, err := os.Open("/dev/fd"); err == nil {
 		defer dir.Close()
 		if names, err := dir.Readdirnames(-1); err == nil {
-			open = len(names) - 1 // Not the one that we read them through.
+			open = len(names) - 1 // The descriptor of dir itself does not count.
 		}
 	}
 	var rlimit unix.Rlimit

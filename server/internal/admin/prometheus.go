@@ -11,7 +11,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
-// MetricsHandler serves /metrics from registries of its own, since what it shows depends on who asks.
+// MetricsHandler serves /metrics. Each request gets a registry of its own, because what it shows
+// depends on who asks.
 func (r *Reporter) MetricsHandler() http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -34,7 +35,7 @@ type collector struct {
 	caller *replica.Caller
 }
 
-// Describe says nothing, since the set of metrics changes with the role.
+// Describe declares no metrics, because the set of metrics changes with the server's role.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -63,7 +64,8 @@ func metric(desc *prometheus.Desc, kind metrics.Kind, s *metrics.Sample, labels 
 	case metrics.Buckets:
 		buckets, count := map[float64]uint64{}, uint64(0)
 		for i, n := range s.Histogram.Buckets {
-			if count += n; i < len(metrics.Bounds) {
+			count += n
+			if i < len(metrics.Bounds) {
 				buckets[metrics.Bounds[i]] = count
 			}
 		}

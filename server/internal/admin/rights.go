@@ -14,8 +14,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
-// This file sees to it that HTTP gives and changes nothing that the same identity
-// could not on the client port. The words are there by the operator's choice.
+// This file makes sure that a caller can see and change nothing over HTTP that the same identity could
+// not on the client port. The four-letter words are not checked in this way: the operator chooses
+// which of them to allow.
 
 const becomeSuper = "the super user, whom DigestAuthenticationProvider.superDigest names"
 
@@ -25,8 +26,9 @@ func lacks(right string) error {
 	return refuse(http.StatusForbidden, "Not authorized: this needs %s; call with an identity that has that, or as %s", right, becomeSuper)
 }
 
-// identify takes Apache's header, "scheme [credentials]", which may be repeated. Unless
-// one is required, a header of another scheme is taken to be meant for a proxy.
+// identify returns the caller of a request. It reads Apache's form of the Authorization header,
+// "scheme [credentials]", which may be repeated. Unless an identity is required, a header with an
+// unknown scheme is assumed to be meant for a proxy, and is ignored.
 func (r *Reporter) identify(req *http.Request, required bool) (*replica.Caller, error) {
 	var credentials []replica.Credential
 	for _, header := range req.Header.Values("Authorization") {
@@ -39,10 +41,10 @@ func (r *Reporter) identify(req *http.Request, required bool) (*replica.Caller, 
 			credentials = append(credentials, credential)
 		}
 	}
-	from, _ := netip.ParseAddrPort(req.RemoteAddr) // The server wrote it.
+	from, _ := netip.ParseAddrPort(req.RemoteAddr) // net/http wrote this address, so it parses.
 	cert := certs.Presented(req.Context())
 	if clients := r.Stores["ssl."]; clients != nil && !clients.TrustsPresented(req.Context()) {
-		cert = nil // The admin port has the quorum's trust store, but the clients' says who a client is.
+		cert = nil // The admin port uses the quorum's trust store, but only the clients' trust store can vouch for a client.
 	}
 	switch {
 	case credentials == nil && required:
@@ -57,6 +59,8 @@ func (r *Reporter) identify(req *http.Request, required bool) (*replica.Caller, 
 	return caller, nil
 }
 
+// authorize identifies the caller if the command needs that, and returns an error if the caller lacks
+// the rights.
 func (c *call) authorize(command command) (err error) {
 	n := command.needs
 	word := command.names[strings.LastIndexByte(command.names, ' ')+1:]
@@ -66,7 +70,8 @@ func (c *call) authorize(command command) (err error) {
 	if n&(needsCaller|needsRoot|needsReadAll|needsChangeAll) == 0 {
 		return nil
 	}
-	if c.caller, err = c.identify(c.req, n&needsRoot != 0); err != nil || n&(needsRoot|needsReadAll|needsChangeAll) == 0 {
+	c.caller, err = c.identify(c.req, n&needsRoot != 0)
+	if err != nil || n&(needsRoot|needsReadAll|needsChangeAll) == 0 {
 		return err
 	}
 	orWord := ", unless " + word + " is in 4lw.commands.whitelist"
@@ -83,16 +88,16 @@ func (c *call) authorize(command command) (err error) {
 	return nil
 }
 
-// inTurn asks a question that goes through all ACLs.
+// inTurn calls ask under the listing lock. It is for questions that go through every ACL in the tree.
 func (r *Reporter) inTurn(ask func() bool) bool {
 	r.listing.Lock()
 	defer r.listing.Unlock()
 	return ask()
 }
 
-// listable leaves out the paths that the caller could not find by listing and reading
-// from the root down. No ACL speaks for a path that does not exist, so that is only for
-// one who may read everything.
+// listable leaves out the paths that the caller could not find by listing and reading from the root
+// down. A path that does not exist has no ACL, so it is shown only to a caller who may read every
+// znode.
 func (c *call) listable(all iter.Seq2[proto.SessionID, string]) iter.Seq2[proto.SessionID, string] {
 	return func(yield func(proto.SessionID, string) bool) {
 		readsAll := c.caller.ReadsAll()
@@ -106,8 +111,9 @@ func (c *call) listable(all iter.Seq2[proto.SessionID, string]) iter.Seq2[proto.
 	}
 }
 
-// factsFor leaves out the quotas that the caller could not read, and the names of the
-// top-level znodes if it could not list them.
+// factsFor returns the metrics that caller may see. It leaves out the quotas that the caller could not
+// read. If the caller could not list the root, it leaves out every metric that names a top-level
+// znode.
 func (r *Reporter) factsFor(caller *replica.Caller, status metrics.Status) []metrics.Fact {
 	reads := func(path string) bool {
 		allowed, exists := caller.Reaches(path)

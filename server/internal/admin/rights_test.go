@@ -88,7 +88,8 @@ func TestTheRightIsJudgedOnTheStateThatIsSent(t *testing.T) {
 	seen := map[int]int{}
 	eventually(t, "five backups and five refusals", func() bool {
 		r := request(t, s, "snapshot", anyone, nil)
-		if seen[r.status]++; bytes.Contains(r.body, []byte("classified")) || len(seen) > 2 {
+		seen[r.status]++
+		if bytes.Contains(r.body, []byte("classified")) || len(seen) > 2 {
 			t.Fatalf("got %d %q", r.status, r.body)
 		}
 		return seen[http.StatusOK] >= 5 && seen[http.StatusForbidden] >= 5
@@ -120,7 +121,7 @@ func TestARestoreNeedsTheRightToChangeEveryZnode(t *testing.T) {
 	equal(t, "after the restore", children(t, s), "zookeeper")
 }
 
-// A lateReader is read once the server has asked for the body.
+// A lateReader calls first when the server asks for the body.
 type lateReader struct {
 	Reader *bytes.Reader
 	first  func()
@@ -156,11 +157,11 @@ func TestARestoreLeavesTheConfigToThoseWhoMayWriteIt(t *testing.T) {
 	}
 }
 
-// edited changes a backup's bytes, and mends the three seals.
+// edited replaces bytes in a backup, and recomputes its three checksums.
 func edited(backup []byte, old, with string) []byte {
 	b := bytes.Replace(backup, []byte(old), []byte(with), 1)
-	const seal = 13
-	for _, at := range []int{len(b) - 33 - 21 - seal, len(b) - 21 - seal, len(b) - seal} {
+	const trailer = 13
+	for _, at := range []int{len(b) - 33 - 21 - trailer, len(b) - 21 - trailer, len(b) - trailer} {
 		binary.BigEndian.PutUint64(b[at:], uint64(adler32.Checksum(b[:at])))
 	}
 	return b
@@ -211,7 +212,7 @@ func TestCommandsShowOnlyThePathsThatTheCallerCouldList(t *testing.T) {
 	contains(t, word(t, s, "mntr"), quota, traffic)
 }
 
-func TestOneWhomTheClientPortWouldRefuseGetsNothingOfTheTree(t *testing.T) {
+func TestACallerThatTheClientPortWouldRefuseSeesNothingOfTheTree(t *testing.T) {
 	t.Parallel()
 	s := servertest.Start(t, withAdmin, noLimit, "enforce.auth.enabled=true", "enforce.auth.schemes=digest")
 	c := connectAs(t, s, owner)

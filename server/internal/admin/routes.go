@@ -21,7 +21,7 @@ func (r *Reporter) Routes() *http.ServeMux {
 	return mux
 }
 
-// Recovering stands in for all routes while the data is loaded.
+// Recovering answers every request while the data is being loaded. Only /healthz succeeds.
 func Recovering(w http.ResponseWriter, req *http.Request) {
 	probe(func(context.Context) error {
 		if req.URL.Path == "/healthz" {

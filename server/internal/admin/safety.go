@@ -6,8 +6,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
-// safetyWord is ZabKeeper's own, for `zabkeeper status`. Like srvr it needs no place in
-// the whitelist, and shows nothing of the tree or of any client.
+// safetyWord is ZabKeeper's own four-letter word, which `zabkeeper status` sends. Like srvr it needs
+// no place in the whitelist, and it shows nothing about the tree or any client.
 const safetyWord = "zabk"
 
 func (*Reporter) safety(status *metrics.Status) string {

@@ -13,7 +13,8 @@ import (
 
 // This file shows what the server was started with.
 
-// A setting is a line of conf. It has no field if the JSON leaves it out.
+// A setting is one line of conf. Its field is its name in the JSON answer, or is empty if that leaves
+// it out.
 type setting struct {
 	key, field string
 	value      any
@@ -49,7 +50,8 @@ func (r *Reporter) settings(status *metrics.Status) []setting {
 	}
 }
 
-// conf takes no new lines, and none without a value: Solr's status page objects.
+// conf must keep to Apache's lines, and each must have a value, or Solr's status page reports an
+// error.
 func (r *Reporter) conf(status *metrics.Status) string {
 	var b strings.Builder
 	for _, s := range r.settings(status) {
@@ -68,7 +70,8 @@ func (r *Reporter) conf(status *metrics.Status) string {
 	}
 	fmt.Fprintf(&b, "initLimit=%d\nsyncLimit=%d\nelectionAlg=3\n", r.Config.Ensemble.InitLimit, r.Config.Ensemble.SyncLimit)
 	fmt.Fprintf(&b, "electionPort=%s\nquorumPort=%s\n", strings.Join(electionPorts, "|"), strings.Join(quorumPorts, "|"))
-	if fmt.Fprintf(&b, "peerType=%d\n", peerType); !readOnly(status) {
+	fmt.Fprintf(&b, "peerType=%d\n", peerType)
+	if !readOnly(status) {
 		fmt.Fprintf(&b, "membership: \n%v", status.Membership)
 	}
 	return b.String()
@@ -85,7 +88,7 @@ func (c *call) configuration() (object, error) {
 }
 
 func (c *call) initialConfiguration() (object, error) {
-	if c.status.Ensemble || c.Config.Text == "" { // Apache keeps it only when standalone.
+	if c.status.Ensemble || c.Config.Text == "" { // Apache's ZooKeeperServerMain passes the text on, and a member's server never gets it.
 		return object{"initial_configuration": nil}, nil
 	}
 	return object{"initial_configuration": c.Config.Text}, nil
@@ -116,12 +119,12 @@ func (c *call) systemProperties() (object, error) {
 	return fields, err
 }
 
-// The trace mask is kept for the scripts that set it. Nothing is traced.
+// mask returns the trace mask. It is kept for scripts that set it, but nothing is traced.
 func (r *Reporter) mask() int64 {
 	if mask := r.traceMask.Load(); mask != nil {
 		return *mask
 	}
-	return 306
+	return 306 // the default of Apache's ZooTrace
 }
 
 func (r *Reporter) gtmk(*metrics.Status) string { return strconv.FormatInt(r.mask(), 10) }

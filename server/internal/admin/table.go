@@ -2,13 +2,14 @@ package admin
 
 import "github.com/zabkeeper/zabkeeper/server/internal/metrics"
 
-// A word is a four-letter word. A test holds docs/reference/admin.md against both tables.
+// A word is a four-letter word. A test compares both tables below with docs/reference/admin.md.
 type word struct {
 	answer func(*Reporter, *metrics.Status) string
 	needs  needs
 }
 
-// Word reads the argument of stmk.
+// words has the same answer for stmk as for gtmk, because Reporter.Word has stored the new mask by
+// then.
 var words = map[string]word{
 	"conf": {(*Reporter).conf, needsQuorum},
 	"cons": {(*Reporter).cons, needsQuorum},

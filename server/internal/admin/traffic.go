@@ -20,7 +20,8 @@ func (r *Reporter) stat(status *metrics.Status) string {
 	return r.overview(status, "Clients:\n"+r.connectionLines(status, false))
 }
 
-// overview is parsed by position and by counting colons, so it takes no new lines.
+// overview is the answer to srvr and stat. No line may be added to it, because tools parse it by
+// position and by counting colons.
 func (r *Reporter) overview(status *metrics.Status, clients string) string {
 	var b strings.Builder
 	served := r.Stats.Served()
@@ -89,7 +90,8 @@ func socketAddress(a netip.AddrPort) string {
 	return fmt.Sprintf("%s:%d", host, a.Port())
 }
 
-// interestOps is Java's mask, in which 1 is reading.
+// interestOps returns the mask of a Java SelectionKey, in which 1 means that the connection is being
+// read.
 func interestOps(c *metrics.Connection) int {
 	if c.Reading {
 		return 1
@@ -102,7 +104,8 @@ func wallClock(status *metrics.Status, elapsed time.Duration) time.Time {
 	return time.Now().Add(elapsed - status.Uptime)
 }
 
-// lastReply fills in what Apache shows before there is one.
+// lastReply describes a connection's last reply. Before the first reply it returns the values that
+// Apache's ServerCnxn starts with.
 func lastReply(status *metrics.Status, c *metrics.Connection) (op string, xid, zxid, unixMs int64) {
 	op, xid, zxid = cmp.Or(c.LastOp, "NA"), -1, -1
 	if c.HasXid {
@@ -159,7 +162,7 @@ func (c *call) connectionObjects(full bool) (plain, secure []object) {
 	return plain, secure
 }
 
-// srst leaves the counters alone while Prometheus has them, as Apache does.
+// srst resets the statistics. As in Apache, the counters are not reset while Prometheus exports them.
 func (r *Reporter) srst(*metrics.Status) string {
 	r.Stats.Reset(r.Config.Metrics.Addr == "")
 	return "Server stats reset.\n"

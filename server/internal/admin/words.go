@@ -12,8 +12,8 @@ import (
 
 const notServing = "This ZooKeeper instance is not currently serving requests\n"
 
-// Word is cnxn.Options.Word. Anything that Apache does not know as a word is
-// the length of a frame.
+// Word implements cnxn.Options.Word. Any first four bytes that are not a known word are the length of
+// a frame.
 func (r *Reporter) Word(input []byte) (answer func() string, known bool) {
 	name, argument := string(input[:4]), input[4:]
 	w, known := words[name]
@@ -39,7 +39,7 @@ func (r *Reporter) answer(name string, w word) string {
 	case w.needs&needsQuorum == 0 || status.Mode != "":
 		return w.answer(r, &status)
 	case name == "hash":
-		return strings.TrimSpace(notServing) // So it is in Apache.
+		return strings.TrimSpace(notServing) // Apache's DigestCommand prints no newline here.
 	}
 	return notServing
 }
@@ -60,16 +60,18 @@ func (*Reporter) isro(status *metrics.Status) string {
 
 func (c *call) isReadOnly() (object, error) { return object{"read_only": readOnly(&c.status)}, nil }
 
-// decimal prints an average as Apache does: with a point, to at most four places.
+// decimal prints an average as Apache's AvgMinMaxCounter gives it: with a decimal point, and at most
+// four places.
 func decimal(v float64) string {
-	if v = math.Round(v*1e4) / 1e4; v == math.Trunc(v) {
+	v = math.Round(v*1e4) / 1e4
+	if v == math.Trunc(v) {
 		return strconv.FormatFloat(v, 'f', 1, 64)
 	}
 	return strconv.FormatFloat(v, 'f', -1, 64)
 }
 
-// oneLine keeps what a client chose from passing for a line of an answer. Any
-// string can be watched.
+// oneLine quotes text that contains a control character, so that a client cannot forge a line of an
+// answer. A watch can be set on any string, not just a valid path.
 func oneLine(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return strconv.Quote(text)

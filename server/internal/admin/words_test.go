@@ -14,8 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
-// conformance/monitoring holds every answer against Apache's. Here is what differs on
-// purpose, or what that comparison does not reach.
+// The conformance tests compare every answer with Apache's. The tests here cover what differs on
+// purpose, and what that comparison does not reach.
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

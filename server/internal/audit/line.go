@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// The results.
+// The values of Event.Result.
 const (
 	Success = "success"
 	Failure = "failure"
@@ -19,7 +19,8 @@ type Event struct {
 	Session, User, IP, Operation, Znode, ZnodeType, ACL, Result string
 }
 
-// Append appends the line, with what Apache's logging puts before it.
+// Append appends the line, with the prefix that Apache's Slf4jAuditLogger gets from its default
+// logging configuration.
 func (e *Event) Append(b []byte, at time.Time) []byte {
 	b = append(at.AppendFormat(b, "2006-01-02 15:04:05,000"), " INFO audit.Slf4jAuditLogger: "...)
 	for _, field := range [...]struct{ name, value string }{
@@ -33,7 +34,7 @@ func (e *Event) Append(b []byte, at time.Time) []byte {
 	return append(append(append(b, "result="...), e.Result...), '\n')
 }
 
-// appendText escapes whatever is not visible, so that no value ends its field or its line.
+// appendText escapes invisible characters, so that a value cannot end its field or its line.
 func appendText(b []byte, text string) []byte {
 	for _, c := range text {
 		if strconv.IsGraphic(c) {

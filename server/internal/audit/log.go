@@ -17,11 +17,13 @@ const (
 	fileName  = "zookeeper_audit.log"
 	maxQueued = 8 << 20
 
-	// Standard output may have no reader, but a disk either goes on or fails.
+	// These say how long Add waits for a full queue before it drops lines. Standard output may have no
+	// reader at all. A disk either makes progress or fails, so the wait for a file is in effect
+	// unlimited.
 	streamPatience, filePatience = 2 * time.Second, 365 * 24 * time.Hour
 )
 
-// A Log writes lines behind the caller's back.
+// A Log writes lines on a goroutine of its own, so that the caller does not wait for I/O.
 type Log struct{ spool spool.Spool }
 
 // Open starts a Log in dir, or on standard output if that is empty.
@@ -38,14 +40,14 @@ func Open(dir string, log zerolog.Logger) (*Log, error) {
 	}}}, nil
 }
 
-// Add waits only if the log is far behind. To drop lines while it is merely slow
-// would let a client hide a change among many.
+// Add queues lines, and waits only if the log is far behind. It does not drop lines while the log is
+// merely slow, because a client could then hide a change in a flood of others.
 func (l *Log) Add(lines []byte) { l.spool.Add(lines) }
 
 // Dropped is the count of lines that were lost.
 func (l *Log) Dropped() *atomic.Int64 { return &l.spool.Dropped }
 
-// Close waits until all is written, unless nobody reads it.
+// Close waits until every line is written, unless the output has no reader.
 func (l *Log) Close() { l.spool.Flush() }
 
 type sink struct {
@@ -53,7 +55,8 @@ type sink struct {
 	log  zerolog.Logger
 }
 
-// begin rotates a file that a run as root has left, and that it may not add to.
+// begin checks that the file can be written. If this user may not append to it, as after a run as
+// root, it renames the file and starts another.
 func (s sink) begin() error {
 	_, err := s.write(nil)
 	old := fmt.Sprint(s.path, ".", time.Now().UnixMilli())

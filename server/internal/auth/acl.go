@@ -9,7 +9,8 @@ import (
 
 var anyone = proto.ID{Scheme: schemeWorld, ID: "anyone"}
 
-// Allows reports whether acl gives one of perms to one of ids. acl must never change.
+// Allows reports whether acl gives any of perms to any of ids. The caller must never change acl,
+// because a long ACL is indexed once and the index is reused.
 func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
 	switch {
 	case p.SkipACL:
@@ -40,8 +41,9 @@ func (p *Policy) scan(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool {
 	return false
 }
 
-// Serves reports whether the client port would take requests from ids. The super
-// user always counts: nobody can use SASL on the admin port.
+// Serves reports whether the client port would take requests from a caller with ids. The super user
+// always passes, because SASL cannot be used on the admin port, and a server that requires SASL could
+// otherwise not be administered.
 func (p *Policy) Serves(ids []proto.ID) bool {
 	return isSuper(ids) || p.Admits(ids) && (!p.NeedsCertificate || hasCertificate(ids))
 }
@@ -61,13 +63,15 @@ func (p *Policy) AllowsReading(ids []proto.ID, acl []proto.ACL) bool {
 	return p.Allows(ids, acl, proto.PermRead)
 }
 
-// AllowsCopying reports whether ids may read a znode with acl, and acl itself with nothing masked.
+// AllowsCopying reports whether ids may read both the data of a znode and its whole acl, with no
+// digest masked. A backup reveals both.
 func (p *Policy) AllowsCopying(ids []proto.ID, acl []proto.ACL) bool {
 	return p.AllowsReading(ids, acl) && (p.Allows(ids, acl, proto.PermAdmin) || slices.Equal(Masked(acl), acl))
 }
 
-// FixUp checks an ACL that ids asked for, and returns the one to store: without
-// repeats, and with the caller's own identities in place of each "auth" entry.
+// FixUp checks an ACL that a caller with ids has asked for, and returns the ACL to store. It drops
+// repeated entries, and replaces each "auth" entry with the caller's identities, as Apache's
+// PrepRequestProcessor.fixupACL does.
 func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code) {
 	if len(acl) == 1 && acl[0].ID == anyone {
 		return acl, proto.OK
@@ -91,7 +95,7 @@ func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code
 		if entry.ID.Scheme == schemeAuth {
 			expanded += size - before
 		}
-		if size > p.MaxACLBytes || expanded > 2*p.maxIdentityBytes() { // Or a short request could become a huge txn.
+		if size > p.MaxACLBytes || expanded > 2*p.maxIdentityBytes() { // Otherwise a short request could become a huge txn.
 			return nil, proto.InvalidACL
 		}
 	}
@@ -101,7 +105,7 @@ func (p *Policy) FixUp(ids []proto.ID, acl []proto.ACL) ([]proto.ACL, proto.Code
 	return fixed, proto.OK
 }
 
-// resolve returns whom one entry of a requested ACL stands for.
+// resolve returns the identities that one entry of a requested ACL stands for.
 func (p *Policy) resolve(ids []proto.ID, pattern proto.ID) ([]proto.ID, proto.Code) {
 	grantees, valid := []proto.ID{pattern}, false
 	switch {
@@ -120,7 +124,8 @@ func (p *Policy) resolve(ids []proto.ID, pattern proto.ID) ([]proto.ID, proto.Co
 	return grantees, proto.OK
 }
 
-// Masked returns acl as those without the admin permission see it.
+// Masked returns acl as a caller without the admin permission sees it: each digest's hash is replaced
+// with "x".
 func Masked(acl []proto.ACL) []proto.ACL {
 	masked := slices.Clone(acl)
 	for i, entry := range masked {

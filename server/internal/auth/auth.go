@@ -24,11 +24,12 @@ const (
 	schemeSASL   = "sasl"
 	schemeX509   = "x509"
 
-	// Identities travel with every forwarded write and multiply "auth" entries. For
-	// each that is allowed, they may have so many bytes.
+	// identityBytes is the average size that a connection's identities may have. Their size is limited
+	// because they travel with every forwarded write, and replace each "auth" entry.
 	identityBytes = 64
 
-	// The audit log repeats a client's names for each part of a multi.
+	// maxAuditedDigestBytes limits the digest user names in one line of the audit log, which repeats
+	// them for each part of a multi.
 	maxAuditedDigestBytes = 256
 
 	javaBuckets = 16
@@ -39,13 +40,13 @@ type Policy struct {
 	SkipACL          bool
 	DigestHash       func() hash.Hash // nil turns the digest scheme off
 	SuperDigest      string
-	NeedsCertificate bool     // TLS sees to that for clients
-	Required         []string // a connection needs an identity of one of these schemes, if any
+	NeedsCertificate bool     // Clients must present a certificate. The TLS handshake enforces that.
+	Required         []string // If there are any, a connection needs an identity in one of these schemes.
 
-	SASL, X509, Ensemble bool // those schemes are on
+	SASL, X509, Ensemble bool // whether each scheme is on
 	SASLNames            kerberos.Names
 	SASLSuperUsers       []string
-	AnySASLUser          string // in an ACL it stands for all of them
+	AnySASLUser          string // the name that stands for every SASL user in an ACL
 	AllowFailedSASL      bool
 	X509SuperUser        string
 	EnsembleNames        []string
@@ -54,19 +55,20 @@ type Policy struct {
 	MaxIdentities int
 }
 
-// Authenticate returns ids with what the credential proves, or false if the
-// client is to be turned away. It does not change ids, which requests share.
+// Authenticate returns ids plus the identity that the credential proves, or false if the client is to
+// be turned away. It does not change ids, because requests share that slice.
 func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) ([]proto.ID, bool) {
 	if scheme == schemeIP {
 		return ids, true // Every connection has that identity from the start.
 	}
-	if scheme == schemeX509 { // So has one with a certificate.
+	if scheme == schemeX509 { // A connection with a certificate also has that identity from the start.
 		return ids, hasCertificate(ids)
 	}
 	if scheme != schemeDigest || p.DigestHash == nil || credential == nil {
 		return nil, false
 	}
-	// Apache hashes the credential as text, with U+FFFD for each stray byte.
+	// Apache's DigestAuthenticationProvider hashes the credential as text, in which each byte that is
+	// not UTF-8 has become U+FFFD.
 	digest := p.digest(string(bytes.Runes(credential)))
 	if equalSecrets(digest, p.SuperDigest) {
 		ids = with(ids, proto.ID{Scheme: schemeSuper})
@@ -74,7 +76,7 @@ func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) 
 	return with(ids, proto.ID{Scheme: schemeDigest, ID: digest}), true
 }
 
-// Fits reports whether a connection may have so many identities.
+// Fits reports whether ids are within the limits on one connection's identities.
 func (p *Policy) Fits(ids []proto.ID) bool {
 	size := 0
 	for _, id := range ids {
@@ -128,8 +130,8 @@ func (p *Policy) Users(ids []proto.ID) []proto.ID {
 	return users
 }
 
-// Names returns ids as the audit log shows them. Digest users are mere claims, and
-// "..." stands for those that there is no room for.
+// Names returns ids as the audit log shows them. Anyone can claim any digest user name, so those names
+// get limited room, and "..." stands for the names that are left out.
 func (p *Policy) Names(ids []proto.ID) string {
 	var names []string
 	room, omitted := maxAuditedDigestBytes, false
@@ -150,8 +152,8 @@ func (p *Policy) Names(ids []proto.ID) string {
 	return strings.Join(names, ",")
 }
 
-// javaBucket is an identity's place in a small Java hash set. zkCli prints
-// whoami in that order, and scripts read it by line.
+// javaBucket returns an identity's bucket in a small Java HashSet, which is where Apache's ServerCnxn
+// keeps identities. zkCli prints whoami in that order, and scripts read it by line.
 func javaBucket(id proto.ID) int {
 	h := uint32(17)
 	for _, text := range []string{id.Scheme, id.ID} {

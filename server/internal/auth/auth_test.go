@@ -38,7 +38,7 @@ func digests(prefix string, n int) (ids []proto.ID) {
 
 func newPolicy() *Policy { return &Policy{DigestHash: sha1.New, MaxACLBytes: 1000} }
 
-func TestDigestsAreJavas(t *testing.T) {
+func TestDigestsMatchApaches(t *testing.T) {
 	for credential, want := range map[string]string{
 		"ann:secret":      annDigest,
 		"ann":             "ann:dEy5qfs9VYN0TqPs6bTYGdkL3uI=",
@@ -88,7 +88,8 @@ func TestIdentitiesAreLimited(t *testing.T) {
 	var ids []proto.ID
 	p := &Policy{DigestHash: sha1.New, MaxIdentities: 10}
 	for i := 1; i <= 11; i++ {
-		if ids, _ = p.Authenticate(ids, "digest", fmt.Append(nil, i)); p.Fits(ids) != (i <= 10) {
+		ids, _ = p.Authenticate(ids, "digest", fmt.Append(nil, i))
+		if p.Fits(ids) != (i <= 10) {
 			t.Fatalf("identity %d: %v", i, p.Fits(ids))
 		}
 	}
@@ -119,7 +120,7 @@ func TestWhomASASLEntryAllows(t *testing.T) {
 	}
 }
 
-func TestNobodyIsServedWhomTheClientPortWouldRefuse(t *testing.T) {
+func TestServesRefusesWhomTheClientPortWouldRefuse(t *testing.T) {
 	sasl, tls := &Policy{Required: []string{"sasl"}, SkipACL: true}, &Policy{NeedsCertificate: true}
 	got := []bool{
 		sasl.Serves([]proto.ID{ann}), tls.Serves([]proto.ID{ann}),

@@ -11,11 +11,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// An ACL can have 40,000 entries and a client 1,024 identities, while a request
-// that is checked against it has 20 bytes. A few thousand of those would stall the
-// server, so a check that is costly goes through an index, made once for each list.
+// This file indexes long ACLs. An ACL can have 40,000 entries and a client 1,024 identities, while a
+// request that is checked against them takes only 20 bytes. A few thousand such requests would stall
+// the server. So a costly check goes through an index, which is built once for each ACL.
 
-// isCostly reports whether it takes long to try each of ids on each entry.
+// isCostly reports whether it would take long to compare each of ids with each entry of acl.
 func isCostly(ids []proto.ID, acl []proto.ACL) bool {
 	const maxComparisons, bytesEach = 128, 128
 	weight := len(ids)
@@ -25,17 +25,18 @@ func isCostly(ids []proto.ID, acl []proto.ACL) bool {
 	return weight*len(acl) > maxComparisons
 }
 
-// An index holds what an ACL grants. A map's hash is seeded at random, so the time
-// of a look-up tells nothing of a digest.
+// An index holds what an ACL grants. It needs no constant-time comparison: Go seeds a map's hash at
+// random, so the time of a lookup reveals nothing about a digest.
 type index struct {
 	byID     map[proto.ID]proto.Perms
 	byPrefix map[netip.Prefix]proto.Perms
 	allSASL  proto.Perms
 
-	whole, masked atomic.Pointer[string] // as getACL sends it; nil until it has
+	whole, masked atomic.Pointer[string] // the ACL as getACL sends it; nil until it is first sent
 }
 
-// A listKey names an ACL for as long as it lives. Lists are shared, and never change.
+// A listKey identifies an ACL by its address, without keeping it alive. That works because ACLs are
+// shared and never change.
 type listKey struct {
 	first  weak.Pointer[proto.ACL]
 	length int
@@ -47,7 +48,8 @@ func indexOf(acl []proto.ACL) *index {
 	key := listKey{weak.Make(&acl[0]), len(acl)}
 	x, known := indexes.Load(key)
 	if !known {
-		if x, known = indexes.LoadOrStore(key, newIndex(acl)); !known {
+		x, known = indexes.LoadOrStore(key, newIndex(acl))
+		if !known {
 			runtime.AddCleanup(&acl[0], indexes.Delete, any(key))
 		}
 	}
@@ -69,7 +71,7 @@ func newIndex(acl []proto.ACL) *index {
 	return x
 }
 
-// Encoded returns acl as getACL sends it.
+// Encoded returns acl as getACL sends it. The encoding of a long ACL is kept for the next call.
 func Encoded(acl []proto.ACL, masked bool) string {
 	encode := func() string {
 		if masked {
@@ -91,7 +93,7 @@ func Encoded(acl []proto.ACL, masked bool) string {
 	return *kept.Load()
 }
 
-// grants returns the permissions of all entries that Policy.matches would find.
+// grants returns the permissions of all entries that match ids. It must agree with Policy.matches.
 func (x *index) grants(p *Policy, ids []proto.ID) proto.Perms {
 	perms := x.byID[anyone]
 	for _, id := range ids {

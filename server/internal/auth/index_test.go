@@ -39,7 +39,7 @@ func TestALongACLIsIndexedOnceAndForgottenWithIt(t *testing.T) {
 	p, acl := newPolicy(), grant(proto.PermRead, append(digests("u", 1000), ann)...)
 	key := listKey{weak.Make(&acl[0]), len(acl)}
 	if ids := []proto.ID{ann}; !p.Allows(ids, acl, proto.PermRead) || p.Allows(ids, acl[:1000], proto.PermRead) {
-		t.Error("the last entry counts for the list without it, or not for the one with it")
+		t.Error("the last entry must count for the whole list, and not for the list without it")
 	}
 	if x, _ := indexes.Load(key); x != indexOf(acl) {
 		t.Error("the check has left no index")

@@ -9,8 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// Initial returns the identities that a connection from addr begins with. They
-// are spelled as Java does, since an Apache leader may have to read them.
+// Initial returns the identities that a connection from addr begins with. The address is spelled as
+// Java's InetAddress spells it, because an Apache leader may have to read it.
 func Initial(addr netip.Addr) []proto.ID {
 	addr = addr.Unmap()
 	text := addr.String()
@@ -32,7 +32,7 @@ func matchesIP(address, pattern string) bool {
 
 // parseIPPattern reads an address with an optional "/bits".
 func parseIPPattern(pattern string) (netip.Prefix, bool) {
-	const maxLength = 64 // Leading zeros could make every check long.
+	const maxLength = 64 // Without a limit, leading zeros could make every check slow.
 	if len(pattern) > maxLength {
 		return netip.Prefix{}, false
 	}
@@ -49,8 +49,9 @@ func parseIPPattern(pattern string) (netip.Prefix, bool) {
 	return prefix, ok && prefix.IsValid()
 }
 
-// parseAddr accepts what Apache does, for stored ACLs must keep their meaning:
-// leading zeros in IPv4, and neither a zone nor a dotted tail in IPv6.
+// parseAddr accepts the same addresses as Apache's IPAuthenticationProvider, because stored ACLs must
+// keep their meaning. It allows leading zeros in IPv4, and allows neither a zone nor a dotted tail in
+// IPv6.
 func parseAddr(text string) (netip.Addr, bool) {
 	if strings.Contains(text, ":") {
 		addr, err := netip.ParseAddr(text)

@@ -11,10 +11,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/keystore"
 )
 
-// SchemeEnsemble gives no identity. A client names the ensemble that it means with it.
+// SchemeEnsemble gives no identity. A client uses it to name the ensemble that it means to reach.
 const SchemeEnsemble = "ensemble"
 
-// distinguishedName is what Java's X500Principal takes.
+// distinguishedName matches the names that Java's X500Principal accepts.
 var distinguishedName = func() *regexp.Regexp {
 	const (
 		keyword = `(?i:CN|C|L|ST?|O|OU|T|IP|STREET|DC|DNQ|DNQUALIFIER|SURNAME|GIVENNAME|INITIALS|GENERATION|EMAIL|EMAILADDRESS|UID|SERIALNUMBER|` +
@@ -24,12 +24,12 @@ var distinguishedName = func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:` + attribute + `(?:[,;+]` + attribute + `)*)?$`)
 }()
 
-// proves reports whether a scheme is on, and its identities say who a client is.
+// proves reports whether a scheme is on and authenticates a client, which world and ip do not.
 func (p *Policy) proves(scheme string) bool {
 	return scheme == schemeDigest && p.DigestHash != nil || scheme == schemeSASL && p.SASL || scheme == schemeX509 && p.X509
 }
 
-// isValid reports whether an ACL may have a pattern of a scheme that is on.
+// isValid reports whether an ACL may contain pattern, given that its scheme is on.
 func isValid(pattern proto.ID) bool {
 	switch pattern.Scheme {
 	case schemeIP:
@@ -45,6 +45,8 @@ func isValid(pattern proto.ID) bool {
 	return pattern == anyone
 }
 
+// matches reports whether an ACL's pattern covers id. The SASL user named "super" matches every SASL
+// pattern, as in Apache's SASLAuthenticationProvider.
 func (p *Policy) matches(id, pattern proto.ID) bool {
 	switch {
 	case id.Scheme != pattern.Scheme:
@@ -73,10 +75,11 @@ func hasCertificate(ids []proto.ID) bool {
 	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeX509 })
 }
 
-// WithSASLUser returns ids with the identity of one who has finished a SASL exchange.
+// WithSASLUser returns ids plus the identity of a principal that has finished a SASL exchange.
 func (p *Policy) WithSASLUser(ids []proto.ID, principal string) []proto.ID {
 	name := p.SASLNames.Of(principal)
-	if ids = with(ids, proto.ID{Scheme: schemeSASL, ID: name}); slices.Contains(p.SASLSuperUsers, name) {
+	ids = with(ids, proto.ID{Scheme: schemeSASL, ID: name})
+	if slices.Contains(p.SASLSuperUsers, name) {
 		ids = with(ids, proto.ID{Scheme: schemeSuper})
 	}
 	return ids

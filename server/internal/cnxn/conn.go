@@ -14,18 +14,19 @@ import (
 )
 
 const (
-	// maxUnsent is the backlog of replies at which a connection stops being read.
+	// maxUnsent is how many bytes of replies may be unsent before the connection is no longer read.
 	maxUnsent = 256 << 10
 
-	// tightUnsent takes its place while all connections together hold much.
+	// tightUnsent replaces maxUnsent while the budget that all connections share is tight.
 	tightUnsent = 4 << 10
 
-	// linger is how long a closing connection has to take its last replies.
+	// linger is how long a closing connection waits for its client to take the last replies.
 	linger = 2 * time.Second
 )
 
-// A conn has one goroutine, which reads. It also writes the replies that it
-// made itself; for others a second one runs while there is something to write.
+// A conn is one client connection. One goroutine, the reader, reads its requests and writes the
+// replies that it can make itself. Replies and events from the replica are written by a second
+// goroutine, which runs only while there is something to write.
 type conn struct {
 	port    *Port
 	socket  *net.TCPConn
@@ -36,11 +37,11 @@ type conn struct {
 
 	onSecurePort bool
 	established  time.Time
-	asking       atomic.Bool // it has sent a four-letter word
+	asking       atomic.Bool // The client has sent a four-letter word.
 
-	greeted   bool
-	heldInput int           // as charged to the outbox's account
-	progress  chan struct{} // something that the reader may wait for has happened
+	greeted   bool          // The first frame, which is the handshake, has been read.
+	heldInput int           // the bytes of input that are charged to the outbox's account
+	progress  chan struct{} // wakes the reader, which then checks whether its wait is over
 	interrupt sync.Once
 	pace      pace
 
@@ -59,6 +60,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 	return c
 }
 
+// signal wakes the reader if it is waiting. It never blocks.
 func (c *conn) signal() {
 	select {
 	case c.progress <- struct{}{}:
@@ -66,7 +68,7 @@ func (c *conn) signal() {
 	}
 }
 
-// await returns false if the connection is closed before done holds.
+// await waits until done returns true. It returns false if the connection is closed first.
 func (c *conn) await(done func() bool) bool {
 	for !c.client.Outbox.Closed() {
 		if done() {
@@ -77,7 +79,8 @@ func (c *conn) await(done func() bool) bool {
 	return false
 }
 
-// wake runs on the replica's goroutine, and so does not wait.
+// wake is how the replica says that it has queued frames, answered requests or closed the outbox. It
+// runs on the replica's goroutine, so it must not block.
 func (c *conn) wake() {
 	if c.client.Outbox.Closed() {
 		c.stopReading()
@@ -87,7 +90,8 @@ func (c *conn) wake() {
 	c.signal()
 }
 
-// stopReading gets the reader out of any read or write that it is stuck in.
+// stopReading sets the socket's deadlines, so that a blocked read returns at once and a blocked write
+// returns within the time to linger.
 func (c *conn) stopReading() {
 	c.interrupt.Do(func() {
 		_ = c.socket.SetReadDeadline(time.Now())
@@ -95,6 +99,7 @@ func (c *conn) stopReading() {
 	})
 }
 
+// serve is the reader's goroutine. It runs from the accept until the socket is closed.
 func (c *conn) serve() {
 	defer c.port.forget(c)
 	_ = c.socket.SetKeepAlive(c.port.settings.KeepAlive)
@@ -116,7 +121,8 @@ func (c *conn) serve() {
 	c.finish()
 }
 
-// report says why a connection has ended, unless the server has ended it.
+// report logs and counts why a connection has ended. If the server closed it, the code that did so has
+// reported that already.
 func (c *conn) report(err error) {
 	switch {
 	case err == nil || c.client.Outbox.Closed():
@@ -133,8 +139,9 @@ func (c *conn) report(err error) {
 	c.port.Log.Warn().Stringer("client", c.address).Err(err).Msg("closing a connection")
 }
 
-// finish writes what is queued, and closes. Closing with unread input would
-// reset the connection, and the client could lose those last replies.
+// finish writes what is queued and closes the socket. It first discards the client's input for a
+// while, because closing a socket with unread input resets the connection, and the client could then
+// lose its last replies.
 func (c *conn) finish() {
 	c.stopReading()
 	for c.flush(); c.client.Outbox.Unsent() > 0; c.flush() {
@@ -148,7 +155,7 @@ func (c *conn) finish() {
 	_ = c.socket.Close()
 }
 
-// read serves until the connection ends.
+// read reads and handles requests until the connection ends.
 func (c *conn) read() error {
 	for c.awaitTurn() {
 		data, err := c.input.read()
@@ -181,10 +188,12 @@ func (c *conn) read() error {
 	return nil
 }
 
+// holdInput charges the budget for the input that the connection keeps, plus the bytes given.
 func (c *conn) holdInput(besides int) {
 	c.client.Outbox.Account.Resize(&c.heldInput, max(cap(c.input.partial), c.reserved())+besides)
 }
 
+// hasRoom reports whether so few replies are unsent that the connection may produce more.
 func (c *conn) hasRoom() bool {
 	unsent := c.client.Outbox.Unsent()
 	return unsent <= tightUnsent || unsent <= maxUnsent && !c.port.budget.Tight()
@@ -215,7 +224,8 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			if !c.holdBack(c.port.budget.FullOfReplies) {
 				return nil, nil
 			}
-			frame, rest, c.since = data[4:4+len(frame)], data[4+len(frame):], c.port.Now()
+			frame, rest = data[4:4+len(frame)], data[4+len(frame):] // The data may have moved.
+			c.since = c.port.Now()
 		}
 		if !c.greeted {
 			c.greeted = true
@@ -225,8 +235,10 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		if err := c.client.Receive(frame, c.since); err != nil {
 			return nil, err
 		}
-		if data = rest; !c.mayReceive() {
-			if data = c.setAside(data); !c.await(c.mayReceive) {
+		data = rest
+		if !c.mayReceive() {
+			data = c.setAside(data)
+			if !c.await(c.mayReceive) {
 				return nil, nil
 			}
 			c.since = c.port.Now()
@@ -234,8 +246,9 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 	}
 }
 
-// setAside prepares for a wait in the middle of what has been read, and returns
-// data, which may have moved.
+// setAside is called before the reader waits with requests still unhandled in data. It charges their
+// memory to the budget, and sends on whatever has been handled so far. While memory is tight it copies
+// data out of the large read buffer, so the caller must use the result in place of data.
 func (c *conn) setAside(data []byte) []byte {
 	if c.port.budget.Tight() {
 		c.input.keep(data)
@@ -249,14 +262,16 @@ func (c *conn) setAside(data []byte) []byte {
 	return data
 }
 
-// answerWord counts the word first, since some answers show that.
+// answerWord answers a four-letter word and closes the connection. The word is counted before the
+// answer is built, because answers such as srvr show the count of packets received.
 func (c *conn) answerWord(answer func() string) {
 	c.asking.Store(true)
 	c.client.Tally.Received(4)
 	c.handOver()
 	text := answer()
 	c.countSent(1)
-	// A long listing may have waited for others, and used up the time for a handshake.
+	// A long listing may have waited behind other listings, and used up the deadline that was set for
+	// the handshake.
 	_ = c.socket.SetWriteDeadline(time.Now().Add(c.port.settings.SessionlessTimeout))
 	if !c.client.Outbox.Closed() {
 		_, _ = io.WriteString(c.stream, text)
@@ -266,7 +281,8 @@ func (c *conn) answerWord(answer func() string) {
 
 func (c *conn) mayReceive() bool { return c.hasRoom() && !c.client.Joining() && !c.client.Backlogged() }
 
-// handOver gives the replica the requests that could not be answered here.
+// handOver records the metrics of the requests that the reader has answered, and gives the other
+// requests to the replica.
 func (c *conn) handOver() {
 	if !c.client.Tally.Empty() {
 		c.port.Stats.Record(&c.client.Tally, &c.client.Traffic, c.since, c.port.Now())

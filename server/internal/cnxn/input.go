@@ -13,6 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
+// A scratch is the buffer for one read from a socket. Connections borrow it from a pool.
 type scratch [64 << 10]byte
 
 var (
@@ -20,9 +21,9 @@ var (
 	errTooLarge = errors.New("frame too large")
 )
 
-// An input reads a socket. It borrows a buffer only once there is something to
-// read, and between reads holds just the bytes of an incomplete frame: never
-// room for a length that was only claimed.
+// An input reads a socket. It borrows a buffer only once there is something to read, so an idle
+// connection holds none. Between reads it keeps just the bytes of an incomplete frame. It never
+// allocates for a length that the client has only claimed.
 type input struct {
 	budget  *outbox.Budget
 	raw     syscall.RawConn
@@ -32,19 +33,21 @@ type input struct {
 	err     error
 	partial []byte
 
-	// TLS cannot say when there is something to read, so it has a buffer of its own.
+	// A TLS stream cannot be polled for input, so a TLS connection keeps a small buffer of its own.
 	stream io.Reader
 	own    []byte
 }
 
 func (in *input) attach(socket *net.TCPConn) (err error) {
-	in.tryRead = in.try // Bound once, or every read would allocate.
+	in.tryRead = in.try // The method is bound once, because binding it for every read would allocate.
 	in.raw, err = socket.SyscallConn()
 	return err
 }
 
 func (in *input) attachStream(stream io.Reader) { in.stream, in.own = stream, make([]byte, 4<<10) }
 
+// try reads without blocking. If it returns false, the runtime calls it again when the socket is
+// readable.
 func (in *input) try(fd uintptr) (done bool) {
 	in.scratch = scratchPool.Get().(*scratch)
 	for in.err = syscall.EINTR; errors.Is(in.err, syscall.EINTR); {
@@ -56,11 +59,13 @@ func (in *input) try(fd uintptr) (done bool) {
 	return !errors.Is(in.err, syscall.EAGAIN)
 }
 
-// wanted returns how much to read. While memory is tight that is little beyond the
-// frame that has begun, since the next may have to wait.
+// wanted returns how many bytes to read. While memory is tight it reads little beyond the frame that
+// has begun, because the next frame may have to wait and would hold memory meanwhile. It also stops at
+// the end of a large frame, because one byte more would make the buffer grow and copy the whole frame
+// again.
 func (in *input) wanted() int {
 	size := in.frameSize()
-	if size > len(scratch{}) || in.budget.Tight() { // One byte beyond a large frame would have it all copied again.
+	if size > len(scratch{}) || in.budget.Tight() {
 		return min(len(scratch{}), max(size, outbox.Free)-len(in.partial))
 	}
 	return len(scratch{})
@@ -73,8 +78,8 @@ func (in *input) release() {
 	}
 }
 
-// read waits for more bytes, and returns them behind those that were kept. They
-// are valid until keep.
+// read waits for more bytes, and returns the bytes that were kept followed by the new ones. The result
+// is valid until keep is called.
 func (in *input) read() ([]byte, error) {
 	fresh, err := in.fill()
 	if err != nil || in.partial == nil {
@@ -88,7 +93,8 @@ func (in *input) read() ([]byte, error) {
 	return in.partial, nil
 }
 
-// frameSize returns the size of the incomplete frame with its length, or 0 if that is not known.
+// frameSize returns the size of the incomplete frame, including its four bytes of length. It returns 0
+// if those four bytes have not all arrived.
 func (in *input) frameSize() int {
 	if len(in.partial) < 4 {
 		return 0
@@ -112,7 +118,8 @@ func (in *input) fill() ([]byte, error) {
 	return in.scratch[:in.n], nil
 }
 
-// keep saves the end of what read returned for the next call.
+// keep saves rest, the unhandled end of what read returned, for the next read. It gives the borrowed
+// buffer back.
 func (in *input) keep(rest []byte) {
 	switch {
 	case len(rest) == 0:
@@ -123,7 +130,8 @@ func (in *input) keep(rest []byte) {
 	in.release()
 }
 
-// cutFrame returns the payload of the first frame, or nil if it is not all there.
+// cutFrame returns the payload of the first frame in data, and what follows it. The payload is nil if
+// the frame is incomplete.
 func cutFrame(data []byte, maxBuffer int64) (frame, rest []byte, err error) {
 	if len(data) < 4 {
 		return nil, data, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 )
 
-// cutAll cuts a stream that arrives in pieces of one size.
+// cutAll cuts a stream into frames as if it arrived in pieces of the given size.
 func cutAll(stream []byte, piece int, maxBuffer int64) (frames [][]byte, rest []byte, err error) {
 	for arriving := bytes.NewBuffer(stream); arriving.Len() > 0; {
 		for rest = append(rest, arriving.Next(piece)...); ; {
@@ -39,7 +39,8 @@ func FuzzCutFrame(f *testing.F) {
 		left, claimed := stream, int32(0)
 		for len(left) >= 4 {
 			r := jute.NewReader(left)
-			if claimed = r.Int(); claimed < 0 || claimed > int32(maxBuffer) || int(claimed) > len(r.Rest()) {
+			claimed = r.Int()
+			if claimed < 0 || claimed > int32(maxBuffer) || int(claimed) > len(r.Rest()) {
 				break
 			}
 			want, left = append(want, r.Rest()[:claimed]), r.Rest()[claimed:]

@@ -6,7 +6,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
-// open returns the connections that are not just lingering.
+// open returns the connections that have not begun to close.
 func (p *Port) open() []*conn {
 	return slices.DeleteFunc(p.all(), func(c *conn) bool { return c.client.Outbox.Closed() })
 }
@@ -28,7 +28,7 @@ func (p *Port) Connections() (all []metrics.Connection) {
 	return all
 }
 
-// ResetConnections clears the history of each.
+// ResetConnections clears the statistics of each open connection, as crst does.
 func (p *Port) ResetConnections() {
 	for _, c := range p.open() {
 		c.client.Traffic.Reset()

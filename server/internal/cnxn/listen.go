@@ -22,7 +22,8 @@ func (p *Port) bind(address string) (*net.TCPListener, error) {
 	return tcp, nil
 }
 
-// setBacklog listens again, since package net offers no choice.
+// setBacklog applies clientPortListenBacklog by calling listen a second time, because package net has
+// no way to choose the backlog.
 func (p *Port) setBacklog(listener *net.TCPListener) error {
 	if p.settings.Backlog <= 0 {
 		return nil
@@ -51,8 +52,9 @@ func (p *Port) acceptOn(listener *net.TCPListener) {
 	p.running.Go(func() { p.accept(listener) })
 }
 
-// Move listens on another address as soon as its name resolves, or goes on at
-// the old one if it cannot be bound. Connections stay. Move does not wait.
+// Move starts to listen on another address, as soon as the host name resolves. If that address cannot
+// be bound, the port goes back to the old address. Open connections are not affected, and Move does
+// not wait.
 func (p *Port) Move(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -77,7 +79,8 @@ func (p *Port) Move(address string) {
 	})
 }
 
-// moveIfWanted reports whether the Move to address is over.
+// moveIfWanted binds the resolved address, unless the port has stopped or a later Move has replaced
+// this one. It returns false if the name has yet to resolve, so that Move tries again.
 func (p *Port) moveIfWanted(address string, resolved *net.TCPAddr) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -87,7 +90,8 @@ func (p *Port) moveIfWanted(address string, resolved *net.TCPAddr) bool {
 	if resolved == nil {
 		return false
 	}
-	// The two may overlap, as a host and the wildcard do.
+	// The old listener is closed first, because the two addresses may overlap, as a host's address and
+	// the wildcard do.
 	candidates := []string{resolved.String()}
 	if p.listener != nil {
 		candidates = append(candidates, p.listener.Addr().String())

@@ -11,8 +11,8 @@ func (c *conn) drain() {
 	}
 }
 
-// flush lets the reader write once. If events keep coming, it must not be the
-// one that keeps writing them.
+// flush lets the reader write what is queued, once. Anything that is queued meanwhile is left to
+// another goroutine, or a steady stream of events would keep the reader from reading.
 func (c *conn) flush() {
 	if c.client.Outbox.Claim() && c.write() {
 		go c.drain()
@@ -34,8 +34,8 @@ func (c *conn) countSent(packets int) {
 	c.client.Traffic.PacketsSent.Add(int64(packets))
 }
 
-// Write renews the session of a client that is working through a backlog, since
-// its pings lie unread meanwhile.
+// Write writes to the socket. During a backlog it renews the session after each chunk that the client
+// takes, because the connection is not being read and so the client's pings are not seen.
 func (c *conn) Write(b []byte) (written int, err error) {
 	c.client.Traffic.BytesSent.Add(int64(len(b)))
 	if c.hasRoom() {
@@ -43,7 +43,8 @@ func (c *conn) Write(b []byte) (written int, err error) {
 	}
 	for chunk := range slices.Chunk(b, maxUnsent) {
 		n, err := c.stream.Write(chunk)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 		c.pace.moved.Add(int64(n))
@@ -52,8 +53,9 @@ func (c *conn) Write(b []byte) (written int, err error) {
 	return written, nil
 }
 
-// limitKernelQueue keeps a client that does not read from having megabytes copied
-// into the kernel for it. What is in flight is not limited.
+// limitKernelQueue limits the unsent bytes that the kernel accepts for the socket. Otherwise a client
+// that does not read could have megabytes copied into the kernel. Bytes that are already on the
+// network do not count, so throughput is not limited.
 func (c *conn) limitKernelQueue() {
 	if raw, err := c.socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })

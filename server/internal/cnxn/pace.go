@@ -8,26 +8,29 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file slows clients down while the server holds much for them. What they
-// send meanwhile waits in the kernel, and then in their own buffers.
+// This file slows clients down while the server holds much memory for them. It does so by not reading:
+// what they send waits in the kernel, and then in their own buffers.
 
 const (
-	// A request beyond largeRequest is read on only once there is memory for all of it.
+	// The rest of a request larger than largeRequest is read only once memory is reserved for all of
+	// it.
 	largeRequest = 64 << 10
 
-	// The reply to a multiRead or setWatches can take ten times the memory of its request.
+	// A read request larger than largeRead may have a large reply: the reply to a multiRead or
+	// setWatches can take ten times the memory of the request.
 	largeRead = 4 << 10
 
 	holdBackRetry = 5 * time.Millisecond
 )
 
-// A pace is how a connection gets on. Its own goroutines write it, and shed reads it.
+// A pace records a connection's progress. The connection's goroutines write it, and Port.shed reads it
+// to find the connections that have stalled.
 type pace struct {
 	reserved atomic.Int64 // the size of the large request that is being read, or 0
-	missing  atomic.Int64 // how much of that has yet to come
-	moved    atomic.Int64 // bytes of whole requests and of replies, while it holds memory
-	heldBack atomic.Bool  // it waits for the server
-	retries  atomic.Int64 // of such waits
+	missing  atomic.Int64 // how many bytes of that request have yet to arrive
+	moved    atomic.Int64 // bytes of whole requests read and of replies written, while the connection holds memory
+	heldBack atomic.Bool  // The connection is waiting for a reservation.
+	retries  atomic.Int64 // how often holdBack has made the connection wait
 }
 
 func (c *conn) reserved() int { return int(c.pace.reserved.Load()) }
@@ -40,7 +43,8 @@ func (c *conn) awaitTurn() bool {
 		if !c.await(c.mayRead) {
 			return false
 		}
-		// A length beyond the limit has got this far only as the start of a word.
+		// cutFrame has refused any length over the limit, so what looks like such a length here is a
+		// four-letter word that waits for its argument.
 		size := c.input.frameSize()
 		if size <= largeRequest || int64(size-4) > c.port.settings.MaxBuffer {
 			return true
@@ -52,8 +56,8 @@ func (c *conn) awaitTurn() bool {
 	return c.holdBack(c.port.Replica.Overfull)
 }
 
-// reserve waits for the memory of a large request. The session is renewed meanwhile,
-// since its pings lie unread.
+// reserve waits until memory is reserved for a large request, and returns false if the connection is
+// closed first. It renews the session meanwhile, because the client's pings are not being read.
 func (c *conn) reserve(size int) bool {
 	r := c.client.Outbox.Account.Reserve(&c.heldInput, size, c.signal)
 	if !r.Granted() {
@@ -77,7 +81,7 @@ func (c *conn) reserve(size int) bool {
 	return true
 }
 
-// holdBack waits while the server is full, and returns false if the connection is closed.
+// holdBack waits while full returns true. It returns false if the connection is closed first.
 func (c *conn) holdBack(full func() bool) bool {
 	for !c.client.Outbox.Closed() {
 		if !full() {
@@ -85,12 +89,13 @@ func (c *conn) holdBack(full func() bool) bool {
 		}
 		c.pace.retries.Add(1)
 		c.client.Touch(c.port.Now())
-		time.Sleep(holdBackRetry) // It may have nothing pending, and then nothing would wake it.
+		time.Sleep(holdBackRetry) // It polls, because nothing wakes a connection that has no request pending.
 	}
 	return false
 }
 
-// mayHaveLargeReply is true of the requests whose replies have to be copied, however large.
+// mayHaveLargeReply reports whether the reply to a request may take much memory. Other large replies
+// take little, because the outbox only refers to data that is in the tree.
 func mayHaveLargeReply(frame []byte) bool {
 	if len(frame) < 8 {
 		return false

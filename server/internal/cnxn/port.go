@@ -26,8 +26,8 @@ import (
 const (
 	acceptRetry = 50 * time.Millisecond
 
-	// A server that cannot open its next log or snapshot stops, so clients do not
-	// get every file descriptor.
+	// Up to maxReservedDescriptors file descriptors are kept from clients, because a server that
+	// cannot open its next log or snapshot has to stop.
 	maxReservedDescriptors = 1024
 )
 
@@ -43,8 +43,8 @@ type Options struct {
 	Stores         *certs.Stores // nil without TLS
 	MaxQueuedBytes int64
 
-	// Word looks at a connection's first bytes. The answer to a known word is nil
-	// until all that belongs to it has come.
+	// Word reports whether a connection's first bytes are a four-letter word. For a known word, answer
+	// is nil until the word's argument has arrived too.
 	Word func(input []byte) (answer func() string, known bool)
 }
 
@@ -64,12 +64,12 @@ type Port struct {
 	listener  *net.TCPListener
 	conns     map[*conn]struct{}
 	byAddress map[netip.Addr]int
-	wanted    string // by the last Move
+	wanted    string // the address of the latest Move
 }
 
-// Listen binds the port, if there is one. Connections wait until Serve. If
-// patient, a host name that does not resolve yet is left for Serve to retry.
-func Listen(settings config.Client, patient bool) (*Port, error) {
+// Listen binds the client port, if the settings have one. No connection is accepted until Serve. With
+// retryLookup, a host name that does not resolve yet is no error, and Serve keeps trying it.
+func Listen(settings config.Client, retryLookup bool) (*Port, error) {
 	p := &Port{settings: settings, conns: map[*conn]struct{}{}, byAddress: map[netip.Addr]int{}}
 	p.stopped, p.stop = context.WithCancel(context.Background())
 	var limit syscall.Rlimit
@@ -79,7 +79,7 @@ func Listen(settings config.Client, patient bool) (*Port, error) {
 	if err == nil && settings.Addr != "" {
 		p.listener, err = p.bind(settings.Addr)
 	}
-	if _, unresolved := errors.AsType[*net.DNSError](err); err != nil && (!unresolved || !patient) {
+	if _, unresolved := errors.AsType[*net.DNSError](err); err != nil && (!unresolved || !retryLookup) {
 		p.stop()
 		return nil, err
 	}
@@ -88,7 +88,9 @@ func Listen(settings config.Client, patient bool) (*Port, error) {
 
 // Serve starts accepting connections.
 func (p *Port) Serve(o Options) {
-	p.Options, p.Log = o, o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}) // Clients cause most lines.
+	p.Options = o
+	// The log is sampled, because clients can cause most of its lines at will.
+	p.Log = o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second})
 	p.budget.Limit, p.budget.Exceeded = o.MaxQueuedBytes, make(chan struct{}, 1)
 	p.running.Go(p.shed)
 	if p.secure != nil {
@@ -108,7 +110,7 @@ func (p *Port) accept(listener *net.TCPListener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // Out of descriptors, most likely.
+		if err != nil { // Most likely the process is out of file descriptors.
 			log.Error().Err(err).Msg("cannot accept a connection")
 			time.Sleep(acceptRetry)
 			continue
@@ -124,6 +126,7 @@ func (p *Port) accept(listener *net.TCPListener) {
 	}
 }
 
+// admit counts c among the connections, or returns the limit that refuses it.
 func (p *Port) admit(c *conn) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -144,12 +147,14 @@ func (p *Port) admit(c *conn) error {
 	return nil
 }
 
-// uncount frees c's place under the limits before its client can see the close,
-// so that it may reconnect at once. Those that linger must not crowd out the others.
+// uncount stops counting c towards the limits. It is called before the client can see the close, so
+// that the client can reconnect at once. It also reports whether c may linger: lingering connections
+// get only a quarter of the sockets, so that they cannot crowd out the others.
 func (p *Port) uncount(c *conn) (mayLinger bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byAddress[c.address.Addr()]--; p.byAddress[c.address.Addr()] == 0 {
+	p.byAddress[c.address.Addr()]--
+	if p.byAddress[c.address.Addr()] == 0 {
 		delete(p.byAddress, c.address.Addr())
 	}
 	p.counted.Add(-1)
@@ -163,7 +168,7 @@ func (p *Port) forget(c *conn) {
 	delete(p.conns, c)
 }
 
-// CloseConnections cuts every connection, with whatever it has queued.
+// CloseConnections closes every connection at once, and discards its queued replies.
 func (p *Port) CloseConnections() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -172,8 +177,7 @@ func (p *Port) CloseConnections() {
 	}
 }
 
-// Close stops listening, ends each connection once its replies are written, and
-// waits for that.
+// Close stops listening, and waits until every connection has written its replies and ended.
 func (p *Port) Close() {
 	p.mu.Lock()
 	p.stop()
@@ -185,7 +189,7 @@ func (p *Port) Close() {
 	for c := range p.conns {
 		c.client.Outbox.Close()
 		c.stopReading()
-		_ = c.socket.CloseRead() // Or it would linger until the client closes.
+		_ = c.socket.CloseRead() // Otherwise the connection would linger until the client closes it.
 		c.signal()
 	}
 	p.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 )
 
-// ListenSecurely binds secureClientPort too, before Serve.
+// ListenSecurely also binds secureClientPort. It must be called before Serve.
 func (p *Port) ListenSecurely(address string) (err error) {
 	p.secure, err = p.bind(address)
 	return err
@@ -31,7 +31,8 @@ func (c *conn) attach() error {
 	p, stats, secure := c.port, c.port.Stats, c.onSecurePort
 	if !secure && p.Secure.ClientUnified {
 		var err error
-		switch secure, err = certs.BeginsTLS(c.socket); {
+		secure, err = certs.BeginsTLS(c.socket)
+		switch {
 		case err != nil:
 			return err
 		case secure:
@@ -62,7 +63,8 @@ func (c *conn) attach() error {
 	return nil
 }
 
-// isHangUp is true if the connection has broken, and the client has said nothing wrong.
+// isHangUp reports whether err means that the connection has broken, as opposed to the client having
+// sent something wrong.
 func isHangUp(err error) bool {
 	_, bySystem := errors.AsType[syscall.Errno](err)
 	return bySystem || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed)

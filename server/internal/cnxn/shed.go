@@ -8,25 +8,25 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
-// Stalls are counted in looks and not by the clock, so that a pause of the server's
-// own is blamed on no client.
+// A stall is measured in checks and not by the clock, so that a pause of the server itself is not
+// blamed on a client.
 const (
 	lookInterval = 250 * time.Millisecond
 	minProgress  = 16 << 10
 
-	// Others wait for the memory of a large request, and so its sender has 2 s to make
-	// progress. Any other has 10 s: the kernel takes replies only in large steps.
+	// The sender of a large request has 2 s to make progress, because others wait for its memory. Any
+	// other connection has 10 s, because the kernel accepts replies only in large steps.
 	senderLooks, otherLooks = 8, 40
 )
 
-// A mark is how far a connection had got when it last made progress.
+// A progress is how far a connection had got when it last moved forward.
 type mark struct {
 	since, missing, moved, retries int64
-	stalled                        int // looks since then; -1 while it waits for the server
+	stalled                        int // checks since then; -1 while the connection waits for the server
 }
 
-// shed cuts the connections that stall while memory is tight, and any that it takes
-// to stay within the limit.
+// shed closes the connections that stall while memory is tight. When the budget is exceeded, it closes
+// as many connections as it takes to get back within it.
 func (p *Port) shed() {
 	looks := time.NewTicker(lookInterval)
 	defer looks.Stop()
@@ -55,7 +55,8 @@ func (p *Port) all() []*conn {
 	return slices.Collect(maps.Keys(p.conns))
 }
 
-// cutStalled returns the new marks of those who hold memory.
+// cutStalled closes the stalled connections, and returns the progress of each connection that holds
+// memory.
 func (p *Port) cutStalled(before map[*conn]mark) map[*conn]mark {
 	if !p.budget.Tight() {
 		return nil
@@ -66,19 +67,21 @@ func (p *Port) cutStalled(before map[*conn]mark) map[*conn]mark {
 			continue
 		}
 		m := c.look(before[c])
-		if marks[c] = m; m.stalled >= otherLooks || m.stalled >= senderLooks && m.missing > 0 {
+		marks[c] = m
+		if m.stalled >= otherLooks || m.stalled >= senderLooks && m.missing > 0 {
 			c.cutFor("clients hold over half of zabkeeper.maxQueuedBytes, and this one has stalled")
 		}
 	}
 	return marks
 }
 
-// look returns a new mark if the connection has made progress since the last.
+// look returns the connection's progress. If it has not moved since last, the result is last with one
+// more stalled check.
 func (c *conn) look(last mark) mark {
 	now := mark{moved: c.pace.moved.Load(), retries: c.pace.retries.Load()}
 	_, now.since = c.client.Outbox.Account.Held()
 	moved := now.moved - last.moved
-	if c.hasReserved() { // Then only the rest of the request counts.
+	if c.hasReserved() { // During a large request, only the bytes of that request count as progress.
 		now.missing = c.pace.missing.Load()
 		moved = last.missing - now.missing
 	}
@@ -101,7 +104,7 @@ func (c *conn) cutFor(cause string) {
 	c.cut()
 }
 
-// cut ends the connection with whatever it has queued.
+// cut closes the connection at once, and discards its queued replies.
 func (c *conn) cut() {
 	c.client.Outbox.Close()
 	_ = c.socket.Close()

@@ -21,11 +21,12 @@ type Status struct {
 	Counts        datatree.Counts
 	Watches       int
 	LocalSessions int
-	// SecretSessions may hold a password that Apache cannot check. Only a leader counts them.
+	// SecretSessions counts the sessions that may have a password which Apache cannot check. Only a
+	// leader counts them.
 	SecretSessions int
 
 	Ensemble       bool
-	ObserverMaster bool // it serves observers whenever it follows
+	ObserverMaster bool // The server serves observers whenever it is a follower.
 	Membership     *quorum.Membership
 	Peer           zab.Status
 	Learners       []zab.LearnerStatus
@@ -52,7 +53,7 @@ var memberRoles = [...]string{
 	zab.Looking: "looking", zab.Syncing: "syncing", zab.Leading: "leader", zab.Following: "follower", zab.Observing: "observer",
 }
 
-// Surroundings are the facts that take a system call or a walk to find out.
+// Surroundings are the inputs of Facts that take a system call or a walk of the tree to find.
 type Surroundings struct {
 	OpenFiles, MaxFiles int
 	FreeBytes           []Sample // by directory
@@ -64,20 +65,20 @@ type Kind int
 
 // The kinds.
 const (
-	Gauge Kind = iota
-	Fraction
+	Gauge    Kind = iota
+	Fraction      // a gauge that mntr shows with decimals
 	Counter
-	Median // a summary with that quantile alone
-	Percentiles
-	Buckets
+	Median      // a summary with the median as its only quantile
+	Percentiles // a summary with several quantiles
+	Buckets     // a histogram
 )
 
 // A Fact is one metric. The same facts feed mntr, the monitor command and /metrics.
 type Fact struct {
 	Name, Help string
 	Kind       Kind
-	Label      string   // what the keys of the samples are; empty if they have none
-	Samples    []Sample // none if it does not apply to this server now
+	Label      string   // the name of the label that the samples' keys fill; empty if they have no keys
+	Samples    []Sample // empty if the metric does not apply to this server now
 }
 
 // A Sample is the value of a Fact for one key.
@@ -103,7 +104,7 @@ func bit(on bool) float64 {
 	return 0
 }
 
-// only takes the samples from facts that do not apply.
+// only returns the facts, without their samples unless they apply.
 func only(applies bool, facts ...Fact) []Fact {
 	for i := 0; !applies && i < len(facts); i++ {
 		facts[i].Samples = nil
@@ -111,7 +112,7 @@ func only(applies bool, facts ...Fact) []Fact {
 	return facts
 }
 
-// Facts returns every metric. Its cost depends on neither znodes nor watches.
+// Facts returns every metric. Its cost does not depend on the number of znodes or watches.
 func (s *Stats) Facts(status Status, around Surroundings) []Fact {
 	facts := slices.Concat(
 		s.requestFacts(status), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
@@ -183,8 +184,8 @@ func (s *Stats) stateFacts(status Status, around Surroundings) []Fact {
 	}
 }
 
-// ensembleFacts leaves the leader's gauges out on other servers: dashboards
-// find the leader by who has them.
+// ensembleFacts gives the leader's gauges no value on other servers, because dashboards find the
+// leader by looking for the server that has them.
 func (s *Stats) ensembleFacts(status Status) []Fact {
 	p := &status.Peer
 	leads := status.Role() == "leader"
@@ -224,7 +225,7 @@ func quotaFacts(quotas iter.Seq[datatree.Quota]) []Fact {
 	return facts
 }
 
-// ownFacts are those that Apache does not have.
+// ownFacts returns the metrics that Apache does not have.
 func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 	var roles, lags, durations []Sample
 	for _, role := range append(memberRoles[:], "standalone", "read-only") {

@@ -8,13 +8,16 @@ import (
 )
 
 const (
-	// Clients name the top-level znodes, and peers their ids.
+	// The number and length of keys are limited, because clients choose the names of top-level znodes
+	// and peers choose their ids.
 	maxKeys, maxKeyBytes = 100, 100
 
-	// OtherKey takes what those limits leave out. No znode has a slash in its name.
+	// OtherKey collects the values whose keys are beyond those limits. It cannot be mistaken for a
+	// znode, because no name contains a slash.
 	OtherKey = "/other"
 
-	// A batch holds so many different values, and looks for an equal one among the last few.
+	// A KeyedBatch holds up to maxShares different values. A new value is merged with an equal value
+	// among the last lookBack.
 	maxShares, lookBack = 128, 4
 )
 
@@ -27,7 +30,7 @@ func Namespace(path string) string {
 	return name
 }
 
-// byKey holds a bounded number of values.
+// A byKey is a map with a bounded number of keys.
 type byKey[T any] map[string]*T
 
 func (m *byKey[T]) at(key string) *T {
@@ -41,7 +44,7 @@ func (m *byKey[T]) at(key string) *T {
 		return m.at(OtherKey)
 	}
 	value := new(T)
-	(*m)[strings.Clone(key)] = value // It may be part of a long path.
+	(*m)[strings.Clone(key)] = value // The clone keeps a long path, of which key may be a part, from staying alive.
 	return value
 }
 
@@ -93,7 +96,7 @@ func (k *Keyed) reset() {
 	}
 }
 
-// Shares gather one goroutine's batch for a Keyed, by top-level znode.
+// Shares gathers one goroutine's values for a Keyed, by top-level znode. It has no lock.
 type Shares struct{ shares []share }
 
 type share struct {
@@ -101,14 +104,15 @@ type share struct {
 	run
 }
 
-// Add records a value for the namespace of path. Only a batch with very many
-// different values reaches k before Flush.
+// Add records a value for the top-level znode of path. It takes k's lock only if the batch is full and
+// has to be flushed.
 func (s *Shares) Add(k *Keyed, path string, value int) {
 	key := Namespace(path)
 	if key == "" {
 		return
 	}
-	// The key may wait in a shard, and would keep all of a long path alive.
+	// The key is a substring of path, and may wait in a shard for a long time. If the path is long,
+	// the key is cloned, or it would pin the whole path in memory.
 	key, pins := key[:min(len(key), maxKeyBytes+1)], len(path) > 4*maxKeyBytes
 	for i := len(s.shares) - 1; i >= max(len(s.shares)-lookBack, 0); i-- {
 		if near := &s.shares[i]; near.value == float64(value) && near.key == key {

@@ -2,8 +2,8 @@ package metrics
 
 import "sync/atomic"
 
-// A named field of Stats is shown as it is. A test holds docs/operate/monitoring.md
-// against the names and their help.
+// A named gives a field of Stats its metric's name and help. A test compares them with
+// docs/operate/monitoring.md.
 type named[T any] struct {
 	name  string
 	kind  Kind

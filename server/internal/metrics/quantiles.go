@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// This file finds quantiles. Every value is counted in a bucket, so the memory
-// is bounded and no rate of values can crowd a slow one out.
+// This file computes quantiles. Every value is counted in a bucket, where sampling would drop some. So
+// the memory is bounded, and a flood of fast requests cannot hide a slow one.
 
 const (
-	// quantilePeriod is the least time for which a value counts.
+	// quantilePeriod is the shortest time for which a value counts towards the quantiles.
 	quantilePeriod = time.Minute
 
-	// Each power of two has 32 buckets, so whole numbers below 64 have one each.
+	// Each power of two has 32 buckets, so every whole number below 64 has a bucket of its own.
 	bucketBits = 5
 	// The buckets reach from a microsecond to four years, in milliseconds.
 	lowest, octaves = 1.0 / (1 << 10), 47
@@ -26,17 +26,19 @@ type run struct {
 	count int64
 }
 
+// An octave is the buckets from one power of two to the next.
 type octave [1 << bucketBits]run
 
-// buckets keep the greatest value of each, so a quantile is a value that was seen
-// and is never too low. An octave is made when the first value falls in it.
+// buckets counts values on a logarithmic scale. Each bucket keeps its greatest value, so a quantile is
+// a value that was really seen, and is never too low. An octave is allocated when the first value
+// falls into it.
 type buckets struct {
 	octaves [octaves]*octave
 	used    bool
 }
 
 func (b *buckets) add(r run) {
-	// The exponent and the first bits of the fraction are a logarithmic scale.
+	// The exponent of a float64 and the first bits of its fraction form a logarithmic scale.
 	const shift = 52 - bucketBits
 	i := min((math.Float64bits(max(r.value, lowest))-math.Float64bits(lowest))>>shift, octaves<<bucketBits-1)
 	if b.octaves[i>>bucketBits] == nil {
@@ -46,7 +48,7 @@ func (b *buckets) add(r run) {
 	bucket.value, bucket.count, b.used = max(bucket.value, r.value), bucket.count+r.count, true
 }
 
-// moveTo leaves b empty, and keeps its octaves for the next values.
+// moveTo appends the buckets to runs and empties b, which keeps its octaves for later values.
 func (b *buckets) moveTo(runs []run) []run {
 	runs, b.used = b.appendTo(runs), false
 	for _, o := range b.octaves {
@@ -68,7 +70,8 @@ func (b *buckets) appendTo(runs []run) []run {
 	return runs
 }
 
-// A series describes all its values, and remembers the recent ones. It has no lock.
+// A series keeps the count, sum and extremes of all its values, and buckets of the recent values. It
+// has no lock.
 type series struct {
 	Part
 	current  buckets
@@ -89,8 +92,9 @@ func (s *series) merge(b *Batch) {
 	}
 }
 
-// totals also ends a period that is over, so that whoever adds a value needs no
-// clock. A series without new values keeps its old ones, as elections are rare.
+// totals returns the state of the series. It also starts a new period if the current period is over,
+// so that adding a value needs no clock. A series that has no new values keeps its old values, or a
+// rare event such as an election would soon show no quantiles.
 func (s *series) totals(now time.Duration) Totals {
 	if s.current.used && now-s.began >= quantilePeriod {
 		s.previous, s.began = s.current.moveTo(s.previous[:0]), now
@@ -104,8 +108,8 @@ type Totals struct {
 	recent []run
 }
 
-// Quantiles are those of the recent values, and at most a 32nd too high. Without
-// any value they are NaN.
+// Quantiles returns the quantiles of the recent values. Each is at most 1/32 too high, and is NaN if
+// there are no values.
 func (t Totals) Quantiles(ranks ...float64) map[float64]float64 {
 	slices.SortFunc(t.recent, func(a, b run) int { return cmp.Compare(a.value, b.value) })
 	var all int64
@@ -116,7 +120,9 @@ func (t Totals) Quantiles(ranks ...float64) map[float64]float64 {
 	for _, rank := range ranks {
 		value, below := math.NaN(), int64(0)
 		for _, r := range t.recent {
-			if value, below = r.value, below+r.count; float64(below) >= rank*float64(all) {
+			value = r.value
+			below += r.count
+			if float64(below) >= rank*float64(all) {
 				break
 			}
 		}

@@ -10,10 +10,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// This file accounts for requests. Each is noted in a Tally, which takes no lock
-// and reads no clock, and Stats.Record takes in a whole batch.
+// This file counts requests. Each request is counted in a Tally, which takes no lock and reads no
+// clock. Stats.Record then takes in the whole batch.
 
-// operations gives each its label, and the abbreviation that cons shows.
+// operations lists each operation's label in /metrics, its abbreviation in cons, and its opcodes.
 var operations = [...]struct {
 	label, short string
 	codes        []proto.OpCode
@@ -45,12 +45,13 @@ var operations = [...]struct {
 	{"whoAmI", "HOMI", []proto.OpCode{proto.OpWhoAmI}},
 }
 
-// operationOf is indexed by an opcode's low byte. updates has a bit for each
-// operation that becomes a txn.
+// operationOf maps an opcode's low byte to its index in operations. updates has a bit set at the index
+// of each operation that makes a txn.
 var operationOf, updates = func() (index [256]uint8, updates uint32) {
 	for i, o := range operations {
 		for _, code := range o.codes {
-			if index[uint8(code)] = uint8(i); code.IsWrite() || code == proto.OpCreateSession {
+			index[uint8(code)] = uint8(i)
+			if code.IsWrite() || code == proto.OpCreateSession {
 				updates |= 1 << i
 			}
 		}
@@ -58,8 +59,8 @@ var operationOf, updates = func() (index [256]uint8, updates uint32) {
 	return index, updates
 }()
 
-// A Tally is one goroutine's notes on the requests that one connection delivered
-// at one moment.
+// A Tally counts a batch of requests that one connection delivered at one moment. It belongs to one
+// goroutine.
 type Tally struct {
 	Shard uint32 // Any number will do, if it spreads the connections evenly.
 	Reads Shares
@@ -71,7 +72,7 @@ type notes struct {
 	replies                    int
 
 	counts [len(operations)]int32
-	seen   uint32 // a bit for each count above 0
+	seen   uint32 // a bit for each operation whose count is above 0
 	sizes  Sizes
 
 	lastOp   uint8
@@ -80,19 +81,21 @@ type notes struct {
 	lastZxid proto.Zxid
 }
 
-// Received notes a packet, of so many bytes on the wire.
+// Received counts a packet that took the given bytes on the wire.
 func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.bytesIn+int64(bytes) }
 
-// Replied notes a reply.
+// Replied counts a reply.
 func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int64) {
 	t.lastOp, t.lastZxid, t.replies = 0, zxid, t.replies+1
 	if op == proto.OpCode(int8(op)) {
 		t.lastOp = operationOf[uint8(op)]
 	}
-	if t.counts[t.lastOp]++; xid >= 0 { // Pings and the like have fixed, negative ones.
+	t.counts[t.lastOp]++
+	if xid >= 0 { // Pings and a few other requests have fixed, negative xids.
 		t.hasXid, t.lastXid = true, xid
 	}
-	if t.seen |= 1 << t.lastOp; op != proto.OpCreateSession {
+	t.seen |= 1 << t.lastOp
+	if op != proto.OpCreateSession {
 		t.bytesOut += length
 		t.sizes.Add(length)
 	}
@@ -101,14 +104,14 @@ func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int6
 // Empty reports whether there is nothing to record.
 func (t *Tally) Empty() bool { return t.packets == 0 && t.seen == 0 }
 
-// Served is what srvr shows of requests, and srst resets.
+// Served holds the totals of requests that srvr shows and srst resets.
 type Served struct {
 	PacketsReceived, PacketsSent int64
 	Latency                      Part // in ms
 	Replies, Proposals           Sizes
 }
 
-// Proposed moves the lengths of some proposals into s.
+// Proposed records the sizes of some proposals, and empties sizes.
 func (s *Stats) Proposed(sizes *Sizes) {
 	s.requests.mu.Lock()
 	defer s.requests.mu.Unlock()
@@ -125,7 +128,7 @@ func (s *Stats) Served() Served {
 	return served
 }
 
-// Traffic is what one connection has done. Any goroutine may use it.
+// Traffic counts what one connection has sent and received. Any goroutine may use it.
 type Traffic struct {
 	PacketsSent, BytesSent atomic.Int64
 
@@ -138,7 +141,7 @@ type History struct {
 	PacketsReceived, BytesReceived int64
 	PacketsSent, BytesSent         int64
 
-	LastOp       string // empty before any reply, and then the other Last fields mean nothing
+	LastOp       string // empty before the first reply, and until then the other Last fields mean nothing
 	HasXid       bool
 	LastXid      int32
 	LastZxid     proto.Zxid
@@ -192,6 +195,6 @@ func (c *Traffic) Reset() {
 	c.BytesSent.Store(0)
 }
 
-// MaxLatency is in whole milliseconds, as Apache gives it. Rounded down, it could be
-// below the mean.
+// MaxLatency returns the greatest latency in whole milliseconds, as Apache's ServerStats does. It
+// rounds up, because otherwise the maximum could be below the mean.
 func (s *Served) MaxLatency() int64 { return int64(math.Ceil(s.Latency.Max)) }

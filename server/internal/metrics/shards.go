@@ -6,16 +6,17 @@ import (
 	"time"
 )
 
-// This file takes the notes of connections to the totals. They wait in shards
-// until one is full or someone looks, so that connections share no lock.
+// This file moves the connections' tallies into the server's totals. A tally waits in a shard until
+// the shard is full or the totals are read, so that connections rarely share a lock.
 
 // shards is the number of groups into which the connections are divided.
 const shards = 16
 
-// At shardFull a shard is emptied if the totals are free, and at shardLimit in any case.
+// A shard that holds shardFull batches is emptied if the lock of the totals is free. At shardLimit the
+// connection waits for that lock.
 const shardFull, shardLimit = 32, 1024
 
-// sharesPerBatch sizes of reads take about as long to count as one batch does.
+// sharesPerBatch is how many sizes of reads take about as long to add up as one batch does.
 const sharesPerBatch = 8
 
 type shard struct {
@@ -25,6 +26,7 @@ type shard struct {
 	_       [8]byte // fills a cache line
 }
 
+// An answered is a finished batch of requests.
 type answered struct {
 	notes
 	latency, at time.Duration
@@ -40,7 +42,7 @@ type requests struct {
 	lastReply         time.Duration
 }
 
-// Record empties a Tally whose requests were read at since, and answered by now.
+// Record counts the requests of t, which were read at since and answered by now, and empties t.
 func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
 	batch := answered{t.notes, max(now-since, 0), now}
 	c.record(&batch)
@@ -58,7 +60,7 @@ func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
 	s.empty(l)
 }
 
-// empty needs the locks of the shard and of the totals.
+// empty moves a shard's batches into the totals. The caller holds the locks of both.
 func (s *Stats) empty(l *shard) {
 	for i := range l.batches {
 		s.requests.add(&l.batches[i])
@@ -68,7 +70,7 @@ func (s *Stats) empty(l *shard) {
 	l.batches, l.reads = l.batches[:0], l.reads[:0]
 }
 
-// lockRequests brings the totals up to date, ReadBytes too, and returns them locked.
+// lockRequests brings the totals and ReadBytes up to date, and returns the totals locked.
 func (s *Stats) lockRequests() *requests {
 	for i := range s.shards {
 		l := &s.shards[i]
@@ -100,7 +102,8 @@ func (r *requests) add(b *answered) {
 	r.PacketsReceived, r.bytesIn, r.bytesOut = r.PacketsReceived+b.packets, r.bytesIn+b.bytesIn, r.bytesOut+b.bytesOut
 
 	last := r.Replies.last
-	if r.Replies.merge(b.sizes); b.at < r.lastReply && last != 0 {
+	r.Replies.merge(b.sizes)
+	if b.at < r.lastReply && last != 0 {
 		r.Replies.last = last // Shards are not emptied in the order of time.
 	} else if b.sizes.last != 0 {
 		r.lastReply = b.at

@@ -31,12 +31,13 @@ type Stats struct {
 	OverQueuedBytes, OverClientBytes, OverReplyBytes     atomic.Int64
 	OverWatches, OverIdentities, OverPathDepth           atomic.Int64
 
-	// The logs keep their own counts, as the server's is older than the server. Each may be nil.
+	// These point to counts that the logs keep themselves, because the server's log exists before the
+	// server does. Each may be nil.
 	DroppedLogLines, DroppedAuditLines atomic.Pointer[atomic.Int64]
 
 	// The tree.
 	DigestMismatches                   atomic.Int64
-	Watchers                           [4]Summary // by the type of event, less 1
+	Watchers                           [4]Summary // indexed by proto.EventType minus 1
 	ReadBytes, WriteBytes, QuotaErrors Keyed
 
 	// The disk.
@@ -68,12 +69,13 @@ func (s *Stats) Synced(took time.Duration, txns int) {
 	s.fsyncs.add(took, 1)
 }
 
-// Reset clears what srvr shows, and with all every counter and summary too.
+// Reset clears what srvr shows. With all, it clears every counter and summary too.
 func (s *Stats) Reset(all bool) {
 	r := s.lockRequests()
 	defer r.mu.Unlock()
 	r.Served = Served{}
-	if s.PacketsSent.Store(0); !all {
+	s.PacketsSent.Store(0)
+	if !all {
 		return
 	}
 	r.bytesIn, r.bytesOut, r.reads, r.updates = 0, 0, series{}, series{}

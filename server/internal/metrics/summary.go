@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Millis returns d in Apache's unit.
+// Millis returns d in milliseconds, which is the unit of Apache's metrics.
 func Millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// A Part describes some values. It has no lock.
+// A Part holds the count, sum and extremes of some values. It has no lock.
 type Part struct {
 	Count         int64
 	Sum, Min, Max float64
@@ -36,8 +36,8 @@ func (p *Part) Merge(other Part) {
 // Average returns the mean, or 0 if there is no value.
 func (p Part) Average() float64 { return p.Sum / float64(max(p.Count, 1)) }
 
-// A Batch is the values that one goroutine gathers for a Summary. It has no lock,
-// and uses its memory again.
+// A Batch holds the values that one goroutine gathers for a Summary. It has no lock, and reuses its
+// memory.
 type Batch struct{ runs []run }
 
 // Add records that value was seen n times.
@@ -84,7 +84,7 @@ func (s *Summary) Add(value float64, n int) {
 // AddTime records that n things took d each.
 func (s *Summary) AddTime(d time.Duration, n int) { s.Add(Millis(d), n) }
 
-// Totals returns the state of s, and makes it forget nothing.
+// Totals returns the state of s, without starting a new period for the quantiles.
 func (s *Summary) Totals() Totals { return s.totals(0) }
 
 func (s *Summary) totals(now time.Duration) Totals {
@@ -101,7 +101,7 @@ func (s *Summary) reset() {
 
 // Sizes are the last, least and greatest of some lengths. All are -1 before any.
 type Sizes struct {
-	last, least, most int64 // each one more than the length
+	last, least, most int64 // Each is the length plus 1, so that 0 means none.
 }
 
 // Add records a length.

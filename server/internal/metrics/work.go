@@ -6,7 +6,7 @@ type Work struct {
 	Seconds  float64
 }
 
-// Work returns the totals since the start. No reset touches them.
+// Work returns the totals since the server started. Reset does not clear them.
 func (s *Stats) Work() (reads, writes Work) {
 	r := s.lockRequests()
 	defer r.mu.Unlock()

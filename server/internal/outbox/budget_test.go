@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestTheGluttonsGoFirstAndThenTheSlowest(t *testing.T) {
+func TestVictimsAreTheLargestHoldersAndThenTheSlowest(t *testing.T) {
 	const unit = 1 << 20
 	b := &Budget{Limit: 64 * unit, Exceeded: make(chan struct{}, 1)}
 	accounts, charged, stalled := make([]Account, 30), make([]int, 30), make([]int, 30)
@@ -25,7 +25,7 @@ func TestTheGluttonsGoFirstAndThenTheSlowest(t *testing.T) {
 	if !b.Tight() || len(b.Exceeded) != 0 || victims() != nil {
 		t.Fatalf("below the limit: tight %v, victims %v", b.Tight(), victims())
 	}
-	accounts[0].Resize(&charged[0], 0) // It has caught up once.
+	accounts[0].Resize(&charged[0], 0) // Emptying an account makes it the newest holder.
 	accounts[0].Resize(&charged[0], 2*unit)
 	accounts[20].Resize(&charged[20], 12*unit)
 	if got := victims(); len(b.Exceeded) != 1 || !slices.Equal(got, []int{20, 1, 2, 3, 4, 5}) {
@@ -37,7 +37,7 @@ func TestTheGluttonsGoFirstAndThenTheSlowest(t *testing.T) {
 	}
 }
 
-func TestATightBudgetHasValuesReferredTo(t *testing.T) {
+func TestValuesAreNotCopiedWhileTheBudgetIsTight(t *testing.T) {
 	b := &Budget{Limit: 1 << 20}
 	other, o := Account{Budget: b}, Outbox{Account: Account{Budget: b}}
 	other.Resize(new(int), 600_000)

@@ -10,15 +10,16 @@ import (
 )
 
 const (
-	// Frames are built under the tree's lock, so whatever is larger than
-	// maxCopy, or would take Buf beyond maxPooled, is only referred to.
+	// Frames are built under the tree's lock, where a long copy would hold up writers. So a part that
+	// is larger than maxCopy, or that would take Buf beyond maxPooled, is not copied: the Frames keep
+	// a reference to it.
 	maxCopy   = 16 << 10
 	maxPooled = 1 << 20
 
 	writeChunk    = 64 << 10
 	referenceSize = 64
 
-	// tightChunk takes the place of writeChunk while the Budget is tight.
+	// tightChunk replaces writeChunk while the Budget is tight.
 	tightChunk = 4 << 10
 )
 
@@ -28,26 +29,27 @@ var (
 	tightPool  = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, tightChunk) }}
 )
 
-// Frames is a run of frames: the bytes of Buf, with large parts spliced in as
-// they are written.
+// Frames is a sequence of frames. It consists of the bytes of Buf, and of references to large parts
+// that are spliced in when the frames are written.
 type Frames struct {
 	Buf        []byte
 	references []reference
-	referred   int64 // their total size
+	referred   int64 // the total size of the references
 	count      int
-	charged    int  // to the Account
-	tight      bool // it saves memory at the cost of time
+	charged    int  // the bytes that are charged to the Account
+	tight      bool // The Budget is tight, so memory is saved at the cost of time.
 }
 
 func newFrames(tight bool) *Frames {
 	f := pool.Get().(*Frames)
-	if f.tight = tight; tight && cap(f.Buf) > tightChunk {
+	f.tight = tight
+	if tight && cap(f.Buf) > tightChunk {
 		f.Buf = nil
 	}
 	return f
 }
 
-// A reference stands before Buf[at], and is either data or names.
+// A reference is a part that belongs just before Buf[at]. It has either data or names.
 type reference struct {
 	at    int
 	size  int
@@ -55,12 +57,12 @@ type reference struct {
 	names iter.Seq[string]
 }
 
-// Copies reports whether a part of this size had better be appended to Buf.
+// Copies reports whether a part of this size should be copied into Buf, and not referred to.
 func (f *Frames) Copies(size int) bool {
 	return size <= referenceSize || size <= maxCopy && !f.tight && len(f.Buf)+size <= maxPooled
 }
 
-// AppendBuffer appends data behind its length.
+// AppendBuffer appends the length of data, and then data.
 func (f *Frames) AppendBuffer(data string) {
 	f.Buf = jute.AppendInt(f.Buf, int32(len(data)))
 	f.Append(data)
@@ -75,7 +77,8 @@ func (f *Frames) Append(data string) {
 	}
 }
 
-// ReferToStrings appends strings that encode to size bytes and never change.
+// ReferToStrings appends a reference to strings, which must encode to size bytes. They are read when
+// the frames are written, so they must never change.
 func (f *Frames) ReferToStrings(size int, names iter.Seq[string]) {
 	f.refer(reference{size: size, names: names})
 }
@@ -90,7 +93,7 @@ func (f *Frames) size() int64 { return int64(len(f.Buf)) + f.referred }
 
 func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize }
 
-// capacity is what the frames hold until they are written.
+// capacity returns the memory that the frames hold until they are written.
 func (f *Frames) capacity() int {
 	if len(f.references) == 0 {
 		return cap(f.Buf)
@@ -99,7 +102,8 @@ func (f *Frames) capacity() int {
 	return cap(f.Buf) + cap(f.references)*referenceSize + chunk
 }
 
-// writers returns the buffers through which references are written, and their size.
+// writers returns the pool of buffers through which references are written, and the size of each
+// buffer.
 func (f *Frames) writers() (*sync.Pool, int) {
 	if f.tight {
 		return &tightPool, tightChunk
@@ -107,8 +111,8 @@ func (f *Frames) writers() (*sync.Pool, int) {
 	return &writerPool, writeChunk
 }
 
-// truncate drops all from Buf[start] on. A reference at start stays: it ends the
-// frame before.
+// truncate drops everything from Buf[start] on. A reference at exactly start stays, because it is the
+// end of the previous frame.
 func (f *Frames) truncate(start int) {
 	f.Buf = f.Buf[:start]
 	for last := len(f.references) - 1; last >= 0 && f.references[last].at > start; last-- {

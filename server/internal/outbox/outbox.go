@@ -1,6 +1,6 @@
-// Package outbox queues the frames for one connection. Any goroutine may add to
-// an Outbox without waiting; one at a time drains it, holding no lock while it
-// writes.
+// Package outbox queues the frames for one connection, and accounts for their memory. Any goroutine
+// may add to an Outbox without waiting for the socket. One goroutine at a time drains it, and holds no
+// lock while it writes.
 package outbox
 
 import (
@@ -10,18 +10,18 @@ import (
 	"sync/atomic"
 )
 
-// An Outbox holds no buffer while it is empty.
+// An Outbox is one connection's queue of frames. It holds no buffer while it is empty.
 type Outbox struct {
 	Account Account
 
 	mu       sync.Mutex
 	queue    *Frames // nil when empty
-	start    int     // of the frame being built
-	before   int64   // queue.size() at that point
+	start    int     // the offset in queue.Buf of the frame being built
+	before   int64   // queue.size() before that frame
 	draining bool
-	broken   bool // a write failed, perhaps within a frame; only the drainer uses it
+	broken   bool // A write has failed, perhaps within a frame. Only Drain uses this.
 	closed   atomic.Bool
-	unsent   atomic.Int64 // in the queue or being written
+	unsent   atomic.Int64 // bytes that are queued or being written
 }
 
 // Begin starts a frame and locks the Outbox until End.
@@ -37,8 +37,8 @@ func (o *Outbox) Begin() *Frames {
 	return o.queue
 }
 
-// End completes the frame, which a closed Outbox throws away. It returns the
-// memory that the queue takes.
+// End completes the frame and returns the memory that the queue takes. A closed Outbox discards the
+// frame.
 func (o *Outbox) End() (memory int) {
 	defer o.mu.Unlock()
 	f := o.queue
@@ -72,8 +72,8 @@ func (o *Outbox) Closed() bool { return o.closed.Load() }
 // Unsent returns the bytes that are not written yet.
 func (o *Outbox) Unsent() int64 { return o.unsent.Load() }
 
-// Claim reports whether there is something to write and nobody writing it. If
-// so, the caller must call Drain until it reports that there is no more.
+// Claim makes the caller the writer, if there is something to write and nobody is writing. After it
+// returns true, the caller must call Drain until there is no more.
 func (o *Outbox) Claim() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()

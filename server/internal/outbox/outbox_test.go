@@ -43,7 +43,7 @@ func expect(t *testing.T, o *Outbox, frames int, want []byte) {
 	}
 }
 
-// build does one thing at random to a frame, and to its plain copy.
+// build makes one random change to a frame, and the same change to a plain copy of its bytes.
 func build(random *rand.Rand, o *Outbox, f *Frames, plain []byte) []byte {
 	switch random.IntN(6) {
 	case 0:
@@ -70,13 +70,14 @@ func TestFramesComeOutAsIfCopied(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var o Outbox
 	for round := range 200 {
-		o.Account.Budget = &Budget{Limit: []int64{1 << 30, writeChunk}[round%2]} // The second soon gets tight.
+		o.Account.Budget = &Budget{Limit: []int64{1 << 30, writeChunk}[round%2]} // The second limit soon makes the budget tight.
 		var want []byte
 		frames := random.IntN(4)
 		for range frames {
 			f, plain := o.Begin(), []byte(nil)
 			for range random.IntN(5) {
-				if plain = build(random, &o, f, plain); o.Length() != int64(len(plain)) {
+				plain = build(random, &o, f, plain)
+				if o.Length() != int64(len(plain)) {
 					t.Fatalf("Length is %d, want %d", o.Length(), len(plain))
 				}
 			}
@@ -129,7 +130,8 @@ func TestNothingIsWrittenAfterAnError(t *testing.T) {
 				t.Error("a second drainer was let in")
 			}
 			add(&o, []byte("meanwhile"))
-			if writes++; writes == c.failAt {
+			writes++
+			if writes == c.failAt {
 				return 1, io.ErrClosedPipe
 			}
 			return len(b), nil

@@ -5,8 +5,9 @@ import (
 	"sync/atomic"
 )
 
-// A Reservation is a place in the queue for memory. A large request gets all that
-// it needs at once: if many had a part each, none of them could finish.
+// A Reservation is a place in the queue for memory. A large request gets all the memory that it needs
+// at once. If many requests each got a part, the budget could run out with none of them able to
+// finish.
 type Reservation struct {
 	account *Account
 	charged *int
@@ -15,9 +16,9 @@ type Reservation struct {
 	granted atomic.Bool
 }
 
-// Reserve is a Resize that happens once there is room, after those that were asked
-// for earlier. Then wake is called, which must not wait. Until the Reservation is
-// granted or cancelled, *charged belongs to it.
+// Reserve is like Resize, but waits its turn: the buffer is charged once there is room and all earlier
+// reservations have been granted. Then wake is called, which must not block. The caller must not touch
+// *charged until the Reservation is granted or cancelled.
 func (a *Account) Reserve(charged *int, size int, wake func()) *Reservation {
 	r, b := &Reservation{account: a, charged: charged, size: size, wake: wake}, a.Budget
 	b.mu.Lock()
@@ -47,14 +48,17 @@ func (b *Budget) grant() {
 	}
 }
 
-// Nudge grants one Reservation if the Limit itself has room for it. It is for when
-// nothing is about to be freed, as those who wait hold some memory too.
+// Nudge grants the first Reservation if it fits within the whole Limit, where the usual bound is three
+// quarters. It breaks a deadlock: waiting connections hold some memory too, and together they can keep
+// the budget above that bound while nothing is about to be freed.
 func (b *Budget) Nudge() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.grantFirst(b.Limit)
 }
 
+// grantFirst grants the oldest Reservation if that keeps the memory in use within bound. The caller
+// holds b.mu.
 func (b *Budget) grantFirst(bound int64) bool {
 	if len(b.queue) == 0 {
 		b.waiting.Store(false)

@@ -77,7 +77,7 @@ func TestTheBusiestSessionIsTheOneThatWorksNow(t *testing.T) {
 	expect(time.Millisecond, "0x14", -1) // A second viewer shares the ranking.
 	expect(2*time.Second-time.Millisecond, "0x3", 50)
 	expect(2*time.Second, "0x3", 25)
-	connections[3].PacketsReceived = 0 // crst
+	connections[3].PacketsReceived = 0 // as after crst
 	expect(time.Second, "0x14", 0)
 	connections[3].PacketsReceived = 7
 	expect(time.Second, "0x3", 7)

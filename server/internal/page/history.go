@@ -8,17 +8,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
-// The server keeps the charts' history, because an operator opens the page after
-// the trouble has begun, and a browser hardly runs a tab that is out of sight.
+// The server keeps the charts' history, and not the browser. An operator opens the page only after the
+// trouble has begun, and a browser hardly runs a tab that is out of sight.
 const (
 	samplePeriod = time.Second
 	maxSamples   = 3600
 )
 
-// A sample describes the time since the one before it.
+// A sample describes the time since the previous sample.
 type sample struct {
 	At          int64   `json:"at"`    // uptime in ms
-	Reads       float32 `json:"reads"` // a second
+	Reads       float32 `json:"reads"` // per second
 	Writes      float32 `json:"writes"`
 	ReadMs      float32 `json:"readMs,omitempty"` // the mean, if there was any request
 	WriteMs     float32 `json:"writeMs,omitempty"`
@@ -30,7 +30,7 @@ type sample struct {
 type history struct {
 	mu   sync.Mutex
 	ring [maxSamples]sample
-	n    int // ever added
+	n    int // how many samples were ever added
 }
 
 func (h *history) add(s sample) {
@@ -52,7 +52,7 @@ func (h *history) after(ms int64) []sample {
 	return later
 }
 
-// Record keeps the history until stop is closed.
+// Record adds a sample to the history every second, until stop is closed.
 func (p *Page) Record(stop <-chan struct{}) {
 	ticker := time.NewTicker(samplePeriod)
 	defer ticker.Stop()
@@ -67,7 +67,7 @@ func (p *Page) Record(stop <-chan struct{}) {
 		status := p.server.Status()
 		elapsed := status.Uptime - then
 		if elapsed < samplePeriod/2 {
-			continue // The tick before came late, and so short a time gives no fair rate.
+			continue // The previous tick came late, and so short a time would give a misleading rate.
 		}
 		s := sample{
 			At: status.Uptime.Milliseconds(), Watches: status.Watches,

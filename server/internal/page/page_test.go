@@ -98,7 +98,7 @@ type listing struct {
 	More bool
 }
 
-func TestThePageLeavesTheCommandsTheirPlace(t *testing.T) {
+func TestThePageDoesNotShadowTheCommands(t *testing.T) {
 	for _, commandURL := range []string{"/commands", "/page", "/"} {
 		s := servertest.Start(t, withAdmin, "admin.commandURL="+commandURL)
 		for path, kind := range map[string]string{

@@ -17,8 +17,9 @@ const (
 	rateWindow = 6 * time.Second // long enough that the rows do not change places at every poll
 )
 
-// sessions ranks the connections, only while someone asks and at most once a
-// period however many do. The connections command would send every one of them.
+// sessions ranks the connections by their rate of requests. It does so only on request, and at most
+// once per samplePeriod however many browsers ask. The page does not use the connections command,
+// because that would send every connection.
 type sessions struct {
 	mu      sync.Mutex
 	at      time.Time
@@ -31,6 +32,7 @@ type binding struct {
 	client  netip.AddrPort
 }
 
+// A reading is a connection's count of requests at one time.
 type mark struct {
 	at       time.Time
 	requests int64
@@ -42,9 +44,9 @@ type ranking struct {
 }
 
 type session struct {
-	ID          string         `json:"id"` // as text: a number in JavaScript would round it
+	ID          string         `json:"id"` // text, because a JavaScript number would round it
 	Client      netip.AddrPort `json:"client"`
-	Rate        float64        `json:"rate"` // -1 until it has been seen twice
+	Rate        float64        `json:"rate"` // -1 until the connection has been seen twice
 	Requests    int64          `json:"requests"`
 	Outstanding int            `json:"outstanding"`
 	LatencyMs   float64        `json:"latencyMs"`
@@ -69,7 +71,7 @@ func (s *sessions) rank(now time.Time, connections func() []metrics.Connection) 
 		}
 		key, rate := binding{c.Session, c.Address}, -1.0
 		recent := slices.DeleteFunc(s.marks[key], func(m mark) bool {
-			return now.Sub(m.at) > rateWindow || m.requests > c.PacketsReceived // That was before a crst.
+			return now.Sub(m.at) > rateWindow || m.requests > c.PacketsReceived // A higher count is from before a crst.
 		})
 		if len(recent) > 0 {
 			rate = float64(c.PacketsReceived-recent[0].requests) / now.Sub(recent[0].at).Seconds()

@@ -14,14 +14,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// A disk that has been at one batch for longer is worth a warning.
+// The page shows a warning once the disk has spent longer than stallLimit on one batch.
 const stallLimit = 2 * time.Second
 
-// status answers with or without a quorum, which the monitor command does not.
+// status serves the server's state and its new samples. Unlike the monitor command, it also answers
+// without a quorum.
 func (p *Page) status(w http.ResponseWriter, r *http.Request) {
 	var after int64
 	if r.FormValue("run") == p.run {
-		after, _ = strconv.ParseInt(r.FormValue("after"), 10, 64) // What is no number asks for all.
+		after, _ = strconv.ParseInt(r.FormValue("after"), 10, 64) // An invalid number gives 0, which asks for all samples.
 	}
 	samples := p.history.after(after)
 	s, stats := p.server.Status(), p.server.Stats
@@ -58,7 +59,7 @@ func warnings(s *metrics.Status, stats *metrics.Stats) []string {
 	return all
 }
 
-// fragile reports whether this server leads a quorum that some one member's failure would end.
+// fragile reports whether this server leads a quorum that the failure of a single member could end.
 func fragile(s *metrics.Status) bool {
 	if s.Peer.Role != zab.Leading {
 		return false

@@ -15,7 +15,8 @@ import (
 const (
 	maxQueryBytes = 4 << 20
 
-	// A listing ends at whichever comes first, since one path can be a megabyte.
+	// A listing ends at whichever limit it reaches first. Bytes are limited too, because one path can
+	// take a megabyte.
 	maxChildren     = 100
 	maxListingBytes = 256 << 10
 )
@@ -27,7 +28,8 @@ type query struct {
 	replica.Range
 }
 
-// browse answers a query with what read finds as the client that sent it.
+// browse returns a handler that answers a query with the result of read. It reads with the identities
+// of the query's sender.
 func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if why := whyShut(p.server.Config); why != "" {
@@ -36,7 +38,7 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 		}
 		var q query
 		if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQueryBytes)).Decode(&q) != nil {
-			// The decoder's own words could quote a password.
+			// The decoder's error is not shown, because it could quote a password.
 			http.Error(w, "the query is not a JSON object of at most 4 MiB", http.StatusBadRequest)
 			return
 		}
@@ -54,13 +56,14 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 	}
 }
 
-// whyShut returns why nobody may browse, or "".
+// whyShut returns the reason why the tree browser is closed to everyone, or "" if it is open.
 func whyShut(c *config.Config) string {
 	switch {
 	case !c.Admin.TreeBrowser:
 		return "the tree browser is off; admin.page.treeBrowser=true turns it on"
 	case c.NeedsCertificates():
-		// The handshake is then the required authentication, and a Visitor makes none.
+		// The TLS handshake is then the required authentication, and the tree browser makes no such
+		// handshake.
 		return "this server takes only clients with a certificate, and the tree browser has none"
 	}
 	return ""
@@ -83,7 +86,7 @@ type znode struct {
 	Data     []byte     `json:"data"`
 }
 
-// A stat has its 64-bit ids as text: a number in JavaScript would round them.
+// A stat has its 64-bit ids as text, because a JavaScript number would round them.
 type stat struct {
 	Czxid          string `json:"czxid"`
 	Ctime          int64  `json:"ctime"`
@@ -123,7 +126,7 @@ type listing struct {
 	More     bool    `json:"more"`
 }
 
-// A child has only its name unless its own ACL lets it be read.
+// A child shows only its name, unless its own ACL lets the caller read it.
 type child struct {
 	Name        string `json:"name"`
 	Locked      bool   `json:"locked,omitempty"`
@@ -136,7 +139,8 @@ func readChildren(v replica.Visitor, q query) (any, error) {
 	names, err := v.Children(q.Path, q.Range, maxChildren+1)
 	found, size := listing{Children: []child{}}, 0
 	for i, name := range names {
-		if found.More = i == maxChildren || size > maxListingBytes; found.More {
+		found.More = i == maxChildren || size > maxListingBytes
+		if found.More {
 			break
 		}
 		path := strings.TrimSuffix(q.Path, "/") + "/" + name

@@ -11,34 +11,38 @@ import (
 // smallMap is how many entries Go keeps in a map's first and smallest allocation.
 const smallMap = 8
 
-// An index finds the watchers of a path. A large map that has emptied is let go, since
-// Go's do not shrink. A small one stays: making it anew would hold the lock far longer.
+// An index finds the watchers of a path. A large map is dropped once it is empty, because Go's maps do
+// not shrink. A small map is kept, because making a new one for the next watch would hold the lock far
+// longer.
 type index[W comparable] struct {
 	mu     sync.Mutex
 	byKind [4]map[string]set[W]
-	large  Kinds
+	large  Kinds // the kinds whose map has grown beyond smallMap
 
-	// lengths counts recursive watches by the length of their paths. No other
-	// ancestor is looked up.
+	// lengths counts the recursive watches by the length of their paths, so that an ancestor of any
+	// other length need not be looked up.
 	lengths map[int]int
 	_       [8]byte // fills a cache line
 }
 
-// A set needs no map of its own while it has one watcher, as most do.
+// A set is the watchers of one path. Most paths have a single watcher, and then the set needs no map.
 type set[W comparable] struct {
 	only W
 	many *crowd[W]
 }
 
+// A crowd holds the members of a set that has had more than one.
 type crowd[W comparable] struct {
 	members map[W]struct{}
 	left    int // how many have been removed from this map
 }
 
-// remove moves the last few members to a map of their size, and reports whether there are any.
+// remove removes w, and reports whether any members remain. Once most members have left, it moves the
+// rest to a smaller map.
 func (c *crowd[W]) remove(w W) bool {
 	delete(c.members, w)
-	if c.left++; len(c.members) > 0 && c.left > slotsPerWatch*len(c.members) {
+	c.left++
+	if len(c.members) > 0 && c.left > slotsPerWatch*len(c.members) {
 		c.members, c.left = maps.Collect(maps.All(c.members)), 0
 	}
 	return len(c.members) > 0
@@ -54,7 +58,8 @@ func (x *index[W]) add(w W, path string, kind Kinds) {
 	sets := x.of(kind)
 	switch s, ok := (*sets)[path]; {
 	case !ok:
-		if put(sets, path, set[W]{only: w}); len(*sets) > smallMap {
+		put(sets, path, set[W]{only: w})
+		if len(*sets) > smallMap {
 			x.large |= kind
 		}
 	case s.many == nil:
@@ -67,7 +72,7 @@ func (x *index[W]) add(w W, path string, kind Kinds) {
 	}
 }
 
-// remove takes a watch that is there.
+// remove removes a watch, which must exist.
 func (x *index[W]) remove(w W, path string, kind Kinds) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -79,7 +84,8 @@ func (x *index[W]) remove(w W, path string, kind Kinds) {
 		*sets, x.large = nil, x.large&^kind
 	}
 	if kind == Recursive {
-		if x.lengths[len(path)]--; x.lengths[len(path)] == 0 {
+		x.lengths[len(path)]--
+		if x.lengths[len(path)] == 0 {
 			drop(&x.lengths, len(path))
 		}
 	}
@@ -122,6 +128,7 @@ func (x *index[W]) appendRecursive(to []W, path string) []W {
 	return to
 }
 
+// put sets an entry, and makes the map first if it is nil.
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
 		*m = map[K]V{}
@@ -129,8 +136,10 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
+// drop deletes an entry, and frees the map if that leaves it empty.
 func drop[K comparable, V any](m *map[K]V, key K) {
-	if delete(*m, key); len(*m) == 0 {
+	delete(*m, key)
+	if len(*m) == 0 {
 		*m = nil
 	}
 }

@@ -1,4 +1,4 @@
-// Package watch records who waits for which change.
+// Package watch records which connection is waiting for which change of the tree.
 package watch
 
 import (
@@ -11,7 +11,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// Kinds is a set of kinds of watch. On one path they are independent.
+// Kinds is a set of kinds of watch. Watches of different kinds on one path are independent of each
+// other.
 type Kinds uint8
 
 // The kinds.
@@ -30,27 +31,29 @@ func (k Kinds) each(yield func(Kinds) bool) {
 	}
 }
 
-// counted follows Apache, which has one table for data and one for children, and
-// counts a connection once per path in each.
+// counted returns what these watches on one path add to watch_count. Apache has one table for data and
+// one for children, and counts a connection once per path in each (DataTree.getWatchCount).
 func (k Kinds) counted() int {
 	return int(min(k&(Data|Persistent|Recursive), 1) + min(k&(Child|Persistent), 1))
 }
 
-// shards keeps reads that set watches from waiting for each other.
+// shards is the number of locks of each sort, so that reads that set watches rarely wait for each
+// other.
 const shards = 64
 
-// A Table holds the watches of all connections, each of which is one W. A
-// group's lock is taken before an index's.
+// A Table holds the watches of all connections. A value of W identifies a connection. A group's lock
+// is always taken before an index's lock.
 type Table[W comparable] struct {
 	limits Limits
 	seed   maphash.Seed
-	weight atomic.Int64
+	weight atomic.Int64 // of all watches, to compare with Limits.All; see weightOf
 
 	groups    [shards]group[W] // by watcher
 	indexes   [shards]index[W] // by path
 	recursive index[W]
 }
 
+// A group is one shard of the watchers, with the watches of each.
 type group[W comparable] struct {
 	mu       sync.Mutex
 	watchers map[W]*watcher
@@ -61,16 +64,16 @@ type group[W comparable] struct {
 type watcher struct {
 	paths  map[string]Kinds
 	weight int
-	peak   int // the most paths that it has had
-	vacant int // the weight of the room that they have left in the map
+	peak   int // the most paths that the watcher has had at once
+	vacant int // the weight of the empty slots that removed paths have left in the map
 }
 
-// Limits bound the watches of each W, and of all together.
+// Limits bound the watches of each connection, and of all connections together.
 type Limits struct{ Each, All int }
 
 const (
-	// When others have used up Limits.All, a W may still have a modest number, from
-	// a reserve of a quarter as many again.
+	// When other connections have used up Limits.All, a connection may still set up to modest watches.
+	// They come from a reserve of a quarter of Limits.All, or of minReserve if that is more.
 	modest     = 100
 	minReserve = 10_000
 
@@ -99,15 +102,15 @@ func (t *Table[W]) indexOf(path string, kind Kinds) *index[W] {
 // weightOf counts a long path as several watches, so that the limit bounds memory.
 func weightOf(path string) int { return 1 + len(path)/256 }
 
-// allows judges the weight of one watcher, and that of all.
+// allows reports whether one watcher may have the weight own, while all together have total.
 func (l Limits) allows(own int, total int64) bool {
 	over := total - int64(l.All)
 	return own <= l.Each && (over <= 0 || own <= modest && over <= int64(max(l.All/4, minReserve)))
 }
 
-// weighVacancies counts the room that removed watches have left, since Go's maps do
-// not shrink. Otherwise each connection could keep the memory of all the watches
-// that it once had.
+// weighVacancies counts the empty slots that removed watches have left towards Limits.All, because
+// Go's maps do not shrink. Otherwise each connection in turn could fill the table, remove all its
+// watches but one, and keep the memory.
 func (t *Table[W]) weighVacancies(own *watcher) {
 	vacant := 0
 	if len(own.paths) > 0 {
@@ -120,7 +123,7 @@ func (t *Table[W]) weighVacancies(own *watcher) {
 	}
 }
 
-// Add sets a watch of one kind, unless w has too many.
+// Add sets a watch of one kind. It returns false if that would exceed the Limits.
 func (t *Table[W]) Add(w W, path string, kind Kinds) bool {
 	g := t.lockGroup(w)
 	defer g.mu.Unlock()
@@ -154,21 +157,23 @@ func (t *Table[W]) Has(w W, path string, kinds Kinds) bool {
 	return g.watchers[w] != nil && g.watchers[w].paths[path]&kinds != 0
 }
 
-// Remove takes kinds off path, and reports whether w had any of them.
+// Remove removes w's watches of the given kinds on path, and reports whether there were any.
 func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
 	g := t.lockGroup(w)
 	defer g.mu.Unlock()
 	return t.remove(g, w, path, kinds)
 }
 
-// RemoveAll forgets w. It lets others have the lock meanwhile.
+// RemoveAll removes all of w's watches. It releases the lock now and then, so that a connection with
+// very many does not hold up the others.
 func (t *Table[W]) RemoveAll(w W) {
 	g := t.lockGroup(w)
 	defer g.mu.Unlock()
-	for removed := 0; g.watchers[w] != nil; { // A range may miss what is added during it.
+	for removed := 0; g.watchers[w] != nil; { // The inner range may miss a watch that is added during it.
 		for path := range g.watchers[w].paths {
 			t.remove(g, w, path, Any)
-			if removed++; removed%listChunk == 0 {
+			removed++
+			if removed%listChunk == 0 {
 				g.mu.Unlock()
 				runtime.Gosched()
 				g.mu.Lock()
@@ -192,9 +197,13 @@ func (t *Table[W]) remove(g *group[W], w W, path string, kinds Kinds) bool {
 		t.indexOf(path, kind).remove(w, path, kind)
 	}
 	left := had &^ kinds
-	if g.count += left.counted() - had.counted(); left != 0 {
+	g.count += left.counted() - had.counted()
+	if left != 0 {
 		own.paths[path] = left
-	} else if delete(own.paths, path); len(own.paths) == 0 {
+	} else {
+		delete(own.paths, path)
+	}
+	if len(own.paths) == 0 {
 		drop(&g.watchers, w)
 	}
 	t.weighVacancies(own)
@@ -212,8 +221,8 @@ func (t *Table[W]) Count() (count int) {
 	return count
 }
 
-// Trigger appends to fired each watcher of the change, once, and uses up the
-// one-shot watches among them.
+// Trigger appends to fired each connection that watches for the change, once each. It removes the
+// one-shot watches that have fired.
 func (t *Table[W]) Trigger(fired []W, event proto.EventType, path string) []W {
 	if t.weight.Load() == 0 {
 		return fired
@@ -247,12 +256,12 @@ func distinct[W comparable](all []W) []W {
 	})
 }
 
-// listChunk is how many paths are gone through under one hold of a lock.
+// listChunk is how many paths are visited during one hold of a lock.
 const listChunk = 256
 
-// DataWatches yields the watches of Apache's table for data, in no order. It
-// holds no lock while it yields, so one that is set or fired meanwhile may be
-// left out, or come twice.
+// DataWatches yields every watch but the child watches, in no order. Those are the watches in Apache's
+// table for data, which wchc and wchp list. It holds no lock while it yields, so a watch that is set
+// or fired meanwhile may be left out or come twice.
 func (t *Table[W]) DataWatches(yield func(W, string) bool) {
 	for i := range t.groups {
 		if !t.groups[i].dataWatches(yield) {
@@ -276,19 +285,21 @@ func (g *group[W]) dataWatches(yield func(W, string) bool) bool {
 				return false
 			}
 		}
-		if chunk = chunk[:0]; looked >= listChunk {
-			runtime.Gosched() // Or the lock would be ours again before a waiter had woken.
+		chunk = chunk[:0]
+		if looked >= listChunk {
+			runtime.Gosched() // Otherwise we would take the lock again before a waiter had woken.
 		}
 		return true
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for w, own := range g.watchers { // A map may change between the steps of a range.
+	for w, own := range g.watchers { // Go allows a map to change between the steps of a range.
 		for path, kinds := range own.paths {
 			if kinds&^Child != 0 {
 				chunk = append(chunk, entry{w, path})
 			}
-			if looked++; looked%listChunk == 0 && !flush() {
+			looked++
+			if looked%listChunk == 0 && !flush() {
 				return false
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// TestMain seeds the property test; -rapid.seed=0 explores.
+// TestMain gives the property test a fixed seed. Pass -rapid.seed=0 to try others.
 func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
@@ -41,13 +41,14 @@ func (e entry) sees(event proto.EventType, path string) bool {
 	return event != proto.NodeChildrenChanged && (e.path == path || e.path == "/" || strings.HasPrefix(path, e.path+"/"))
 }
 
-// A twin is a Table as a plain set.
+// A twin is a slow and obvious Table, kept as a plain set.
 type twin map[entry]bool
 
 func (tw twin) find(watcher int, path string, kinds Kinds, remove bool) (found bool) {
 	for e := range tw {
 		if e.watcher == watcher && e.path == path && e.kind&kinds != 0 {
-			if found = true; remove {
+			found = true
+			if remove {
 				delete(tw, e)
 			}
 		}
@@ -58,7 +59,8 @@ func (tw twin) find(watcher int, path string, kinds Kinds, remove bool) (found b
 func (tw twin) trigger(event proto.EventType, path string) (fired []int) {
 	for e := range tw {
 		if e.sees(event, path) {
-			if fired = append(fired, e.watcher); e.kind == Data || e.kind == Child {
+			fired = append(fired, e.watcher)
+			if e.kind == Data || e.kind == Child {
 				delete(tw, e)
 			}
 		}
@@ -67,7 +69,7 @@ func (tw twin) trigger(event proto.EventType, path string) (fired []int) {
 	return slices.Compact(fired)
 }
 
-// count adds up Apache's two tables.
+// count counts as Apache does, by adding up a table for data and a table for children.
 func (tw twin) count() int {
 	tables := map[entry]bool{}
 	for e := range tw {
@@ -92,7 +94,7 @@ func checkEmpty(t interface{ Errorf(string, ...any) }, table *Table[int]) {
 	}
 }
 
-// emptied has an empty map where x has any.
+// emptied returns an empty map for each map that x has.
 func emptied(x *index[int]) (byKind [4]map[string]set[int]) {
 	for kind, sets := range x.byKind {
 		if sets != nil {
@@ -129,7 +131,7 @@ func TestTableAgreesWithTwin(t *testing.T) {
 				tw[entry{w, path, kinds}] = true
 			case "trigger":
 				event := proto.EventType(rapid.IntRange(1, 4).Draw(t, "event"))
-				got := table.Trigger([]int{w}, event, path) // What is there already must be left alone.
+				got := table.Trigger([]int{w}, event, path) // The existing item must be left alone.
 				slices.Sort(got[1:])
 				if want := append([]int{w}, tw.trigger(event, path)...); !slices.Equal(got, want) {
 					t.Fatalf("fired %v, want %v", got, want)
@@ -196,7 +198,7 @@ func TestOneWatcherHasOnlySoManyWatches(t *testing.T) {
 	}
 }
 
-func TestThoseWhoFillTheTableLeaveRoomForTheModest(t *testing.T) {
+func TestAFullTableLeavesRoomForConnectionsWithFewWatches(t *testing.T) {
 	table := NewTable[int](Limits{1000, 300})
 	fill := func(w int) (n int) {
 		for table.Add(w, fmt.Sprint("/", n), Data) {
@@ -205,12 +207,13 @@ func TestThoseWhoFillTheTableLeaveRoomForTheModest(t *testing.T) {
 		return n
 	}
 	first, second := fill(1), fill(2)
-	if table.RemoveAll(1); first != 300 || second != modest || fill(3) != 300-modest {
+	table.RemoveAll(1)
+	if first != 300 || second != modest || fill(3) != 300-modest {
 		t.Errorf("they got %d and %d, and there are %d", first, second, table.Count())
 	}
 }
 
-func TestManyModestWatchersAreBoundedToo(t *testing.T) {
+func TestTheReserveIsBoundedToo(t *testing.T) {
 	const all = 300
 	table := NewTable[int](Limits{1000, all})
 	for w := range 2 * minReserve / modest {
@@ -230,7 +233,7 @@ func liveBytes() int {
 	return int(stats.HeapAlloc)
 }
 
-// The default limit is one watch for each KiB of memory.
+// The default limit allows one watch for each KiB of memory, so a watch must take well under that.
 func TestAWatchTakesAboutHalfAKiBAtMost(t *testing.T) {
 	const all = 4000
 	path := func(n, length int) string { return fmt.Sprintf("/%0*d", length-1, n) }

@@ -1,4 +1,4 @@
-// Four charts over one span of time, with one cursor.
+// Draws four charts that share one span of time and one cursor.
 
 import { $, clock, el, millis, rounded, update, whole } from "./dom.js";
 
@@ -16,7 +16,8 @@ const charts = [
 let samples = [];
 let pointer; // Where the cursor is, from 0 at the left to 1; undefined for the latest values.
 
-// origin is when the server started, by this browser's clock: the two clocks need not agree.
+// addSamples keeps new samples. origin is when the server started, by this browser's clock, because
+// the two clocks need not agree.
 export function addSamples(fresh, origin) {
   for (const sample of fresh) samples.push({ ...sample, at: Math.max(origin + sample.at, samples.at(-1)?.at ?? 0) });
   samples = samples.filter((sample) => sample.at > Date.now() - keptMs);
@@ -34,7 +35,7 @@ function ceiling(value) {
   return unit * [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value * 0.9999);
 }
 
-// runs cuts a series where it has no value.
+// runs splits a series into the stretches in which it has values.
 function runs(shown, key) {
   const all = [];
   shown.forEach((sample, i) => {
@@ -69,7 +70,7 @@ function figure({ title, format, least, series }, { shown, chosen, from, to }) {
 }
 
 export function drawCharts() {
-  // A short history is spread over the width, and not left in a corner of it.
+  // A short history is stretched over the whole width.
   const to = Date.now(), oldest = Math.min(samples[0]?.at ?? to, to - 60_000);
   const from = Math.max(to - $("span").value * 60_000, oldest);
   const shown = samples.filter((sample) => sample.at >= from - 1000);

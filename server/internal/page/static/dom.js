@@ -1,4 +1,4 @@
-// What every part of the page uses. Text reaches the document only as text nodes.
+// Helpers for every part of the page. Text enters the document only as text nodes, never as markup.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -11,7 +11,8 @@ export function el(tag, className, ...children) {
 
 export const link = (href, ...children) => Object.assign(el("a", "", ...children), { href });
 
-// update leaves alone what has not changed, so that a selection and the focus outlast a poll.
+// update sets an element's children. It keeps the nodes that have not changed, so that a selection and
+// the focus survive a poll.
 export function update(parent, ...children) {
   const fresh = [...el("div", "", ...children).childNodes];
   fresh.forEach((node, i) => {
@@ -29,15 +30,16 @@ export function notice(element, text) {
   element.hidden = !text;
 }
 
-// An id has 64 bits, and a number here only 53.
+// exactIDs keeps ids as text, because an id has 64 bits and a JavaScript number only 53.
 const exactIDs = (key, value, context) => (key === "id" && typeof value === "number" ? context?.source ?? `${value}` : value);
 
-// ask returns the server's JSON. An error has a status if the server answered at all.
+// ask fetches JSON from the server. The error that it throws has a status if the server answered at
+// all.
 export async function ask(url, timeoutMs, body) {
   const post = body && { method: "POST", body: JSON.stringify(body) };
   const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs), ...post });
   if (response.ok) return JSON.parse(await response.text(), exactIDs);
-  // Only the server's own refusals are plain text. A proxy in front of it sends a page.
+  // The server's own refusals are plain text, and are shown. A proxy's error page is not.
   const plain = response.headers.get("Content-Type")?.startsWith("text/plain") && (await response.text()).trim();
   throw Object.assign(new Error(plain || `HTTP status ${response.status}`), { status: response.status });
 }

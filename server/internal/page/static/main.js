@@ -57,7 +57,7 @@ async function pollTable(table, url, show) {
   if (answer) show(answer);
 }
 
-// The tab's title and icon are always kept true, and the rest only while someone can see it.
+// poll always updates the tab's title and icon. It updates the rest only while it is visible.
 async function poll() {
   await pollStatus();
   if (document.hidden || $("overview").hidden) return;

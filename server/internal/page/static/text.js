@@ -1,4 +1,5 @@
-// Shows users' names and data so that nothing in them can hide, or rearrange what stands beside it.
+// Shows the names and data of znodes, so that no character in them is invisible or can reorder the
+// text around it.
 
 import { el } from "./dom.js";
 
@@ -16,7 +17,7 @@ function marked(text, pattern) {
   return shown;
 }
 
-// name keeps both ends of a long name: sequential ones differ only in their last digits.
+// name shortens a long name in the middle, because sequential names differ only in their last digits.
 export function name(text) {
   const end = 150;
   if (text.length <= 3 * end) return marked(text, inName);
@@ -32,7 +33,7 @@ export function isText(data) {
   }
 }
 
-// asText moves both ends of the range to the start of a character.
+// asText decodes a range of data. It moves both ends of the range to the start of a character.
 export function asText(data, from, to) {
   const start = (i) => [i, i + 1, i + 2, i + 3].find((j) => (data[j] & 0xc0) !== 0x80) ?? i;
   const part = data.subarray(from && start(from), start(to));

@@ -9,7 +9,7 @@ const aclPage = 50;
 const maxCrumbs = 40;
 const permissions = ["read", "write", "create", "delete", "admin"];
 
-let credentials = []; // They live here alone, and go with the page.
+let credentials = []; // They are stored nowhere else, and are gone when the page is closed.
 let path = "/";
 let data = new Uint8Array();
 
@@ -19,11 +19,11 @@ function pathOf(hash) {
   try {
     return decodeURIComponent(hash.slice(1));
   } catch {
-    return hash.slice(1); // It was typed, with a % of its own.
+    return hash.slice(1); // The user typed a path with a literal %.
   }
 }
 
-// reader returns a function whose answer is shown only if no later call has been made.
+// reader returns a function that queries a route. Only the answer to its latest call is shown.
 function reader(route, failed) {
   let latest;
   return async (query, show) => {
@@ -38,14 +38,15 @@ function reader(route, failed) {
 }
 
 const readZnode = reader("znode", (why) => {
-  // What an earlier identity could read must not stay behind.
+  // Clear the view, so that nothing that an earlier identity could read stays in the page.
   showZnode({ data: null, acl: [], stat: {} });
   $("znode").hidden = true;
   notice($("refusal"), why);
 });
 const readChildren = reader("children", (why) => showChildren([], why));
 
-// A button at the end of its range stays enabled, or the keyboard would lose its place.
+// pager sets up the Previous and Next buttons. At the end of the range a button only looks disabled,
+// because disabling it would drop the keyboard's focus.
 function pager(bar, label, previous, next) {
   const [back, text, forward] = bar.children;
   bar.hidden = !previous && !next;
@@ -85,7 +86,7 @@ function showChildren(children, note) {
   if (note) pager($("children-pager"), "");
 }
 
-// Each page after the first begins after one of the cursors.
+// list shows one page of children. cursors holds the last name of each earlier page.
 function list(cursors = []) {
   const prefix = $("prefix").value;
   readChildren({ prefix, after: cursors.at(-1), descending: $("descending").checked }, ({ children, more }) => {
@@ -141,7 +142,7 @@ export function openTree(hash) {
   $("to-tree").href = hash;
   $("path").value = path;
   $("prefix").value = "";
-  if (document.activeElement.closest("#children, #crumbs")) $("crumbs").focus(); // That link is about to go.
+  if (document.activeElement.closest("#children, #crumbs")) $("crumbs").focus(); // The focused link is about to be removed.
   showCrumbs();
   read();
 }
