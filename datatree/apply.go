@@ -159,7 +159,7 @@ func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	now.dataSet(h, op.Version, t.hasher.content(path, op.Data))
 	t.redigest(path, &was, &now)
 	t.rewrite(n, &now, op.Data)
-	t.noteEdit(path, &now)
+	t.recordEdit(path, &now)
 	out.Events = append(out.Events, Event{proto.NodeDataChanged, op.Path, n.acl.entries})
 	t.chargeQuota(path, usage{bytes: growth})
 	return t.stat(n)
@@ -176,7 +176,7 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 	now.aversion = op.Version
 	t.redigest(path, &was, &now)
 	t.rewrite(n, &now, n.copyOfData())
-	t.noteEdit(path, &now)
+	t.recordEdit(path, &now)
 	t.acls.replace(n, op.ACL)
 	return t.stat(n)
 }

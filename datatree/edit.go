@@ -56,7 +56,7 @@ func (t *Tree) newZnode(path, name string, m meta, data []byte, a *acl) znode {
 		}
 		t.ephemerals[m.session()].Insert(path)
 		t.ephemeralCount++
-		t.noteEdit(path, &m)
+		t.recordEdit(path, &m)
 	case container, ttl:
 		t.reapable[path] = struct{}{}
 	}
@@ -123,9 +123,9 @@ func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
 	n.write(n.name(), m, data)
 }
 
-// noteEdit remembers that an ephemeral's data or ACL has been set. Preparer.closeSession says why that
+// recordEdit remembers that an ephemeral's data or ACL has been set. Preparer.closeSession says why that
 // matters.
-func (t *Tree) noteEdit(path string, m *meta) {
+func (t *Tree) recordEdit(path string, m *meta) {
 	if t.options.kindOf(m.owner) != ephemeral || !m.isEdited() {
 		return
 	}

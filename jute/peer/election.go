@@ -90,9 +90,12 @@ func DecodeNotification(b []byte) (Notification, error) {
 	n := Notification{State: State(r.Int()), Leader: r.Long(), Zxid: proto.Zxid(r.Long()), Round: r.Long()}
 	if len(r.Rest()) == 0 {
 		n.PeerEpoch, n.Short = n.Zxid.Epoch(), true
-	} else if n.PeerEpoch = r.Long(); r.Int() >= notificationVersion {
-		n.Config = string(r.Buffer())
-		n.Handshake = DecodeHandshake(r.Rest())
+	} else {
+		n.PeerEpoch = r.Long()
+		if version := r.Int(); version >= notificationVersion {
+			n.Config = string(r.Buffer())
+			n.Handshake = DecodeHandshake(r.Rest())
+		}
 	}
 	if n.State < Looking || n.State > Observing {
 		r.Fail(fmt.Errorf("unknown state %d", n.State))

@@ -3,7 +3,7 @@ package proto
 // An OpCode says what a request asks for. The transaction that a write makes has a txn.Type.
 type OpCode int32
 
-// The operations. No client sends OpCreateSession: it stands for the handshake. OpError heads the
+// The operations. No client sends OpCreateSession: it stands for the handshake. opError heads the
 // result of a failed part of a multi.
 const (
 	OpCreate               OpCode = 1
@@ -36,7 +36,7 @@ const (
 	OpWhoAmI               OpCode = 107
 	OpCreateSession        OpCode = -10
 	OpCloseSession         OpCode = -11
-	OpError                OpCode = -1
+	opError                OpCode = -1
 )
 
 // IsCreate reports whether op is one of the four ways to create a znode.

@@ -25,11 +25,11 @@ func AppendMultiResult(b []byte, op OpCode) []byte { return appendMultiHeader(b,
 
 // AppendMultiError appends the whole result of a part that was not done.
 func AppendMultiError(b []byte, code Code) []byte {
-	return jute.AppendInt(appendMultiHeader(b, OpError, false, code), code)
+	return jute.AppendInt(appendMultiHeader(b, opError, false, code), code)
 }
 
 // AppendMultiEnd ends the results of a multi or multiRead.
-func AppendMultiEnd(b []byte) []byte { return appendMultiHeader(b, OpError, true, -1) }
+func AppendMultiEnd(b []byte) []byte { return appendMultiHeader(b, opError, true, -1) }
 
 func appendMultiHeader(b []byte, op OpCode, done bool, code Code) []byte {
 	return jute.AppendInt(jute.AppendBool(jute.AppendInt(b, op), done), code)

@@ -100,7 +100,7 @@ func TestDecodeRequests(t *testing.T) {
 }
 
 func TestOpcodesThatClientsMayNotSend(t *testing.T) {
-	for _, op := range []OpCode{0, 10, 999, OpCheck, 20, OpCreateSession, OpError} {
+	for _, op := range []OpCode{0, 10, 999, OpCheck, 20, OpCreateSession, opError} {
 		if err := new(Request).Decode(op, unhex(pathHex+"00000000")); !errors.Is(err, ErrUnknownOp) || op.IsWrite() {
 			t.Errorf("opcode %d: %v", op, err)
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -86,7 +85,7 @@ func (c *call) snapshot() (object, error) {
 	}
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Length", length) // The length lets the client detect a stream that was cut short.
-	_, _ = io.Copy(c.patient(), io.NewSectionReader(file, 0, size))
+	_, _ = io.Copy(c.stream(), io.NewSectionReader(file, 0, size))
 	return nil, errAnswered
 }
 
@@ -97,12 +96,12 @@ func (c *call) restore() (fields object, err error) {
 	case c.status.Ensemble:
 		return nil, refuse(http.StatusConflict,
 			"restoring one member would make it differ from the others; stop them all and use `zabkeeper restore`")
-	case !c.inTurn(c.caller.ChangesAll): // Checking now spares a useless upload. The right is checked again when the tree is replaced.
+	case !c.underListingLock(c.caller.ChangesAll): // Checking now spares a useless upload. The right is checked again when the tree is replaced.
 		return nil, errMayNotReplace
 	}
 	start := time.Now()
 	err = c.restores.run(c.Config.Admin.RateLimit, func() error {
-		taken, now, err := c.Server.Restore(c.patient(), c.caller.Restore(int(c.Config.Client.MaxBuffer)))
+		taken, now, err := c.Server.Restore(c.stream(), c.caller.Restore(int(c.Config.Client.MaxBuffer)))
 		if errors.Is(err, replica.ErrNoAuth) {
 			return errMayNotReplace
 		}
@@ -129,34 +128,4 @@ func (c *call) failed(what string, err error, limited, failures *atomic.Int64) e
 	failures.Add(1)
 	c.Log.Warn().Str("by", c.req.RemoteAddr).Err(err).Msg("a " + what + " has failed")
 	return refusal{err, http.StatusInternalServerError}
-}
-
-// patient returns the request's body and the response as one stream. On it, admin.idleTimeout limits
-// each pause, and not the whole transfer.
-func (c *call) patient() io.ReadWriter { return patient{c} }
-
-type patient struct{ *call }
-
-func (p patient) deadline() time.Time {
-	if p.Config.Admin.IdleTimeout == 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(p.Config.Admin.IdleTimeout)
-}
-
-func (p patient) Read(b []byte) (int, error) {
-	_ = http.NewResponseController(p.w).SetReadDeadline(p.deadline())
-	return p.req.Body.Read(b)
-}
-
-func (p patient) Write(b []byte) (written int, err error) {
-	for chunk := range slices.Chunk(b, 64<<10) {
-		_ = http.NewResponseController(p.w).SetWriteDeadline(p.deadline())
-		n, err := p.w.Write(chunk)
-		written += n
-		if err != nil {
-			return written, err
-		}
-	}
-	return written, nil
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/keystore"
 )
 
-// collectCertificates reports when each certificate expires. This metric is not a metrics.Fact,
-// because it has three labels and a Fact has at most one.
+// collectCertificates reports when each certificate expires. This metric is not a metrics.Metric,
+// because it has three labels and a Metric has at most one.
 func (c collector) collectCertificates(out chan<- prometheus.Metric) {
 	desc := prometheus.NewDesc("zabkeeper_certificate_expiry_seconds", "Time left on a certificate in use; negative once it has expired.",
 		[]string{"store", "subject", "serial"}, nil)

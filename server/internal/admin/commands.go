@@ -29,13 +29,13 @@ type command struct {
 type needs int
 
 const (
-	needsQuorum    needs = 1 << iota // The server must be serving.
-	needsCaller                      // The answer depends on who asks.
-	needsRoot                        // The caller must state an identity that has every permission on /.
-	needsReadAll                     // The caller must be able to read every znode, unless the word is in the whitelist.
-	needsChangeAll                   // The caller must have every permission on every znode, with the same exception.
-	needsPost                        // The method must be POST.
-	needsTurn                        // The answer is long, and is built under Reporter.listing.
+	needsQuorum      needs = 1 << iota // The server must be serving.
+	needsCaller                        // The answer depends on who asks.
+	needsRoot                          // The caller must state an identity that has every permission on /.
+	needsReadAll                       // The caller must be able to read every znode, unless the word is in the whitelist.
+	needsChangeAll                     // The caller must have every permission on every znode, with the same exception.
+	needsPost                          // The method must be POST.
+	needsListingLock                   // The answer is long, and is built under Reporter.listing.
 )
 
 // A call is one request for a command.
@@ -101,7 +101,7 @@ func (c *call) dispatch(name string) {
 }
 
 func (c *call) run(command command) (object, error) {
-	if command.needs&needsTurn != 0 {
+	if command.needs&needsListingLock != 0 {
 		c.listing.Lock()
 		defer c.listing.Unlock()
 	}
@@ -145,7 +145,7 @@ func (c *call) respond(name string, fields object, err error) {
 	}
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(status)
-	_, _ = c.patient().Write(spaceColons(text))
+	_, _ = c.stream().Write(spaceColons(text))
 }
 
 // spaceColons puts a space between each key and its colon, as Apache's JsonOutputter does. Health

@@ -14,10 +14,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
-func (r *Reporter) facts(status metrics.Status, quotas iter.Seq[datatree.Quota]) []metrics.Fact {
-	around := metrics.Surroundings{FreeBytes: r.FreeBytes(), Quotas: quotas}
-	around.OpenFiles, around.MaxFiles = fileDescriptors()
-	return r.Stats.Facts(status, around)
+func (r *Reporter) collect(status metrics.Status, quotas iter.Seq[datatree.Quota]) []metrics.Metric {
+	env := metrics.Environment{FreeBytes: r.FreeBytes(), Quotas: quotas}
+	env.OpenFiles, env.MaxFiles = fileDescriptors()
+	return r.Stats.Metrics(status, env)
 }
 
 // A reading is one line of mntr. Its value is a string or a json.Number.
@@ -28,7 +28,7 @@ type reading struct {
 
 func whole(v float64) json.Number { return json.Number(strconv.FormatInt(int64(v), 10)) }
 
-func (r *Reporter) readings(status *metrics.Status, facts []metrics.Fact) []reading {
+func (r *Reporter) readings(status *metrics.Status, collected []metrics.Metric) []reading {
 	all := []reading{{"version", fullVersion()}, {"server_state", status.Mode}}
 	if state, ok := map[string]string{"leader": "leading", "follower": "following", "observer": "observing"}[status.Mode]; ok {
 		all = append(all, reading{"peer_state", state + " - broadcast"})
@@ -36,7 +36,7 @@ func (r *Reporter) readings(status *metrics.Status, facts []metrics.Fact) []read
 	if status.Mode == "observer" {
 		all = append(all, reading{"observer_master_id", whole(float64(status.Peer.Master))})
 	}
-	for _, f := range facts {
+	for _, f := range collected {
 		if f.Kind == metrics.Buckets || f.Label == "role" {
 			continue
 		}
@@ -50,10 +50,10 @@ func (r *Reporter) readings(status *metrics.Status, facts []metrics.Fact) []read
 	return all
 }
 
-// unfit matches what must be escaped in a key of mntr. Telegraf gives up on all of mntr if a key has
+// needsEscape matches what must be escaped in a key of mntr. Telegraf gives up on all of mntr if a key has
 // any character but a letter, a digit or one of "_.-", and most collectors split a line at a space.
-// unfit also matches text that would look like an escape.
-var unfit = regexp.MustCompile(`[^\w.-]|_x[0-9A-F]{4}`)
+// needsEscape also matches text that would look like an escape.
+var needsEscape = regexp.MustCompile(`[^\w.-]|_x[0-9A-F]{4}`)
 
 // escape escapes the first character of text as XML does in names: a space becomes _x0020_.
 func escape(text string) string {
@@ -71,7 +71,7 @@ func keyPrefix(label string, kind metrics.Kind) string {
 	case other:
 		return escape(other) + "_"
 	}
-	prefix := unfit.ReplaceAllStringFunc(label, escape) + "_"
+	prefix := needsEscape.ReplaceAllStringFunc(label, escape) + "_"
 	// Telegraf accepts neither "." nor "-" directly after "zk_". A summary is safe, because its keys
 	// have "avg_" or the like there.
 	if kind != metrics.Median && kind != metrics.Percentiles && strings.ContainsAny(prefix[:1], ".-") {
@@ -110,7 +110,7 @@ func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind,
 
 func (r *Reporter) mntr(status *metrics.Status) string {
 	var b strings.Builder
-	for _, line := range r.readings(status, r.facts(*status, r.Replica.Quotas())) {
+	for _, line := range r.readings(status, r.collect(*status, r.Replica.Quotas())) {
 		fmt.Fprintf(&b, "zk_%s\t%s\n", line.key, line.value)
 	}
 	return b.String()
@@ -118,7 +118,7 @@ func (r *Reporter) mntr(status *metrics.Status) string {
 
 func (c *call) monitor() (object, error) {
 	fields := object{}
-	for _, line := range c.readings(&c.status, c.factsFor(c.caller, c.status)) {
+	for _, line := range c.readings(&c.status, c.metricsFor(c.caller, c.status)) {
 		fields[line.key] = line.value
 	}
 	return fields, nil

@@ -40,7 +40,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.collectCertificates(out)
-	for _, f := range c.factsFor(c.caller, c.Status()) {
+	for _, f := range c.metricsFor(c.caller, c.Status()) {
 		var labels []string
 		if f.Label != "" {
 			labels = []string{f.Label}

@@ -80,16 +80,16 @@ func (c *call) authorize(command command) (err error) {
 		return errNotServed
 	case n&needsRoot != 0 && !c.caller.OwnsRoot():
 		return lacks("every permission on /")
-	case n&needsReadAll != 0 && !c.inTurn(c.caller.ReadsAll):
+	case n&needsReadAll != 0 && !c.underListingLock(c.caller.ReadsAll):
 		return lacks("the read permission on every znode" + orWord)
-	case n&needsChangeAll != 0 && !c.inTurn(c.caller.ChangesAll):
+	case n&needsChangeAll != 0 && !c.underListingLock(c.caller.ChangesAll):
 		return lacks("every permission on every znode" + orWord)
 	}
 	return nil
 }
 
-// inTurn calls ask under the listing lock. It is for questions that go through every ACL in the tree.
-func (r *Reporter) inTurn(ask func() bool) bool {
+// underListingLock calls ask under the listing lock. It is for questions that go through every ACL in the tree.
+func (r *Reporter) underListingLock(ask func() bool) bool {
 	r.listing.Lock()
 	defer r.listing.Unlock()
 	return ask()
@@ -111,15 +111,15 @@ func (c *call) listable(all iter.Seq2[proto.SessionID, string]) iter.Seq2[proto.
 	}
 }
 
-// factsFor returns the metrics that caller may see. It leaves out the quotas that the caller could not
+// metricsFor returns the metrics that caller may see. It leaves out the quotas that the caller could not
 // read. If the caller could not list the root, it leaves out every metric that names a top-level
 // znode.
-func (r *Reporter) factsFor(caller *replica.Caller, status metrics.Status) []metrics.Fact {
+func (r *Reporter) metricsFor(caller *replica.Caller, status metrics.Status) []metrics.Metric {
 	reads := func(path string) bool {
 		allowed, exists := caller.Reaches(path)
 		return allowed && exists
 	}
-	facts := r.facts(status, func(yield func(datatree.Quota) bool) {
+	collected := r.collect(status, func(yield func(datatree.Quota) bool) {
 		for q := range r.Replica.Quotas() {
 			if limits, stats := q.Znodes(); reads(limits) && reads(stats) && !yield(q) {
 				return
@@ -127,7 +127,7 @@ func (r *Reporter) factsFor(caller *replica.Caller, status metrics.Status) []met
 		}
 	})
 	if reads("/") {
-		return facts
+		return collected
 	}
-	return slices.DeleteFunc(facts, func(f metrics.Fact) bool { return strings.HasSuffix(f.Name, "_per_namespace") })
+	return slices.DeleteFunc(collected, func(f metrics.Metric) bool { return strings.HasSuffix(f.Name, "_per_namespace") })
 }

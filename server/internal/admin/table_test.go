@@ -22,7 +22,7 @@ func TestTheManualListsEveryWordAndCommand(t *testing.T) {
 		}
 		return slices.Sorted(slices.Values(names))
 	}
-	mark := func(name string, n needs) string {
+	rowName := func(name string, n needs) string {
 		if n&needsQuorum == 0 {
 			return name + " °"
 		}
@@ -30,10 +30,10 @@ func TestTheManualListsEveryWordAndCommand(t *testing.T) {
 	}
 	var wantWords, wantCommands []string
 	for _, name := range slices.Sorted(maps.Keys(words)) {
-		wantWords = append(wantWords, mark(name, words[name].needs))
+		wantWords = append(wantWords, rowName(name, words[name].needs))
 	}
 	for _, c := range commands {
-		wantCommands = append(wantCommands, mark(c.names, c.needs))
+		wantCommands = append(wantCommands, rowName(c.names, c.needs))
 	}
 	for heading, want := range map[string][]string{"Word": wantWords, "Command": wantCommands} {
 		if got := rows(heading); !slices.Equal(got, want) {

@@ -31,7 +31,7 @@ func (r *Reporter) Word(input []byte) (answer func() string, known bool) {
 }
 
 func (r *Reporter) answer(name string, w word) string {
-	if w.needs&needsTurn != 0 {
+	if w.needs&needsListingLock != 0 {
 		r.listing.Lock()
 		defer r.listing.Unlock()
 	}

@@ -37,11 +37,11 @@ type conn struct {
 
 	onSecurePort bool
 	established  time.Time
-	asking       atomic.Bool // The client has sent a four-letter word.
+	sentWord     atomic.Bool // The client has sent a four-letter word.
 
 	greeted   bool          // The first frame, which is the handshake, has been read.
 	heldInput int           // the bytes of input that are charged to the outbox's account
-	progress  chan struct{} // wakes the reader, which then checks whether its wait is over
+	wakeup    chan struct{} // wakes the reader, which then checks whether its wait is over
 	interrupt sync.Once
 	pace      pace
 
@@ -52,7 +52,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 	address := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	c := &conn{
 		port: p, socket: socket, stream: socket, onSecurePort: onSecurePort,
-		progress: make(chan struct{}, 1), established: time.Now(),
+		wakeup: make(chan struct{}, 1), established: time.Now(),
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
 	c.client = p.Replica.NewClient(c.address, c.wake)
@@ -63,7 +63,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 // signal wakes the reader if it is waiting. It never blocks.
 func (c *conn) signal() {
 	select {
-	case c.progress <- struct{}{}:
+	case c.wakeup <- struct{}{}:
 	default:
 	}
 }
@@ -74,7 +74,7 @@ func (c *conn) await(done func() bool) bool {
 		if done() {
 			return true
 		}
-		<-c.progress
+		<-c.wakeup
 	}
 	return false
 }
@@ -145,7 +145,7 @@ func (c *conn) report(err error) {
 func (c *conn) finish() {
 	c.stopReading()
 	for c.flush(); c.client.Outbox.Unsent() > 0; c.flush() {
-		<-c.progress
+		<-c.wakeup
 	}
 	if mayLinger := c.port.uncount(c); mayLinger {
 		c.closeWrite()
@@ -220,7 +220,7 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			return data, err
 		}
 		if c.port.budget.FullOfReplies() && mayHaveLargeReply(frame) {
-			data = c.setAside(data)
+			data = c.prepareToWait(data)
 			if !c.holdBack(c.port.budget.FullOfReplies) {
 				return nil, nil
 			}
@@ -237,7 +237,7 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		}
 		data = rest
 		if !c.mayReceive() {
-			data = c.setAside(data)
+			data = c.prepareToWait(data)
 			if !c.await(c.mayReceive) {
 				return nil, nil
 			}
@@ -246,10 +246,10 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 	}
 }
 
-// setAside is called before the reader waits with requests still unhandled in data. It charges their
+// prepareToWait is called before the reader waits with requests still unhandled in data. It charges their
 // memory to the budget, and sends on whatever has been handled so far. While memory is tight it copies
 // data out of the large read buffer, so the caller must use the result in place of data.
-func (c *conn) setAside(data []byte) []byte {
+func (c *conn) prepareToWait(data []byte) []byte {
 	if c.port.budget.Tight() {
 		c.input.keep(data)
 		data = c.input.partial
@@ -265,7 +265,7 @@ func (c *conn) setAside(data []byte) []byte {
 // answerWord answers a four-letter word and closes the connection. The word is counted before the
 // answer is built, because answers such as srvr show the count of packets received.
 func (c *conn) answerWord(answer func() string) {
-	c.asking.Store(true)
+	c.sentWord.Store(true)
 	c.client.Tally.Received(4)
 	c.handOver()
 	text := answer()

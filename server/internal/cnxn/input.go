@@ -66,7 +66,7 @@ func (in *input) try(fd uintptr) (done bool) {
 func (in *input) wanted() int {
 	size := in.frameSize()
 	if size > len(scratch{}) || in.budget.Tight() {
-		return min(len(scratch{}), max(size, outbox.Free)-len(in.partial))
+		return min(len(scratch{}), max(size, outbox.UnchargedBytes)-len(in.partial))
 	}
 	return len(scratch{})
 }

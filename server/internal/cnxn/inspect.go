@@ -21,7 +21,7 @@ func (p *Port) Connections() (all []metrics.Connection) {
 		d.Session, d.Timeout = c.client.Session()
 		d.Address, d.Established, d.Outstanding = c.address, c.established, c.client.Pending()
 		d.OnSecurePort = c.onSecurePort
-		d.Reading = !c.asking.Load() && !c.pace.heldBack.Load() && c.mayRead()
+		d.Reading = !c.sentWord.Load() && !c.pace.heldBack.Load() && c.mayRead()
 		all = append(all, d)
 	}
 	slices.SortFunc(all, func(a, b metrics.Connection) int { return a.Established.Compare(b.Established) })

@@ -71,7 +71,7 @@ func (c *conn) reserve(size int) bool {
 				return false
 			}
 			select {
-			case <-c.progress:
+			case <-c.wakeup:
 			case <-renew.C:
 			}
 		}

@@ -16,9 +16,9 @@ const (
 	// znode, because no name contains a slash.
 	OtherKey = "/other"
 
-	// A KeyedBatch holds up to maxShares different values. A new value is merged with an equal value
+	// A KeyedBatch holds up to maxKeyedRuns different values. A new value is merged with an equal value
 	// among the last lookBack.
-	maxShares, lookBack = 128, 4
+	maxKeyedRuns, lookBack = 128, 4
 )
 
 // Namespace returns the name of the top-level znode in path, or "" for the root.
@@ -55,7 +55,7 @@ type Keyed struct {
 }
 
 // Add records one value.
-func (k *Keyed) Add(key string, value float64) { k.take([]share{{key, run{value, 1}}}) }
+func (k *Keyed) Add(key string, value float64) { k.take([]keyedRun{{key, run{value, 1}}}) }
 
 // Merge records the values of b.
 func (k *Keyed) Merge(key string, b *Batch) {
@@ -67,15 +67,15 @@ func (k *Keyed) Merge(key string, b *Batch) {
 	k.series.at(key).merge(b)
 }
 
-func (k *Keyed) take(shares []share) {
+func (k *Keyed) take(runs []keyedRun) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var of *series
-	for i := range shares {
-		if i == 0 || shares[i].key != shares[i-1].key {
-			of = k.series.at(shares[i].key)
+	for i := range runs {
+		if i == 0 || runs[i].key != runs[i-1].key {
+			of = k.series.at(runs[i].key)
 		}
-		of.add(shares[i].run)
+		of.add(runs[i].run)
 	}
 }
 
@@ -96,17 +96,17 @@ func (k *Keyed) reset() {
 	}
 }
 
-// Shares gathers one goroutine's values for a Keyed, by top-level znode. It has no lock.
-type Shares struct{ shares []share }
+// A KeyedBatch gathers one goroutine's values for a Keyed, by top-level znode. It has no lock.
+type KeyedBatch struct{ runs []keyedRun }
 
-type share struct {
+type keyedRun struct {
 	key string
 	run
 }
 
 // Add records a value for the top-level znode of path. It takes k's lock only if the batch is full and
 // has to be flushed.
-func (s *Shares) Add(k *Keyed, path string, value int) {
+func (s *KeyedBatch) Add(k *Keyed, path string, value int) {
 	key := Namespace(path)
 	if key == "" {
 		return
@@ -114,35 +114,35 @@ func (s *Shares) Add(k *Keyed, path string, value int) {
 	// The key is a substring of path, and may wait in a shard for a long time. If the path is long,
 	// the key is cloned, or it would pin the whole path in memory.
 	key, pins := key[:min(len(key), maxKeyBytes+1)], len(path) > 4*maxKeyBytes
-	for i := len(s.shares) - 1; i >= max(len(s.shares)-lookBack, 0); i-- {
-		if near := &s.shares[i]; near.value == float64(value) && near.key == key {
+	for i := len(s.runs) - 1; i >= max(len(s.runs)-lookBack, 0); i-- {
+		if near := &s.runs[i]; near.value == float64(value) && near.key == key {
 			near.count++
 			return
 		} else if pins && near.key == key {
 			key, pins = near.key, false
 		}
 	}
-	if len(s.shares) == maxShares {
+	if len(s.runs) == maxKeyedRuns {
 		s.Flush(k)
 	}
 	if pins {
 		key = strings.Clone(key)
 	}
-	s.shares = append(s.shares, share{key, run{float64(value), 1}})
+	s.runs = append(s.runs, keyedRun{key, run{float64(value), 1}})
 }
 
-func (s *Shares) moveTo(to []share) []share {
-	to = append(to, s.shares...)
-	clear(s.shares)
-	s.shares = s.shares[:0]
+func (s *KeyedBatch) moveTo(to []keyedRun) []keyedRun {
+	to = append(to, s.runs...)
+	clear(s.runs)
+	s.runs = s.runs[:0]
 	return to
 }
 
 // Flush moves the values into k.
-func (s *Shares) Flush(k *Keyed) {
-	if len(s.shares) > 0 {
-		k.take(s.shares)
-		clear(s.shares)
-		s.shares = s.shares[:0]
+func (s *KeyedBatch) Flush(k *Keyed) {
+	if len(s.runs) > 0 {
+		k.take(s.runs)
+		clear(s.runs)
+		s.runs = s.runs[:0]
 	}
 }

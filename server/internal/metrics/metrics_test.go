@@ -20,12 +20,12 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func facts(s *Stats, status Status, quotas ...datatree.Quota) []Fact {
-	return s.Facts(status, Surroundings{Quotas: slices.Values(quotas)})
+func metrics(s *Stats, status Status, quotas ...datatree.Quota) []Metric {
+	return s.Metrics(status, Environment{Quotas: slices.Values(quotas)})
 }
 
-func find(all []Fact, name, key string) Sample {
-	samples := all[slices.IndexFunc(all, func(f Fact) bool { return f.Name == name })].Samples
+func find(all []Metric, name, key string) Sample {
+	samples := all[slices.IndexFunc(all, func(f Metric) bool { return f.Name == name })].Samples
 	return samples[slices.IndexFunc(samples, func(s Sample) bool { return s.Key == key })]
 }
 
@@ -36,7 +36,7 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 	}
 	rows := regexp.MustCompile("(?m)^\\| `[a-z].*` \\| (gauge|counter|summary|histogram).*$").FindAllString(string(manual), -1)
 	kinds := [...]string{Gauge: "gauge", Fraction: "gauge", Counter: "counter", Median: "summary", Percentiles: "summary+", Buckets: "histogram"}
-	for _, f := range facts(&Stats{}, Status{}) {
+	for _, f := range metrics(&Stats{}, Status{}) {
 		if f.Label != "" {
 			f.Name += "{" + f.Label + "}"
 		}
@@ -64,25 +64,25 @@ func TestABatchIsRecordedByOperation(t *testing.T) {
 	tally.Replied(proto.OpPing, proto.PingXid, 8, 16)
 	s.Record(&tally, &traffic, 0, time.Minute)
 
-	all := facts(&s, Status{})
+	all := metrics(&s, Status{})
 	for op, want := range map[string]Histogram{
 		"getData": {[17]uint64{4: 2}, .004}, "create": {[17]uint64{4: 2}, .004}, "other": {[17]uint64{4: 1}, .002}, "ping": {[17]uint64{16: 1}, 60},
 	} {
 		equal(t, op, find(all, "zabkeeper_request_duration_seconds", op).Histogram, want)
 	}
-	equal(t, "reads", find(all, "readlatency", "").Totals.Part, Part{4, 60006, 2, 60000})
-	equal(t, "updates", find(all, "updatelatency", "").Totals.Part, Part{2, 4, 2, 2})
+	equal(t, "reads", find(all, "readlatency", "").Totals.Aggregate, Aggregate{4, 60006, 2, 60000})
+	equal(t, "updates", find(all, "updatelatency", "").Totals.Aggregate, Aggregate{2, 4, 2, 2})
 	equal(t, "sizes", fmt.Sprint(s.Served().Replies.Get()), "16 16 24")
 	equal(t, "the connection", traffic.History(), History{
 		PacketsReceived: 5, BytesReceived: 50, LastOp: "PING", HasXid: true, LastXid: 4, LastZxid: 8,
-		LastResponse: time.Minute, LastLatency: 60000, Latency: Part{6, 60010, 2, 60000},
+		LastResponse: time.Minute, LastLatency: 60000, Latency: Aggregate{6, 60010, 2, 60000},
 	})
 
 	s.Reset(false)
 	equal(t, "served after a reset", s.Served(), Served{})
-	equal(t, "a counter after it", find(facts(&s, Status{}), "bytes_received_count", "").Value, 50)
+	equal(t, "a counter after it", find(metrics(&s, Status{}), "bytes_received_count", "").Value, 50)
 	s.Reset(true)
-	equal(t, "and after a full one", find(facts(&s, Status{}), "bytes_received_count", "").Value, 0)
+	equal(t, "and after a full one", find(metrics(&s, Status{}), "bytes_received_count", "").Value, 0)
 }
 
 func TestRequestsTakeNoLockAndAllocateNothing(t *testing.T) {
@@ -126,7 +126,7 @@ func TestABatchWaitsForNoOtherShardAndIsCountedAllTheSame(t *testing.T) {
 	}
 	s.shards[5].mu.Unlock()
 	s.requests.mu.Unlock()
-	all := facts(&s, Status{})
+	all := metrics(&s, Status{})
 	equal(t, "packets", find(all, "packets_received", "").Value, 3*shardFull+1)
 	equal(t, "bytes read", find(all, "read_per_namespace", "a").Value, 3*shardFull+1)
 	equal(t, "the last reply", find(all, "last_client_response_size", "").Value, 20)
@@ -134,18 +134,18 @@ func TestABatchWaitsForNoOtherShardAndIsCountedAllTheSame(t *testing.T) {
 
 func TestKeysAreBounded(t *testing.T) {
 	var s Stats
-	var shares Shares
+	var runs KeyedBatch
 	var quotas []datatree.Quota
 	paths := []string{"/\xff", "/" + strings.Repeat("x", maxKeyBytes+1)}
 	for i := range 1000 {
 		paths = append(paths, fmt.Sprintf("/n%d/child", i))
 	}
 	for _, path := range paths {
-		shares.Add(&s.WriteBytes, path, 1)
+		runs.Add(&s.WriteBytes, path, 1)
 		quotas = append(quotas, datatree.Quota{Path: path, Count: 1})
 	}
-	shares.Flush(&s.WriteBytes)
-	all := facts(&s, Status{}, quotas...)
+	runs.Flush(&s.WriteBytes)
+	all := metrics(&s, Status{}, quotas...)
 	for _, name := range []string{"write_per_namespace", "quota_count_usage_per_namespace"} {
 		equal(t, name+" of the first", find(all, name, "n0").Value, 1)
 		equal(t, name+" of the rest", find(all, name, OtherKey).Value, float64(len(paths)-(maxKeys-1)))
@@ -154,7 +154,7 @@ func TestKeysAreBounded(t *testing.T) {
 
 func TestNumbersThatOthersOwnComeFromTheStatus(t *testing.T) {
 	var s Stats
-	all := facts(&s, Status{Connections: 2, Outstanding: 3, DiskStall: 45 * time.Second})
+	all := metrics(&s, Status{Connections: 2, Outstanding: 3, DiskStall: 45 * time.Second})
 	equal(t, "connections", find(all, "num_alive_connections", "").Value, 2)
 	equal(t, "outstanding", find(all, "outstanding_requests", "").Value, 3)
 	equal(t, "stall", find(all, "zabkeeper_disk_stall_seconds", "").Value, 45)

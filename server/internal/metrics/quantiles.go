@@ -73,7 +73,7 @@ func (b *buckets) appendTo(runs []run) []run {
 // A series keeps the count, sum and extremes of all its values, and buckets of the recent values. It
 // has no lock.
 type series struct {
-	Part
+	Aggregate
 	current  buckets
 	previous []run
 	began    time.Duration // when current was last emptied
@@ -81,7 +81,7 @@ type series struct {
 
 func (s *series) add(r run) {
 	if r.count > 0 {
-		s.Add(r.value, int(r.count))
+		s.Aggregate.add(r.value, int(r.count))
 		s.current.add(r)
 	}
 }
@@ -99,12 +99,12 @@ func (s *series) totals(now time.Duration) Totals {
 	if s.current.used && now-s.began >= quantilePeriod {
 		s.previous, s.began = s.current.moveTo(s.previous[:0]), now
 	}
-	return Totals{s.Part, s.current.appendTo(slices.Clone(s.previous))}
+	return Totals{s.Aggregate, s.current.appendTo(slices.Clone(s.previous))}
 }
 
 // Totals are a series at one moment.
 type Totals struct {
-	Part
+	Aggregate
 	recent []run
 }
 

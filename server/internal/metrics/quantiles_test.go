@@ -13,7 +13,7 @@ import (
 )
 
 func quantiles(s *Stats, uptime time.Duration, name, key string, ranks ...float64) string {
-	return fmt.Sprint(find(facts(s, Status{Uptime: uptime}), name, key).Totals.Quantiles(ranks...))
+	return fmt.Sprint(find(metrics(s, Status{Uptime: uptime}), name, key).Totals.Quantiles(ranks...))
 }
 
 func TestTheTailOfABatchShows(t *testing.T) {
@@ -58,14 +58,14 @@ func TestQuantilesForgetOldValuesOnceThereAreNewOnes(t *testing.T) {
 	greatest := func(uptime time.Duration) string { return quantiles(&s, uptime, "election_time", "", 1) }
 	equal(t, "without values", greatest(0), "map[1:NaN]")
 	s.ElectionTime.Add(500, 1)
-	equal(t, "at the first look", greatest(time.Hour), "map[1:500]")
+	equal(t, "at the first scrape", greatest(time.Hour), "map[1:500]")
 	equal(t, "with nothing newer", greatest(2*time.Hour), "map[1:500]")
 	s.ElectionTime.Add(30, 1)
 	equal(t, "with a new value", greatest(3*time.Hour), "map[1:30]")
 	s.ElectionTime.Add(3, 1)
-	equal(t, "for another who looks", greatest(3*time.Hour+quantilePeriod-1), "map[1:30]")
+	equal(t, "at another scrape in the same period", greatest(3*time.Hour+quantilePeriod-1), "map[1:30]")
 	equal(t, "later", greatest(3*time.Hour+quantilePeriod), "map[1:3]")
-	equal(t, "the greatest ever", find(facts(&s, Status{}), "election_time", "").Totals.Max, 500)
+	equal(t, "the greatest ever", find(metrics(&s, Status{}), "election_time", "").Totals.Max, 500)
 }
 
 func TestAQuantileIsNeverTooLowAndAtMostAThirtySecondTooHigh(t *testing.T) {
@@ -89,13 +89,13 @@ func TestAQuantileIsNeverTooLowAndAtMostAThirtySecondTooHigh(t *testing.T) {
 func TestABatchOfDifferentValuesAllocatesNothing(t *testing.T) {
 	var s Stats
 	var batch Batch
-	var shares Shares
+	var runs KeyedBatch
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		for i := range 1000 {
 			batch.Add(float64(i), 1)
-			shares.Add(&s.WriteBytes, "/a/x", i)
+			runs.Add(&s.WriteBytes, "/a/x", i)
 		}
 		s.Propagation.Take(&batch)
-		shares.Flush(&s.WriteBytes)
+		runs.Flush(&s.WriteBytes)
 	}), 0)
 }

@@ -2,10 +2,6 @@ package metrics
 
 import (
 	"math"
-	"net/netip"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -63,11 +59,11 @@ var operationOf, updates = func() (index [256]uint8, updates uint32) {
 // goroutine.
 type Tally struct {
 	Shard uint32 // Any number will do, if it spreads the connections evenly.
-	Reads Shares
-	notes
+	Reads KeyedBatch
+	requestCounts
 }
 
-type notes struct {
+type requestCounts struct {
 	packets, bytesIn, bytesOut int64
 	replies                    int
 
@@ -107,7 +103,7 @@ func (t *Tally) Empty() bool { return t.packets == 0 && t.seen == 0 }
 // Served holds the totals of requests that srvr shows and srst resets.
 type Served struct {
 	PacketsReceived, PacketsSent int64
-	Latency                      Part // in ms
+	Latency                      Aggregate // in ms
 	Replies, Proposals           Sizes
 }
 
@@ -126,73 +122,6 @@ func (s *Stats) Served() Served {
 	served := r.Served
 	served.PacketsSent = s.PacketsSent.Load()
 	return served
-}
-
-// Traffic counts what one connection has sent and received. Any goroutine may use it.
-type Traffic struct {
-	PacketsSent, BytesSent atomic.Int64
-
-	mu      sync.Mutex
-	history History
-}
-
-// History is the part of a Connection that crst resets.
-type History struct {
-	PacketsReceived, BytesReceived int64
-	PacketsSent, BytesSent         int64
-
-	LastOp       string // empty before the first reply, and until then the other Last fields mean nothing
-	HasXid       bool
-	LastXid      int32
-	LastZxid     proto.Zxid
-	LastResponse time.Duration // by the server's monotonic clock
-	LastLatency  float64
-	Latency      Part // in ms
-}
-
-// A Connection is a client's connection at one moment.
-type Connection struct {
-	Address      netip.AddrPort
-	Established  time.Time
-	OnSecurePort bool
-	Reading      bool
-	Outstanding  int
-	Session      proto.SessionID // 0 before the handshake
-	Timeout      time.Duration
-	History
-}
-
-func (c *Traffic) record(n *answered) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	h := &c.history
-	h.PacketsReceived += n.packets
-	h.BytesReceived += n.bytesIn
-	if n.hasXid {
-		h.HasXid, h.LastXid = true, n.lastXid
-	}
-	if n.replies > 0 {
-		h.LastOp, h.LastZxid, h.LastResponse, h.LastLatency = operations[n.lastOp].short, n.lastZxid, n.at, Millis(n.latency)
-		h.Latency.Add(Millis(n.latency), n.replies)
-	}
-}
-
-// History returns what the connection has done since it opened or was last reset.
-func (c *Traffic) History() History {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	h := c.history
-	h.PacketsSent, h.BytesSent = c.PacketsSent.Load(), c.BytesSent.Load()
-	return h
-}
-
-// Reset forgets the history.
-func (c *Traffic) Reset() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.history = History{}
-	c.PacketsSent.Store(0)
-	c.BytesSent.Store(0)
 }
 
 // MaxLatency returns the greatest latency in whole milliseconds, as Apache's ServerStats does. It

@@ -16,19 +16,19 @@ const shards = 16
 // connection waits for that lock.
 const shardFull, shardLimit = 32, 1024
 
-// sharesPerBatch is how many sizes of reads take about as long to add up as one batch does.
-const sharesPerBatch = 8
+// readsPerBatch is how many sizes of reads take about as long to add up as one batch does.
+const readsPerBatch = 8
 
 type shard struct {
 	mu      sync.Mutex
-	batches []answered
-	reads   []share
+	batches []answeredBatch
+	reads   []keyedRun
 	_       [8]byte // fills a cache line
 }
 
-// An answered is a finished batch of requests.
-type answered struct {
-	notes
+// An answeredBatch is a finished batch of requests.
+type answeredBatch struct {
+	requestCounts
 	latency, at time.Duration
 }
 
@@ -44,14 +44,14 @@ type requests struct {
 
 // Record counts the requests of t, which were read at since and answered by now, and empties t.
 func (s *Stats) Record(t *Tally, c *Traffic, since, now time.Duration) {
-	batch := answered{t.notes, max(now-since, 0), now}
+	batch := answeredBatch{t.requestCounts, max(now-since, 0), now}
 	c.record(&batch)
 	l := &s.shards[t.Shard%shards]
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.batches, l.reads = append(l.batches, batch), t.Reads.moveTo(l.reads)
-	t.notes = notes{}
-	if waiting := max(len(l.batches), len(l.reads)/sharesPerBatch); waiting >= shardLimit {
+	t.requestCounts = requestCounts{}
+	if waiting := max(len(l.batches), len(l.reads)/readsPerBatch); waiting >= shardLimit {
 		s.requests.mu.Lock()
 	} else if waiting < shardFull || !s.requests.mu.TryLock() {
 		return
@@ -84,19 +84,19 @@ func (s *Stats) lockRequests() *requests {
 	return &s.requests
 }
 
-func (r *requests) add(b *answered) {
-	var reads, writes Part
+func (r *requests) add(b *answeredBatch) {
+	var reads, writes Aggregate
 	for seen := b.seen; seen != 0; seen &= seen - 1 {
 		op := bits.TrailingZeros32(seen)
 		r.byOperation[op].add(b.latency, int(b.counts[op]))
 		if updates&(1<<op) != 0 {
-			writes.Add(Millis(b.latency), int(b.counts[op]))
+			writes.add(Millis(b.latency), int(b.counts[op]))
 		} else {
-			reads.Add(Millis(b.latency), int(b.counts[op]))
+			reads.add(Millis(b.latency), int(b.counts[op]))
 		}
 	}
-	r.Latency.Merge(reads)
-	r.Latency.Merge(writes)
+	r.Latency.merge(reads)
+	r.Latency.merge(writes)
 	r.reads.add(run{Millis(b.latency), reads.Count})
 	r.updates.add(run{Millis(b.latency), writes.Count})
 	r.PacketsReceived, r.bytesIn, r.bytesOut = r.PacketsReceived+b.packets, r.bytesIn+b.bytesIn, r.bytesOut+b.bytesOut

@@ -9,17 +9,19 @@ import (
 // Millis returns d in milliseconds, which is the unit of Apache's metrics.
 func Millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// A Part holds the count, sum and extremes of some values. It has no lock.
-type Part struct {
+// A Aggregate holds the count, sum and extremes of some values. It has no lock.
+type Aggregate struct {
 	Count         int64
 	Sum, Min, Max float64
 }
 
-// Add records that value was seen n times.
-func (p *Part) Add(value float64, n int) { p.Merge(Part{int64(n), value * float64(n), value, value}) }
+// add records that value was seen n times.
+func (p *Aggregate) add(value float64, n int) {
+	p.merge(Aggregate{int64(n), value * float64(n), value, value})
+}
 
-// Merge adds the values of other.
-func (p *Part) Merge(other Part) {
+// merge adds the values of other.
+func (p *Aggregate) merge(other Aggregate) {
 	if other.Count == 0 {
 		return
 	}
@@ -34,7 +36,7 @@ func (p *Part) Merge(other Part) {
 }
 
 // Average returns the mean, or 0 if there is no value.
-func (p Part) Average() float64 { return p.Sum / float64(max(p.Count, 1)) }
+func (p Aggregate) Average() float64 { return p.Sum / float64(max(p.Count, 1)) }
 
 // A Batch holds the values that one goroutine gathers for a Summary. It has no lock, and reuses its
 // memory.

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 )
 
-// Free is the size up to which a buffer is not charged to the Budget, so that most requests never
+// UnchargedBytes is the size up to which a buffer is not charged to the Budget, so that most requests never
 // touch the shared counter. The limits on connections bound the sum of such buffers.
-const Free = 8 << 10
+const UnchargedBytes = 8 << 10
 
 // A Budget bounds the memory that all connections together hold for their clients. Above half of the
 // Limit it is tight, and connections hold as little as they can. Above three quarters, large requests
@@ -38,9 +38,9 @@ func (b *Budget) FullOfReplies() bool {
 	return b.replies.Load() > b.Limit/8 && b.used.Load() > b.highWater()
 }
 
-// glut returns how many sixteenths of the Limit a connection holds. Anything above 0 is far more than
+// excess returns how many sixteenths of the Limit a connection holds. Anything above 0 is far more than
 // its share.
-func (b *Budget) glut(held int64) int64 { return held / (b.Limit / 16) }
+func (b *Budget) excess(held int64) int64 { return held / (b.Limit / 16) }
 
 // An Account is one connection's part of a Budget. Without a Budget it counts nothing.
 type Account struct {
@@ -72,7 +72,7 @@ func (a *Account) resizeReplies(charged *int, size int) {
 }
 
 func (a *Account) charge(charged *int, size int) (change int64) {
-	if size <= Free {
+	if size <= UnchargedBytes {
 		size = 0
 	}
 	change = int64(size - *charged)
@@ -92,11 +92,11 @@ func (a *Account) charge(charged *int, size int) (change int64) {
 	return change
 }
 
-// Gorged reports whether the Budget is exceeded and this connection holds far more than its share, so
+// OverBudget reports whether the Budget is exceeded and this connection holds far more than its share, so
 // that it would be among the first Victims.
-func (a *Account) Gorged() bool {
+func (a *Account) OverBudget() bool {
 	held := a.held.Load()
-	return held > 0 && a.Budget.glut(held) > 0 && a.Budget.used.Load() > a.Budget.Limit
+	return held > 0 && a.Budget.excess(held) > 0 && a.Budget.used.Load() > a.Budget.Limit
 }
 
 // Victims returns the connections to close so that a quarter of the Budget is free again. It takes
@@ -113,7 +113,7 @@ func Victims[C any](b *Budget, conns []C, describe func(C) (a *Account, stalled 
 	for _, c := range conns {
 		a, stalled := describe(c)
 		if held, since := a.Held(); held > 0 {
-			holders = append(holders, holder{c, held, b.glut(held), since, stalled})
+			holders = append(holders, holder{c, held, b.excess(held), since, stalled})
 			total += held
 		}
 	}

@@ -44,7 +44,7 @@ func TestValuesAreNotCopiedWhileTheBudgetIsTight(t *testing.T) {
 	for range 20 {
 		add(&o, large[:maxCopy])
 	}
-	if held, _ := o.Account.Held(); held > Free {
+	if held, _ := o.Account.Held(); held > UnchargedBytes {
 		t.Errorf("it holds %d bytes", held)
 	}
 	expect(t, &o, 20, bytes.Repeat(framed(large[:maxCopy]), 20))

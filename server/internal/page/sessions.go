@@ -21,10 +21,10 @@ const (
 // once per samplePeriod however many browsers ask. The page does not use the connections command,
 // because that would send every connection.
 type sessions struct {
-	mu      sync.Mutex
-	at      time.Time
-	marks   map[binding][]mark // oldest first
-	ranking ranking
+	mu       sync.Mutex
+	at       time.Time
+	readings map[binding][]reading // oldest first
+	ranking  ranking
 }
 
 type binding struct {
@@ -33,7 +33,7 @@ type binding struct {
 }
 
 // A reading is a connection's count of requests at one time.
-type mark struct {
+type reading struct {
 	at       time.Time
 	requests int64
 }
@@ -64,19 +64,19 @@ func (s *sessions) rank(now time.Time, connections func() []metrics.Connection) 
 	if now.Sub(s.at) < samplePeriod {
 		return s.ranking
 	}
-	all, marks := []session{}, make(map[binding][]mark, len(s.marks))
+	all, readings := []session{}, make(map[binding][]reading, len(s.readings))
 	for _, c := range connections() {
 		if c.Session == 0 {
 			continue
 		}
 		key, rate := binding{c.Session, c.Address}, -1.0
-		recent := slices.DeleteFunc(s.marks[key], func(m mark) bool {
+		recent := slices.DeleteFunc(s.readings[key], func(m reading) bool {
 			return now.Sub(m.at) > rateWindow || m.requests > c.PacketsReceived // A higher count is from before a crst.
 		})
 		if len(recent) > 0 {
 			rate = float64(c.PacketsReceived-recent[0].requests) / now.Sub(recent[0].at).Seconds()
 		}
-		marks[key] = append(recent, mark{now, c.PacketsReceived})
+		readings[key] = append(recent, reading{now, c.PacketsReceived})
 		all = append(all, session{
 			ID: c.Session.String(), Client: c.Address, Rate: rate, Requests: c.PacketsReceived, Outstanding: c.Outstanding,
 			LatencyMs: c.Latency.Average(), LastOp: c.LastOp, ConnectedMs: max(now.Sub(c.Established).Milliseconds(), 0),
@@ -85,6 +85,6 @@ func (s *sessions) rank(now time.Time, connections func() []metrics.Connection) 
 	slices.SortFunc(all, func(a, b session) int {
 		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.ID, b.ID))
 	})
-	s.at, s.marks, s.ranking = now, marks, ranking{slices.Clone(all[:min(len(all), maxBusiest)]), len(all)}
+	s.at, s.readings, s.ranking = now, readings, ranking{slices.Clone(all[:min(len(all), maxBusiest)]), len(all)}
 	return s.ranking
 }

@@ -32,7 +32,7 @@ type query struct {
 // of the query's sender.
 func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if why := whyShut(p.server.Config); why != "" {
+		if why := whyClosed(p.server.Config); why != "" {
 			http.Error(w, why, http.StatusForbidden)
 			return
 		}
@@ -56,8 +56,8 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 	}
 }
 
-// whyShut returns the reason why the tree browser is closed to everyone, or "" if it is open.
-func whyShut(c *config.Config) string {
+// whyClosed returns the reason why the tree browser is closed to everyone, or "" if it is open.
+func whyClosed(c *config.Config) string {
 	switch {
 	case !c.Admin.TreeBrowser:
 		return "the tree browser is off; admin.page.treeBrowser=true turns it on"

@@ -43,7 +43,7 @@ func (c *Client) endFrame() {
 	if r := c.replica; c.Outbox.End() > r.options.Limits.QueuedBytesPerClient {
 		c.Outbox.Close()
 		c.overLimit(&r.stats.OverClientBytes, "closing a connection: its unread replies and events are over zabkeeper.maxQueuedBytesPerClient")
-	} else if c.Outbox.Account.Gorged() && !c.Outbox.Closed() { // One batch can queue much before the port gets to look.
+	} else if c.Outbox.Account.OverBudget() && !c.Outbox.Closed() { // One batch can queue much before the port gets to look.
 		c.Outbox.Close()
 		c.overLimit(&r.stats.OverQueuedBytes, "closing a connection: clients are over zabkeeper.maxQueuedBytes, and this one holds much of it")
 	}

@@ -27,7 +27,7 @@ const (
 // A meter belongs to the replica's owner.
 type meter struct {
 	// Of this batch.
-	writes             metrics.Shares
+	writes             metrics.KeyedBatch
 	watchers           [4]metrics.Batch
 	watchBytes         int64
 	applied, received  metrics.Batch // the ages of txns

@@ -28,24 +28,24 @@ type index[W comparable] struct {
 // A set is the watchers of one path. Most paths have a single watcher, and then the set needs no map.
 type set[W comparable] struct {
 	only W
-	many *crowd[W]
+	many *watcherSet[W]
 }
 
-// A crowd holds the members of a set that has had more than one.
-type crowd[W comparable] struct {
-	members map[W]struct{}
-	left    int // how many have been removed from this map
+// A watcherSet holds the members of a set that has had more than one.
+type watcherSet[W comparable] struct {
+	all  map[W]struct{}
+	left int // how many have been removed from this map
 }
 
 // remove removes w, and reports whether any members remain. Once most members have left, it moves the
 // rest to a smaller map.
-func (c *crowd[W]) remove(w W) bool {
-	delete(c.members, w)
+func (c *watcherSet[W]) remove(w W) bool {
+	delete(c.all, w)
 	c.left++
-	if len(c.members) > 0 && c.left > slotsPerWatch*len(c.members) {
-		c.members, c.left = maps.Collect(maps.All(c.members)), 0
+	if len(c.all) > 0 && c.left > slotsPerWatch*len(c.all) {
+		c.all, c.left = maps.Collect(maps.All(c.all)), 0
 	}
-	return len(c.members) > 0
+	return len(c.all) > 0
 }
 
 func (x *index[W]) of(kind Kinds) *map[string]set[W] {
@@ -63,9 +63,9 @@ func (x *index[W]) add(w W, path string, kind Kinds) {
 			x.large |= kind
 		}
 	case s.many == nil:
-		(*sets)[path] = set[W]{many: &crowd[W]{members: map[W]struct{}{s.only: {}, w: {}}}}
+		(*sets)[path] = set[W]{many: &watcherSet[W]{all: map[W]struct{}{s.only: {}, w: {}}}}
 	default:
-		s.many.members[w] = struct{}{}
+		s.many.all[w] = struct{}{}
 	}
 	if kind == Recursive {
 		put(&x.lengths, len(path), x.lengths[len(path)]+1)
@@ -98,7 +98,7 @@ func (x *index[W]) appendSet(to []W, path string, kind Kinds) []W {
 	case s.many == nil:
 		return append(to, s.only)
 	default:
-		return slices.AppendSeq(to, maps.Keys(s.many.members))
+		return slices.AppendSeq(to, maps.Keys(s.many.all))
 	}
 }
 

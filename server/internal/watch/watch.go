@@ -72,10 +72,10 @@ type watcher struct {
 type Limits struct{ Each, All int }
 
 const (
-	// When other connections have used up Limits.All, a connection may still set up to modest watches.
+	// When other connections have used up Limits.All, a connection may still set up to reservePerWatcher watches.
 	// They come from a reserve of a quarter of Limits.All, or of minReserve if that is more.
-	modest     = 100
-	minReserve = 10_000
+	reservePerWatcher = 100
+	minReserve        = 10_000
 
 	// slotsPerWatch empty slots of a map take about the memory of one watch.
 	slotsPerWatch = 8
@@ -105,7 +105,7 @@ func weightOf(path string) int { return 1 + len(path)/256 }
 // allows reports whether one watcher may have the weight own, while all together have total.
 func (l Limits) allows(own int, total int64) bool {
 	over := total - int64(l.All)
-	return own <= l.Each && (over <= 0 || own <= modest && over <= int64(max(l.All/4, minReserve)))
+	return own <= l.Each && (over <= 0 || own <= reservePerWatcher && over <= int64(max(l.All/4, minReserve)))
 }
 
 // weighVacancies counts the empty slots that removed watches have left towards Limits.All, because

@@ -208,7 +208,7 @@ func TestAFullTableLeavesRoomForConnectionsWithFewWatches(t *testing.T) {
 	}
 	first, second := fill(1), fill(2)
 	table.RemoveAll(1)
-	if first != 300 || second != modest || fill(3) != 300-modest {
+	if first != 300 || second != reservePerWatcher || fill(3) != 300-reservePerWatcher {
 		t.Errorf("they got %d and %d, and there are %d", first, second, table.Count())
 	}
 }
@@ -216,8 +216,8 @@ func TestAFullTableLeavesRoomForConnectionsWithFewWatches(t *testing.T) {
 func TestTheReserveIsBoundedToo(t *testing.T) {
 	const all = 300
 	table := NewTable[int](Limits{1000, all})
-	for w := range 2 * minReserve / modest {
-		for n := range modest {
+	for w := range 2 * minReserve / reservePerWatcher {
+		for n := range reservePerWatcher {
 			table.Add(w, fmt.Sprint("/", n), Data)
 		}
 	}

@@ -9,58 +9,17 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
-	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// Status is the state of a server at one moment.
-type Status struct {
-	Mode          string // as srvr shows it; empty while the server is not serving
-	Zxid          proto.Zxid
-	Counts        datatree.Counts
-	Watches       int
-	LocalSessions int
-	// SecretSessions counts the sessions that may have a password which Apache cannot check. Only a
-	// leader counts them.
-	SecretSessions int
-
-	Ensemble       bool
-	ObserverMaster bool // The server serves observers whenever it is a follower.
-	Membership     *quorum.Membership
-	Peer           zab.Status
-	Learners       []zab.LearnerStatus
-
-	Connections int           // open on the client port
-	Outstanding int64         // requests that have been read and not yet answered
-	DiskStall   time.Duration // how long the disk has been at its current batch of work; 0 while it is idle
-
-	Uptime time.Duration // also the reading of the server's monotonic clock
-}
-
-// Role names what the server is, whether it serves clients or not.
-func (s *Status) Role() string {
-	switch {
-	case !s.Ensemble:
-		return "standalone"
-	case s.Mode == "read-only":
-		return s.Mode
-	}
-	return memberRoles[s.Peer.Role]
-}
-
-var memberRoles = [...]string{
-	zab.Looking: "looking", zab.Syncing: "syncing", zab.Leading: "leader", zab.Following: "follower", zab.Observing: "observer",
-}
-
-// Surroundings are the inputs of Facts that take a system call or a walk of the tree to find.
-type Surroundings struct {
+// An Environment holds the inputs of Metrics that take a system call or a walk of the tree to find.
+type Environment struct {
 	OpenFiles, MaxFiles int
 	FreeBytes           []Sample // by directory
 	Quotas              iter.Seq[datatree.Quota]
 }
 
-// A Kind says how a Fact is shown.
+// A Kind says how a Metric is shown.
 type Kind int
 
 // The kinds.
@@ -73,15 +32,16 @@ const (
 	Buckets     // a histogram
 )
 
-// A Fact is one metric. The same facts feed mntr, the monitor command and /metrics.
-type Fact struct {
+// A Metric is a name, its help and its current values. The same list feeds
+// mntr, the monitor command and /metrics.
+type Metric struct {
 	Name, Help string
 	Kind       Kind
 	Label      string   // the name of the label that the samples' keys fill; empty if they have no keys
 	Samples    []Sample // empty if the metric does not apply to this server now
 }
 
-// A Sample is the value of a Fact for one key.
+// A Sample is the value of a Metric for one key.
 type Sample struct {
 	Key       string
 	Value     float64   // of a gauge or a counter
@@ -89,11 +49,11 @@ type Sample struct {
 	Histogram Histogram // of Buckets
 }
 
-func single(name string, kind Kind, s Sample, help string) Fact {
-	return Fact{Name: name, Help: help, Kind: kind, Samples: []Sample{s}}
+func single(name string, kind Kind, s Sample, help string) Metric {
+	return Metric{Name: name, Help: help, Kind: kind, Samples: []Sample{s}}
 }
 
-func gauge[T int | int64](name string, value T, help string) Fact {
+func gauge[T int | int64](name string, value T, help string) Metric {
 	return single(name, Gauge, Sample{Value: float64(value)}, help)
 }
 
@@ -104,61 +64,61 @@ func bit(on bool) float64 {
 	return 0
 }
 
-// only returns the facts, without their samples unless they apply.
-func only(applies bool, facts ...Fact) []Fact {
-	for i := 0; !applies && i < len(facts); i++ {
-		facts[i].Samples = nil
+// only returns the metrics, without their samples unless they apply.
+func only(applies bool, metrics ...Metric) []Metric {
+	for i := 0; !applies && i < len(metrics); i++ {
+		metrics[i].Samples = nil
 	}
-	return facts
+	return metrics
 }
 
-// Facts returns every metric. Its cost does not depend on the number of znodes or watches.
-func (s *Stats) Facts(status Status, around Surroundings) []Fact {
-	facts := slices.Concat(
-		s.requestFacts(status), s.stateFacts(status, around), s.ensembleFacts(status), quotaFacts(around.Quotas),
-		s.fieldFacts(status.Uptime), s.ownFacts(status, around))
-	for _, f := range facts {
+// Metrics returns every metric. Its cost does not depend on the number of znodes or watches.
+func (s *Stats) Metrics(status Status, env Environment) []Metric {
+	metrics := slices.Concat(
+		s.requestMetrics(status), s.stateMetrics(status, env), s.ensembleMetrics(status), quotaMetrics(env.Quotas),
+		s.fieldMetrics(status.Uptime), s.ownMetrics(status, env))
+	for _, f := range metrics {
 		slices.SortFunc(f.Samples, func(a, b Sample) int { return strings.Compare(a.Key, b.Key) })
 	}
-	return facts
+	return metrics
 }
 
-func (s *Stats) fieldFacts(now time.Duration) (facts []Fact) {
+func (s *Stats) fieldMetrics(now time.Duration) (metrics []Metric) {
 	for _, c := range s.counters() {
-		facts = append(facts, single(c.name, c.kind, Sample{Value: float64(c.value.Load())}, c.help))
+		metrics = append(metrics, single(c.name, c.kind, Sample{Value: float64(c.value.Load())}, c.help))
 	}
 	for _, m := range s.summaries() {
-		facts = append(facts, single(m.name, m.kind, Sample{Totals: m.value.totals(now)}, m.help))
+		metrics = append(metrics, single(m.name, m.kind, Sample{Totals: m.value.totals(now)}, m.help))
 	}
 	for _, k := range s.keyed() {
 		samples := k.value.samples(now)
 		for i := range samples {
 			samples[i].Value = samples[i].Totals.Sum
 		}
-		facts = append(facts, Fact{k.name, k.help, k.kind, "key", samples})
+		metrics = append(metrics, Metric{k.name, k.help, k.kind, "key", samples})
 	}
-	return facts
+	return metrics
 }
 
-func sizeFacts(of string, sizes Sizes, what string) []Fact {
+func sizeMetrics(of string, sizes Sizes, what string) []Metric {
 	last, least, most := sizes.Get()
-	return []Fact{
+	return []Metric{
 		gauge("last_"+of+"_size", last, "Bytes in the last "+what+"; -1 before any"),
 		gauge("min_"+of+"_size", least, "Bytes in the shortest "+what),
 		gauge("max_"+of+"_size", most, "Bytes in the longest "+what),
 	}
 }
 
-func (s *Stats) requestFacts(status Status) []Fact {
+func (s *Stats) requestMetrics(status Status) []Metric {
 	served, r := s.Served(), s.lockRequests()
 	bytesIn, bytesOut, reads, updates := r.bytesIn, r.bytesOut, r.reads.totals(status.Uptime), r.updates.totals(status.Uptime)
 	r.mu.Unlock()
-	return append([]Fact{
+	return append([]Metric{
 		single("avg_latency", Fraction, Sample{Value: served.Latency.Average()}, "Mean time from reading a request to queueing its reply, in ms"),
-		gauge("min_latency", int64(served.Latency.Min), "The shortest such time, in whole ms"),
-		gauge("max_latency", served.MaxLatency(), "The longest such time, rounded up to whole ms"),
-		single("readlatency", Percentiles, Sample{Totals: reads}, "That time for requests that make no txn, in ms"),
-		single("updatelatency", Percentiles, Sample{Totals: updates}, "That time for writes and handshakes, in ms"),
+		gauge("min_latency", int64(served.Latency.Min), "Shortest time from reading a request to queueing its reply, in whole ms"),
+		gauge("max_latency", served.MaxLatency(), "Longest time from reading a request to queueing its reply, rounded up to whole ms"),
+		single("readlatency", Percentiles, Sample{Totals: reads}, "Latency of requests that make no txn, in ms"),
+		single("updatelatency", Percentiles, Sample{Totals: updates}, "Latency of writes and handshakes, in ms"),
 		gauge("num_alive_connections", status.Connections, "Open client connections"),
 		gauge("outstanding_requests", status.Outstanding, "Requests read and not yet answered"),
 		gauge("outstanding_tls_handshake", s.TLSHandshakes.Load(), "TLS handshakes of clients under way"),
@@ -167,26 +127,26 @@ func (s *Stats) requestFacts(status Status) []Fact {
 		gauge("packets_sent", served.PacketsSent, "Frames and answers written to clients"),
 		single("bytes_received_count", Counter, Sample{Value: float64(bytesIn)}, "Bytes read from clients"),
 		single("response_bytes", Counter, Sample{Value: float64(bytesOut)}, "Bytes of replies"),
-	}, sizeFacts("client_response", served.Replies, "reply")...)
+	}, sizeMetrics("client_response", served.Replies, "reply")...)
 }
 
-func (s *Stats) stateFacts(status Status, around Surroundings) []Fact {
-	return []Fact{
+func (s *Stats) stateMetrics(status Status, env Environment) []Metric {
+	return []Metric{
 		gauge("znode_count", status.Counts.Znodes, "Znodes; the root counts twice, as in Apache"),
 		gauge("watch_count", status.Watches, "Watches"),
 		gauge("ephemerals_count", status.Counts.Ephemerals, "Ephemeral znodes"),
 		gauge("approximate_data_size", status.Counts.DataBytes, "Bytes of all paths and data"),
 		gauge("global_sessions", status.Counts.Sessions, "Sessions that all servers know"),
 		gauge("local_sessions", status.LocalSessions, "Sessions that only this server knows"),
-		gauge("open_file_descriptor_count", around.OpenFiles, "Open file descriptors of the process"),
-		gauge("max_file_descriptor_count", around.MaxFiles, "The limit on file descriptors"),
+		gauge("open_file_descriptor_count", env.OpenFiles, "Open file descriptors of the process"),
+		gauge("max_file_descriptor_count", env.MaxFiles, "The limit on file descriptors"),
 		gauge("uptime", status.Uptime.Milliseconds(), "Time since the start, in ms"),
 	}
 }
 
-// ensembleFacts gives the leader's gauges no value on other servers, because dashboards find the
+// ensembleMetrics gives the leader's gauges no value on other servers, because dashboards find the
 // leader by looking for the server that has them.
-func (s *Stats) ensembleFacts(status Status) []Fact {
+func (s *Stats) ensembleMetrics(status Status) []Metric {
 	p := &status.Peer
 	leads := status.Role() == "leader"
 	return slices.Concat(
@@ -199,10 +159,10 @@ func (s *Stats) ensembleFacts(status Status) []Fact {
 			gauge("synced_followers", p.SyncedFollowers, "Voters that are up to date; only on a leader"),
 			gauge("synced_non_voting_followers", p.SyncedNonVoters, "Followers without a vote that are up to date; only on a leader"),
 			gauge("pending_syncs", p.PendingSyncs, "Syncs and session moves that wait for a commit; only on a leader")),
-		only(leads, sizeFacts("proposal", s.Served().Proposals, "proposal of this leader")...))
+		only(leads, sizeMetrics("proposal", s.Served().Proposals, "proposal of this leader")...))
 }
 
-func quotaFacts(quotas iter.Seq[datatree.Quota]) []Fact {
+func quotaMetrics(quotas iter.Seq[datatree.Quota]) []Metric {
 	var sums byKey[[4]int64]
 	for q := range quotas {
 		sum := sums.at(Namespace(q.Path))
@@ -210,23 +170,23 @@ func quotaFacts(quotas iter.Seq[datatree.Quota]) []Fact {
 			sum[i] += value
 		}
 	}
-	facts := []Fact{
+	metrics := []Metric{
 		{Name: "quota_count_limit_per_namespace", Help: "Sum of the quotas on znodes, by top-level znode; an unset one counts as -1"},
 		{Name: "quota_bytes_limit_per_namespace", Help: "Sum of the quotas on bytes, by top-level znode; an unset one counts as -1"},
 		{Name: "quota_count_usage_per_namespace", Help: "Znodes under quotas, by top-level znode"},
 		{Name: "quota_bytes_usage_per_namespace", Help: "Bytes under quotas, by top-level znode"},
 	}
-	for i := range facts {
-		facts[i].Label = "key"
+	for i := range metrics {
+		metrics[i].Label = "key"
 		for key, sum := range sums {
-			facts[i].Samples = append(facts[i].Samples, Sample{Key: key, Value: float64(sum[i])})
+			metrics[i].Samples = append(metrics[i].Samples, Sample{Key: key, Value: float64(sum[i])})
 		}
 	}
-	return facts
+	return metrics
 }
 
-// ownFacts returns the metrics that Apache does not have.
-func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
+// ownMetrics returns the metrics that Apache does not have.
+func (s *Stats) ownMetrics(status Status, env Environment) []Metric {
 	var roles, lags, durations []Sample
 	for _, role := range append(memberRoles[:], "standalone", "read-only") {
 		roles = append(roles, Sample{Key: role, Value: bit(role == status.Role())})
@@ -259,13 +219,13 @@ func (s *Stats) ownFacts(status Status, around Surroundings) []Fact {
 			dropped = append(dropped, Sample{Key: log, Value: float64(count.Load())})
 		}
 	}
-	return []Fact{
+	return []Metric{
 		{"zabkeeper_request_duration_seconds", "Time from reading a request to queueing its reply", Buckets, "op", durations},
 		single("zabkeeper_fsync_duration_seconds", Buckets, Sample{Histogram: fsyncs}, "Time to sync the log"),
 		{"zabkeeper_role", "1 for the role that this server has, and 0 for the others", Gauge, "role", roles},
 		{"zabkeeper_follower_lag_txns", "Committed txns that a connected follower has not acknowledged; only on a leader", Gauge, "follower", lags},
 		single("zabkeeper_disk_stall_seconds", Fraction, Sample{Value: status.DiskStall.Seconds()}, "How long the disk has been at its present batch of work; 0 when idle"),
-		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", around.FreeBytes},
+		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", env.FreeBytes},
 		{"zabkeeper_limit_refusals_total", "Requests refused and connections closed at one of ZabKeeper's own limits", Counter, "limit", refusals},
 		{"zabkeeper_dropped_log_lines_total", "Lines of the server's log or the audit log that were not read in time or could not be written", Counter, "log", dropped},
 		single("zabkeeper_damaged", Gauge, Sample{Value: bit(status.Peer.Damaged)}, "1 while this member lacks its data, and does not count in a quorum"),
