@@ -22,7 +22,7 @@ func TestBookKeeper(t *testing.T) {
 			"metadataServiceUri="+uri,
 			"zkTimeout=20000",
 			fmt.Sprint("bookiePort=", b.port.Number),
-			"listeningInterface=lo", // Without it a bookie listens on all.
+			"listeningInterface=lo", // Without this, a bookie listens on all interfaces.
 			"advertisedAddress=127.0.0.1",
 			"allowLoopback=true",
 			"httpServerEnabled=false",
@@ -42,7 +42,7 @@ func TestBookKeeper(t *testing.T) {
 	e.withoutLeader(t, 3, func() {
 		call("write")
 		bookies[first].Kill()
-		call("write") // The writer puts the third bookie in its place.
+		call("write") // The writer replaces the killed bookie with the third.
 		t.Logf("%s entries were acknowledged and read back", call("recover"))
 
 		// The auditor learns of the loss when the session ends, and a worker copies the entries under a lock.
@@ -50,7 +50,7 @@ func TestBookKeeper(t *testing.T) {
 		call("awaitReplaced " + first)
 	})
 
-	// Only those copies are left of the first entries.
+	// After this kill, the first entries exist only in the copies that the worker made.
 	bookies[second].Kill()
 	call("recover")
 	e.expectNoDigestMismatch(t)

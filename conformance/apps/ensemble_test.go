@@ -62,8 +62,8 @@ func (e ensemble) registered(t *testing.T, n int) map[string]int64 {
 	return sessions
 }
 
-// keepingSessions does something to the ensemble, after which all n nodes must be back with the sessions they had.
-// Applications get over a lost session, so their work alone would not show one.
+// keepingSessions does something to the ensemble, and then checks that all n nodes of the application are back with the
+// sessions that they had. An application recovers from a lost session, so its work alone would not reveal the loss.
 func (e ensemble) keepingSessions(t *testing.T, n int, disturb func()) {
 	t.Helper()
 	before := e.registered(t, n)
@@ -91,7 +91,7 @@ func (e ensemble) keepingSessions(t *testing.T, n int, disturb func()) {
 	}
 }
 
-// withoutLeader kills the leader of an ensemble that has n nodes, and starts it again after some work.
+// withoutLeader kills the leader, does some work, and starts the killed server again. The application has n nodes.
 func (e ensemble) withoutLeader(t *testing.T, n int, work func()) {
 	t.Helper()
 	old := e.leader(t)
@@ -110,7 +110,7 @@ func (e ensemble) leader(t *testing.T) *harness.Server {
 	return leader
 }
 
-// leaderLast is the members in the order of a rolling restart.
+// leaderLast returns the members in the order of a rolling restart.
 func (e ensemble) leaderLast(t *testing.T) []*harness.Server {
 	leader := e.leader(t)
 	return append(slices.DeleteFunc(slices.Clone(e.Ensemble), func(s *harness.Server) bool { return s == leader }), leader)
@@ -119,9 +119,7 @@ func (e ensemble) leaderLast(t *testing.T) []*harness.Server {
 // expectNoDigestMismatch fails if a running member has found its tree to differ from its leader's.
 func (e ensemble) expectNoDigestMismatch(t *testing.T) {
 	t.Helper()
-	for i, s := range e.Ensemble {
-		if count, err := s.Monitor("digest_mismatches_count"); err != nil || count != 0 {
-			t.Errorf("server %d: %v digest mismatches, error %v", i+1, count, err)
-		}
+	for _, s := range e.Ensemble {
+		harness.WantNoDigestMismatch(t, s)
 	}
 }

@@ -68,7 +68,8 @@ func (j jvm) drive(t *testing.T, class, arg string) func(call string) string {
 		t.Helper()
 		_, err := fmt.Fprintln(calls, call)
 		harness.Check(t, err)
-		harness.Check(t, results.SetReadDeadline(time.Now().Add(2*harness.Patience))) // The client's own runs out first, and says more.
+		// The client's own timeout is shorter, because its message says more.
+		harness.Check(t, results.SetReadDeadline(time.Now().Add(2*harness.Patience)))
 		result, err := lines.ReadString('\n')
 		if err != nil {
 			t.Fatalf("%s: %v", call, err)

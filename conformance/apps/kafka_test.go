@@ -42,7 +42,7 @@ func TestKafkaThroughASwap(t *testing.T) {
 		k.work(2)
 	}
 
-	// Apache made this session, and the watch on its znode was first set there.
+	// This session was opened on Apache, and the watch on its znode was first set on Apache too.
 	old := k.controller(t)
 	k.brokers[old].Kill()
 	k.registered(t, 1)
@@ -86,7 +86,8 @@ func startKafka(t *testing.T, kind harness.Kind) kafka {
 	return k
 }
 
-// work does what needs ZooKeeper, which records alone do not, and then sees that they flow.
+// work administers topics, because that needs ZooKeeper and passing records does not. Then it checks that records still
+// flow.
 func (k kafka) work(brokers int) {
 	k.call(fmt.Sprint("awaitInSync ", brokers))
 	k.call(fmt.Sprint("useTopic ", brokers))

@@ -21,7 +21,7 @@ import (
 func TestSolr(t *testing.T) {
 	e := serve(t, subject(), "/live_nodes")
 	j := newJVM(t, "solr", "-Dlog4j2.level=INFO", "-Dlog4j2.disableJmx=true", "-DzkHost="+e.ConnectString())
-	// One after the other, so that the first is the overseer.
+	// The nodes start one after the other, so that the first becomes the overseer.
 	first := startSolr(t, j)
 	second := startSolr(t, j)
 	e.registered(t, 2)
@@ -109,7 +109,8 @@ func (s solr) request(path string, body []byte, result any) error {
 	return json.Unmarshal(answer, result)
 }
 
-// awaitZooKeeper waits for the colour of Solr's status page, which it makes of the config znode and of three words.
+// awaitZooKeeper waits until Solr's status page shows ZooKeeper in the given colour. Solr derives the colour from the
+// config znode and from three four-letter words.
 func (s solr) awaitZooKeeper(t *testing.T, colour string) {
 	t.Helper()
 	harness.Check(t, harness.Poll(func() error {
@@ -130,7 +131,7 @@ func (s solr) awaitZooKeeper(t *testing.T, colour string) {
 	}))
 }
 
-// index adds documents, and their ids to ids. It tries again while a shard has no leader.
+// index adds documents to Solr, and records their ids in ids. It retries while a shard has no leader.
 func (s solr) index(t *testing.T, collection string, ids *[]string) {
 	t.Helper()
 	var docs []map[string]string

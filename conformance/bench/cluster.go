@@ -15,13 +15,13 @@ import (
 const (
 	sessionTimeout = 40_000
 
-	// patience is for what takes long in the largest tree: a start, or a snapshot.
+	// patience bounds the waits that take long with the largest tree, such as a start or a snapshot.
 	patience = 5 * time.Minute
 )
 
 var jvmOptions = []string{"-Xms2g", "-Xmx2g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"}
 
-// cluster is the servers of one group. Its sides run on the same zoo.cfg in turn.
+// A cluster is the servers of one group. The group's sides take turns to run on the same zoo.cfg.
 type cluster struct {
 	options
 	side
@@ -29,10 +29,10 @@ type cluster struct {
 	home    string
 	servers harness.Ensemble
 
-	// What earlier rows have left.
+	// The state that earlier rows have left behind.
 	znodes map[tree]int
 	warm   bool
-	built  bool // The binary with a profiler.
+	built  bool // The binary with a profiler has been built.
 }
 
 func newCluster(o options, n int, settings ...string) (*cluster, error) {
@@ -61,7 +61,7 @@ func (c *cluster) close() error {
 	return os.RemoveAll(c.home)
 }
 
-// sized is a number of items as this side and -shrink make it.
+// sized scales a number of items by this side's size and by -shrink.
 func (c *cluster) sized(n int) int { return c.shrunk(n) * c.size }
 
 func (o options) shrunk(n int) int { return max(1, n/o.shrink) }
@@ -89,13 +89,14 @@ func (c *cluster) kill() {
 	}
 }
 
-// serve starts the servers that do not run.
+// serve starts the servers that are not running.
 func (c *cluster) serve() error {
 	_, err := c.start(c.servers)
 	return err
 }
 
-// start launches those of the servers that do not run, and times until each has given a new session an answer.
+// start launches those of the servers that are not running, and measures the time until each has answered a new
+// session.
 func (c *cluster) start(servers harness.Ensemble, wrapper ...string) (time.Duration, error) {
 	if c.profiles != "" && c.kind == harness.ZabKeeper {
 		restore, err := c.useProfiler()
@@ -123,8 +124,8 @@ func (c *cluster) start(servers harness.Ensemble, wrapper ...string) (time.Durat
 	return time.Since(began), nil
 }
 
-// awaitAnswer tries often enough to time a start to within 1 ms or 2%. The
-// tries overlap, since Apache never answers some that arrive while it starts.
+// awaitAnswer tries often enough to time a start to within 1 ms or 2%. The tries overlap, because Apache never answers
+// some of the tries that arrive while it starts.
 func awaitAnswer(s *harness.Server) error {
 	answered := make(chan struct{})
 	answer := sync.OnceFunc(func() { close(answered) })

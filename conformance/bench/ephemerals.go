@@ -8,7 +8,7 @@ import (
 
 const (
 	closes = 3
-	// aftermath is how long after a close is answered its work may still hold up others.
+	// aftermath is how long the work of closing a session may still delay other clients after the close is answered.
 	aftermath = 500 * time.Millisecond
 )
 
@@ -20,8 +20,9 @@ func measureCloseOfLocks(c *cluster) ([]figure, error) {
 	return c.measureClose("under a parent each", tree{flat.path + "/holder", flat.valueSize}, c.sized(ephemeralCount))
 }
 
-// measureClose has one client read and another write, each every millisecond, while a third's session closes.
-// Its ephemerals are those of t, beside or below so many znodes of the flat tree.
+// measureClose has one client read and another write, each every millisecond, while a third client closes its session.
+// That session's ephemerals are the znodes of t. They lie beside or below the flat tree, whose size is given by
+// persistent.
 func (c *cluster) measureClose(where string, t tree, persistent int) ([]figure, error) {
 	n := c.sized(ephemeralCount)
 	if err := c.heat(); err != nil {
@@ -50,7 +51,7 @@ func (c *cluster) measureClose(where string, t tree, persistent int) ([]figure, 
 	}, nil
 }
 
-// closeSession makes a session with n ephemerals and closes it. The samples are the reader's and the writer's.
+// closeSession opens a session with n ephemerals and closes it. It returns the samples of the reader and the writer.
 func (c *cluster) closeSession(t tree, n int) (samples [][]sample, closing span, err error) {
 	create := t.create(wire.Ephemeral)
 	owner, err := workload{conns: 1, inFlight: 512, total: n, plan: func(_, i int) (*form, int) { return create, i }}.start(c.addrs())
@@ -69,7 +70,7 @@ func (c *cluster) closeSession(t tree, n int) (samples [][]sample, closing span,
 	others := workload{conns: 2, plan: func(conn, i int) (*form, int) { return forms[conn], scatter(conn, i, hotZnodes) }}
 	_, err = c.meter("", func() (err error) {
 		samples, err = others.pace(c.addrs()[0], time.Millisecond/2, func() error {
-			time.Sleep(2 * settling) // For the snapshot that the creates have begun.
+			time.Sleep(2 * settling) // Let the snapshot finish that the creates have started.
 			closing.from = time.Now()
 			_, err := succeed(owner.pipes[0].conn, wire.Req(wire.OpCloseSession))
 			closing.to = time.Now()

@@ -31,8 +31,8 @@ var (
 	sigterm = loss{"SIGTERM", syscall.SIGTERM}
 )
 
-// measure times from the signal to the first write that a new leader acknowledges to a session of the old one.
-// The first election is not counted, and each restarted server runs under load before the next.
+// measure times from the signal that hits the leader to the first write that a new leader acknowledges to an existing
+// session. The first election is not counted. Each restarted server runs under load before the next failover.
 func (l loss) measure(c *cluster) ([]figure, error) {
 	if err := c.heat(); err != nil {
 		return nil, err

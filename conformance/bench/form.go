@@ -7,27 +7,30 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// Marks stand for a znode's number in eight hex digits, and for the first five of them, which name its parent.
+// In a template, these placeholders stand for a znode's number in eight hex digits, and for the first five of those
+// digits, which name its parent.
 const (
-	znodeMark  = "########"
-	parentMark = "@@@@@"
+	znodePlaceholder  = "########"
+	parentPlaceholder = "@@@@@"
 
-	perParent = 1 << (4 * (len(znodeMark) - len(parentMark)))
+	perParent = 1 << (4 * (len(znodePlaceholder) - len(parentPlaceholder)))
 )
 
-// A template is encoded once, and then serves any znode at the price of a copy.
+// A template is a request or reply that is encoded once. Copying it and filling in the placeholders gives the bytes for
+// any znode.
 type template struct {
 	bytes           []byte
 	znodes, parents []int
 }
 
 func newTemplate(b []byte) template {
-	return template{bytes: b, znodes: offsets(b, znodeMark), parents: offsets(b, parentMark)}
+	return template{bytes: b, znodes: offsets(b, znodePlaceholder), parents: offsets(b, parentPlaceholder)}
 }
 
-// offsets searches from the end, since the length before a field can look like the start of a mark.
-func offsets(b []byte, mark string) (found []int) {
-	for i := bytes.LastIndex(b, []byte(mark)); i >= 0; i = bytes.LastIndex(b[:i], []byte(mark)) {
+// offsets returns where the placeholder occurs in b. It searches from the end, because the length before a field can
+// look like the start of a placeholder.
+func offsets(b []byte, placeholder string) (found []int) {
+	for i := bytes.LastIndex(b, []byte(placeholder)); i >= 0; i = bytes.LastIndex(b[:i], []byte(placeholder)) {
 		found = append(found, i)
 	}
 	return found
@@ -36,18 +39,19 @@ func offsets(b []byte, mark string) (found []int) {
 func (t *template) append(b []byte, znode int) []byte {
 	start := len(b)
 	b = append(b, t.bytes...)
-	var digits [len(znodeMark)]byte
+	var digits [len(znodePlaceholder)]byte
 	binary.BigEndian.PutUint64(digits[:], hexDigits(uint32(znode)))
 	for _, i := range t.znodes {
 		copy(b[start+i:], digits[:])
 	}
 	for _, i := range t.parents {
-		copy(b[start+i:], digits[:len(parentMark)])
+		copy(b[start+i:], digits[:len(parentPlaceholder)])
 	}
 	return b
 }
 
-// hexDigits is %08x: it gives each four bits a byte, and moves those above 9 on to the letters.
+// hexDigits is a fast %08x. It spreads each group of four bits into its own byte, and turns the values above 9 into
+// letters.
 func hexDigits(n uint32) uint64 {
 	const each = 0x0101010101010101
 	x := uint64(n)
@@ -62,7 +66,8 @@ func fill(text string, znode int) string {
 	return string(t.append(nil, znode))
 }
 
-// A form is a request and the only right reply to it. The body of that is head, a Stat if there is one, and tail.
+// A form is a request and the only correct reply to it. The reply's body is head, then a Stat if there is one, then
+// tail.
 type form struct {
 	request template // Empty for a watch event.
 	write   bool

@@ -11,15 +11,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A group is rows that share servers and their data. A row prepares whatever it
-// needs and does not find, so that any choice of rows can run.
+// A group is a list of rows that share servers and their data. Each row prepares whatever it needs
+// and does not find there, so that any selection of rows can run.
 type group struct {
 	layout  layout
 	servers int
 	rows    []row
 }
 
-// A row measures some figures. Its goals are those of the first few.
+// A row measures some figures. goals[i] is the goal of figure i, and the remaining figures have no
+// goal.
 type row struct {
 	name    string
 	measure measure
@@ -39,7 +40,8 @@ const (
 	alone
 )
 
-// A side is one turn at a group's rows. It starts with no data.
+// A side is one of the things that a group compares: a kind of server at a size. It starts with no
+// data and runs all the rows.
 type side struct {
 	kind harness.Kind
 	size int
@@ -73,7 +75,8 @@ func (r *result) add(column int, figures []figure) {
 
 func choose(groups []group, filter *regexp.Regexp) (chosen []group) {
 	for _, g := range groups {
-		if g.rows = slices.DeleteFunc(g.rows, func(r row) bool { return !filter.MatchString(r.name) }); len(g.rows) > 0 {
+		g.rows = slices.DeleteFunc(g.rows, func(r row) bool { return !filter.MatchString(r.name) })
+		if len(g.rows) > 0 {
 			chosen = append(chosen, g)
 		}
 	}
@@ -92,7 +95,7 @@ func (g group) run(o options) ([]result, error) {
 	}
 	var failures []error
 	sides := g.layout.sides()
-	// The sides alternate, so that a slow spell of the machine falls on both.
+	// The sides alternate, so that a slow period of the machine affects both.
 	for turn := range o.rounds * len(sides) {
 		column := turn % len(sides)
 		s := sides[column]

@@ -9,14 +9,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A plan gives a connection's request number i. It is asked again for the reply, so it must be pure.
+// A plan returns request number i of a connection. It is called again to check the reply, so it must always give the
+// same result.
 type plan func(conn, i int) (f *form, znode int)
 
 // A workload is what some connections send.
 type workload struct {
 	conns, inFlight int
 	plan            plan
-	total           int // The requests of all connections together; 0 is no end.
+	total           int // The number of requests of all connections together; 0 means no limit.
 	onReply         func(conn, i int)
 }
 
@@ -26,7 +27,7 @@ func sweep(f *form, n int) workload {
 	return workload{conns: conns, inFlight: 64, total: n, plan: func(conn, i int) (*form, int) { return f, i*conns + conn }}
 }
 
-// scatter picks one of n znodes evenly, and the same for every server. It is the mixing step of SplitMix64.
+// scatter picks one of n znodes uniformly, and picks the same for every server. It is the mixing step of SplitMix64.
 func scatter(conn, i, n int) int {
 	x := (uint64(conn)<<40 + uint64(i) + 1) * 0x9e3779b97f4a7c15
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
@@ -75,7 +76,7 @@ func (l *load) report(err error) {
 	}
 }
 
-// follow gives the connections of a finished load n events each to receive.
+// follow makes each connection of a finished load wait for n watch events.
 func (l *load) follow(event *form, n int) {
 	for _, p := range l.pipes {
 		first := p.total
@@ -109,7 +110,7 @@ func (l *load) wait(d time.Duration) error {
 	}
 }
 
-// finish waits until a workload that has an end has been answered.
+// finish waits until all requests of a workload with a total have been answered.
 func (l *load) finish() error {
 	done := make(chan struct{})
 	go func() { l.running.Wait(); close(done) }()
@@ -140,7 +141,7 @@ func (w workload) complete(addrs []string) error {
 	return l.finish()
 }
 
-// runFor runs a workload that has no end.
+// runFor runs a workload that has no total, for a given time.
 func (w workload) runFor(addrs []string, d time.Duration) error {
 	l, err := w.start(addrs)
 	if err != nil {

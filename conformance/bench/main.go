@@ -87,7 +87,7 @@ func run(o options, out io.Writer) error {
 	defer func() { removing.Lock(); _ = os.RemoveAll(o.dir) }()
 	go removeOnInterrupt(o.dir, &removing)
 
-	// A group that fails does not cost the others their figures.
+	// If a group fails, the other groups still run and print their figures.
 	var failures []error
 	t := table{out: out}
 	for _, g := range groups {
@@ -104,7 +104,7 @@ func removeOnInterrupt(dir string, removing *sync.Mutex) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	<-signals
-	removing.Lock() // The run now fails, and must not end the process first.
+	removing.Lock() // The run will now fail, and must not end the process before the files are removed.
 	// Once the directory has another name, no server can add to it.
 	gone := dir + ".gone"
 	fmt.Fprintln(os.Stderr, "bench:", errors.Join(errors.New("interrupted"), os.Rename(dir, gone), os.RemoveAll(gone)))

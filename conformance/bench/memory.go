@@ -15,7 +15,8 @@ import (
 const (
 	// releaseLimit is how long memory may take to go back to the system.
 	releaseLimit = time.Minute
-	// memoryLimit is for largeZnodes. It is about twice their bare data, and less than the server takes unasked.
+	// memoryLimit is the limit for a tree of largeZnodes. It is about twice their bare data, and less than the server
+	// takes without a limit.
 	memoryLimit = 360 << 20
 )
 
@@ -53,7 +54,8 @@ func measureLargeMemory(c *cluster) ([]figure, error) {
 	}, errors.Join(err, holds(c.addrs()[0], n))
 }
 
-// measureDelete waits, with the server idle, until three quarters of the memory that a tree took have gone back.
+// measureDelete deletes a tree. Then it waits, with the server idle, until three quarters of the tree's memory have
+// gone back to the system.
 func measureDelete(c *cluster) ([]figure, error) {
 	n := c.sized(largeZnodes)
 	empty, err := c.settle()
@@ -89,7 +91,7 @@ func measureDelete(c *cluster) ([]figure, error) {
 	}, nil
 }
 
-// limit leaves a trial enough for the server itself.
+// limit returns the memory limit. Even in a shrunken run it leaves enough for the server itself.
 func (c *cluster) limit() int { return max(c.shrunk(memoryLimit), 128<<20) }
 
 func measureInCgroup(c *cluster) (figures []figure, err error) {
@@ -108,7 +110,7 @@ func measureInCgroup(c *cluster) (figures []figure, err error) {
 	return c.withinLimit(name, joining(dir)...)
 }
 
-// limitCgroup knows both versions of cgroups.
+// limitCgroup sets a cgroup's memory limit, in version 1 or 2 of cgroups.
 func limitCgroup(dir string, bytes int) error {
 	for _, name := range []string{"memory.max", "memory.limit_in_bytes"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
@@ -118,17 +120,18 @@ func limitCgroup(dir string, bytes int) error {
 	return fmt.Errorf("%s is no cgroup with the memory controller", dir)
 }
 
-// joining is the wrapper that runs a command in a cgroup.
+// joining returns a wrapper for Launch that runs the server in a cgroup.
 func joining(dir string) []string {
 	return []string{"sh", "-c", `echo $$ >"$0" && exec "$@"`, filepath.Join(dir, "cgroup.procs")}
 }
 
-// measureWithGoLimit gives the collector the limit that the server derives from a cgroup's. Nothing enforces it.
+// measureWithGoLimit gives the garbage collector the limit that the server would derive from a cgroup's limit. The
+// kernel does not enforce it.
 func measureWithGoLimit(c *cluster) ([]figure, error) {
 	return c.withinLimit("with GOMEMLIMIT at 90% and no cgroup", "env", fmt.Sprint("GOMEMLIMIT=", c.limit()/10*9))
 }
 
-// measureWithoutLimit shows that the limit has work to do.
+// measureWithoutLimit shows that the server takes more memory when there is no limit.
 func measureWithoutLimit(c *cluster) ([]figure, error) { return c.withinLimit("not told of it") }
 
 // withinLimit creates the large tree and overwrites it at full speed, with the snapshots that this brings.

@@ -13,8 +13,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// threads is the cores that the server is told it has. With fewer real ones the
-// kernel stops threads that hold a lock, so a lock that all share shows all the more.
+// threads is the number of cores that the server is told it has. With fewer real cores, the kernel preempts threads
+// that hold a lock, which makes a widely shared lock stand out even more.
 const threads = 8
 
 // measureContention takes a mutex profile under each kind of read.
@@ -46,7 +46,8 @@ func measureContention(c *cluster) ([]figure, error) {
 		var total time.Duration
 		worst := "none"
 		for _, site := range slices.Sorted(maps.Keys(waits)) {
-			if total += waits[site]; waits[site] > waits[worst] {
+			total += waits[site]
+			if waits[site] > waits[worst] {
 				worst = site
 			}
 		}
@@ -59,7 +60,7 @@ func measureContention(c *cluster) ([]figure, error) {
 	return append(shares, locks...), nil
 }
 
-// rewatching removes each watch again, since setting one that is there already costs next to nothing.
+// rewatching sets watches and removes each again, because setting a watch that already exists costs almost nothing.
 func rewatching() workload {
 	turns := [2]*form{hot.get(true), newForm(wire.Req(wire.OpRemoveWatches, hot.path, int32(wire.WatchData)))}
 	return workload{conns: 16, inFlight: 64, plan: func(conn, i int) (*form, int) { return turns[i%2], scatter(conn, i/2, hotZnodes) }}
@@ -75,7 +76,7 @@ func besideAWriter() workload {
 	}}
 }
 
-// contention is what the mutex profile gains while the workload runs.
+// contention returns what the mutex profile gains while the workload runs.
 func (c *cluster) contention(name string, w workload) (map[string]time.Duration, error) {
 	l, err := w.start(c.addrs())
 	if err != nil {

@@ -8,15 +8,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A sample is one request of a paced load. Its wait counts from when it was due
-// to be sent, so a stall shows in every request that it holds up.
+// A sample is one request of a paced load. Its wait counts from when it was due to be sent, so a
+// stall shows in every request that the stall delays.
 type sample struct {
 	due  time.Time
 	wait time.Duration
 }
 
-// pace sends a request at every interval, on each connection in turn and whatever
-// the replies do, for as long as during runs. It returns each connection's samples.
+// pace sends one request per interval, on each connection in turn, without waiting for replies. It
+// stops when the function during returns, and returns each connection's samples.
 func (w workload) pace(addr string, interval time.Duration, during func() error) ([][]sample, error) {
 	// The schedule is published through an atomic, since it begins after the receivers have.
 	var began atomic.Pointer[time.Time]
@@ -79,7 +79,7 @@ type span struct{ from, to time.Time }
 
 func (s span) length() time.Duration { return s.to.Sub(s.from) }
 
-// waits are those of the samples that were due within the span.
+// waits returns the waits of the samples that were due within the span.
 func (s span) waits(samples ...[]sample) (waits []time.Duration) {
 	for _, list := range samples {
 		for _, x := range list {

@@ -28,8 +28,8 @@ const (
 // readSize is more than any reply that a pipe expects.
 const readSize = 256 << 10
 
-// pipe keeps one connection's requests in flight. It takes the replies that one
-// read brings, checks them in place, and sends as many requests in one write.
+// A pipe keeps one connection's requests in flight. It checks in place the replies that one read brings, and then sends
+// the same number of requests in one write.
 type pipe struct {
 	conn     *wire.Conn
 	index    int
@@ -46,7 +46,7 @@ type pipe struct {
 	expected []byte
 }
 
-// send writes the next n requests, as far as there are any.
+// send writes the next n requests, or as many as are left.
 func (p *pipe) send(n int) error {
 	p.out = p.out[:0]
 	for end := min(p.sent+n, p.total); p.sent < end; p.sent++ {
@@ -62,7 +62,8 @@ func (p *pipe) send(n int) error {
 	return err
 }
 
-// run returns when all is answered, the connection ends, or a reply is wrong. With 0 in flight it only receives.
+// run returns when all requests are answered, the connection ends, or a reply is wrong. With 0 in flight it only
+// receives.
 func (p *pipe) run(inFlight int) error {
 	raw, err := p.conn.SyscallConn()
 	if err != nil || p.total == 0 {
@@ -73,8 +74,8 @@ func (p *pipe) run(inFlight int) error {
 			return err
 		}
 	}
-	// Conn.Read would first try a read that finds nothing. One that leaves room in
-	// the buffer has emptied the socket, so this goes straight back to waiting.
+	// Conn.Read would first try a read that finds nothing. A read that leaves room in the buffer has emptied the
+	// socket, so this loop goes straight back to waiting.
 	buf, filled := make([]byte, readSize), 0
 	errWait := raw.Read(func(fd uintptr) (done bool) {
 		for full := true; full && err == nil && p.due < p.total; {
@@ -127,7 +128,7 @@ func (p *pipe) consume(b []byte) (n int, rest []byte, err error) {
 	return n, b, nil
 }
 
-// accept demands success, the right xid and body, and zxids that a write advances.
+// accept checks that a reply reports success and has the right xid and body, and that each write advances the zxid.
 func (p *pipe) accept(f *form, znode int, frame []byte) bool {
 	p.expected = f.head.append(p.expected[:0], znode)
 	rest, ok := bytes.CutPrefix(frame[bodyAt:], p.expected)
@@ -147,7 +148,7 @@ func (p *pipe) accept(f *form, znode int, frame []byte) bool {
 		(!f.write || binary.BigEndian.Uint64(rest[mzxidIn:]) == p.zxid)
 }
 
-// open leaves the connection without deadlines, which would cost time: its load notices a server that stalls.
+// open leaves the connection without deadlines, because setting them costs time. The load notices a server that stalls.
 func (p *pipe) open(addr string) (err error) {
 	if p.conn, err = connect(addr); err != nil {
 		return err

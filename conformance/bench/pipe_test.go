@@ -14,7 +14,7 @@ func stat(mzxid int64, length int) wire.Raw {
 	return wire.Append(nil, int64(1), mzxid, int64(0), int64(0), 0, 0, 0, int64(0), length, 0, int64(1))
 }
 
-var small = tree{"/" + parentMark + "/" + znodeMark, 10}
+var small = tree{"/" + parentPlaceholder + "/" + znodePlaceholder, 10}
 
 // expecting makes a pipe whose requests are the forms in turn, all for one znode.
 func expecting(forms ...*form) *pipe {

@@ -17,7 +17,7 @@ import (
 
 const module = "github.com/zabkeeper/zabkeeper"
 
-// useProfiler has servers start from a build with package profiled, until restore is called.
+// useProfiler makes servers start from a build that includes package profiled, until restore is called.
 func (c *cluster) useProfiler() (restore func(), err error) {
 	binary, err := filepath.Abs(filepath.Join(cmp.Or(c.profiles, c.home), "zabkeeper"))
 	if err != nil {
@@ -33,7 +33,8 @@ func (c *cluster) useProfiler() (restore func(), err error) {
 	return func() { _ = os.Setenv(harness.BinaryVariable, usual) }, os.Setenv(harness.BinaryVariable, binary)
 }
 
-// buildProfiled lays one import over the real command, so that all else is as released.
+// buildProfiled builds the real command with one import added through an overlay, so that everything else is as
+// released.
 func buildProfiled(binary, scratch string) error {
 	source, err := firstLine("go", "list", "-f", "{{.Dir}}", module+"/cmd/zabkeeper")
 	if err != nil {
@@ -83,7 +84,8 @@ func (c *cluster) restartProfiles() error {
 	})
 }
 
-// saveProfiles writes files such as three-setData-leader2.cpu. Those of the heap and of mutexes count from the server's start.
+// saveProfiles writes files such as three-setData-leader2.cpu. The heap and mutex profiles count from the server's
+// start.
 func (c *cluster) saveProfiles(part string) error {
 	return c.eachProfiled(func(id int, s *harness.Server) error {
 		name := strings.TrimSuffix(strings.ReplaceAll(c.row, "/", "-")+"-"+part, "-")

@@ -49,7 +49,7 @@ func (m mix) on(t tree, znodes int) measure {
 	}
 }
 
-// repeat is the usual shape, for one form on a hot tree.
+// repeat returns the usual workload, which sends one form to random znodes of the hot tree.
 func repeat(f *form) workload {
 	return workload{conns: 16, inFlight: 64, plan: func(conn, i int) (*form, int) { return f, scatter(conn, i, hotZnodes) }}
 }
@@ -93,7 +93,7 @@ func measureCreateDelete(c *cluster) ([]figure, error) {
 	return c.rate("create and delete, each counted", churn())
 }
 
-// heat creates the hot tree, and gives new JVMs the load on it that compiles the paths of all requests.
+// heat creates the hot tree. It puts new JVMs under load, so that they compile the code for every kind of request.
 func (c *cluster) heat() error {
 	if err := c.grow(hot, hotZnodes); err != nil || c.warm || c.kind == harness.ZabKeeper {
 		return err
@@ -108,7 +108,7 @@ func (c *cluster) heat() error {
 	return c.synchronize()
 }
 
-// runUp is how long a row's own load runs unmeasured. Only a JVM has code to compile meanwhile.
+// runUp returns how long a row's load runs before it is measured. Only a JVM has code to compile in that time.
 func (c *cluster) runUp() time.Duration {
 	if c.kind == harness.ZabKeeper {
 		return min(c.warmUp/6, time.Second)
@@ -116,7 +116,7 @@ func (c *cluster) runUp() time.Duration {
 	return c.warmUp / 6
 }
 
-// sustain runs a workload on warm servers, and returns the replies and the cost of the measured time.
+// sustain runs a workload on warm servers. It returns the number of replies and the cost during the measured time.
 func (c *cluster) sustain(w workload) (ops int, k cost, err error) {
 	if err := c.heat(); err != nil {
 		return 0, k, err

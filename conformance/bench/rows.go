@@ -66,7 +66,7 @@ func comparison() []group {
 }
 
 func scaling() []group {
-	// About level: an item may cost half as much again at ten times the size.
+	// This goal lets an item cost at most 1.5 times as much at ten times the size.
 	level := growth(1.5)
 	return []group{
 		{tenfold, 1, []row{

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// sources is how many loopback addresses the sessions come from. One has too few
-	// ports, and the kernel's search for a free one is slow long before they run out.
+	// sources is how many loopback addresses the sessions come from. A single address has too few ports, and the
+	// kernel's search for a free port gets slow long before they run out.
 	sources = 32
-	// spareDescriptors is what a server keeps for its files, and a few more.
+	// spareDescriptors is the number of file descriptors that a server keeps for its files, plus a few.
 	spareDescriptors = 1024 + 100
 )
 
-// crowd is idle sessions.
+// A crowd is a set of idle sessions.
 type crowd []net.Conn
 
 // each works on a few sessions at a time, so as not to overflow the server's queue of new connections.
@@ -92,7 +92,7 @@ func (sessions crowd) close() {
 	}
 }
 
-// gather opens n sessions on a new server and pings each. It weighs them a second later.
+// gather opens n sessions on a new server and pings each. A second later it measures the server's memory.
 func (c *cluster) gather(n int) (opening, pinging cost, bytes int, err error) {
 	before, err := c.settle()
 	if err != nil {

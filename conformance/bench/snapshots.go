@@ -28,8 +28,9 @@ const (
 	renamedTo
 )
 
-// snapshotWatch sees a server's snapshots from outside, and so costs it nothing. One lasts from the creation of its
-// file until Apache closes it, or ZabKeeper gives it its name. ZabKeeper's logs begin under the same temporary names.
+// A snapshotWatch observes a server's snapshots through the file system, and so costs the server nothing. A snapshot
+// lasts from the creation of its file until Apache closes the file or ZabKeeper renames it. ZabKeeper's logs start out
+// under the same temporary names as its snapshots.
 type snapshotWatch struct {
 	files io.Closer
 	ended chan span
@@ -45,11 +46,11 @@ func newSnapshotWatch() *snapshotWatch {
 
 func watchSnapshots(dir string) (w *snapshotWatch, err error) {
 	w = newSnapshotWatch()
-	w.files, err = watchFiles(dir, w.note)
+	w.files, err = watchFiles(dir, w.record)
 	return w, err
 }
 
-func (w *snapshotWatch) note(e fileEvent, name string) {
+func (w *snapshotWatch) record(e fileEvent, name string) {
 	isSnapshot := strings.HasPrefix(name, "snapshot.")
 	end := func(file string) {
 		if from, ok := w.open[file]; ok && isSnapshot {
@@ -86,14 +87,14 @@ func (w *snapshotWatch) next(after time.Time) (span, error) {
 	}
 }
 
-// write makes n txns that leave the data as it is. It opens few sessions, since they expire during later rows.
+// write makes n txns that leave the data as it is. It opens few sessions, because they would expire during later rows.
 func (c *cluster) write(n int) error {
 	w := mix{conns: 2, inFlight: 256, writes: 1}.over(hot, hotZnodes)
 	w.total = n
 	return w.complete(c.addrs())
 }
 
-// provoke writes until the server begins a snapshot, and leaves it alone until that ends.
+// provoke writes until the server begins a snapshot, and then leaves the server idle until the snapshot ends.
 func (c *cluster) provoke(w *snapshotWatch) (span, error) {
 	for began := time.Now(); time.Since(began) < patience; {
 		switch {
@@ -123,15 +124,15 @@ func (c *cluster) snapshot() (span, error) {
 	return c.provoke(w)
 }
 
-// snapshotFiles lists the first server's, the newest last.
+// snapshotFiles lists the snapshots of the first server, with the newest last.
 func (c *cluster) snapshotFiles() ([]string, error) {
 	names, err := filepath.Glob(filepath.Join(filesOf(c.servers[0]), "snapshot.*"))
 	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	return names, err
 }
 
-// purging removes all but three snapshots while work runs. Autopurge comes by the
-// hour, and the making of ten million znodes leaves tens of gigabytes in minutes.
+// purging keeps removing all but three snapshots while work runs. Autopurge runs at most once an hour, and creating ten
+// million znodes leaves tens of gigabytes within minutes.
 func (c *cluster) purging(work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()

@@ -24,7 +24,7 @@ func TestOnlyWholeSnapshotsCount(t *testing.T) {
 		{renamedFrom, "zabkeeper.tmp.1", true, 1},
 		{renamedTo, "snapshot.3", false, 2},
 	} {
-		if w.note(step.event, step.name); w.busy.Load() != step.busy || len(w.ended) != step.ended {
+		if w.record(step.event, step.name); w.busy.Load() != step.busy || len(w.ended) != step.ended {
 			t.Fatalf("step %d: busy is %v, and %d have ended", i, w.busy.Load(), len(w.ended))
 		}
 	}

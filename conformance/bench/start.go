@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// logTail is the txns that a restart replays: half of what a log holds at least before the next snapshot.
+// logTail is the number of txns that a restart replays. It is half the least number that a log holds before the next
+// snapshot.
 const logTail = 25_000
 
 // restart times from the launch after a kill -9 to the first answer.
@@ -80,7 +81,8 @@ func measureRestart(c *cluster) ([]figure, error) {
 	}, err
 }
 
-// measureCatchUp starts two members of three from a snapshot of the tree, and times the third from nothing to its first answer.
+// measureCatchUp starts two members of three from a snapshot of the tree. It starts the third with no data, and times
+// it until its first answer.
 func measureCatchUp(c *cluster) ([]figure, error) {
 	n := c.sized(largeZnodes)
 	if err := c.grow(large, n); err != nil {

@@ -11,12 +11,12 @@ const (
 
 	// With the default snapCount, a snapshot begins 50,000 to 100,000 txns after the last one did.
 	txnsWithoutSnapshot = 46_000
-	// settling is the start of a stretch, in which no sample counts.
+	// settling is the time at the start of a stretch during which no sample counts.
 	settling = 500 * time.Millisecond
 )
 
-// measureSteady runs stretches of the steady load, each until the server has taken
-// a snapshot of its own accord. Between them, a burst of writes saves most of the wait.
+// measureSteady runs the steady load in stretches, each until the server has taken a snapshot by itself. Between
+// stretches, a burst of writes brings the next snapshot closer, which saves most of the wait.
 func measureSteady(c *cluster) ([]figure, error) {
 	n := c.sized(steadyZnodes)
 	if err := c.grow(large, n); err != nil {

@@ -20,8 +20,8 @@ type figure struct {
 	name  string
 	value float64
 	unit  string
-	cpu   float64 // The servers' microseconds for an operation, or 0.
-	text  string  // Is shown in place of the value. Without a unit, nothing is judged.
+	cpu   float64 // The servers' CPU time per operation in microseconds, or 0.
+	text  string  // If set, it is shown in place of the value. A figure without a unit is not judged.
 }
 
 func millis(name string, d time.Duration) figure {
@@ -77,7 +77,7 @@ func (f figure) String() string {
 // A series is one figure in each round.
 type series []figure
 
-// median takes the worse of two in the middle.
+// median returns the median. Of two values in the middle it takes the worse.
 func (s series) median() figure {
 	return at(slices.SortedFunc(slices.Values(s), func(a, b figure) int {
 		if a.unit == perSecond {
@@ -89,8 +89,8 @@ func (s series) median() figure {
 
 // A goal has one of its fields set, or none.
 type goal struct {
-	times  float64 // The least by which ZabKeeper is better than Apache.
-	growth float64 // The most by which an item's cost grows with the size.
+	times  float64 // ZabKeeper must be at least this many times better than Apache.
+	growth float64 // An item's cost may grow by at most this factor with the size.
 	under  float64 // A bound on ZabKeeper's own figure.
 }
 
@@ -98,7 +98,7 @@ func times(n float64) goal  { return goal{times: n} }
 func growth(n float64) goal { return goal{growth: n} }
 func under(n float64) goal  { return goal{under: n} }
 
-// judge words the goal, and says yes or no if there is enough to go by. A ratio of 0 is unknown.
+// judge returns the goal in words, and yes or no if there is enough data to decide. A ratio of 0 means unknown.
 func (g goal) judge(own figure, ratio float64) (wording, verdict string) {
 	var met bool
 	known := ratio > 0
@@ -189,7 +189,8 @@ func (t *table) figure(row string, lefts, rights series, g goal) {
 	own, ratio := left, 0.0
 	if t.layout != alone {
 		shown := ""
-		if own, ratio = right, t.ratio(left, right); ratio > 0 {
+		own, ratio = right, t.ratio(left, right)
+		if ratio > 0 {
 			shown = sprintf("%.2f", ratio) + t.spread(lefts, rights)
 		}
 		cells = append(cells, right.String(), shown)
@@ -204,7 +205,7 @@ func (t *table) figure(row string, lefts, rights series, g goal) {
 	t.line(append(cells, wording, verdict)...)
 }
 
-// at gives the zero value past the end.
+// at returns the element at an index, or the zero value if the index is past the end.
 func at[T any](list []T, i int) (item T) {
 	if i < len(list) {
 		return list[i]

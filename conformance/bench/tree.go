@@ -9,7 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// A tree is numbered znodes. Each always holds the same value, which begins with its number, so any read can be checked.
+// A tree is a set of numbered znodes. Each always holds the same value, which begins with its number, so any read can
+// be checked.
 type tree struct {
 	path      string
 	valueSize int
@@ -19,17 +20,17 @@ type tree struct {
 const hotZnodes = 256
 
 var (
-	hot   = tree{"/hot/node-" + znodeMark, 100}
-	bulky = tree{"/bulky/node-" + znodeMark, 10_000}
-	flat  = tree{"/flat/node-" + znodeMark, 100}
+	hot   = tree{"/hot/node-" + znodePlaceholder, 100}
+	bulky = tree{"/bulky/node-" + znodePlaceholder, 10_000}
+	flat  = tree{"/flat/node-" + znodePlaceholder, 100}
 	// A path is 70 bytes. Most of it is the last name, which no server can share between znodes.
-	large = tree{"/large/application-" + parentMark + "/instance-" + znodeMark + "-of-a-service-in-some-region", 100}
+	large = tree{"/large/application-" + parentPlaceholder + "/instance-" + znodePlaceholder + "-of-a-service-in-some-region", 100}
 )
 
 func (t tree) root() string { return "/" + strings.Split(t.path, "/")[1] }
 
 func (t tree) value() []byte {
-	return []byte(znodeMark + strings.Repeat("abcdefghijklmnopqrstuvwxyz", t.valueSize/26+1))[:t.valueSize]
+	return []byte(znodePlaceholder + strings.Repeat("abcdefghijklmnopqrstuvwxyz", t.valueSize/26+1))[:t.valueSize]
 }
 
 func (t tree) get(watch bool) *form {
@@ -38,7 +39,7 @@ func (t tree) get(watch bool) *form {
 
 func (t tree) set() *form { return newForm(wire.SetData(t.path, t.value())).withStat(t.valueSize) }
 
-// setZnode is set for one znode, outside a pipe.
+// setZnode returns the request of set for one znode, for use outside a pipe.
 func (t tree) setZnode(znode int) wire.Request {
 	return wire.SetData(fill(t.path, znode), []byte(fill(string(t.value()), znode)))
 }
@@ -47,7 +48,7 @@ func (t tree) create(flags int) *form { return newForm(wire.Create(t.path, t.val
 
 func (t tree) delete() *form { return newForm(wire.Delete(t.path)) }
 
-// changed is the event of a watch that get has set.
+// changed returns the form of the event from a watch that get has set.
 func (t tree) changed() *form {
 	const connected = 3
 	return &form{head: newTemplate(wire.Append(nil, int32(wire.DataChanged), connected, t.path))}
@@ -61,7 +62,8 @@ func (t tree) multi() *form {
 		withStat(t.valueSize, int32(wire.OpDelete), false, 0, -1, true, -1)
 }
 
-// listing is getChildren of a flat tree's root. A server may choose the order, so that is taken from one checked reply.
+// listing returns the form of getChildren on a flat tree's root. A server may list the children in any order, so the
+// order is taken from one reply that is checked in full.
 func (t tree) listing(addr string, n int) (*form, error) {
 	req := wire.Req(wire.OpGetChildren, t.root(), false)
 	replies, err := perform(addr, req)
@@ -80,10 +82,10 @@ func (t tree) listing(addr string, n int) (*form, error) {
 	return newForm(req, names), nil
 }
 
-// makeParents creates all that lies above the first n znodes.
+// makeParents creates all ancestors of the first n znodes.
 func (t tree) makeParents(addr string, n int) error {
 	reqs := []wire.Request{wire.Create(t.root(), nil, wire.Persistent)}
-	for znode := 0; znode < n && strings.Contains(t.path, parentMark); znode += perParent {
+	for znode := 0; znode < n && strings.Contains(t.path, parentPlaceholder); znode += perParent {
 		reqs = append(reqs, wire.Create(fill(path.Dir(t.path), znode), nil, wire.Persistent))
 	}
 	_, err := perform(addr, reqs...)
@@ -99,7 +101,7 @@ func (c *cluster) grow(t tree, n int) error {
 		return nil
 	}
 	c.znodes[t] = n
-	if err := t.makeParents(c.addrs()[0], n); err != nil || n == 0 { // A sweep of none would have no end.
+	if err := t.makeParents(c.addrs()[0], n); err != nil || n == 0 { // A total of 0 would mean a sweep without end.
 		return err
 	}
 	if err := sweep(t.create(wire.Persistent), n).complete(c.addrs()[:1]); err != nil {

@@ -40,13 +40,13 @@ func (c *cluster) usage() (u usage, err error) {
 	return u, nil
 }
 
-// A cost is what some work took.
+// A cost is the resources that some work took.
 type cost struct {
 	elapsed       time.Duration
 	before, after usage
 }
 
-// meter runs the measured part of a row. With -profile, the part names the profile.
+// meter runs the measured part of a row. With -profile, the part's name goes into the name of the profile.
 func (c *cluster) meter(part string, work func() error) (k cost, err error) {
 	if err = c.restartProfiles(); err != nil {
 		return k, err
@@ -92,7 +92,7 @@ func liveHeap(pid int) (int, error) {
 	return strconv.Atoi(string(total[1]))
 }
 
-// quantile is the least of the times that so many thousandths of them do not exceed.
+// quantile returns the smallest time that the given number of thousandths of the times do not exceed.
 func quantile(times []time.Duration, thousandths int) time.Duration {
 	rank := (len(times)*thousandths + 999) / 1000
 	return at(slices.Sorted(slices.Values(times)), max(rank-1, 0))

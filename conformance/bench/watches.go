@@ -19,7 +19,7 @@ func measureFanOut(c *cluster) ([]figure, error) {
 	var conns []*wire.Conn
 	defer func() {
 		for _, conn := range conns {
-			_ = conn.Send(wire.Req(wire.OpCloseSession)) // Or they would expire during a later row.
+			_ = conn.Send(wire.Req(wire.OpCloseSession)) // Otherwise the sessions would expire during a later row.
 		}
 		for _, conn := range conns {
 			_, _ = conn.Recv()

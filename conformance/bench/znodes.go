@@ -29,7 +29,7 @@ func measureGet(c *cluster) ([]figure, error) {
 	if err := c.grow(large, n); err != nil {
 		return nil, err
 	}
-	// The snapshot that the creates have left running would take a core.
+	// Wait for the snapshot that the creates have left running, because it would take a core.
 	if _, err := c.snapshot(); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func measureSnapshot(c *cluster) ([]figure, error) {
 	return []figure{microsEach("an idle server's snapshot, per znode", snapshot.length(), n)}, err
 }
 
-// measureChildren takes the children of one parent through their life.
+// measureChildren creates, reads, lists and deletes the children of one parent.
 func measureChildren(c *cluster) ([]figure, error) {
 	n := c.sized(childCount)
 	if err := c.serve(); err != nil {
@@ -83,7 +83,8 @@ func measureChildren(c *cluster) ([]figure, error) {
 	}, err
 }
 
-// list reads so many listings of the flat tree. Decoding them would take longer than the server does, so only their size is checked.
+// list reads the given number of listings of the flat tree. Decoding them would take longer than the server needs to
+// send them, so only their size is checked.
 func (c *cluster) list(times, children int) error {
 	conn, err := connect(c.addrs()[0])
 	if err != nil {

@@ -10,7 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// Each of these clients has its own code for the wire. Their programs tell one story, in a step for each subtest.
+// Each of these clients has its own implementation of the wire protocol. Their programs all go through the same steps,
+// and each step becomes a subtest.
 
 func TestCClient(t *testing.T) {
 	t.Parallel()

@@ -10,7 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// recipeConfig has TTL nodes, and reaps them and containers promptly.
+// recipeConfig enables TTL znodes, and has the server delete expired TTL znodes and empty
+// containers promptly.
 func recipeConfig() harness.Config {
 	return harness.Config{
 		Settings: []string{"extendedTypesEnabled=true", "maxSessionTimeout=120000"},

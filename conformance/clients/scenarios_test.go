@@ -24,7 +24,7 @@ func runScenarios(t *testing.T, c harness.Cluster, argv []string) {
 	cmd := exec.Command(argv[0], append(argv[1:], c.Connect)...)
 	answers, err := cmd.StdinPipe()
 	harness.Check(t, err)
-	// Not StdoutPipe, which is closed at the exit whether or not it has been read.
+	// cmd.StdoutPipe would be closed when the program exits, even if output is still unread.
 	said, stdout, err := os.Pipe()
 	harness.Check(t, err)
 	defer said.Close()

@@ -21,7 +21,8 @@ import (
 func zkCliConfig() harness.Config {
 	return harness.Config{
 		Settings: []string{"extendedTypesEnabled=true", "enforceQuota=true", wiretest.LongSessions},
-		Flags:    []string{"-Dznode.container.checkIntervalMs=3600000"}, // Reaping would take a zxid at a time of its own.
+		// Deleting an empty container would use a zxid at an unpredictable time.
+		Flags: []string{"-Dznode.container.checkIntervalMs=3600000"},
 	}
 }
 
@@ -73,7 +74,8 @@ func transcript(t *testing.T, c harness.Cluster, script string) string {
 	text = regexp.MustCompile(`(?m)^([cm]time = ).* 2\d{3}$`).ReplaceAllString(text, "$1<time>")
 	text = regexp.MustCompile(`(?m)^(ephemeralOwner = )0x[1-9a-f][0-9a-f]*$`).ReplaceAllString(text, "$1<session>")
 
-	// A second thread prints the events, at any time up to the answer to the next sync. They are all moved there.
+	// A second thread of the shell prints the watch events, at any time before the answer to the next sync. Move them
+	// all to that answer, so that two transcripts can be compared.
 	event := regexp.MustCompile(`\n(WATCHER::|WatchedEvent .*)\n`)
 	steps := strings.Split(text, "Sync is OK\n")
 	for i, step := range steps {
@@ -82,7 +84,8 @@ func transcript(t *testing.T, c harness.Cluster, script string) string {
 	return strings.Join(steps, "Sync is OK\n")
 }
 
-// renumberEpochs counts the epochs in the order in which they show, since an election may use up more than one.
+// renumberEpochs numbers the epochs in the order in which they appear, because an election may use up more than one
+// epoch.
 func renumberEpochs(text string) string {
 	epochs := []int64{0}
 	zxids := regexp.MustCompile(`(Zxid = |zxid: |version=)(\w+)`)
@@ -103,7 +106,8 @@ func renumberEpochs(text string) string {
 	})
 }
 
-// typeAcrossCrash is typeInto with a crash at the line CRASH. It types on when the shell has its session again.
+// typeAcrossCrash is like typeInto, but crashes the server at the line CRASH. It goes on typing once the shell has
+// resumed its session.
 func typeAcrossCrash(t *testing.T, c harness.Cluster, argv []string, script string) string {
 	before, after, _ := strings.Cut(script, "CRASH\n")
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -147,7 +151,8 @@ func TestDebianZkCli(t *testing.T) {
 	harness.OnOneAndThree(t, testDebianZkCli)
 }
 
-// testDebianZkCli runs the real zkCli.sh, which is that of 3.8, once for each command, with a crash after the first.
+// testDebianZkCli runs Debian's zkCli.sh, which is from Apache 3.8, once for each command. It crashes the server after
+// the first command.
 func testDebianZkCli(t *testing.T, deploy harness.Deploy) {
 	c := deploy(t, subject(), harness.Config{})
 	zkCli, err := harness.Debian("/usr/share/zookeeper/bin/zkCli.sh", "zookeeper")

@@ -19,11 +19,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// fingerprint changes when any file or directory does, or is made and removed.
+// fingerprint returns a value that changes when a file or directory under dir changes, even if a
+// file is only created and removed again.
 func fingerprint(t *testing.T, dir string) map[string]string {
 	all := map[string]string{}
 	harness.Check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		if err == nil && !strings.HasSuffix(path, ".log") { // The server's own.
+		if err == nil && !strings.HasSuffix(path, ".log") { // The running server writes to its own log.
 			all[path] = fmt.Sprint(info.Size(), info.Mode(), info.ModTime())
 		}
 		return err
@@ -63,16 +64,16 @@ func TestCheckBeforeASwap(t *testing.T) {
 	harness.Check(t, e[0].Start(harness.ZabKeeper))
 }
 
-// Each verdict is held against a real start.
-func TestCheckForetellsTheStart(t *testing.T) {
+// Each verdict of `check` is compared with what happens when the server really starts.
+func TestCheckPredictsWhetherTheServerStarts(t *testing.T) {
 	t.Parallel()
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(stranger.Close)
 	taken := portOf(stranger.Listener.Addr().String())
-	// The server has run once, and left a snapshot. $ is its directory.
+	// In each case the server has run once and left a snapshot. $ stands for its directory.
 	for name, c := range map[string]struct {
 		settings, remove, create string
-		want                     string // Empty if it starts.
+		want                     string // empty if the server starts
 	}{
 		"as it is":           {},
 		"a new directory":    {settings: "dataDir=$/a/b dataLogDir=$/c"},
@@ -138,7 +139,8 @@ func TestCheckFindsALogThatCannotBeRead(t *testing.T) {
 		harness.Check(t, os.Chmod(path, mode))
 	}
 	cmd := exec.Command(filepath.Join(bin, "zabkeeper"), "check", s.ConfigFile)
-	if cmd.Env = environment(); os.Geteuid() == 0 { // Root may read anything.
+	cmd.Env = environment()
+	if os.Geteuid() == 0 { // Root may read anything.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 1000, Gid: 1000}}
 	}
 	if out, err := cmd.Output(); err == nil || !strings.Contains(string(out), "log.1: permission denied") {

@@ -56,7 +56,7 @@ func TestTheComposeFile(t *testing.T) {
 		}
 		c.ready = func() error {
 			var argv []string
-			for _, word := range s.Healthcheck.Test[1:] { // After CMD.
+			for _, word := range s.Healthcheck.Test[1:] { // The first word is CMD.
 				argv = append(argv, regexp.MustCompile(`127\.0\.0\.1:\d+`).ReplaceAllStringFunc(word, func(addr string) string {
 					return c.addr(t, portOf(addr))
 				}))

@@ -29,7 +29,7 @@ func imageCommand(t *testing.T) (argv []string) {
 func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 	t.Parallel()
 	bin := filepath.Dir(ourScript(t))
-	e := harness.PrepareEnsemble(t, 3, harness.Config{}) // For its ports.
+	e := harness.PrepareEnsemble(t, 3, harness.Config{}) // Only its ports are used.
 	servers := strings.Join(regexp.MustCompile(`(?m)^server\..*`).FindAllString(harness.ReadFile(t, e[0].ConfigFile), -1), " ")
 	harness.Check(t, os.Chmod(filepath.Dir(filepath.Dir(bin)), 0o755))
 	wantUID := os.Geteuid()
@@ -60,7 +60,7 @@ func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 		}()
 	}
 	for i, s := range e {
-		awaitMode(t, s)
+		awaitServing(t, s)
 		if conf, err := s.Word("conf"); !strings.Contains(conf, fmt.Sprintf("serverId=%d\n", i+1)) {
 			t.Errorf("conf: %q, %v", conf, err)
 		}

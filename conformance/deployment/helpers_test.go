@@ -30,16 +30,17 @@ func write(t *testing.T, path, text string) {
 	harness.Check(t, os.WriteFile(path, []byte(text), 0o644))
 }
 
-// install copies files into a new directory bin, and returns that.
+// install copies files into a new directory named bin, and returns its path.
 func install(t *testing.T, files ...string) string {
 	bin := filepath.Join(t.TempDir(), "bin")
 	harness.Check(t, os.Mkdir(bin, 0o755))
-	// A file that this process had open for writing could be busy in a child of another test.
+	// cp does the copying. If this process opened the file for writing, a child that another test forks could inherit
+	// the descriptor, and running the file would then fail with "text file busy".
 	run(t, nil, append(append([]string{"cp"}, files...), bin)...).expect(t, 0, "")
 	return bin
 }
 
-// environment has nothing of the caller's but PATH.
+// environment returns an environment that inherits nothing but PATH from this process.
 func environment(pairs ...string) []string {
 	return append([]string{"PATH=" + os.Getenv("PATH"), "USER=zk"}, pairs...)
 }
@@ -51,7 +52,8 @@ type outcome struct {
 
 func run(t *testing.T, env []string, argv ...string) outcome {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience) // Clean-ups call this too.
+	// Clean-ups call this too, so t.Context would not do.
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -62,8 +64,8 @@ func run(t *testing.T, env []string, argv ...string) outcome {
 	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
-// atTheEnd runs a command when the test ends, even if a timeout or an interrupt skips the clean-ups. It is for the
-// servers that a script starts, which are no children of this process.
+// atTheEnd runs a command when the test ends, even if a timeout or an interrupt skips the clean-ups. It is for stopping
+// the servers that a script starts, which are not children of this process.
 func atTheEnd(t *testing.T, env []string, argv ...string) {
 	cmd := exec.Command("sh", append([]string{"-c", `read -r _; exec "$@"`, "sh"}, argv...)...)
 	cmd.Env, cmd.SysProcAttr = environment(env...), &syscall.SysProcAttr{Setpgid: true}
@@ -77,7 +79,7 @@ func atTheEnd(t *testing.T, env []string, argv ...string) {
 	})
 }
 
-// expect takes a pattern for all of the standard output.
+// expect checks the exit status, and that pattern matches the whole standard output.
 func (o outcome) expect(t *testing.T, status int, pattern string) {
 	t.Helper()
 	if o.status != status || !regexp.MustCompile(`(?s)\A`+pattern+`\z`).MatchString(o.stdout) {

@@ -82,7 +82,7 @@ func (p podContainer) port(t *testing.T, name string) string {
 	return ""
 }
 
-// pod is what the StatefulSet's controller and the kubelet make of the template.
+// pod returns the container that the StatefulSet's controller and the kubelet would make from the template.
 func pod(t *testing.T, set object, ordinal int) *container {
 	spec := set.Spec.Template.Spec.Containers[0]
 	if spec.Command != nil || spec.Args != nil {
@@ -137,7 +137,7 @@ func TestTheStatefulSet(t *testing.T) {
 			}
 		}
 	}
-	// No pod is ready alone, so nothing that a quorum needs may wait for readiness.
+	// A pod becomes ready only in a quorum, so nothing that is needed to form a quorum may wait for readiness.
 	if peers := objects["Service/"+set.Spec.ServiceName].Spec; peers.ClusterIP != "None" || !peers.PublishNotReady || set.Spec.Management != "Parallel" {
 		t.Error("the pods would never find each other")
 	}

@@ -82,7 +82,7 @@ func (h *host) paste(t *testing.T, commands string) outcome {
 
 func (h *host) expectZabKeeper(t *testing.T, want bool) {
 	t.Helper()
-	awaitMode(t, h.Server)
+	awaitServing(t, h.Server)
 	if srvr, err := h.Word("srvr"); err != nil || strings.Contains(srvr, "zabkeeper") != want {
 		t.Fatalf("the wrong kind of server runs: %q, %v", srvr, err)
 	}
@@ -98,7 +98,7 @@ type application struct {
 
 // startSession returns an application that has only its ephemeral.
 func startSession(t *testing.T, servers, ephemeral string) *application {
-	// Apache can leave a handshake unanswered that arrives while it starts, and this client would wait for an hour.
+	// Apache may never answer a handshake that arrives while it starts, and this client would then wait for an hour.
 	onceServing := func(network, addr string, timeout time.Duration) (net.Conn, error) {
 		if _, err := (&harness.Server{Addr: addr}).Mode(); err != nil {
 			return nil, err
@@ -125,7 +125,7 @@ func startApplication(t *testing.T, servers string) *application {
 
 func (a *application) expectSession(t *testing.T, ephemeral string) {
 	t.Helper()
-	a.create(t, "/app", 0) // It waits for a connection.
+	a.create(t, "/app", 0) // The call waits for a connection.
 	if _, stat, err := a.conn.Exists(ephemeral); err != nil || stat.EphemeralOwner != a.session || a.conn.SessionID() != a.session {
 		t.Errorf("the session is lost: %+v, %v", stat, err)
 	}
@@ -166,12 +166,13 @@ func (a *application) expectNothingLost(t *testing.T, hosts ...*host) {
 	}
 }
 
-// installed has Apache's default of one four-letter word.
+// installed is the configuration of a server that allows only the four-letter word srvr, which is Apache's default.
 var installed = harness.Config{Settings: []string{"4lw.commands.whitelist=srvr", "maxSessionTimeout=600000", "preAllocSize=64"}}
 
 func (h *host) takeBackup(t *testing.T, g guide) {
 	t.Helper()
-	// The page's time is in whole seconds, and would be before the first txn of so young a server.
+	// The page's commands take the time in whole seconds. Without this wait, that time would lie before the first txn
+	// of a server that has just started.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	h.paste(t, g.backup).expect(t, 0, `.*`)
 	h.paste(t, `zabkeeper export --from "$BACKUP"/version-2/snapshot.* /app`).expect(t, 0, `.*"/app".*`)
@@ -190,7 +191,8 @@ func TestMigratingAStandaloneServer(t *testing.T) {
 			h.paste(t, g.check).expect(t, 0, `.*in use.*`)
 			h.takeBackup(t, g)
 
-			// Two slips, after each of which Apache must still serve: a refused setting, and another pid file.
+			// The operator makes two mistakes: a setting that ZabKeeper refuses, and the wrong pid file. After each,
+			// Apache must still be serving.
 			h.paste(t, "export SERVER_JVMFLAGS=-Dzookeeper.ssl.crl=true\n"+g.standalone).expect(t, 1, `.*refused.*`)
 			h.paste(t, "export ZOOPIDFILE=$DATA/other.pid\n"+g.standalone).expect(t, 1, `.*no zookeeper to stop.*FAILED TO START\n`)
 			h.expectZabKeeper(t, false)
@@ -230,7 +232,7 @@ func TestMigratingALiveEnsemble(t *testing.T) {
 	app := startApplication(t, e.ConnectString())
 	hosts[0].takeBackup(t, g)
 
-	var later *application // It begins under ZabKeeper alone, with a secret password.
+	var later *application // This application starts when only ZabKeeper runs, so its session password is secret.
 	for _, commands := range []string{g.member, g.passwords, g.memberBack} {
 		switch commands {
 		case g.passwords:

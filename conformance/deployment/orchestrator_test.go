@@ -18,17 +18,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A container is what a deployment file says of one server. It is run as a plain process: its host name becomes
-// loopback, each of its ports a free one, and its root a temporary directory.
+// A container is one server as a Compose or Kubernetes file describes it. The test runs it as a plain process: its host
+// name becomes loopback, each of its ports becomes a free port, and its root becomes a temporary directory.
 type container struct {
-	host       string            // by which the others reach it
-	env        map[string]string // over the image's
+	host       string            // the name by which the other servers reach it
+	env        map[string]string // overrides the image's environment
 	clientPort string
 	ports      []string // all that the file exposes or refers to
-	durable    []string // directories that outlast it
-	writable   []string // the only ones that it may write; nil is all
+	durable    []string // directories that outlast the container
+	writable   []string // the only directories that it may write; nil means all
 	ready      func() error
-	alive      func() error // nil without such a probe
+	alive      func() error // the liveness probe, or nil if there is none
 
 	root    string
 	free    map[string]string
@@ -63,7 +63,8 @@ var (
 	portSetting = regexp.MustCompile(`(admin\.serverPort|metricsProvider\.httpPort)=(\d+)`)
 )
 
-// onLoopback is the environment of the image and the file, with the directories and addresses moved.
+// onLoopback returns the environment that the image and the file give the container, with the directories and addresses
+// replaced by the test's.
 func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) {
 	env := map[string]string{}
 	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"))[1]) {
@@ -104,7 +105,7 @@ func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) 
 	return pairs
 }
 
-// remove stops the container, and deletes all that is in no volume.
+// remove stops the container, and deletes every file that is not in a volume.
 func (c *container) remove(t *testing.T) {
 	if status, err := c.process.Stop(); status != 143 {
 		t.Fatalf("%s: status %d, %v", c.host, status, err)

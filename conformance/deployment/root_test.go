@@ -14,7 +14,8 @@ import (
 
 const serviceUser = 1000
 
-// asServiceUser returns the start of a command line. Whoever is not root stays who they are.
+// asServiceUser returns the prefix of a command line that runs as the service's user. It is empty if the test does not
+// run as root.
 func asServiceUser() []string {
 	if os.Geteuid() != 0 {
 		return nil
@@ -22,7 +23,7 @@ func asServiceUser() []string {
 	return []string{"setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"}
 }
 
-// giveToRoot leaves the files in a directory readable and not writable for the service's user.
+// giveToRoot makes the files in a directory readable but not writable for the service's user.
 func giveToRoot(t *testing.T, dir string) {
 	t.Helper()
 	harness.Check(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {

@@ -20,7 +20,7 @@ func ourScript(t *testing.T) string {
 	return filepath.Join(install(t, "../../configs/zkServer.sh", binary(t)), "zkServer.sh")
 }
 
-// apachesScript is Debian's, with a zkEnv.sh that names no directory of the system's.
+// apachesScript installs Debian's zkServer.sh, beside a zkEnv.sh that names no system directory.
 func apachesScript(t *testing.T) string {
 	script, err := harness.Debian("/usr/share/zookeeper/bin/zkServer.sh", "zookeeper")
 	harness.Check(t, err)
@@ -33,7 +33,8 @@ func found(s *harness.Server) string {
 	return `Client port found: ` + portOf(s.Addr) + `\. Client address: 127\.0\.0\.1\. Client SSL: false\.\n`
 }
 
-func awaitMode(t *testing.T, s *harness.Server) {
+// awaitServing waits for a server that a script has started, and whose process the harness therefore does not know.
+func awaitServing(t *testing.T, s *harness.Server) {
 	t.Helper()
 	harness.Check(t, harness.Poll(func() error {
 		_, err := s.Mode()
@@ -77,7 +78,7 @@ func TestStartRestartStop(t *testing.T) {
 	atTheEnd(t, nil, script, "--config", s.Dir, "stop")
 
 	zk("start").expect(t, 0, `Starting zookeeper \.\.\. STARTED\n`)
-	awaitMode(t, s)
+	awaitServing(t, s)
 	first := harness.ReadFile(t, pidFile)
 	given := harness.ReadFile(t, "/proc/"+first+"/cmdline") + harness.ReadFile(t, "/proc/"+first+"/environ")
 	for _, want := range []string{"\x00-Dzookeeper.log.dir=" + logs + "\x00", "-Dzookeeper.maxCnxns=77", "JVMFLAGS=-Djute.maxbuffer=4321"} {
@@ -94,7 +95,8 @@ func TestStartRestartStop(t *testing.T) {
 	zk("status").expect(t, 0, found(s)+`Mode: standalone\n`)
 	zk("start").expect(t, 1, `Starting zookeeper \.\.\. already running as process `+first+`\.\n`)
 	zk("restart").expect(t, 0, `Stopping zookeeper \.\.\. STOPPED\nStarting zookeeper \.\.\. STARTED\n`)
-	if awaitMode(t, s); harness.ReadFile(t, pidFile) == first {
+	awaitServing(t, s)
+	if harness.ReadFile(t, pidFile) == first {
 		t.Error("the process is the same")
 	}
 	if log := harness.ReadFile(t, logFile); strings.Count(log, `"listening"`) != 2 || !strings.Contains(log, `"stopped"`) {
@@ -120,7 +122,7 @@ func TestStartInTheForeground(t *testing.T) {
 	cmd := exec.Command(ourScript(t), "start-foreground")
 	cmd.Env = environment("ZOOCFGDIR=" + s.Dir)
 	p := harness.Run(t, cmd)
-	awaitMode(t, s)
+	awaitServing(t, s)
 	if status, err := p.Stop(); status != 143 || err != nil || !strings.Contains(p.Log(), `"stopped"`) {
 		t.Errorf("the signal did not reach the server: status %d, %v", status, err)
 	}
@@ -130,7 +132,7 @@ func TestAPidFileThatNamesNoProcessSignalsNone(t *testing.T) {
 	t.Parallel()
 	s, script := harness.Prepare(t, harness.Config{}), ourScript(t)
 	pidFile := filepath.Join(s.Dir, "elsewhere.pid")
-	for _, text := range []string{"", "none\n", strconv.Itoa(1<<22 + 1)} { // Above Linux's highest.
+	for _, text := range []string{"", "none\n", strconv.Itoa(1<<22 + 1)} { // That is above Linux's highest pid.
 		write(t, pidFile, text)
 		run(t, []string{"ZOOPIDFILE=" + pidFile}, script, "stop", s.ConfigFile).expect(t, 0, `Stopping zookeeper \.\.\. STOPPED\n`)
 		if _, err := os.Stat(pidFile); err == nil {

@@ -24,7 +24,8 @@ func TestWrongSetting(t *testing.T) {
 			s := harness.Prepare(t, harness.Config{Settings: []string{setting}})
 			harness.Check(t, s.Launch(harness.ZabKeeper))
 			key, _, _ := strings.Cut(setting, "=")
-			// The directory's name, which has the test's in it, must not be what matches.
+			// The match must come after the file's path, because that path contains the test's name
+			// and therefore the key.
 			after := regexp.QuoteMeta(s.ConfigFile) + ".*"
 			harness.WantExit(t, s, harness.Status(2), after+regexp.QuoteMeta(key), after+cause)
 			if made, err := os.ReadDir(s.DataDir); err != nil || len(made) > 0 {

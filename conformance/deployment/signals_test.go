@@ -49,7 +49,7 @@ func TestSignalsDuringRecovery(t *testing.T) {
 	s := harness.Prepare(t, harness.Config{})
 	files := filepath.Join(s.DataDir, "version-2")
 	harness.Check(t, os.Mkdir(files, 0o755))
-	harness.Check(t, syscall.Mkfifo(filepath.Join(files, "snapshot.0"), 0o600)) // To open it takes for ever.
+	harness.Check(t, syscall.Mkfifo(filepath.Join(files, "snapshot.0"), 0o600)) // Opening a FIFO blocks, so recovery never ends.
 	harness.Check(t, s.Launch(harness.ZabKeeper))
 	harness.Await(t, "the recovery", func() bool { return strings.Contains(s.Log(), "keeping data") })
 	signalAndAwait(t, s, s.Pid(), syscall.SIGHUP, "the reload waits")
@@ -117,7 +117,7 @@ func TestALogThatIsReadLateSaysWhatItLostAndHasItsLastLines(t *testing.T) {
 	t.Parallel()
 	s, pipe := serveUnread(t)
 	harness.Await(t, "lines to be dropped", func() bool {
-		harness.Check(t, syscall.Kill(s.Pid(), syscall.SIGQUIT)) // The stacks are many lines.
+		harness.Check(t, syscall.Kill(s.Pid(), syscall.SIGQUIT)) // The stack dump adds many lines to the log.
 		return dropped(t, s, "server") > 0
 	})
 	wiretest.Open(t, s.Addr).Do(t, wire.Create("/written", nil, wire.Persistent))
@@ -135,7 +135,8 @@ func TestALogThatIsReadLateSaysWhatItLostAndHasItsLastLines(t *testing.T) {
 func TestLogsThatNobodyReadsStopNeitherWritesNorTheExit(t *testing.T) {
 	t.Parallel()
 	s, _ := serveUnread(t, "audit.enable=true")
-	client, path := wiretest.Open(t, s.Addr), "/"+strings.Repeat("x", 500_000) // Each line of the audit log has it.
+	// The long path makes each line of the audit log long.
+	client, path := wiretest.Open(t, s.Addr), "/"+strings.Repeat("x", 500_000)
 	client.Do(t, wire.Create(path, nil, wire.Persistent))
 	for range 10 {
 		client.Do(t, wire.Delete(path), wire.Create(path, nil, wire.Persistent))

@@ -5,6 +5,8 @@ package deployment
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"regexp"
 	"strings"
 	"testing"
@@ -34,16 +36,13 @@ func awaitStatus(t *testing.T, status int, want string, addrs ...string) {
 				short += fmt.Sprintf("%v:%v:%v:%v ", m["implementation"], m["lag"], m["sessions"], m["may_stop"])
 			}
 		}
-		if short = strings.ReplaceAll(short+fmt.Sprint(report.MayStopOne), "<nil>", "-"); short != want || got.status != status {
+		short = strings.ReplaceAll(short+fmt.Sprint(report.MayStopOne), "<nil>", "-")
+		if short != want || got.status != status {
 			return fmt.Errorf("want status %d and %q, got %d and %q from %s", status, want, got.status, short, got.stdout)
 		}
 		return nil
 	}))
 }
-
-type quiet struct{}
-
-func (quiet) Printf(string, ...any) {}
 
 func TestStatus(t *testing.T) {
 	const z, a = harness.ZabKeeper, harness.Apache39
@@ -63,7 +62,7 @@ func TestStatus(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := harness.ServeEnsemble(t, harness.Config{Settings: []string{"4lw.commands.whitelist=" + c.whitelist}}, c.kinds...)
-			conn, _, err := zk.Connect([]string{e[0].Addr}, 40*time.Second, zk.WithLogger(quiet{}))
+			conn, _, err := zk.Connect([]string{e[0].Addr}, 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 			harness.Check(t, err)
 			defer conn.Close()
 			for _, s := range e {
@@ -94,7 +93,7 @@ func TestStatusCountsNoServerTwice(t *testing.T) {
 	}
 }
 
-func TestStatusWhereNothingTellsTheMembers(t *testing.T) {
+func TestStatusWhenNoServerListsTheMembers(t *testing.T) {
 	t.Parallel()
 	cfg := harness.Config{Settings: []string{"4lw.commands.whitelist=srvr", "enforce.auth.enabled=true", "enforce.auth.schemes=digest"}}
 	e := harness.ServeEnsemble(t, cfg, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)

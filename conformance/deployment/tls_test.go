@@ -23,7 +23,7 @@ func clientFlags(settings ...string) []string {
 	return []string{"CLIENT_JVMFLAGS=-Dzookeeper.client.secure=true -Dzookeeper." + strings.Join(settings, " -Dzookeeper.")}
 }
 
-// onlySecure makes the client port of a server that has not started a secure one.
+// onlySecure turns a server's client port into a secure port. Call it before the server starts.
 func onlySecure(t *testing.T, s *harness.Server) {
 	text := strings.ReplaceAll(harness.ReadFile(t, s.ConfigFile), "\nclientPort", "\nsecureClientPort")
 	write(t, s.ConfigFile, regexp.MustCompile(`;.*`).ReplaceAllString(text, ""))
@@ -34,7 +34,8 @@ func await(t *testing.T, env []string, want string, argv ...string) {
 	t.Helper()
 	var got outcome
 	harness.Check(t, harness.Poll(func() error {
-		if got = run(t, env, argv...); !strings.Contains(got.stdout, want) {
+		got = run(t, env, argv...)
+		if !strings.Contains(got.stdout, want) {
 			return fmt.Errorf("no %q in %+v", want, got)
 		}
 		return nil
@@ -78,7 +79,7 @@ func TestTheClientAndBackupOverTLS(t *testing.T) {
 	onlySecure(t, s)
 	env, zabkeeper, file := clientFlags(keys, trust), binary(t), filepath.Join(t.TempDir(), "backup")
 	await(t, env, "zookeeper", zabkeeper, "ls", "--tls", "-s", s.Addr, "/")
-	// Only the certificate is to have every permission on the root.
+	// Give every permission on the root znode to the certificate, and to nobody else.
 	root := filepath.Join(t.TempDir(), "root")
 	write(t, root, `{"path":"/","data":"mine","acl":["x509:CN=zk:cdrwa"]}`)
 	run(t, env, zabkeeper, "import", "--tls", "-s", s.Addr, "--overwrite", root).expect(t, 0, ".*overwrote 1.*")

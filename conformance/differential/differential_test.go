@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// No session may expire while it is away.
+	// The session timeout is long, so that no session expires while it is disconnected.
 	minTimeout = 300_000
 	maxTimeout = 600_000
 )
@@ -45,7 +45,7 @@ const eagerFlag = "-Dzookeeper.enableEagerACLCheck=true"
 type suite struct {
 	configurations []configuration
 	rounds         int
-	pairsFloor     int // The least number of (opcode, result) pairs that they must reach.
+	pairsFloor     int // the least number of (opcode, result) pairs that the runs must reach
 }
 
 func TestStandaloneAgreesWithApache(t *testing.T) {
@@ -93,7 +93,8 @@ func (s suite) compareWithApache(t *testing.T) {
 		}
 	}
 	t.Log(reached)
-	// A run that -run has narrowed, or that is shorter than usual, owes no coverage.
+	// The floor on coverage does not apply if -run has selected only some runs, or if the runs are
+	// shorter than usual.
 	whole := runs == (to-from+1)*len(s.configurations) && rounds >= s.rounds
 	if whole && !t.Failed() && reached.pairs() < s.pairsFloor {
 		t.Errorf("reached %d (opcode, result) pairs, want at least %d", reached.pairs(), s.pairsFloor)
@@ -113,7 +114,7 @@ func (c configuration) harness() harness.Config {
 		Settings: append([]string{
 			"forceSync=no", fmt.Sprint("minSessionTimeout=", minTimeout), fmt.Sprint("maxSessionTimeout=", maxTimeout),
 		}, c.settings...),
-		// A reaper would take zxids at times of its own.
+		// Deleting empty containers would use zxids at unpredictable times.
 		Flags: append([]string{"-Dznode.container.checkIntervalMs=2000000000"}, c.flags...),
 	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// Who wins an election is free, so sessions choose their server by role. A standalone server is a leader.
+// Any member may win an election, so sessions choose their server by role and not by id. A standalone server counts as
+// a leader.
 const leader = 0
 
 var roleNames = []string{"the leader", "follower A", "follower B"}
@@ -67,7 +68,7 @@ func (s *servers) crashLeader() error {
 	return nil
 }
 
-// handshake tries again when a member turns the client away, as one does that is behind it.
+// handshake retries when a member turns the client away, which a member does if it is behind the client.
 func (s *servers) handshake(role int, h wire.Hello) (c *wire.Conn, got wire.Hello, err error) {
 	refused := harness.Poll(func() error {
 		c, got, err = wire.Connect(s.members[role].Addr, h)
@@ -112,8 +113,8 @@ func (r *run) alignEpochs() {
 	r.t.Fatalf("Apache is in epoch %d and ZabKeeper in %d", r.apache.epoch, r.zabkeeper.epoch)
 }
 
-// catchUp keeps a session from reading what is stale by chance. On a follower one sync must do. A sync on the
-// leader promises nothing, and the leader may apply a write after a follower has answered it.
+// catchUp makes sure that a session's next read is not stale by chance. On a follower, one sync has to be enough. On
+// the leader a sync promises nothing, and the leader may apply a write after a follower has already answered it.
 func (r *run) catchUp(i int) {
 	if !r.gen.config.ensemble || r.seen[i] >= r.lastZxid {
 		return
@@ -130,7 +131,8 @@ func (r *run) catchUp(i int) {
 	}
 }
 
-// awaitZxid pings until session i is shown zxid. The pings take no xids, since the sides need unequal numbers of them.
+// awaitZxid pings until a reply to session i shows zxid. The pings use up no xids, because the two sides need different
+// numbers of pings.
 func (s *side) awaitZxid(i int, zxid int64) (err error) {
 	behind := harness.Poll(func() error {
 		for err = s.conns[i].SendRaw(wire.Req(wire.OpPing).Frame(wire.XidPing)); err == nil; {
@@ -161,8 +163,9 @@ func (s *side) recvPing(i int) (wire.Reply, error) {
 // beginsEpoch reports whether zxid is the first of an epoch, which no transaction has.
 func beginsEpoch(zxid int64) bool { return zxid > 0 && uint32(zxid) == 0 }
 
-// normalizeZxid sets aside what a follower shows before an epoch's first transaction: ZabKeeper's shows the
-// beginning of the epoch, as every leader does, and Apache's usually the last transaction.
+// normalizeZxid hides a difference in the zxid that a follower shows before an epoch's first transaction. A ZabKeeper
+// follower shows the beginning of the epoch, as every leader does. An Apache follower usually shows the last
+// transaction.
 func (s *side) normalizeZxid(i int, r *wire.Reply) {
 	switch {
 	case !beginsEpoch(r.Zxid):

@@ -12,8 +12,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// generator makes requests. It remembers enough of the replies to aim at nodes,
-// versions and watches that exist, and need not be right about any of them.
+// A generator makes random requests. It remembers enough of the replies to aim at znodes, versions
+// and watches that exist. It does no harm if what it remembers is out of date.
 type generator struct {
 	*rand.Rand
 	config configuration
@@ -27,7 +27,8 @@ type generator struct {
 	stats   map[string]wire.Stat
 	watches [sessions][]watch
 
-	// tame leaves out what Apache answers differently when other writes are in flight.
+	// tame, while set, leaves out the requests that Apache answers differently when other writes
+	// are in flight.
 	tame bool
 	// forwarded says that the next request goes to a follower.
 	forwarded bool
@@ -48,7 +49,7 @@ func (g *generator) beginRound(n int) {
 	}
 }
 
-// furnish gives a round its first nodes and quotas.
+// furnish returns the requests that create a round's first znodes and quotas.
 func (g *generator) furnish() []wire.Request {
 	reqs := []wire.Request{wire.Create(g.base, g.data(), wire.Persistent), wire.Create(g.base+"/a", g.data(), wire.Persistent)}
 	for _, path := range g.quotas {
@@ -71,7 +72,7 @@ func (g *generator) quotaPaths() []string {
 	return paths
 }
 
-// observe learns from a reply.
+// observe updates what the generator remembers from a reply.
 func (g *generator) observe(req wire.Request, r wire.Reply) {
 	if len(req.Fields) == 0 {
 		return
@@ -89,7 +90,8 @@ func (g *generator) observe(req wire.Request, r wire.Reply) {
 	}
 	switch r.Op {
 	case wire.OpCreate, wire.OpCreate2, wire.OpCreateContainer, wire.OpCreateTTL:
-		if path = r.Path; !slices.Contains(g.quotaPaths(), path) && !slices.Contains(g.quotas, trimQuota(path)) {
+		path = r.Path
+		if !slices.Contains(g.quotaPaths(), path) && !slices.Contains(g.quotas, trimQuota(path)) {
 			g.live = append(g.live, path)
 		}
 	case wire.OpDelete:
@@ -143,7 +145,8 @@ func (g *generator) login(i int) []wire.Request {
 	return reqs
 }
 
-// auth is one that succeeds. It may overtake other requests, so it goes alone.
+// auth returns an auth request that succeeds. Its reply may overtake other replies, so it is sent
+// alone.
 func (g *generator) auth() wire.Request {
 	if g.chance(15) {
 		return wire.Auth("ip", pick(g, "", "10.0.0.1", wire.Null))
@@ -151,7 +154,7 @@ func (g *generator) auth() wire.Request {
 	return wire.Auth("digest", pick(g, alice, bob, super, "alice:wrong", "super:wrong", "nocolon", "", ":", "é:é"))
 }
 
-// fatal is a request that is answered and ends the connection.
+// fatal returns a request after whose reply the server closes the connection.
 func (g *generator) fatal() wire.Request {
 	return pick(g,
 		wire.Auth(pick(g, "world", "auth", "super", "Digest", "sasl", ""), alice),
@@ -161,9 +164,10 @@ func (g *generator) fatal() wire.Request {
 	)
 }
 
-// burst is requests to pipeline. Apache's quotas and eager check see only what
-// has been applied, and so do its permissions after a setACL. There a second
-// write would get an answer that depends on timing, so only reads follow.
+// burst returns requests to pipeline. Apache checks quotas, the eager ACL check
+// (ZooKeeperServer.authWriteRequest) and the permissions after a setACL against what it has
+// applied, and not against the writes in flight. In those cases the answer to a second write would
+// depend on timing, so only reads follow the first write.
 func (g *generator) burst(i int) []wire.Request {
 	g.tame = true
 	defer func() { g.tame = false }()
@@ -195,7 +199,8 @@ func (g *generator) request(i int) wire.Request {
 	return g.read(i)
 }
 
-// truncated cuts a read or a multi short. Apache mishandles any other write cut short.
+// truncated cuts a read or a multi short. Other writes are left whole, because Apache mishandles
+// them when they are cut short.
 func (g *generator) truncated(i int) wire.Request {
 	req := g.multi()
 	if g.chance(80) || g.mustDecode() {

@@ -11,8 +11,9 @@ import (
 
 const maxTTL = 1<<40 - 1
 
-// mustDecode reports whether a write that does not decode is left out. A ZabKeeper follower answers one itself,
-// where Apache's forwards it and so takes a zxid. For a local session, Apache runs what it could read of a multi.
+// mustDecode reports whether writes that do not decode have to be left out, which is so in two cases. A ZabKeeper
+// follower answers such a write itself, while an Apache follower forwards it and so uses a zxid. And for a local
+// session, Apache runs as much of a multi as it could read.
 func (g *generator) mustDecode() bool { return g.forwarded || g.config.local }
 
 func (g *generator) write() wire.Request {
@@ -67,11 +68,13 @@ func (g *generator) create(inMulti bool) wire.Request {
 	case flags == wire.TTL || flags == wire.TTLSequential:
 		op = wire.OpCreateTTL
 	}
-	// Until it has applied such a container, Apache takes it for an ephemeral.
+	// Until Apache has applied such a container, it treats it as an ephemeral (PrepRequestProcessor goes by the flags
+	// and not by the opcode).
 	if g.tame && op == wire.OpCreateContainer && (flags == wire.Ephemeral || flags == wire.EphemeralSequential) {
 		flags = wire.Container
 	}
-	// Under these opcodes Apache does not see that a local session wants an ephemeral, and calls the session expired.
+	// With these opcodes Apache does not upgrade a local session that creates an ephemeral
+	// (QuorumZooKeeperServer.checkUpgradeSession), and answers that the session has expired.
 	if g.config.local && op != wire.OpCreate && op != wire.OpCreate2 && (flags == wire.Ephemeral || flags == wire.EphemeralSequential) {
 		flags = wire.Persistent
 	}
@@ -93,7 +96,7 @@ func (g *generator) create(inMulti bool) wire.Request {
 	return req
 }
 
-// aclFor never locks the nodes that the rest of the run depends on.
+// aclFor returns a random ACL, but never one that locks a znode on which the rest of the run depends.
 func (g *generator) aclFor(path string) []wire.ACL {
 	acl := g.acl()
 	if len(acl) > 0 && (slices.Contains(systemPaths, path) || path == g.base && g.chance(80)) {
@@ -137,8 +140,8 @@ func (g *generator) multi() wire.Request {
 	return wire.Multi(ops...)
 }
 
-// chain is a long multi whose steps depend on each other, and which sometimes
-// fails at its end. Steps chosen at random would seldom get that far.
+// chain returns a long multi whose steps depend on each other, and which sometimes fails at its end. A multi of steps
+// chosen at random would seldom get that far.
 func (g *generator) chain() wire.Request {
 	path := g.fresh()
 	create := func(path string, flags int) wire.Request {
@@ -209,7 +212,8 @@ func (g *generator) watching(i int, op wire.Op, path string, kind int) wire.Requ
 	return wire.Req(op, path, set)
 }
 
-// multiRead holds no write and no null path: Apache follows its refusal of those with stray bytes.
+// multiRead returns a multiRead that holds no write and no null path. Apache refuses those, but sends stray bytes after
+// the refusal.
 func (g *generator) multiRead() wire.Request {
 	ops := []wire.Request{}
 	for range g.IntN(5) {
@@ -240,7 +244,7 @@ func (g *generator) findWatch(i int) wire.Request {
 	return wire.Req(pick(g, wire.OpCheckWatches, wire.OpCheckWatches, wire.OpRemoveWatches), w.path, w.kind)
 }
 
-// setWatches restores what session i has asked for, fired or not.
+// setWatches returns a request that sets all the watches that session i has asked for, whether they have fired or not.
 func (g *generator) setWatches(i int, zxid int64) wire.Request {
 	const data, exist, child, persistent, recursive = 0, 1, 2, 3, 4
 	lists := [][]string{{}, {}, {}, {}, {}}

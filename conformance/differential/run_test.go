@@ -37,7 +37,8 @@ func (r *run) sides() []*side { return []*side{r.apache, r.zabkeeper} }
 
 func (r *run) attached(i int) bool { return r.apache.conns[i] != nil }
 
-// play runs the rounds. An ensemble loses its leader halfway, and goes on for longer if it has not yet.
+// play runs the rounds. An ensemble's leader is killed halfway. If no round has allowed that by the end, play adds
+// rounds until one does.
 func (r *run) play(rounds int) {
 	if r.gen.config.ensemble {
 		r.alignEpochs()
@@ -50,7 +51,7 @@ func (r *run) play(rounds int) {
 	}
 }
 
-// round reports whether it has killed the leader, which it does only if asked.
+// round runs one round. If crash is true it may kill the leader, and it reports whether it did.
 func (r *run) round(n int, crash bool) bool {
 	r.history = r.history[:0]
 	r.gen.beginRound(n)
@@ -118,7 +119,7 @@ func (r *run) connect(i int, what string) {
 func (r *run) open(i int) {
 	r.gen.watches[i] = nil
 	r.connect(i, "opens")
-	r.ping(i) // The handshake does not tell which zxid it took.
+	r.ping(i) // The handshake's answer does not show its zxid, but a ping's does.
 	r.login(i)
 }
 
@@ -130,7 +131,7 @@ func (r *run) login(i int) {
 
 func (r *run) resume(i int) {
 	r.connect(i, "resumes")
-	if r.apache.hellos[i].Session == 0 { // A local session has ended with its move.
+	if r.apache.hellos[i].Session == 0 { // A local session ends when it moves to another server.
 		r.abandon(i)
 		r.open(i)
 		return
@@ -150,9 +151,9 @@ func (r *run) disconnect(i int) {
 	r.compare(fmt.Sprintf("s%d disconnects", i), r.apache.receive(i, 0, true), r.zabkeeper.receive(i, 0, true))
 }
 
-// close ends a session, and finds that it cannot be resumed. Apache deletes
-// its ephemerals in the order of a hash table, so the events of several are
-// collected apart from all others and compared in any order.
+// close ends a session, and checks that it cannot be resumed. Apache deletes the session's ephemerals in the order of a
+// hash set (DataTree.killSession). So if there are several, their events are collected separately and compared in any
+// order.
 func (r *run) close(i int) {
 	r.pingAll()
 	owned := r.do(i, wire.Req(wire.OpGetEphemerals, "/"))[0].Names
@@ -199,8 +200,8 @@ func (r *run) audit(i int) {
 
 func (r *run) do(i int, reqs ...wire.Request) []wire.Reply { return r.exchange(i, false, reqs...) }
 
-// exchange sends requests in one piece to both sides, and returns the replies
-// that they agree on. With last, both must then close the connection.
+// exchange sends the requests in one write to each side, checks that the replies agree, and returns them. If last is
+// true, both sides must then close the connection.
 func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
 	r.keepToReadable(i, reqs)
 	r.catchUp(i)
@@ -234,8 +235,9 @@ func (r *run) exchange(i int, last bool, reqs ...wire.Request) []wire.Reply {
 	return replies
 }
 
-// keepToReadable steers setWatches round a deliberate difference: only Apache catches up on znodes that the
-// session may not read. Behind other requests it cannot be known which those will be.
+// keepToReadable keeps setWatches away from a deliberate difference. Apache sends the missed events even for znodes
+// that the session may not read (DataTree.setWatches), and ZabKeeper does not. When setWatches is pipelined behind
+// other requests, nobody can know in advance which znodes those will be.
 func (r *run) keepToReadable(i int, reqs []wire.Request) {
 	for k, req := range reqs {
 		if req.Op != wire.OpSetWatches && req.Op != wire.OpSetWatches2 || len(req.Fields) == 1 { // Those are cut short.
@@ -249,7 +251,7 @@ func (r *run) keepToReadable(i int, reqs []wire.Request) {
 	}
 }
 
-// sortEvents orders the events before a lone reply.
+// sortEvents sorts the events that came before a single reply.
 func sortEvents(replies []wire.Reply) {
 	slices.SortStableFunc(replies[:max(0, len(replies)-1)], func(a, b wire.Reply) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Event, b.Event))
@@ -261,15 +263,15 @@ func (r *run) compare(asked string, apache, zabkeeper answer) {
 	broken := slices.ContainsFunc(want, func(line string) bool { return strings.HasPrefix(line, "broken") })
 	if broken || !slices.Equal(want, got) {
 		r.t.Fatalf("%s, round %d. Both servers agreed on:\n%s\n\n%s, round %d. They part at:\n%s\nApache:%s\nZabKeeper:%s",
-			r.name, r.gen.round, strings.Join(r.history, "\n"), r.name, r.gen.round, asked, indent(mark(want, got)), indent(mark(got, want)))
+			r.name, r.gen.round, strings.Join(r.history, "\n"), r.name, r.gen.round, asked, indent(flagMissing(want, got)), indent(flagMissing(got, want)))
 	}
 	r.history = append(r.history, asked+indent(want))
 }
 
 func indent(lines []string) string { return "\n      " + strings.Join(lines, "\n      ") }
 
-// mark points out the lines that the other side does not have.
-func mark(lines, other []string) []string {
+// flagMissing flags the lines that the other side does not have.
+func flagMissing(lines, other []string) []string {
 	marked := slices.Clone(lines)
 	for i, line := range lines {
 		if !slices.Contains(other, line) {

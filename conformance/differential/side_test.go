@@ -20,10 +20,10 @@ type side struct {
 	conns   [sessions]*wire.Conn
 	hellos  [sessions]wire.Hello
 	roles   [sessions]int
-	early   [sessions][]wire.Reply // Events that came while a session waited for its server.
+	early   [sessions][]wire.Reply // Events that arrived while a session waited for its server to catch up.
 	started int64
 
-	owners map[int64]int64 // For each session id, how many sessions had been opened with it.
+	owners map[int64]int64 // Numbers the session ids in the order in which the sessions were opened.
 	latest int64           // The last transaction that was shown.
 	times  map[int64]int64 // The time that each zxid was first shown with.
 }
@@ -31,15 +31,15 @@ type side struct {
 // answer is what one side did in one step.
 type answer struct {
 	replies []wire.Reply
-	notes   []string
+	remarks []string
 }
 
 func newSide(servers *servers) *side {
 	return &side{servers: servers, started: time.Now().UnixMilli(), owners: map[int64]int64{}, times: map[int64]int64{0: 0}}
 }
 
-func (a *answer) notef(format string, args ...any) {
-	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+func (a *answer) remarkf(format string, args ...any) {
+	a.remarks = append(a.remarks, fmt.Sprintf(format, args...))
 }
 
 // lines renders an answer, so that equal lines mean equal answers.
@@ -48,7 +48,7 @@ func (a answer) lines() []string {
 	for _, r := range a.replies {
 		lines = append(lines, r.String())
 	}
-	return append(lines, a.notes...)
+	return append(lines, a.remarks...)
 }
 
 // connect opens session i, or resumes it if it has an id.
@@ -56,19 +56,19 @@ func (s *side) connect(i, role int, h wire.Hello) (a answer) {
 	h.Session, h.Password = s.hellos[i].Session, s.hellos[i].Password
 	c, got, err := s.handshake(role, h)
 	if err != nil {
-		a.notef("broken: %v", err)
+		a.remarkf("broken: %v", err)
 		return a
 	}
 	if h.Session == 0 && got.Session != 0 {
 		s.owners[got.Session] = int64(len(s.owners) + 1)
 	}
 	s.conns[i], s.hellos[i], s.roles[i] = c, got, role
-	a.notef("session %d protocol=%d timeout=%d password=%d bytes short=%t readOnly=%t",
+	a.remarkf("session %d protocol=%d timeout=%d password=%d bytes short=%t readOnly=%t",
 		s.owners[got.Session], got.Protocol, got.Timeout, len(got.Password), got.Short, got.ReadOnly)
 	return a
 }
 
-// receive reads n replies of session i. With last, the server must then close.
+// receive reads n replies of session i. If last is true, the server must then close the connection.
 func (s *side) receive(i, n int, last bool) (a answer) {
 	replies, err := s.conns[i].Await(n)
 	replies, s.early[i] = append(s.early[i], replies...), nil
@@ -85,7 +85,7 @@ func (s *side) receive(i, n int, last bool) (a answer) {
 		s.hangUp(i)
 	}
 	if err != nil {
-		a.notef("broken: %v", err)
+		a.remarkf("broken: %v", err)
 	}
 	return a
 }
@@ -116,8 +116,10 @@ func (s *side) normalize(r *wire.Reply, a *answer) {
 		s.checkTime(st.Czxid, st.Ctime, a)
 		if st.Version != -1 {
 			s.checkTime(st.Mzxid, st.Mtime, a)
-		} else if !s.withinRun(st.Mtime) { // Only /zookeeper/config has that version, and each member dates it for itself.
-			a.notef("broken: the configuration has the time %d, outside this run", st.Mtime)
+		} else if !s.withinRun(st.Mtime) {
+			// Only /zookeeper/config has that version, and each member takes its time from its own
+			// clock.
+			a.remarkf("broken: the configuration has the time %d, outside this run", st.Mtime)
 		}
 		st.Ctime, st.Mtime = 0, 0
 		if owner, ok := s.owners[st.EphemeralOwner]; ok {
@@ -129,9 +131,10 @@ func (s *side) normalize(r *wire.Reply, a *answer) {
 	}
 }
 
-// plainText sets aside where ZabKeeper differs on purpose in text that no valid
-// path can hold. Apache writes a character above U+FFFF as two surrogates, which
-// is not UTF-8, and puts one U+FFFD for a broken sequence of several bytes.
+// plainText hides where ZabKeeper differs on purpose, in text that no valid path can hold. Apache
+// writes a character above U+FFFF as two surrogates, which is not UTF-8
+// (BinaryOutputArchive.stringToByteBuffer). It also puts a single U+FFFD for a broken sequence of
+// several bytes.
 func plainText(s string) string {
 	s = strings.ReplaceAll(s, "\xed\xa0\xbd\xed\xb8\x80", "\U0001f600")
 	return replacements.ReplaceAllLiteralString(s, "\ufffd")
@@ -143,14 +146,15 @@ func compareIDs(x, y wire.ID) int {
 	return cmp.Or(cmp.Compare(x.Scheme, y.Scheme), cmp.Compare(x.Name, y.Name))
 }
 
-// checkTime demands that a transaction has one time, which lies within the run.
+// checkTime checks that a transaction always shows the same time, and that this time lies within
+// the run.
 func (s *side) checkTime(zxid, shown int64, a *answer) {
 	first, seen := s.times[zxid]
 	switch {
 	case seen && shown != first:
-		a.notef("broken: zxid %#x has the times %d and %d", zxid, first, shown)
+		a.remarkf("broken: zxid %#x has the times %d and %d", zxid, first, shown)
 	case !seen && !s.withinRun(shown):
-		a.notef("broken: zxid %#x has the time %d, outside this run", zxid, shown)
+		a.remarkf("broken: zxid %#x has the time %d, outside this run", zxid, shown)
 	}
 	s.times[zxid] = shown
 }

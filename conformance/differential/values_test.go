@@ -22,7 +22,7 @@ var (
 	credentials = []string{alice, bob, super}
 	systemPaths = []string{"/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config"}
 
-	// Each group of characters stands on both sides of an edge of what a path may hold.
+	// Each group has the characters on both sides of a boundary between what a path may and may not hold.
 	oddNames = []string{
 		"", ".", "..", "...", ".a", "a.", " ", "a b", "/", "a/", "/a", "./a", "../a", "a/.", "a/..", "a//b",
 		"\x00", "a\x00b", "\x01", "\x1f", "~", "\x7f", "\u009f", "\u00a0", "é", "\ud7ff", "\ue000", "\uf8ff", "\uf900",
@@ -31,7 +31,7 @@ var (
 	}
 	oddPaths = []string{"", "a", "a/b", " ", "//", "/.", "/..", "/zookeeper/", "//zookeeper", "/zookeeper/config/", "/no/.", "/no/no"}
 
-	// None has a character above U+FFFF, which Apache garbles when it comes in a multi.
+	// No id has a character above U+FFFF, because Apache garbles such a character in a multi.
 	oddIDs = map[string][]string{
 		"world":  {"", "someone", "Anyone"},
 		"digest": {"", ":", "a", "a:", ":b", "a:b", "a:b:", "a:b::", "a::b", "a:b:c", "::c", "é:€", "a:\xff"},
@@ -50,12 +50,13 @@ func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choic
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
-// null reports whether to send a null where Apache does not expect one. In its eager check, one stops the server.
+// null reports whether to send a null where Apache does not expect it. With the eager ACL check on, such a null can
+// stop an Apache server.
 func (g *generator) null(percent int) bool {
 	return !g.tame && (!g.config.eager || !g.config.ensemble) && g.chance(percent)
 }
 
-// existing is a node that was there when last seen.
+// existing returns the path of a znode that existed when it was last seen.
 func (g *generator) existing() string {
 	if len(g.live) == 0 {
 		return g.base
@@ -67,7 +68,7 @@ func (g *generator) existing() string {
 	return g.recent
 }
 
-// fresh is a name to create. There are few, so that they are used again and again.
+// fresh returns a path to create. There are only a few names, so that the same paths are used again and again.
 func (g *generator) fresh() string {
 	parent := g.existing()
 	if g.chance(30) || strings.Count(parent, "/") > 3 {
@@ -80,7 +81,7 @@ func (g *generator) fresh() string {
 	return g.recent
 }
 
-// path is usually one that likely returns.
+// path usually returns the result of likely, and otherwise some other path.
 func (g *generator) path(likely func() string) string {
 	switch roll := g.IntN(100); {
 	case roll < 72:
@@ -101,8 +102,8 @@ func (g *generator) path(likely func() string) string {
 	return pick(g, oddPaths...)
 }
 
-// readPath adds the quota nodes, which random writes must keep off: Apache
-// cannot apply a write below a quota whose statistics it cannot parse.
+// readPath returns a path to read, which may also be a quota znode. Random writes must keep off the quota znodes,
+// because Apache cannot apply a write below a quota whose statistics it cannot parse.
 func (g *generator) readPath() string {
 	if len(g.quotas) > 0 && g.chance(20) {
 		return pick(g, g.quotaPaths()...)
@@ -122,7 +123,8 @@ func (g *generator) data() []byte {
 	return fmt.Appendf(nil, "%.*s%c", g.IntN(8), "\x00\xffvalue", 'a'+g.IntN(26))
 }
 
-// version is usually one that a node whose last seen version is known accepts.
+// version returns the version for a conditional write to a znode that was last seen with the version known. The znode
+// usually accepts it.
 func (g *generator) version(known int32) int32 {
 	return pick(g, -1, -1, -1, -1, -1, known, known, known, known, known+1, pick(g, 0, known-1, -2, math.MaxInt32, math.MinInt32))
 }
@@ -148,7 +150,7 @@ func (g *generator) acl() []wire.ACL {
 	if g.chance(15) {
 		acl = append(acl, acl[0])
 	}
-	// Apache throws when it compares a null with an earlier entry, looking for duplicates.
+	// Apache throws an exception when it compares a null with an earlier entry (PrepRequestProcessor.removeDuplicates).
 	for i, a := range acl {
 		if slices.ContainsFunc(acl[:i], func(b wire.ACL) bool {
 			return a.Perms == b.Perms && (a.Scheme == wire.Null || a.Scheme == b.Scheme && a.Name == wire.Null)

@@ -21,7 +21,7 @@ func TestKillUnderWriters(t *testing.T) {
 }
 
 func testKillUnderWriters(t *testing.T, deploy harness.Deploy) {
-	// With so small a snapCount, the kills also fall into snapshots and changes of log file.
+	// snapCount is so small that kills also happen during snapshots and while the log rolls.
 	c := deploy(t, subject(), harness.Config{Settings: []string{wiretest.LongSessions, smallLogs, "snapCount=300"}})
 	var writers []*writer
 	for i := range 4 {
@@ -66,8 +66,8 @@ func testKillUnderWriters(t *testing.T, deploy harness.Deploy) {
 	}
 }
 
-// writer numbers its writes. Each is a multi that creates the child of that number, an ephemeral one if it is
-// odd, and raises the parent's version.
+// A writer numbers its writes. Write n is a multi that creates the child named n and raises the parent's version. The
+// child is ephemeral if n is odd.
 type writer struct {
 	*wiretest.Session
 	root  string
@@ -99,7 +99,8 @@ func (w *writer) write(acked *atomic.Int64) error {
 	return errors.New("no kill in a million writes")
 }
 
-// verify wants every acknowledged write as it was, followed by any number of the others: whole, and in order.
+// verify checks that every acknowledged write is there unchanged. Any number of unacknowledged writes may follow, but
+// each must be whole and they must be in order.
 func (w *writer) verify(t *testing.T) {
 	t.Helper()
 	nodes := w.Tree(t, w.root)
@@ -111,7 +112,7 @@ func (w *writer) verify(t *testing.T) {
 		name := strconv.Itoa(i)
 		n := nodes[w.root+"/"+name]
 		if i == len(w.zxids) {
-			w.zxids = append(w.zxids, n.Czxid) // It has been read now, so it may never be lost either.
+			w.zxids = append(w.zxids, n.Czxid) // A client has now read this write, so it must never be lost either.
 		}
 		owner := int64(i%2) * w.Hello.Session
 		if n.Data != strconv.Quote(name) || n.EphemeralOwner != owner || n.Czxid != w.zxids[i] || i > 0 && n.Czxid <= w.zxids[i-1] {
@@ -121,7 +122,7 @@ func (w *writer) verify(t *testing.T) {
 	w.sent = kept
 }
 
-// visitors open sessions and create an ephemeral each. Every second one closes its session again.
+// visitors open sessions and create an ephemeral in each. Every second session is closed again.
 type visitors struct {
 	served atomic.Int64
 	all    []*visitor
@@ -143,7 +144,8 @@ func (vs *visitors) come(connect string, killed *atomic.Bool) {
 		v := &visitor{Session: s, node: fmt.Sprintf("/visitors/%x", s.Hello.Session)}
 		vs.all = append(vs.all, v)
 		v.created = v.acknowledged(wire.Create(v.node, nil, wire.Ephemeral))
-		if v.closing = i%2 == 1; v.closing {
+		v.closing = i%2 == 1
+		if v.closing {
 			v.closed = v.acknowledged(wire.Req(wire.OpCloseSession))
 		}
 		_ = s.Conn.Close()

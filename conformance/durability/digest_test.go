@@ -5,7 +5,6 @@ package durability
 import (
 	"bytes"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
-func TestAMemberThatDiffersFromItsLeaderSaysSinceWhenAndHeals(t *testing.T) {
+func TestAMemberWithADigestMismatchLogsItsZxidAndHeals(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, harness.Config{Settings: []string{wiretest.LongSessions, smallLogs}}, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
 	leader, err := e.Leader()
@@ -27,7 +26,7 @@ func TestAMemberThatDiffersFromItsLeaderSaysSinceWhenAndHeals(t *testing.T) {
 		return n
 	}
 
-	// Its log gets another value under a sound checksum, as bad memory would leave it.
+	// Change a value in the member's log and give the record a valid checksum, as bad memory would.
 	c := wiretest.Open(t, odd.Addr)
 	zxid := c.Do(t, wire.Create("/a", []byte("the value"), wire.Persistent))[0].Zxid
 	harness.Check(t, harness.Poll(func() error {
@@ -40,7 +39,7 @@ func TestAMemberThatDiffersFromItsLeaderSaysSinceWhenAndHeals(t *testing.T) {
 	log := newestLog(t, odd)
 	last := log.last()
 	last.txn[bytes.Index(last.txn, []byte("the value"))] = 'T'
-	log.reseal(last)
+	log.fixChecksum(last)
 	log.save(t)
 	harness.Check(t, odd.Start(harness.ZabKeeper))
 
@@ -51,9 +50,8 @@ func TestAMemberThatDiffersFromItsLeaderSaysSinceWhenAndHeals(t *testing.T) {
 	if after := mismatches(odd); before == 0 || after != before || mismatches(leader) != 0 {
 		t.Errorf("it counts %v mismatches, then %v, and the leader %v", before, after, mismatches(leader))
 	}
-	aside, err := filepath.Glob(filepath.Join(odd.DataDir, "version-2", "zabkeeper.aside.1", "log.*"))
-	harness.Check(t, err)
-	harness.Equal(t, "its logs that are set aside", len(aside), 1)
+	quarantined := harness.Glob(t, odd.DataDir, "version-2", "zabkeeper.aside.1", "log.*")
+	harness.Equal(t, "its quarantined logs", len(quarantined), 1)
 	lines := slices.DeleteFunc(strings.Split(odd.Log(), "\n"), func(line string) bool { return !strings.Contains(line, "digest mismatch") })
 	if len(lines) != 1 || !strings.Contains(lines[0], fmt.Sprintf(`"zxid":"%#x"`, zxid)) {
 		t.Errorf("want one line that names %#x, got %q", zxid, lines)

@@ -48,12 +48,13 @@ func TestTornTail(t *testing.T) {
 			next := record{end, log.content[end+12:][:len(last.txn)]}
 			binary.BigEndian.PutUint64(next.txn[12:], uint64(client.Hello.LastZxid+1))
 			log.records = append(log.records, next)
-			log.reseal(next)
+			log.fixChecksum(next)
 			tear(&log)
 			log.save(t)
 			restartWithTree(t, s, client, want)
 
-			// The cut must not become damage in the middle of the history.
+			// Once more is written, the place where the log was cut must not look like damage in the middle of the
+			// history.
 			client.Do(t, wire.Create("/later", nil, wire.Persistent))
 			want = client.Tree(t, "/")
 			s.Kill()
@@ -69,9 +70,9 @@ func TestDamagedLog(t *testing.T) {
 		"an absurd length":    func(l logFile, r record) { l.content[r.offset+8] = 0x7f },
 		"a flipped length":    func(l logFile, r record) { l.content[r.offset+10] ^= 1 },
 		"zeros in the middle": func(l logFile, r record) { clear(l.content[r.offset:l.records[8].offset]) },
-		// The txn still decodes, so only the checksum tells.
+		// The txn still decodes, so only the checksum reveals the damage.
 		"a flipped bit in the data": func(_ logFile, r record) { r.txn[bytes.Index(r.txn, []byte("some data"))] ^= 1 },
-		// It looks like the end of the log, but what is gone had been acknowledged.
+		// The zeros look like the end of the log, but the records that they replace had been acknowledged.
 		"a lost end": func(l logFile, r record) { clear(l.content[r.offset:]) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -88,7 +89,8 @@ func TestDamagedLog(t *testing.T) {
 	}
 }
 
-// createUntilStopped returns a read for each write that was acknowledged.
+// createUntilStopped creates znodes until the server stops. For each create that was acknowledged, it returns a request
+// that reads the znode.
 func createUntilStopped(t *testing.T, client *wiretest.Session) (acked []wire.Request) {
 	t.Helper()
 	for i := range 1000 {
@@ -111,7 +113,7 @@ func createUntilStopped(t *testing.T, client *wiretest.Session) (acked []wire.Re
 func TestFailedWrite(t *testing.T) {
 	t.Parallel()
 	s := harness.Prepare(t, harness.Config{Settings: []string{wiretest.LongSessions, smallLogs}})
-	harness.Check(t, s.Launch(subject(), "sh", "-c", `ulimit -f 512 && exec "$@"`, "sh")) // 256 KiB to a file
+	harness.Check(t, s.Launch(subject(), "sh", "-c", `ulimit -f 512 && exec "$@"`, "sh")) // No file may exceed 256 KiB.
 	harness.Check(t, s.AwaitServing())
 	acked := createUntilStopped(t, wiretest.Open(t, s.Addr))
 	logs := dataFiles(t, s, "log")

@@ -35,7 +35,7 @@ func smallDisk(t *testing.T) string {
 	return fmt.Sprint("/proc/", holder.Process.Pid, "/root", dir)
 }
 
-// overwrite logs so many KiB, and leaves the tree as large as one such write.
+// overwrite writes the given number of KiB to the log by overwriting one znode, so that the tree does not grow.
 func overwrite(client *wiretest.Session, kib int) error {
 	for range kib / 16 {
 		if _, err := client.Try(wire.SetData("/", make([]byte, 16<<10))); err != nil {

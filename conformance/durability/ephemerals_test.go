@@ -12,7 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
-// Their paths take several times what one record may hold.
+// The paths of the ephemerals add up to several times the size limit of a log record.
 func TestClosingASessionWith100000Ephemerals(t *testing.T) {
 	t.Parallel()
 	const count, parent = 100_000, "/services/discovery/instances"
@@ -46,8 +46,6 @@ func TestClosingASessionWith100000Ephemerals(t *testing.T) {
 	harness.Check(t, e.Start(kind, kind, harness.Apache39))
 	for _, s := range e {
 		wiretest.WantTree(t, "after the restart", wiretest.Open(t, s.Addr).Tree(t, "/services"), want)
-		if got, err := s.Monitor("digest_mismatches_count"); got != 0 || err != nil {
-			t.Errorf("digest_mismatches_count is %v (%v)", got, err)
-		}
+		harness.WantNoDigestMismatch(t, s)
 	}
 }

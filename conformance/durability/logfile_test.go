@@ -16,14 +16,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// smallLogs keeps the zeros after a log's last record to 64 KiB.
+// smallLogs is a line of zoo.cfg that limits the preallocated zeros after a log's last record to 64 KiB.
 const smallLogs = "preAllocSize=64"
 
 // dataFiles lists a server's files of one kind, "log" or "snapshot", oldest first.
 func dataFiles(t *testing.T, s *harness.Server, kind string) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(s.DataDir, "version-2", kind+".*"))
-	harness.Check(t, err)
+	files := harness.Glob(t, s.DataDir, "version-2", kind+".*")
 	slices.SortFunc(files, func(a, b string) int { return cmp.Compare(zxidOf(t, a), zxidOf(t, b)) })
 	return files
 }
@@ -42,7 +41,7 @@ type logFile struct {
 	records []record
 }
 
-// record is a checksum of 8 bytes at offset, a length of 4, the txn, and one last byte.
+// A record starts at offset. It is a checksum of 8 bytes, a length of 4 bytes, the txn, and an end-of-record byte.
 type record struct {
 	offset int
 	txn    []byte // part of the file's content
@@ -74,8 +73,8 @@ func newestLog(t *testing.T, s *harness.Server) logFile {
 
 func (l logFile) last() record { return l.records[len(l.records)-1] }
 
-// reseal gives a changed record the checksum that fits it.
-func (l logFile) reseal(r record) {
+// fixChecksum recomputes the checksum of a record that the test has changed.
+func (l logFile) fixChecksum(r record) {
 	binary.BigEndian.PutUint64(l.content[r.offset:], uint64(adler32.Checksum(r.txn)))
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
-// snapshotUntil writes until the server, with a tiny snapCount, has this many snapshots.
+// snapshotUntil writes until the server has the given number of snapshots. The server should have a
+// tiny snapCount.
 func snapshotUntil(t *testing.T, s *harness.Server, client *wiretest.Session, snapshots int) {
 	t.Helper()
 	harness.Await(t, fmt.Sprint(snapshots, " snapshots"), func() bool {

@@ -15,7 +15,8 @@ import (
 
 var subject = harness.SubjectFlag()
 
-// failure excludes the status 2 of a panic, which is also that of a wrong setting.
+// failure accepts any exit status that reports an error, except 2, which is the status of a panic
+// and of a wrong setting.
 func failure(status int) bool { return status > 0 && status != 2 }
 
 func fileName(path string) string { return regexp.QuoteMeta(filepath.Base(path)) + `\b` }

@@ -38,10 +38,10 @@ func TestSwapDataDirectory(t *testing.T) {
 
 // swap is a data directory, and what the last server to run on it said that it holds.
 type swap struct {
-	t      *testing.T
-	server *harness.Server
-	suffix string // of a snapshot's name
-	attic  string // for snapshots that are out of use
+	t         *testing.T
+	server    *harness.Server
+	suffix    string // of a snapshot's name
+	hiddenDir string // a directory to which snapshots are moved so that no server loads them
 
 	reader   *wiretest.Session
 	sessions []*wiretest.Session
@@ -50,7 +50,7 @@ type swap struct {
 }
 
 func newSwap(t *testing.T, suffix string) *swap {
-	return &swap{t: t, suffix: suffix, attic: t.TempDir(), results: map[wire.Code]int{}, server: harness.Prepare(t, harness.Config{
+	return &swap{t: t, suffix: suffix, hiddenDir: t.TempDir(), results: map[wire.Code]int{}, server: harness.Prepare(t, harness.Config{
 		Settings: []string{wiretest.LongSessions, smallLogs, "snapCount=300", "extendedTypesEnabled=true", "enforceQuota=true", "zabkeeper.sessionPasswords=apache"},
 		Flags: []string{
 			"-Dzookeeper.snapshot.compression.method=" + strings.TrimPrefix(suffix, "."),
@@ -67,17 +67,18 @@ func (w *swap) takeTurn(turn int, kind harness.Kind) {
 	if turn == 0 {
 		w.reader = wiretest.Open(t, w.server.Addr)
 		w.reader.Do(t, wire.Auth("digest", superUser))
-		w.reader.Do(t, plantedTree()...)
+		w.reader.Do(t, initialTree()...)
 	} else {
 		w.expectInheritance(when)
-		w.reader.Do(t, releaseKeepsakes(turn-1)...)
+		w.reader.Do(t, releaseHandoverNodes(turn-1)...)
 	}
 
 	// Each session lives through two swaps, and is closed by a server that did not open it.
 	newest := wiretest.Open(t, w.server.Addr)
 	newest.Do(t, wire.Auth("digest", "alice:secret"))
-	newest.Do(t, keepsakes(turn)...)
-	if w.sessions = append(w.sessions, newest); len(w.sessions) > 3 {
+	newest.Do(t, handoverNodes(turn)...)
+	w.sessions = append(w.sessions, newest)
+	if len(w.sessions) > 3 {
 		w.sessions[0].Do(t, wire.Req(wire.OpCloseSession))
 		w.sessions = w.sessions[1:]
 	}
@@ -96,8 +97,9 @@ func (w *swap) takeTurn(turn int, kind harness.Kind) {
 		_, err := w.server.Stop()
 		harness.Check(t, err)
 	}
-	// A server that cannot read a snapshot falls back on an older one. Leave it only those from under this load.
-	w.putAway(func(zxid int64) bool { return zxid <= loadBegan })
+	// A server that cannot read a snapshot falls back on an older snapshot, which would hide the failure. So leave only
+	// the snapshots that were taken under this load.
+	w.hideSnapshots(func(zxid int64) bool { return zxid <= loadBegan })
 }
 
 // load has every session write at once, until three snapshots have been started.
@@ -153,7 +155,7 @@ func (w *swap) awaitReaping() {
 	}))
 }
 
-// expectInheritance checks that a server has started with all that the one before it had.
+// expectInheritance checks that a server has started with all the state that the previous server had.
 func (w *swap) expectInheritance(when string) {
 	for _, s := range append([]*wiretest.Session{w.reader}, w.sessions...) {
 		if id := s.Hello.Session; !s.Resume(w.t, w.server.Addr) {
@@ -197,16 +199,16 @@ func (w *swap) expectMismatches(when string, some bool) {
 	}
 }
 
-func (w *swap) putAway(unwanted func(zxid int64) bool) {
+func (w *swap) hideSnapshots(unwanted func(zxid int64) bool) {
 	for _, f := range dataFiles(w.t, w.server, "snapshot") {
 		if unwanted(zxidOf(w.t, f)) {
-			harness.Check(w.t, os.Rename(f, filepath.Join(w.attic, filepath.Base(f))))
+			harness.Check(w.t, os.Rename(f, filepath.Join(w.hiddenDir, filepath.Base(f))))
 		}
 	}
 }
 
-// replayHistory starts each server from the first, empty snapshot, so that it checks the digest of every txn that
-// any of them wrote. Then one digest is falsified, which each has to notice.
+// replayHistory starts each kind of server from the first, empty snapshot, so that it replays and checks the digest of
+// every txn that any of them wrote. Then it falsifies one digest, which each kind has to notice.
 func (w *swap) replayHistory() {
 	t := w.t
 	for _, code := range []wire.Code{wire.OK, wire.NoNode, wire.NodeExists, wire.NotEmpty, wire.BadVersion, wire.NoAuth, wire.QuotaExceeded} {
@@ -215,10 +217,10 @@ func (w *swap) replayHistory() {
 		}
 	}
 	first := "snapshot.0" + w.suffix
-	harness.Check(t, os.Rename(filepath.Join(w.attic, first), filepath.Join(w.server.DataDir, "version-2", first)))
+	harness.Check(t, os.Rename(filepath.Join(w.hiddenDir, first), filepath.Join(w.server.DataDir, "version-2", first)))
 	replay := func(check func(when string)) {
 		for _, kind := range []harness.Kind{harness.Apache39, subject()} {
-			w.putAway(func(zxid int64) bool { return zxid > 0 })
+			w.hideSnapshots(func(zxid int64) bool { return zxid > 0 })
 			harness.Check(t, w.server.Start(kind))
 			check(fmt.Sprintf("replay of every log by %s", kind))
 			w.server.Kill()
@@ -229,7 +231,7 @@ func (w *swap) replayHistory() {
 	log := newestLog(t, w.server)
 	last := log.last()
 	last.txn[len(last.txn)-1] ^= 1
-	log.reseal(last)
+	log.fixChecksum(last)
 	log.save(t)
 	replay(func(when string) { w.expectMismatches(when+", with a false digest", true) })
 }

@@ -12,12 +12,14 @@ import (
 
 const (
 	hour = int64(3_600_000)
-	// reaped begins the name of each container and each short-lived TTL node: the server removes it once it is empty.
+	// reaped is the prefix of the names of containers and short-lived TTL znodes, which the server deletes once they
+	// are empty.
 	reaped = "reaped"
 )
 
-// plantedTree has two quotas, and enough nodes that writes go on while a snapshot is being taken.
-func plantedTree() []wire.Request {
+// initialTree returns the requests that create two quotas, and so many znodes that writes overlap with taking a
+// snapshot.
+func initialTree() []wire.Request {
 	var reqs []wire.Request
 	for _, p := range []string{"/ballast", "/free", "/soft", "/hard", "/zookeeper/quota/soft", "/zookeeper/quota/hard"} {
 		reqs = append(reqs, wire.Create(p, nil, wire.Persistent))
@@ -37,9 +39,9 @@ func plantedTree() []wire.Request {
 	return reqs
 }
 
-// keepsakes are what a turn leaves for the next to find: every kind of node, of which the reaped ones are held
-// by a child.
-func keepsakes(turn int) []wire.Request {
+// handoverNodes returns the requests that create a znode of every kind, for the next server to find. Each container and
+// short-lived TTL znode gets a child, which keeps the server from deleting it.
+func handoverNodes(turn int) []wire.Request {
 	root, all := fmt.Sprintf("/turn-%d", turn), wire.World(wire.PermAll)
 	return []wire.Request{
 		wire.Create(root, nil, wire.Persistent),
@@ -57,8 +59,9 @@ func keepsakes(turn int) []wire.Request {
 	}
 }
 
-// releaseKeepsakes empties the reaped nodes of a turn. They go only if the server still knows their kind.
-func releaseKeepsakes(turn int) []wire.Request {
+// releaseHandoverNodes returns the requests that delete those children. The server then deletes the parents, but only
+// if it still knows their kind.
+func releaseHandoverNodes(turn int) []wire.Request {
 	prefix := fmt.Sprintf("/turn-%d/%s", turn, reaped)
 	return []wire.Request{wire.Delete(prefix + "-container/child"), wire.Delete(prefix + "-ttl/child")}
 }
@@ -73,7 +76,7 @@ func randomWrite(r *rand.Rand) wire.Request {
 	case 2:
 		return wire.Req(wire.OpSetACL, randomPath(r), randomACL(r), -1)
 	case 3:
-		// Never in a multi, where 3.8.0 cannot replay it.
+		// create2 is never put in a multi, because Apache 3.8.0 cannot replay it there.
 		return wire.Req(wire.OpCreate2, randomPath(r), randomData(r), randomACL(r), r.IntN(2))
 	}
 	return randomOp(r)
@@ -108,7 +111,7 @@ func randomData(r *rand.Rand) []byte {
 	return pick(r, nil, []byte{}, fmt.Append(nil, r.Uint64()), []byte(strings.Repeat("\x00\xff", r.IntN(200))))
 }
 
-// randomACL often makes a list that is new to the server, which a snapshot in progress then lacks.
+// randomACL often returns an ACL that is new to the server, and that is therefore missing from a snapshot in progress.
 func randomACL(r *rand.Rand) []wire.ACL {
 	alice := wire.ACL{Perms: wire.PermAll, ID: wire.ID{Scheme: "auth"}}
 	network := wire.ACL{Perms: wire.PermRead, ID: wire.ID{Scheme: "ip", Name: fmt.Sprintf("127.%d.0.0/16", r.IntN(256))}}

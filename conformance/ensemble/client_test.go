@@ -28,7 +28,7 @@ func exists(path string) wire.Request { return wire.Exists(path, false) }
 
 type client struct{ wiretest.Client }
 
-// greet shakes hands, and accepts any answer.
+// greet connects and does the handshake. It accepts any answer.
 func (m *member) greet(h wire.Hello) *client {
 	m.t.Helper()
 	return &client{wiretest.Greet(m.t, m.addr(), h)}
@@ -46,14 +46,7 @@ func (m *member) resume(session wire.Hello) *client {
 	return c
 }
 
-func (m *member) wantExpired(session wire.Hello) {
-	m.t.Helper()
-	c := m.greet(session)
-	harness.Equal(m.t, "the answer of "+m.String(), c.Session, wire.Hello{Password: make([]byte, 16)})
-	c.WantClosed()
-}
-
-// wantTurnedAway demands a close in place of an answer to the handshake.
+// wantTurnedAway checks that the member closes the connection without answering the handshake.
 func (m *member) wantTurnedAway(h wire.Hello) {
 	m.t.Helper()
 	if _, answer, err := wire.Connect(m.addr(), h); !errors.Is(err, wire.ErrClosed) {
@@ -61,13 +54,14 @@ func (m *member) wantTurnedAway(h wire.Hello) {
 	}
 }
 
-// zxid returns that of the last txn that the leader has proposed.
+// zxid returns the zxid of the last txn that the leader has proposed.
 func (c *client) zxid() int64 {
 	c.T.Helper()
 	return c.OK(catchUp, ping).Zxid
 }
 
-// tree describes every znode outside /zookeeper, whose times differ between servers.
+// tree describes every znode, by path. It leaves out /zookeeper, where the times differ between
+// servers.
 func (c *client) tree() map[string]string {
 	c.T.Helper()
 	c.OK(catchUp)

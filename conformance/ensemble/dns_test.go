@@ -18,7 +18,8 @@ import (
 var names nameServer
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for the servers' timers. A flag still overrides this.
+	// These tests mostly wait for the servers' timers, so more of them can run at once than there
+	// are cores. The flag -parallel still overrides this.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		log.Fatal(err)
 	}
@@ -46,7 +47,7 @@ func (s *nameServer) publish(name string) {
 	s.published = append(s.published, name)
 }
 
-// denied returns how often the IPv4 address of a name was asked for in vain.
+// denied returns how many queries for the IPv4 address of a name were denied.
 func (s *nameServer) denied(name string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

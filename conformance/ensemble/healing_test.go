@@ -31,7 +31,8 @@ func TestADamagedMemberHealsOnceAHealthyQuorumIsBack(t *testing.T) {
 	keeper.stop()
 	log, content := damaged.damage()
 
-	// These two are a majority, and would lose the write.
+	// The stale and the damaged member are a majority. If they formed a quorum, the write would be
+	// lost.
 	stale.start()
 	damaged.start()
 	damaged.awaitLogged("this member is damaged", log+" at offset 16")
@@ -46,5 +47,5 @@ func TestADamagedMemberHealsOnceAHealthyQuorumIsBack(t *testing.T) {
 
 	kept, err := os.ReadFile(damaged.path("version-2/zabkeeper.aside.1/" + log))
 	harness.Check(t, err)
-	harness.Equal(t, "the log that was moved aside", string(kept), string(content))
+	harness.Equal(t, "the quarantined log", string(kept), string(content))
 }

@@ -31,7 +31,7 @@ func TestAnElectionPortThatComesFreeIsBound(t *testing.T) {
 	e.wantOneTree()
 }
 
-func TestAServerWithAnothersMyidAsksWhetherItIsRight(t *testing.T) {
+func TestAServerThatCannotBindItsPortsAsksWhetherMyidIsRight(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0).configure()
 	c := e[:2].start().leader().connect()
@@ -61,7 +61,7 @@ func TestAServerLineThatLeadsBackIsReported(t *testing.T) {
 	m.awaitLogged("another server has myid 1 too, or a server line leads back to this one")
 }
 
-// Each of the two takes the other's place at the leader, over and over.
+// The two servers with the same id keep replacing each other's connection to the leader.
 func TestADuplicateIDIsReportedWithoutAFlood(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0).configure()
@@ -92,7 +92,8 @@ func TestAServerThatTheOthersDoNotKnowFollowsWithoutAVote(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 3, 0)
 	leader, followers := e.leader(), e.followers()
-	// The higher id dials. The lower is dialed back, at the address in its hello.
+	// The stranger with the higher id dials the members. The stranger with the lower id is dialed
+	// back, at the address in its hello.
 	strangers := ensemble{newMember(t, 0), newMember(t, 9)}
 	for _, m := range strangers {
 		m.configure(e.lines(), []string{m.line()}).start()
@@ -105,13 +106,13 @@ func TestAServerThatTheOthersDoNotKnowFollowsWithoutAVote(t *testing.T) {
 	c.WantClosed()
 }
 
-func TestAMemberNamesThePeersThatItLacksOnce(t *testing.T) {
+func TestAMemberLogsItsMissingPeersOnlyOnce(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0).configure()
 	m := e[0]
 	occupy(t, e[2].election)
 	m.start()
-	// By then it has tried each of them many times.
+	// By the time of this line, the member has tried each peer many times.
 	m.awaitLogged("no leader yet", `"unreachable":[2]`, `"silent":[3]`)
 	harness.Equal(t, "complaints about the port", len(m.logged("cannot reach an election port", loopback(e[1].election))), 1)
 	harness.Equal(t, "warnings", len(m.logged(`"level":"warn"`, "leader")), 1)

@@ -19,7 +19,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
-// No limit here is reached by a test that does not lower it.
+// The limits here are so high that a test reaches one only if it lowers it.
 const defaults = `tickTime=50
 initLimit=2000
 syncLimit=2000
@@ -128,7 +128,7 @@ func (m *member) stop() {
 	m.running = nil
 }
 
-// wipe stops the server, and leaves it nothing but its settings and its id.
+// wipe stops the server and deletes its data. Its settings and its myid stay.
 func (m *member) wipe() {
 	m.t.Helper()
 	m.stop()
@@ -158,7 +158,7 @@ func (m *member) word(word string) string {
 	return answer
 }
 
-// metric returns a line of mntr, or "" if there is no such line.
+// metric returns the value of a line of mntr, or "" if there is no such line.
 func (m *member) metric(name string) string {
 	m.t.Helper()
 	_, rest, _ := strings.Cut(m.word("mntr"), "zk_"+name+"\t")
@@ -205,7 +205,8 @@ func (b *logBuffer) Write(line []byte) (int, error) {
 // An ensemble is any set of members.
 type ensemble []*member
 
-// plan gives ids from 1 to the voters, and then to the observers.
+// plan prepares the members but does not configure them. The voters get the ids from 1 on, and the
+// observers the ids after those.
 func plan(t *testing.T, voters, observers int) ensemble {
 	t.Helper()
 	e := make(ensemble, voters+observers)
@@ -236,7 +237,7 @@ func (e ensemble) configure(settings ...string) ensemble {
 	return e
 }
 
-// start returns once all of them serve.
+// start starts the members, and returns once they all serve.
 func (e ensemble) start() ensemble {
 	e[0].t.Helper()
 	for _, m := range e {
@@ -257,7 +258,8 @@ func (e ensemble) without(gone ...*member) ensemble {
 	return slices.DeleteFunc(slices.Clone(e), func(m *member) bool { return slices.Contains(gone, m) })
 }
 
-// leader waits until all that run are up to date with the same one among them.
+// leader waits until all running members are up to date with the same running leader, and returns
+// that leader.
 func (e ensemble) leader() (leader *member) {
 	e[0].t.Helper()
 	up := slices.DeleteFunc(slices.Clone(e), func(m *member) bool { return m.running == nil })
@@ -283,7 +285,7 @@ func (e ensemble) followers() ensemble {
 	return slices.DeleteFunc(e.without(e.leader()), func(m *member) bool { return m.observer })
 }
 
-// wantOneTree has each member take a write, and demands that all end alike.
+// wantOneTree writes through each member, and checks that all members then have the same tree.
 func (e ensemble) wantOneTree() {
 	t := e[0].t
 	t.Helper()

@@ -28,7 +28,8 @@ func TestNamesThatDoNotResolveYetAreTriedAgain(t *testing.T) {
 	for _, other := range e[1:] {
 		e[0].awaitLogged("cannot reach an election port", other.host)
 	}
-	// The third has the best vote and could reach the first, but nobody could follow it.
+	// The third member has the best vote and can reach the first. It must not win, because its own
+	// name does not resolve and nobody could follow it.
 	names.publish(e[1].host)
 	e[:2].wantOneTree()
 
@@ -50,7 +51,7 @@ func TestAClientAddressThatDoesNotResolveYetIsTriedAgain(t *testing.T) {
 	ensemble{m}.wantOneTree()
 }
 
-// wantAnyMemberCanFail needs a link between every two members.
+// wantAnyMemberCanFail passes only if every two members can reach each other.
 func (e ensemble) wantAnyMemberCanFail() {
 	e[0].t.Helper()
 	for _, m := range e {
@@ -87,7 +88,8 @@ func TestOneOfSeveralAddressesIsEnough(t *testing.T) {
 	second := map[*member]string{e[0]: pair(), e[1]: pair(), e[2]: pair()}
 	for _, m := range e {
 		lines := []string{m.lineAt(m.addresses() + "|" + second[m])}
-		// It reaches one of the others only at its first address, and one only at its second.
+		// The member can reach one peer only at that peer's first address, and the other peer only
+		// at its second address.
 		a, b := e.without(m)[0], e.without(m)[1]
 		lines = append(lines, a.lineAt(a.addresses()+"|"+pair()), b.lineAt(pair()+"|"+second[b]))
 		m.configure(lines, []string{"multiAddress.enabled=true"})
@@ -102,7 +104,7 @@ func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	followers := e.start().followers()
 	stuck, c := followers[0], followers[1].connect()
 	valves[stuck].Shut()
-	const megabytes = 10 // More than the sockets on the way hold.
+	const megabytes = 10 // This is more than the sockets on the way can buffer.
 	c.OK(bulk(megabytes)...)
 	for i := range megabytes {
 		c.OK(wire.Delete(fmt.Sprint("/bulk-", i)))
@@ -126,7 +128,7 @@ func TestBothEndsGiveUpOnASilentLink(t *testing.T) {
 	e.wantOneTree()
 }
 
-func nonsense() map[string][]byte {
+func garbage() map[string][]byte {
 	const helloVersion, followerInfo = int64(-65536), 11
 	cases := map[string][]byte{
 		"silence":                     nil,
@@ -152,7 +154,7 @@ func nonsense() map[string][]byte {
 	return cases
 }
 
-func TestNonsenseEndsItsConnectionAndNothingElse(t *testing.T) {
+func TestGarbageOnAPeerPortEndsOnlyItsOwnConnection(t *testing.T) {
 	t.Parallel()
 	r := serveRoutes(t, "quorumCnxnTimeoutMs=1000")
 	clients, elections := map[*member]*client{}, map[*member]string{}
@@ -165,7 +167,7 @@ func TestNonsenseEndsItsConnectionAndNothingElse(t *testing.T) {
 		"a follower's election port": r.follower.election, "a follower's quorum port": r.follower.quorum,
 		"an observer's election port": r.observer.election, "the observer master port": r.masterPort,
 	} {
-		for name, bytes := range nonsense() {
+		for name, bytes := range garbage() {
 			conn, err := wire.Dial(loopback(port))
 			harness.Check(t, err)
 			defer conn.Close()

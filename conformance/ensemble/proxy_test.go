@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/proxy"
 )
 
-// forward returns a port that leads to target. What target sends passes through v.
+// forward starts a proxy to target and returns its port. What target sends passes through v.
 func forward(t *testing.T, target int, v *proxy.Valve) int {
 	t.Helper()
 	own := harness.FreePort(t).Number
@@ -16,8 +16,8 @@ func forward(t *testing.T, target int, v *proxy.Valve) int {
 	return own
 }
 
-// configureBehindProxies has each member know the others only by proxies of its
-// own. It returns the valves on what each receives from its leader.
+// configureBehindProxies gives each member its own proxies to the other members. It returns, for
+// each member, the valve on what that member receives from its leader.
 func (e ensemble) configureBehindProxies(settings ...string) map[*member]*proxy.Valve {
 	valves := map[*member]*proxy.Valve{}
 	for _, m := range e {

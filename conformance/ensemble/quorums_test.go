@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-func TestGroupsDecideAndNotHeads(t *testing.T) {
+func TestAQuorumIsAMajorityOfGroupsAndNotOfServers(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 5, 0).configure("group.1=1", "group.2=2", "group.3=3:4:5")
 	e.without(e[1]).start().wantOneTree()
@@ -16,14 +16,14 @@ func TestGroupsDecideAndNotHeads(t *testing.T) {
 	c := leader.connect()
 	c.OK(node("/kept"))
 
-	e[0].stop() // That leaves three of five, all in one group.
+	e[0].stop() // That leaves three of the five servers, all in one group.
 	c.WantClosed()
 	leader.awaitLogged("too few followers are left")
 
 	e[0].start()
 	e[1].start()
 	e.leader()
-	e[2:].stop() // And this two of five, in two groups.
+	e[2:].stop() // That leaves two of the five servers, in two groups.
 	e[:2].wantOneTree()
 	e[1].connect().OK(exists("/kept"))
 }
@@ -87,7 +87,8 @@ func TestAnEmptyMemberHasNoVoteWithoutAutocreate(t *testing.T) {
 	keeper.stop()
 	wiped.wipe()
 
-	// These two are a majority, and would lose the write.
+	// The stale and the empty member are a majority. If they formed a quorum, the write would be
+	// lost.
 	stale.start()
 	wiped.start()
 	wiped.awaitLogged("no leader yet", "waits for a quorum of healthy members")
@@ -113,7 +114,7 @@ func TestWritesGoOnWhileAWipedMemberGetsASnapshot(t *testing.T) {
 	leader, wiped := e.start().leader(), e.followers()[0]
 	wiped.wipe()
 	c := leader.connect()
-	const megabytes = 18 // More than a leader keeps of its recent txns.
+	const megabytes = 18 // This is more than a leader keeps of its recent txns, so it has to send a SNAP.
 	c.OK(bulk(megabytes)...)
 	c.OK(ephemeral("/before"))
 

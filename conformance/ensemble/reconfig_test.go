@@ -56,8 +56,8 @@ func configText(lines []string, version int64) string {
 	return fmt.Sprintf("%s\nversion=%x", strings.Join(lines, "\n"), version)
 }
 
-// change sends a reconfig that is to make e the membership, with the extra
-// lines, and checks it before and after a restart.
+// change sends a reconfig after which the membership should be e with the extra lines. It checks
+// the membership before and after a restart.
 func (e ensemble) change(through *member, req wire.Request, extra ...string) {
 	t := through.t
 	t.Helper()
@@ -89,8 +89,8 @@ func (e ensemble) wantMembership(lines []string, version int64) {
 	e.wantOneTree()
 }
 
-// membershipFiles returns the name and text of the dynamic file that zoo.cfg
-// points at, and whatever is left of an earlier or a proposed membership.
+// membershipFiles returns the name and text of the dynamic file that zoo.cfg points at, and of any
+// file that is left from an earlier or a proposed membership.
 func (m *member) membershipFiles() (found []string) {
 	m.t.Helper()
 	static, err := os.ReadFile(m.path("zoo.cfg"))
@@ -110,7 +110,8 @@ func (m *member) membershipFiles() (found []string) {
 	return found
 }
 
-// join starts a server that knows the ensemble, and that the ensemble does not know.
+// join starts a server that has the ensemble's server lines, but that is not yet in the ensemble's
+// membership.
 func (e ensemble) join(id int, settings ...string) *member {
 	m := newMember(e[0].t, id)
 	m.configure(e.lines(), []string{m.line()}, reconfigurable(settings...)).start()
@@ -140,7 +141,8 @@ func TestWithoutReconfigTheMembershipStaysAsItWasWritten(t *testing.T) {
 	}
 }
 
-// Each request has the faults of all that follow it, so this is the order of the checks.
+// Each request also has the faults of all the requests after it, so the results show the order in
+// which the server checks.
 func TestAReconfigIsRefusedForItsFirstFault(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 3, 1, reconfigurable("standaloneEnabled=true")...)
@@ -149,7 +151,7 @@ func TestAReconfigIsRefusedForItsFirstFault(t *testing.T) {
 		admin, stranger := m.connectAsSuper(), m.connect()
 		pair := admin.Ask(replace(e.lines()...), reconfig(wire.Null, wire.Null, absent[0].line(), 7))
 		harness.Equal(t, "the first of two", pair[0].Err, wire.OK)
-		// Only on the leader is the second sure to arrive while the first is pending.
+		// Only on the leader is the second reconfig sure to arrive while the first is pending.
 		if m == e.leader() || pair[1].Err != wire.BadVersion {
 			harness.Equal(t, "the second of two", pair[1].Err, wire.ReconfigInProgress)
 		}
@@ -165,7 +167,7 @@ func TestAReconfigIsRefusedForItsFirstFault(t *testing.T) {
 		admin.Want(wire.BadArguments, remove(e[0], e[1]))
 		admin.Want(wire.BadArguments, replace())
 		admin.Want(wire.MarshallingError, reconfig(wire.Null, "three", wire.Null, anyVersion))
-		// An observer that is to get a vote does not count yet.
+		// An observer that the reconfig would promote does not yet count towards the new quorum.
 		admin.Want(wire.NewConfigNoQuorum, replace(e[0].line(), strings.Replace(e[3].line(), "observer", "participant", 1)))
 		e.wantMembership(e.lines(), version)
 	}
@@ -204,7 +206,7 @@ func TestAnEnsembleOfOneGrowsToThreeAndBack(t *testing.T) {
 	e = append(e, e.join(3))
 	e.change(e[2], replace(e.lines()...))
 
-	// Each has a vote now, so the first can be done without.
+	// All members vote now, so the ensemble survives without the first.
 	e[0].stop()
 	e[1:].wantOneTree()
 	e[0].start()
@@ -287,7 +289,7 @@ func TestAReconfigMovesThePortsBetweenServers(t *testing.T) {
 		for _, each := range e {
 			each.awaitLogged("activated a membership", m.addresses())
 		}
-		// The next election needs it, at its new ports.
+		// The next election needs the member that has moved, at its new ports.
 		gone := e.leader()
 		if gone == m {
 			gone = e.followers()[0]

@@ -10,11 +10,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// routes has a member for each way from a client to the leader.
+// routes is an ensemble that has a member for each route by which a client's request can reach the
+// leader.
 type routes struct {
 	all                        ensemble
 	leader, follower, observer *member
-	master, mastered           *member // a follower, and the observer that it informs
+	master, mastered           *member // a follower that is an observer master, and its observer
 	masterPort                 int
 }
 
@@ -143,7 +144,8 @@ func TestALearnerAnswersMalformedWritesItselfAndInOrder(t *testing.T) {
 		for _, r := range refusals {
 			replies := c.Ask(wire.SetData("/", nil), r.req, wire.SetData("/", nil))
 			harness.Equal(t, r.req.String(), replies[1].Err, r.code)
-			// Whatever reaches the leader takes a zxid.
+			// Every request that reaches the leader uses a zxid, so the zxid shows whether this
+			// request did.
 			harness.Equal(t, "the zxid after "+r.req.String(), replies[2].Zxid, replies[0].Zxid+1)
 		}
 		before := c.zxid()

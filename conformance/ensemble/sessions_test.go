@@ -6,6 +6,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 func TestASessionMovesToEveryMember(t *testing.T) {
@@ -24,11 +25,11 @@ func TestASessionMovesToEveryMember(t *testing.T) {
 			harness.Equal(t, "the zxid, of which a move takes none", c.OK(wire.SetData(path, nil)).Zxid, before+int64(i)+1)
 		}
 		for _, m := range r.all {
-			m.wantExpired(wire.Hello{Timeout: longTimeout, Session: session.Session, Password: make([]byte, 16)})
+			wiretest.WantExpired(t, m.addr(), wire.Hello{Timeout: longTimeout, Session: session.Session, Password: make([]byte, 16)})
 		}
 		c.OK(closeSession)
 		for _, m := range r.all {
-			m.wantExpired(session)
+			wiretest.WantExpired(t, m.addr(), session)
 		}
 	}
 }
@@ -86,7 +87,8 @@ func TestTheLeaderAloneExpiresSessionsAndHearsOfEveryPing(t *testing.T) {
 		}
 		return clients
 	}
-	// These are the older, so without their pings they would go first.
+	// These sessions are older than the silent ones, so they would expire first if their pings did
+	// not count.
 	pinging := open("/pinging")
 	silent := open("/silent")
 	harness.Eventually(t, "the ephemerals of silent sessions", func() []string {
@@ -99,7 +101,7 @@ func TestTheLeaderAloneExpiresSessionsAndHearsOfEveryPing(t *testing.T) {
 	harness.Equal(t, "sessions expired by the leader", r.leader.metric("stale_sessions_expired"), fmt.Sprint(len(silent)))
 	for i, m := range r.learners() {
 		silent[i].WantClosed()
-		m.wantExpired(silent[i].Session)
+		wiretest.WantExpired(t, m.addr(), silent[i].Session)
 		harness.Equal(t, "sessions expired by "+m.String(), m.metric("stale_sessions_expired"), "0")
 	}
 }
@@ -114,18 +116,18 @@ func TestALocalSessionStaysOnItsServerAndOwnsNothing(t *testing.T) {
 		c := m.connect()
 		harness.Equal(t, "the zxid of its first write", c.OK(node(fmt.Sprint("/", m.id))).Zxid, before+1)
 		harness.Equal(t, "the zxid of the refusal", c.Want(wire.EphemeralOnLocalSession, ephemeral("/e")).Zxid, before+2)
-		inMulti := wire.SessionExpired // As in Apache, whose leader cannot tell it from one that has ended.
+		inMulti := wire.SessionExpired // As in Apache, whose leader cannot tell a local session from a session that has ended.
 		if m == leader {
 			inMulti = wire.EphemeralOnLocalSession
 		}
 		harness.Equal(t, "the result in a multi", c.Want(wire.OK, wire.Multi(ephemeral("/e"))).Items[0].Err, inMulti)
-		e.without(m)[0].wantExpired(c.Session)
+		wiretest.WantExpired(t, e.without(m)[0].addr(), c.Session)
 		m.resume(c.Session).OK(closeSession)
-		m.wantExpired(c.Session)
+		wiretest.WantExpired(t, m.addr(), c.Session)
 
 		brief := m.greet(wire.Hello{Timeout: 1})
 		brief.WantClosed()
-		m.wantExpired(brief.Session)
+		wiretest.WantExpired(t, m.addr(), brief.Session)
 		harness.Equal(t, "sessions expired by "+m.String(), m.metric("stale_sessions_expired"), "1")
 		harness.Equal(t, "the zxid after both have ended", witness.zxid(), before+3)
 	}
@@ -151,7 +153,7 @@ func TestAnEphemeralUpgradesALocalSession(t *testing.T) {
 	r.leader.stop()
 	local.WantClosed()
 	r.all[:3].leader()
-	r.follower.wantExpired(local.Session)
+	wiretest.WantExpired(t, r.follower.addr(), local.Session)
 	r.follower.resume(upgraded.Session).OK(exists("/e"))
 }
 

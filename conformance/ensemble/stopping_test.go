@@ -8,7 +8,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// A client of a leader that crashes cannot know what became of its last writes.
+// When a leader crashes, its clients cannot know what became of their last writes. An orderly stop
+// must leave no such doubt.
 func TestWhenALeaderIsStoppedExactlyTheAnsweredWritesHaveHappened(t *testing.T) {
 	t.Parallel()
 	e := serve(t, 3, 0, "forceSync=yes")

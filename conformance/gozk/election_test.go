@@ -27,10 +27,10 @@ func TestEveryoneAgreesOnTheOneLeader(t *testing.T) {
 			if leader, err := recipe.Leader(observer.Session, "/election"); leader != name {
 				return errors.Join(err, fmt.Errorf("%s was elected, but the leader is %q", name, leader))
 			}
-			return errors.Join(appendMark(candidates[i], lead, "/terms"), lead.Release())
+			return errors.Join(appendByte(candidates[i], lead, "/terms"), lead.Release())
 		})
-		marks, _ := observer.read(t, "/terms")
-		harness.Equal(t, "terms", len(marks), len(candidates)*terms)
+		appended, _ := observer.read(t, "/terms")
+		harness.Equal(t, "terms", len(appended), len(candidates)*terms)
 		leader, err := recipe.Leader(observer.Session, "/election")
 		harness.Check(t, err)
 		harness.Equal(t, "leader", leader, "")

@@ -43,11 +43,11 @@ func (s servers) connectFor(t *testing.T, timeout time.Duration) client {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	t.Cleanup(cancel)
 	l := &link{ctx: t.Context()}
-	// The client rests for a second each time it has been through the list, so the list is long.
+	// The client sleeps for a second each time it has tried every server in the list, so the list is made long.
 	session, err := recipe.Connect(ctx, slices.Repeat(s.addrs, 100), timeout, l.dial, quiet)
 	harness.Check(t, err)
-	// A socket can keep the client from racing only where it knows that setWatches
-	// will come. So the client always has a watch, and leaves its first connection.
+	// The workaround in socket for the client's data race needs to know that setWatches will come. So every client
+	// always has a watch, and drops its first connection.
 	_, _, _, err = session.ExistsW("/never-created")
 	harness.Check(t, err)
 	l.unplug()
@@ -70,7 +70,7 @@ func (s servers) connectLossy(t *testing.T, n int) []client {
 	return clients
 }
 
-// kill expires a client's session behind its back. It finds out after plug.
+// kill expires a client's session while the client is unplugged. The client finds out after plug.
 func (s servers) kill(c client) {
 	c.unplug()
 	s.expire(c.SessionID())

@@ -24,7 +24,8 @@ const (
 // A link is the network between one client and the servers.
 type link struct {
 	ctx context.Context
-	// loseEvery, if n, breaks the connection in place of the reply to every nth write.
+	// If loseEvery is n, the link breaks the connection in place of delivering the reply to every
+	// nth write.
 	loseEvery, writes atomic.Int64
 	// watching says that the client has a watch, so it sends setWatches when it resumes.
 	watching atomic.Bool
@@ -72,10 +73,11 @@ func (l *link) dial(network, addr string, timeout time.Duration) (conn net.Conn,
 
 // A socket is one connection of a link. The client writes a frame at a time.
 //
-// It also works round a data race in go-zookeeper 1.0.4, which on resuming reads
-// its last zxid for setWatches while replies may already be raising it. Those
-// replies are held back until setWatches has been sent. So is a failure of the
-// connection, or that setWatches would be left over, and pass for the next one's.
+// It also works round a data race in go-zookeeper 1.0.4. When that client resumes a session, it
+// reads its last zxid for setWatches while replies may already be raising it. So the socket holds
+// replies back until setWatches has been sent. It holds back a failure of the connection too,
+// because otherwise the unsent setWatches would go out on the next connection and be mistaken for
+// that connection's own.
 type socket struct {
 	net.Conn
 	link                 *link

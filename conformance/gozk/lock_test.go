@@ -12,7 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A claim is an attempt, in the background, to get a lock or the lead.
+// A claim is an attempt, in the background, to get a lock or to become the leader.
 type claim struct {
 	place *recipe.Place
 	done  <-chan error
@@ -37,8 +37,8 @@ func (c *claim) granted(t *testing.T) *recipe.Place {
 	return c.place
 }
 
-// stillWaiting gives the clients the round trips that a wrong grant would take,
-// and checks that there has been none.
+// stillWaiting checks that the claims have not been granted. It first gives the clients the round trips that a wrong
+// grant would take.
 func stillWaiting(t *testing.T, clients []client, results ...<-chan error) {
 	t.Helper()
 	for range 5 {
@@ -55,8 +55,8 @@ func setData(znode, data string) *zk.SetDataRequest {
 	return &zk.SetDataRequest{Path: znode, Data: []byte(data), Version: -1}
 }
 
-// appendMark adds a byte to a znode by reading and writing it. Without a lock, marks get lost.
-func appendMark(c client, held *recipe.Place, znode string) error {
+// appendByte adds a byte to a znode by reading and then writing it. Without a lock, concurrent calls lose bytes.
+func appendByte(c client, held *recipe.Place, znode string) error {
 	var data []byte
 	err := c.Retry(func() (err error) {
 		data, _, err = c.Get(znode)
@@ -72,7 +72,7 @@ func TestAWriterHoldsTheLockAlone(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		const writers, readers, rounds = 3, 2, 5
 		observer := s.connect(t)
-		observer.create(t, "/marks")
+		observer.create(t, "/appended")
 		clients := s.connectLossy(t, writers+readers)
 		var weight atomic.Int64 // A reader weighs 1, and a writer as much as all readers.
 		s.contend(t, len(clients), rounds, func(i, _ int) error {
@@ -88,15 +88,15 @@ func TestAWriterHoldsTheLockAlone(t *testing.T) {
 				return errors.New("a writer shares the lock")
 			}
 			if i < writers {
-				err = appendMark(c, held, "/marks")
+				err = appendByte(c, held, "/appended")
 			} else {
 				err = c.roundTrip()
 			}
 			weight.Add(-mine)
 			return errors.Join(err, held.Release())
 		})
-		marks, stat := observer.read(t, "/marks")
-		harness.Equal(t, "marks", len(marks), writers*rounds)
+		appended, stat := observer.read(t, "/appended")
+		harness.Equal(t, "appended", len(appended), writers*rounds)
 		harness.Equal(t, "writes", stat.Version, writers*rounds)
 		harness.Equal(t, "places left in the line", observer.list(t, "/lock"), nil)
 	})

@@ -61,7 +61,8 @@ func TestEveryTaskIsDoneThoughMasterAndWorkersDie(t *testing.T) {
 		receive(t, stuck[0].busy)
 		receive(t, stuck[1].busy)
 
-		// One worker dies under a master. The other dies, and tasks come, while there is none.
+		// One worker dies while there is a master. The other dies, and new tasks arrive, while
+		// there is no master.
 		s.kill(stuck[0].client)
 		user.awaitChildren(t, "/inboxes", 3)
 		masters[0].unplug()

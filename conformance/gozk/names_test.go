@@ -30,7 +30,8 @@ func TestNamesAreUniqueAndRise(t *testing.T) {
 		}
 		s.contend(t, len(clients), rounds, func(c, _ int) error { return draw(clients[c]) })
 
-		// Not even an empty directory and a disruption bring a number back.
+		// A number is not given out again, even after the directory has been emptied and the
+		// servers disrupted.
 		for _, c := range clients {
 			s.kill(c)
 		}

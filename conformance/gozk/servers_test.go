@@ -6,7 +6,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
-// servers is all that a test knows of what it runs against.
+// servers is what a test runs against, whether that is one server or an ensemble.
 type servers struct {
 	addrs []string
 	// disrupt breaks every client's connection, and keeps the data and the sessions.
@@ -36,7 +36,8 @@ func onEach(t *testing.T, test func(*testing.T, servers), settings ...string) {
 	})
 }
 
-// failOver has the others go on without the leader, which then comes back.
+// failOver stops the leader, lets the other members elect a new leader, and starts the old leader
+// again.
 func failOver(e *servertest.Ensemble) {
 	leader := e.Leader()
 	leader.Stop()

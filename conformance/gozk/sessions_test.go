@@ -29,7 +29,7 @@ func TestASessionOutlivesItsConnectionUntilClose(t *testing.T) {
 	})
 }
 
-// This one uses a bare zk.Conn, which goes on to a new session.
+// This test uses a bare zk.Conn, which opens a new session after an expiry.
 func TestAnExpiredClientIsToldAndStartsAfresh(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		states := make(chan zk.State, 2)
@@ -64,7 +64,7 @@ func TestSilenceEndsASessionAndPingsKeepOne(t *testing.T) {
 		const timeout = 2 * time.Second
 		observer := s.connect(t)
 		observer.create(t, "/dir")
-		// The idle one is the older, so without its pings it would go first.
+		// The idle session is the older, so it would expire first if its pings did not count.
 		idle := s.connectFor(t, timeout)
 		harness.Check(t, errOf(idle.Create("/dir/idle", nil, zk.FlagEphemeral, open)))
 		silent := s.connectFor(t, timeout)

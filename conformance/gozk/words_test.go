@@ -21,8 +21,8 @@ func TestFLWRuok(t *testing.T) {
 	})
 }
 
-// FLWSrvr wants the build date as MM/DD/YYYY, so it fails on Apache 3.9's answer
-// and on ZabKeeper's. With only the date turned round, it must read the rest.
+// FLWSrvr expects the build date as MM/DD/YYYY, so it fails on the answers of both Apache 3.9 and
+// ZabKeeper. If only the date is rewritten in that form, it must parse the rest.
 func TestFLWSrvr(t *testing.T) {
 	onEach(t, func(t *testing.T, s servers) {
 		c := s.connect(t)

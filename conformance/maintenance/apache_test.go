@@ -17,7 +17,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// Apache writes a directory under load, so that its snapshots are fuzzy, and starts on what each command leaves.
+// Apache writes a data directory under load, so that its snapshots are fuzzy. The test runs each command on that
+// directory, and checks that Apache starts on the result.
 func TestApachesDirectories(t *testing.T) {
 	for compression, kind := range map[string]harness.Kind{"": harness.Apache38, "gz": harness.Apache39, "snappy": harness.Apache39} {
 		t.Run(fmt.Sprint(kind, compression), func(t *testing.T) {
@@ -36,7 +37,7 @@ func TestApachesDirectories(t *testing.T) {
 			churn(t, conn, 50)
 			end, endTree := create(t, conn, "/end", "", 0), served(t, s)
 			s.Kill()
-			// A snapshot that the kill cut short is damage, and not this test's.
+			// The kill may have cut a snapshot short. That is damage, which this test is not about.
 			for _, f := range parsed[verdict](t, anyStatus(harness.Command("", "data", "verify", "--json", s.DataDir, "--log-dir", logs))).Files {
 				if !f.Intact && strings.Contains(f.Path, "snapshot.") {
 					harness.Check(t, os.Remove(f.Path))
@@ -50,7 +51,8 @@ func TestApachesDirectories(t *testing.T) {
 			harness.Equal(t, "znodes of /app", parsed[[]struct{ Znodes int }](t, on("data", "du", "--json", "--path", "/app"))[0].Znodes, strings.Count(endTree, "\n"))
 			harness.Equal(t, "the end", on("export", "/app", "--from"), endTree)
 			harness.Equal(t, "the middle", on("export", "/app", "--as-of", hex(middle), "--from"), middleTree)
-			for _, f := range v.Files { // A fuzzy snapshot is of no use at its own zxid; a wrong state would fail its digest.
+			// A fuzzy snapshot cannot give the state at its own zxid. A wrong state would fail its digest.
+			for _, f := range v.Files {
 				if strings.Contains(f.Path, "snapshot.") {
 					on("data", "du", "--as-of", f.First)
 				}
@@ -64,7 +66,7 @@ func TestApachesDirectories(t *testing.T) {
 			harness.Equal(t, "the restored tree", served(t, restored), middleTree)
 			harness.Equal(t, "the restored root", zabkeeper(t, "ls", "-s", restored.Addr, "/"), "app\nmiddle\nzookeeper\n")
 			harness.Equal(t, "the epoch", create(t, connect(t, restored), "/next", "", 0)>>32, epoch)
-			noMismatch(t, restored)
+			harness.WantNoDigestMismatch(t, restored)
 			restored.Kill()
 
 			harness.Equal(t, "purged files", len(parsed[struct{ Files []string }](t, on("data", "purge", "--json")).Files) > 0, true)
@@ -74,11 +76,11 @@ func TestApachesDirectories(t *testing.T) {
 			create(t, conn, "/app/lost", "a value to spoil", 0)
 			create(t, conn, "/app/lost-too", "", 0)
 			s.Kill()
-			spoil(t, logs, "a value to spoil")
+			corruptLogs(t, logs, "a value to spoil")
 			harness.Equal(t, "the plan names the loss", strings.Contains(on("data", "repair", "--yes"), "create /app/lost-too"), true)
 			harness.Check(t, s.Start(kind))
 			harness.Equal(t, "the repaired tree", served(t, s), endTree)
-			noMismatch(t, s)
+			harness.WantNoDigestMismatch(t, s)
 		})
 	}
 }
@@ -93,7 +95,7 @@ type verdict struct {
 	}
 }
 
-// anyStatus is for a command whose report matters, whatever its status.
+// anyStatus returns a command's output and ignores its exit status.
 func anyStatus(out string, _ error) string { return out }
 
 func TestTheCommandsWorkWithARunningApache(t *testing.T) {
@@ -121,7 +123,7 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 	zabkeeper(t, "backup", "--replace", "--auth-file", alice, s.AdminAddr, backup)
 	harness.Equal(t, "the import", zabkeeper(t, "export", "--from", backup, "/app"), export)
 
-	// Under load a backup is refused, or is a state that the server had.
+	// Under load, a backup is either refused or holds a state that the server really had.
 	conn := connect(t, s)
 	harness.Check(t, conn.AddAuth("digest", []byte("alice:secret")))
 	churn(t, conn, 50)
@@ -134,7 +136,7 @@ func TestTheCommandsWorkWithARunningApache(t *testing.T) {
 		}
 	})
 	out, err := harness.Command("", "backup", "--json", "--replace", s.AdminAddr, backup)
-	// Its directory gives an exact state at any load.
+	// A backup from the server's directory gives an exact state under any load.
 	copied := t.TempDir()
 	restoredOut, restoreErr := harness.Command("", "restore", "--json", "--as-of", began.Format(time.RFC3339Nano), s.DataDir, copied)
 	enough.Store(true)

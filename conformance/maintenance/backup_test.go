@@ -14,8 +14,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// What Apache sends under load is a mixture of moments, which only its logs make exact.
-func TestABusyServersSnapshotGoesOnThroughItsLogs(t *testing.T) {
+// A snapshot that Apache sends under load is fuzzy: it mixes states from several moments. Only
+// replaying Apache's logs makes it exact.
+func TestAFuzzySnapshotIsMadeExactFromTheLogs(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []harness.Kind{harness.ZabKeeper, harness.Apache39} {
 		s := harness.Serve(t, kind, harness.Config{Admin: true})

@@ -16,8 +16,8 @@ import (
 
 // These are the two ways of "Growing an ensemble" in docs/operate/operating.md, from three members to five.
 
-// threeOfFive lays out five servers, of which the first three run and each other knows only those before it.
-// It also returns their server lines.
+// threeOfFive prepares five servers and starts the first three. The fourth and the fifth know only the servers before
+// them. It also returns the server lines of all five.
 func threeOfFive(t *testing.T, settings ...string) (e harness.Ensemble, lines []string) {
 	e = harness.PrepareEnsemble(t, 5, harness.Config{Settings: append(settings, "preAllocSize=64")})
 	for i, s := range e {
@@ -48,7 +48,7 @@ func awaitVoters(t *testing.T, e harness.Ensemble) {
 	}))
 }
 
-// expectFiveVoters ends two of the first members, so that a quorum needs both new ones.
+// expectFiveVoters takes down two of the first three members, so that a quorum needs both new members.
 func expectFiveVoters(t *testing.T, e harness.Ensemble, tree string) {
 	t.Helper()
 	stopAll(e[:2])

@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,15 +36,11 @@ func parsed[T any](t *testing.T, text string) (v T) {
 
 func hex(n int64) string { return fmt.Sprintf("%#x", n) }
 
-type quiet struct{}
-
-func (quiet) Printf(string, ...any) {}
-
 func connect(t *testing.T, s *harness.Server) *zk.Conn {
 	t.Helper()
-	conn, _, err := zk.Connect([]string{s.Addr}, 40*time.Second, zk.WithLogger(quiet{}))
+	conn, _, err := zk.Connect([]string{s.Addr}, 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	harness.Check(t, err)
-	t.Cleanup(func() { go conn.Close() }) // It waits a second for a server that has stopped.
+	t.Cleanup(func() { go conn.Close() }) // Close takes a second if the server has stopped, so do not wait for it.
 	harness.Check(t, harness.Poll(func() error {
 		_, err := conn.Sync("/")
 		return err
@@ -50,7 +48,7 @@ func connect(t *testing.T, s *harness.Server) *zk.Conn {
 	return conn
 }
 
-// create returns the zxid of the creation.
+// create creates a znode and returns its czxid.
 func create(t *testing.T, conn *zk.Conn, path, data string, flags int32) int64 {
 	t.Helper()
 	_, err := conn.Create(path, []byte(data), flags, zk.WorldACL(zk.PermAll))
@@ -80,20 +78,14 @@ func churn(t *testing.T, conn *zk.Conn, n int) {
 	writers.Wait()
 }
 
-// served is /app as a server shows it.
+// served returns the subtree /app as a running server exports it.
 func served(t *testing.T, s *harness.Server) string {
 	t.Helper()
 	return zabkeeper(t, "export", "--server", s.Addr, "/app")
 }
 
-func noMismatch(t *testing.T, s *harness.Server) {
-	t.Helper()
-	n, err := s.Monitor("digest_mismatches_count")
-	harness.Check(t, err)
-	harness.Equal(t, "digest mismatches", n, 0)
-}
-
-// listing has the name, size and time of all that is under the directories, and of those.
+// listing returns the name, size and modification time of the directories and of everything under
+// them.
 func listing(t *testing.T, dirs ...string) string {
 	t.Helper()
 	var text strings.Builder
@@ -108,11 +100,10 @@ func listing(t *testing.T, dirs ...string) string {
 	return text.String()
 }
 
-// spoil changes the first byte of a text wherever a log under dir has it.
-func spoil(t *testing.T, dir, text string) {
+// corruptLogs finds text in the logs under dir, and changes its first byte in each log that has it.
+func corruptLogs(t *testing.T, dir, text string) {
 	t.Helper()
-	logs, err := filepath.Glob(filepath.Join(dir, "version-2", "log.*"))
-	harness.Check(t, err)
+	logs := harness.Glob(t, dir, "version-2", "log.*")
 	found := false
 	for _, log := range logs {
 		b, err := os.ReadFile(log)

@@ -14,17 +14,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// These tests are about members that start empty, and the second history that they can begin.
+// These tests are about members that start with no data. A majority of such members can elect a leader and begin a
+// second history, which has nothing to do with the first.
 
 var brisk = harness.Config{Settings: []string{"tickTime=500", "preAllocSize=64"}}
 
 func three(kind harness.Kind) []harness.Kind { return []harness.Kind{kind, kind, kind} }
-
-func wipe(t *testing.T, s *harness.Server) {
-	t.Helper()
-	s.Kill()
-	harness.Check(t, os.RemoveAll(filepath.Join(s.DataDir, "version-2")))
-}
 
 func launch(t *testing.T, kind harness.Kind, servers ...*harness.Server) {
 	t.Helper()
@@ -59,11 +54,9 @@ func awaitChildren(t *testing.T, s *harness.Server, want string) {
 	}, want)
 }
 
-func asides(t *testing.T, s *harness.Server) int {
+func quarantines(t *testing.T, s *harness.Server) int {
 	t.Helper()
-	found, err := filepath.Glob(filepath.Join(s.DataDir, "version-2", "zabkeeper.aside.*"))
-	harness.Check(t, err)
-	return len(found)
+	return len(harness.Glob(t, s.DataDir, "version-2", "zabkeeper.aside.*"))
 }
 
 func TestAWipedMemberWaitsForTheOnlyCopyOrForTheOperator(t *testing.T) {
@@ -77,7 +70,7 @@ func TestAWipedMemberWaitsForTheOnlyCopyOrForTheOperator(t *testing.T) {
 			c.Kill()
 			create(t, connect(t, a), "/acknowledged", "", 0)
 			a.Kill()
-			wipe(t, b)
+			harness.Wipe(t, b)
 			launch(t, harness.ZabKeeper, b, c)
 			awaitWaiting(t, b, "waiting for servers [1]")
 			awaitWaiting(t, c, "zabkeeper data accept-loss")
@@ -94,7 +87,7 @@ func TestAWipedMemberWaitsForTheOnlyCopyOrForTheOperator(t *testing.T) {
 			}
 			launch(t, harness.ZabKeeper, a)
 			awaitChildren(t, a, "old zookeeper")
-			harness.Equal(t, "files set aside", asides(t, a), 1)
+			harness.Equal(t, "quarantine directories", quarantines(t, a), 1)
 		})
 	}
 }
@@ -155,8 +148,8 @@ func TestTwoHistoriesWhoseZxidsOverlapAreNeverBothServed(t *testing.T) {
 					s.Kill()
 				}
 			}
-			wipe(t, e[1])
-			wipe(t, e[2])
+			harness.Wipe(t, e[1])
+			harness.Wipe(t, e[2])
 			launch(t, c.wiped, e[1], e[2])
 			awaitServing(t, e[1], e[2])
 			for _, path := range []string{"/a", "/b", "/c"} {
@@ -179,14 +172,15 @@ func TestTwoHistoriesWhoseZxidsOverlapAreNeverBothServed(t *testing.T) {
 	}
 }
 
-// The old history is the shorter, in the same epoch, so its zxids alone give nothing away.
+// The old history is shorter than the new one and has the same epoch, so its zxids alone do not show that it is a
+// different history.
 func TestApacheWithAnEarlierHistoryGetsTheLeadersTree(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, brisk, three(harness.ZabKeeper)...)
 	zabkeeper(t, "create", "--server", e[0].Addr, "/old")
 	e[0].Kill()
-	wipe(t, e[1])
-	wipe(t, e[2])
+	harness.Wipe(t, e[1])
+	harness.Wipe(t, e[2])
 	launch(t, harness.ZabKeeper, e[1], e[2])
 	awaitServing(t, e[1], e[2])
 	for _, path := range []string{"/a", "/b", "/c"} {

@@ -23,7 +23,7 @@ var (
 	mixed  = []harness.Kind{harness.ZabKeeper, harness.ZabKeeper, harness.Apache39}
 )
 
-// inUse returns an ensemble that has /app and a lock, and the lock's session.
+// inUse starts an ensemble and creates /app and a lock in it. It also returns the session that holds the lock.
 func inUse(t *testing.T) (harness.Ensemble, *zk.Conn) {
 	e := harness.ServeEnsemble(t, member, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
 	conn := connect(t, e[0])
@@ -39,7 +39,7 @@ func stopAll(e harness.Ensemble) {
 	}
 }
 
-// restoreAll is steps 2 to 4 of "Restore". It returns the new epoch.
+// restoreAll carries out steps 2 to 4 of the section "Restore". It returns the new epoch.
 func restoreAll(t *testing.T, e harness.Ensemble, source ...string) int64 {
 	t.Helper()
 	made := filepath.Join(t.TempDir(), "restored")
@@ -55,7 +55,7 @@ func restoreAll(t *testing.T, e harness.Ensemble, source ...string) int64 {
 	return epoch
 }
 
-// expectRestored checks every member's tree, and that writes go on above all earlier epochs.
+// expectRestored checks every member's tree, and that new writes have an epoch above all earlier epochs.
 func expectRestored(t *testing.T, e harness.Ensemble, tree string, epoch, lastUsed int64) {
 	t.Helper()
 	next := create(t, connect(t, e[0]), "/next", "", 0)
@@ -63,7 +63,7 @@ func expectRestored(t *testing.T, e harness.Ensemble, tree string, epoch, lastUs
 	for _, s := range e {
 		harness.Equal(t, "the tree", served(t, s), tree)
 		harness.Equal(t, "the root", zabkeeper(t, "ls", "-s", s.Addr, "/"), "app\nnext\nzookeeper\n")
-		noMismatch(t, s)
+		harness.WantNoDigestMismatch(t, s)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestBackupAndRestore(t *testing.T) {
 	session, tree, backup := holder.SessionID(), served(t, e[1]), filepath.Join(t.TempDir(), "backup")
 	zabkeeper(t, "backup", e[1].AdminAddr, backup)
 	zabkeeper(t, "data", "verify", backup)
-	for range 2 { // Epochs that the backup knows nothing of.
+	for range 2 { // Go through epochs that the backup does not know of.
 		harness.Check(t, e.CrashLeader(harness.ZabKeeper))
 	}
 	last := create(t, connect(t, e[2]), "/app/later", "", 0)
@@ -109,7 +109,7 @@ func TestALostDisk(t *testing.T) {
 		return nil
 	}))
 	tree := served(t, e[0])
-	e[0].Kill() // Now the quorum needs it.
+	e[0].Kill() // Now the quorum needs the replaced member.
 	_, err = e.Leader()
 	harness.Check(t, err)
 	harness.Equal(t, "the tree", served(t, lost), tree)
@@ -122,7 +122,7 @@ func TestAQuorumThatIsGoneForGood(t *testing.T) {
 	survivor := old[0]
 	tree := served(t, survivor)
 	survivor.Kill()
-	for range 2 { // Epochs that the survivor knows nothing of.
+	for range 2 { // Go through epochs that the survivor does not know of.
 		old[1].Kill()
 		harness.Check(t, old[1].Start(harness.ZabKeeper))
 	}
@@ -143,31 +143,31 @@ func TestEveryMemberIsDamaged(t *testing.T) {
 	for _, s := range e {
 		served(t, s)
 	}
-	var aside string
+	var quarantine string
 	for _, s := range e {
 		_, err := s.Stop()
 		harness.Check(t, err)
-		spoil(t, s.DataDir, "a value to spoil")
+		corruptLogs(t, s.DataDir, "a value to spoil")
 	}
 	for _, s := range e {
 		harness.Check(t, s.Launch(harness.ZabKeeper))
 	}
 	for _, s := range e {
-		aside = filepath.Join(s.DataDir, "version-2", "zabkeeper.aside.1")
+		quarantine = filepath.Join(s.DataDir, "version-2", "zabkeeper.aside.1")
 		harness.Check(t, harness.Poll(func() error {
-			_, err := os.Stat(filepath.Join(aside, "zabkeeper.synced")) // The last to be moved.
+			_, err := os.Stat(filepath.Join(quarantine, "zabkeeper.synced")) // The checkpoint is the last file to be quarantined.
 			return err
 		}))
 	}
 	stopAll(e)
 
-	_, err := harness.Command("", "restore", aside, t.TempDir())
+	_, err := harness.Command("", "restore", quarantine, t.TempDir())
 	intact := regexp.MustCompile(`intact up to (0x[0-9a-f]+)`).FindStringSubmatch(fmt.Sprint(err))
 	harness.Equal(t, fmt.Sprint("a zxid in ", err), len(intact), 2)
-	expectRestored(t, e, tree, restoreAll(t, e, "--as-of", intact[1], aside), last)
+	expectRestored(t, e, tree, restoreAll(t, e, "--as-of", intact[1], quarantine), last)
 }
 
-func TestARepairedApacheMemberGetsItsLossBack(t *testing.T) {
+func TestARepairedApacheMemberGetsTheLostTxnsBack(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, member, mixed...)
 	conn, apache := connect(t, e[0]), e[2]
@@ -177,11 +177,11 @@ func TestARepairedApacheMemberGetsItsLossBack(t *testing.T) {
 	tree := served(t, apache)
 	_, err := apache.Stop()
 	harness.Check(t, err)
-	spoil(t, apache.DataDir, "a value to spoil")
+	corruptLogs(t, apache.DataDir, "a value to spoil")
 	harness.Equal(t, "the plan", strings.Contains(zabkeeper(t, "data", "repair", "--yes", apache.DataDir), "member of an ensemble"), true)
 	_, err = e.Leader()
 	harness.Check(t, err)
 	harness.Check(t, apache.Start(harness.Apache39))
 	harness.Equal(t, "the tree", served(t, apache), tree)
-	noMismatch(t, apache)
+	harness.WantNoDigestMismatch(t, apache)
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// TestEachKindLeadsTheOther has a third voter only to make a quorum. Its id is the lowest, so that it never leads.
+// The third voter in this test is there only to make a quorum. Its id is the lowest, so that it never leads.
 func TestEachKindLeadsTheOther(t *testing.T) {
 	eachApache(t, func(t *testing.T, apache harness.Kind) {
-		// Apache is to send a DIFF from its last 500 txns alone, and not from its log files.
+		// These settings make Apache send a DIFF only from the last 500 txns in its memory, and not from its log files.
 		e := layOut(t, []harness.Kind{harness.ZabKeeper, harness.ZabKeeper, apache}, "snapshotSizeFactor=-1")
 		third, learner, leader := e[0], e[1], e[2]
 		start(t, third, leader)
@@ -51,7 +51,8 @@ func (e ensemble) checkDiff(t *testing.T, learner, leader *member) {
 	e.expectAgreement(t)
 }
 
-// checkSnap leaves the learner further behind than either kind remembers, and lets it join under load.
+// checkSnap leaves the learner so far behind that either kind of leader has to send a SNAP, and lets it join under
+// load.
 func (e ensemble) checkSnap(t *testing.T, learner, leader, third *member) {
 	const nodes, size = 600, 30 << 10
 	s := open(t, leader)
@@ -77,22 +78,24 @@ func (e ensemble) checkSnap(t *testing.T, learner, leader, third *member) {
 		}
 		return nil
 	}))
-	learner.Kill() // What it stored has to be as good as what it held.
+	learner.Kill() // What the learner stored on disk must be as complete as what it had in memory.
 	start(t, learner)
 	learner.expectSynchronized(t, "DIFF")
 	e.expectAgreement(t)
 	s.do(t, remove...)
 }
 
-// snapWasFuzzy knows that ZabKeeper stores a SNAP under the zxid of the last txn that was committed before its end.
+// snapWasFuzzy reports whether txns were committed while the SNAP was sent. It relies on ZabKeeper storing a SNAP under
+// the zxid of the last txn that was committed before the SNAP ended.
 func (m *member) snapWasFuzzy(t *testing.T) bool {
 	began := regexp.MustCompile(`"by":"SNAP".*"to":"0x(\w+)"`).FindStringSubmatch(m.Log())[1]
-	stored := glob(t, m.DataDir, "version-2", "snapshot.*")
+	stored := harness.Glob(t, m.DataDir, "version-2", "snapshot.*")
 	t.Logf("the SNAP began at %s, and is stored as %s", began, filepath.Base(stored[len(stored)-1]))
 	return !slices.ContainsFunc(stored, func(name string) bool { return filepath.Ext(name) == "."+began })
 }
 
-// checkTrunc has the leader log a write that nobody else does, and come back under its heir.
+// checkTrunc has the leader log a write that no other member logs. The leader is then killed, and comes back to follow
+// its successor.
 func (e ensemble) checkTrunc(t *testing.T, leader, heir, third *member) {
 	s := open(t, leader)
 	root := newRoot(t, s)
@@ -107,7 +110,8 @@ func (e ensemble) checkTrunc(t *testing.T, leader, heir, third *member) {
 		m.Kill()
 	}
 
-	// Nothing is written before it is back: after a txn of the new epoch, either kind would send a SNAP.
+	// Nothing is written until the old leader is back. After a txn of the new epoch, either kind of leader would send a
+	// SNAP and not a TRUNC.
 	start(t, heir, third)
 	e.expectLeader(t, heir)
 	start(t, leader)
@@ -122,7 +126,7 @@ func (e ensemble) checkTrunc(t *testing.T, leader, heir, third *member) {
 }
 
 func (m *member) hasLogged(t *testing.T, path string) bool {
-	return slices.ContainsFunc(glob(t, m.DataDir, "version-2", "log.*"), func(name string) bool {
+	return slices.ContainsFunc(harness.Glob(t, m.DataDir, "version-2", "log.*"), func(name string) bool {
 		return strings.Contains(harness.ReadFile(t, name), path)
 	})
 }
@@ -137,7 +141,7 @@ func (m *member) awaitLogged(t *testing.T, path string) {
 	}))
 }
 
-// synchronizations lists how the running process has caught up with a leader, each time, by its own log.
+// synchronizations reads from the running process's log how it caught up each time that it joined a leader.
 func (m *member) synchronizations() (ways []string) {
 	for line := range strings.Lines(m.Log()) {
 		for way, apacheSays := range map[string]string{

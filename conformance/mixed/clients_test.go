@@ -27,7 +27,7 @@ func newRoot(t *testing.T, s *session) string {
 	return s.do(t, wire.Create("/step-", nil, wire.Sequential))[0].Path
 }
 
-// checkIdentities has the leader judge ACLs by what the learner tells it of a connection.
+// checkIdentities checks that the leader enforces ACLs with the identities that the learner forwards for a connection.
 func checkIdentities(t *testing.T, learner, leader *member) {
 	const alice = "alice:secret"
 	owner, stranger := open(t, learner), open(t, learner)
@@ -111,7 +111,8 @@ func checkWrites(t *testing.T, learner *member) {
 	}
 }
 
-// checkSync freezes the learner while the leader takes a write, so that it wakes to find both the commit and the read.
+// checkSync freezes the learner while the leader takes a write, so that the commit and the read are both waiting when
+// the learner wakes.
 func checkSync(t *testing.T, learner, leader *member) {
 	writer, reader := open(t, leader), open(t, learner)
 	root := newRoot(t, writer)
@@ -135,7 +136,7 @@ func plantWatches(t *testing.T, s *session, root string) {
 	s.expect(t, wire.Exists(root+"/awaited", true), wire.NoNode)
 }
 
-// triggerWatches returns the events that its writes owe to the watches of plantWatches.
+// triggerWatches makes writes that fire the watches of plantWatches, and returns the events that must follow.
 func triggerWatches(t *testing.T, s *session, root string) []string {
 	t.Helper()
 	s.do(t, wire.SetData(root, nil), wire.Create(root+"/awaited", nil, wire.Persistent))
@@ -154,11 +155,12 @@ func checkMove(t *testing.T, from, to *member) {
 	left := *s
 	t.Cleanup(left.disconnect)
 	left.watches, s.conn = [3][]string{}, nil
-	s.xid += 100 // The old connection has requests to come.
+	s.xid += 100 // Leave some xids for the requests still to be sent on the old connection.
 	s.moveTo(t, to)
 	s.catchUp(t)
 	harness.Check(t, s.takeEvents(missed...))
-	// A leader closes the old connection at once; a learner, when the leader refuses a write as "session moved".
+	// A leader closes the old connection at once. A learner closes it only when the leader refuses a write with
+	// "session moved".
 	if mode, _ := from.Mode(); mode != "leader" {
 		left.do(t, wire.Exists(root, false))
 	}
@@ -184,8 +186,8 @@ func checkMove(t *testing.T, from, to *member) {
 	}
 }
 
-// checkExpiry has two sessions on a learner. The older one only reads, so the leader knows of its life from the
-// learner's pings alone, and has to let it outlive the silent one.
+// checkExpiry opens two sessions on a learner. The older session only reads, so the leader knows that it is alive only
+// from the learner's pings. The younger session is silent, and has to expire first.
 func checkExpiry(t *testing.T, learner *member) {
 	const timeout = 8 * time.Second
 	reading := newSession(t, learner, timeout)

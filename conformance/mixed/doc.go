@@ -1,3 +1,4 @@
-// Package mixed tests ensembles in which ZabKeeper and Apache ZooKeeper 3.8 or 3.9 processes serve together, each
-// kind in each role. Its tests are behind the build tag conformance.
+// Package mixed shows that ZabKeeper serves in one ensemble with Apache ZooKeeper 3.8 or 3.9, with each kind in each
+// role, and that an ensemble can be upgraded from the last release one server at a time. The tests are behind the build
+// tag conformance.
 package mixed

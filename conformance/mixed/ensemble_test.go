@@ -5,7 +5,6 @@ package mixed
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +16,7 @@ import (
 
 const superUser = "super:secret"
 
-// eachApache runs a test for both versions.
+// eachApache runs a test once for each version of Apache.
 func eachApache(t *testing.T, test func(t *testing.T, apache harness.Kind)) {
 	t.Parallel()
 	for _, apache := range []harness.Kind{harness.Apache38, harness.Apache39} {
@@ -28,7 +27,7 @@ func eachApache(t *testing.T, test func(t *testing.T, apache harness.Kind)) {
 	}
 }
 
-// eachPair runs a test for both versions, with either kind leading.
+// eachPair runs a test for each version of Apache, once with Apache leading and once with ZabKeeper leading.
 func eachPair(t *testing.T, test func(t *testing.T, leading, other harness.Kind)) {
 	eachApache(t, func(t *testing.T, apache harness.Kind) {
 		t.Run("Apache leads", func(t *testing.T) { test(t, apache, harness.ZabKeeper) })
@@ -49,8 +48,8 @@ type member struct {
 	*harness.Server
 	id   int
 	kind harness.Kind
-	// needsPings is set throughout an ensemble with Apache 3.8.0, which can sleep through a commit until the next
-	// request wakes it. Elsewhere a ping could only hide such a fault.
+	// needsPings is set on every member of an ensemble that includes Apache 3.8.0, which can miss a commit until the
+	// next request wakes it. In other ensembles the clients send no pings, because a ping would hide such a bug.
 	needsPings bool
 }
 
@@ -58,7 +57,7 @@ func (m *member) String() string { return fmt.Sprintf("server %d (%s)", m.id, m.
 
 type ensemble []*member
 
-// layOut prepares one participant for each kind, and starts none.
+// layOut prepares one participant for each kind, but does not start them.
 func layOut(t *testing.T, kinds []harness.Kind, settings ...string) ensemble {
 	servers := harness.PrepareEnsemble(t, len(kinds), harness.Config{
 		Settings: append([]string{
@@ -113,17 +112,6 @@ func (e ensemble) expectLeader(t *testing.T, want *member) {
 	}
 }
 
-func (m *member) awaitMode(t *testing.T, want string) {
-	t.Helper()
-	harness.Check(t, harness.Poll(func() error {
-		mode, err := m.Mode()
-		if err == nil && mode != want {
-			return fmt.Errorf("%v is %q, want %q", m, mode, want)
-		}
-		return err
-	}))
-}
-
 func (m *member) awaitMetric(t *testing.T, name string, want float64) {
 	t.Helper()
 	harness.Check(t, harness.Poll(func() error {
@@ -135,14 +123,7 @@ func (m *member) awaitMetric(t *testing.T, name string, want float64) {
 	}))
 }
 
-func glob(t *testing.T, elem ...string) []string {
-	t.Helper()
-	names, err := filepath.Glob(filepath.Join(elem...))
-	harness.Check(t, err)
-	return names
-}
-
-// serverLine is the line for m in its own zoo.cfg, until a reconfig moves it.
+// serverLine returns the line for m in its own zoo.cfg. A reconfig moves that line to the dynamic file.
 func (m *member) serverLine(t *testing.T) string {
 	t.Helper()
 	return regexp.MustCompile(fmt.Sprintf(`(?m)^server\.%d=.*$`, m.id)).FindString(harness.ReadFile(t, m.ConfigFile))

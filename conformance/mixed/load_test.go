@@ -17,19 +17,20 @@ import (
 )
 
 const (
-	loadTimeout = time.Minute // of its sessions
+	loadTimeout = time.Minute // the timeout of the load's sessions
 	batchSize   = 10
-	// Each write adds an entry. All but one in keepEvery are deleted again, window writes later.
+	// Each write adds an entry. Of every keepEvery entries one is kept, and the others are deleted again window writes
+	// later.
 	window    = 20
 	keepEvery = 50
 
-	// The time from one batch of a worker to its next, at the least. Flat out, two ZabKeeper servers write more
-	// while a JVM starts than it can soon catch up with.
+	// These are the shortest times between two batches of a worker. At flatOut, two ZabKeeper servers write so much
+	// while a JVM starts that the JVM takes long to catch up.
 	flatOut = time.Nanosecond
 	steady  = 25 * time.Millisecond
 )
 
-// load is clients that write and watch, and go to another server when they lose theirs.
+// A load is a set of clients that write and watch. Each moves to another server when it loses its connection.
 type load struct {
 	workers  []*worker
 	stopping atomic.Bool
@@ -37,8 +38,9 @@ type load struct {
 	held     sync.RWMutex
 }
 
-// A worker numbers its writes. Each is conditional on the version of one counter, so one that is lost, repeated or
-// out of order makes the next fail. Another session, which begins on another server, watches the counter.
+// A worker numbers its writes. Each write is conditional on the version of one counter, so a write that is lost,
+// repeated or out of order makes the next write fail. A second session, which starts on another server, watches the
+// counter.
 type worker struct {
 	root, counter   string
 	servers         ensemble
@@ -89,9 +91,9 @@ func (l *load) halt() {
 	l.running.Wait()
 }
 
-// sparing38 runs a step in which learners lose their leader. If Apache 3.8.0 is among them, the writes wait meanwhile:
-// with txns still on their way to its log and its tree, it can take one twice (ZOOKEEPER-4712), whoever leads.
-// The sessions and watches go through the step all the same.
+// sparing38 runs a step in which learners lose their leader. If Apache 3.8.0 is among the learners, the writes pause
+// during the step. Otherwise it could apply a txn twice that was still on its way to its log and its tree
+// (ZOOKEEPER-4712), whichever kind leads. The sessions and watches still go through the step.
 func (l *load) sparing38(t *testing.T, learners []*member, step func(writing bool)) {
 	t.Helper()
 	spare := slices.ContainsFunc(learners, func(m *member) bool { return m.kind == harness.Apache38 })
@@ -159,7 +161,7 @@ func (l *load) finish(t *testing.T) {
 			}
 		}
 		slices.Sort(want)
-		// A session that has been idle since the last change of roles has yet to notice it.
+		// A session that has been idle since the last change of roles has not yet noticed that its connection is gone.
 		for _, s := range []*session{w.writer, w.watcher} {
 			replies, err := w.insist(s, wire.GetChildren(w.root, false))
 			harness.Check(t, err)
@@ -186,7 +188,8 @@ func (w *worker) round() error {
 	var version int
 	var failure error
 	err := harness.Poll(func() error {
-		if version, failure = w.version(w.watcher); failure == nil && version != w.written {
+		version, failure = w.version(w.watcher)
+		if failure == nil && version != w.written {
 			return fmt.Errorf("the watcher sees %d writes of %d", version, w.written)
 		}
 		return nil
@@ -201,7 +204,8 @@ func (w *worker) round() error {
 	return err
 }
 
-// write pipelines the writes up to goal. If the connection is lost, it finds out how far they came.
+// write pipelines the writes up to number goal. If the connection is lost, it finds out how many of them were
+// committed.
 func (w *worker) write(goal int) error {
 	var reqs []wire.Request
 	for n := w.written; n < goal; n++ {
@@ -220,7 +224,7 @@ func (w *worker) write(goal int) error {
 	if err := w.writer.reconnect(w.nextServer); err != nil {
 		return err
 	}
-	// A write, unlike a sync, is ordered behind whatever is still on its way.
+	// A write is ordered behind the writes that are still on their way, and a sync is not.
 	if _, err := w.insist(w.writer, wire.Delete("/never-created")); err != nil {
 		return err
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// TestObserver has two voters, because all followers on one host would want the same observerMasterPort.
+// This test has only two voters, because several followers on one host would all try to bind the same
+// observerMasterPort.
 func TestObserver(t *testing.T) {
 	eachPair(t, func(t *testing.T, voting, observing harness.Kind) {
 		e := layOut(t, []harness.Kind{voting, voting, observing})
@@ -28,7 +29,7 @@ func TestObserver(t *testing.T) {
 			l := startLoad(t, steady, follower, leader)
 			start(t, observer)
 			l.finish(t)
-			observer.awaitMode(t, "observer")
+			harness.AwaitMode(t, observer.Server, "observer")
 			master.awaitMetric(t, "synced_observers", 1)
 			if idle != nil {
 				idle.awaitMetric(t, "synced_observers", 0)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 func TestReconfig(t *testing.T) {
@@ -26,7 +27,7 @@ func TestReconfig(t *testing.T) {
 		e.expectLeader(t, leader)
 		l := startLoad(t, steady, first, leader)
 
-		// A server that the change gives another role or leader may have to rejoin.
+		// A server may have to rejoin if the change gives it another role or another leader.
 		change := func(name string, via *member, joining, leaving string, rejoin ensemble, want ...string) {
 			step(t, name, func(t *testing.T) {
 				l.sparing38(t, rejoin, func(bool) {
@@ -39,9 +40,9 @@ func TestReconfig(t *testing.T) {
 		start(t, joiner)
 		change("add", first, three, wire.Null, e[2:], one, two, three)
 		change("make an observer", joiner, asObserver(one), wire.Null, e[:1], asObserver(one), two, three)
-		first.awaitMode(t, "observer")
+		harness.AwaitMode(t, first.Server, "observer")
 		change("make a participant", leader, one, wire.Null, e[:1], one, two, three)
-		first.awaitMode(t, "follower")
+		harness.AwaitMode(t, first.Server, "follower")
 		change("remove", leader, wire.Null, strconv.Itoa(joiner.id), e[2:], one, two)
 		change("add again", first, three, wire.Null, e[2:], one, two, three)
 		e.expectLeader(t, leader)
@@ -61,9 +62,7 @@ func TestReconfig(t *testing.T) {
 			first.kind, leader.kind, joiner.kind = leading, other, leading
 			start(t, e...)
 			e.awaitMembership(t, one, two, three)
-			if diffs := differences(leader.tree(t), before); len(diffs) > 0 {
-				t.Fatalf("the restart has changed the tree:\n%s", strings.Join(diffs, "\n"))
-			}
+			wiretest.WantTree(t, "after the restart", leader.tree(t), before)
 			e.expectAgreement(t)
 		})
 	})
@@ -80,7 +79,7 @@ func (m *member) reconfig(t *testing.T, joining, leaving string) {
 			return nil
 		}
 		harness.Check(t, err)
-		if r := replies[0]; r.Err == wire.NewConfigNoQuorum { // The leader does not count a joiner yet.
+		if r := replies[0]; r.Err == wire.NewConfigNoQuorum { // The leader does not count the joining server yet.
 			return errors.New(r.String())
 		} else if r.Refused() {
 			t.Fatal(r)
@@ -89,8 +88,8 @@ func (m *member) reconfig(t *testing.T, joining, leaving string) {
 	}))
 }
 
-// awaitMembership waits until every server, member or not, shows these lines under one version, both in
-// /zookeeper/config and in the file that its zoo.cfg names.
+// awaitMembership waits until every server, whether a member or not, shows these lines with the same version. It checks
+// both /zookeeper/config and the dynamic file that the server's zoo.cfg names.
 func (e ensemble) awaitMembership(t *testing.T, lines ...string) {
 	t.Helper()
 	harness.Check(t, harness.Poll(func() error {

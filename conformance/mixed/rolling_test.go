@@ -18,7 +18,7 @@ func TestRollingSwap(t *testing.T) {
 		l := startLoad(t, steady, e...)
 		step(t, "to ZabKeeper", func(t *testing.T) { e.roll(t, l, harness.ZabKeeper, false) })
 		step(t, "and back", func(t *testing.T) { e.roll(t, l, apache, false) })
-		if apache != harness.Apache38 { // It would have to be spared at every step.
+		if apache != harness.Apache38 { // With 3.8 the writes would have to pause at every step; see sparing38.
 			step(t, "to ZabKeeper, leaders first", func(t *testing.T) { e.roll(t, l, harness.ZabKeeper, true) })
 			step(t, "and back, leaders first", func(t *testing.T) { e.roll(t, l, apache, true) })
 		}
@@ -27,7 +27,8 @@ func TestRollingSwap(t *testing.T) {
 	})
 }
 
-// roll takes the leader last, as operators do, or else as early as it can, so that the kinds vote together.
+// roll replaces the members one at a time. It takes the leader either last, as operators do, or as early as possible,
+// so that both kinds vote in the same election.
 func (e ensemble) roll(t *testing.T, l *load, to harness.Kind, leadersFirst bool) {
 	for waiting := slices.Clone(e); len(waiting) > 0; {
 		leader := e.leader(t)

@@ -14,12 +14,13 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 const (
 	// longTimeout lets a session that never pings last through any test.
 	longTimeout = 10 * time.Minute
-	// handshakeTimeout is for a server that accepts while it starts, and then says nothing.
+	// handshakeTimeout ends the wait for a server that accepts a connection while it starts, and then never answers.
 	handshakeTimeout = 5 * time.Second
 )
 
@@ -36,7 +37,7 @@ type session struct {
 	xid     int32
 	watches [3][]string // data, exist and child, as in setWatches
 	events  []string
-	pings   bool // while it waits for a reply
+	pings   bool // whether to ping while waiting for a reply
 }
 
 func unconnected(m *member, timeout time.Duration) *session {
@@ -78,7 +79,8 @@ func (s *session) reconnect(next func() string) error {
 	var last error
 	err := harness.Poll(func() error {
 		s.disconnect()
-		if last = s.connect(next()); errors.Is(last, errExpired) {
+		last = s.connect(next())
+		if errors.Is(last, errExpired) {
 			return nil
 		}
 		return last
@@ -117,7 +119,7 @@ func (s *session) connect(addr string) error {
 	return err
 }
 
-// try sends the requests together and returns the replies that came, which on an error are fewer.
+// try pipelines the requests and returns their replies. On an error, it returns the replies that had arrived.
 func (s *session) try(reqs ...wire.Request) ([]wire.Reply, error) {
 	if err := s.send(reqs...); err != nil {
 		return nil, err
@@ -134,7 +136,7 @@ func (s *session) send(reqs ...wire.Request) error {
 	return lostIfClosed(s.conn.SendRaw(frames))
 }
 
-// receive reads the replies to the requests last sent, and notes the events among them.
+// receive reads the replies to the requests last sent, and records the events among them.
 func (s *session) receive(reqs ...wire.Request) ([]wire.Reply, error) {
 	first := s.xid + 1 - int32(len(reqs))
 	var replies []wire.Reply
@@ -154,14 +156,14 @@ func (s *session) receive(reqs ...wire.Request) ([]wire.Reply, error) {
 			return replies, fmt.Errorf("%v came in place of the reply to xid %d", r, first+int32(len(replies)))
 		default:
 			s.hello.LastZxid = max(s.hello.LastZxid, r.Zxid)
-			s.noteWatch(req, r)
+			s.recordWatch(req, r)
 			replies = append(replies, r)
 		}
 	}
 	return replies, nil
 }
 
-// nextFrame passes over the replies to pings.
+// nextFrame returns the next frame that is not the reply to a ping.
 func (s *session) nextFrame() ([]byte, error) {
 	if conn := s.conn; s.pings {
 		ping := time.AfterFunc(time.Second, func() { _ = conn.SendRaw(wire.Req(wire.OpPing).Frame(wire.XidPing)) })
@@ -174,7 +176,8 @@ func (s *session) nextFrame() ([]byte, error) {
 	return payload, err
 }
 
-// lostIfClosed tells a server that has gone, even within a frame, from one that hangs.
+// lostIfClosed returns errLost if the server has closed the connection, even in the middle of a frame. The timeout from
+// a server that hangs is returned unchanged.
 func lostIfClosed(err error) error {
 	if errors.Is(err, wire.ErrClosed) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
 		return errLost
@@ -184,7 +187,7 @@ func lostIfClosed(err error) error {
 
 const dataWatch, existWatch, childWatch = 0, 1, 2
 
-func (s *session) noteWatch(req wire.Request, r wire.Reply) {
+func (s *session) recordWatch(req wire.Request, r wire.Reply) {
 	kind, isRead := map[wire.Op]int{wire.OpGetData: dataWatch, wire.OpExists: dataWatch, wire.OpGetChildren2: childWatch}[req.Op]
 	if !isRead || !req.Fields[1].(bool) {
 		return
@@ -219,14 +222,7 @@ func (s *session) takeEvents(want ...string) error {
 // do is try for requests that all have to succeed.
 func (s *session) do(t *testing.T, reqs ...wire.Request) []wire.Reply {
 	t.Helper()
-	replies, err := s.try(reqs...)
-	harness.Check(t, err)
-	for i, r := range replies {
-		if r.Refused() {
-			t.Fatalf("%v: %v", reqs[i], r)
-		}
-	}
-	return replies
+	return wiretest.MustDo(t, s.try, reqs...)
 }
 
 // expect sends one request, and checks its result and then those of its items.
@@ -247,8 +243,8 @@ func results(r wire.Reply) []wire.Code {
 	return codes
 }
 
-// catchUp returns when the session's server has applied all that was committed before. A sync would not do: an
-// Apache leader answers it at once, though a follower may have applied more.
+// catchUp returns when the session's server has applied everything that was committed before. It sends a write, because
+// an Apache leader answers a sync at once even though a follower may have applied more.
 func (s *session) catchUp(t *testing.T) {
 	t.Helper()
 	s.expect(t, wire.Delete("/never-created"), wire.NoNode)

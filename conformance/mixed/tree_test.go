@@ -4,45 +4,26 @@ package mixed
 
 import (
 	"fmt"
-	"hash/crc32"
-	"maps"
-	"path"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 const configNode = "/zookeeper/config"
 
 // tree describes all that a client can learn about each znode of m, by path. Nothing may be writing to them.
-func (m *member) tree(t *testing.T) map[string]string {
+func (m *member) tree(t *testing.T) map[string]wiretest.Node {
 	t.Helper()
-	s := open(t, m) // That is a write, so m has applied every earlier one.
+	s := open(t, m) // Opening a session is a write, so m has applied every earlier write.
 	s.do(t, wire.Auth("digest", superUser))
-	nodes := map[string]string{}
-	for queue := []string{"/"}; len(queue) > 0; {
-		batch := queue[:min(len(queue), 100)]
-		queue = queue[len(batch):]
-		var reqs []wire.Request
-		for _, p := range batch {
-			reqs = append(reqs, wire.GetData(p, false), wire.Req(wire.OpGetACL, p), wire.GetChildren(p, false))
-		}
-		replies := s.do(t, reqs...)
-		for i, p := range batch {
-			node, acl, children := replies[3*i], replies[3*i+1], replies[3*i+2]
-			if p == configNode {
-				node.Stat.Mtime = 0 // Each server stamps it from its own clock.
-			}
-			nodes[p] = fmt.Sprintf("%v crc=%08x null=%v acl=%v", node.Stat, crc32.ChecksumIEEE(node.Data), node.Data == nil, acl.ACL)
-			for _, name := range children.Names {
-				queue = append(queue, path.Join(p, name))
-			}
-		}
-	}
+	// No znode is being deleted, so every read has to succeed.
+	nodes := wiretest.ReadTree(t, func(reqs ...wire.Request) ([]wire.Reply, error) { return s.do(t, reqs...), nil }, "/")
+	config := nodes[configNode]
+	config.Mtime = 0 // Each server takes this time from its own clock.
+	nodes[configNode] = config
 	s.close(t)
 	return nodes
 }
@@ -54,41 +35,23 @@ func (e ensemble) expectAgreement(t *testing.T) {
 	want := leader.tree(t)
 	for _, m := range e {
 		if m.Running() && m != leader {
-			if diffs := differences(m.tree(t), want); len(diffs) > 0 {
-				t.Fatalf("%v differs from the leader, %v, in %d of %d znodes:\n%s",
-					m, leader, len(diffs), len(want), strings.Join(diffs[:min(len(diffs), 8)], "\n"))
-			}
+			wiretest.WantTree(t, fmt.Sprintf("between %v and the leader, %v", m, leader), m.tree(t), want)
 		}
 		m.expectNoDigestMismatch(t)
 	}
-}
-
-func differences(got, want map[string]string) (diffs []string) {
-	all := maps.Clone(got)
-	maps.Copy(all, want)
-	for _, p := range slices.Sorted(maps.Keys(all)) {
-		if got[p] != want[p] {
-			diffs = append(diffs, fmt.Sprintf("%s\n\t got %s\n\twant %s", p, got[p], want[p]))
-		}
-	}
-	return diffs
 }
 
 var mismatchLine = regexp.MustCompile(`(digest mismatch|Digests are not matching).*`)
 
 func (m *member) expectNoDigestMismatch(t *testing.T) {
 	t.Helper()
-	// The counter ends with its process; the logs stay.
-	for _, name := range glob(t, m.Dir, "*.log") {
+	// The counter starts at zero in each process, so check the logs of earlier processes too.
+	for _, name := range harness.Glob(t, m.Dir, "*.log") {
 		if line := mismatchLine.FindString(harness.ReadFile(t, name)); line != "" {
 			t.Fatalf("%s: %s", name, line)
 		}
 	}
 	if m.Running() {
-		count, err := m.Monitor("digest_mismatches_count")
-		harness.Check(t, err)
-		if count != 0 {
-			t.Fatalf("%v counts %v digest mismatches", m, count)
-		}
+		harness.WantNoDigestMismatch(t, m.Server)
 	}
 }

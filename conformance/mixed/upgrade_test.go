@@ -35,7 +35,7 @@ func TestRollingUpgrade(t *testing.T) {
 				}
 				thief.disconnect()
 				secret.moveTo(t, m)
-				harness.Equal(t, "files set aside", len(glob(t, m.DataDir, "version-2", "zabkeeper.aside.*")), 0)
+				harness.Equal(t, "quarantine directories", len(harness.Glob(t, m.DataDir, "version-2", "zabkeeper.aside.*")), 0)
 			}
 
 			if !leadersFirst {
@@ -50,7 +50,8 @@ func TestRollingUpgrade(t *testing.T) {
 	}
 }
 
-// openWayBack is the step of the migration guide. The session stands for a client that reconnects.
+// openWayBack carries out the migration guide's step that prepares a return to Apache. The session stands for a client
+// that reconnects.
 func (e ensemble) openWayBack(t *testing.T, l *load, s *session) {
 	for _, m := range e {
 		harness.Check(t, m.Configure("zabkeeper.sessionPasswords=apache"))

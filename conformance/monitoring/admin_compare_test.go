@@ -12,7 +12,8 @@ import (
 	"testing"
 )
 
-// This file says what may differ from Apache. All else must be equal.
+// This file lists what may differ between ZabKeeper's answers and Apache's. Everything else must be
+// equal.
 
 func pattern(alternatives string) *regexp.Regexp {
 	return regexp.MustCompile(`(^|[./_])(` + strings.Join(strings.Fields(alternatives), "|") + `)$`)
@@ -42,11 +43,11 @@ var (
 
 	// Fields that only Apache has.
 	leftOut = pattern(strings.Join([]string{
-		// The JVM's.
+		// The JVM's system properties.
 		`(java|sun|jdk|jetty|file|line|path|native|org|zookeeper\.server)\.[\w.]+ user\.(language|timezone) jvm_pause_time_ms`,
 		// Jackson's view of an address, for which Apache probes the network.
 		`_?address/(\w*reachable\w*|wildcard_addresses|one|empty)(/0)?`,
-		// Its queues and threads.
+		// Apache's queues and threads.
 		`\w*(prep|commit|sync|proposal|final)_?proc\w* \w*_session_queue session_queues_drained close_session_prep_time
 		\w*dead_watcher\w* outstanding_changes_\w+ request_commit_queued \w+_write_committed_time_ms socket_closing_time
 		\w*learner_request_\w+ netty_\w+ request_throttle_queue_time_ms`,
@@ -59,7 +60,7 @@ var (
 		\d_ack_latency quorum_size`)  // Apache times one ACK in a thousand, and has no quorum_size in read-only mode.
 )
 
-// fields takes an answer apart.
+// fields parses an answer into its fields.
 func fields(t *testing.T, question, answer string) map[string]any {
 	found := map[string]any{}
 	switch {
@@ -76,7 +77,8 @@ func fields(t *testing.T, question, answer string) map[string]any {
 			if parts == nil || found[parts[1]] != nil {
 				t.Fatalf("%s has the line %q", question, line)
 			}
-			if found[parts[1]] = parts[2]; json.Valid([]byte(parts[2])) {
+			found[parts[1]] = parts[2]
+			if json.Valid([]byte(parts[2])) {
 				found[parts[1]] = json.Number(parts[2])
 			}
 		}
@@ -146,7 +148,8 @@ func flatten(into map[string]any, path string, value any) {
 	}
 }
 
-// shape tells a fraction from a whole number, as collectors do.
+// shape returns the type of a value. It tells a fraction from a whole number, because metrics
+// collectors do.
 func shape(value any) string {
 	if n, ok := value.(json.Number); ok && strings.Contains(string(n), ".") {
 		return "a fraction"
@@ -159,7 +162,8 @@ func compare(t *testing.T, ours, apache *survey) {
 	for _, question := range slices.Sorted(maps.Keys(apache.answers)) {
 		got, want := fields(t, question, ours.answers[question]), fields(t, question, apache.answers[question])
 		if name, ok := strings.CutPrefix(question, "no quorum /"); ok && (name == "mntr" || name == "monitor") {
-			// Apache fails with 500 here. The answer is to be that of any other command.
+			// Apache fails with the status 500 here. ZabKeeper must answer as Apache does for any
+			// other command.
 			want = fields(t, question, strings.Replace(apache.answers["no quorum /srvr"], "srvr", name, 1))
 		}
 		for _, key := range slices.Sorted(maps.Keys(want)) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,9 +16,10 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
-// In this order, so that the resets come last.
+// The questions are asked in this order, so that the commands which reset counters come last.
 const (
 	words    = "srvr stat cons conf mntr envi dirs dump hash isro ruok wchs wchc wchp gtmk stmk\x00\x00\x00\x00\x00\x00\x01\x02 gtmk crst cons srst srvr"
 	commands = `ruok conf config configuration cons connections dirs dump env envi environment gtmk get_trace_mask hash
@@ -42,17 +42,6 @@ type survey struct {
 
 func newSurvey(t *testing.T) *survey { return &survey{t: t, answers: map[string]string{}} }
 
-func do(t *testing.T, c *wire.Conn, reqs ...wire.Request) {
-	t.Helper()
-	replies, err := c.Do(reqs...)
-	harness.Check(t, err)
-	for i, r := range replies {
-		if r.Err != wire.OK {
-			t.Fatalf("%v: %v", reqs[i], r)
-		}
-	}
-}
-
 func (v *survey) connect(s *harness.Server) *wire.Conn {
 	c, hello, err := wire.Connect(s.Addr, wire.Hello{Timeout: 600000, Password: make([]byte, 16)})
 	harness.Check(v.t, err)
@@ -62,7 +51,8 @@ func (v *survey) connect(s *harness.Server) *wire.Conn {
 	return c
 }
 
-// reset forgets the wait for a server, whose words it has counted.
+// reset clears the servers' counters, which include the four-letter words that were sent while
+// waiting for them to start.
 func (v *survey) reset(servers ...*harness.Server) {
 	for _, s := range servers {
 		_, err := s.Word("srst")
@@ -75,21 +65,21 @@ func (v *survey) use(servers ...*harness.Server) {
 	var clients []*wire.Conn
 	v.reset(servers...)
 	for i, s := range servers {
-		v.connect(s) // This one sends nothing.
+		v.connect(s) // This second client sends nothing.
 		c, top := v.connect(s), fmt.Sprintf("/app%d", i)
 		clients = append(clients, c)
 		quota := "/zookeeper/quota" + top
-		do(v.t, c, wire.Create(top, []byte("data"), wire.Persistent), wire.Create(top+"/lock", nil, wire.Ephemeral),
+		wiretest.MustDo(v.t, c.Do, wire.Create(top, []byte("data"), wire.Persistent), wire.Create(top+"/lock", nil, wire.Ephemeral),
 			wire.Create(quota, nil, wire.Persistent), wire.Create(quota+"/zookeeper_limits", []byte("count=10,bytes=1000"), wire.Persistent),
 			wire.Create(quota+"/zookeeper_stats", []byte("count=0,bytes=0"), wire.Persistent),
 			wire.GetData(top, true), wire.Create(top+"/gone", nil, wire.Persistent), wire.Exists(top+"/gone", true), wire.Delete(top+"/gone"))
 		for range 130 / len(servers) {
-			do(v.t, c, wire.SetData(top, []byte("more data")))
+			wiretest.MustDo(v.t, c.Do, wire.SetData(top, []byte("more data")))
 		}
-		do(v.t, c, wire.GetData(top, true), wire.GetChildren(top, true), wire.GetChildren("/", true), wire.Req(wire.OpAddWatch, "/elsewhere", 1))
+		wiretest.MustDo(v.t, c.Do, wire.GetData(top, true), wire.GetChildren(top, true), wire.GetChildren("/", true), wire.Req(wire.OpAddWatch, "/elsewhere", 1))
 	}
 	for _, c := range clients {
-		do(v.t, c, wire.Req(wire.OpSync, "/"), wire.Exists("/zookeeper", false))
+		wiretest.MustDo(v.t, c.Do, wire.Req(wire.OpSync, "/"), wire.Exists("/zookeeper", false))
 	}
 	// Otherwise the last snapshot depends on whether a member joined by SNAP.
 	for _, s := range servers {
@@ -112,7 +102,8 @@ func fetch(t *testing.T, s *harness.Server, path string, body []byte, authorizat
 	}
 	req, err := http.NewRequest(method, "http://"+s.AdminAddr+"/commands"+path, bytes.NewReader(body))
 	harness.Check(t, err)
-	if req.Close = true; authorization != "" {
+	req.Close = true
+	if authorization != "" {
 		req.Header.Set("Authorization", authorization)
 	}
 	resp, err := (&http.Client{Timeout: harness.Patience}).Do(req)
@@ -125,14 +116,14 @@ func fetch(t *testing.T, s *harness.Server, path string, body []byte, authorizat
 
 // ask puts every question to a server.
 func (v *survey) ask(mode string, s *harness.Server) {
-	note := func(question, answer string) {
+	record := func(question, answer string) {
 		v.answers[mode+" "+question] = strings.NewReplacer(v.sessions...).Replace(answer)
 	}
 	run := func(names string) {
 		for name := range strings.FieldsSeq(names) {
 			resp, text := fetch(v.t, s, "/"+name, nil, "")
 			kind, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
-			note("/"+name, fmt.Sprintf(`{"status": %d, "type": %q, "body": %s}`, resp.StatusCode, kind, text))
+			record("/"+name, fmt.Sprintf(`{"status": %d, "type": %q, "body": %s}`, resp.StatusCode, kind, text))
 		}
 	}
 	v.awaitNoWord(s)
@@ -141,13 +132,13 @@ func (v *survey) ask(mode string, s *harness.Server) {
 		v.awaitNoWord(s)
 		answer, err := s.Word(word)
 		harness.Check(v.t, err)
-		note(fmt.Sprintf("%s#%d", word[:4], i), answer)
+		record(fmt.Sprintf("%s#%d", word[:4], i), answer)
 	}
 	run(resets)
 }
 
-// awaitNoWord waits until the connections of earlier words are forgotten, which
-// Apache does after it has closed them.
+// awaitNoWord waits until the server no longer lists the connections of earlier four-letter words.
+// Apache still lists such a connection for a moment after it has closed it.
 func (v *survey) awaitNoWord(s *harness.Server) {
 	harness.Check(v.t, harness.Poll(func() error {
 		if _, text := fetch(v.t, s, "/cons", nil, ""); regexp.MustCompile(`"session_id" : 0\b`).Match(text) {
@@ -155,25 +146,6 @@ func (v *survey) awaitNoWord(s *harness.Server) {
 		}
 		return nil
 	}))
-}
-
-func awaitMode(t *testing.T, s *harness.Server, want string) {
-	t.Helper()
-	harness.Check(t, harness.Poll(func() error {
-		mode, err := s.Mode()
-		if mode == want && (err == nil || strings.Contains(err.Error(), "not currently serving")) {
-			return nil
-		}
-		return fmt.Errorf("the mode is %q (%w), want %q", mode, err, want)
-	}))
-}
-
-// wipe leaves the ports and paths, so that those are the same in both surveys.
-func wipe(t *testing.T, servers ...*harness.Server) {
-	for _, s := range servers {
-		s.Kill()
-		harness.Check(t, os.RemoveAll(filepath.Join(s.DataDir, "version-2")))
-	}
 }
 
 func TestWordsAndCommandsOfAStandaloneServerMatchApaches(t *testing.T) {
@@ -187,16 +159,16 @@ func TestWordsAndCommandsOfAStandaloneServerMatchApaches(t *testing.T) {
 		v.use(s)
 		v.ask("standalone", s)
 		if kind == harness.ZabKeeper {
-			wipe(t, s)
+			harness.Wipe(t, s)
 		}
 	}
 	compare(t, surveys[harness.ZabKeeper], surveys[harness.Apache39])
 
-	// A digest depends on the times, so only the same txns give the same. Those
-	// before the snapshot are not replayed.
+	// A digest depends on the txns' times, so two servers agree on it only if they replay the same
+	// txns. The txns before the snapshot are not replayed.
 	before, err := s.Word("hash")
 	harness.Check(t, err)
-	do(t, newSurvey(t).connect(s), slices.Repeat([]wire.Request{wire.SetData("/app0", nil)}, 256)...)
+	wiretest.MustDo(t, newSurvey(t).connect(s).Do, slices.Repeat([]wire.Request{wire.SetData("/app0", nil)}, 256)...)
 	want, err := s.Word("hash")
 	harness.Check(t, err)
 	want = strings.TrimPrefix(want, before)
@@ -227,19 +199,19 @@ func TestWordsAndCommandsOfAnEnsembleMatchApaches(t *testing.T) {
 		harness.Check(t, observer.Launch(kind))
 		modes := []string{"follower", "leader", "observer"}
 		for i, mode := range modes {
-			awaitMode(t, e[i], mode)
+			harness.AwaitMode(t, e[i], mode)
 		}
 		v.use(e...)
 		for i, mode := range modes {
 			v.ask(mode, e[i])
 		}
 		follower.Kill()
-		awaitMode(t, leader, "read-only")
+		harness.AwaitMode(t, leader, "read-only")
 		v.reset(leader)
 		v.ask("read-only", leader)
-		awaitMode(t, observer, "")
+		harness.AwaitMode(t, observer, "")
 		v.ask("no quorum", observer)
-		wipe(t, e...)
+		harness.Wipe(t, e...)
 	}
 	compare(t, surveys[harness.ZabKeeper], surveys[harness.Apache39])
 }
@@ -250,7 +222,7 @@ func TestEachRestoresTheOthersSnapshot(t *testing.T) {
 	servers := []*harness.Server{harness.Serve(t, harness.ZabKeeper, surveyConfig), harness.Serve(t, harness.Apache39, surveyConfig)}
 	var backups [2][]byte
 	for i, s := range servers {
-		do(t, newSurvey(t).connect(s), wire.Create(fmt.Sprintf("/from%d", i), nil, wire.Persistent))
+		wiretest.MustDo(t, newSurvey(t).connect(s).Do, wire.Create(fmt.Sprintf("/from%d", i), nil, wire.Persistent))
 		resp, body := fetch(t, s, "/snapshot", nil, anyone)
 		got := fmt.Sprint(resp.StatusCode, " ", resp.Header.Get("Content-Type"), " ", resp.Header.Get("last_zxid"), " ", resp.Header.Get("snapshot_size"))
 		if want := fmt.Sprint("200 application/octet-stream 0x2 ", len(body)); got != want {
@@ -262,10 +234,10 @@ func TestEachRestoresTheOthersSnapshot(t *testing.T) {
 		if resp, body := fetch(t, s, "/restore", backups[1-i], anyone); resp.StatusCode != http.StatusOK || !bytes.Contains(body, []byte(`"last_zxid" : 2,`)) {
 			t.Fatalf("restore %d: %d %s", i, resp.StatusCode, body)
 		}
-		do(t, newSurvey(t).connect(s), wire.GetData(fmt.Sprintf("/from%d", 1-i), false))
+		wiretest.MustDo(t, newSurvey(t).connect(s).Do, wire.GetData(fmt.Sprintf("/from%d", 1-i), false))
 	}
 	ours := servers[0]
-	do(t, newSurvey(t).connect(ours), wire.Create("/later", nil, wire.Persistent))
+	wiretest.MustDo(t, newSurvey(t).connect(ours).Do, wire.Create("/later", nil, wire.Persistent))
 	for _, kind := range []harness.Kind{harness.ZabKeeper, harness.Apache39} {
 		ours.Kill()
 		harness.Check(t, ours.Start(kind))

@@ -81,7 +81,7 @@ func TestTheDashboardAndTheAlertsOnARealEnsemble(t *testing.T) {
 		}
 		harness.Check(t, harness.Poll(func() error {
 			c.Do(t, wire.SetData("/app", []byte("x")), wire.GetData("/app", false))
-			got, err := p.query("(" + promQL + ") >= 0") // NaN is no data.
+			got, err := p.query("(" + promQL + ") >= 0") // The comparison drops NaN, which counts as no data.
 			if err == nil && got == "" {
 				return fmt.Errorf("no data for %s", promQL)
 			}
@@ -126,7 +126,7 @@ func TestTheDashboardAndTheAlertsOnARealEnsemble(t *testing.T) {
 		}
 	}
 
-	// The alerts on availability, as the members die one by one.
+	// Check the alerts on availability while the members are killed one by one.
 	outage := []string{"ServerDown", "NoSpareVoter", "NoLeader", "ServerNotServing", "AllServersDown"}
 	expectOnly := func(firing ...string) {
 		t.Helper()

@@ -44,7 +44,7 @@ func newBrowser(t *testing.T) *browser {
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
-		cmd.Args = append(cmd.Args, "--no-sandbox") // It does not start as root otherwise.
+		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root otherwise.
 	}
 	cmd.ExtraFiles = []*os.File{commands, answers}
 	process := harness.Run(t, cmd)
@@ -52,7 +52,7 @@ func newBrowser(t *testing.T) *browser {
 
 	b := &browser{t: t, out: out, in: in, messages: bufio.NewReader(in)}
 	t.Cleanup(func() {
-		_ = out.Close() // This ends it, with its children.
+		_ = out.Close() // Closing the pipe ends Chromium and its children.
 		if _, err := process.Wait(); err != nil || len(b.faults) > 0 {
 			t.Errorf("the browser: %v\n%s", err, strings.Join(b.faults, "\n"))
 		}
@@ -92,7 +92,7 @@ func (b *browser) try(method string, params object, result any) error {
 		harness.Check(b.t, json.Unmarshal(text[:len(text)-1], &m))
 		switch {
 		case m.ID != b.lastID:
-			b.noteEvent(m.Method, string(m.Params))
+			b.recordEvent(m.Method, string(m.Params))
 		case m.Error != nil:
 			return fmt.Errorf("%s: %s", method, m.Error)
 		case result == nil:
@@ -103,7 +103,7 @@ func (b *browser) try(method string, params object, result any) error {
 	}
 }
 
-func (b *browser) noteEvent(method, params string) {
+func (b *browser) recordEvent(method, params string) {
 	if method == "Runtime.exceptionThrown" || method == "Page.javascriptDialogOpening" ||
 		method == "Log.entryAdded" && strings.Contains(params, `"source":"security"`) {
 		b.faults = append(b.faults, method+" "+params)
@@ -138,7 +138,8 @@ func (b *browser) await(expression, pattern string) (value string) {
 	return value
 }
 
-// see waits until the visible text of the elements matches pattern. Each is a line, with its blanks made single.
+// see waits until the visible text of the selected elements matches pattern. Each element gives one line of that text,
+// in which every run of white space is a single space.
 func (b *browser) see(selector, pattern string) string {
 	b.t.Helper()
 	return b.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility())
@@ -158,7 +159,7 @@ func (b *browser) click(selector string) {
 	b.await(fmt.Sprintf("(e => e.checkVisibility() && (e.focus(), e.click(), true))(document.querySelector(%q))", selector), "true")
 }
 
-// fill types text over what a field holds.
+// fill replaces the content of a field by typing text.
 func (b *browser) fill(selector, text string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("(e => (e.focus(), e.select(), document.activeElement === e))(document.querySelector(%q))", selector), "true")
@@ -171,7 +172,7 @@ func (b *browser) window(width int, scheme string) {
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 }
 
-// look checks that the page fits a wide and a narrow window, and keeps pictures if asked to.
+// look checks that the page fits both a wide and a narrow window. With -screenshots it also saves pictures.
 func (b *browser) look(name string) {
 	b.t.Helper()
 	for _, w := range []struct {

@@ -26,7 +26,8 @@ func TestOverviewOfOneServer(t *testing.T) {
 	b.see("#facts", "Ephemerals 1 .* Last zxid 0x3$")
 	b.see(".legend", "\n2 in all 2 connections here\n3 on this server$")
 
-	// The busiest is the one that works now, and not the one that has done the most.
+	// The busiest client is the client that is working now, not the client that has done the most
+	// in total.
 	harness.Check(t, harness.Poll(func() error {
 		late.OK(wire.SetData("/zookeeper", nil), wire.Exists("/", false))
 		rows, legend := b.see("#busiest tr", ""), b.see(".legend", "")
@@ -39,7 +40,8 @@ func TestOverviewOfOneServer(t *testing.T) {
 	b.await(`document.querySelector("#charts .series-0 path:last-child").getBBox().height > 0`, "true")
 	b.look("standalone")
 
-	// A page that is opened later has the past, and the cursor reads it.
+	// A page that is opened later still shows the earlier samples, and the cursor reads their
+	// values.
 	b.call("Page.navigate", object{"url": "about:blank"}, nil)
 	b.open(s, "")
 	b.see("#charts figure:first-child .plot p:first-child", `^\d+,000$`)
@@ -68,7 +70,7 @@ func TestOverviewOfOneServer(t *testing.T) {
 func TestOverviewOfAnEnsemble(t *testing.T) {
 	t.Parallel()
 	const kind = harness.ZabKeeper
-	// A frozen follower stays a member for as long as the test looks at it.
+	// The limits are so long that a frozen follower stays a member for the whole test.
 	e := harness.ServeEnsemble(t, pageConfig("admin.commandURL=/page", "syncLimit=100", "maxSessionTimeout=600000"), kind, kind, kind)
 	leader, err := e.Leader()
 	harness.Check(t, err)

@@ -73,7 +73,7 @@ func TestPrometheus(t *testing.T) {
 			t.Errorf("%q series of %s (%v), want 1", got, name, err)
 		}
 	}
-	// Dashboards tell a leader by its having these.
+	// Dashboards recognize the leader by these metrics, so no other server may have them.
 	for name := range strings.FieldsSeq(ensembleMetrics) {
 		p.expect(t, "absent("+name+")", `1`)
 	}
@@ -139,10 +139,10 @@ func TestPrometheusOnThreeServers(t *testing.T) {
 	harness.Check(t, slow.Thaw())
 	p.expect(t, `zabkeeper_follower_lag_txns`, `0 0`)
 
-	// One member is left, and one comes back without its data: no quorum.
+	// Leave one member running, and bring another back without its data. The two must not form a
+	// quorum.
 	leader.Kill()
-	slow.Kill()
-	harness.Check(t, os.RemoveAll(filepath.Join(slow.DataDir, "version-2")))
+	harness.Wipe(t, slow)
 	harness.Check(t, slow.Configure("db.autocreate=false"))
 	harness.Check(t, slow.Launch(kind))
 	expect(map[string]string{

@@ -4,7 +4,7 @@ func sim(name string) test     { return test{dir: "server/internal/sim", name: n
 func store(name string) test   { return test{dir: "zab/store", name: name} }
 func process(name string) test { return test{dir: "conformance/durability", name: name, process: true} }
 
-// seeds is the simulator's random schedules, which know of no bug in particular.
+// seeds is the test that runs the simulator's random schedules, which aim at no bug in particular.
 var seeds = sim("TestSeeds")
 
 // docs/internals/testing.md says in words what each of these does.

@@ -23,7 +23,7 @@ type test struct {
 	process   bool // it has the conformance tag, and runs the built binary
 }
 
-// mutated returns the file with the bug in it.
+// mutated returns the text of the source file with the bug in it.
 func (m mutant) mutated(root string) (string, error) {
 	source, err := os.ReadFile(filepath.Join(root, m.file))
 	if err != nil {
@@ -35,7 +35,7 @@ func (m mutant) mutated(root string) (string, error) {
 	return strings.Replace(string(source), m.right, m.wrong, 1), nil
 }
 
-// writeOverlay returns a file in dir for the go command's -overlay flag.
+// writeOverlay writes a file in dir for the go command's -overlay flag, and returns its path.
 func (m mutant) writeOverlay(root, dir string) (string, error) {
 	source, err := m.mutated(root)
 	if err != nil {

@@ -19,10 +19,10 @@ var errSurvived = errors.New("not caught")
 // A runner runs tests on a module, with and without a mutant.
 type runner struct {
 	root, scratch string
-	passing       map[test]bool // without a mutant
+	passing       map[test]bool // the tests that are known to pass without a mutant
 }
 
-// catch returns the test's complaint about the mutant.
+// catch runs a test against the mutant, and returns the test's failure message.
 func (r *runner) catch(m mutant, t test) (string, error) {
 	if !r.passing[t] {
 		complaint, err := r.run(t, "")
@@ -45,7 +45,7 @@ func (r *runner) catch(m mutant, t test) (string, error) {
 	return complaint, err
 }
 
-// run returns the first complaint of a test that fails, and none if it passes.
+// run runs a test. It returns the first failure message, or "" if the test passes.
 func (r *runner) run(t test, overlay string) (string, error) {
 	binary, tags := filepath.Join(r.scratch, "zabkeeper"), ""
 	if t.process {
@@ -70,8 +70,8 @@ func (r *runner) goCommand(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// verdict goes by what the test itself reported, since go test also exits with
-// 1 for a broken build or a timeout, and with 0 for a test that does not exist.
+// verdict decides from what the test itself reported. The exit status of go test would not do: it
+// is also 1 for a broken build or a timeout, and it is 0 for a test that does not exist.
 func verdict(events []byte, name string) (complaint string, err error) {
 	var output strings.Builder
 	said := map[string]string{} // the first line of each test and subtest

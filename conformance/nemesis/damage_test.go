@@ -14,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A harm spoils a data directory, given its logs and snapshots with the newest last.
+// A harm is one way to damage a data directory. It is given the logs and the snapshots, with the newest last.
 type harm struct {
 	name string
 	do   func(logs, snapshots []string) error
@@ -64,10 +64,9 @@ func remove(files []string) (err error) {
 	return err
 }
 
-// files returns those in m's data directory whose names have this prefix, by the number that follows it.
+// files returns the files in m's data directory whose names have this prefix, sorted by the number after the prefix.
 func (n *nemesis) files(m *member, prefix string) []string {
-	names, err := filepath.Glob(filepath.Join(m.DataDir, "version-2", prefix+".*"))
-	harness.Check(n.t, err)
+	names := harness.Glob(n.t, m.DataDir, "version-2", prefix+".*")
 	number := func(name string) int64 {
 		zxid, _ := strconv.ParseInt(filepath.Ext(name)[1:], 16, 64)
 		return zxid
@@ -76,11 +75,12 @@ func (n *nemesis) files(m *member, prefix string) []string {
 	return names
 }
 
-// damage spoils the files of one ZabKeeper, which has to notice and heal.
+// damage damages the files of one ZabKeeper member, which has to notice and heal.
 func (n *nemesis) damage() {
 	n.settle()
 	m := n.shuffled(slices.DeleteFunc(n.mortals(), func(m *member) bool { return m.kind != harness.ZabKeeper }))[0]
-	// A harm can miss all that recovery needs, as when a snapshot has just been taken. The last one cannot.
+	// A harm may hit only files that recovery does not need, for example when a snapshot has just been taken. So go on
+	// to the next harm until the member notices. The last harm in the list always hits.
 	for _, h := range harms()[n.rng.IntN(len(harms())):] {
 		n.logf("member %v gets %s", m, h.name)
 		n.kill(m)

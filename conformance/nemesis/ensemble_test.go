@@ -37,12 +37,12 @@ type member struct {
 
 	down    bool        // The nemesis has killed it.
 	damaged bool        // The nemesis damaged its files before its latest start.
-	shunned atomic.Bool // Only loyal clients use it.
+	shunned atomic.Bool // Only clients that are loyal may connect to it.
 }
 
 func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.id, m.kind) }
 
-// line is m's server line as viewer has to see it.
+// line returns m's server line as it has to appear in the configuration of viewer.
 func (m *member) line(viewer *member, role string) string {
 	return fmt.Sprintf("server.%d=%s:%d:%d:%s;%s", m.id, viewer.host(), m.quorumPort, m.electionPort, role, m.Addr)
 }
@@ -51,7 +51,7 @@ func without(members []*member, gone ...*member) []*member {
 	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return slices.Contains(gone, m) })
 }
 
-// An ensemble's methods are for the test's own goroutine.
+// An ensemble is the members under test. Only the test's own goroutine may call its methods.
 type ensemble struct {
 	t       *testing.T
 	members []*member
@@ -92,7 +92,8 @@ func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
 		},
 		Flags: []string{
 			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser+":"+superPassword),
-			// Apache's pause between votes doubles up to a minute, which it would then sit out after a partition.
+			// Apache's pause between votes doubles up to a minute (FastLeaderElection), and it would wait that long
+			// after a partition has healed.
 			"-Dzookeeper.fastleader.maxNotificationInterval=1000",
 		},
 		Metrics: kind == harness.ZabKeeper,
@@ -117,7 +118,7 @@ func (e *ensemble) start(members ...*member) {
 	}
 }
 
-// kill stops them all first, so that none outlives another by long enough to notice.
+// kill kills the members. It freezes them all first, so that none lives long enough to notice that another has died.
 func (e *ensemble) kill(members ...*member) {
 	e.checkRunning()
 	for _, m := range members {
@@ -130,10 +131,10 @@ func (e *ensemble) kill(members ...*member) {
 	e.checkLogs(members...)
 }
 
-// checkLog looks for a tree that has gone astray, and for damage that the nemesis has not done.
+// checkLog looks in a member's log for a digest mismatch, and for damage that the nemesis has not done.
 func checkLog(log string, damaged bool) error {
-	// Apache's snapshot can hold part of one more txn than its digest does. On loading it, Apache then
-	// complains of that one zxid, which it writes in decimal.
+	// Apache's snapshot can hold part of one more txn than its digest covers. When Apache loads such a snapshot, it
+	// reports a mismatch at that one zxid, which it writes in decimal.
 	excused := "no zxid"
 	if m := regexp.MustCompile(`The digest in the snapshot .* zxid as (0x\w+)`).FindStringSubmatch(log); m != nil {
 		zxid, _ := strconv.ParseInt(m[1], 0, 64)
@@ -208,7 +209,7 @@ func (e *ensemble) leader() (leader *member) {
 	return leader
 }
 
-// awaitCommits waits until each of the members has had a write committed.
+// awaitCommits waits until a write through each of the members has been committed.
 func (e *ensemble) awaitCommits(members ...*member) {
 	e.t.Helper()
 	for _, m := range members {
@@ -226,7 +227,8 @@ func (e *ensemble) settle() {
 	e.awaitCommits(e.members...)
 }
 
-// write has the requests carried out. One that had to be repeated may answer with the code given.
+// write sends the requests until they have been carried out. A request that had to be repeated may also be answered
+// with the code in repeated.
 func (e *ensemble) write(reqs []wire.Request, repeated wire.Code) {
 	s := newSession(e.t.Context(), longTimeout, e.members...)
 	for batch := range slices.Chunk(reqs, 100) {

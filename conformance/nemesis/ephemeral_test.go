@@ -13,20 +13,21 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// ephemerals has sessions that each own a znode, work for a while, and then close or fall silent, and a client that
-// lists the znodes. That none is left in the end is checked for all workloads, by round.finalTree.
+// ephemerals is the workload in which sessions each own a znode, work for a while, and then close or fall silent.
+// Another client keeps listing the znodes. That no ephemeral is left at the end is checked for all workloads by
+// round.finalTree.
 type ephemerals struct {
 	lives    history[life]
 	listings []listing
 }
 
-// A life is what an owner knows of its session. A time is zero if the thing did not happen.
+// A life is what the owner of an ephemeral knows about its session. A time is zero if that event did not happen.
 type life struct {
 	name    string
 	created time.Duration // when the create was answered
 	renewed time.Duration // the latest time from which the leader must count the timeout
 	alive   time.Duration // when the last write that succeeded was sent
-	close   span          // done is set only if it was acknowledged
+	close   span          // close.done is set only if the close was acknowledged
 }
 
 // A listing shows the state at some moment of its span.
@@ -35,8 +36,8 @@ type listing struct {
 	names []string
 }
 
-// A leader hears of a renewal only when it next pings that follower. It has, once this many later writes, each after a
-// pause, have gone the same way.
+// A leader hears that a session was renewed on a follower only when it next pings that follower. The test takes a
+// renewal for reported once this many later writes, each after a pause, have gone through the same follower.
 const writesUntilReported = 20
 
 func (w *ephemerals) start(r *round, root string) {
@@ -89,7 +90,7 @@ func (w *ephemerals) live(r *round, c *client, root string, closes bool) error {
 	return nil
 }
 
-// work writes for up to twice the timeout, so that some sessions live by their renewals alone.
+// work keeps writing for up to twice the session timeout, so that some sessions survive only because they are renewed.
 func (l *life) work(r *round, c *client, s *session, root string) error {
 	var sent []time.Duration // on this connection
 	for until := r.now() + time.Duration(c.rng.Int64N(int64(2*shortTimeout))); r.now() < until && !r.over(); c.pause() {
@@ -103,10 +104,12 @@ func (l *life) work(r *round, c *client, s *session, root string) error {
 		if err := expect(replies[0], wire.OK); err != nil {
 			return err
 		}
-		if l.alive = call; resumes {
+		l.alive = call
+		if resumes {
 			l.renewed, sent = call, nil
 		}
-		if sent = append(sent, call); len(sent) > writesUntilReported {
+		sent = append(sent, call)
+		if len(sent) > writesUntilReported {
 			l.renewed, sent = sent[0], sent[1:]
 		}
 	}
@@ -122,7 +125,8 @@ func unlessExpired(err error) error {
 
 func (w *ephemerals) check(tree) error { return checkEphemerals(w.lives.list, w.listings) }
 
-// checkEphemerals takes listings that were made one after another.
+// checkEphemerals checks the listings against the lives of the sessions. The listings must have been made one after
+// another.
 func checkEphemerals(lives []life, listings []listing) error {
 	for _, l := range lives {
 		gone := false

@@ -12,12 +12,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// The nemesis brings about one fault at a time and undoes it. Where the fault leaves a quorum that can talk, each
-// member of that quorum has to commit a write before then.
+// The nemesis causes one fault at a time and then undoes it. If the fault leaves a quorum whose members can reach each
+// other, each of those members has to commit a write before the fault is undone.
 type nemesis struct {
 	*ensemble
 	rng    *rand.Rand
-	spared []*member // are never killed
+	spared []*member // members that are never killed
 }
 
 type fault struct {
@@ -25,7 +25,7 @@ type fault struct {
 	inflict func(*nemesis)
 }
 
-// sparingFaults can do without killing any given member.
+// sparingFaults returns the faults that can be dealt without killing a spared member.
 func sparingFaults() []fault {
 	return []fault{
 		{"kill one", func(n *nemesis) { n.crash(n.shuffled(n.mortals())[:1]...) }},
@@ -54,7 +54,7 @@ func (n *nemesis) logf(format string, args ...any) {
 	n.t.Log(time.Now().Format("15:04:05.000"), fmt.Sprintf(format, args...))
 }
 
-// linger lets a state last for a random time.
+// linger sleeps for a random time, so that a fault lasts a while.
 func (n *nemesis) linger(most time.Duration) { time.Sleep(time.Duration(n.rng.Int64N(int64(most)))) }
 
 func (n *nemesis) coin() bool { return n.rng.IntN(2) == 0 }
@@ -67,7 +67,7 @@ func (n *nemesis) shuffled(members []*member) []*member {
 	return members
 }
 
-// victim is the leader more often than not.
+// victim chooses a member at random, and chooses the leader more often than not.
 func (n *nemesis) victim() *member {
 	if anyone := n.shuffled(n.members)[0]; n.coin() {
 		return anyone
@@ -75,7 +75,7 @@ func (n *nemesis) victim() *member {
 	return n.leader()
 }
 
-// minority is the largest one, with m in it.
+// minority returns as many members as a minority can have, with m among them.
 func (n *nemesis) minority(m *member) []*member {
 	return append(n.shuffled(without(n.members, m))[:len(n.members)/2-1], m)
 }
@@ -90,15 +90,15 @@ func (n *nemesis) crash(victims ...*member) {
 	n.start(victims...)
 }
 
-// crashAhead leaves a leader with txns on its disk that nobody else has. It comes back to a new leader that has had no
-// client yet, since only such a one sends a TRUNC rather than a SNAP.
+// crashAhead kills a leader that has txns on its disk which no other member has. It restarts that server before the new
+// leader has had a client, because only then does the new leader send a TRUNC rather than a SNAP.
 func (n *nemesis) crashAhead() {
 	n.settle()
 	old := []*member{n.leader()}
 	rest := without(n.members, old...)
 	n.logf("muting and killing %v", old)
 	n.net.mute(old, rest)
-	// A new session is a write, whatever the clients are doing.
+	// Opening a session is a write, so the leader logs a txn even if the clients are idle.
 	if conn, err := wire.Dial(old[0].Addr); err == nil {
 		defer conn.Close()
 		_ = conn.SendRaw(wire.Hello{}.Frame())
@@ -131,8 +131,9 @@ func (n *nemesis) partition() {
 	n.net.heal()
 }
 
-// depose has a majority elect and write while the old leader still serves, since only they notice the partition at
-// once. The writers leave that leader first: a proposal that hangs there would hold up every sync, right or wrong.
+// depose has a majority elect a new leader and write while the old leader still serves. It does so by a partition that
+// only the majority notices at once. The writers leave the old leader first, because a proposal that hangs there would
+// hold up every sync, and the test could not see whether the old leader answers a sync wrongly.
 func (n *nemesis) depose() {
 	n.settle()
 	minority := n.minority(n.leader())
@@ -147,7 +148,7 @@ func (n *nemesis) depose() {
 	n.net.heal()
 }
 
-// shun keeps the clients away from these members.
+// shun keeps the clients that are not loyal away from these members.
 func shun(members []*member) (undo func()) {
 	set := func(shunned bool) {
 		for _, m := range members {

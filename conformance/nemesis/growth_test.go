@@ -16,8 +16,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// A gauge is a measure of a process that must not grow from round to round. The slack covers a change of role, and
-// the collector's pace.
+// A gauge is a metric of a process that must not grow from round to round. The slack allows for a change of role and
+// for the timing of the garbage collector.
 type gauge struct {
 	metric string
 	slack  float64
@@ -27,16 +27,16 @@ func gauges() []gauge {
 	return []gauge{
 		{"go_goroutines", 8},
 		{"process_open_fds", 4},
-		{"go_memstats_next_gc_bytes", 24 << 20}, // It follows the live heap, without the garbage.
+		{"go_memstats_next_gc_bytes", 24 << 20}, // This follows the live heap, without the garbage.
 		{"process_resident_memory_bytes", 32 << 20},
 		{"watch_count", 0},
 	}
 }
 
-// leastSamples gives each quarter of a run two.
+// leastSamples is enough for two samples in each quarter of a run.
 const leastSamples, mostSamples = 8, 16
 
-// growth watches members that are never killed, between rounds.
+// growth samples the gauges of the members that are never killed, between rounds.
 type growth struct {
 	*ensemble
 	usages   map[*member]usage
@@ -59,7 +59,8 @@ func (g *growth) sampleIfDue() {
 	if len(g.usages) == 0 || time.Since(g.began) < time.Duration(g.samples)*g.interval {
 		return
 	}
-	// A member keeps 16 MiB of recent txns, and none after a SNAP. Samples compare only if that store is full.
+	// A member keeps up to 16 MiB of recent txns in memory, and has none after a SNAP. Samples can be compared only if
+	// that memory is full, so fill it first.
 	const size, total = 16 << 10, 17 << 20
 	g.write(slices.Repeat([]wire.Request{wire.SetData("/", make([]byte, size))}, total/size), wire.OK)
 	g.settle()
@@ -110,7 +111,8 @@ func quarter(values []float64, i int) []float64 {
 	return values[i*len(values)/4 : (i+1)*len(values)/4]
 }
 
-// check fails if all of the last quarter lies above all of the second. The first is for warming up.
+// check fails if every value in the last quarter of the run is above every value in the second quarter, by more than
+// the slack. The first quarter is for warming up.
 func (g gauge) check(values []float64) error {
 	if len(values) < leastSamples {
 		return fmt.Errorf("too few samples of %s: %d", g.metric, len(values))

@@ -14,14 +14,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// A lock is a line of ephemeral sequential znodes. The first holds it, with its number as the fencing token, and writes
-// to the parent in a multi that checks that its znode is still there.
+// A lock is a queue of ephemeral sequential znodes. The owner of the first znode holds the lock, and the znode's number
+// is its fencing token. The holder writes to the parent in a multi that also checks that its own znode still exists.
 type lock struct {
 	holds  history[hold]
 	writes history[guardedWrite]
 }
 
-// A hold lasts from seeing oneself first to asking for a release that succeeds, so its session lived throughout.
+// A hold is the time from when a client saw its znode first in the queue until it sent a release that succeeded. The
+// success proves that its session was alive throughout.
 type hold struct {
 	span
 	token int
@@ -83,7 +84,8 @@ func (w *lock) hold(r *round, c *client, own string) error {
 	return expect(replies[0], wire.OK, wire.NoNode)
 }
 
-// overstay lets the session expire, as a holder that hangs does, and writes with its token until well after that.
+// overstay lets the holder's session expire, as if the holder hung, and goes on writing with its token until well after
+// the expiry.
 func (w *lock) overstay(r *round, c *client, own string) error {
 	c.forget()
 	for refusals := 0; refusals < 5 && !r.over(); c.pause() {

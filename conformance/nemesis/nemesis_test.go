@@ -27,7 +27,7 @@ type plan struct {
 	kinds          []harness.Kind
 	faults         []fault
 	faultsPerRound int
-	// spared is how many members, from the first on, are never killed, and are watched for growth.
+	// spared is how many members, counted from the first, are never killed. Those members are watched for growth.
 	spared int
 }
 
@@ -41,7 +41,7 @@ func plans() []plan {
 	if *soak > 0 {
 		return append(all, mixed, plan{"lasting", []harness.Kind{z, z, z}, sparingFaults(), 3, 2})
 	}
-	// On a busy machine, the starts of a JVM would be most of a short run.
+	// On a busy machine, restarting a JVM for each kind of kill would take most of a short run.
 	mixed.faults = slices.DeleteFunc(mixed.faults, func(f fault) bool {
 		return strings.HasPrefix(f.name, "kill") && f.name != "kill all"
 	})
@@ -53,7 +53,7 @@ func TestNemesis(t *testing.T) {
 		*seed = uint64(rand.Uint32())
 	}
 	t.Log("seed", *seed)
-	// Not t.Parallel, which would run only as many at once as there are cores. They mostly wait.
+	// The plans mostly wait, so they all run at once. t.Parallel would run only as many as there are cores.
 	var running sync.WaitGroup
 	for _, p := range plans() {
 		running.Go(func() { t.Run(p.name, p.run) })
@@ -73,7 +73,7 @@ func (p plan) workloads() map[string]workload {
 	}
 }
 
-// quota is the least that shows that the faults were dealt, and felt.
+// quota returns the lowest counts that show that the faults were dealt and had an effect.
 func (p plan) quota() map[string]int {
 	quota := map[string]int{leaderChanges: 2, unknownWrites: 1}
 	for _, f := range p.faults {
@@ -86,7 +86,8 @@ func (p plan) run(t *testing.T) {
 	end := time.Now().Add(*soak)
 	rng := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(p.name)))))
 	e := startEnsemble(t, p.kinds)
-	// Apache 3.9.5 can fail to load its own snapshot if an ACL came into use while that was written. This one stays in use.
+	// Apache 3.9.5 can fail to load its own snapshot if an ACL came into use while the snapshot was written. This znode
+	// keeps its ACL in use for the whole run.
 	e.write([]wire.Request{create("/" + hidden)}, wire.NodeExists)
 	n := &nemesis{e, rng, e.members[:p.spared]}
 	growth := newGrowth(e, n.spared, *soak)
@@ -116,7 +117,7 @@ func (n *nemesis) play(number int, workloads map[string]workload, faults []fault
 	r := beginRound(n.ensemble, number, n.rng.Uint64(), workloads)
 	defer r.abort()
 	for i, f := range faults {
-		// Otherwise the fault strikes while the ensemble recovers from the last one.
+		// Sometimes skip this wait, so that the fault strikes while the ensemble still recovers from the last fault.
 		if settles := n.rng.IntN(3) > 0; settles || i == 0 {
 			n.settle()
 			r.awaitProgress()

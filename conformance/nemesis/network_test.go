@@ -9,16 +9,19 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/proxy"
 )
 
-// Each member has a loopback address of its own, and its server lines put the whole ensemble there. It listens on its
-// own two ports of that address, and the others' ports are proxies, so each pair has links that can be cut.
+// Each member has its own loopback address, and its server lines put the whole ensemble on that address. The member
+// listens there on its own two ports. The other members' ports on that address are proxies, so the links between any
+// two members can be cut.
 //
-// A reconfig gives all members the same lines, which would lead round the proxies. So the proxies translate the address
-// wherever it passes, as a NAT does for FTP. No checksum between peers covers it.
+// A reconfig gives all members the same server lines, which would bypass the proxies. So the proxies translate the
+// address wherever it appears in the stream, as a NAT does for FTP. That is safe because no checksum between peers
+// covers the address.
 const hostPrefix = "127.77.0."
 
 func (m *member) host() string { return fmt.Sprint(hostPrefix, m.id) }
 
-// translator turns every member's address in a stream into that of the member with this id, which is one digit.
+// translator returns a function that replaces every member's address in a stream with the address of the member with
+// this id. The id must be a single digit.
 func translator(id int) func([]byte) {
 	matched := 0
 	return func(chunk []byte) {
@@ -40,8 +43,8 @@ func translator(id int) func([]byte) {
 type route struct{ from, to *member }
 
 type network struct {
-	valves  map[route]*proxy.Valve   // on all that one sends to the other, whichever of them dialed
-	proxies map[route][]*proxy.Proxy // that one dials to reach the other
+	valves  map[route]*proxy.Valve   // holds all that one member sends to another, whichever of them dialed
+	proxies map[route][]*proxy.Proxy // what one member dials to reach another
 }
 
 func newNetwork(t *testing.T, members []*member) *network {
@@ -70,7 +73,7 @@ func routes(senders, receivers []*member) (all []route) {
 	return all
 }
 
-// mute holds back all that the senders send to the receivers, until heal.
+// mute holds back everything that the senders send to the receivers, until heal is called.
 func (n *network) mute(senders, receivers []*member) {
 	for _, r := range routes(senders, receivers) {
 		n.valves[r].Shut()
@@ -82,7 +85,8 @@ func (n *network) split(a, b []*member) {
 	n.mute(b, a)
 }
 
-// reset ends the connections that the callers have made to the others, at the callers' end.
+// reset closes the connections that the callers have dialed to the other members. Only the callers see the close at
+// once.
 func (n *network) reset(callers, others []*member) {
 	for _, r := range routes(callers, others) {
 		for _, p := range n.proxies[r] {

@@ -10,7 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// reconfigure takes a member's vote away, as an observer or altogether, and gives it back.
+// reconfigure takes a member's vote away, by making it an observer or removing it, and then gives
+// the vote back.
 func (n *nemesis) reconfigure() {
 	n.settle()
 	m := n.victim()
@@ -25,14 +26,15 @@ func (n *nemesis) reconfigure() {
 
 const removed = "removed"
 
-// assign gives m a role, and often strikes another member while that is under way.
+// assign gives m a role by a reconfig, and often deals a fault to another member while the reconfig
+// is under way.
 func (n *nemesis) assign(m *member, role string) {
 	n.logf("member %v becomes %s", m, role)
 	asked := make(chan struct{})
 	other, how := n.shuffled(without(n.members, m))[0], n.rng.IntN(3)
 	go func() {
 		defer close(asked)
-		_ = n.requestRole(other, m, role) // It is asked for again below.
+		_ = n.requestRole(other, m, role) // The request is repeated below.
 	}()
 	n.linger(tick / 10)
 	switch {
@@ -63,7 +65,8 @@ func (n *nemesis) requestRole(via, m *member, role string) error {
 	return err
 }
 
-// checkRole also shows that viewer still knows the others by its own proxies.
+// checkRole checks m's role as viewer sees it, and that viewer still reaches the other members
+// through its own proxies.
 func (n *nemesis) checkRole(viewer, m *member, role string) error {
 	var lines []string
 	for _, other := range n.members {

@@ -20,7 +20,7 @@ import (
 // A register is one znode that clients read, write, and compare-and-set by its version.
 type register struct {
 	sync  bool // A sync goes before each read.
-	fresh bool // So reads have to be linearizable, as writes always have.
+	fresh bool // Reads have to be linearizable too. Writes always have to be.
 	ops   history[registerOp]
 }
 
@@ -45,7 +45,7 @@ type registerOp struct {
 	span
 	outcome outcome
 	expects int32
-	// The value is the one read or sent, and the version that of the reply.
+	// The value is what was read or sent, and the version is the version in the reply.
 	registerState
 }
 
@@ -64,7 +64,8 @@ func (w *register) start(r *round, root string) {
 		})
 	}
 	if w.fresh {
-		// A writer leaves a deposed leader, or hangs there. These go on asking it.
+		// Writers leave a deposed leader or hang there. These readers stay and go on asking it, to catch a stale
+		// answer.
 		for _, m := range r.members {
 			r.spawn(longTimeout, func(c *client) error {
 				c.loyal = true
@@ -124,7 +125,8 @@ func (w *register) check(final tree) error {
 	return checkRegister(w.ops.list, last, w.fresh)
 }
 
-// checkRegister takes each client's operations in the order that it made them, and a last read that is never stale.
+// checkRegister checks a register's history. Each client's operations must be given in the order in which it made them.
+// last is a final read, which is never stale.
 func checkRegister(ops []registerOp, last registerOp, fresh bool) error {
 	seen := map[int]int32{}
 	for _, op := range ops {
@@ -152,7 +154,7 @@ func checkRegister(ops []registerOp, last registerOp, fresh bool) error {
 	return fmt.Errorf("not linearizable; the longest order ends with, and cannot go on to:%s", aroundTheEnd(operations, info))
 }
 
-// widen gives each operation the span in which it may take effect.
+// widen extends each operation's span to the whole time in which the operation may take effect.
 func widen(ops []registerOp, fresh bool) []registerOp {
 	ops = slices.Clone(ops)
 	answered := func(op registerOp) bool { return op.outcome == written || op.outcome == refused }
@@ -165,7 +167,8 @@ func widen(ops []registerOp, fresh bool) []registerOp {
 			ops[i].call = before[op.client]
 		}
 	}
-	// A write in doubt has taken effect when its session's next is answered, or never does.
+	// A write whose outcome is unknown has either taken effect by the time its session's next write is answered, or it
+	// never does.
 	after := map[int]time.Duration{}
 	for i, op := range slices.Backward(ops) {
 		if answered(op) {

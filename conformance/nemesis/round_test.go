@@ -19,7 +19,8 @@ import (
 // A workload has clients that work under one znode for one round, and a checker for what they saw.
 type workload interface {
 	start(r *round, root string)
-	// check is called when the clients have ended, with the znodes that they left, by their paths from the root.
+	// check is called when the clients have ended. It gets the znodes that they left, by their paths from the
+	// workload's root.
 	check(final tree) error
 }
 
@@ -31,7 +32,7 @@ type round struct {
 	tally     tally
 
 	began    time.Time
-	ctx      context.Context // makes the clients give up
+	ctx      context.Context // cancelling it makes the clients give up
 	cancel   context.CancelFunc
 	stopping chan struct{}
 	clients  sync.WaitGroup
@@ -89,7 +90,8 @@ func beginRound(e *ensemble, number int, seed uint64, workloads map[string]workl
 	return r
 }
 
-// spawn starts a client of the servers given, or of all, that repeats step until the round is over.
+// spawn starts a client that repeats step until the round is over. The client connects to the given servers, or to all
+// if none is given.
 func (r *round) spawn(timeout time.Duration, step func(*client) error, servers ...*member) {
 	if servers == nil {
 		servers = r.members
@@ -111,7 +113,7 @@ func (r *round) spawn(timeout time.Duration, step func(*client) error, servers .
 	})
 }
 
-// abort ends the clients of a round that has failed, before the test does.
+// abort ends the clients of a round that has failed, so that they do not outlive the test.
 func (r *round) abort() {
 	r.cancel()
 	r.clients.Wait()
@@ -123,7 +125,8 @@ func (r *round) awaitProgress() {
 	r.await("the clients to go on", func() error { return r.tally.reaches(more) })
 }
 
-// finish needs an ensemble that is free of faults. It leaves the tree as the round found it.
+// finish ends the round and checks its histories. The ensemble must be free of faults. finish leaves the tree as the
+// round found it.
 func (r *round) finish() {
 	r.await("the clients to do enough", func() error { return r.tally.reaches(roundQuota()) })
 	close(r.stopping)
@@ -147,7 +150,8 @@ func (r *round) finish() {
 	r.write(deletes, wire.NoNode)
 }
 
-// finalTree waits for the abandoned sessions to expire, and demands that all members then have the same znodes.
+// finalTree waits for the abandoned sessions to expire, checks that all members then have the same znodes, and returns
+// those znodes.
 func (r *round) finalTree() (final tree) {
 	read := func(m *member) tree {
 		s := newSession(r.ctx, longTimeout, m)
@@ -157,7 +161,7 @@ func (r *round) finalTree() (final tree) {
 		return nodes
 	}
 	r.await("the ephemerals to vanish with their sessions", func() error { return read(r.members[0]).checkNoEphemerals() })
-	final = read(r.members[0]) // Only now does it hold still.
+	final = read(r.members[0]) // Only now has the tree stopped changing.
 	for _, m := range r.members[1:] {
 		if err := read(m).checkEqual(final); err != nil {
 			r.t.Fatalf("member %v differs from member %v: %v", m, r.members[0], err)

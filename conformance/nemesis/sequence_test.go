@@ -13,7 +13,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// A sequence is sequential znodes under one parent. Each has a prefix of its own, so no number hides behind another.
+// A sequence is the workload that creates sequential znodes under one parent. Each znode has its own prefix, so that a
+// number which is given out twice yields two znodes and is noticed.
 type sequence struct{ taken history[takenName] }
 
 type takenName struct {
@@ -65,7 +66,7 @@ func checkSequence(taken []takenName, final tree) error {
 		}
 	}
 	slices.SortFunc(taken, func(a, b takenName) int { return byCounter(a.name, b.name) })
-	var latest takenName // of the lower numbers, the last to be asked for
+	var latest takenName // among the lower numbers, the name that was asked for last
 	for _, n := range taken {
 		if _, kept := final[n.name]; !kept {
 			return fmt.Errorf("%s was acknowledged, and is lost", n.name)

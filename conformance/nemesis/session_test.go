@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// shortTimeout is for sessions that may expire. One with longTimeout outlasts every wait, and must not.
+	// shortTimeout is for sessions that may expire. longTimeout is longer than every wait, so a session that has it
+	// must never expire.
 	shortTimeout = 10 * tick
 	longTimeout  = 2 * harness.Patience
 	// replyTimeout is how long a client stays with a server that says nothing.
@@ -27,7 +28,7 @@ const (
 
 var (
 	errUnsent  = errors.New("no connection")   // The request has no effect.
-	errLost    = errors.New("connection lost") // It may have one.
+	errLost    = errors.New("connection lost") // The request may have taken effect.
 	errExpired = errors.New("the session has expired")
 )
 
@@ -35,18 +36,21 @@ func transient(err error) bool { return errors.Is(err, errUnsent) || errors.Is(e
 
 func closeSession() wire.Request { return wire.Req(wire.OpCloseSession) }
 
-// barrier is a write that fails. A read behind it sees all that was committed before, under any leader.
+// barrier is a write that always fails. A read that is sent behind it sees everything that was committed before, under
+// any leader.
 func barrier() wire.Request { return wire.Delete("/never-created") }
 
-// A session goes from server to server as a client library does, but hides no failure and repeats no request unasked.
+// A session moves from server to server as a client library does. Unlike a library it hides no failure, and repeats a
+// request only when asked to.
 type session struct {
 	ctx     context.Context
 	servers []*member
 	hello   wire.Hello
 	conn    *wire.Conn
-	server  *member // of conn
+	server  *member // the server at the other end of conn
 	loyal   bool    // It goes on using a shunned server.
-	// known is false until a reply has given a zxid. Without one, a deposed leader would take the session for expired.
+	// known is false until a reply has shown a zxid. If the session resumed without a zxid, a deposed leader that has
+	// not heard of it would answer that it has expired.
 	known bool
 }
 
@@ -66,7 +70,7 @@ func (s *session) disconnect() {
 	}
 }
 
-// forget leaves the session to expire. The next request opens a new one.
+// forget abandons the session, so that it expires. The next request opens a new session.
 func (s *session) forget() {
 	s.disconnect()
 	s.hello.Session, s.known = 0, false
@@ -116,7 +120,7 @@ func (s *session) connect() error {
 	return nil
 }
 
-// try sends the requests together, and returns the replies and events that came, even with an error.
+// try pipelines the requests. It returns the replies and events that have arrived, even if it also returns an error.
 func (s *session) try(reqs ...wire.Request) ([]wire.Reply, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
@@ -129,7 +133,7 @@ func (s *session) try(reqs ...wire.Request) ([]wire.Reply, error) {
 		err = errLost
 	}
 	for i, r := range frames {
-		if refusal := s.note(r); refusal != nil {
+		if refusal := s.record(r); refusal != nil {
 			frames, err = frames[:i], refusal
 			break
 		}
@@ -141,7 +145,7 @@ func (s *session) try(reqs ...wire.Request) ([]wire.Reply, error) {
 	return frames, nil
 }
 
-func (s *session) note(r wire.Reply) error {
+func (s *session) record(r wire.Reply) error {
 	switch {
 	case r.Event != 0 || r.Op == wire.OpAuth:
 		return nil
@@ -156,7 +160,7 @@ func (s *session) note(r wire.Reply) error {
 	return nil
 }
 
-// retry calls try until it does not fail for want of a connection.
+// retry calls try again as long as it fails because there is no connection.
 func (s *session) retry(try func() error) (err error) {
 	gaveUp := harness.Poll(func() error {
 		if err = try(); transient(err) && s.ctx.Err() == nil {
@@ -168,7 +172,7 @@ func (s *session) retry(try func() error) (err error) {
 	return cmp.Or(gaveUp, err)
 }
 
-// insist is try for requests that can be repeated.
+// insist is like try, but repeats the requests until they are answered. They must be safe to repeat.
 func (s *session) insist(reqs ...wire.Request) (replies []wire.Reply, err error) {
 	err = s.retry(func() error {
 		replies, err = s.try(reqs...)

@@ -19,7 +19,7 @@ type set struct {
 
 type batch struct {
 	names []string
-	zxids []int64 // of those that were acknowledged, which are the first
+	zxids []int64 // the zxids of the acknowledged creates, which are the first in names
 }
 
 func (w *set) start(r *round, root string) {

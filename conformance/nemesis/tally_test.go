@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// What clients count, each when it is acknowledged.
+// These are the operations that clients count. Each is counted when it is acknowledged.
 const (
 	registerWrites = "register writes"
 	syncedReads    = "reads after sync"
@@ -30,7 +30,8 @@ const (
 	leaderChanges = "changes of leader"
 )
 
-// roundQuota is the least that makes a round's histories worth checking. A round goes on until it is reached.
+// roundQuota returns the lowest counts at which a round's histories are worth checking. A round goes on until it has
+// reached them.
 func roundQuota() map[string]int {
 	return map[string]int{
 		registerWrites: 100, syncedReads: 50, plainReads: 50, setAdds: 100, namesTaken: 50, lockHolds: 5, fencedWrites: 1,

@@ -18,7 +18,7 @@ type znode struct {
 
 type tree map[string]znode
 
-// readTree reads root and all below it, but for znodes that vanish meanwhile.
+// readTree reads root and everything below it, except the znodes that are deleted meanwhile.
 func readTree(s *session, root string) (tree, error) {
 	nodes := tree{}
 	for queue := []string{root}; len(queue) > 0; {
@@ -50,7 +50,8 @@ func readTree(s *session, root string) (tree, error) {
 
 func asSuperUser() wire.Request { return wire.Auth("digest", superUser+":"+superPassword) }
 
-// under returns the znodes below root by their paths from there, and root as "".
+// under returns the znodes at and below root, by their paths from root. The path of root itself is
+// "".
 func (t tree) under(root string) tree {
 	nodes := tree{}
 	for p, node := range t {
@@ -61,7 +62,7 @@ func (t tree) under(root string) tree {
 	return nodes
 }
 
-// epochs counts those in which znodes were created.
+// epochs counts the epochs in which the znodes were created.
 func (t tree) epochs() int {
 	seen := map[int64]bool{}
 	for _, node := range t {
@@ -91,7 +92,7 @@ func (t tree) checkEqual(want tree) error {
 	return nil
 }
 
-// wantVerdict demands an error that says want, or none if that is empty.
+// wantVerdict checks that the error contains want, or that there is no error if want is empty.
 func wantVerdict(t *testing.T, name string, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

@@ -10,8 +10,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// watches has one client that changes a few znodes and learns the zxid of every change, and clients, that one among
-// them, that set watches of every kind and record all that each of their connections carries.
+// watches is the workload that checks watch events. One client changes a few znodes and learns the zxid of every
+// change. That client and several others set watches of every kind, and record everything that each of their
+// connections carries.
 type watches struct {
 	root     string
 	changes  []change
@@ -91,7 +92,7 @@ func (w *watches) change(c *client, me *watcher) error {
 	return w.commit(c, do, changes, reqs...)
 }
 
-// commit makes the changes exactly once, however often it has to ask.
+// commit makes the changes exactly once, however often it has to send them.
 func (w *watches) commit(c *client, do func(wire.Request) (wire.Reply, error), changes []change, reqs ...wire.Request) error {
 	multi := wire.Multi(append([]wire.Request{wire.Req(wire.OpSetData, w.root, []byte{}, w.steps)}, reqs...)...)
 	var root wire.Reply
@@ -113,7 +114,8 @@ func (w *watches) commit(c *client, do func(wire.Request) (wire.Reply, error), c
 	if err != nil {
 		return err
 	}
-	if w.steps++; root.Stat == nil || root.Stat.Version != w.steps {
+	w.steps++
+	if root.Stat == nil || root.Stat.Version != w.steps {
 		return fmt.Errorf("after %d steps: %v", w.steps, root)
 	}
 	for _, ch := range changes {
@@ -123,7 +125,7 @@ func (w *watches) commit(c *client, do func(wire.Request) (wire.Reply, error), c
 	return nil
 }
 
-// comeAndGo has a znode deleted by the end of its session.
+// comeAndGo creates an ephemeral znode, and has it deleted by closing its session.
 func (w *watches) comeAndGo(c *client) error {
 	p, owner, witness := path.Join(w.dir(), "ephemeral"), c.another(longTimeout), c.another(longTimeout)
 	defer owner.disconnect()
@@ -139,7 +141,8 @@ func (w *watches) comeAndGo(c *client) error {
 	}
 	c.pause()
 	return errors.Join(c.retry(func() error {
-		// "Expired" is no proof: the leader that says so may fall before the close commits.
+		// The answer "expired" does not prove that the session has ended, because the leader that gives it may fall
+		// before the close is committed.
 		if _, err := owner.try(closeSession()); unlessExpired(err) != nil {
 			return err
 		}

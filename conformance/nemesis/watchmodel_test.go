@@ -12,8 +12,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// Every reply names a zxid, and every change has one. So the events that must come between two replies, and their
-// order, follow from the watches that the connection has.
+// Every reply shows a zxid, and every change has a zxid. So the watches that a connection has determine exactly which
+// events must come between two replies, and in which order.
 
 type change struct {
 	zxid int64
@@ -23,10 +23,11 @@ type change struct {
 
 func (c change) String() string { return fmt.Sprintf("%v %s at %#x", c.kind, c.path, c.zxid) }
 
-// catchUpZxid is in the events that setWatches causes.
+// catchUpZxid is the zxid in the events that setWatches causes.
 const catchUpZxid = -1
 
-// An exchange is a request, its reply unless the connection was lost, and the events that came before that.
+// An exchange is a request, its reply, and the events that came before the reply. It has no reply if the connection was
+// lost.
 type exchange struct {
 	req    wire.Request
 	events []wire.Reply
@@ -50,7 +51,7 @@ type watch struct {
 
 type watchTable map[watch]bool
 
-// fire reports whether a watch matches an event, and uses up the one-shots that do.
+// fire reports whether any watch matches an event, and removes the one-shot watches that match.
 func (t watchTable) fire(event wire.EventType, p string) (matched bool) {
 	for w := range t {
 		var matches bool
@@ -86,7 +87,7 @@ func (t watchTable) named(req wire.Request) (found []watch) {
 	return found
 }
 
-// update sets or removes what a request with this result does.
+// update sets or removes watches, as a request with this result does.
 func (t watchTable) update(req wire.Request, code wire.Code) {
 	set := func(kind int) { t[watch{kind, req.Fields[0].(string)}] = true }
 	switch op := req.Op; {
@@ -111,7 +112,7 @@ func (t watchTable) setWatches(lastZxid int64) wire.Request {
 	for kind := range watchKinds {
 		paths := []string{}
 		for w := range t {
-			// Only Apache catches up on a znode that may not be read.
+			// Only Apache sends the missed events of a znode that the session may not read.
 			if w.kind == kind && (kind >= persistentWatch || path.Base(w.path) != hidden) {
 				paths = append(paths, w.path)
 			}
@@ -121,7 +122,7 @@ func (t watchTable) setWatches(lastZxid int64) wire.Request {
 	return wire.Req(wire.OpSetWatches2, fields...)
 }
 
-// watchModel is a server with one connection.
+// A watchModel is a model of a server that has a single connection.
 type watchModel struct {
 	future []change
 	nodes  map[string]*wire.Stat // with Mzxid and Pzxid
@@ -193,7 +194,7 @@ func (m *watchModel) checkReply(req wire.Request, r wire.Reply) error {
 	case wire.OpExists, wire.OpGetData, wire.OpGetChildren2:
 		p := req.Fields[0].(string)
 		switch want := m.nodes[p]; {
-		case req.Fields[1] == false: // The root, whose changes are not recorded.
+		case req.Fields[1] == false: // This is a read of the root, whose changes are not recorded.
 		case want == nil:
 			return expect(r, wire.NoNode)
 		case path.Base(p) == hidden:
@@ -214,7 +215,7 @@ func checkConnection(changes []change, exchanges []exchange) error {
 		}
 		switch {
 		case x.reply == nil && (x.req.Op == wire.OpSetWatches2 || len(got) == 0):
-			return nil // Nothing tells how far the server had come.
+			return nil // Without a reply, nothing shows which zxid the server had reached.
 		case x.reply == nil:
 			want = m.advance(got[len(got)-1].zxid)
 			want = want[:min(len(want), len(got))]

@@ -10,7 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// These are the limits that Apache does not have. conformance/security has clients that meet their defaults.
+// This file tests the limits that Apache does not have, with low values. conformance/security tests them at their
+// defaults.
 
 func TestAWatchBeyondTheLimitIsRefusedAndNeverSilentlyLeftOut(t *testing.T) {
 	t.Parallel()
@@ -56,7 +57,7 @@ func TestAPathBeyondTheLimitIsNotCreated(t *testing.T) {
 func TestAnIdentityBeyondTheLimitEndsTheConnection(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t, "zabkeeper.maxIdentities=3"))
-	for i := range 2 { // Its address is one.
+	for i := range 2 { // The client's address already counts as one identity.
 		c.Want(wire.OK, wire.Auth("digest", fmt.Sprint("user:", i)))
 	}
 	c.Want(wire.AuthFailed, wire.Auth("digest", "one:more"))
@@ -70,7 +71,7 @@ func TestAWatcherThatReadsNoEventsIsClosedAndKeepsItsSession(t *testing.T) {
 	path := "/" + string(slices.Repeat([]byte{'a'}, 200_000))
 	writer.Want(wire.OK, wire.Create(path, nil, wire.Persistent))
 	watcher.Want(wire.OK, wire.Req(wire.OpAddWatch, "/", wire.ModeRecursive))
-	const writes = 100 // More than the sockets hold.
+	const writes = 100 // The events are more than the sockets can buffer.
 	writer.Ask(slices.Repeat([]wire.Request{wire.SetData(path, nil)}, writes)...)
 	for events := 0; ; events++ {
 		if _, err := watcher.Recv(); err != nil {

@@ -32,7 +32,7 @@ func dial(t *testing.T, s *servertest.Server) *client {
 	return &client{wiretest.Dial(t, s.Addr())}
 }
 
-// greet shakes hands, and accepts any answer.
+// greet connects and does the handshake. It accepts any answer.
 func greet(t *testing.T, s *servertest.Server, h wire.Hello) *client {
 	t.Helper()
 	return &client{wiretest.Greet(t, s.Addr(), h)}
@@ -54,13 +54,6 @@ func resume(t *testing.T, s *servertest.Server, session wire.Hello) *client {
 	return c
 }
 
-func wantExpired(t *testing.T, s *servertest.Server, session wire.Hello) {
-	t.Helper()
-	c := greet(t, s, session)
-	harness.Equal(t, "the answer to a handshake", c.Session, wire.Hello{Password: make([]byte, 16), Short: session.Short})
-	c.WantClosed()
-}
-
 func (c *client) awaitHello() {
 	c.T.Helper()
 	var err error
@@ -73,7 +66,7 @@ func (c *client) raw(b []byte) {
 	harness.Check(c.T, c.SendRaw(b))
 }
 
-// offer sends what the server may close the connection in the middle of.
+// offer sends b, and tolerates that the server closes the connection before all of b is sent.
 func (c *client) offer(b []byte) {
 	c.T.Helper()
 	if err := c.SendRaw(b); !errors.Is(err, wire.ErrClosed) {

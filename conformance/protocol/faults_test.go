@@ -92,7 +92,8 @@ func TestRefusedMultiReadHasNoBody(t *testing.T) {
 	c.Want(wire.NoNode, wire.Exists("/a", false))
 }
 
-// kazoo sends each empty string as null, and Apache throws on comparing two.
+// kazoo sends each empty string as null, and Apache throws an exception when it compares two of them
+// (PrepRequestProcessor.removeDuplicates).
 func TestDuplicateACLEntriesWithNullIDs(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t))
@@ -101,14 +102,15 @@ func TestDuplicateACLEntriesWithNullIDs(t *testing.T) {
 	harness.Equal(t, "the ACL", r.ACL, []wire.ACL{{Perms: wire.PermAll, ID: wire.ID{Scheme: "digest", Name: "alice:aYXlLOpEooaV1cRAvUL1fp9Qt7E="}}})
 }
 
-// Apache echoes a character above U+FFFF as two surrogates.
+// Apache echoes a character above U+FFFF as two surrogates (BinaryOutputArchive.stringToByteBuffer).
 func TestRepliesAreUTF8(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t))
 	harness.Equal(t, "the echo", c.OK(wire.Req(wire.OpSync, "/\U0001f600/\xff")).Path, "/\U0001f600/\ufffd")
 }
 
-// Apache judges by the old list until the setACL has been applied.
+// Apache checks writes against the old ACL until the setACL has been applied, because PrepRequestProcessor does not put
+// the new ACL into its change record.
 func TestSetACLHoldsForTheWritesPipelinedBehindIt(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t))

@@ -11,9 +11,11 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
-// passwordOf derives a session's password as every Apache server does, with java.util.Random.
+// passwordOf derives a session's password as every Apache server does, with java.util.Random
+// (ZooKeeperServer.generatePasswd).
 func passwordOf(session int64) []byte {
 	const multiplier, mask = 0x5DEECE66D, 1<<48 - 1
 	state := (uint64(session) ^ 0xB3415C00 ^ multiplier) & mask
@@ -44,7 +46,7 @@ func TestAStrangerWhoKnowsASessionsIDCannotResumeIt(t *testing.T) {
 	s := start(t)
 	c := connect(t, s)
 	harness.Equal(t, "the top byte of the id", c.Session.Session>>56, 1)
-	wantExpired(t, s, wire.Hello{Timeout: longTimeout, Session: c.Session.Session, Password: passwordOf(c.Session.Session)})
+	wiretest.WantExpired(t, s.Addr(), wire.Hello{Timeout: longTimeout, Session: c.Session.Session, Password: passwordOf(c.Session.Session)})
 	c.OK(ping)
 	greet(t, s, c.Session).OK(ping)
 }
@@ -112,7 +114,7 @@ func TestFramesMayArriveInAnyPieces(t *testing.T) {
 	h := wire.Hello{Timeout: longTimeout}
 	for _, b := range slices.Concat(h.Frame(), c.Encode(wire.Create("/a", []byte("value"), wire.Persistent), wire.GetData("/a", false))) {
 		c.raw([]byte{b})
-		other.OK(ping) // The server gets the chance to read each byte alone.
+		other.OK(ping) // This round trip gives the server time to read each byte separately.
 	}
 	c.awaitHello()
 	harness.Equal(t, "the created path", c.Next().Path, "/a")
@@ -154,7 +156,8 @@ func TestResume(t *testing.T) {
 	harness.Equal(t, "the owner", c.OK(wire.SetData("/mine", nil)).Stat.EphemeralOwner, session.Session)
 }
 
-// Apache closes the rightful connection before it looks at the password.
+// Apache closes the session's rightful connection before it checks the password
+// (ZooKeeperServer.processConnectRequest).
 func TestWrongPasswordLeavesTheSessionAlone(t *testing.T) {
 	t.Parallel()
 	s := start(t)
@@ -163,7 +166,7 @@ func TestWrongPasswordLeavesTheSessionAlone(t *testing.T) {
 	flipped := slices.Clone(right)
 	flipped[15] ^= 1
 	for i, password := range [][]byte{nil, {}, make([]byte, 16), flipped, right[:15], append(slices.Clone(right), 0)} {
-		wantExpired(t, s, wire.Hello{Timeout: 1, Session: c.Session.Session, Password: password, Short: i%2 == 0})
+		wiretest.WantExpired(t, s.Addr(), wire.Hello{Timeout: 1, Session: c.Session.Session, Password: password, Short: i%2 == 0})
 		c.OK(ping)
 	}
 }
@@ -172,7 +175,7 @@ func TestUnknownSessionIsExpired(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	for _, id := range []int64{1, -1, math.MinInt64, connect(t, s).Session.Session + 1} {
-		wantExpired(t, s, wire.Hello{Timeout: longTimeout, Session: id, Password: passwordOf(id)})
+		wiretest.WantExpired(t, s.Addr(), wire.Hello{Timeout: longTimeout, Session: id, Password: passwordOf(id)})
 	}
 }
 
@@ -195,7 +198,8 @@ func TestTruncatedHandshakeIsClosed(t *testing.T) {
 	harness.Equal(t, "the zxid after the refusals", other.OK(ping).Zxid, zxid)
 }
 
-// Apache starts the wait anew with each byte, so a trickle holds a connection for ever.
+// Apache restarts the timeout with each byte (NIOServerCnxnFactory.touchCnxn), so a client that trickles bytes can hold
+// a connection for ever.
 func TestHandshakeDeadline(t *testing.T) {
 	t.Parallel()
 	s := start(t, "-Dzookeeper.nio.sessionlessCnxnTimeout=500")

@@ -22,7 +22,8 @@ func TestFrameLimitIsInclusive(t *testing.T) {
 		c.WantClosed()
 		c.wantLogged(s, "jute.maxbuffer")
 
-		// With its Stat the reply is above the limit, which holds only for requests.
+		// With its Stat the reply is larger than the limit. That is allowed, because the limit
+		// applies only to requests.
 		s.Restart()
 		if r := resume(t, s, c.Session).OK(wire.GetData("/", false)); !bytes.Equal(r.Data, value) {
 			t.Fatalf("with a limit of %d, got %v, want %d bytes", limit, r, len(value))
@@ -35,7 +36,7 @@ func TestConnectionLimits(t *testing.T) {
 	for name, setting := range map[string]string{"maxClientCnxns": "maxClientCnxns=3", "maxCnxns": "-Dzookeeper.maxCnxns=3"} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, setting)
-			// One that has not shaken hands counts too.
+			// A connection that has not sent its handshake counts too.
 			idle, first, second := dial(t, s), connect(t, s), connect(t, s)
 			for range 5 {
 				dial(t, s).WantClosed()
@@ -93,7 +94,8 @@ func TestClientThatNeverReadsHoldsUpNobody(t *testing.T) {
 	other := connect(t, s)
 	other.OK(wire.Create("/big", make([]byte, 500_000), wire.Persistent), node("/a"))
 	read := wire.GetData("/big", false)
-	// Each asks for half a gigabyte: with reads alone, and with reads that wait for writes.
+	// Each client asks for half a gigabyte of replies. One sends only reads, and the other sends
+	// reads that wait behind writes.
 	wantAllocatedBelow(t, 200<<20, func() {
 		for _, reqs := range [][]wire.Request{{read}, {wire.SetData("/", nil), read}} {
 			deaf := connect(t, s)
@@ -104,7 +106,7 @@ func TestClientThatNeverReadsHoldsUpNobody(t *testing.T) {
 			harness.Equal(t, "the version", other.OK(wire.SetData("/a", nil), wire.GetData("/a", false)).Stat.Version, v+1)
 		}
 	})
-	// Nor do they keep the server from stopping.
+	// These clients must not keep the server from stopping either.
 	s.Stop()
 }
 
@@ -113,7 +115,7 @@ func TestClientThatReadsLateLosesNothing(t *testing.T) {
 	s := start(t)
 	late, other := connect(t, s), connect(t, s)
 	late.OK(wire.Create("/big", make([]byte, 500_000), wire.Persistent))
-	const rounds = 40 // The replies are more than the sockets hold.
+	const rounds = 40 // The replies are more than the sockets can buffer.
 	late.raw(late.Encode(slices.Repeat([]wire.Request{wire.SetData("/", nil), wire.GetData("/big", false)}, rounds)...))
 	for range 20 {
 		other.OK(wire.SetData("/zookeeper", nil))

@@ -22,7 +22,7 @@ func TestStmkWaitsForItsMask(t *testing.T) {
 
 	for _, piece := range []string{stmk[:4], stmk[4:9], stmk[9:]} {
 		whole.offer([]byte(piece))
-		other.OK(ping) // The server gets the chance to read each piece alone.
+		other.OK(ping) // This round trip gives the server time to read each piece separately.
 	}
 	answer, err = whole.RecvText()
 	harness.Check(t, err)
@@ -42,7 +42,7 @@ func TestAWatchedPathCannotForgeALine(t *testing.T) {
 
 func TestAnUnreadListingHoldsUpNobody(t *testing.T) {
 	t.Parallel()
-	const watches, length = 16, 500_000 // More than the sockets take.
+	const watches, length = 16, 500_000 // The listing is more than the sockets can buffer.
 	s := start(t, allWords, "nio.sessionlessCnxnTimeout=600000")
 	c := connect(t, s)
 	for i := range watches {

@@ -10,7 +10,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// specimens are a valid request of each opcode with a body, but for auth and sasl.
+// specimens has a valid request for each opcode that has a body, except auth and sasl.
 func specimens() []wire.Request {
 	data, acl, paths := []byte("data"), wire.World(wire.PermAll), []string{"/a"}
 	return []wire.Request{
@@ -66,8 +66,8 @@ func TestEveryOpcodeTruncatedAtEveryByte(t *testing.T) {
 	wantUndecodable(connect(t, start(t, extendedTypes)), reqs)
 }
 
-// falseLengths returns req once for each of its strings, buffers and vectors
-// and each length that the field cannot have.
+// falseLengths returns copies of req in which one string, buffer or vector has an impossible
+// length. There is a copy for each such field and each such length.
 func falseLengths(req wire.Request) []wire.Request {
 	var reqs []wire.Request
 	for i, field := range req.Fields {
@@ -97,7 +97,7 @@ func falseLengths(req wire.Request) []wire.Request {
 	return reqs
 }
 
-// It measures the whole process, and so runs alone.
+// This test measures the allocations of the whole process, so it does not run in parallel.
 func TestEveryOpcodeWithFalseLengths(t *testing.T) {
 	var reqs []wire.Request
 	for _, req := range specimens() {
@@ -130,9 +130,9 @@ func TestAnyFourBytesOverwrittenAreAnswered(t *testing.T) {
 	s := start(t, extendedTypes)
 	c := connect(t, s)
 	c.OK(node("/a"))
-	c.Ask(reqs...) // It demands a well-formed reply to each, in order.
+	c.Ask(reqs...) // Ask fails unless each request gets a well-formed reply, in order.
 
-	// Whatever was accepted can be replayed.
+	// Whatever the server has accepted must replay after a restart.
 	before := connect(t, s).OK(wire.Exists("/", false)).Stat
 	s.Restart()
 	harness.Equal(t, "the root after a restart", connect(t, s).OK(wire.Exists("/", false)).Stat, before)
@@ -150,7 +150,7 @@ func TestBadFrameEndsOnlyItsConnection(t *testing.T) {
 		{wire.Append(nil, math.MinInt32), "-2147483648"},
 		{wire.Append(nil, 1<<20), "1048576.*jute.maxbuffer"},
 		{wire.Append(nil, math.MaxInt32), "2147483647.*jute.maxbuffer"},
-		{[]byte("ruok"), "1920298859.*jute.maxbuffer"}, // After the handshake a word is a length.
+		{[]byte("ruok"), "1920298859.*jute.maxbuffer"}, // After the handshake, a four-letter word is read as a length.
 	}
 	for n := range 8 {
 		frames = append(frames, badFrame{wire.Frame(make(wire.Raw, n)), "(?i)header"})

@@ -13,7 +13,8 @@ import (
 
 func TestPipelinedReadsSeeEarlierWritesAndNoLaterOnes(t *testing.T) {
 	t.Parallel()
-	// The pipelines are far deeper than the limit, which must only slow them.
+	// The pipelines are far deeper than globalOutstandingLimit. The limit may slow them down, but
+	// must not change the results.
 	s := start(t, "-Dzookeeper.globalOutstandingLimit=50")
 	const writes = 400
 	var clients []*client
@@ -48,10 +49,10 @@ func TestPipelinedReadsSeeEarlierWritesAndNoLaterOnes(t *testing.T) {
 	}
 }
 
-// followWatch sets a watch again and again while others write, and reads until
-// it fires. The reply that sets it must come before its event, and the event
-// before any reply that shows the change or has its zxid. changedAt checks a
-// reply and returns the zxid of the last change in it.
+// followWatch sets a watch again and again while other clients write, and reads until the watch
+// fires. The reply that sets the watch must come before the event. The event must come before any
+// reply that shows the change or has its zxid. changedAt checks a reply and returns the zxid of the
+// last change that the reply shows.
 func followWatch(c *client, rounds int, read func(watch bool) wire.Request, changedAt func(wire.Reply) int64) {
 	c.T.Helper()
 	for range rounds {
@@ -114,7 +115,8 @@ func TestLongListingsWhileWritesGoOn(t *testing.T) {
 		}
 		c.OK(wire.Multi(creates...))
 	}
-	// The children are always a run of numbers, whose start follows from cversion.
+	// The children's names are always consecutive numbers, and cversion determines the first of
+	// them.
 	churn(t, s, func(n int) []wire.Request {
 		return []wire.Request{wire.Multi(wire.Delete(fmt.Sprint("/dir/", n)), node(fmt.Sprint("/dir/", children+n)))}
 	})

@@ -25,7 +25,7 @@ func TestEmptiedContainersAreReaped(t *testing.T) {
 	t.Parallel()
 	s := start(t, quickScan)
 	c, owner := connect(t, s), connect(t, s)
-	// Nobody may delete a child of /locked, and the reaper must not care.
+	// No client may delete a child of /locked, but the reaper must ignore the ACL.
 	c.OK(wire.Req(wire.OpCreate, "/locked", []byte{}, wire.World(wire.PermRead|wire.PermCreate), 0),
 		container("/locked/outer"), container("/locked/outer/inner"))
 	owner.OK(ephemeral("/locked/outer/inner/e"))
@@ -53,7 +53,7 @@ func TestReaperSparesTheRest(t *testing.T) {
 		container("/occupied"), node("/occupied/child"),
 		ttlNode("/young", longTimeout),
 		wire.Multi(ttlNode("/parent", 1), node("/parent/child")),
-		// Outside a multi the opcode makes a container, and the flags do not.
+		// Outside a multi, the opcode decides whether a znode is a container, and the flags do not.
 		wire.Create("/plain", nil, wire.Container), node("/plain/child"), wire.Delete("/plain/child"),
 		container("/replaced"), wire.Multi(node("/replaced/child"), wire.Delete("/replaced/child"), wire.Delete("/replaced"), node("/replaced")),
 	)
@@ -76,7 +76,7 @@ func TestTTLRunsFromTheLastSetData(t *testing.T) {
 	t.Parallel()
 	c := connect(t, start(t, quickScan, extendedTypes))
 	const ttl = 200
-	// The child holds the node until its first time to live is over.
+	// The child keeps the znode from being deleted until its first time to live has passed.
 	c.OK(wire.Multi(ttlNode("/renewed", ttl), node("/renewed/child"), ttlNode("/witness", ttl)))
 	c.awaitGone("/witness")
 	renewed := c.OK(wire.Multi(wire.SetData("/renewed", nil), wire.Delete("/renewed/child"))).Items[0].Stat.Mtime

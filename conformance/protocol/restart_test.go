@@ -8,6 +8,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 // dump returns all that a client can learn of a subtree.
@@ -62,7 +63,7 @@ func TestStateSurvivesARestart(t *testing.T) {
 				harness.Equal(t, "the next name", next.Path, fmt.Sprintf("/seq/%010d", n))
 				harness.Equal(t, "the next zxid", next.Zxid, zxid+1)
 				harness.Equal(t, "the quota", string(c.OK(wire.GetData("/zookeeper/quota/seq/zookeeper_stats", false)).Data), fmt.Sprintf("count=%d,bytes=0", n+1))
-				wantExpired(t, s, closed.Session)
+				wiretest.WantExpired(t, s.Addr(), closed.Session)
 			}
 			other := connect(t, s)
 			if id := other.Session.Session; id == c.Session.Session || id == closed.Session.Session {
@@ -77,11 +78,12 @@ func TestStateSurvivesARestart(t *testing.T) {
 func TestExpiryAndReapingGoOnAfterARestart(t *testing.T) {
 	t.Parallel()
 	s := start(t, quickScan, extendedTypes, "snapCount=2")
-	// The timeout that is logged, and that holds after a restart, is the first one.
+	// Only the timeout with which a session was opened is logged, so that timeout holds after a
+	// restart.
 	session := greet(t, s, wire.Hello{Timeout: 1000}).Session
 	session.Timeout = longTimeout
 	resume(t, s, session).OK(wire.Multi(container("/c"), ttlNode("/c/t", 1), ephemeral("/c/t/e")))
 	s.Restart()
 	connect(t, s).awaitGone("/c")
-	wantExpired(t, s, session)
+	wiretest.WantExpired(t, s.Addr(), session)
 }

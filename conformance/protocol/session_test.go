@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 func TestXidsAreEchoed(t *testing.T) {
@@ -40,13 +41,14 @@ func TestCloseSession(t *testing.T) {
 	harness.Equal(t, "the event's zxid", c.WantEvent(wire.Deleted, "/mine").Zxid, zxid+2)
 	r := c.Next()
 	harness.Equal(t, "the reply", r, wire.Reply{Op: wire.OpCloseSession, Xid: r.Xid, Zxid: zxid + 2})
-	// What follows the close is dropped or refused, as Apache's timing has it.
+	// A request after the close is either dropped or refused. In Apache too, that depends on
+	// timing.
 	if late, err := c.Recv(); !errors.Is(err, wire.ErrClosed) {
 		harness.Equal(t, "the write behind the close", late.Err, wire.SessionExpired)
 		c.WantClosed()
 	}
 
-	wantExpired(t, s, c.Session)
+	wiretest.WantExpired(t, s.Addr(), c.Session)
 	harness.Equal(t, "what is left", other.OK(wire.SetData("/", nil), wire.GetChildren("/", false)).Names, []string{"zookeeper"})
 }
 
@@ -71,7 +73,8 @@ func TestSessionOutlivesItsConnection(t *testing.T) {
 func TestExpiry(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	// A resume sets the timeout afresh, so the set-up is in no race with it.
+	// Resuming a session sets its timeout anew. So the test sets up under a long timeout, which it
+	// cannot run into, and shortens the timeout afterwards.
 	shorten := func(c *client) *client {
 		c.Session.Timeout = 100
 		short := dial(c.T, s)
@@ -86,7 +89,7 @@ func TestExpiry(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, watcher := connect(t, s), connect(t, s)
-			// Nobody may delete the children, and expiry must not care.
+			// No client may delete the children, but expiry must ignore the ACL.
 			dir := "/" + name
 			c.OK(wire.Req(wire.OpCreate, dir, []byte{}, wire.World(wire.PermRead|wire.PermCreate), 0), ephemeral(dir+"/a"), ephemeral(dir+"/b"))
 			zxid := watcher.OK(wire.Req(wire.OpAddWatch, dir, wire.ModeRecursive)).Zxid
@@ -99,7 +102,7 @@ func TestExpiry(t *testing.T) {
 				gone[r.Path] = true
 			}
 			harness.Equal(t, "the deleted nodes", gone, map[string]bool{dir + "/a": true, dir + "/b": true})
-			wantExpired(t, s, c.Session)
+			wiretest.WantExpired(t, s.Addr(), c.Session)
 		})
 	}
 }
@@ -114,7 +117,7 @@ func TestNoEphemeralOutlivesAnExpiryInMidStream(t *testing.T) {
 		c.raw(c.Encode(slices.Repeat([]wire.Request{wire.Create("/dir/e", nil, wire.EphemeralSequential)}, 400)...))
 		c.Next()
 		s.ExpireSession(c.Session.Session)
-		wantExpired(t, s, c.Session)
+		wiretest.WantExpired(t, s.Addr(), c.Session)
 		// The write is ordered behind all that the dead session had in flight.
 		harness.Equal(t, "what is left", other.OK(wire.SetData("/dir", nil)).Stat.NumChildren, 0)
 	}
@@ -127,7 +130,8 @@ func TestRequestsRenewASessionAndAuthDoesNot(t *testing.T) {
 	for _, req := range []wire.Request{ping, wire.Exists("/", false), wire.SetData("/", nil)} {
 		renewing[greet(t, s, wire.Hello{Timeout: 1500})] = req
 	}
-	// It is younger and has longer, so unrenewed the others would go first.
+	// The witness is younger and has a longer timeout, so the other sessions would expire before it
+	// if they were not renewed.
 	witness := greet(t, s, wire.Hello{Timeout: 1600})
 	harness.Check(t, harness.Poll(func() error {
 		for c, req := range renewing {
@@ -138,7 +142,7 @@ func TestRequestsRenewASessionAndAuthDoesNot(t *testing.T) {
 		}
 		return nil
 	}))
-	wantExpired(t, s, witness.Session)
+	wiretest.WantExpired(t, s.Addr(), witness.Session)
 	for c := range renewing {
 		c.OK(ping)
 	}

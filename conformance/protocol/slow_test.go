@@ -9,8 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// The server reads no pings while it has a backlog for the client, so taking
-// that backlog has to keep the session.
+// The server reads no pings while it has a backlog of replies for the client. So reading that
+// backlog has to keep the session alive.
 func TestASlowReaderKeepsItsSession(t *testing.T) {
 	t.Parallel()
 	const timeout, reads = 2 * time.Second, 80
@@ -22,7 +22,7 @@ func TestASlowReaderKeepsItsSession(t *testing.T) {
 	for range reads + 1 {
 		c.Next()
 		harness.Check(t, c.Send(ping))
-		time.Sleep(2 * timeout / reads) // The slow link.
+		time.Sleep(2 * timeout / reads) // This stands for a slow link.
 	}
 	other.OK(wire.Exists("/e", false))
 }

@@ -50,7 +50,7 @@ func TestWordsHoweverTheyAreSent(t *testing.T) {
 				c := dial(t, s)
 				for _, piece := range pieces {
 					c.offer([]byte(piece))
-					other.OK(ping) // The server gets the chance to read each piece alone.
+					other.OK(ping) // This round trip gives the server time to read each piece separately.
 				}
 				if halfClose {
 					_ = c.CloseWrite() // It fails if the server has closed already.

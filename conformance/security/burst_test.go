@@ -13,7 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// burst has each of many sessions, dealt among the servers, send reqs at the same moment and read the replies.
+// burst opens many sessions, spread over the servers. All of them send reqs at the same moment and read the replies.
 func burst(t *testing.T, servers []*harness.Server, sessions int, reqs ...wire.Request) {
 	t.Helper()
 	conns, failures := make([]*wire.Conn, sessions), make([]error, sessions)
@@ -41,7 +41,8 @@ func burst(t *testing.T, servers []*harness.Server, sessions int, reqs ...wire.R
 		})
 	}
 	running.Wait()
-	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) > 0 {
+	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	if len(failures) > 0 {
 		t.Errorf("%d of %d sessions were not served; the first: %v", len(failures), sessions, failures[0])
 	}
 }
@@ -86,7 +87,8 @@ func TestABurstOfLargeRepliesIsServed(t *testing.T) {
 	}
 }
 
-// It waits for two rounds of those that stall, each of which takes as long as its timeout.
+// The session's request waits behind two rounds of stalled requests, and each round takes as long as the session's
+// timeout.
 func TestASessionThatWaitsBehindStalledRequestsDoesNotExpire(t *testing.T) {
 	t.Parallel()
 	cfg := harness.Config{Settings: []string{"zabkeeper.maxQueuedBytes=4194304", "tickTime=500", "maxSessionTimeout=40000"}}
@@ -102,7 +104,7 @@ func TestASessionThatWaitsBehindStalledRequestsDoesNotExpire(t *testing.T) {
 			}
 			harness.Await(t, "them to wait", func() bool {
 				cons, err := s.Word("cons")
-				return err == nil && strings.Count(cons, "[0]") > fit // The word's own connection is one.
+				return err == nil && strings.Count(cons, "[0]") > fit // The connection that asks for cons is counted too.
 			})
 			c, _, err := wire.Connect(s.Addr, wire.Hello{Timeout: 2000, Password: make([]byte, 16)})
 			harness.Check(t, err)

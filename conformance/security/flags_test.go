@@ -88,7 +88,7 @@ func TestCheckTakesAJVMsFlags(t *testing.T) {
 		"args -Dzookeeper.snapCount by command line", "options -Dzookeeper.enforceQuota", "refused _JAVA_OPTIONS -Dzookeeper.ssl.crl")
 }
 
-// Every port is on the wildcard address here, so the server has a network of its own.
+// Every port is on the wildcard address here, so the server runs in its own network namespace.
 func TestPreferIPv4Stack(t *testing.T) {
 	t.Parallel()
 	for prefer, want := range map[bool][2]int{true: {6, 0}, false: {0, 6}} {

@@ -28,7 +28,8 @@ type crowd struct {
 	server  *harness.Server
 }
 
-// send gives a new connection what the server will take of b, and leaves it open and unread.
+// send opens a new connection and sends as much of b as the server takes. It leaves the connection open and never reads
+// from it.
 func (c crowd) send(b []byte) {
 	conn, err := net.Dial("tcp", c.server.Addr)
 	harness.Check(c.T, err)
@@ -167,7 +168,8 @@ var greed = map[string]func(crowd){
 	},
 }
 
-// The waits are logged and not judged, for no test asserts a time. A session of four seconds bounds them all the same.
+// The modest client's waits are logged but not checked, because no test asserts a speed. Its session timeout of four
+// seconds still bounds them.
 func TestAModestClientIsNotHarmedBesideOneThat(t *testing.T) {
 	for name, act := range greed {
 		t.Run(name, func(t *testing.T) {
@@ -198,7 +200,8 @@ func TestAModestClientIsNotHarmedBesideOneThat(t *testing.T) {
 	}
 }
 
-// beModest writes and reads an ephemeral of 50 kB, for a few more rounds after over is closed.
+// beModest writes and reads an ephemeral of 50 kB again and again. It stops a few rounds after the channel over is
+// closed.
 func beModest(conn *wire.Conn, over <-chan struct{}) (longest time.Duration, err error) {
 	value := make([]byte, 50_000)
 	write := wire.Create("/modest", value, wire.Ephemeral)
@@ -213,7 +216,7 @@ func beModest(conn *wire.Conn, over <-chan struct{}) (longest time.Duration, err
 		select {
 		case <-over:
 			more--
-		case <-time.After(5 * time.Millisecond): // Its pace.
+		case <-time.After(5 * time.Millisecond): // This sets the client's pace.
 		}
 	}
 	return longest, nil

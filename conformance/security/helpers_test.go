@@ -14,7 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// onBoth shows that what a test expects of ZabKeeper is what Apache does.
+// onBoth runs a test on ZabKeeper and on Apache 3.9, which shows that the test expects what Apache
+// does.
 func onBoth(t *testing.T, test func(*testing.T, harness.Kind)) {
 	t.Parallel()
 	for _, kind := range []harness.Kind{harness.ZabKeeper, harness.Apache39} {
@@ -57,7 +58,8 @@ func javaWhoAmI(t *testing.T, addr string, flags ...string) string {
 	return attempt(t, nil, argv...)
 }
 
-// kazooOwner returns whom the server takes kazoo for, given its keyword arguments as JSON.
+// kazooOwner connects with kazoo, given its keyword arguments as JSON, and returns the identity
+// that the server gives it.
 func kazooOwner(t *testing.T, addr, arguments string, env ...string) string {
 	t.Helper()
 	argv, err := harness.Python("-B", "clients/owner.py", addr, arguments)

@@ -16,14 +16,14 @@ import (
 
 const realm = "EXAMPLE.TEST"
 
-// A kdc is MIT's, on loopback.
+// A kdc is MIT's Kerberos KDC, running on loopback.
 type kdc struct {
 	t    *testing.T
 	dir  string
 	conf string
 }
 
-// startKDC gives each principal a keytab.
+// startKDC starts a KDC, and writes a keytab for each principal.
 func startKDC(t *testing.T, principals ...string) *kdc {
 	t.Helper()
 	server, err := harness.Debian("/usr/sbin/krb5kdc", "krb5-kdc")

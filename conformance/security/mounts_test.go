@@ -14,7 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// withMounts returns a wrapper that runs a script, in the server's directory, whose mounts only that server sees.
+// withMounts returns a wrapper for Launch that runs a script in the server's directory. The script runs in a new mount
+// namespace, so only that server sees its mounts.
 func withMounts(script string) []string {
 	return []string{"unshare", "--map-root-user", "--mount", "sh", "-ec", script + `; exec "$0" "$@"`}
 }

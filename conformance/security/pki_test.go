@@ -41,7 +41,8 @@ func pki(t *testing.T, name string) string {
 	return filepath.Join(pkiDir, name)
 }
 
-// stores returns the settings for two stores under a prefix. Only a file named plain has no password.
+// stores returns the settings for a key store and a trust store, under a prefix such as "ssl.". Every file has a
+// password, except those named *.plain.pem.
 func stores(t *testing.T, prefix, keyStore, trustStore string) []string {
 	t.Helper()
 	settings := []string{prefix + "trustStore.location=" + pki(t, trustStore), prefix + "trustStore.password=" + password}
@@ -54,7 +55,7 @@ func stores(t *testing.T, prefix, keyStore, trustStore string) []string {
 	return settings
 }
 
-// as returns a client's side of TLS, with the certificate of that name unless it is empty.
+// as returns a client's TLS settings. Unless name is empty, the client presents the certificate of that name.
 func as(t *testing.T, name string) *tls.Config {
 	t.Helper()
 	ca, err := os.ReadFile(pki(t, "ca.pem"))

@@ -28,7 +28,7 @@ func wantReplication(t *testing.T, members ...*harness.Server) {
 	}
 }
 
-// With equal histories the higher id leads, and it is also the one whose election connection is kept.
+// With equal histories the server with the higher id leads. It also dials the election connection that is kept.
 func TestSecuredEnsemblesMixWithApache(t *testing.T) {
 	t.Parallel()
 	for name, configure := range map[string]func(*testing.T) harness.Config{
@@ -77,12 +77,12 @@ func TestKerberosFilesAsSitesHaveThem(t *testing.T) {
 		data, err := keys.Marshal()
 		harness.Check(t, errors.Join(err, os.WriteFile(k.keyTab(principal), data, 0o600)))
 	}
-	edit(server, func(keys *keytab.Keytab) { // As ktutil makes one, without knowing the KDC's version.
+	edit(server, func(keys *keytab.Keytab) { // ktutil makes such a keytab, because it does not know the KDC's key version.
 		for i := range keys.Entries {
 			keys.Entries[i].KVNO, keys.Entries[i].KVNO8 = 1, 1
 		}
 	})
-	edit(learner, func(keys *keytab.Keytab) { // It lacks the KDC's best type, and has the name in capitals.
+	edit(learner, func(keys *keytab.Keytab) { // This keytab lacks the KDC's best encryption type, and has the name in capitals.
 		keys.Entries = keys.Entries[1:]
 		for _, e := range keys.Entries {
 			e.Principal.Components[0] = "LEARNER"
@@ -147,7 +147,7 @@ func TestAPeerThatDoesNotAuthenticateGetsNoVoteAndNoData(t *testing.T) {
 			awaitLogged(t, e[1], c.logged)
 			e[0].Kill()
 			for _, s := range e[1:] {
-				awaitLogged(t, s, "no leader yet") // Together they would be a quorum.
+				awaitLogged(t, s, "no leader yet") // The member and the outsider together would be a quorum.
 			}
 			harness.WantNotIn(t, outsider.Log(), `"serving"`)
 		})

@@ -100,7 +100,7 @@ func TestKerberos(t *testing.T) {
 		harness.WantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice@"+realm+"\n")
 		harness.WantIn(t, kazooOwner(t, addr, kazooDigest("alice", password)), "AuthFailedError")
 
-		// The keytab gains a new key, and new tickets are under that.
+		// The keytab gains a new key, with which new tickets are encrypted.
 		k.admin("ktadd", "-k", k.keyTab(service), "-e", "aes256-cts-hmac-sha384-192:normal", service)
 		harness.WantIn(t, kazoo(addr, "alice", `, "mutual_auth": true`), "owner sasl: alice@"+realm+"\n")
 

@@ -49,7 +49,7 @@ func TestRareFormsOfStores(t *testing.T) {
 	})
 }
 
-// refusal returns what a start says of a key store.
+// refusal starts a server with a key store that it must refuse, and returns its message.
 func refusal(t *testing.T, keyStore, password string) string {
 	t.Helper()
 	_, err := config.Load([]string{"-Dzookeeper.client.portUnification=true", "-Dzookeeper.ssl.clientAuth=none",

@@ -238,7 +238,7 @@ func TestCertificatesAreReloadedWithoutARestart(t *testing.T) {
 	wantServing("server", 30)
 	install(keyStore, "renewed.plain.pem")
 	wantServing("renewed", 10)
-	install(keyStore, "server.key") // Half of a renewal.
+	install(keyStore, "server.key") // The key without its certificate stands for a half-finished renewal.
 	wantServing("renewed", 10)
 	harness.WantIn(t, s.Log(), "the old ones stay in use")
 

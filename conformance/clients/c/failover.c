@@ -1,4 +1,4 @@
-// Takes the C client through one crash of the leader. runScenarios in cluster_test.go reads the output.
+// Takes the C client through one crash of the leader. runScenarios in scenarios_test.go reads the output.
 #define THREADED
 #include <stdatomic.h>
 #include <stdio.h>
@@ -36,9 +36,9 @@ static void count_connections(zhandle_t *z, int type, int state, const char *pat
   }
 }
 
-static void note_event(zhandle_t *z, int type, int state, const char *path, void *note) {
+static void record_event(zhandle_t *z, int type, int state, const char *path, void *last_type) {
   if (type != ZOO_SESSION_EVENT) {
-    *(atomic_int *)note = type;
+    *(atomic_int *)last_type = type;
   }
 }
 
@@ -98,9 +98,9 @@ static void same_session(void) {
   OK(zoo_create(zh, "/private", "hers", 4, &ZOO_CREATOR_ALL_ACL, ZOO_PERSISTENT, NULL, 0));
   struct Stat stat;
   struct String_vector children;
-  OK(zoo_wexists(zh, "/app", note_event, &on_data, &stat));
-  OK(zoo_wget_children(zh, "/app", note_event, &on_children, &children));
-  EXPECT(zoo_wexists(zh, "/app/late", note_event, &on_absent, &stat), ZNONODE);
+  OK(zoo_wexists(zh, "/app", record_event, &on_data, &stat));
+  OK(zoo_wget_children(zh, "/app", record_event, &on_children, &children));
+  EXPECT(zoo_wexists(zh, "/app/late", record_event, &on_absent, &stat), ZNONODE);
 
   puts("CRASH");
   EXPECT(getchar(), '\n');
@@ -128,7 +128,7 @@ static void watches(void) {
 static void ephemeral(void) {
   static atomic_int on_alive;
   struct Stat stat;
-  OK(zoo_wexists(other, "/alive", note_event, &on_alive, &stat));
+  OK(zoo_wexists(other, "/alive", record_event, &on_alive, &stat));
   EXPECT(stat.ephemeralOwner, session);
   OK(zookeeper_close(zh));
   AWAIT(on_alive == ZOO_DELETED_EVENT);

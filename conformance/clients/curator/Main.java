@@ -7,7 +7,7 @@ import java.util.TreeMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 
-/** Runs every scenario at once, around one crash of the server. runScenarios in cluster_test.go reads the output. */
+/** Runs every scenario at once, around one crash of the server. runScenarios in scenarios_test.go reads the output. */
 public final class Main {
     private interface Body {
         void run(Scenario s) throws Exception;

@@ -15,7 +15,7 @@ import org.apache.zookeeper.OpResult;
 import org.apache.zookeeper.WatchedEvent;
 import org.apache.zookeeper.ZooKeeper;
 
-/** Takes the 3.4 client through one crash of the leader. runScenarios in cluster_test.go reads the output. */
+/** Takes the 3.4 client through one crash of the leader. runScenarios in scenarios_test.go reads the output. */
 public final class Failover {
     private interface Step {
         void run() throws Exception;
@@ -27,11 +27,11 @@ public final class Failover {
         final ZooKeeper zk;
 
         Client(String hosts) throws Exception {
-            zk = new ZooKeeper(hosts, 40_000, this::note);
+            zk = new ZooKeeper(hosts, 40_000, this::onEvent);
             expectEvents("SyncConnected");
         }
 
-        private void note(WatchedEvent e) {
+        private void onEvent(WatchedEvent e) {
             events.add(e.getPath() == null ? e.getState().toString() : e.getType() + " " + e.getPath());
         }
 

@@ -1,4 +1,4 @@
-// Takes node-zookeeper-client through one crash of the leader. runScenarios in cluster_test.go reads the output.
+// Takes node-zookeeper-client through one crash of the leader. runScenarios in scenarios_test.go reads the output.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -12,7 +12,7 @@ const refused = (promise, code) => assert.rejects(promise, { code });
 const text = async (client, path) => String(await call(client, 'getData', path));
 
 const events = [];
-const note = (event) => events.push([event.type, event.path]);
+const onEvent = (event) => events.push([event.type, event.path]);
 let zk, other, session;
 
 async function until(condition) {
@@ -52,9 +52,9 @@ const steps = {
     await call(zk, 'create', '/alive', CreateMode.EPHEMERAL);
     zk.addAuthInfo('digest', Buffer.from('alice:secret'));
     await call(zk, 'create', '/private', Buffer.from('hers'), ACL.CREATOR_ALL_ACL);
-    await call(zk, 'getData', '/app', note);
-    await call(zk, 'getChildren', '/app', note);
-    assert.equal(await call(zk, 'exists', '/app/late', note), null);
+    await call(zk, 'getData', '/app', onEvent);
+    await call(zk, 'getChildren', '/app', onEvent);
+    assert.equal(await call(zk, 'exists', '/app/late', onEvent), null);
     let reconnected = false;
     zk.on('connected', () => (reconnected = true));
 
@@ -85,7 +85,7 @@ const steps = {
   },
 
   async ephemeral() {
-    assert.deepEqual((await call(other, 'exists', '/alive', note)).ephemeralOwner, session);
+    assert.deepEqual((await call(other, 'exists', '/alive', onEvent)).ephemeralOwner, session);
     zk.close();
     await until(() => events.length > 0);
     assert.deepEqual(events, [[Event.NODE_DELETED, '/alive']]);

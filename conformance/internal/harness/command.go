@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// Command runs a subcommand of zabkeeper to its end, and returns its standard output. An error has its standard error.
+// Command runs a subcommand of zabkeeper and returns its standard output. If the command fails, the error includes its
+// standard error.
 func Command(stdin string, args ...string) (string, error) {
 	serve, err := serverCommand(ZabKeeper, nil)
 	if err != nil {
@@ -28,7 +29,7 @@ func Command(stdin string, args ...string) (string, error) {
 
 // RunTied is cmd.Run for a child that must not outlive this process.
 func RunTied(cmd *exec.Cmd) error {
-	runtime.LockOSThread() // As in spawn.
+	runtime.LockOSThread() // The thread must outlast the child; see spawn.
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = dieWithParent()
 	return cmd.Run()

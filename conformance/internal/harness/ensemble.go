@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// Ensemble is servers that name each other in their zoo.cfg. The one at index i has myid i+1.
+// An Ensemble is a list of servers that name each other in their zoo.cfg. The server at index i has myid i+1.
 type Ensemble []*Server
 
-// NewEnsemble lays out n participants under dir and starts none. The caller must Close it.
+// NewEnsemble writes the files of n participants under dir, but does not start them. The caller must Close it.
 func NewEnsemble(dir string, n int, cfg Config) (e Ensemble, err error) {
 	defer func() {
 		if err != nil {
@@ -40,7 +40,7 @@ func NewEnsemble(dir string, n int, cfg Config) (e Ensemble, err error) {
 	return e, nil
 }
 
-// enlist gives s its myid and its ports between servers, and returns its server line.
+// enlist writes the server's myid, reserves its quorum and election ports, and returns its server line.
 func (s *Server) enlist(id int) (string, error) {
 	quorum, err1 := s.reserve()
 	election, err2 := s.reserve()
@@ -51,7 +51,7 @@ func (s *Server) enlist(id int) (string, error) {
 	return fmt.Sprintf("server.%d=%s:%d:participant;%s", id, quorum.Addr(), election.Number, s.Addr), nil
 }
 
-// Start starts the first members as the given kinds, one each, and waits until those serve.
+// Start starts member i as kinds[i], and waits until they all serve. Members beyond the last kind stay down.
 func (e Ensemble) Start(kinds ...Kind) error {
 	for i, kind := range kinds {
 		if err := e[i].Launch(kind); err != nil {
@@ -66,7 +66,7 @@ func (e Ensemble) Start(kinds ...Kind) error {
 	return nil
 }
 
-// ConnectString names every member, as clients expect.
+// ConnectString returns the client addresses of all members, separated by commas.
 func (e Ensemble) ConnectString() string {
 	addrs := make([]string, len(e))
 	for i, s := range e {

@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// Fetched is where make has put what conformance/<name> pins, such as "apps/kafka".
+// Fetched returns the directory into which make has fetched the dependencies of conformance/<name>, for a name such as
+// "apps/kafka".
 func Fetched(t testing.TB, name string) string {
 	t.Helper()
 	dir := filepath.Join(".cache", name)
@@ -15,8 +16,8 @@ func Fetched(t testing.TB, name string) string {
 	return filepath.Dir(stamp)
 }
 
-// JavaWith is the command line of a JVM that has the jars fetched for name on its class path, and the classes of
-// the given sources.
+// JavaWith compiles the given sources. It returns the command line of a JVM whose class path has their classes and the
+// jars that were fetched for name.
 func JavaWith(t testing.TB, name string, sources ...string) []string {
 	t.Helper()
 	classes := t.TempDir()

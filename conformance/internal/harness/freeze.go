@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// Freeze returns when the process has been stopped by SIGSTOP. Its connections stay open, and silent.
+// Freeze stops the process with SIGSTOP, and returns once it has stopped. Its connections stay open but fall silent.
 func (p *Process) Freeze() error {
 	if err := p.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestKindsTakeTurnsOnOneDirectory(t *testing.T) {
+func TestEachApacheVersionStartsOnTheSameDirectory(t *testing.T) {
 	t.Parallel()
 	s := Prepare(t, Config{})
 	for kind, version := range map[Kind]string{Apache38: "version: 3.8.", Apache39: "version: 3.9.5-"} {

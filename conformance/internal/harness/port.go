@@ -7,20 +7,22 @@ import (
 	"strconv"
 )
 
-// Ports come from below every system's ephemeral range, so no outgoing connection can take one while its server is down.
+// Ports are chosen below the ephemeral range of every system, so that no outgoing connection can take a port while its
+// server is down.
 const (
 	firstPort = 10240
 	lastPort  = 32767
 )
 
-// Port is a TCP port on 127.0.0.1 that no other user of this package, in any process, is given until Release.
+// A Port is a reserved TCP port on 127.0.0.1. Until Release, this package gives it to nobody else, not even in another
+// process.
 type Port struct {
 	Number int
 	claim  net.PacketConn
 }
 
-// ReservePort finds a free port. The reservation is the UDP port of the same number: it leaves the TCP port to
-// the server, and ends with this process however that ends.
+// ReservePort finds a free TCP port, and reserves it by binding the UDP port of the same number. That leaves the TCP
+// port free for the server, and the reservation ends with this process even if the process is killed.
 func ReservePort() (*Port, error) {
 	for range 1000 {
 		p := &Port{Number: firstPort + rand.IntN(lastPort-firstPort+1)}

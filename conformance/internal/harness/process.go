@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is far more than anything takes, since running out of it means failure.
+// Patience bounds every wait. A test that runs out of it fails, so it is far longer than anything should take.
 const Patience = 90 * time.Second
 
 // Poll calls try until it returns nil, and returns its last error once Patience runs out.
@@ -36,7 +36,7 @@ type Process struct {
 	done chan struct{}
 }
 
-// spawn starts cmd. Its standard output and error, where it has none of its own, go to a new file at logPath.
+// spawn starts cmd. Unless cmd directs them elsewhere, its standard output and error go to a new file at logPath.
 func spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
@@ -54,13 +54,14 @@ func spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
 	p := &Process{cmd: cmd, log: logPath, done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
-		// To the kernel the parent is the thread that forked, so that thread has to last as long as the child.
+		// Linux sends the parent-death signal when the thread that forked ends, so that thread has to last as long as
+		// the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // Wait reports the status.
+			_ = cmd.Wait() // Process.Wait reports the status.
 			close(p.done)
 		}
 	}()
@@ -83,7 +84,7 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Wait waits for the process to end and returns its exit status, which is -1 if a signal ended it unhandled.
+// Wait waits for the process to end and returns its exit status, which is -1 if a signal killed it.
 func (p *Process) Wait() (int, error) {
 	select {
 	case <-p.done:
@@ -93,7 +94,7 @@ func (p *Process) Wait() (int, error) {
 	}
 }
 
-// Stop sends SIGTERM and then does as Wait.
+// Stop sends SIGTERM and then calls Wait.
 func (p *Process) Stop() (int, error) {
 	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return 0, err

@@ -4,5 +4,6 @@ package harness
 
 import "syscall"
 
-// dieWithParent can do nothing here: only Linux offers it. Children still end in the ordinary clean-up.
+// dieWithParent does nothing here, because only Linux has a parent-death signal. A test's clean-up still ends its
+// children.
 func dieWithParent() *syscall.SysProcAttr { return nil }

@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+var errNotServing = errors.New("srvr answers that the server is not currently serving requests")
+
 // PrepareEnsemble is NewEnsemble for a test.
 func PrepareEnsemble(t testing.TB, n int, cfg Config) Ensemble {
 	t.Helper()
@@ -22,10 +24,10 @@ func PrepareEnsemble(t testing.TB, n int, cfg Config) Ensemble {
 // Running reports whether the server has a process now.
 func (s *Server) Running() bool { return s.Process != nil && !s.Exited() }
 
-// Mode is what srvr says that the server is: leader, follower, observer, standalone or read-only.
-// It is an error if the server does not serve.
+// Mode returns the mode that srvr reports: leader, follower, observer, standalone or read-only. It returns an error if
+// the server does not serve.
 func (s *Server) Mode() (string, error) {
-	// Apache can leave a word unanswered that arrives while it changes its role, so the try is short.
+	// Apache may never answer a four-letter word that arrives while it changes its role, so the timeout is short.
 	answer, err := word(s.Addr, "srvr", 2*time.Second)
 	if err != nil {
 		return "", err
@@ -35,10 +37,13 @@ func (s *Server) Mode() (string, error) {
 			return strings.TrimSpace(mode), nil
 		}
 	}
+	if strings.Contains(answer, "not currently serving") {
+		return "", errNotServing
+	}
 	return "", fmt.Errorf("srvr answers %q", answer)
 }
 
-// Leader waits until every running member serves and exactly one of them leads, and returns that one.
+// Leader waits until every running member serves and exactly one of them leads, and returns the leader.
 func (e Ensemble) Leader() (leader *Server, err error) {
 	err = Poll(func() error {
 		leader = nil

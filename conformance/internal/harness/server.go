@@ -20,15 +20,16 @@ import (
 
 // Config is what a server is started with, whatever its kind.
 type Config struct {
-	// Settings are lines of zoo.cfg. They follow the harness's own and so replace them: tickTime=2000, no limit
-	// on connections, every four-letter word, no admin server.
+	// Settings are lines of zoo.cfg. They override the harness's defaults, which are tickTime=2000, no limit on
+	// connections, every four-letter word allowed, and no admin server.
 	Settings []string
 	// Flags are -Dkey=value flags.
 	Flags []string
 	// JVM are options for Apache's JVM. Nil means options for a quick start, which are wrong for a benchmark.
 	// -Dorg.slf4j.simpleLogger.defaultLogLevel=off silences its log.
 	JVM []string
-	// Metrics serves /metrics at MetricsAddr. Only ZabKeeper can: Apache's Prometheus provider is not fetched.
+	// Metrics serves /metrics at MetricsAddr. It works only for ZabKeeper, because Apache's Prometheus provider is not
+	// among the fetched jars.
 	Metrics bool
 	// Admin serves the admin commands at AdminAddr.
 	Admin bool
@@ -50,7 +51,7 @@ type Server struct {
 	runs  []*Process
 }
 
-// New lays out a standalone server in dir and starts nothing. The caller must Close it.
+// New writes the files of a standalone server in dir, but does not start it. The caller must Close it.
 func New(dir string, cfg Config) (*Server, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -133,8 +134,8 @@ func (s *Server) Start(kind Kind) error {
 	return s.AwaitServing()
 }
 
-// Launch is Start without the wait, for an ensemble's member or a start that should fail.
-// A wrapper is a command that takes the server's command line as its last arguments and replaces itself with it.
+// Launch starts the server and does not wait for it to serve. Use it for a member of an ensemble, or for a start that
+// should fail. wrapper is an optional command that takes the server's command line as its last arguments and execs it.
 func (s *Server) Launch(kind Kind, wrapper ...string) error {
 	if s.Process != nil && !s.Exited() {
 		return fmt.Errorf("the server in %s is still running", s.Dir)
@@ -149,7 +150,8 @@ func (s *Server) Launch(kind Kind, wrapper ...string) error {
 	}
 	cmd := exec.Command(argv[0], append(argv[1:], s.ConfigFile)...)
 	cmd.Dir = s.Dir
-	// ZabKeeper reads -D flags from these two and a bare JVM does not.
+	// ZabKeeper reads -D flags from these two variables, and a bare JVM does not. Clear them so that both get the same
+	// flags.
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=")
 	p, err := spawn(cmd, filepath.Join(s.Dir, fmt.Sprintf("%d-%s.log", len(s.runs)+1, kind)))
 	if err != nil {
@@ -165,7 +167,7 @@ func (s *Server) AwaitServing() error {
 		if s.Exited() {
 			return nil
 		}
-		// Apache can leave a word unanswered that arrives while it starts, so each try is short.
+		// Apache may never answer a four-letter word that arrives while it starts, so each try has a short timeout.
 		answer, err := word(s.Addr, "srvr", time.Second)
 		if err == nil && !strings.Contains(answer, "Mode: ") {
 			return fmt.Errorf("srvr answers %q", answer)
@@ -200,7 +202,7 @@ func word(addr, w string, timeout time.Duration) (string, error) {
 	return string(answer), err
 }
 
-// Monitor returns one number of mntr, named without its zk_.
+// Monitor returns the value of one line of mntr. The name is given without the prefix zk_.
 func (s *Server) Monitor(name string) (float64, error) {
 	answer, err := s.Word("mntr")
 	if err != nil {

@@ -35,7 +35,7 @@ func ServeEnsemble(t testing.TB, cfg Config, kinds ...Kind) Ensemble {
 	return e
 }
 
-// Run starts cmd, and kills it when the test ends. Output that cmd does not direct goes to its Log.
+// Run starts cmd, and kills it when the test ends. Unless cmd directs its output elsewhere, Process.Log returns it.
 func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p, err := spawn(cmd, filepath.Join(t.TempDir(), filepath.Base(cmd.Path)+".log"))

@@ -29,7 +29,7 @@ func quickJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m"}
 }
 
-// serverCommand is the command line of a server, up to its -D flags.
+// serverCommand returns the part of a server's command line that comes before its -D flags.
 func serverCommand(kind Kind, jvm []string) ([]string, error) {
 	switch kind {
 	case ZabKeeper:
@@ -58,8 +58,8 @@ func serverCommand(kind Kind, jvm []string) ([]string, error) {
 	return nil, fmt.Errorf("unknown kind of server %q", kind)
 }
 
-// Java is the command line of a JVM that has Apache ZooKeeper 3.9 and Curator on its class path, after the
-// directory classes if that is not empty.
+// Java returns the command line of a JVM that has Apache ZooKeeper 3.9 and Curator on its class path. If classes is not
+// empty, that directory comes first on the class path.
 func Java(classes string, args ...string) ([]string, error) {
 	argv, err := javaWithJars(classes, nil)
 	return append(argv, args...), err

@@ -8,15 +8,16 @@ import (
 	"testing"
 )
 
-// Way is what happens to one direction of each connection.
+// A Way says how the proxy treats one direction of each connection.
 type Way struct {
 	// Valve holds back the bytes, and the close that follows them.
 	Valve *Valve
-	// Editor, if not nil, is called once for each connection. Its result may change the bytes as they pass.
+	// Editor, if not nil, is called once for each connection. The function that it returns may change the bytes as they
+	// pass.
 	Editor func() func([]byte)
 }
 
-// Proxy is a port that leads to another.
+// A Proxy forwards the connections on one port to another port.
 type Proxy struct {
 	target    string
 	out, back Way
@@ -25,7 +26,7 @@ type Proxy struct {
 	callers map[net.Conn]bool
 }
 
-// Serve leads from addr to target until the test ends, when it opens the valves.
+// Serve forwards connections from addr to target. When the test ends, it opens the valves and stops.
 func Serve(t testing.TB, addr, target string, out, back Way) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", addr)
@@ -54,7 +55,7 @@ func Serve(t testing.TB, addr, target string, out, back Way) *Proxy {
 	return p
 }
 
-// Break closes every connection at the end that dialed. The target learns of it when the valve lets it.
+// Break closes every connection on the side that dialed. The target sees the close only when the valve lets it through.
 func (p *Proxy) Break() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -103,6 +104,6 @@ func (w Way) carry(to, from net.Conn) {
 			return
 		}
 		edit(buf[:n])
-		_, _ = to.Write(buf[:n]) // If that end has gone, the other direction brings the news.
+		_, _ = to.Write(buf[:n]) // If that end has closed, the goroutine for the other direction notices.
 	}
 }

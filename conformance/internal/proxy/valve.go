@@ -11,10 +11,10 @@ type Valve struct {
 	left    int
 }
 
-// NewValve returns an open one.
+// NewValve returns a Valve that is open.
 func NewValve() *Valve { return &Valve{changed: sync.Cond{L: &sync.Mutex{}}, left: math.MaxInt} }
 
-// Allow lets so many more bytes through.
+// Allow lets the given number of further bytes through.
 func (v *Valve) Allow(bytes int) {
 	v.changed.L.Lock()
 	defer v.changed.L.Unlock()

@@ -23,7 +23,7 @@ const (
 // ErrClosed reports that the server closed the connection between two frames.
 var ErrClosed = errors.New("connection closed by the server")
 
-// Hello is the request of a handshake. The zero Session asks for a new one.
+// Hello is the request of a handshake. If Session is zero, it asks for a new session.
 type Hello struct {
 	Protocol int32
 	LastZxid int64
@@ -67,8 +67,9 @@ func Dial(addr string) (*Conn, error) {
 	return &Conn{TCPConn: nc.(*net.TCPConn), in: bufio.NewReader(nc)}, nil
 }
 
-// Connect dials and shakes hands. The answer has the fields of a Hello, and
-// serves as one to resume the session; its Session is 0 for "expired".
+// Connect dials and does the handshake. The server's answer is returned as a Hello, which can be
+// sent later to resume the session. A Session of 0 in the answer means that the session has
+// expired.
 func Connect(addr string, h Hello) (*Conn, Hello, error) {
 	c, err := Dial(addr)
 	if err != nil {
@@ -173,7 +174,8 @@ func (c *Conn) RecvHello() (Hello, error) {
 	}
 	d := decoder{rest: payload}
 	h := Hello{Protocol: d.int(), Timeout: d.int(), Session: d.long(), Password: d.buffer()}
-	if h.Short = len(d.rest) == 0; !h.Short {
+	h.Short = len(d.rest) == 0
+	if !h.Short {
 		h.ReadOnly = d.bool()
 	}
 	if err := d.end(); err != nil {
@@ -182,8 +184,8 @@ func (c *Conn) RecvHello() (Hello, error) {
 	return h, nil
 }
 
-// Recv returns the next reply or event. Only auth, sasl and an unknown opcode
-// may be answered out of turn.
+// Recv returns the next reply or event. A reply out of order is an error, unless it answers auth,
+// sasl or an unknown opcode.
 func (c *Conn) Recv() (Reply, error) {
 	payload, err := c.RecvFrame()
 	if err != nil {
@@ -220,7 +222,8 @@ func (c *Conn) Await(n int) ([]Reply, error) {
 		if err != nil {
 			return all, err
 		}
-		if all = append(all, r); r.Event == 0 {
+		all = append(all, r)
+		if r.Event == 0 {
 			n--
 		}
 	}
@@ -235,8 +238,8 @@ func (c *Conn) Do(reqs ...Request) ([]Reply, error) {
 	return c.Await(len(reqs))
 }
 
-// closed names the ways in which a close shows. A server that closes with
-// input unread causes a reset.
+// closed turns the errors that mean a close by the server into ErrClosed. A reset is among them,
+// because a server that closes with unread input causes a reset.
 func closed(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
 		return ErrClosed

@@ -52,7 +52,7 @@ const (
 	partItems
 )
 
-// bodies gives the body of each successful reply that has one.
+// bodies gives the layout of a successful reply's body, for each opcode whose reply has a body.
 var bodies = map[Op][]part{
 	OpCreate:               {partPath},
 	OpCreate2:              {partPath, partStat},
@@ -78,8 +78,8 @@ var bodies = map[Op][]part{
 
 const stateConnected = 3
 
-// Decode reads the payload of a frame, which answers op unless it is an event.
-// Like the strictest clients, it refuses a byte too many and a null vector.
+// Decode decodes the payload of a frame, which is a watch event or the reply to op. Like the
+// strictest clients, it refuses trailing bytes and a null vector.
 func Decode(op Op, payload []byte) (Reply, error) {
 	d := decoder{rest: payload}
 	r := Reply{Xid: d.int(), Zxid: d.long(), Err: Code(d.int())}
@@ -89,8 +89,11 @@ func Decode(op Op, payload []byte) (Reply, error) {
 			d.fail("event of type %d in state %d with result %v", r.Event, state, r.Err)
 		}
 		r.Path = d.string()
-	} else if r.Op = op; r.Err == OK || op == OpSASL && len(d.rest) > 0 { // A failed exchange has a token too.
-		d.body(&r)
+	} else {
+		r.Op = op
+		if r.Err == OK || op == OpSASL && len(d.rest) > 0 { // A failed SASL exchange has a token too.
+			d.body(&r)
+		}
 	}
 	if err := d.end(); err != nil {
 		return r, fmt.Errorf("reply to %v, %.200x: %w", op, payload, err)
@@ -141,7 +144,7 @@ func (s *Stat) String() string {
 		s.EphemeralOwner, s.DataLength, s.NumChildren)
 }
 
-// decoder keeps its first error, and yields zeros from then on.
+// A decoder remembers its first error, and returns zero values from then on.
 type decoder struct {
 	rest []byte
 	err  error

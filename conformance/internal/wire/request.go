@@ -34,7 +34,7 @@ type ACL struct {
 // World returns the list that gives perms to everyone.
 func World(perms int32) []ACL { return []ACL{{perms, ID{"world", "anyone"}}} }
 
-// Request is an opcode and the fields of its body, which need not suit it.
+// A Request is an opcode and the fields of its body. The fields need not be valid for the opcode.
 type Request struct {
 	Op     Op
 	Fields []any
@@ -75,7 +75,7 @@ func (r Request) Body() []byte { return Append(nil, r.Fields...) }
 // Frame returns the request as it is sent.
 func (r Request) Frame(xid int32) []byte { return Frame(xid, int32(r.Op), Raw(r.Body())) }
 
-// Frame encodes fields behind their total length.
+// Frame encodes the fields, and puts their total length in front.
 func Frame(fields ...any) []byte {
 	b := Append(make([]byte, 4, 64), fields...)
 	binary.BigEndian.PutUint32(b, uint32(len(b)-4))

@@ -1,4 +1,4 @@
-// Package wiretest is package wire for tests.
+// Package wiretest wraps package wire in clients that fail a test when anything unexpected happens.
 package wiretest
 
 import (
@@ -25,7 +25,7 @@ func Dial(t *testing.T, addr string) Client {
 	return Client{Conn: conn, T: t}
 }
 
-// Greet shakes hands, and accepts any answer.
+// Greet connects and does the handshake. It accepts any answer, even that the session has expired.
 func Greet(t *testing.T, addr string, h wire.Hello) Client {
 	t.Helper()
 	conn, session, err := wire.Connect(addr, h)
@@ -62,7 +62,7 @@ func (c Client) Ask(reqs ...wire.Request) []wire.Reply {
 	return replies
 }
 
-// Want demands a result, with no event before it.
+// Want sends a request, and ends the test unless the next frame is its reply with the given code.
 func (c Client) Want(code wire.Code, req wire.Request) wire.Reply {
 	c.T.Helper()
 	r := c.Ask(req)[0]
@@ -72,7 +72,7 @@ func (c Client) Want(code wire.Code, req wire.Request) wire.Reply {
 	return r
 }
 
-// OK demands that all succeed, with no event among them, and returns the last reply.
+// OK sends the requests and returns the last reply. It ends the test if a request fails or a watch event arrives.
 func (c Client) OK(reqs ...wire.Request) wire.Reply {
 	c.T.Helper()
 	replies := c.Ask(reqs...)
@@ -84,7 +84,7 @@ func (c Client) OK(reqs ...wire.Request) wire.Reply {
 	return replies[len(replies)-1]
 }
 
-// WantEvent demands that an event comes next.
+// WantEvent ends the test unless the next frame is the given watch event.
 func (c Client) WantEvent(event wire.EventType, path string) wire.Reply {
 	c.T.Helper()
 	r := c.Next()
@@ -94,10 +94,19 @@ func (c Client) WantEvent(event wire.EventType, path string) wire.Reply {
 	return r
 }
 
-// WantClosed demands a close with nothing before it.
+// WantClosed ends the test unless the server closes the connection without sending another frame.
 func (c Client) WantClosed() {
 	c.T.Helper()
 	if frame, err := c.RecvFrame(); !errors.Is(err, wire.ErrClosed) {
 		c.T.Fatalf("got the frame %.100x and the error %v, want a close", frame, err)
 	}
+}
+
+// WantExpired tries to resume a session, and ends the test unless the server answers that the session has expired and
+// then closes the connection.
+func WantExpired(t *testing.T, addr string, session wire.Hello) {
+	t.Helper()
+	c := Greet(t, addr, session)
+	harness.Equal(t, "the answer of "+addr, c.Session, wire.Hello{Password: make([]byte, 16), Short: session.Short})
+	c.WantClosed()
 }

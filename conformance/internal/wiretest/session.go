@@ -2,9 +2,6 @@ package wiretest
 
 import (
 	"errors"
-	"fmt"
-	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +9,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// LongSessions lets a session, which never pings, last through any test.
+// LongSessions is a line of zoo.cfg that lets a Session last through any test, although a Session never pings.
 const LongSessions = "maxSessionTimeout=600000"
 
 // Session is a raw client that outlives its connections. Unlike a client library it retries nothing, so a test
@@ -60,7 +57,7 @@ func (s *Session) Resume(t *testing.T, connect string) bool {
 	return s.Hello.Session == id
 }
 
-// Try sends the requests together and returns the replies that came, which on an error are fewer.
+// Try pipelines the requests and returns their replies. On an error, it returns the replies that had arrived.
 func (s *Session) Try(reqs ...wire.Request) ([]wire.Reply, error) {
 	replies, err := s.Conn.Do(reqs...)
 	for _, r := range replies {
@@ -72,7 +69,16 @@ func (s *Session) Try(reqs ...wire.Request) ([]wire.Reply, error) {
 // Do is Try for requests that all have to succeed.
 func (s *Session) Do(t *testing.T, reqs ...wire.Request) []wire.Reply {
 	t.Helper()
-	replies, err := s.Try(reqs...)
+	return MustDo(t, s.Try, reqs...)
+}
+
+// A Sender pipelines requests and returns their replies.
+type Sender func(...wire.Request) ([]wire.Reply, error)
+
+// MustDo sends the requests and returns their replies. It ends the test unless they all succeed.
+func MustDo(t *testing.T, send Sender, reqs ...wire.Request) []wire.Reply {
+	t.Helper()
+	replies, err := send(reqs...)
 	harness.Check(t, err)
 	for i, r := range replies {
 		if r.Refused() {
@@ -80,69 +86,4 @@ func (s *Session) Do(t *testing.T, reqs ...wire.Request) []wire.Reply {
 		}
 	}
 	return replies
-}
-
-// Node is all that a client can learn about a znode.
-type Node struct {
-	wire.Stat
-	Data string // quoted, or null
-	ACL  string
-}
-
-// Tree reads the nodes at and under root, by path. It leaves out any that is removed meanwhile.
-func (s *Session) Tree(t *testing.T, root string) map[string]Node {
-	t.Helper()
-	s.Do(t, wire.Req(wire.OpSync, root))
-	nodes := map[string]Node{}
-	for queue := []string{root}; len(queue) > 0; {
-		batch := queue[:min(len(queue), 100)]
-		queue = queue[len(batch):]
-		var reqs []wire.Request
-		for _, p := range batch {
-			reqs = append(reqs, wire.GetData(p, false), wire.Req(wire.OpGetACL, p), wire.GetChildren(p, false))
-		}
-		replies, err := s.Try(reqs...)
-		harness.Check(t, err)
-		for i, p := range batch {
-			data, acl, children := replies[3*i], replies[3*i+1], replies[3*i+2]
-			if children.Err == wire.NoNode {
-				continue
-			}
-			if data.Refused() || acl.Refused() || children.Refused() {
-				t.Fatalf("reading %s: %v, %v, %v", p, data, acl, children)
-			}
-			n := Node{Stat: *data.Stat, Data: "null", ACL: fmt.Sprint(acl.ACL)}
-			if data.Data != nil {
-				n.Data = fmt.Sprintf("%q", data.Data)
-			}
-			nodes[p] = n
-			for _, name := range children.Names {
-				queue = append(queue, path.Join(p, name))
-			}
-		}
-	}
-	return nodes
-}
-
-func (n Node) String() string { return fmt.Sprintf("%+v data %.80s acl %s", n.Stat, n.Data, n.ACL) }
-
-// WantTree ends the test unless got and want hold the same znodes.
-func WantTree(t *testing.T, when string, got, want map[string]Node) {
-	t.Helper()
-	var diffs []string
-	for p, w := range want {
-		if g, ok := got[p]; !ok {
-			diffs = append(diffs, p+" is missing")
-		} else if g != w {
-			diffs = append(diffs, fmt.Sprintf("%s\n\t got %v\n\twant %v", p, g, w))
-		}
-	}
-	for p := range got {
-		if _, ok := want[p]; !ok {
-			diffs = append(diffs, p+" should not exist")
-		}
-	}
-	if slices.Sort(diffs); len(diffs) > 0 {
-		t.Fatalf("%s, %d of %d nodes differ:\n%s", when, len(diffs), len(want), strings.Join(diffs[:min(len(diffs), 8)], "\n"))
-	}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// Leader election: candidates stand in a line (see line.go), and the first
-// leads. For a while two may believe that they lead, since a deposed leader is
-// the last to know. Only the real one's Place.Write succeeds.
+// Leader election: candidates stand in a line (see line.go), and the first leads. For a while two
+// candidates may both believe that they lead, because a deposed leader is the last to know. Only
+// the real leader's Place.Write succeeds.
 
 // Campaign waits until the candidate leads. It leads until it releases its
 // place or its session ends.

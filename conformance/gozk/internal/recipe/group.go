@@ -10,8 +10,8 @@ import (
 // Group membership: a member is an ephemeral znode, so it stays through a lost
 // connection and goes with its session. A name belongs to one session at a time.
 
-// Join adds a member to a group, and waits while another session has that name.
-// After a crash, the other is often the program's own last session.
+// Join adds a member to a group, and waits while another session has that name. After a crash, that
+// other session is often the program's own previous session.
 func Join(s *Session, group, name string) error {
 	if err := s.ensure(group); err != nil {
 		return err
@@ -22,7 +22,7 @@ func Join(s *Session, group, name string) error {
 		if !errors.Is(err, zk.ErrNodeExists) {
 			return err
 		}
-		// It may be ours, from a request whose reply was lost.
+		// The znode may be ours, created by a request whose reply was lost.
 		if ours, err := s.owns(member); ours || err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ func Join(s *Session, group, name string) error {
 
 // Leave takes the session's member out of a group.
 func Leave(s *Session, group, name string) error {
-	// A plain repeat could delete the next session to take the name.
+	// Simply repeating the delete could remove the znode of the next session that takes the name.
 	return s.once(deletion(path.Join(group, name)))
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // Locks and elections are both a line of ephemeral sequential znodes, named
-// <kind>-<random>-<number>. Each waiter watches only the one that it waits
-// for, so a departure does not wake the whole line.
+// <kind>-<random>-<number>. Each waiter watches only the znode that it waits for, so a departure
+// does not wake the whole line.
 
 // A Place is a session's znode in a line.
 type Place struct {
@@ -25,8 +25,8 @@ func joinLine(s *Session, dir, kind string, data []byte) (*Place, error) {
 		return nil, err
 	}
 	p := &Place{s: s, dir: dir}
-	// If the reply is lost, the random part finds the znode. To create a second
-	// would be to wait for ever behind the first.
+	// If the reply is lost, the random part lets the session find its znode. If it created a second
+	// znode, that would wait for ever behind the first.
 	prefix := kind + "-" + rand.Text() + "-"
 	sent := false
 	err := s.Retry(func() error {
@@ -68,7 +68,8 @@ func waitInLine(s *Session, dir, kind, blockedBy string, data []byte) (*Place, e
 		if len(ahead) == 0 {
 			return p, nil
 		}
-		// The one ahead may die before its turn, so look again when it has gone.
+		// The session ahead may die before its turn, so read the line again when its znode has
+		// gone.
 		if err := s.awaitChange(path.Join(dir, ahead[len(ahead)-1])); err != nil {
 			return nil, err
 		}

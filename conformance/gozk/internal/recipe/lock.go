@@ -14,7 +14,7 @@ func Lock(s *Session, dir string) (*Place, error) {
 	return waitInLine(s, dir, writer, anyone, nil)
 }
 
-// RLock waits until the session holds the lock at dir, with other readers at most.
+// RLock waits until the session holds the lock at dir, which it may share with other readers.
 func RLock(s *Session, dir string) (*Place, error) {
 	return waitInLine(s, dir, reader, writer, nil)
 }

@@ -52,7 +52,7 @@ func RunWorker(s *Session, work func(input []byte) []byte) error {
 	if err := s.ensure(workers, inboxes, results); err != nil {
 		return err
 	}
-	// It is named after its session, so a dead worker's name never comes back.
+	// The worker is named after its session, so a dead worker's name never comes back.
 	name := strconv.FormatUint(uint64(s.SessionID()), 16)
 	inbox := path.Join(inboxes, name)
 	err := s.once(creation(path.Join(workers, name), nil, zk.FlagEphemeral), creation(inbox, nil, zk.FlagPersistent))
@@ -102,7 +102,8 @@ func RunMaster(s *Session, name string) error {
 
 // round puts things right, and waits until the workers or the tasks change.
 func (m *master) round() error {
-	// Inboxes first: a worker that starts between the two reads must not look dead.
+	// Read the inboxes first, so that a worker which starts between the two reads does not look
+	// dead.
 	owners, err := m.s.children(inboxes)
 	if err != nil {
 		return err

@@ -33,10 +33,10 @@ type Session struct {
 // For dial, pass net.DialTimeout.
 func Connect(ctx context.Context, servers []string, timeout time.Duration, dial zk.Dialer, log zk.Logger) (*Session, error) {
 	ctx, end := context.WithCancelCause(ctx)
-	// After an expiry a zk.Conn opens a new session, and sends its queued requests
-	// there. A program that has lost its locks would go on as if it held them, so
-	// this one is never let connect again.
-	noteExpiry := func(event zk.Event) {
+	// After an expiry a zk.Conn opens a new session, and sends its queued requests there. A program
+	// that has lost its locks would go on as if it held them, so the dialer refuses to connect once
+	// the session has expired.
+	recordExpiry := func(event zk.Event) {
 		if event.State == zk.StateExpired {
 			end(zk.ErrSessionExpired)
 		}
@@ -47,7 +47,7 @@ func Connect(ctx context.Context, servers []string, timeout time.Duration, dial 
 		}
 		return dial(network, addr, limit)
 	}
-	conn, _, err := zk.Connect(servers, timeout, zk.WithEventCallback(noteExpiry), zk.WithDialer(dialWhileAlive), zk.WithLogger(log))
+	conn, _, err := zk.Connect(servers, timeout, zk.WithEventCallback(recordExpiry), zk.WithDialer(dialWhileAlive), zk.WithLogger(log))
 	if err != nil {
 		end(err)
 		return nil, err
@@ -92,9 +92,9 @@ func unanswered(err error) bool {
 		errors.Is(err, zk.ErrSessionMoved) || errors.As(err, &socket)
 }
 
-// once carries out ops together and exactly once, for writes that are not safe
-// to repeat. They are sent with the creation of a receipt: a repeat that finds
-// the receipt knows that they were done. If the session ends first, nobody can tell.
+// once carries out ops together and exactly once, for writes that are not safe to repeat. The same
+// multi creates a receipt znode, so a repeat that finds the receipt knows that ops were carried
+// out. If the session ends first, nobody can tell whether they were.
 func (s *Session) once(ops ...any) error {
 	if err := s.ensure(receipts); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (s *Session) once(ops ...any) error {
 	return err
 }
 
-// ensure creates those of the persistent znodes, and their parents, that are missing.
+// ensure creates the given persistent znodes and their parents, unless they exist.
 func (s *Session) ensure(znodes ...string) error {
 	for _, znode := range znodes {
 		err := s.Retry(func() error {
