@@ -3,12 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
 func dataCommand() *cobra.Command {
@@ -48,11 +48,11 @@ func (f *fileFlags) add(cmd *cobra.Command) {
 func (f *fileFlags) addLimits(cmd *cobra.Command) {
 	cmd.Flags().Uint32Var(&f.maxBuffer, "jute-maxbuffer", history.DefaultMaxBuffer, "the server's jute.maxbuffer, in `bytes`")
 	cmd.Flags().BoolVar(&f.ignoreDigest, "ignore-digest", false, "accept a tree that does not match its recorded digest")
-	// The readers are the server's, and name its setting, which no tool reads.
+	// The store's errors name the server's setting. A tool has a flag in its place.
 	work := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := work(cmd, args)
-		if err != nil && strings.Contains(err.Error(), "jute.maxbuffer allows") {
+		if errors.Is(err, store.ErrMaxBuffer) {
 			return fmt.Errorf("%w; give this command the server's value with --jute-maxbuffer", err)
 		}
 		return err

@@ -62,7 +62,12 @@ type State struct {
 	suspect bool
 
 	// mismatched is set while the last digest that was checked differs from the tree's.
-	mismatched bool
+	mismatched      bool
+	mismatchedSince proto.Zxid
+
+	// How many digests have matched, and the zxid of the last of them.
+	agreed   int
+	agreedAt proto.Zxid
 
 	// fromLeader is set from the arrival of a leader's snapshot until the first check
 	// of a digest. If that check fails, the two trees are equal and the two servers
@@ -110,7 +115,7 @@ func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
 	s.tree.SetZxid(zxid)
 	s.digestZxid, s.digest = digestZxid, digest
 	if digestZxid == zxid && zxid > 0 {
-		s.suspect = s.tree.Digest() != digest
+		s.suspect = !s.hasDigest(digest)
 	}
 }
 
@@ -126,11 +131,24 @@ func (s *State) Apply(t zab.Txn) error {
 	}
 	switch {
 	case t.Zxid == s.digestZxid:
-		s.suspect = s.tree.Digest() != s.digest
+		s.suspect = !s.hasDigest(s.digest)
 	case t.Zxid > s.digestZxid && s.txn.HasDigest:
 		s.checkDigest(s.txn.Digest)
 	}
 	return nil
+}
+
+// hasDigest compares the tree's digest with a recorded one. With digests turned off,
+// every tree passes.
+func (s *State) hasDigest(want uint64) bool {
+	if !s.options.Digests {
+		return true
+	}
+	if s.tree.Digest() != want {
+		return false
+	}
+	s.agreed, s.agreedAt = s.agreed+1, s.tree.Zxid()
+	return true
 }
 
 func (s *State) checkDigest(want uint64) {
@@ -140,7 +158,7 @@ func (s *State) checkDigest(want uint64) {
 	}
 	fromLeader := s.fromLeader
 	s.fromLeader = false
-	if !s.options.Digests || s.tree.Digest() == want {
+	if s.hasDigest(want) {
 		s.mismatched, s.incomparable = false, false
 		return
 	}
@@ -149,7 +167,7 @@ func (s *State) checkDigest(want uint64) {
 		s.options.Mismatches.Add(1)
 	}
 	if !s.mismatched { // Only the first mismatch is logged, because all later txns will have one too.
-		s.mismatched = true
+		s.mismatched, s.mismatchedSince = true, since
 		s.options.Log.Error().Stringer("zxid", since).Uint64("recorded", want).Uint64("actual", s.tree.Digest()).
 			Msg("digest mismatch: from this zxid on, the tree is not the one that the txns were made for")
 	}

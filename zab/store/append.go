@@ -33,7 +33,7 @@ func (s *Store) Append(txns []Txn) error {
 	for _, t := range txns {
 		switch n := len(t.Bytes); {
 		case n > s.opts.MaxRecordBytes:
-			return fmt.Errorf("txn %v has %d bytes, and jute.maxbuffer allows %d", t.Zxid, n, s.opts.MaxRecordBytes)
+			return classified{fmt.Errorf("txn %v has %d bytes, and jute.maxbuffer allows %d", t.Zxid, n, s.opts.MaxRecordBytes), ErrMaxBuffer}
 		case n < minTxn || zxidOf(t.Bytes) != t.Zxid:
 			return fmt.Errorf("txn %v has no header with that zxid", t.Zxid)
 		case !t.Zxid.Follows(last):

@@ -20,12 +20,6 @@ const (
 	asidePrefix = "zabkeeper.aside."
 )
 
-// intact marks the failure to load a file whose checksums are right. The cause
-// is a setting or a bug, which every member may share, so nothing is set aside.
-type intact struct{ error }
-
-func (i intact) Unwrap() error { return i.error }
-
 func (s *Store) damagedPath() string { return filepath.Join(s.snapDir, damagedName) }
 
 func (s *Store) checkUnmarked() error {
@@ -61,7 +55,7 @@ func (s *Store) SetAside(cause error) error {
 		return errors.Join(cause, err)
 	}
 	s.failed = nil
-	return s.check(s.setAside(strings.ReplaceAll(cause.Error(), advice, ""), accepted))
+	return s.check(s.setAside(Corrupt(errors.New(Brief(cause))).Error(), accepted))
 }
 
 // GiveUp is SetAside for a running member, whose history has turned out not to be

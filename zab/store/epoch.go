@@ -105,5 +105,5 @@ func (s *Store) badEpoch(name, what string) error {
 	if name == currentName {
 		advice = "delete it, and it is made again from the log"
 	}
-	return fmt.Errorf("%w: %s at offset 0: %s; %s", ErrCorrupt, filepath.Join(s.snapDir, name), what, advice)
+	return Corrupt(fmt.Errorf("%s at offset 0: %s; %s", filepath.Join(s.snapDir, name), what, advice))
 }

@@ -114,7 +114,11 @@ func (i *Inspector) Purgeable(retain int) ([]string, error) {
 func (i *Inspector) ReadSnapshot(f File, restore func(io.Reader) error) (SnapshotInfo, error) {
 	r := recovery{replay: replay{store: i.store()}, loader: restorer{restore: restore}}
 	err := r.restoreFrom(file{f.Path, f.Zxid})
-	return r.info, onlyDamageCorrupt(err)
+	if errors.As(err, &intact{}) {
+		// The result must not match ErrCorrupt, or a repair would give up a good file.
+		err = classified{errors.New(Brief(err)), ErrMaxBuffer}
+	}
+	return r.info, err
 }
 
 type restorer struct {
@@ -123,14 +127,6 @@ type restorer struct {
 }
 
 func (r restorer) Restore(body io.Reader) error { return r.restore(body) }
-
-// onlyDamageCorrupt keeps a tool from giving up a file that a setting would load.
-func onlyDamageCorrupt(err error) error {
-	if errors.As(err, &intact{}) {
-		return errors.New(err.Error())
-	}
-	return err
-}
 
 // An Entry is a record of a log, or a stretch that holds none.
 type Entry struct {
@@ -164,7 +160,7 @@ func (i *Inspector) ReadLog(f File, visit func(Entry) error) error {
 
 func (r *logReader) checkNotOversized(path string) error {
 	if r.ending == badLength && r.endsAtWholeRecord() {
-		return fmt.Errorf("%s at offset %d: a whole record is longer than jute.maxbuffer allows, so raise that", path, r.end)
+		return fmt.Errorf("%s at offset %d: %w", path, r.end, errOversized)
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func (r *recovery) restoreFrom(f file) (err error) {
 	}
 	switch _, sealErr := r.store.readSnapshot(f, nil); {
 	case sealErr == nil:
-		return intact{fmt.Errorf("the snapshot's seals are right, so check jute.maxbuffer: %w", err)}
+		return intact{classified{fmt.Errorf("the snapshot's checksums are right, so check jute.maxbuffer: %w", err), ErrMaxBuffer}}
 	case !errors.Is(sealErr, ErrCorrupt):
 		return sealErr
 	}

@@ -42,8 +42,8 @@ func (s *Store) checkLogDir(n *note, logs []file) error {
 	if marked, err := s.exists(s.logDirMark()); !marked {
 		return err
 	}
-	return intact{fmt.Errorf("%w: %s has no log, and is not the directory in which the logs of %s were kept: "+
+	return intact{Corrupt(fmt.Errorf("%s has no log, and is not the directory in which the logs of %s were kept: "+
 		"mount that disk, or correct dataLogDir. If they are lost, empty a member's dataDir but for myid, and start it "+
 		"with db.autocreate=false; for a standalone server, restore a backup, or accept the loss by deleting %s",
-		ErrCorrupt, s.logDir, s.snapDir, s.logDirMark())}
+		s.logDir, s.snapDir, s.logDirMark()))}
 }

@@ -42,6 +42,8 @@ const (
 	badLength   ending = "a record length that is negative or more than jute.maxbuffer allows"
 )
 
+var errOversized error = classified{errors.New("a whole record is longer than jute.maxbuffer allows, so raise that"), ErrMaxBuffer}
+
 // A logReader walks the records of one log.
 type logReader struct {
 	file      vfs.File

@@ -108,7 +108,7 @@ func (p *replay) ending(log file, r *logReader, isNewest bool) error {
 	case r.ending == badHeader:
 		return damage
 	case r.ending == badLength && r.endsAtWholeRecord():
-		return intact{corrupt(log.path, r.end, "a whole record is longer than jute.maxbuffer allows, so raise that")}
+		return intact{corrupt(log.path, r.end, "%w", errOversized)}
 	case unsynced && (r.ending == noRecord || r.ending == badChecksum && isNewest):
 		// Lost pages read as zeros, so they never make a length too great.
 	case r.ending == badChecksum || r.ending == badLength:

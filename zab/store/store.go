@@ -11,29 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
-)
-
-var (
-	// ErrUnusable marks a data directory that is missing, in use, not writable
-	// or laid out wrongly.
-	ErrUnusable = errors.New("data directory unusable")
-	// ErrCorrupt marks damage that may have cost acknowledged writes.
-	ErrCorrupt = errors.New("damaged data")
-	// ErrNoSnapshot means that the files cannot rebuild the state asked for.
-	// Nothing was changed, and the store is still usable.
-	ErrNoSnapshot = errors.New("no snapshot and log lead to that zxid")
-
-	errClosed    = errors.New("store is closed")
-	errNotLoaded = errors.New("store is not loaded")
 )
 
 // defaultMaxRecord is the longest record that Apache reads by default.
@@ -166,26 +150,4 @@ func (s *Store) check(err error) error {
 		s.failed = err
 	}
 	return err
-}
-
-// advised adds what the operator can do about an error of the disk.
-func advised(err error) error {
-	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
-		return fmt.Errorf("%w; make room on the disk or raise its limits, and start again (delete no log or snapshot by hand)", err)
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; give the data directories and their files to the server's user, as with chown -R", err)
-	case errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%w; allow writing there (under systemd, in ReadWritePaths), or see the kernel's log for a disk that has failed", err)
-	case errors.Is(err, syscall.EIO):
-		return fmt.Errorf("%w; see the kernel's log, mend or replace the disk, and start again", err)
-	}
-	return err
-}
-
-const advice = "; restore the directory from a backup, or see what `zabkeeper data repair` can save"
-
-// corrupt describes damage for the operator.
-func corrupt(path string, offset int64, format string, args ...any) error {
-	return fmt.Errorf("%w: %s at offset %d: %w%s", ErrCorrupt, path, offset, fmt.Errorf(format, args...), advice)
 }

@@ -33,7 +33,7 @@ func ReadSnapshot(from io.Reader, restore func(io.Reader) error) (info SnapshotI
 		err = errors.New("the snapshot ends early")
 	}
 	if err != nil {
-		return info, fmt.Errorf("%w at offset %d: %w", ErrCorrupt, r.offset+int64(r.pos), err)
+		return info, Corrupt(fmt.Errorf("at offset %d: %w", r.offset+int64(r.pos), err))
 	}
 	info.Zxid = info.End
 	return info, nil

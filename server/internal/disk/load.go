@@ -2,9 +2,6 @@ package disk
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
@@ -27,31 +24,39 @@ func (d *Disk) Load() (state *replicated.State, r zab.Recovered, err error) {
 	return state, r, err
 }
 
+// load rebuilds the state, and collects the txns that it replays for use in a DIFF.
 func (d *Disk) load() (*replicated.State, *zab.History, error) {
 	start := d.host.Now()
-	l := &loader{Options: d.options, state: replicated.New(d.options.State), now: d.host.Now, restoredAt: start}
-	loaded, err := d.store.Load(l)
+	restoredAt, replayed := start, 0
+	var history *zab.History // stays nil without a snapshot
+	l := replicated.NewLoader(d.options.State)
+	l.OnRestored = func() {
+		history, restoredAt = zab.NewHistory(l.Snapshot.Zxid, d.options.HistoryBytes), d.host.Now()
+	}
+	l.OnReplayed = func(t zab.Txn) {
+		replayed++
+		if history != nil {
+			history.Replayed(t)
+		}
+	}
+	loaded, err := l.Load(d.store)
 	if err != nil {
 		return nil, nil, err
 	}
-	d.options.Stats.SnapshotLoadTime.AddTime(l.restoredAt-start, 1)
-	d.options.Stats.ReplayTime.AddTime(d.host.Now()-l.restoredAt, 1)
-	d.options.Stats.Replayed.Add(float64(l.replayed), 1)
-	if err := l.state.Verify(); err != nil {
-		return nil, nil, fmt.Errorf("%w: snapshot.%x: %w; move it away to start from an older one",
-			store.ErrCorrupt, uint64(l.snapshot.Zxid), err)
-	}
-	if l.history == nil {
-		l.state.Locate(loaded.Last, 0, 0)
-		l.history = zab.NewHistory(loaded.Last, l.HistoryBytes)
+	d.options.Stats.SnapshotLoadTime.AddTime(restoredAt-start, 1)
+	d.options.Stats.ReplayTime.AddTime(d.host.Now()-restoredAt, 1)
+	d.options.Stats.Replayed.Add(float64(replayed), 1)
+	if history == nil {
+		l.State.Locate(loaded.Last, 0, 0)
+		history = zab.NewHistory(loaded.Last, d.options.HistoryBytes)
 	}
 	if loaded.NeedsSnapshot && loaded.Last >= 0 {
-		if err := d.storeSnapshot(l.state.Snapshot(), d.store.Publish); err != nil {
+		if err := d.storeSnapshot(l.State.Snapshot(), d.store.Publish); err != nil {
 			return nil, nil, err
 		}
 	}
 	d.options.Stats.LoadTime.AddTime(d.host.Now()-start, 1)
-	return l.state, l.history, nil
+	return l.State, history, nil
 }
 
 // Truncate implements zab.Disk.
@@ -71,38 +76,4 @@ func (d *Disk) Truncate(after proto.Zxid, reload bool) {
 		}
 		return err
 	})
-}
-
-// A loader is a store.Loader.
-type loader struct {
-	Options
-	state    *replicated.State
-	history  *zab.History      // nil without a snapshot
-	decoded  *replicated.State // its seals are not verified yet
-	snapshot store.SnapshotInfo
-
-	now        func() time.Duration
-	restoredAt time.Duration
-	replayed   int
-}
-
-func (l *loader) Restore(body io.Reader) (err error) {
-	l.decoded, err = replicated.Decode(l.State, body)
-	return err
-}
-
-func (l *loader) Restored(info store.SnapshotInfo) {
-	l.state, l.snapshot, l.history = l.decoded, info, zab.NewHistory(info.Zxid, l.HistoryBytes)
-	l.state.Locate(info.Zxid, info.DigestZxid, info.Digest)
-	l.restoredAt = l.now()
-}
-
-func (l *loader) Replay(t store.Txn) error {
-	if err := l.state.Apply(zab.Txn(t)); err != nil {
-		return err
-	}
-	if l.replayed++; l.history != nil {
-		l.history.Replayed(zab.Txn(t))
-	}
-	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
@@ -66,7 +67,7 @@ func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 	began := time.Now()
 	for attempt := 1; ; attempt++ {
 		taken, err := r.try(ctx, o)
-		fuzzy := errors.Is(err, errFuzzy) || errors.Is(err, history.ErrDigest)
+		fuzzy := errors.Is(err, errFuzzy) || errors.Is(err, replicated.ErrDigest)
 		switch {
 		case !fuzzy && !errors.Is(err, errBusy), !fuzzy && attempt == attempts:
 			return taken, err

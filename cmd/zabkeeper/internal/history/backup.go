@@ -52,7 +52,8 @@ func loadWithLogs(path string, asOf Point, o Options) (*State, *Dir, error) {
 		return nil, nil, fmt.Errorf("the backup and the logs lead only to %v, and the history went on to %v", s.Zxid(), d.reach())
 	}
 	// Any zxid may precede the first of an epoch, so only a digest shows that none is missing there.
-	if first := d.Logs[0].Zxid; first > taken+1 && s.Zxid() >= first && s.checked < first && !o.IgnoreDigest {
+	_, checked := s.Agreed()
+	if first := d.Logs[0].Zxid; first > taken+1 && s.Zxid() >= first && checked < first && !o.IgnoreDigest {
 		return nil, nil, fmt.Errorf("%s was taken at %v and the logs begin at %v, with no digest to show that nothing lies between; "+
 			"--ignore-digest takes them as they are", path, taken, first)
 	}
@@ -79,17 +80,22 @@ func (b *backup) bases(logs []store.File) (bases []store.File) {
 	return append(bases, store.File{Path: b.path, Zxid: b.info.End})
 }
 
-// readBase hands restore the body of one of the bases.
-func (d *Dir) readBase(base store.File, restore func(io.Reader) error) (store.SnapshotInfo, error) {
+// restore loads one of the bases into s, which must be new.
+func (d *Dir) restore(s *State, base store.File) (err error) {
+	var info store.SnapshotInfo
 	if d.backup == nil {
-		return d.files.ReadSnapshot(base, restore)
+		info, err = d.files.ReadSnapshot(base, s.Restore)
+	} else {
+		info, err = d.backup.read(s.Restore)
+		info.Zxid = base.Zxid
+		if errors.Is(err, store.ErrCorrupt) { // loadWithLogs has verified the checksums.
+			err = unloadable(err)
+		}
 	}
-	info, err := d.backup.read(restore)
-	if errors.Is(err, store.ErrCorrupt) {
-		return info, sealed(err)
+	if err == nil {
+		s.Restored(info)
 	}
-	info.Zxid = base.Zxid
-	return info, err
+	return err
 }
 
 // reach is the last txn that the note or a snapshot's name shows there to have been.

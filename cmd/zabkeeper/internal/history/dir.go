@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -139,14 +138,4 @@ type shownFile struct {
 func (f shownFile) ReadAt(b []byte, offset int64) (int, error) {
 	f.bar.Add(len(b))
 	return f.File.ReadAt(b, offset)
-}
-
-// brief is the store's account of damage, less the advice that is meant for a server's log.
-func brief(err error) string {
-	lines := strings.Split(err.Error(), "\n")
-	for i, line := range lines {
-		line, _, _ = strings.Cut(line, "; restore the directory from a backup")
-		lines[i] = strings.ReplaceAll(line, store.ErrCorrupt.Error()+": ", "")
-	}
-	return strings.Join(lines, "; ")
 }

@@ -26,7 +26,7 @@ func (s *State) Largest(top string, depth, count int, byZnodes bool) ([]Usage, e
 	var measure func(path string, level int) Usage
 	measure = func(path string, level int) Usage {
 		s.options.Progress.Add(1)
-		n, _ := s.tree.Get(path)
+		n, _ := s.tree().Get(path)
 		u := Usage{path, 1 + n.Descendants(), int64(len(path) + int(n.Stat().DataLength))}
 		for name := range n.Children {
 			u.Bytes += measure(znode.Child(path, name), level+1).Bytes

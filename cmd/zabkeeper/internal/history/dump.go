@@ -122,8 +122,7 @@ func (p *dump) learnEphemerals(next proto.Zxid) {
 	}
 	s := newState(p.dir.options)
 	// Without this one, the closes stay in doubt until the next, and the dump says so.
-	if info, err := p.dir.files.ReadSnapshot(p.dir.Snapshots[i-1], s.Restore); err == nil {
-		s.Restored(info)
+	if p.dir.restore(s, p.dir.Snapshots[i-1]) == nil {
 		p.ephemerals.learn(s)
 	}
 }

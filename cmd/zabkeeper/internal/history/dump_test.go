@@ -42,7 +42,7 @@ func (w *writer) must(err error) {
 }
 
 func (w *writer) pending(zxid proto.Zxid) *store.PendingSnapshot {
-	p, err := w.store.WriteSnapshot(store.SnapshotInfo{Zxid: zxid}, w.state.tree.Snapshot().Encode)
+	p, err := w.store.WriteSnapshot(store.SnapshotInfo{Zxid: zxid}, w.state.tree().Snapshot().Encode)
 	w.must(err)
 	return p
 }

@@ -37,7 +37,7 @@ func (e *ephemerals) learn(s *State) {
 			e.add(path, n.Stat().EphemeralOwner)
 		}
 	}
-	e.known = s.base.End
+	e.known = s.Snapshot.End
 }
 
 // follow takes the next txn. To a close it adds the paths that are known and not

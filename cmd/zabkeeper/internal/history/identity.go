@@ -32,7 +32,7 @@ func restoredIdentity(s *State, dirs ...*Dir) peer.Identity {
 			break
 		}
 	}
-	name := sha256.Sum256(fmt.Append(nil, s.Zxid(), " ", s.tree.Digest()))
+	name := sha256.Sum256(fmt.Append(nil, s.Zxid(), " ", s.tree().Digest()))
 	i.Ensemble, i.Confirmed, i.FromStart, i.Standalone = [16]byte(name[:]), true, false, false
 	return i
 }

@@ -7,11 +7,11 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
@@ -20,11 +20,10 @@ const noLimit = proto.Zxid(math.MaxInt64)
 // errEnough ends a reading that has gone as far as it was meant to.
 var errEnough = errors.New("enough")
 
-// errSealed marks a backup that does not load, though it is as it was written.
-var errSealed = errors.New("the backup's seals are right, but it does not load")
-
-func sealed(err error) error {
-	return fmt.Errorf("%w: %s", errSealed, strings.TrimPrefix(err.Error(), store.ErrCorrupt.Error()+" "))
+// unloadable describes a backup that does not load although its checksums are right.
+// The result does not match store.ErrCorrupt, because the file is as it was written.
+func unloadable(err error) error {
+	return fmt.Errorf("the backup's checksums are right, but it does not load, so %w: %s", store.ErrMaxBuffer, store.Brief(err))
 }
 
 // Load returns the state in a backup or, as of a point or at its end, in a
@@ -58,14 +57,14 @@ func Load(source string, asOf Point, o Options) (*State, *Dir, error) {
 	s, err := d.asOf(asOf)
 	if errors.Is(err, store.ErrCorrupt) && !asOf.IsSet() {
 		if kept, _, keptErr := d.rebuild(noLimit); keptErr == nil {
-			err = fmt.Errorf("%s; the history is intact up to %v, which can be asked for by its zxid", brief(err), kept.Zxid())
+			err = fmt.Errorf("%s; the history is intact up to %v, which can be asked for by its zxid", store.Brief(err), kept.Zxid())
 		}
 	}
 	return s, d, hinted(err)
 }
 
 func hinted(err error) error {
-	if errors.Is(err, ErrDigest) {
+	if errors.Is(err, replicated.ErrDigest) {
 		return fmt.Errorf("%w; --ignore-digest takes it as it is", err)
 	}
 	return err
@@ -87,7 +86,7 @@ func ReadBackup(path string, o Options) (*State, error) {
 	info, err := store.ReadSnapshot(io.TeeReader(f, o.Progress), s.Restore)
 	if err != nil {
 		if _, sealErr := store.ReadSnapshot(io.NewSectionReader(f, 0, stat.Size()), nil); sealErr == nil {
-			return nil, sealed(err)
+			return nil, unloadable(err)
 		}
 		return nil, fmt.Errorf("not a whole backup: %w", err)
 	}
@@ -96,24 +95,21 @@ func ReadBackup(path string, o Options) (*State, error) {
 			"if ZooKeeper 3.5 or older wrote it so, --ignore-digest takes it as it is")
 	}
 	s.Restored(store.SnapshotInfo{Zxid: max(info.End, 0)})
-	s.tree.SetZxid(max(s.Zxid(), s.base.End))
-	if info.DigestZxid > 0 {
-		s.checkDigest(info.Digest)
+	// With no logs to replay, the backup stands for the last change that it holds, and
+	// must have its digest there.
+	if zxid := max(s.Zxid(), s.Snapshot.End); info.DigestZxid > 0 {
+		s.State.Locate(zxid, zxid, info.Digest)
+	} else {
+		s.State.Locate(zxid, 0, 0)
 	}
 	return s, s.fault()
 }
 
-// HasDigest reports whether any digest has borne the state out.
-func (s *State) HasDigest() bool { return s.digests > 0 && s.mismatch == nil }
-
-// asStarted returns what a server would start with, or why it would not.
+// asStarted returns the state that a server would start with, or why it would refuse.
 func (d *Dir) asStarted() (*State, error) {
 	s := newState(d.options)
-	if _, err := d.files.Load(s); err != nil {
+	if _, err := s.Load(d.files); err != nil {
 		return nil, err
-	}
-	if err := s.tree.Resolved(); err != nil {
-		return nil, fmt.Errorf("%w: the snapshot at %v: %w", store.ErrCorrupt, s.base.Zxid, err)
 	}
 	return s, nil
 }
@@ -128,7 +124,8 @@ func (d *Dir) asOf(p Point) (*State, error) {
 		if err != nil {
 			return nil, err
 		}
-		return s, s.mismatch
+		_, err = s.Mismatch()
+		return s, err
 	}
 	s, short, err := d.rebuild(limit)
 	if err != nil {
@@ -199,16 +196,19 @@ func (d *Dir) rebuild(limit proto.Zxid) (s *State, short, err error) {
 			continue
 		}
 		s, short, err := d.replayFrom(base, limit)
-		if err == nil && s.mismatch != nil && s.matched >= s.base.End {
-			short = s.mismatch
-			s, _, err = d.replayFrom(base, s.matched)
+		if err == nil {
+			// A txn cannot be undone, so the state before a wrong digest takes a second replay.
+			if lastGood, mismatch := s.Mismatch(); mismatch != nil && lastGood >= s.Snapshot.End {
+				short = mismatch
+				s, _, err = d.replayFrom(base, lastGood)
+			}
 		}
 		if err == nil {
 			if err = s.fault(); err == nil {
 				return s, short, nil
 			}
 		} else if errors.Is(err, store.ErrCorrupt) {
-			err = errors.New(brief(err))
+			err = errors.New(store.Brief(err))
 		} else {
 			return nil, nil, err
 		}
@@ -238,11 +238,9 @@ func (d *Dir) bases() []store.File {
 func (d *Dir) replayFrom(base store.File, limit proto.Zxid) (s *State, short, err error) {
 	s = newState(d.options)
 	if base.Path != "" {
-		info, err := d.readBase(base, s.Restore)
-		if err != nil {
+		if err := d.restore(s, base); err != nil {
 			return nil, nil, err
 		}
-		s.Restored(info)
 	}
 	if s.Zxid() == limit {
 		return s, nil, nil
@@ -267,7 +265,7 @@ func (d *Dir) replayFrom(base store.File, limit proto.Zxid) (s *State, short, er
 	case err == nil:
 		return s, errors.New("the logs end there"), nil
 	case errors.Is(err, store.ErrCorrupt):
-		return s, errors.New(brief(err)), nil
+		return s, errors.New(store.Brief(err)), nil
 	}
 	return nil, nil, err
 }
@@ -279,7 +277,7 @@ func (d *Dir) checkStep(from, to proto.Zxid) error {
 	}
 	for _, f := range d.Snapshots {
 		if from < f.Zxid && f.Zxid < to && f.Zxid.Counter() != 0 {
-			return fmt.Errorf("%w: no log leads from %v to %s", store.ErrCorrupt, from, f.Path)
+			return store.Corrupt(fmt.Errorf("no log leads from %v to %s", from, f.Path))
 		}
 	}
 	return nil

@@ -58,8 +58,6 @@ func (d *Dir) hasGap(from, to proto.Zxid) bool {
 			return false
 		}
 		s := newState(d.options)
-		_, err := d.files.ReadSnapshot(f, s.Restore)
-		s.tree = s.decoded
-		return err != nil || s.newestChange(f.Zxid) > from
+		return d.restore(s, f) != nil || s.newestChange(f.Zxid) > from
 	})
 }

@@ -34,7 +34,7 @@ func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 		return nil, err
 	}
 	// A purge counts snapshots that merely look whole.
-	if !slices.ContainsFunc(d.Snapshots, func(f store.File) bool { return f.Zxid == s.base.Zxid && !slices.Contains(doomed, f.Path) }) {
+	if !slices.ContainsFunc(d.Snapshots, func(f store.File) bool { return f.Zxid == s.Snapshot.Zxid && !slices.Contains(doomed, f.Path) }) {
 		return nil, fmt.Errorf("the newest %d snapshots are damaged, and a start needs an older one: see `zabkeeper data repair`", keep)
 	}
 	p := &Purged{Files: []string{}}

@@ -143,7 +143,7 @@ func (d *Dir) listLoss(r *Repair, v *Verdict) (last proto.Zxid, err error) {
 // split returns the earliest exact state on the way to s, and a writer of the txns between.
 func (d *Dir) split(s *State) (*State, func(*store.Store) error, error) {
 	last := s.Zxid()
-	base, short, err := d.rebuild(min(s.base.End, last))
+	base, short, err := d.rebuild(min(s.Snapshot.End, last))
 	if err != nil || short != nil || base.Zxid() == last {
 		return base, nil, errors.Join(err, short)
 	}

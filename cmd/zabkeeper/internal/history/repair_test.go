@@ -32,7 +32,7 @@ func writeHistory(t *testing.T, dir string, random *rand.Rand) (zxids []proto.Zx
 	_, err = s.Load(state)
 	must(t, err)
 	snapshot := func() {
-		frozen := state.tree.Snapshot()
+		frozen := state.tree().Snapshot()
 		pending, err := s.WriteSnapshot(store.SnapshotInfo{Zxid: frozen.Zxid, DigestZxid: frozen.Zxid, Digest: frozen.Digest}, frozen.Encode)
 		must(t, err)
 		must(t, s.Publish(pending))
@@ -43,7 +43,7 @@ func writeHistory(t *testing.T, dir string, random *rand.Rand) (zxids []proto.Zx
 		x := txn.Txn{Header: txn.Header{Zxid: zxid}, Op: txn.Op{Type: txn.Create, Path: "/" + zxid.String(), Version: int32(i + 1),
 			ACL: proto.AppendACLs(nil, []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}})}}
 		must(t, state.Replay(store.Txn{Zxid: zxid, Bytes: x.Append(nil)}))
-		x.HasDigest, x.Digest = true, state.tree.Digest()
+		x.HasDigest, x.Digest = true, state.tree().Digest()
 		must(t, s.Append([]store.Txn{{Zxid: zxid, Bytes: x.Append(nil)}}))
 		if zxids = append(zxids, zxid); random.IntN(4) == 0 {
 			must(t, s.Roll())
@@ -97,7 +97,7 @@ func TestARepairAccountsForEveryTxn(t *testing.T) {
 			s, _, err := Load(dir, Point{}, Options{LogDir: dir})
 			must(t, err)
 			for _, zxid := range zxids {
-				_, kept := s.tree.Get("/" + zxid.String())
+				_, kept := s.tree().Get("/" + zxid.String())
 				if kept == r.names(znode.Hex(zxid)) || kept != (zxid <= proto.Zxid(r.Keeps)) {
 					t.Fatalf("%s: %v: kept %v after %+v", what, zxid, kept, r)
 				}

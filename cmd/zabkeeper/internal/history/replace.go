@@ -80,10 +80,10 @@ func (n newHistory) write(dataDir, logDir string, o Options) error {
 }
 
 func (n newHistory) fill(s *store.Store, o Options) error {
-	if _, err := s.Load(newState(o)); err != nil {
+	if _, err := newState(o).Load(s); err != nil {
 		return err
 	}
-	frozen := n.base.tree.Snapshot()
+	frozen := n.base.tree().Snapshot()
 	o.Progress.Bytes("writing", -1)
 	pending, err := s.WriteSnapshot(store.SnapshotInfo{Zxid: frozen.Zxid, DigestZxid: frozen.Zxid, Digest: frozen.Digest},
 		func(w io.Writer) error { return frozen.Encode(io.MultiWriter(w, o.Progress)) })

@@ -1,9 +1,7 @@
 package history
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
@@ -11,55 +9,41 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 )
 
-// ErrDigest marks a tree that is not the one that its server had.
-var ErrDigest = errors.New("the tree does not match its digest")
-
-// A State is the tree at one zxid. It is a store.Loader.
+// A State is the tree at one zxid. The server's own Loader builds it.
 type State struct {
-	options Options
-	tree    *datatree.Tree
-	base    store.SnapshotInfo // The tree is fuzzy before base.End.
-
-	baseZnodes int
-
-	mismatch error      // The first.
-	matched  proto.Zxid // The last zxid before it.
-	digests  int        // How many have agreed.
-	checked  proto.Zxid // Where the last of them did.
-
-	decoded *datatree.Tree // Its seals are not verified yet.
-	txn     txn.Txn
-	outcome datatree.Outcome
+	*replicated.Loader
+	options        Options
+	snapshotZnodes int // How many znodes the snapshot had, before any txn was replayed.
 }
 
-func newState(o Options) *State { return &State{options: o, tree: datatree.New(datatree.Options{})} }
+func newState(o Options) *State {
+	s := &State{options: o, Loader: replicated.NewLoader(replicated.Options{MaxBuffer: o.maxRecord(), Digests: !o.IgnoreDigest})}
+	s.OnRestored = func() {
+		s.snapshotZnodes = s.Znodes()
+		// A snapshot of ZooKeeper 3.5 or older does not say how far it reaches, so the
+		// Stats are searched for that.
+		s.Snapshot.End = max(s.Snapshot.End, s.newestChange(noLimit))
+	}
+	return s
+}
+
+func (s *State) tree() *datatree.Tree { return s.State.Tree() }
+
+// HasDigest reports whether at least one digest was checked, and all of them matched.
+func (s *State) HasDigest() bool {
+	agreed, _ := s.Agreed()
+	_, mismatch := s.Mismatch()
+	return agreed > 0 && mismatch == nil
+}
 
 // Zxid returns that of the last txn in the state.
-func (s *State) Zxid() proto.Zxid { return s.tree.Zxid() }
+func (s *State) Zxid() proto.Zxid { return s.tree().Zxid() }
 
 // Znodes counts them as mntr does.
-func (s *State) Znodes() int { return s.tree.Counts().Znodes }
-
-// Restore implements store.Loader.
-func (s *State) Restore(body io.Reader) (err error) {
-	s.decoded, err = datatree.Decode(body, datatree.Options{}, s.options.maxRecord())
-	return err
-}
-
-// Restored implements store.Loader.
-func (s *State) Restored(info store.SnapshotInfo) {
-	s.tree, s.base, s.matched = s.decoded, info, -1
-	s.tree.SetZxid(info.Zxid)
-	s.baseZnodes = s.Znodes()
-	// Before 3.6 a snapshot does not say how far it reaches.
-	s.base.End = max(info.End, s.newestChange(noLimit))
-	if info.DigestZxid == info.Zxid && info.Zxid > 0 {
-		s.checkDigest(info.Digest)
-	}
-}
+func (s *State) Znodes() int { return s.tree().Counts().Znodes }
 
 // newestChange returns the highest zxid up to a limit that a znode bears.
 func (s *State) newestChange(limit proto.Zxid) (newest proto.Zxid) {
@@ -76,49 +60,16 @@ func (s *State) newestChange(limit proto.Zxid) (newest proto.Zxid) {
 	return newest
 }
 
-// Replay implements store.Loader.
-func (s *State) Replay(t store.Txn) error {
-	if err := s.txn.Decode(t.Bytes); err != nil {
-		return fmt.Errorf("txn %v: %w", t.Zxid, err)
-	}
-	if s.mismatch == nil {
-		s.matched = s.Zxid()
-	}
-	mayBeFuzzy := s.Zxid() <= s.base.End
-	s.tree.Apply(&s.txn, &s.outcome)
-	// Apache's snapshot can hold part of one more txn than it admits to.
-	if mayBeFuzzy && s.txn.HasDigest && s.tree.Digest() == s.txn.Digest {
-		s.mismatch = nil
-	}
-	if t.Zxid == s.base.DigestZxid && t.Zxid >= s.base.End {
-		s.checkDigest(s.base.Digest)
-	}
-	if t.Zxid >= s.base.End && s.txn.HasDigest {
-		s.checkDigest(s.txn.Digest)
-	}
-	return nil
-}
-
-func (s *State) checkDigest(want uint64) {
-	switch {
-	case s.options.IgnoreDigest || s.mismatch != nil:
-	case s.tree.Digest() == want:
-		s.digests, s.checked = s.digests+1, s.Zxid()
-	default:
-		s.mismatch = fmt.Errorf("%w at %v", ErrDigest, s.Zxid())
-	}
-}
-
 // fault says why the state, once replay has ended, is not one that a server had.
 func (s *State) fault() error {
 	// A snapshot may be stamped with the start of an epoch, which is no txn.
-	if s.Zxid() < s.base.End && s.base.End.Counter() != 0 {
-		return fmt.Errorf("the snapshot at %v holds changes up to %v, and the logs lead only to %v", s.base.Zxid, s.base.End, s.Zxid())
+	if s.Zxid() < s.Snapshot.End && s.Snapshot.End.Counter() != 0 {
+		return fmt.Errorf("the snapshot at %v holds changes up to %v, and the logs lead only to %v", s.Snapshot.Zxid, s.Snapshot.End, s.Zxid())
 	}
-	if s.mismatch != nil {
-		return s.mismatch
+	if _, err := s.Mismatch(); err != nil {
+		return err
 	}
-	return s.tree.Resolved()
+	return s.State.Verify()
 }
 
 // walk yields a subtree, parents first and siblings by name.
@@ -126,7 +77,7 @@ func (s *State) walk(top string) iter.Seq2[string, datatree.Node] {
 	return func(yield func(string, datatree.Node) bool) {
 		var visit func(string) bool
 		visit = func(path string) bool {
-			n, ok := s.tree.Get(path)
+			n, ok := s.tree().Get(path)
 			if !ok || !yield(path, n) {
 				return false
 			}
@@ -142,7 +93,7 @@ func (s *State) walk(top string) iter.Seq2[string, datatree.Node] {
 }
 
 func (s *State) find(path string) (datatree.Node, error) {
-	n, ok := s.tree.Get(path)
+	n, ok := s.tree().Get(path)
 	if !ok {
 		return n, client.Because(client.NoNode, fmt.Errorf("there is no znode %s as of %v", path, s.Zxid()))
 	}
@@ -171,7 +122,7 @@ func (s *State) Walk(top string, visit func(znode.Node) error) error {
 
 // beginEpoch ends every session, as if by the first txn of an epoch.
 func (s *State) beginEpoch(epoch int64) (sessions, ephemerals int) {
-	owners := s.tree.Sessions()
+	owners := s.tree().Sessions()
 	sessions = len(owners)
 	for _, n := range s.walk("/") {
 		// Apache's faults have left ephemerals whose session is gone.
@@ -182,8 +133,8 @@ func (s *State) beginEpoch(epoch int64) (sessions, ephemerals int) {
 	}
 	zxid := proto.NewZxid(epoch, 1)
 	for id := range owners {
-		s.tree.Apply(&txn.Txn{Header: txn.Header{Session: id, Zxid: zxid}, Op: txn.Op{Type: txn.CloseSession}}, &s.outcome)
+		s.tree().Apply(&txn.Txn{Header: txn.Header{Session: id, Zxid: zxid}, Op: txn.Op{Type: txn.CloseSession}}, s.State.Outcome())
 	}
-	s.tree.SetZxid(zxid)
+	s.tree().SetZxid(zxid)
 	return sessions, ephemerals
 }

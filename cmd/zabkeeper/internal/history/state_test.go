@@ -7,6 +7,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
@@ -22,7 +23,7 @@ func TestASnapshotThatIsOneTxnAheadOfItsDigestIsNoDamage(t *testing.T) {
 			apply := func(zxid proto.Zxid, op txn.Op) txn.Txn {
 				x := txn.Txn{Header: txn.Header{Zxid: zxid}, Op: op}
 				must(t, live.Replay(store.Txn{Zxid: zxid, Bytes: x.Append(nil)}))
-				x.HasDigest, x.Digest = true, live.tree.Digest()
+				x.HasDigest, x.Digest = true, live.tree().Digest()
 				return x
 			}
 			first := apply(1, txn.Op{Type: txn.Create, Path: "/a", Version: 1, ACL: acl})
@@ -30,14 +31,14 @@ func TestASnapshotThatIsOneTxnAheadOfItsDigestIsNoDamage(t *testing.T) {
 			replayed := func() error {
 				var body bytes.Buffer
 				s := newState(Options{})
-				must(t, live.tree.Snapshot().Encode(&body), s.Restore(&body))
+				must(t, live.tree().Snapshot().Encode(&body), s.Restore(&body))
 				s.Restored(store.SnapshotInfo{Zxid: 1, DigestZxid: 1, Digest: first.Digest, End: 1})
 				must(t, s.Replay(store.Txn{Zxid: 2, Bytes: second.Append(nil)}))
 				return s.fault()
 			}
 			must(t, replayed())
 			second.Digest++
-			if err := replayed(); !errors.Is(err, ErrDigest) {
+			if err := replayed(); !errors.Is(err, replicated.ErrDigest) {
 				t.Errorf("a tree that the next txn does not bear out gives %v", err)
 			}
 		})

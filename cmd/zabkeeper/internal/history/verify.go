@@ -69,13 +69,14 @@ func verifyBackup(path string, o Options) (*Verdict, error) {
 	v := newVerdict()
 	v.Backup = true
 	s, err := ReadBackup(path, o)
-	if errors.As(err, new(*os.PathError)) || errors.Is(err, errSealed) {
+	if errors.As(err, new(*os.PathError)) || errors.Is(err, store.ErrMaxBuffer) {
 		return nil, err
 	}
 	if err != nil {
 		v.problem(path + ": " + err.Error())
 	} else {
-		v.Zxid, v.Znodes, v.Digests = znode.Hex(s.Zxid()), s.Znodes(), s.digests
+		v.Zxid, v.Znodes = znode.Hex(s.Zxid()), s.Znodes()
+		v.countDigests(s)
 	}
 	v.Files = append(v.Files, FileVerdict{Path: path, Intact: v.Intact, First: v.Zxid, Last: v.Zxid, Znodes: v.Znodes})
 	return v, nil
@@ -99,15 +100,17 @@ func (d *Dir) verify() (*Verdict, error) {
 		err = d.files.CheckEpochs(s.Zxid())
 	}
 	if v.Starts = err == nil; errors.Is(err, store.ErrCorrupt) {
-		v.problem(brief(err))
+		v.problem(store.Brief(err))
 		return v, nil
 	}
 	return v, err
 }
 
 func (v *Verdict) countDigests(s *State) {
-	if v.Digests += s.digests; s.mismatch != nil {
-		v.problem(s.mismatch.Error())
+	agreed, _ := s.Agreed()
+	v.Digests += agreed
+	if _, err := s.Mismatch(); err != nil {
+		v.problem(err.Error())
 	}
 }
 
@@ -120,14 +123,14 @@ func (d *Dir) verifySnapshots(v *Verdict) error {
 		verdict := FileVerdict{Path: f.Path, Intact: err == nil, First: znode.Hex(f.Zxid), Last: znode.Hex(f.Zxid)}
 		switch {
 		case errors.Is(err, store.ErrCorrupt):
-			v.problem(brief(err))
+			v.problem(store.Brief(err))
 		case err != nil:
 			return err
 		default:
 			if next >= 0 {
 				v.countDigests(s)
 			}
-			verdict.Last, verdict.Znodes, next = znode.Hex(s.base.End), s.baseZnodes, s.base.End
+			verdict.Last, verdict.Znodes, next = znode.Hex(s.Snapshot.End), s.snapshotZnodes, s.Snapshot.End
 		}
 		v.Files = append(v.Files, verdict)
 	}
