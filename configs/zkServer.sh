@@ -35,6 +35,7 @@ if [ -n "$ZOO_DATADIR_AUTOCREATE_DISABLE" ]; then
 fi
 # The files above may set these without exporting them. The server must see them, since they may hold security settings.
 export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS
+for name in "${!ZABKEEPER_@}"; do export "${name?}"; done
 ZOO_LOG_DIR=${ZOO_LOG_DIR:-$ZOOKEEPER_PREFIX/logs}
 log=$ZOO_LOG_DIR/zookeeper-$USER-server-$HOSTNAME.out
 # As in Apache, the operator's own -Dzookeeper.log.dir wins over ZOO_LOG_DIR. That flag may be inside a file of options. If

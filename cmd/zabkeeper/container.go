@@ -43,7 +43,7 @@ replaces itself with COMMAND.`,
 			for _, notice := range notices {
 				cmd.PrintErrln(notice)
 			}
-			return &os.PathError{Op: "exec", Path: program, Err: syscall.Exec(program, args, os.Environ())}
+			return &os.PathError{Op: "exec", Path: program, Err: syscall.Exec(program, args, container.Environ(os.Environ(), os.Getenv))}
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

@@ -14,6 +14,8 @@ import (
 
 const dash = "-"
 
+var errDashRefused = errors.New("- is a standard stream, which cannot stand for a directory or for zoo.cfg; write ./- if that is its name")
+
 // A dashUse is what a dash means in one place of a command line.
 type dashUse int
 
@@ -28,7 +30,7 @@ var (
 		"file": dashInput, "auth-file": dashInput, "from": dashBackup, "log-dir": dashRefused, "new-log-dir": dashRefused,
 	}
 	dashArguments = map[string][]dashUse{
-		"import": {dashInput}, "restore": {dashBackup, dashRefused}, "check": {dashRefused},
+		"import": {dashInput}, "restore": {dashBackup, dashRefused},
 		"verify": {dashBackup}, "du": {dashBackup}, "dump": {dashBackup}, "repair": {dashRefused}, "purge": {dashRefused},
 	}
 )
@@ -53,7 +55,7 @@ func checkDashes(cmd *cobra.Command, args []string) (replace func(file string) e
 	}
 	switch {
 	case found[dashRefused] > 0:
-		return nil, errors.New("- is a standard stream, which cannot stand for a directory or for zoo.cfg; write ./- if that is its name")
+		return nil, errDashRefused
 	case found[dashInput]+found[dashBackup] > 1:
 		return nil, errors.New("- is given twice, and the standard input can be read only once")
 	}

@@ -20,18 +20,25 @@ import (
 
 func serveCommand(status *int) *cobra.Command {
 	return &cobra.Command{
-		Use:   "serve [-Dkey=value ...] [zoo.cfg]",
+		Use:   "serve [--setting=value ...] [-Dkey=value ...] [zoo.cfg]",
 		Short: "Run a server in the foreground",
 		Long: `Run a server in the foreground, until SIGTERM or SIGINT. SIGQUIT prints the stacks
 of all goroutines, and SIGHUP reloads the key stores and trust stores.
 
--D flags are Apache's system properties; they are also read from JVMFLAGS,
+Every setting has a flag and a variable, spelled from the words of its name:
+admin.serverPort is --admin-server-port and ZABKEEPER_ADMIN_SERVER_PORT. A flag
+beats a variable, a variable beats zoo.cfg, and zoo.cfg beats a -D flag.
+"zabkeeper check --all" lists the settings.
+
+-D flags are Apache's system properties. They are also read from JVMFLAGS,
 SERVER_JVMFLAGS, JAVA_TOOL_OPTIONS, JDK_JAVA_OPTIONS, _JAVA_OPTIONS and @files.
-With no file the data is kept in ./data, and the server listens
-on loopback only: clients on port 2181, the status page on 8080, /metrics on 7000.`,
+
+With no file the data is kept in ./data, and the server listens on loopback only:
+clients on port 2181, the status page on 8080, /metrics on 7000.`,
 		Example: `  zabkeeper serve
+  zabkeeper serve --client-port=2182 --data-dir=/var/lib/zookeeper
   zabkeeper serve -Dzookeeper.extendedTypesEnabled=true /etc/zookeeper/conf/zoo.cfg`,
-		DisableFlagParsing:    true, // They are a JVM's flags.
+		DisableFlagParsing:    true, // Package config parses the flags, some of which are a JVM's.
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if slices.Contains(args, "--help") || slices.Contains(args, "-h") {

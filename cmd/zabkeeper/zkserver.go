@@ -26,7 +26,7 @@ func zkServerCommand() *cobra.Command {
 		root.AddCommand(&cobra.Command{
 			Use: verb + " zoo.cfg", Short: short, Example: "  zabkeeper zkserver " + verb + " /conf/zoo.cfg", Args: cobra.ExactArgs(1),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				at, err := config.Locate(args[0])
+				at, err := config.Locate(args[0], os.Getenv)
 				if err != nil {
 					return err
 				}

@@ -5,7 +5,11 @@
 // test which imports servertest does not have to build them.
 package config
 
-import "github.com/zabkeeper/zabkeeper/server/internal/config"
+import (
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/gss"
+	"github.com/zabkeeper/zabkeeper/server/internal/precedence"
+)
 
 // A Config is everything that a server starts from, with defaults filled in.
 type Config = config.Config
@@ -29,12 +33,6 @@ type (
 	Whitelist = config.Whitelist
 )
 
-// A Finding says what a start would do about one setting.
-type Finding = config.Finding
-
-// A Location says where a server keeps its data and takes clients.
-type Location = config.Location
-
 // AcceptLossFile, in dataDir, tells a member that waits for data to go on without it.
 // The member obeys the file only within AcceptLossTimeout.
 const (
@@ -42,18 +40,21 @@ const (
 	AcceptLossTimeout = config.AcceptLossTimeout
 )
 
-// Load reads the configuration that a command line names.
+func reader() config.Reader { return config.NewReader(precedence.Resolve, memory, gss.Library{}) }
+
+// Load reads the configuration that a command line names. args holds flags such as
+// --tick-time=2000, -Dkey=value properties, other flags of a JVM, which are ignored, and at
+// most one zoo.cfg. With no file, the server keeps its data in ./data and listens on loopback.
+//
+// A flag beats a variable such as ZABKEEPER_TICK_TIME, a variable beats zoo.cfg, and, as in
+// Apache, zoo.cfg beats a property. Properties are read in the order of a JVM, in which the last
+// wins: JAVA_TOOL_OPTIONS, JDK_JAVA_OPTIONS, SERVER_JVMFLAGS, JVMFLAGS, args and _JAVA_OPTIONS.
+//
+// The value of every variable comes from getenv. Load asks it for each setting's variable, for
+// numbered ones such as ZABKEEPER_SERVER_1 up to 255, and for every other ZABKEEPER_* name in
+// the environment of the process.
+//
+// An error has one line for each fault, and means exit status 2.
 func Load(args []string, getenv func(string) string) (*Config, error) {
-	return config.Load(args, getenv)
+	return reader().Load(args, getenv)
 }
-
-// Review is Load with a Finding for each setting that was given.
-func Review(file string, flags []string, getenv func(string) string) (*Config, []Finding) {
-	return config.Review(file, flags, getenv)
-}
-
-// Locate finds the server of a zoo.cfg, for stopping it or asking it.
-func Locate(file string) (Location, error) { return config.Locate(file) }
-
-// CallerTLS returns the settings with which Apache's zkServer.sh calls a secure port.
-func CallerTLS(getenv func(string) string) (TLS, error) { return config.CallerTLS(getenv) }

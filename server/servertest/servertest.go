@@ -102,7 +102,7 @@ func (s *Server) writeFile(name, text string) (path string) {
 
 func (s *Server) load() *config.Config {
 	s.t.Helper()
-	c, err := config.Load(s.args, func(string) string { return "" })
+	c, err := config.LoadEmbedded(s.args)
 	if err != nil {
 		s.t.Fatalf("servertest: %v", err)
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // BinaryVariable is the environment variable that gives the absolute path of another ZabKeeper to test.
-const BinaryVariable = "ZABKEEPER_BINARY"
+const BinaryVariable = "CONFORMANCE_BINARY"
 
 // quickJVM trades peak speed for a short start, which is most of a test's time.
 func quickJVM() []string {

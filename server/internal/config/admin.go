@@ -23,15 +23,15 @@ type Admin struct {
 func (l *loader) adminSettings() []setting {
 	a := &l.Admin
 	return []setting{
-		row("admin.enableServer", fileOrFlag, "true", boolean(&l.adminEnabled)),
-		row("admin.serverAddress", fileOrFlag, "0.0.0.0", host(&l.adminHost)),
-		row("admin.serverPort", fileOrFlag, "8080", number(&l.adminPort, decoded, 1, 0, math.MaxUint16)),
-		row("admin.commandURL", fileOrFlag, "/commands", urlPath(&a.CommandURL)),
-		row("admin.idleTimeout", fileOrFlag, "30000", millis(&a.IdleTimeout, decoded, anyNegative)),
-		row("admin.rateLimiterIntervalInMS", fileOrFlag, "300000", millis(&a.RateLimit, decimal, anyNegative)),
-		row("admin.snapshot.enabled", fileOrFlag, "true", boolean(&a.Snapshot)),
-		row("admin.restore.enabled", fileOrFlag, "true", boolean(&a.Restore)),
-		row("admin.page.treeBrowser", fileOrFlag, "false", boolean(&a.TreeBrowser)),
+		row("admin.enableServer", fileOrProperty, "true", boolean(&l.adminEnabled)),
+		row("admin.serverAddress", fileOrProperty, "0.0.0.0", host(&l.adminHost)),
+		row("admin.serverPort", fileOrProperty, "8080", number(&l.adminPort, decoded, 1, 0, math.MaxUint16)),
+		row("admin.commandURL", fileOrProperty, "/commands", urlPath(&a.CommandURL)),
+		row("admin.idleTimeout", fileOrProperty, "30000", millis(&a.IdleTimeout, decoded, anyNegative)),
+		row("admin.rateLimiterIntervalInMS", fileOrProperty, "300000", millis(&a.RateLimit, decimal, anyNegative)),
+		row("admin.snapshot.enabled", fileOrProperty, "true", boolean(&a.Snapshot)),
+		row("admin.restore.enabled", fileOrProperty, "true", boolean(&a.Restore)),
+		row("admin.page.treeBrowser", fileOrProperty, "false", boolean(&a.TreeBrowser)),
 	}
 }
 

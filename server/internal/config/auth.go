@@ -33,18 +33,18 @@ type Auth struct {
 func (l *loader) authSettings() []setting {
 	a := &l.Auth
 	return []setting{
-		row("skipACL", fileOrFlag, "no", onlyWord(&a.SkipACL, "yes")),
-		row("enableEagerACLCheck", fileOrFlag, "false", boolean(&a.EagerACLCheck)),
-		row("DigestAuthenticationProvider.enabled", fileOrFlag, "true", boolean(&a.DigestEnabled)),
-		row("DigestAuthenticationProvider.digestAlg", fileOrFlag, "SHA1", digestAlg(&a.DigestAlg)),
-		row("DigestAuthenticationProvider.superDigest", fileOrFlag, "", superDigest(&a.SuperDigest)),
-		row("X509AuthenticationProvider.superUser", fileOrFlag, "", text(&a.X509SuperUser)),
-		row("ensembleAuthName", fileOrFlag, "", list(&a.EnsembleNames)),
-		row("authProvider.*", fileOrFlag, "", a.setProvider),
-		row("enforce.auth.enabled", fileOrFlag, "false", boolean(&l.enforceAuth)),
-		row("enforce.auth.schemes", fileOrFlag, "", list(&a.EnforceSchemes)),
-		row("audit.enable", fileOrFlag, "false", boolean(&a.Audit)),
-		row("log.dir", fileOrFlag, "", text(&a.AuditDir)),
+		row("skipACL", fileOrProperty, "no", onlyWord(&a.SkipACL, "yes")),
+		row("enableEagerACLCheck", fileOrProperty, "false", boolean(&a.EagerACLCheck)),
+		row("DigestAuthenticationProvider.enabled", fileOrProperty, "true", boolean(&a.DigestEnabled)),
+		row("DigestAuthenticationProvider.digestAlg", fileOrProperty, "SHA1", digestAlg(&a.DigestAlg)),
+		row("DigestAuthenticationProvider.superDigest", fileOrProperty, "", superDigest(&a.SuperDigest)),
+		row("X509AuthenticationProvider.superUser", fileOrProperty, "", text(&a.X509SuperUser)),
+		row("ensembleAuthName", fileOrProperty, "", list(&a.EnsembleNames)),
+		row("authProvider.*", fileOrProperty, "", a.setProvider),
+		row("enforce.auth.enabled", fileOrProperty, "false", boolean(&l.enforceAuth)),
+		row("enforce.auth.schemes", fileOrProperty, "", list(&a.EnforceSchemes)),
+		row("audit.enable", fileOrProperty, "false", boolean(&a.Audit)),
+		row("log.dir", fileOrProperty, "", text(&a.AuditDir)),
 	}
 }
 
@@ -74,7 +74,7 @@ func (l *loader) resolveAuth() {
 	case l.enforceAuth && len(a.EnforceSchemes) == 0:
 		l.fail(l.at("enforce.auth.enabled"), "needs enforce.auth.schemes: some of digest, ip, sasl and x509")
 	case !l.enforceAuth && len(a.EnforceSchemes) > 0:
-		l.warn(culprit, "has no effect without enforce.auth.enabled=true")
+		l.ignore(culprit, "has no effect without enforce.auth.enabled=true")
 		a.EnforceSchemes = nil
 	}
 	for name, on := range a.providers() {
@@ -88,6 +88,6 @@ func (l *loader) resolveAuth() {
 		}
 	}
 	if len(a.EnsembleNames) > 0 && !a.Ensemble {
-		l.warn(l.at("ensembleAuthName"), "has no effect without authProvider.ensemble=%s", providerClass("Ensemble"))
+		l.ignore(l.at("ensembleAuthName"), "has no effect without authProvider.ensemble=%s", providerClass("Ensemble"))
 	}
 }

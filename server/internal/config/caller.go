@@ -6,19 +6,21 @@ import (
 	"strings"
 )
 
-// CallerTLS returns the settings with which Apache's zkServer.sh calls a secure
-// port: the -Dzookeeper.ssl.* flags that Load would find, with CLIENT_JVMFLAGS in
-// the place of SERVER_JVMFLAGS. The key store may be missing.
-func CallerTLS(getenv func(string) string) (TLS, error) {
+// CallerTLS returns the settings with which Apache's zkServer.sh calls a secure port. They
+// are the -Dzookeeper.ssl.* properties that Load would find, with CLIENT_JVMFLAGS in the place
+// of SERVER_JVMFLAGS. The key store may be missing.
+func (r Reader) CallerTLS(getenv func(string) string) (TLS, error) {
 	const variable = "CLIENT_JVMFLAGS"
-	l := newLoader(variable)
-	flags, _, err := readFlags(variable, nil, getenv)
+	properties, _, err := readProperties(variable, nil, getenv)
 	if err != nil {
 		return TLS{}, err
 	}
-	l.takeFlags(slices.DeleteFunc(flags, func(e entry) bool { return !strings.HasPrefix(e.key, "-Dzookeeper.ssl.") }))
+	l := r.newLoader()
+	l.File = variable // Messages that have no better place name this.
+	l.written = slices.DeleteFunc(properties, func(e entry) bool { return !strings.HasPrefix(e.key, "-Dzookeeper.ssl.") })
 	l.apply()
-	if l.turnOn(tlsToClient); len(l.errs) == 0 {
+	l.turnOn(tlsToClient)
+	if len(l.errs) == 0 {
 		l.resolveVersions(&l.clientTLS)
 	}
 	if l.clientTLS.TrustStore.Location == "" {

@@ -44,7 +44,8 @@ type Config struct {
 	// Warnings are for the caller to log, one line each. They hold no secrets.
 	Warnings []string
 
-	kept *kept // nil unless the memberships are those of the file in dataDir.
+	kept                  *kept // Nil unless the memberships are those of the file in dataDir.
+	membershipOutsideFile bool  // A variable or a flag gives some of the membership.
 }
 
 // Client holds the settings of the client port.

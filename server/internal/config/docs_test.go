@@ -28,12 +28,12 @@ func documented(t *testing.T, heading string, c class) []string {
 }
 
 func TestManualMatchesTheTable(t *testing.T) {
-	sources := map[source]string{fileOrFlag: "both", fileOnly: "file", flagOnly: "flag"}
+	sources := map[scope]string{fileOrProperty: "both", fileOnly: "file", propertyOnly: "property"}
 	table := map[class][]string{}
-	for _, s := range newLoader("").settings {
+	for _, s := range allSettings() {
 		row := s.name
 		if s.class == honoured {
-			row += " " + sources[s.source] + " " + s.fallback
+			row += " " + sources[s.scope] + " " + s.byDefault
 		}
 		table[s.class] = append(table[s.class], row)
 	}
@@ -54,8 +54,22 @@ func TestManualMatchesTheTable(t *testing.T) {
 	}
 }
 
+func TestManualSpellsVariablesAndFlagsByTheRule(t *testing.T) {
+	text, err := os.ReadFile("../../../docs/reference/configuration.md")
+	must(t, err)
+	rows := regexp.MustCompile("(?m)^\\| `(.+)` \\| `(ZABKEEPER_.+)` \\| `(--.+)` \\|$").FindAllStringSubmatch(string(text), -1)
+	if len(rows) == 0 {
+		t.Fatal("the manual has no examples")
+	}
+	for _, row := range rows {
+		if variableOf(row[1]) != row[2] || flagOf(row[1]) != row[3] {
+			t.Errorf("%s: the rule gives %s and %s", row[0], variableOf(row[1]), flagOf(row[1]))
+		}
+	}
+}
+
 func TestNoSettingHidesAnother(t *testing.T) {
-	l := newLoader("")
+	l := reader.newLoader()
 	for i, s := range l.settings {
 		if first := l.find(s.name); first != &l.settings[i] {
 			t.Errorf("%s is hidden by %s", s.name, first.name)

@@ -1,12 +1,17 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/gss"
+	"github.com/zabkeeper/zabkeeper/server/internal/precedence"
 )
 
 // The properties library parses on a goroutine, which bad text must not strand.
@@ -70,11 +75,30 @@ func wantError(t *testing.T, err error, want string) {
 	}
 }
 
-// parseText is Load for a zoo.cfg whose text is in memory.
+// reader has the libraries that package server/config gives it, but a fixed amount of memory.
+var reader = NewReader(precedence.Resolve, func() uint64 { return 1 << 30 }, gss.Library{})
+
+func Load(args []string, getenv func(string) string) (*Config, error) {
+	return reader.Load(args, getenv)
+}
+
+func Locate(file string) (Location, error) { return reader.Locate(file, noEnv) }
+
+func Review(file string, flags []string, getenv func(string) string) (*Config, []Finding) {
+	c, findings, _ := reader.Review(append(slices.Clip(flags), file), getenv)
+	return c, findings
+}
+
+// parseText is Load for a zoo.cfg whose text is in memory. It leaves out of the Config what is
+// only for showing, so that two ways to write the same settings give equal results.
 func parseText(name string, text []byte, flags []string) (*Config, error) {
-	found, _, err := readFlags(serverVariable, flags, noEnv)
-	if err != nil {
+	l := reader.newLoader()
+	if err := cmp.Or(l.read(flags, noEnv), l.takeZooCfg(name, text)); err != nil {
 		return nil, err
 	}
-	return withFile(name, text, found)
+	c, err := l.finish()
+	if err == nil {
+		c.Text, c.Properties = "", nil
+	}
+	return c, err
 }

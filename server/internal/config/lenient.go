@@ -32,15 +32,15 @@ func substitute(s *setting, value string, fault error) (instead string, ok bool)
 	_, notNumber := decoded(value)
 	switch {
 	case isAmong(haveDefaults, s.name), s.name == "admin.serverPort" && notNumber != nil:
-		return s.fallback, true
+		return s.byDefault, true
 	case s.name == "clientPortAddress", s.name == "secureClientPortAddress":
 		return "127.0.0.1", value == ""
-	case !errors.Is(fault, errNotBoolean), s.source == fileOnly, strings.HasPrefix(s.name, "zabkeeper."), s.name == "admin.page.treeBrowser":
+	case !errors.Is(fault, errNotBoolean), s.scope == fileOnly, strings.HasPrefix(s.name, "zabkeeper."), s.name == "admin.page.treeBrowser":
 		return "", false
 	case s.name == "admin.enableServer": // Only false turns it off.
 		return "true", value == "" || isAmong("yes on 1", value)
 	case isAmong(protections, s.name):
-		return "false", value == "" && s.fallback != "true" || isAmong("no off 0", value)
+		return "false", value == "" && s.byDefault != "true" || isAmong("no off 0", value)
 	}
 	return "false", true
 }
@@ -62,7 +62,7 @@ func featureOf(s *setting) feature {
 	switch name := s.name; {
 	case name == "com.sun.net.ssl.checkRevocation": // A machine's JAVA_TOOL_OPTIONS has such flags for other programs.
 		return anyTLS
-	case s.class == refused && s.source == flagOnly:
+	case s.class == refused && s.scope == propertyOnly:
 		return kerberized
 	case s.class == refused:
 	case strings.HasPrefix(name, "ssl.quorum."):
@@ -77,36 +77,38 @@ func featureOf(s *setting) feature {
 	return ""
 }
 
-// A dormant fault is one in a setting whose feature may be off.
-type dormant struct {
+// A dormantFault is a wrong value of a setting whose feature may turn out to be off.
+type dormantFault struct {
 	entry
 	feature feature
 	fault   error
 }
 
-// misread deals with a value that a setting does not take.
-func (l *loader) misread(s *setting, e entry, fault error) {
-	instead, ok := substitute(s, e.value, fault)
+// handleWrongValue decides whether a value that a setting does not take stops the start. If
+// it does not, the setting gets another value.
+func (l *loader) handleWrongValue(s *setting, e entry, fault error) {
+	instead, isTolerated := substitute(s, e.value, fault)
 	switch f := featureOf(s); {
-	case ok && instead == "":
-		l.warn(e, "ignored: %w", fault)
-	case ok:
-		l.warn(e, "ignored: %w; %s is used, as in Apache ZooKeeper", fault, instead)
-	case f != "":
-		l.dormant, instead = append(l.dormant, dormant{e, f, fault}), s.fallback
-	default:
+	case e.source.isOurs(), !isTolerated && f == "":
 		l.fail(e, "%w", fault)
 		return
+	case !isTolerated:
+		l.dormant = append(l.dormant, dormantFault{e, f, fault})
+		instead = s.byDefault
+	case instead == "":
+		l.ignore(e, "ignored: %w", fault)
+	default:
+		l.ignore(e, "ignored: %w; %s is used, as in Apache ZooKeeper", fault, instead)
 	}
 	if instead != "" {
-		_ = s.set(instead) // It is a right value.
+		_ = s.set(instead) // A default or a substitute is always valid.
 	}
-	l.ignored = append(l.ignored, s.name)
+	l.replaced[s.name] = instead
 }
 
 // turnOn makes the faults in a feature's settings count.
 func (l *loader) turnOn(features ...feature) {
-	l.dormant = slices.DeleteFunc(l.dormant, func(d dormant) bool {
+	l.dormant = slices.DeleteFunc(l.dormant, func(d dormantFault) bool {
 		if !slices.Contains(features, d.feature) {
 			return false
 		}
@@ -117,6 +119,6 @@ func (l *loader) turnOn(features ...feature) {
 
 func (l *loader) warnOfDormant() {
 	for _, d := range l.dormant {
-		l.warn(d.entry, "has no effect while %s is off, and would stop the start with it on: %w", d.feature, d.fault)
+		l.ignore(d.entry, "has no effect while %s is off, and would stop the start with it on: %w", d.feature, d.fault)
 	}
 }

@@ -52,7 +52,7 @@ func TestAWrongValueLeavesNoProtectionOff(t *testing.T) {
 
 func TestTheListsNameSettings(t *testing.T) {
 	for name := range strings.FieldsSeq(haveDefaults + " " + protections) {
-		if newLoader("").find(name) == nil {
+		if reader.newLoader().find(name) == nil {
 			t.Errorf("there is no setting %s", name)
 		}
 	}

@@ -1,98 +1,83 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
+	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-const serverVariable = "SERVER_JVMFLAGS"
-
-// builtin stands in for zoo.cfg when there is none.
-const builtin = `
-dataDir=./data
-tickTime=2000
-clientPort=2181
-clientPortAddress=127.0.0.1
-metricsProvider.className=` + prometheusProvider + `
-metricsProvider.httpHost=127.0.0.1
-admin.serverAddress=127.0.0.1
-admin.page.treeBrowser=true
-4lw.commands.whitelist=ruok, srvr, mntr, envi, isro
-`
-
-// Load reads the configuration that a command line names. args holds -Dkey=value
-// flags, other JVM flags, which are ignored, and at most one file. Of two values
-// for one setting the later wins, in the order of a JVM: JAVA_TOOL_OPTIONS,
-// JDK_JAVA_OPTIONS, SERVER_JVMFLAGS, JVMFLAGS, args, _JAVA_OPTIONS and the file.
+// This file has the steps from a command line to a Config:
 //
-// With no file, the server keeps its data in ./data and listens on loopback.
-//
-// An error has one line for each fault, and means exit status 2.
-func Load(args []string, getenv func(string) string) (*Config, error) {
-	flags, files, err := readFlags(serverVariable, args, getenv)
-	if err != nil {
-		return nil, err
-	}
-	var c *Config
-	var text []byte
-	switch len(files) {
-	case 0:
-		c, err = withoutFile(flags)
-	case 1:
-		if text, err = readFile(files[0]); err == nil {
-			c, err = withFile(files[0], text, flags)
-		}
-	default:
-		err = fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
-	}
-	if err == nil {
-		c.Text, c.Properties = shown(text, flags)
-		c.SASL.maskPasswords(c.Properties)
-	}
-	return c, err
+//  1. read collects an entry for everything that the operator wrote, in any source.
+//  2. admit checks each entry's spelling, and that its source may give that setting.
+//  3. The resolver, which is viper, picks the entry that counts for each setting.
+//  4. apply parses each of those values into its field.
+//  5. The methods named resolve... check the rules that span several settings.
+
+// A resolver returns the entry that counts for each setting's name.
+type resolver func(defaults, properties, file, environment, flags map[string]entry) map[string]entry
+
+// A Reader reads configurations. It is handed the libraries that it uses, because this
+// package is part of every build that imports servertest, and those libraries must not be.
+type Reader struct {
+	resolve  resolver
+	memory   func() uint64 // Returns the bytes of memory that the process may use.
+	kerberos kerberos.Library
 }
 
-func withFile(name string, text []byte, flags []entry) (*Config, error) {
-	entries, err := parseEntries(name, text)
-	if err != nil {
+// NewReader returns a Reader that uses the given libraries.
+func NewReader(resolve resolver, memory func() uint64, library kerberos.Library) Reader {
+	return Reader{resolve, memory, library}
+}
+
+// Load reads the configuration that a command line names. The function of the same name
+// in package server/config describes it.
+func (r Reader) Load(args []string, getenv func(string) string) (*Config, error) {
+	l := r.newLoader()
+	if err := l.read(args, getenv); err != nil {
 		return nil, err
 	}
-	l := newLoader(name)
-	l.takeFlags(flags)
-	l.takeFile(entries)
 	return l.finish()
 }
 
-func withoutFile(flags []entry) (*Config, error) {
-	entries, err := parseEntries("built-in configuration", []byte(builtin))
-	if err != nil {
-		return nil, err
+// LoadEmbedded is Load for servertest, which has a zoo.cfg and -D flags but no environment.
+// It uses none of a Reader's libraries, so it refuses Kerberos and by default does not limit watches.
+func LoadEmbedded(args []string) (*Config, error) {
+	overlay := func(defaults, properties, file, _, _ map[string]entry) map[string]entry {
+		maps.Copy(defaults, properties)
+		maps.Copy(defaults, file)
+		return defaults
 	}
-	l := newLoader("")
-	l.takeFile(entries)
-	l.takeFlags(flags)
-	l.Metrics.Optional = true
-	return l.finish()
+	unlimited := func() uint64 { return 1 << 62 }
+	return Reader{resolve: overlay, memory: unlimited}.Load(args, func(string) string { return "" })
 }
 
-// A loader is a Config in the making.
+// A loader holds a Config while it is being built.
 type loader struct {
 	Config
+	Reader
 	settings []setting
-	given    map[string]entry // The winning value, by the setting's full name.
-	members  []entry          // The membership lines of zoo.cfg itself.
-	unknown  []entry
-	flags    []entry
-	own      quorum.Server // This server's line, if it has one.
-	errs     []error
-	dormant  []dormant
-	ignored  []string // The settings whose wrong value does not count.
 
-	// Settings that reach Config only in combination with others.
+	text    []byte  // The content of zoo.cfg.
+	written []entry // Everything that the operator wrote, with repeats, in the order of reading.
+	unknown []entry // The entries of written that name no setting, except JVM properties.
+
+	winners map[string]entry // The entry that counts for each setting, which may be its default.
+	given   map[string]entry // The winners that are neither defaults nor membership lines.
+	members []entry          // The membership lines that count.
+	own     quorum.Server    // This server's line, if it has one.
+
+	errs     []error
+	warnings []*problem
+	dormant  []dormantFault
+	replaced map[string]string // For each setting whose wrong value is ignored, the value used instead.
+
+	// These settings reach the Config only in combination with others.
 	clientHost, metricsHost string
 	clientPort, metricsPort int
 	prometheus              bool
@@ -108,75 +93,65 @@ type loader struct {
 	adminPort               int
 }
 
-func newLoader(file string) *loader {
-	l := &loader{Config: Config{File: file}, given: map[string]entry{}}
+func (r Reader) newLoader() *loader {
+	l := &loader{Reader: r, replaced: map[string]string{}}
 	l.settings = l.table()
 	return l
 }
 
-func (l *loader) takeFlags(flags []entry) {
-	l.flags = flags
-	for _, e := range flags {
-		name, prefixed := strings.CutPrefix(strings.TrimPrefix(e.key, "-D"), "zookeeper.")
-		s := l.find(name)
-		switch {
-		case s == nil:
-			// The JVM and its libraries have flags of their own.
-		case s.source == fileOnly:
-			l.warn(e, "has no effect as a flag; set %s in zoo.cfg", name)
-		case s.source == flagOnly && prefixed:
-			l.warn(e, "has no effect; the flag is -D%s", name)
-		case s.source == fileOrFlag && !prefixed:
-			l.warn(e, "has no effect; the flag is -Dzookeeper.%s", name)
-		case strings.HasSuffix(strings.ToLower(name), "password"): // Its blanks count.
-			l.given[name] = e
-		default:
-			l.given[name] = e.trimmed()
-		}
+// read fills l.written from every source. It reads on after a fault, so that a review can
+// list the rest, and returns the first fault.
+func (l *loader) read(args []string, getenv func(string) string) error {
+	flags, jvmArgs, flagErr := l.readFlags(args)
+	properties, files, jvmErr := readProperties(serverVariable, jvmArgs, getenv)
+	l.written = properties
+	var fileErr error
+	switch {
+	case flagErr != nil: // What looks like a file may be the value of a misspelt flag, and a secret.
+	case len(files) == 1:
+		fileErr = l.readZooCfg(files[0])
+	case len(files) > 1:
+		fileErr = fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
 	}
+	variables, envErr := l.readEnvironment(getenv)
+	l.written = slices.Concat(l.written, variables, flags)
+	return cmp.Or(flagErr, jvmErr, fileErr, envErr)
 }
 
-func (l *loader) takeFile(entries []entry) {
-	for _, e := range entries {
-		s := l.find(e.key)
-		switch {
-		case isMemberKey(e.key):
-			l.members = append(l.members, e)
-		case s == nil:
-			l.unknown = append(l.unknown, e)
-			l.warn(e, "unknown setting, ignored%s", l.suggest(e.key))
-		case s.source == flagOnly:
-			l.warn(e, "has no effect in zoo.cfg, as in Apache ZooKeeper; pass it as -D%s=...", e.key)
-		default:
-			l.given[e.key] = e
-		}
+func (l *loader) readZooCfg(name string) error {
+	text, err := readFile(name)
+	if err != nil {
+		return err
 	}
+	return l.takeZooCfg(name, text)
 }
 
-// finish applies the settings, and then the rules that span several of them.
-// A stage runs only if those before it found no fault.
+func (l *loader) takeZooCfg(name string, text []byte) error {
+	entries, err := parseLines(name, text)
+	l.File, l.text, l.written = name, text, append(l.written, entries...)
+	return err
+}
+
+// finish turns what was read into a Config. A stage runs only if those before it found no fault.
 func (l *loader) finish() (*Config, error) {
 	for _, stage := range []func(){
 		l.apply, l.resolveSettings, l.resolveMembership, l.resolveClientAddr, l.resolveTLS, l.resolveAuth, l.resolveSASL,
 		l.warnOfDormant,
 	} {
-		if stage(); len(l.errs) > 0 {
+		stage()
+		if len(l.errs) > 0 {
 			return nil, errors.Join(l.errs...)
 		}
 	}
 	c := l.Config
+	for _, warning := range l.warnings {
+		c.Warnings = append(c.Warnings, warning.Error())
+	}
+	c.Text, c.Properties = l.shownText(), l.shownProperties()
 	return &c, nil
 }
 
-func (l *loader) warn(e entry, format string, args ...any) {
-	l.Warnings = append(l.Warnings, e.errorf(format, args...).Error())
-}
-
-func (l *loader) fail(e entry, format string, args ...any) {
-	l.errs = append(l.errs, e.errorf(format, args...))
-}
-
-// at returns where a setting was given or, if it was not, just the file.
+// at returns the entry that gave a setting. If none did, it returns one that names just the file.
 func (l *loader) at(name string) entry {
 	if e, ok := l.given[name]; ok {
 		return e
@@ -186,5 +161,6 @@ func (l *loader) at(name string) entry {
 
 // has reports whether a setting was given a value that counts.
 func (l *loader) has(name string) bool {
-	return l.given[name].value != "" && !slices.Contains(l.ignored, name)
+	_, isIgnored := l.replaced[name]
+	return l.given[name].value != "" && !isIgnored
 }

@@ -11,19 +11,20 @@ type Location struct {
 	ClientAddr, SecureAddr string // host:port as it listens on them; empty if none.
 }
 
-// Locate is for stopping or asking a server. It overlooks every fault that it
-// can: the file may have been edited since the start, and the caller need not be
-// allowed to read the secrets that it names.
-func Locate(file string) (Location, error) {
-	entries, err := readEntries(file)
-	if err != nil {
+// Locate finds a server in order to stop it or ask it something. It overlooks every fault that
+// it can, because the file may have been edited since the start, and the caller may not be
+// allowed to read the secrets that the file names.
+func (r Reader) Locate(file string, getenv func(string) string) (Location, error) {
+	l := r.newLoader()
+	if err := l.readZooCfg(file); err != nil {
 		return Location{}, err
 	}
-	l := newLoader(file)
-	l.takeFile(entries)
+	variables, _ := l.readEnvironment(getenv)
+	l.written = append(l.written, variables...)
 	l.apply()
 	l.errs = nil
-	if l.resolveStorage(); len(l.errs) > 0 {
+	l.resolveStorage()
+	if len(l.errs) > 0 {
 		return Location{}, l.errs[0]
 	}
 	l.resolveMembership()

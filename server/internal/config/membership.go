@@ -33,6 +33,7 @@ func isMemberKey(key string) bool {
 
 // resolveMembership settles who the members are, and which of them this is.
 func (l *loader) resolveMembership() {
+	l.membershipOutsideFile = l.isMembershipOutsideFile()
 	err := l.readMembership()
 	if err == nil && !l.isAlone() {
 		err = l.preferKept()
@@ -71,7 +72,7 @@ func (l *loader) readMembership() (err error) {
 		if e.key != "version" {
 			return e.errorf("belongs in the file that dynamicConfigFile names")
 		}
-		l.warn(e, "has no effect beside dynamicConfigFile")
+		l.ignore(e, "has no effect beside dynamicConfigFile")
 	}
 	text, err := readFile(l.dynamicFile)
 	if err != nil {
@@ -172,7 +173,7 @@ func (l *loader) resolveStandalone() {
 		switch {
 		case err != nil && !errors.Is(err, errNoID):
 			l.errs = append(l.errs, err)
-		case err == nil && id == servers[0].ID, !l.has("clientPort"):
+		case err == nil && id == servers[0].ID, !l.has("clientPort"), l.at("clientPort").source == fromBuiltin:
 			l.own = servers[0]
 		}
 	}
@@ -217,7 +218,7 @@ func (l *loader) resolveEnsemble() {
 		l.fail(l.at("extendedTypesEnabled"), "needs a server id of at most %d, but myid is %d", maxExtendedTypesID, l.ID)
 	}
 	if l.peerType != "" && (l.peerType == "observer") != l.own.Observer {
-		l.warn(l.at("peerType"), "ignored: it disagrees with the role in server.%d", l.ID)
+		l.ignore(l.at("peerType"), "ignored: it disagrees with the role in server.%d", l.ID)
 	}
 }
 
@@ -226,6 +227,14 @@ func (l *loader) resolveEnsemble() {
 func (l *loader) resolveClientAddr() {
 	own := l.own.ClientAddress()
 	l.Client.Addr = own
+	if own != "" { // What is built in gives way to the operator's line.
+		if l.at("clientPort").source == fromBuiltin {
+			l.clientPort = l.own.ClientPort
+		}
+		if l.at("clientPortAddress").source == fromBuiltin {
+			l.clientHost = l.own.ClientHost
+		}
+	}
 	if !l.has("clientPort") {
 		if l.has("clientPortAddress") {
 			l.fail(l.at("clientPortAddress"), "needs clientPort")
@@ -244,7 +253,7 @@ func (l *loader) resolveClientAddr() {
 	ownIP, _ := netip.ParseAddr(l.own.ClientHost)
 	bothIPs := staticIP.IsValid() && ownIP.IsValid()
 	line := l.serverLine(l.own.ID)
-	disagrees := fmt.Sprintf("%s disagrees with %s in %s (%s:%d)", static, own, line.key, line.origin, line.line)
+	disagrees := fmt.Sprintf("%s disagrees with %s in %s (%s)", static, own, line.key, line.place())
 	switch {
 	case l.clientPort != l.own.ClientPort:
 		l.fail(l.at("clientPort"), "%s", disagrees)

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -20,54 +18,6 @@ const (
 	byteOrderMark = "\xef\xbb\xbf"
 	blanks        = " \t\f"
 )
-
-// An entry is a key and its value, and where they were found.
-type entry struct {
-	origin string // A file, a variable or the command line.
-	line   int    // 0 outside a file.
-	key    string
-	value  string
-	latin1 bool // Its line has bytes beyond ASCII.
-	alone  bool // Its line is one word.
-}
-
-func (e entry) place() string {
-	if e.line > 0 {
-		return e.origin + ":" + strconv.Itoa(e.line)
-	}
-	return e.origin
-}
-
-func (e entry) trimmed() entry {
-	e.value = trim(e.value)
-	return e
-}
-
-// shownKey hides an unknown word that stands alone on its line. It may be a password whose
-// line was broken, or that has lost its =.
-func (e entry) shownKey() string {
-	named := func(s setting) bool { return s.name == e.key }
-	if e.alone && !isMemberKey(e.key) && !slices.ContainsFunc(newLoader("").settings, named) {
-		return masked
-	}
-	return e.key
-}
-
-// errorf quotes nothing of a value that has swallowed a line with a secret.
-func (e entry) errorf(format string, args ...any) error {
-	place, key := e.place(), e.shownKey()
-	if quoted := strconv.QuoteToASCII(key); quoted != `"`+key+`"` {
-		place += ": " + quoted
-	} else if key != "" {
-		place += ": " + key
-	}
-	if swallowedSecret.MatchString(e.value) {
-		return fmt.Errorf("%s: the value has another setting in it, and is not shown; each needs a line of its own, with no \\ before it", place)
-	}
-	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
-}
-
-var swallowedSecret = regexp.MustCompile(`(?i)(password|superDigest)\s*[=:]`)
 
 func readFile(name string) ([]byte, error) {
 	f, err := os.Open(name)
@@ -160,10 +110,9 @@ func (l line) parse(file string) (entry, error) {
 
 const notText = "the file has NUL bytes, so it is UTF-16 or not text at all; save it as UTF-8 or ISO-8859-1"
 
-// parseEntries returns the last entry for each key, in the order of the file.
-func parseEntries(file string, text []byte) ([]entry, error) {
+// parseLines returns the entries of a properties file in their order, with any repeats.
+func parseLines(file string, text []byte) ([]entry, error) {
 	var entries []entry
-	last := map[string]int{}
 	for _, l := range splitLines(text) {
 		e, err := l.parse(file)
 		if err != nil {
@@ -171,13 +120,22 @@ func parseEntries(file string, text []byte) ([]entry, error) {
 		}
 		if e.key != "" {
 			entries = append(entries, e)
-			last[e.key] = e.line
 		}
 		if len(entries) > maxEntries {
 			return nil, fmt.Errorf("%s: more than %d settings, so not a configuration file", file, maxEntries)
 		}
 	}
-	return slices.DeleteFunc(entries, func(e entry) bool { return last[e.key] != e.line }), nil
+	return entries, nil
+}
+
+// parseEntries returns the last entry for each key, in the order of the file.
+func parseEntries(file string, text []byte) ([]entry, error) {
+	entries, err := parseLines(file, text)
+	last := map[string]int{}
+	for _, e := range entries {
+		last[e.key] = e.line
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool { return last[e.key] != e.line }), err
 }
 
 func readEntries(file string) ([]entry, error) {

@@ -18,6 +18,7 @@ func (l *loader) resolveSettings() {
 	l.resolveWhitelist()
 	l.resolveAdmin()
 	l.resolveLimits()
+	l.Metrics.Optional = l.File == "" && !l.has("metricsProvider.httpPort")
 	l.raise("globalOutstandingLimit", &l.Client.OutstandingLimit, 1)
 	if !l.has("jute.maxbuffer.extrasize") {
 		l.Client.MaxBufferExtra = l.Client.MaxBuffer
@@ -27,7 +28,7 @@ func (l *loader) resolveSettings() {
 		l.turnOn(metricsPort)
 		l.Metrics.Addr = net.JoinHostPort(l.metricsHost, strconv.Itoa(l.metricsPort))
 	} else if l.has("metricsProvider.httpPort") {
-		l.warn(l.at("metricsProvider.httpPort"), "has no effect without metricsProvider.className=%s", prometheusProvider)
+		l.ignore(l.at("metricsProvider.httpPort"), "has no effect without metricsProvider.className=%s", prometheusProvider)
 	}
 }
 

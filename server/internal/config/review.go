@@ -1,130 +1,180 @@
 package config
 
 import (
-	"regexp"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// A Finding says what a start would do about a setting. It holds no secret.
+// A Verdict says in a word or two what a start would do about a setting.
+type Verdict string
+
+// The manual's page on the command check explains the verdicts.
+const (
+	Honoured   Verdict = "honoured"
+	NoEffect   Verdict = "no effect"
+	Overridden Verdict = "overridden"
+	Typo       Verdict = "typo"
+	Unknown    Verdict = "unknown"
+	Refused    Verdict = "refused" // The server would not start.
+	Warning    Verdict = "warning" // Only for a Finding that is about no single setting.
+)
+
+// A Finding says what a start would do about something that the operator wrote. It holds no secret.
 type Finding struct {
-	// Verdict is "honoured", "no effect", "overridden", "typo", "unknown" or
-	// "refused", which stops the start. With no Setting it is "refused" or "warning".
-	Verdict string `json:"verdict"`
+	Verdict Verdict `json:"verdict"`
+	Setting string  `json:"setting"`
+	Place   string  `json:"place"` // file:line, a variable, a flag or the command line.
+	Note    string  `json:"note"`
+}
+
+// A Value is the value that counts for a setting, and where it came from. A secret is masked.
+type Value struct {
 	Setting string `json:"setting"`
-	Place   string `json:"place"` // file:line, a variable or the command line.
-	Note    string `json:"note"`
+	Value   string `json:"value"`
+	Place   string `json:"place"` // As in a Finding, or "default" or "built-in configuration".
 }
 
-// Review is Load with a Finding for each flag, for each line of the file, and for
-// whatever else Load has to say. The Config is nil if one of them is refused.
-// Like Load, it may find further faults once those are mended.
-func Review(file string, flags []string, getenv func(string) string) (*Config, []Finding) {
-	c, err := Load(append(slices.Clip(flags), file), getenv)
-	r := review{loader: newLoader(file)}
-	r.read(flags, getenv)
+// Review is Load with a Finding for each property, line, variable and flag, and for whatever
+// else Load has to say. If one is refused there is no Config and there are no Values. Like
+// Load, Review may find further faults once the first ones are mended.
+func (r Reader) Review(args []string, getenv func(string) string) (c *Config, findings []Finding, values []Value) {
+	l := r.newLoader()
+	err := l.read(args, getenv)
+	if err == nil {
+		c, err = l.finish()
+	} else {
+		l.apply() // What could be read still gets its verdicts.
+	}
+	rv := review{loader: l, faults: flatten(err), pending: l.warnings}
 	if c != nil {
-		r.warnings = slices.Clone(c.Warnings)
-		if listed, _ := parseMembership(r.members); c.kept != nil && listed != nil && !sameLines(listed, c.Membership) {
-			r.overriddenBy = c.keptFile()
-		}
+		values = l.values()
+		rv.membershipFile = l.overridingMembershipFile()
 	}
-	if err != nil {
-		r.faults = strings.Split(err.Error(), "\n")
+	for _, e := range l.written {
+		findings = append(findings, rv.judge(e.normalized()))
 	}
-	var findings []Finding
-	for _, e := range r.written {
-		findings = append(findings, r.judge(e))
+	for _, fault := range rv.faults {
+		findings = append(findings, Finding{Verdict: Refused, Note: fault.Error()})
 	}
-	for _, fault := range r.faults {
-		findings = append(findings, Finding{Verdict: "refused", Note: fault})
+	for _, warning := range rv.pending {
+		findings = append(findings, Finding{Verdict: Warning, Note: warning.Error()})
 	}
-	for _, warning := range r.warnings {
-		findings = append(findings, Finding{Verdict: "warning", Note: warning})
-	}
-	return c, findings
+	return c, findings, values
 }
 
-// A review holds the messages that no finding has claimed yet.
+// flatten undoes errors.Join.
+func flatten(err error) (errs []error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, inner := range joined.Unwrap() {
+			errs = append(errs, flatten(inner)...)
+		}
+	} else if err != nil {
+		errs = []error{err}
+	}
+	return errs
+}
+
+// overridingMembershipFile returns the file in dataDir if its membership is used in place of
+// the lines that the operator wrote. Otherwise it returns "".
+func (l *loader) overridingMembershipFile() string {
+	lines := slices.DeleteFunc(slices.Collect(maps.Values(l.winners)), func(e entry) bool { return !e.isMember() })
+	if listed, _ := parseMembership(lines); l.kept != nil && listed != nil && !sameLines(listed, l.Membership) {
+		return l.keptFile()
+	}
+	return ""
+}
+
+// A review holds the faults and warnings that are not yet part of a Finding.
 type review struct {
 	*loader
-	written          []entry // Flags and lines, repeats included.
-	faults, warnings []string
-	overriddenBy     string // The file that counts in the place of the membership lines, if any.
-}
-
-// read passes over what it cannot parse, of which Load has told.
-func (r *review) read(args []string, getenv func(string) string) {
-	r.written, _, _ = readFlags(serverVariable, args, getenv)
-	r.takeFlags(r.written)
-	text, _ := readFile(r.File)
-	if entries, err := parseEntries(r.File, text); err == nil {
-		r.takeFile(entries)
-		for _, line := range splitLines(text) {
-			if e, _ := line.parse(r.File); e.key != "" {
-				r.written = append(r.written, e)
-			}
-		}
-	}
-	r.apply()
-	r.warnings = r.Warnings // A Load that fails gives none.
+	faults         []error
+	pending        []*problem
+	membershipFile string // See overridingMembershipFile.
 }
 
 func (r *review) judge(e entry) Finding {
-	faults, warnings := claim(&r.faults, e), claim(&r.warnings, e)
-	f := Finding{Verdict: "honoured", Setting: e.shownKey(), Place: e.place(), Note: strings.Join(append(faults, warnings...), "; ")}
-	name, isFlag := e.key, e.line == 0
-	if isFlag {
-		name = strings.TrimPrefix(strings.TrimPrefix(name, "-D"), "zookeeper.")
+	faults, warnings := r.takeProblems(e)
+	var notes []string
+	for _, p := range slices.Concat(faults, warnings) {
+		notes = append(notes, p.cause.Error())
 	}
-	s := r.find(name)
-	switch winner := r.winner(name, e); {
+	f := Finding{Verdict: Honoured, Setting: e.shownKey(), Place: e.place(), Note: strings.Join(notes, "; ")}
+	s := r.find(e.name())
+	switch winner := r.winner(e); {
 	case len(faults) > 0:
-		f.Verdict = "refused"
-	case s != nil && s.class == tuning && name != "requireClientAuthScheme":
-		f.Verdict, f.Note = "no effect", ""
-	case saysNoEffect.MatchString(f.Note):
-		f.Verdict = "no effect"
-	case !isFlag && isMemberKey(name) && r.overriddenBy != "":
-		f.Verdict, f.Note = "overridden", "by "+r.overriddenBy
-	case winner.trimmed() != e.trimmed():
-		f.Verdict, f.Note = "overridden", "by "+winner.place()
-	case s != nil, !isFlag && isMemberKey(name):
-	case r.meant(name) != "":
-		f.Verdict, f.Note = "typo", "ignored"+r.suggest(name)
-	case isFlag && !strings.HasPrefix(e.key, "-Dzookeeper."): // The JVM's, or a library's.
-		f.Verdict = "no effect"
+		f.Verdict = Refused
+	case s != nil && s.class == tuning && s.name != "requireClientAuthScheme":
+		f.Verdict, f.Note = NoEffect, ""
+	case len(warnings) > 0 && warnings[0].noEffect:
+		f.Verdict = NoEffect
+	case e.isMember() && r.membershipFile != "":
+		f.Verdict, f.Note = Overridden, "by "+r.membershipFile
+	case winner != e:
+		f.Verdict, f.Note = Overridden, "by "+winner.place()
+	case s != nil, e.isMember():
+	case r.meant(e.name()) != "":
+		f.Verdict, f.Note = Typo, "ignored"+r.suggest(e)
+	case e.source == fromProperty && !strings.HasPrefix(e.key, "-Dzookeeper."): // It is for the JVM or a library.
+		f.Verdict = NoEffect
 	default:
-		f.Verdict, f.Note = "unknown", "ignored"+r.suggest(name)
+		f.Verdict, f.Note = Unknown, "ignored"+r.suggest(e)
 	}
 	return f
 }
 
-var saysNoEffect = regexp.MustCompile(`^(has no effect|ignored)`)
-
-// winner returns the entry that counts in the place of e, which may be e.
-func (r *review) winner(name string, e entry) entry {
-	if given, ok := r.given[name]; ok {
-		return given
+// winner returns the entry that counts in the place of e, which may be e itself.
+func (r *review) winner(e entry) entry {
+	if winner, ok := r.winners[e.name()]; ok && winner.source != fromDefault && winner.source != fromBuiltin && winner.isMember() == e.isMember() {
+		return winner
 	}
-	for _, other := range slices.Backward(r.written) {
+	for _, other := range slices.Backward(r.written) { // An entry that was not admitted can be repeated too.
 		if other.key == e.key {
-			return other
+			return other.normalized()
 		}
 	}
 	return e
 }
 
-// claim takes out the messages about an entry, and returns what they say of it.
-func claim(messages *[]string, e entry) (said []string) {
-	e.value = ""
-	prefix := e.errorf("").Error()
-	*messages = slices.DeleteFunc(*messages, func(message string) bool {
-		rest, about := strings.CutPrefix(message, prefix)
-		if about {
-			said = append(said, rest)
+// takeProblems removes the faults and warnings about an entry from the review, and returns them.
+func (r *review) takeProblems(e entry) (faults, warnings []*problem) {
+	r.faults = slices.DeleteFunc(r.faults, func(err error) bool {
+		p, ok := errors.AsType[*problem](err)
+		isAbout := ok && p.at.normalized() == e
+		if isAbout {
+			faults = append(faults, p)
 		}
-		return about
+		return isAbout
 	})
-	return said
+	r.pending = slices.DeleteFunc(r.pending, func(p *problem) bool {
+		isAbout := p.at.normalized() == e
+		if isAbout {
+			warnings = append(warnings, p)
+		}
+		return isAbout
+	})
+	return faults, warnings
+}
+
+// values lists the settings that have a value and an effect, by name, and then the membership.
+func (l *loader) values() (values []Value) {
+	for _, name := range slices.Sorted(maps.Keys(l.winners)) {
+		e := l.winners[name]
+		_, isGiven := l.given[name]
+		if !isGiven && e.source != fromDefault || l.find(name).class != honoured {
+			continue
+		}
+		v := Value{Setting: name, Value: e.value, Place: e.place()}
+		if instead, isIgnored := l.replaced[name]; isIgnored {
+			v.Value, v.Place = instead, "in place of "+e.place()
+		} else if e.source != fromDefault {
+			v.Value = l.mask(name, e.value)
+		}
+		values = append(values, v)
+	}
+	for _, e := range l.members {
+		values = append(values, Value{Setting: e.key, Value: l.mask(e.key, e.value), Place: e.place()})
+	}
+	return values
 }

@@ -11,7 +11,7 @@ func reviewed(t *testing.T, f files, jvmFlags string, flags ...string) (c *Confi
 	f.enter(t)
 	c, findings := Review("zoo.cfg", flags, func(name string) string { return map[string]string{"JVMFLAGS": jvmFlags}[name] })
 	for _, f := range findings {
-		lines += strings.Join([]string{f.Verdict, f.Place, f.Setting, f.Note}, "|") + "\n"
+		lines += strings.Join([]string{string(f.Verdict), f.Place, f.Setting, f.Note}, "|") + "\n"
 	}
 	return c, lines
 }

@@ -43,11 +43,9 @@ type Login struct {
 	User, Password string            // This server's own.
 
 	KeyTab    string
-	Principal string // With its realm, or AnyPrincipal.
+	Principal string           // It includes the realm, unless it is kerberos.AnyPrincipal.
+	Kerberos  kerberos.Library // Set if there is a KeyTab.
 }
-
-// AnyPrincipal takes tickets for every principal of the keytab. It cannot log in.
-const AnyPrincipal = "*"
 
 // saslLoader holds the settings that only lead to a SASL.
 type saslLoader struct {
@@ -62,31 +60,31 @@ type saslLoader struct {
 func (l *loader) saslSettings() []setting {
 	s, own := &l.SASL, &l.sasl
 	return []setting{
-		row(jaasFlag, flagOnly, "", text(&own.file)),
-		row("sasl.serverconfig", fileOrFlag, "Server", text(&own.server)),
-		row("sessionRequireClientSASLAuth", fileOrFlag, "false", boolean(&own.required)),
-		row("allowSaslFailedClients", fileOrFlag, "false", boolean(&s.AllowFailedClients)),
-		row("superUser*", fileOrFlag, "", func(name string) error {
+		row(jaasFlag, propertyOnly, "", text(&own.file)),
+		row("sasl.serverconfig", fileOrProperty, "Server", text(&own.server)),
+		row("sessionRequireClientSASLAuth", fileOrProperty, "false", boolean(&own.required)),
+		row("allowSaslFailedClients", fileOrProperty, "false", boolean(&s.AllowFailedClients)),
+		row("superUser*", fileOrProperty, "", func(name string) error {
 			l.Auth.SASLSuperUsers = append(l.Auth.SASLSuperUsers, name)
 			return nil
 		}),
-		row("SASLAuthenticationProvider.superPassword", fileOrFlag, "", text(&own.superPassword)),
-		row("letAnySaslUserDoX", fileOrFlag, "", text(&l.Auth.AnySASLUser)),
+		row("SASLAuthenticationProvider.superPassword", fileOrProperty, "", text(&own.superPassword)),
+		row("letAnySaslUserDoX", fileOrProperty, "", text(&l.Auth.AnySASLUser)),
 		row("quorum.auth.enableSasl", fileOnly, "false", boolean(&own.quorumEnabled)),
 		row("quorum.auth.learnerRequireSasl", fileOnly, "false", boolean(&own.learnerLogsIn)),
 		row("quorum.auth.serverRequireSasl", fileOnly, "false", boolean(&s.PeersMust)),
 		row("quorum.auth.learner.saslLoginContext", fileOnly, "QuorumLearner", text(&own.quorumLearner)),
 		row("quorum.auth.server.saslLoginContext", fileOnly, "QuorumServer", text(&own.quorumServer)),
 		row("quorum.auth.kerberos.servicePrincipal", fileOnly, "zkquorum/localhost", text(&s.ServicePrincipal)),
-		row("java.security.krb5.conf", flagOnly, "/etc/krb5.conf", path(&s.Krb5Conf)),
-		row("requireKerberosConfig", fileOrFlag, "false", boolean(&own.needsKrb5Conf)),
-		row("security.auth_to_local", fileOrFlag, "DEFAULT", func(rules string) error {
+		row("java.security.krb5.conf", propertyOnly, "/etc/krb5.conf", path(&s.Krb5Conf)),
+		row("requireKerberosConfig", fileOrProperty, "false", boolean(&own.needsKrb5Conf)),
+		row("security.auth_to_local", fileOrProperty, "DEFAULT", func(rules string) error {
 			_, err := kerberos.ParseRules(rules)
 			s.AuthToLocal = rules
 			return err
 		}),
-		row("kerberos.removeHostFromPrincipal", fileOrFlag, "false", boolean(&s.RemoveHost)),
-		row("kerberos.removeRealmFromPrincipal", fileOrFlag, "false", boolean(&s.RemoveRealm)),
+		row("kerberos.removeHostFromPrincipal", fileOrProperty, "false", boolean(&s.RemoveHost)),
+		row("kerberos.removeRealmFromPrincipal", fileOrProperty, "false", boolean(&s.RemoveRealm)),
 	}
 }
 
@@ -122,8 +120,8 @@ func (l *loader) resolveSASL() {
 	}
 	if q := s.QuorumLearner; q != nil && q.KeyTab == "" && q.User == "" {
 		l.fail(l.at(jaasFlag), "the section %s needs a username and a password", own.quorumLearner)
-	} else if q != nil && q.Principal == AnyPrincipal {
-		l.fail(l.at(jaasFlag), "the section %s logs in, so its principal cannot be %s", own.quorumLearner, AnyPrincipal)
+	} else if q != nil && q.Principal == kerberos.AnyPrincipal {
+		l.fail(l.at(jaasFlag), "the section %s logs in, so its principal cannot be %s", own.quorumLearner, kerberos.AnyPrincipal)
 	}
 }
 
@@ -156,12 +154,14 @@ func (l *loader) systemProperties() map[string]string {
 	if me, err := user.Current(); err == nil {
 		properties["user.home"], properties["user.name"] = me.HomeDir, me.Username
 	}
-	for _, e := range l.flags {
-		properties[strings.TrimPrefix(e.key, "-D")] = e.value
+	for _, e := range l.written {
+		if e.source == fromProperty {
+			properties[l.propertyOf(e)] = e.value
+		}
 	}
 	for _, e := range slices.AppendSeq(slices.Clone(l.unknown), maps.Values(l.given)) {
-		if e.line > 0 {
-			properties["zookeeper."+e.key] = e.value
+		if e.source != fromProperty && e.source != fromBuiltin && e.origin != unknownVariable {
+			properties[l.propertyOf(e)] = e.value
 		}
 	}
 	return properties
@@ -236,27 +236,32 @@ func (l *loader) kerberosLogin(login *Login, at entry, options map[string]string
 		l.fail(at, "Kerberos needs the options keyTab and principal; a ticket cache is not read")
 		return
 	}
-	// Only logging in needs a KDC.
-	if conf, err := kerberos.ReadConf(s.Krb5Conf); err == nil {
-		s.DefaultRealm = conf.LibDefaults.DefaultRealm
+	if l.kerberos == nil {
+		l.fail(at, "servertest is built without Kerberos; use config.Load and server.Start")
+		return
+	}
+	login.Kerberos = l.kerberos
+	// Only a section that logs in needs a KDC. Others can do without the default krb5.conf.
+	if realm, err := l.kerberos.DefaultRealm(s.Krb5Conf); err == nil {
+		s.DefaultRealm = realm
 	} else if _, missing := os.Stat(s.Krb5Conf); !errors.Is(missing, fs.ErrNotExist) ||
 		l.has("java.security.krb5.conf") || l.sasl.needsKrb5Conf || at.key == l.sasl.quorumLearner {
 		l.fail(at, "%w", err)
 	}
 	name, realm, _ := strings.Cut(login.Principal, "@")
-	if s.DefaultRealm = cmp.Or(s.DefaultRealm, realm); login.Principal != AnyPrincipal {
+	if s.DefaultRealm = cmp.Or(s.DefaultRealm, realm); login.Principal != kerberos.AnyPrincipal {
 		login.Principal = name + "@" + cmp.Or(realm, s.DefaultRealm)
 	}
-	keys, err := kerberos.ReadKeyTab(login.KeyTab)
+	has, err := l.kerberos.Principals(login.KeyTab)
 	if err != nil {
 		l.fail(at, "%w", err)
 		return
 	}
-	has := slices.Compact(kerberos.Principals(keys))
-	if login.Principal == AnyPrincipal && len(has) > 0 {
+	has = slices.Compact(has)
+	if login.Principal == kerberos.AnyPrincipal && len(has) > 0 {
 		_, realm, _ = strings.Cut(has[0], "@")
 		s.DefaultRealm = cmp.Or(s.DefaultRealm, realm)
-	} else if len(kerberos.KeysOf(keys, login.Principal).Entries) == 0 {
+	} else if !slices.ContainsFunc(has, func(owner string) bool { return strings.EqualFold(owner, login.Principal) }) {
 		l.fail(at, "%s has no key of %q, only of %q", login.KeyTab, login.Principal, has)
 	}
 }

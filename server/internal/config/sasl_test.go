@@ -1,7 +1,6 @@
 package config
 
 import (
-	"maps"
 	"reflect"
 	"strings"
 	"testing"
@@ -29,9 +28,10 @@ func TestJAASSections(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	properties := map[string]string{"pw": "1", "other": "5"}
-	if c.SASL.maskPasswords(properties); !maps.Equal(properties, map[string]string{"pw": masked, "other": "5"}) {
-		t.Errorf("the properties are shown as %v", properties)
+	c, err = Load([]string{"-D" + jaasFlag + "=jaas.conf", "-Dzookeeper.sasl.serverconfig=Mine", "-Dpw=1", "-Dother=5"}, noEnv)
+	must(t, err)
+	if c.Properties["pw"] != masked || c.Properties["other"] != "5" {
+		t.Errorf("the properties are shown as %v", c.Properties)
 	}
 	if c, err = parseWords(withJAAS + "-Dpw=1 sasl.serverconfig=Mine fips-mode=true"); err != nil || len(c.SASL.Server.Users) > 0 || len(c.Warnings) != 1 {
 		t.Errorf("in fips-mode: %+v, %v", c, err)

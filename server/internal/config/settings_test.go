@@ -3,7 +3,6 @@ package config
 import (
 	"crypto"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func apacheDefaults() *Config {
 		SASL:   SASL{ServicePrincipal: "zkquorum/localhost", Krb5Conf: "/etc/krb5.conf", AuthToLocal: "DEFAULT"},
 		Secure: Secure{DetectionTimeout: 5 * time.Second},
 		Limits: Limits{
-			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, Watches: int(min(memory()>>10, math.MaxInt32)),
+			QueuedBytes: 128 << 20, QueuedBytesPerClient: 64 << 20, ReplyBytes: 1 << 30, Watches: 1 << 20,
 			WatchesPerClient: 2_000_000, Identities: 1024, PathDepth: 1024,
 		},
 		Admin: Admin{
@@ -251,8 +250,8 @@ func TestEveryRefusedSettingStopsTheStartByName(t *testing.T) {
 	files{"jaas.conf": "Server { " + krb5Module + " required; };"}.enter(t)
 	for _, s := range refusedSettings() {
 		name := strings.Replace(s.name, "*", "x", 1)
-		forms := map[source][]string{fileOnly: {name}, flagOnly: {"-D" + name}, fileOrFlag: {name, "-Dzookeeper." + name}}
-		for _, key := range forms[s.source] {
+		forms := map[scope][]string{fileOnly: {name}, propertyOnly: {"-D" + name}, fileOrProperty: {name, "-Dzookeeper." + name}}
+		for _, key := range forms[s.scope] {
 			_, err := parseWords(withJAAS + "client.portUnification=true " + key + "=x")
 			if featureOf(&s) == kerberized {
 				_, err = parseWords(withJAAS + key + "=x")

@@ -7,57 +7,70 @@ import (
 	"strings"
 )
 
+// This file prepares what the admin server and the command check show of a configuration.
+
 const masked = "********"
 
 var (
 	secretKey = regexp.MustCompile(`(?i)pas+w|passphrase|pwd|secret|superdigest|credential|token$|jaas\.config`)
 
-	// An old secret is often only commented out.
+	// An old secret is often not removed from the file, but only commented out.
 	commentedSecret = regexp.MustCompile(`(?i)((?:pas+w|passphrase|pwd|secret|superdigest|credential|token|jaas\.config)\S*?\s*[=:\s]\s*)[^\r\n]+`)
 )
 
-// shown returns what the admin server shows of a configuration that has loaded.
-func shown(text []byte, flags []entry) (string, map[string]string) {
-	properties := map[string]string{}
-	show := func(key, value string) {
-		if properties[key] = value; secretKey.MatchString(key) {
-			properties[key] = masked
-		}
-	}
-	for _, e := range flags {
-		show(strings.TrimPrefix(e.key, "-D"), e.value)
-	}
+// shownText returns zoo.cfg with its secrets masked.
+func (l *loader) shownText() string {
 	var b strings.Builder
-	known := newLoader("")
-	for _, line := range splitLines(text) {
-		e, _ := line.parse("")
-		switch {
+	for _, line := range splitLines(l.text) {
+		switch e, _ := line.parse(""); { // The file has been parsed before, without an error.
 		case e.key == "":
 			b.Write(commentedSecret.ReplaceAll(line.raw, []byte("${1}"+masked)))
-			continue
 		case secretKey.MatchString(e.key), e.key == masked:
 			b.WriteString(e.key + "=" + masked + "\n")
 		default:
 			b.Write(line.raw)
 		}
-		if s := known.find(e.key); !isMemberKey(e.key) && (s == nil || s.source != fileOnly) {
-			show("zookeeper."+e.key, e.value)
-		}
 	}
-	return b.String(), properties
+	return b.String()
 }
 
-// maskPasswords is for those that reach the JAAS file as a ${property} of any name.
-func (s *SASL) maskPasswords(properties map[string]string) {
-	for _, login := range []*Login{s.Server, s.QuorumServer, s.QuorumLearner} {
-		if login == nil {
+// shownProperties returns what would be system properties in Apache, with secrets masked.
+func (l *loader) shownProperties() map[string]string {
+	properties := map[string]string{}
+	for _, e := range l.written {
+		s := l.find(e.key)
+		switch {
+		case e.source == fromProperty:
+		case e.isMember(), e.key == masked, s != nil && s.scope == fileOnly, s == nil && e.source.isOurs():
 			continue
 		}
-		passwords := slices.AppendSeq([]string{login.Password}, maps.Values(login.Users))
-		for key, value := range properties {
-			if value != "" && slices.Contains(passwords, value) {
-				properties[key] = masked
-			}
+		key := l.propertyOf(e)
+		properties[key] = l.mask(key, e.value)
+	}
+	return properties
+}
+
+// propertyOf returns the system property that would hold an entry's value in Apache.
+func (l *loader) propertyOf(e entry) string {
+	if e.source == fromProperty {
+		return strings.TrimPrefix(e.key, "-D")
+	}
+	if s := l.find(e.key); s != nil && s.scope == propertyOnly && e.source.isOurs() {
+		return e.key
+	}
+	return "zookeeper." + e.key
+}
+
+// mask hides a value whose key suggests a secret. It also hides a password of the JAAS file,
+// which can get there as a ${property} of any name.
+func (l *loader) mask(key, value string) string {
+	if secretKey.MatchString(key) || swallowedSecret.MatchString(value) {
+		return masked
+	}
+	for _, login := range []*Login{l.SASL.Server, l.SASL.QuorumServer, l.SASL.QuorumLearner} {
+		if login != nil && value != "" && (value == login.Password || slices.Contains(slices.Collect(maps.Values(login.Users)), value)) {
+			return masked
 		}
 	}
+	return value
 }

@@ -6,27 +6,39 @@ import (
 	"strings"
 )
 
-// suggest returns the end of a message about an unknown key: the setting that
-// was probably meant, if there is one.
-func (l *loader) suggest(key string) string {
-	if noBreakSpaces().Replace(key) != key {
+// suggest returns the end of a message about an unknown key. It names the setting that was
+// probably meant, if there is one.
+func (l *loader) suggest(e entry) string {
+	key := e.name()
+	switch {
+	case e.origin == unknownVariable:
+		return l.suggestSpelled(key, variableOf)
+	case noBreakSpaces().Replace(key) != key:
 		return "; it has a no-break space"
-	}
-	if strings.HasPrefix(key, ";") || strings.HasPrefix(key, "//") {
+	case strings.HasPrefix(key, ";") || strings.HasPrefix(key, "//"):
 		return "; a comment begins with #"
 	}
-	if name := l.meant(key); name != "" {
-		return "; did you mean " + name + "?"
+	return l.suggestSpelled(key, func(name string) string { return name })
+}
+
+// suggestSpelled is suggest for a key, a variable or a flag. spell writes a name in the same form.
+func (l *loader) suggestSpelled(typed string, spell func(name string) string) string {
+	if name := l.meant(typed); name != "" {
+		return "; did you mean " + spell(name) + "?"
 	}
 	return ""
 }
 
-// misspelt returns the end of a message about a missing setting: the unknown key
-// that was probably meant as it. A start that fails logs no warnings.
+// misspelt returns the end of a message about a missing setting. It names the unknown key that
+// was probably meant as that setting, because a start that fails logs no warnings.
 func (l *loader) misspelt(name string) string {
 	for _, e := range l.unknown {
-		if strings.Contains(strings.ToLower(e.key+" "+l.meant(e.key)), strings.ToLower(name)) {
+		switch {
+		case !strings.Contains(strings.ToLower(e.key+" "+l.meant(e.key)), strings.ToLower(name)):
+		case e.line > 0:
 			return fmt.Sprintf("; line %d has %+q", e.line, e.shownKey())
+		default:
+			return fmt.Sprintf("; the environment has %+q", e.key)
 		}
 	}
 	return ""
@@ -39,6 +51,11 @@ func (l *loader) meant(key string) (name string) {
 	if l.find(key) != nil {
 		return key
 	}
+	isVariable := strings.HasPrefix(strings.ToUpper(key), variablePrefix)
+	isSpelled := isVariable || strings.HasPrefix(key, "--")
+	if isVariable {
+		key = key[len(variablePrefix):]
+	}
 	var known, endings []string
 	for _, s := range l.settings {
 		known = append(known, s.name)
@@ -49,6 +66,9 @@ func (l *loader) meant(key string) (name string) {
 	typed, least := letters(key), 3
 	for _, k := range known {
 		compared, target := typed, letters(k)
+		if isSpelled {
+			target = letters(words(k))
+		}
 		if strings.HasSuffix(k, "*") {
 			compared = typed[:min(len(typed), len(target))]
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 func TestWhatAKeyWasMeantAs(t *testing.T) {
-	l := newLoader("")
+	l := reader.newLoader()
 	for key, want := range map[string]string{
 		"tikTime": "tickTime", "tcikTime": "tickTime", "TICK_TIME": "tickTime", "dataDri": "dataDir", "dataLogsDir": "dataLogDir",
 		"maxClientCnxn": "maxClientCnxns", "maxClientConxns": "maxClientCnxns", "client.port": "clientPort",

@@ -81,8 +81,8 @@ func FuzzZooCfg(f *testing.F) {
 		if err != nil {
 			return
 		}
-		l := newLoader("zoo.cfg")
-		l.takeFile(before)
+		l := reader.newLoader()
+		must(t, l.takeZooCfg("zoo.cfg", text))
 		l.apply()
 		l.resolveSettings()
 		if _, err := parseMembership(l.members); err != nil {

@@ -23,8 +23,8 @@ func (l *loader) table() []setting {
 		refusedSettings(), tuningSettings())
 }
 
-func row(name string, from source, fallback string, set setter) setting {
-	return setting{name: name, source: from, fallback: fallback, set: set}
+func row(name string, from scope, byDefault string, set setter) setting {
+	return setting{name: name, scope: from, byDefault: byDefault, set: set}
 }
 
 func (l *loader) clientSettings() []setting {
@@ -33,20 +33,20 @@ func (l *loader) clientSettings() []setting {
 		row("clientPort", fileOnly, "", port(&l.clientPort)),
 		row("clientPortAddress", fileOnly, "0.0.0.0", host(&l.clientHost)),
 		row("clientPortListenBacklog", fileOnly, "-1", count(&c.Backlog, decimal, anyNegative)),
-		row("java.net.preferIPv4Stack", flagOnly, "false", boolean(&c.IPv4Only)),
+		row("java.net.preferIPv4Stack", propertyOnly, "false", boolean(&c.IPv4Only)),
 		row("maxClientCnxns", fileOnly, "60", count(&c.MaxClientCnxns, decimal, anyNegative)),
-		row("maxCnxns", fileOrFlag, "0", count(&c.MaxCnxns, decoded, anyNegative)),
-		row("clientTcpKeepAlive", fileOrFlag, "false", boolean(&c.KeepAlive)),
-		row("nio.sessionlessCnxnTimeout", fileOrFlag, "10000", millis(&c.SessionlessTimeout, decoded, 1)),
-		row("globalOutstandingLimit", fileOrFlag, "1000", count(&c.OutstandingLimit, decoded, anyNegative)),
-		row("jute.maxbuffer", flagOnly, "1048575", count(&c.MaxBuffer, decoded, 1)),
-		row("jute.maxbuffer.extrasize", fileOrFlag, "", count(&c.MaxBufferExtra, decoded, anyNegative)),
+		row("maxCnxns", fileOrProperty, "0", count(&c.MaxCnxns, decoded, anyNegative)),
+		row("clientTcpKeepAlive", fileOrProperty, "false", boolean(&c.KeepAlive)),
+		row("nio.sessionlessCnxnTimeout", fileOrProperty, "10000", millis(&c.SessionlessTimeout, decoded, 1)),
+		row("globalOutstandingLimit", fileOrProperty, "1000", count(&c.OutstandingLimit, decoded, anyNegative)),
+		row("jute.maxbuffer", propertyOnly, "1048575", count(&c.MaxBuffer, decoded, 1)),
+		row("jute.maxbuffer.extrasize", fileOrProperty, "", count(&c.MaxBufferExtra, decoded, anyNegative)),
 		row("tickTime", fileOnly, "3000", number(&l.TickTime, decimal, time.Millisecond, 1, math.MaxInt32/20)),
 		row("minSessionTimeout", fileOnly, "", sessionTimeout(&s.MinTimeout)),
 		row("maxSessionTimeout", fileOnly, "", sessionTimeout(&s.MaxTimeout)),
 		row("localSessionsEnabled", fileOnly, "false", boolean(&s.Local)),
 		row("localSessionsUpgradingEnabled", fileOnly, "false", boolean(&s.LocalUpgrading)),
-		row("zabkeeper.sessionPasswords", fileOrFlag, "secret",
+		row("zabkeeper.sessionPasswords", fileOrProperty, "secret",
 			choice(&s.SecretPasswords, "secret or apache", map[string]bool{"secret": true, "apache": false})),
 	}
 }
@@ -57,16 +57,16 @@ func (l *loader) storageSettings() []setting {
 	return []setting{
 		row("dataDir", fileOnly, "", path(&s.DataDir)),
 		row("dataLogDir", fileOnly, "", path(&s.DataLogDir)),
-		row("datadir.autocreate", fileOrFlag, "true", boolean(&s.CreateDirs)),
-		row("db.autocreate", fileOrFlag, "true", boolean(&s.CreateDB)),
-		row("forceSync", fileOrFlag, "yes", onlyWord(&s.ForceSync, "no")),
-		row("fsync.warningthresholdms", fileOrFlag, "1000", span(&s.FsyncWarning, decoded, time.Millisecond, 0)),
-		row("preAllocSize", fileOrFlag, "65536", number(&s.PreAllocSize, decimal, 1024, anyNegative, math.MaxInt32)),
-		row("txnLogSizeLimitInKb", fileOrFlag, "-1", kibibytes(&s.LogSizeLimit, anyNegative)),
-		row("snapCount", fileOrFlag, "100000", count(&s.SnapCount, decoded, anyNegative)),
-		row("snapSizeLimitInKb", fileOrFlag, "4194304", kibibytes(&s.SnapSizeLimit, anyNegative)),
-		row("snapshot.compression.method", fileOrFlag, "none", choice(&s.Compression, "gz, snappy or none", methods)),
-		row("snapshot.trust.empty", fileOrFlag, "false", boolean(&s.TrustEmptySnapshot)),
+		row("datadir.autocreate", fileOrProperty, "true", boolean(&s.CreateDirs)),
+		row("db.autocreate", fileOrProperty, "true", boolean(&s.CreateDB)),
+		row("forceSync", fileOrProperty, "yes", onlyWord(&s.ForceSync, "no")),
+		row("fsync.warningthresholdms", fileOrProperty, "1000", span(&s.FsyncWarning, decoded, time.Millisecond, 0)),
+		row("preAllocSize", fileOrProperty, "65536", number(&s.PreAllocSize, decimal, 1024, anyNegative, math.MaxInt32)),
+		row("txnLogSizeLimitInKb", fileOrProperty, "-1", kibibytes(&s.LogSizeLimit, anyNegative)),
+		row("snapCount", fileOrProperty, "100000", count(&s.SnapCount, decoded, anyNegative)),
+		row("snapSizeLimitInKb", fileOrProperty, "4194304", kibibytes(&s.SnapSizeLimit, anyNegative)),
+		row("snapshot.compression.method", fileOrProperty, "none", choice(&s.Compression, "gz, snappy or none", methods)),
+		row("snapshot.trust.empty", fileOrProperty, "false", boolean(&s.TrustEmptySnapshot)),
 		row("autopurge.purgeInterval", fileOnly, "", span(&s.PurgeInterval, decimal, time.Hour, anyNegative)),
 		row("autopurge.snapRetainCount", fileOnly, "3", count(&s.SnapRetainCount, decimal, anyNegative)),
 	}
@@ -75,14 +75,14 @@ func (l *loader) storageSettings() []setting {
 func (l *loader) treeSettings() []setting {
 	t := &l.Tree
 	return []setting{
-		row("digest.enabled", fileOrFlag, "true", boolean(&t.Digest)),
-		row("closeSessionTxn.enabled", fileOrFlag, "true", boolean(&t.CloseSessionTxn)),
-		row("extendedTypesEnabled", fileOrFlag, "false", boolean(&t.ExtendedTypes)),
-		row("emulate353TTLNodes", fileOrFlag, "false", boolean(&t.Emulate353TTL)),
-		row("enforceQuota", fileOrFlag, "false", boolean(&t.EnforceQuota)),
-		row("znode.container.checkIntervalMs", flagOnly, "60000", millis(&t.ContainerCheckInterval, decoded, 1)),
-		row("znode.container.maxPerMinute", flagOnly, "10000", count(&t.ContainerMaxPerMinute, decoded, 1)),
-		row("znode.container.maxNeverUsedIntervalMs", flagOnly, "0", span(&t.ContainerMaxNeverUsed, decoded, time.Millisecond, 0)),
+		row("digest.enabled", fileOrProperty, "true", boolean(&t.Digest)),
+		row("closeSessionTxn.enabled", fileOrProperty, "true", boolean(&t.CloseSessionTxn)),
+		row("extendedTypesEnabled", fileOrProperty, "false", boolean(&t.ExtendedTypes)),
+		row("emulate353TTLNodes", fileOrProperty, "false", boolean(&t.Emulate353TTL)),
+		row("enforceQuota", fileOrProperty, "false", boolean(&t.EnforceQuota)),
+		row("znode.container.checkIntervalMs", propertyOnly, "60000", millis(&t.ContainerCheckInterval, decoded, 1)),
+		row("znode.container.maxPerMinute", propertyOnly, "10000", count(&t.ContainerMaxPerMinute, decoded, 1)),
+		row("znode.container.maxNeverUsedIntervalMs", propertyOnly, "0", span(&t.ContainerMaxNeverUsed, decoded, time.Millisecond, 0)),
 	}
 }
 
@@ -98,21 +98,21 @@ func (l *loader) ensembleSettings() []setting {
 		row("dynamicConfigFile", fileOnly, "", path(&l.dynamicFile)),
 		row("peerType", fileOnly, "", choice(&l.peerType, "participant or observer", roles)),
 		row("electionAlg", fileOnly, "3", choice(new(int), "3, the only algorithm", map[string]int{"3": 3})),
-		row("leaderServes", fileOrFlag, "yes", onlyWord(&e.LeaderServes, "no")),
-		row("readonlymode.enabled", flagOnly, "false", boolean(&e.ReadOnlyMode)),
+		row("leaderServes", fileOrProperty, "yes", onlyWord(&e.LeaderServes, "no")),
+		row("readonlymode.enabled", propertyOnly, "false", boolean(&e.ReadOnlyMode)),
 		row("observerMasterPort", fileOnly, "", number(&e.ObserverMasterPort, decimal, 1, anyNegative, math.MaxUint16)),
 		row("quorumListenOnAllIPs", fileOnly, "false", boolean(&e.ListenOnAllIPs)),
-		row("cnxTimeout", fileOrFlag, "5000", millis(&e.CnxTimeout, decimal, 0)),
-		row("quorumCnxnTimeoutMs", fileOrFlag, "-1", millis(&e.QuorumCnxnTimeout, decoded, anyNegative)),
-		row("electionPortBindRetry", fileOrFlag, "3", count(&e.BindRetries, decoded, 0)),
-		row("tcpKeepAlive", fileOrFlag, "false", boolean(&e.KeepAlive)),
-		row("multiAddress.enabled", fileOrFlag, "false", boolean(&e.MultiAddress)),
+		row("cnxTimeout", fileOrProperty, "5000", millis(&e.CnxTimeout, decimal, 0)),
+		row("quorumCnxnTimeoutMs", fileOrProperty, "-1", millis(&e.QuorumCnxnTimeout, decoded, anyNegative)),
+		row("electionPortBindRetry", fileOrProperty, "3", count(&e.BindRetries, decoded, 0)),
+		row("tcpKeepAlive", fileOrProperty, "false", boolean(&e.KeepAlive)),
+		row("multiAddress.enabled", fileOrProperty, "false", boolean(&e.MultiAddress)),
 	}
 }
 
 func (l *loader) monitoringSettings() []setting {
 	return []setting{
-		row("4lw.commands.whitelist", fileOrFlag, "srvr", list(&l.Whitelist)),
+		row("4lw.commands.whitelist", fileOrProperty, "srvr", list(&l.Whitelist)),
 		row("metricsProvider.className", fileOnly, "", l.setMetricsProvider),
 		row("metricsProvider.httpHost", fileOnly, "0.0.0.0", host(&l.metricsHost)),
 		row("metricsProvider.httpPort", fileOnly, "7000", port(&l.metricsPort)),

@@ -6,10 +6,10 @@ import (
 )
 
 // rows makes a setting of each name in a list parted by blanks.
-func rows(c class, from source, set setter, names string) []setting {
+func rows(c class, from scope, set setter, names string) []setting {
 	var out []setting
 	for name := range strings.FieldsSeq(names) {
-		out = append(out, setting{name: name, source: from, set: set, class: c})
+		out = append(out, setting{name: name, scope: from, set: set, class: c})
 	}
 	return out
 }
@@ -18,20 +18,20 @@ func rows(c class, from source, set setter, names string) []setting {
 // that ZabKeeper does not implement.
 func refusedSettings() []setting {
 	var out []setting
-	refuse := func(feature string, from source, names string, harmless ...string) {
+	refuse := func(feature string, from scope, names string, harmless ...string) {
 		out = append(out, rows(refused, from, unsupported(feature, harmless...), names)...)
 	}
-	refuse("revocation checks", fileOrFlag, "ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp", "false")
-	refuse("revocation checks", flagOnly, "com.sun.net.ssl.checkRevocation", "false")
-	refuse("Java classes", fileOrFlag, "ssl.context.supplier.class ssl.quorum.context.supplier.class")
-	refuse("Java classes", fileOrFlag, "ssl.authProvider", "x509")
-	refuse("Java classes", fileOrFlag, "audit.impl.class", "org.apache.zookeeper.audit.Slf4jAuditLogger")
+	refuse("revocation checks", fileOrProperty, "ssl.crl ssl.ocsp ssl.quorum.crl ssl.quorum.ocsp", "false")
+	refuse("revocation checks", propertyOnly, "com.sun.net.ssl.checkRevocation", "false")
+	refuse("Java classes", fileOrProperty, "ssl.context.supplier.class ssl.quorum.context.supplier.class")
+	refuse("Java classes", fileOrProperty, "ssl.authProvider", "x509")
+	refuse("Java classes", fileOrProperty, "audit.impl.class", "org.apache.zookeeper.audit.Slf4jAuditLogger")
 	refuse("TLS on the metrics port", fileOnly, "metricsProvider.httpsPort metricsProvider.ssl.*")
-	refuse("looking up the names in principals", fileOrFlag, "kerberos.canonicalizeHostNames", "false")
-	refuse("naming the realm apart from krb5.conf", fileOrFlag, "server.realm")
-	refuse("naming the realm apart from krb5.conf", flagOnly, "java.security.krb5.realm java.security.krb5.kdc")
-	refuse("the system's GSSAPI library", flagOnly, "sun.security.jgss.native", "false")
-	refuse("identities from X-Forwarded-For", fileOrFlag, "IPAuthenticationProvider.usexforwardedfor", "false")
+	refuse("looking up the names in principals", fileOrProperty, "kerberos.canonicalizeHostNames", "false")
+	refuse("naming the realm apart from krb5.conf", fileOrProperty, "server.realm")
+	refuse("naming the realm apart from krb5.conf", propertyOnly, "java.security.krb5.realm java.security.krb5.kdc")
+	refuse("the system's GSSAPI library", propertyOnly, "sun.security.jgss.native", "false")
+	refuse("identities from X-Forwarded-For", fileOrProperty, "IPAuthenticationProvider.usexforwardedfor", "false")
 	refuse("oracle quorums", fileOnly, "oraclePath")
 	return out
 }
@@ -40,7 +40,7 @@ func refusedSettings() []setting {
 // have. Their values are not checked.
 func tuningSettings() []setting {
 	return slices.Concat(
-		rows(tuning, fileOrFlag, nil, `
+		rows(tuning, fileOrProperty, nil, `
 			serverCnxnFactory nio.numSelectorThreads nio.numWorkerThreads nio.directBufferBytes nio.shutdownTimeout
 			netty.* ssl.sslProvider admin.httpVersion
 			commitProcessor.* flushDelay maxWriteQueuePollTime maxBatchSize intBufferStartingSizeBytes
@@ -62,6 +62,6 @@ func tuningSettings() []setting {
 		rows(tuning, fileOnly, nil, `
 			syncEnabled quorum.cnxn.threads.size jvm.pause.* metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads
 			metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs`),
-		rows(tuning, flagOnly, nil, "leader.nodelay follower.nodelay"),
+		rows(tuning, propertyOnly, nil, "leader.nodelay follower.nodelay"),
 	)
 }

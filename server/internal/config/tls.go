@@ -2,8 +2,6 @@ package config
 
 import (
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -66,16 +64,16 @@ func (l *loader) tlsSettings() []setting {
 	return slices.Concat([]setting{
 		row("secureClientPort", fileOnly, "", port(&l.securePort)),
 		row("secureClientPortAddress", fileOnly, "0.0.0.0", host(&l.secureHost)),
-		row("client.portUnification", fileOrFlag, "false", boolean(&s.ClientUnified)),
-		row("client.certReload", fileOrFlag, "false", boolean(&l.clientTLS.Reload)),
+		row("client.portUnification", fileOrProperty, "false", boolean(&s.ClientUnified)),
+		row("client.certReload", fileOrProperty, "false", boolean(&l.clientTLS.Reload)),
 		row("sslQuorum", fileOnly, "false", boolean(&s.Quorum)),
 		row("portUnification", fileOnly, "false", boolean(&s.QuorumUnified)),
 		row("sslQuorumReloadCertFiles", fileOnly, "false", boolean(&l.quorumTLS.Reload)),
-		row("ssl.quorum.handshakeDetectionTimeoutMillis", fileOrFlag, "5000", millis(&s.DetectionTimeout, decimal, 1)),
-		row("admin.forceHttps", fileOrFlag, "false", boolean(&s.Admin)),
-		row("admin.portUnification", fileOrFlag, "false", boolean(&s.AdminUnified)),
-		row("admin.needClientAuth", fileOrFlag, "false", boolean(&s.AdminClientAuth)),
-		row("fips-mode", fileOrFlag, "", boolean(&l.fips)),
+		row("ssl.quorum.handshakeDetectionTimeoutMillis", fileOrProperty, "5000", millis(&s.DetectionTimeout, decimal, 1)),
+		row("admin.forceHttps", fileOrProperty, "false", boolean(&s.Admin)),
+		row("admin.portUnification", fileOrProperty, "false", boolean(&s.AdminUnified)),
+		row("admin.needClientAuth", fileOrProperty, "false", boolean(&s.AdminClientAuth)),
+		row("fips-mode", fileOrProperty, "", boolean(&l.fips)),
 	}, l.clientTLS.settings("false"), l.quorumTLS.settings("true"))
 }
 
@@ -85,17 +83,17 @@ func (t *tlsLoader) settings(betweenServers string) []setting {
 	}
 	both := []string{"TLSv1.2", "TLSv1.3"}
 	rows := slices.Concat(t.KeyStore.settings("keyStore."), t.TrustStore.settings("trustStore."), []setting{
-		row("protocol", fileOrFlag, "TLSv1.3",
+		row("protocol", fileOrProperty, "TLSv1.3",
 			choice(&t.protocols, "TLSv1.2 or TLSv1.3", map[string][]string{"tls": both, "tlsv1.3": both, "tlsv1.2": both[:1]})),
-		row("enabledProtocols", fileOrFlag, "", func(value string) error {
+		row("enabledProtocols", fileOrProperty, "", func(value string) error {
 			t.protocols = nil
 			return list(&t.protocols)(value)
 		}),
-		row("ciphersuites", fileOrFlag, "", list(&t.suites)),
-		row("clientAuth", fileOrFlag, "need", choice(&t.ClientAuth, "need, want or none", clientAuth)),
-		row("hostnameVerification", fileOrFlag, "true", boolean(&t.VerifyServerHost)),
-		row("clientHostnameVerification", fileOrFlag, betweenServers, boolean(&t.VerifyClientHost)),
-		row("allowReverseDnsLookup", fileOrFlag, betweenServers, boolean(&t.ReverseLookup)),
+		row("ciphersuites", fileOrProperty, "", list(&t.suites)),
+		row("clientAuth", fileOrProperty, "need", choice(&t.ClientAuth, "need, want or none", clientAuth)),
+		row("hostnameVerification", fileOrProperty, "true", boolean(&t.VerifyServerHost)),
+		row("clientHostnameVerification", fileOrProperty, betweenServers, boolean(&t.VerifyClientHost)),
+		row("allowReverseDnsLookup", fileOrProperty, betweenServers, boolean(&t.ReverseLookup)),
 	})
 	for i := range rows {
 		rows[i].name = t.prefix + rows[i].name
@@ -105,11 +103,11 @@ func (t *tlsLoader) settings(betweenServers string) []setting {
 
 func (s *Store) settings(prefix string) []setting {
 	return []setting{
-		row(prefix+"location", fileOrFlag, "", text(&s.Location)),
-		row(prefix+"password", fileOrFlag, "", text(&s.Password)),
-		row(prefix+"passwordPath", fileOrFlag, "", text(&s.PasswordPath)),
+		row(prefix+"location", fileOrProperty, "", text(&s.Location)),
+		row(prefix+"password", fileOrProperty, "", text(&s.Password)),
+		row(prefix+"passwordPath", fileOrProperty, "", text(&s.PasswordPath)),
 		// The content tells them apart.
-		row(prefix+"type", fileOrFlag, "", choice(new(int), "JKS, PKCS12 or PEM", map[string]int{"": 0, "jks": 0, "pkcs12": 0, "pem": 0})),
+		row(prefix+"type", fileOrProperty, "", choice(new(int), "JKS, PKCS12 or PEM", map[string]int{"": 0, "jks": 0, "pkcs12": 0, "pem": 0})),
 	}
 }
 
@@ -135,7 +133,7 @@ func (l *loader) resolveTLS() {
 	if l.Admin.Addr == "" {
 		s.Admin, s.AdminUnified = false, false
 	} else if s.AdminClientAuth && !s.Admin && !s.AdminUnified {
-		l.warn(l.at("admin.needClientAuth"), "has no effect without admin.forceHttps or admin.portUnification")
+		l.ignore(l.at("admin.needClientAuth"), "has no effect without admin.forceHttps or admin.portUnification")
 	}
 	if l.fips && !l.has("ssl.quorum.hostnameVerification") { // As Apache does then.
 		l.quorumTLS.VerifyServerHost = false
@@ -188,23 +186,24 @@ func (l *loader) resolveVersions(t *tlsLoader) {
 		usable[tls.VersionTLS13] = usable[tls.VersionTLS13] || known[at].ID == tls.TLS_AES_128_GCM_SHA256
 	}
 	var versions []uint16
-	var left error
+	var leftOut []*problem
 	for _, name := range t.protocols {
 		switch version := map[string]uint16{"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}[strings.ToLower(name)]; {
 		case usable[version]:
 			versions = append(versions, version)
 		case version == 0:
-			left = errors.Join(left, l.at(t.prefix+"enabledProtocols").errorf("%q is not TLSv1.2 or TLSv1.3", name))
+			leftOut = append(leftOut, l.at(t.prefix+"enabledProtocols").problemf("%q is not TLSv1.2 or TLSv1.3", name))
 		case version == tls.VersionTLS13:
-			left = errors.Join(left, l.at(t.prefix+"ciphersuites").errorf("TLSv1.3 is off, as it cannot be had without TLS_AES_128_GCM_SHA256"))
+			leftOut = append(leftOut, l.at(t.prefix+"ciphersuites").problemf("TLSv1.3 is off, as it cannot be had without TLS_AES_128_GCM_SHA256"))
 		}
 	}
 	if len(versions) == 0 {
-		l.errs = append(l.errs, errors.Join(left, fmt.Errorf("%s: the settings under %s leave no version of TLS", l.File, t.prefix)))
+		for _, p := range leftOut {
+			l.errs = append(l.errs, p)
+		}
+		l.fail(entry{origin: l.File}, "the settings under %s leave no version of TLS", t.prefix)
 		return
 	}
-	if left != nil {
-		l.Warnings = append(l.Warnings, strings.Split(left.Error(), "\n")...)
-	}
+	l.warnings = append(l.warnings, leftOut...)
 	t.MinVersion, t.MaxVersion = slices.Min(versions), slices.Max(versions)
 }

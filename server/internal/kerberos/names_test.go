@@ -1,8 +1,6 @@
 package kerberos
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -39,16 +37,6 @@ func TestRulesThatCannotWorkAreRefused(t *testing.T) {
 		if _, err := ParseRules(rules); err == nil {
 			t.Errorf("%q is taken", rules)
 		}
-	}
-}
-
-func TestADamagedKeyTabIsNotQuoted(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "keytab")
-	if err := os.WriteFile(file, []byte("\x05\x02\x00\x00\x01\x00the key"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := ReadKeyTab(file); err == nil || strings.Contains(err.Error(), "the key") {
-		t.Errorf("got %v", err)
 	}
 }
 

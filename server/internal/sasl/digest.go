@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-// This file is DIGEST-MD5, RFC 2831, for authentication alone.
+// This file implements DIGEST-MD5 (RFC 2831) for authentication only, without a security layer.
 
 const (
 	maxDigestToken = 4096
@@ -50,22 +50,23 @@ func parseDirectives(token []byte) (directives, error) {
 	return d, nil
 }
 
-// proof returns the client's with the method AUTHENTICATE, and the server's with none.
+// proof returns the hash by which one side proves that it knows the password. The method is
+// AUTHENTICATE in the client's proof, and empty in the server's.
 func (d directives) proof(user, password, method string) string {
 	digest := func(parts ...string) string {
 		sum := md5.Sum([]byte(strings.Join(parts, ":")))
 		return string(sum[:])
 	}
 	inHex := func(parts ...string) string { return hex.EncodeToString([]byte(digest(parts...))) }
-	a1 := []string{digest(narrow(user), d["realm"], narrow(password)), d["nonce"], d["cnonce"]}
+	a1 := []string{digest(latin1IfPossible(user), d["realm"], latin1IfPossible(password)), d["nonce"], d["cnonce"]}
 	if authzid, sent := d["authzid"]; sent {
 		a1 = append(a1, authzid)
 	}
 	return inHex(inHex(a1...), d["nonce"], firstUse, d["cnonce"], "auth", inHex(method, d["digest-uri"]))
 }
 
-// narrow is the RFC's rule that text which fits ISO-8859-1 is hashed in it.
-func narrow(text string) string {
+// latin1IfPossible follows the RFC's rule that text is hashed as ISO-8859-1 if it fits that encoding.
+func latin1IfPossible(text string) string {
 	if latin1, err := charmap.ISO8859_1.NewEncoder().String(text); err == nil {
 		return latin1
 	}
@@ -77,52 +78,65 @@ func equalSecrets(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a
 func (s Service) uri() string { return s.protocol + "/" + s.realm }
 
 type digestAcceptor struct {
-	*Acceptor
 	server *Server
 	nonce  string
 }
 
-// challenge ignores the first token, as Java does.
-func (a *digestAcceptor) challenge([]byte) ([]byte, error) {
-	a.nonce, a.next = rand.Text(), a.verify
-	return fmt.Appendf(nil, `realm="%s",nonce="%s",charset=utf-8,algorithm=md5-sess`, a.server.service.realm, a.nonce), nil
+// step answers the first token with a challenge, whatever is in that token, as Java does. It
+// checks the second token.
+func (a *digestAcceptor) step(token []byte) (reply []byte, user string, err error) {
+	if a.nonce != "" {
+		return a.verify(token)
+	}
+	a.nonce = rand.Text()
+	return fmt.Appendf(nil, `realm="%s",nonce="%s",charset=utf-8,algorithm=md5-sess`, a.server.service.realm, a.nonce), "", nil
 }
 
-func (a *digestAcceptor) verify(token []byte) ([]byte, error) {
+func (a *digestAcceptor) verify(token []byte) ([]byte, string, error) {
 	d, err := parseDirectives(token)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	service, user := a.server.service, d["username"]
 	if d["charset"] == "" {
-		user, _ = charmap.ISO8859_1.NewDecoder().String(user) // Every byte is a character.
+		user, _ = charmap.ISO8859_1.NewDecoder().String(user) // It cannot fail, since every byte is a character.
 	}
-	password, known := a.server.login.Users[user]
+	password, known := a.server.users[user]
 	proved := equalSecrets(d["response"], d.proof(user, password, "AUTHENTICATE"))
 	switch {
 	case d["nonce"] != a.nonce || d["nc"] != firstUse || d["cnonce"] == "":
-		return nil, errors.New("the DIGEST-MD5 response is not to this challenge")
+		return nil, "", errors.New("the DIGEST-MD5 response is not to this challenge")
 	case d["realm"] != service.realm || !strings.EqualFold(d["digest-uri"], service.uri()) || cmp.Or(d["qop"], "auth") != "auth":
-		return nil, fmt.Errorf("DIGEST-MD5 needs the realm %s, the digest-uri %s and the qop auth", service.realm, service.uri())
+		return nil, "", fmt.Errorf("DIGEST-MD5 needs the realm %s, the digest-uri %s and the qop auth", service.realm, service.uri())
 	case !known || user == "":
-		return nil, errors.New("the user is not in the JAAS file") // Not named: it may be a password in the wrong field.
+		return nil, "", errors.New("the user is not in the JAAS file") // The name is left out, since it may be a password in the wrong field.
 	case !proved:
-		return nil, fmt.Errorf("the password of %q is wrong", user)
+		return nil, "", fmt.Errorf("the password of %q is wrong", user)
 	}
-	a.user = user
-	return []byte("rspauth=" + d.proof(user, password, "")), nil
+	return []byte("rspauth=" + d.proof(user, password, "")), user, nil
 }
 
 type digestInitiator struct {
-	*Initiator
+	begun          bool
 	service        Service
 	user, password string
-	expected       string
+	expected       string // The server's proof. It is empty until the challenge has come.
 }
 
-func (i *digestInitiator) begin([]byte) ([]byte, error) {
-	i.next = i.respond
-	return []byte{}, nil
+// step sends an empty token, then answers the challenge, and then checks the server's proof.
+func (i *digestInitiator) step(token []byte) (reply []byte, done bool, err error) {
+	switch {
+	case !i.begun:
+		i.begun = true
+		return []byte{}, false, nil
+	case i.expected == "":
+		reply, err = i.respond(token)
+		return reply, false, err
+	}
+	if d, err := parseDirectives(token); err != nil || !equalSecrets(d["rspauth"], i.expected) {
+		return nil, false, errors.New("it does not prove that it knows the password")
+	}
+	return nil, true, nil
 }
 
 func (i *digestInitiator) respond(token []byte) ([]byte, error) {
@@ -131,16 +145,8 @@ func (i *digestInitiator) respond(token []byte) ([]byte, error) {
 		return nil, err
 	}
 	d := directives{"realm": i.service.realm, "nonce": challenge["nonce"], "cnonce": rand.Text(), "digest-uri": i.service.uri()}
-	i.expected, i.next = d.proof(i.user, i.password, ""), i.verify
+	i.expected = d.proof(i.user, i.password, "")
 	return fmt.Appendf(nil, `charset=utf-8,username="%s",realm="%s",nonce="%s",nc=%s,cnonce="%s",digest-uri="%s",response=%s,qop=auth`,
 		quoter.Replace(i.user), d["realm"], quoter.Replace(d["nonce"]), firstUse, d["cnonce"], d["digest-uri"],
 		d.proof(i.user, i.password, "AUTHENTICATE")), nil
-}
-
-func (i *digestInitiator) verify(token []byte) ([]byte, error) {
-	d, err := parseDirectives(token)
-	if i.done = err == nil && equalSecrets(d["rspauth"], i.expected); !i.done {
-		return nil, errors.New("it does not prove that it knows the password")
-	}
-	return nil, nil
 }

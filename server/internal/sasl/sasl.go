@@ -1,5 +1,6 @@
-// Package sasl has the two mechanisms that ZooKeeper uses, DIGEST-MD5 and GSSAPI,
-// for clients and between servers. Neither protects the traffic that follows.
+// Package sasl runs the SASL exchanges of clients and of other servers. It implements the
+// mechanism DIGEST-MD5, and leaves GSSAPI to a kerberos.Library. Both only authenticate.
+// Neither protects the traffic that follows.
 package sasl
 
 import (
@@ -7,12 +8,13 @@ import (
 	"net/netip"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
 )
 
-// A Service is what is logged in to. DIGEST-MD5 mixes it into its hashes.
+// A Service is what a user logs in to. DIGEST-MD5 mixes its names into the hashes.
 type Service struct{ protocol, realm string }
 
-// The services of a server.
+// A server offers one service to clients and another to the other servers.
 var (
 	Clients = Service{"zookeeper", "zk-sasl-md5"}
 	Quorum  = Service{"zookeeper-quorum", "zk-quorum-sasl-md5"}
@@ -20,59 +22,94 @@ var (
 
 var errOver = errors.New("the SASL exchange is over")
 
-// An Acceptor is the server's side of one exchange. After an error, or once it has
-// named the user, it takes no more tokens.
+// An Acceptor is the server's side of one exchange. It takes no more tokens after an error,
+// or once it has named the user.
 type Acceptor struct {
-	next func(token []byte) ([]byte, error)
-	user string
+	step func(token []byte) (reply []byte, user string, err error) // Nil once the exchange is over.
 }
 
 // Step answers a token. user is empty until the other side has proved its name.
 func (a *Acceptor) Step(token []byte) (reply []byte, user string, err error) {
-	step := a.next
-	if a.next = nil; step == nil {
+	if a.step == nil {
 		return nil, "", errOver
 	}
-	if reply, err = step(token); err != nil {
+	reply, user, err = a.step(token)
+	if err != nil || user != "" {
+		a.step = nil
+	}
+	if err != nil {
 		return nil, "", err
 	}
-	return reply, a.user, nil
+	return reply, user, nil
 }
 
 // An Initiator is the dialing side of one exchange.
 type Initiator struct {
-	next func(token []byte) ([]byte, error)
-	done bool
+	step func(token []byte) (reply []byte, done bool, err error) // Nil once the exchange is over.
 }
 
-// Step answers a token, which the first time is empty. done says that the other
-// side has proved itself.
+// Step answers a token. The first token is empty. done says that the other side has proved who it is.
 func (i *Initiator) Step(token []byte) (reply []byte, done bool, err error) {
-	step := i.next
-	if i.next = nil; step == nil {
+	if i.step == nil {
 		return nil, false, errOver
 	}
-	reply, err = step(token)
-	return reply, i.done && err == nil, err
+	reply, done, err = i.step(token)
+	if err != nil || done {
+		i.step = nil
+	}
+	return reply, done && err == nil, err
 }
 
 // A Server accepts the users of one JAAS section.
 type Server struct {
-	service Service
-	login   *config.Login
-	replays replays
+	service  Service
+	users    map[string]string
+	kerberos kerberos.Server // Nil for DIGEST-MD5.
 }
 
-// NewServer returns a Server that uses GSSAPI if login has a keytab.
+// NewServer returns a Server that uses GSSAPI if login has a keytab, and otherwise DIGEST-MD5.
 func NewServer(service Service, login *config.Login) *Server {
-	return &Server{service: service, login: login}
+	s := &Server{service: service, users: login.Users}
+	if login.KeyTab != "" {
+		s.kerberos = login.Kerberos.NewServer(login.KeyTab, login.Principal)
+	}
+	return s
 }
 
-// Accept begins an exchange with an address.
+// Accept begins an exchange with the client or server at an address.
 func (s *Server) Accept(from netip.Addr) *Acceptor {
-	a := &Acceptor{}
-	if a.next = (&digestAcceptor{Acceptor: a, server: s}).challenge; s.login.KeyTab != "" {
-		a.next = (&gssAcceptor{Acceptor: a, server: s, from: from}).checkTicket
+	if s.kerberos != nil {
+		return &Acceptor{s.kerberos.Accept(from)}
 	}
-	return a
+	return &Acceptor{(&digestAcceptor{server: s}).step}
+}
+
+// A Client logs in to other servers as the user of one JAAS section.
+type Client struct {
+	user, password string
+	kerberos       kerberos.Client // Nil for DIGEST-MD5.
+}
+
+// NewClient returns a Client that uses GSSAPI if login has a keytab, and otherwise DIGEST-MD5.
+func NewClient(login *config.Login, krb5Conf string) *Client {
+	c := &Client{user: login.User, password: login.Password}
+	if login.KeyTab != "" {
+		c.kerberos = login.Kerberos.NewClient(login.KeyTab, login.Principal, krb5Conf)
+	}
+	return c
+}
+
+// Initiate begins an exchange with a server. Only GSSAPI uses principal, which is that server's name.
+func (c *Client) Initiate(service Service, principal string) *Initiator {
+	if c.kerberos != nil {
+		return &Initiator{c.kerberos.Initiate(principal)}
+	}
+	return &Initiator{(&digestInitiator{service: service, user: c.user, password: c.password}).step}
+}
+
+// Close stops renewing Kerberos tickets.
+func (c *Client) Close() {
+	if c.kerberos != nil {
+		c.kerberos.Close()
+	}
 }

@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 
 // startLocal starts a server as if from the named file, on free ports.
 func startLocal(t *testing.T, file string) *Server {
-	c := must(config.Load([]string{"-Dzookeeper.forceSync=no", "-Dzookeeper.preAllocSize=64"}, func(string) string { return "" }))
+	c := must(config.LoadEmbedded([]string{"-Dzookeeper.forceSync=no", "-Dzookeeper.preAllocSize=64"}))
 	c.File, c.Storage.DataDir, c.Storage.DataLogDir = file, t.TempDir(), t.TempDir()
 	c.Client.Addr, c.Admin.Addr, c.Metrics.Addr = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
 	s := must(Start(c, zerolog.Nop(), false))

@@ -59,7 +59,7 @@ func (s *Server) stateOptions() replicated.Options {
 func (s *Server) diskOptions() disk.Options {
 	o := disk.Options{State: s.stateOptions(), FsyncWarning: s.config.Storage.FsyncWarning, Log: s.log, Stats: &s.stats}
 	if !s.config.Standalone {
-		o.HistoryBytes, o.Memberships = historyBytes, s.config.MembershipFiles()
+		o.HistoryBytes, o.Memberships = historyBytes, s.config.MembershipStore()
 		o.Heals = !slices.Equal(s.config.Membership.Voters(), []quorum.ServerID{s.config.ID})
 	}
 	return o

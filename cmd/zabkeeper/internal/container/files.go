@@ -9,9 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/zabkeeper/zabkeeper/server/config"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
@@ -23,63 +25,35 @@ func (e Env) dataDir() string    { return cmp.Or(e("ZOO_DATA_DIR"), "/data") }
 func (e Env) dataLogDir() string { return cmp.Or(e("ZOO_DATA_LOG_DIR"), "/datalog") }
 func (e Env) logDir() string     { return cmp.Or(e("ZOO_LOG_DIR"), "/logs") }
 
-// A variable gives one setting of zoo.cfg or, with no key, whole lines parted by blanks.
-type variable struct{ name, key, fallback string }
-
-// variables are in the order of the file, where the last of two lines wins.
-var variables = []variable{
-	{"ZOO_TICK_TIME", "tickTime", "2000"},
-	{"ZOO_INIT_LIMIT", "initLimit", "5"},
-	{"ZOO_SYNC_LIMIT", "syncLimit", "2"},
-	{"ZOO_AUTOPURGE_SNAPRETAINCOUNT", "autopurge.snapRetainCount", "3"},
-	{"ZOO_AUTOPURGE_PURGEINTERVAL", "autopurge.purgeInterval", ""}, // The official image's 0 would let the disk fill.
-	{"ZOO_MAX_CLIENT_CNXNS", "maxClientCnxns", "60"},
-	{"ZOO_STANDALONE_ENABLED", "standaloneEnabled", "true"},
-	{"ZOO_ADMINSERVER_ENABLED", "admin.enableServer", "true"},
-	{"ZOO_SERVERS", "", "server.1=localhost:2888:3888;2181"},
-	{"ZOO_4LW_COMMANDS_WHITELIST", "4lw.commands.whitelist", ""},
-	{"ZOO_CFG_EXTRA", "", ""},
+// zooCfg returns the content of zoo.cfg, and names the variables for it that are set.
+func (e Env) zooCfg() (text string, set []string, err error) {
+	lines, set, err := config.ImageLines(e)
+	if err != nil {
+		return "", set, err
+	}
+	return fmt.Sprintf("dataDir=%s\ndataLogDir=%s\n%s\n", e.dataDir(), e.dataLogDir(), strings.Join(lines, "\n")), set, nil
 }
 
-// lines does not quote a value in its error: it may hold a password.
-func (v variable) lines(env Env) ([]string, error) {
-	value := cmp.Or(strings.TrimSpace(env(v.name)), v.fallback)
-	switch {
-	case value == "":
-		return nil, nil
-	case value[0] == '"' || value[0] == '\'':
-		return nil, fmt.Errorf("%s begins with a quotation mark, which would become part of the setting; remove the quotes", v.name)
-	case v.key != "":
-		return []string{v.key + "=" + strings.Join(strings.Fields(value), " ")}, nil
+// myid is zooCfg for the file myid.
+func (e Env) myid() (text string, set []string, err error) {
+	id := strings.TrimSpace(e("ZOO_MY_ID"))
+	if id == "" {
+		return "1\n", nil, nil
 	}
-	words := strings.Fields(value)
-	for i, word := range words {
-		if !strings.Contains(word, "=") {
-			return nil, fmt.Errorf("%s: word %d is not key=value; the variable holds lines of zoo.cfg parted by blanks, "+
-				"such as server.1=zoo1:2888:3888;2181, so a line cannot have any", v.name, i+1)
-		}
-	}
-	return words, nil
-}
-
-func (e Env) zooCfg() (string, error) {
-	all := []string{"dataDir=" + e.dataDir(), "dataLogDir=" + e.dataLogDir()}
-	for _, v := range variables {
-		lines, err := v.lines(e)
-		if err != nil {
-			return "", err
-		}
-		all = append(all, lines...)
-	}
-	return strings.Join(all, "\n") + "\n", nil
-}
-
-func (e Env) myid() (string, error) {
-	id := cmp.Or(strings.TrimSpace(e("ZOO_MY_ID")), "1")
+	set = []string{"ZOO_MY_ID"}
 	if _, err := strconv.ParseUint(id, 10, 63); err != nil {
-		return "", fmt.Errorf("ZOO_MY_ID: %q is not a server's id, such as 1", id)
+		return "", set, fmt.Errorf("ZOO_MY_ID: %q is not a server's id, such as 1", id)
 	}
-	return id + "\n", nil
+	return id + "\n", set, nil
+}
+
+// Environ returns the environment for the command that the entry point runs. It has
+// ZOO_CONF_DIR in it, which tells a server that the ZOO_* variables have been dealt with.
+// Otherwise they would override a zoo.cfg that was mounted, or that a reconfig has rewritten.
+func Environ(environ []string, env Env) []string {
+	const prefix = "ZOO_CONF_DIR="
+	others := slices.DeleteFunc(slices.Clone(environ), func(pair string) bool { return strings.HasPrefix(pair, prefix) })
+	return append(others, prefix+env.confDir())
 }
 
 // WriteFiles writes zoo.cfg and myid where they are missing, or neither if a
@@ -87,17 +61,16 @@ func (e Env) myid() (string, error) {
 func WriteFiles(env Env) (notices []string, err error) {
 	files := []struct {
 		path    string
-		content func() (string, error)
-		from    []variable
+		content func() (string, []string, error)
 	}{
-		{filepath.Join(env.confDir(), "zoo.cfg"), env.zooCfg, variables},
-		{filepath.Join(env.dataDir(), "myid"), env.myid, []variable{{name: "ZOO_MY_ID"}}},
+		{filepath.Join(env.confDir(), "zoo.cfg"), env.zooCfg},
+		{filepath.Join(env.dataDir(), "myid"), env.myid},
 	}
 	missing := map[string]string{}
 	for _, f := range files {
-		want, fault := f.content()
+		want, set, fault := f.content()
 		have, err := os.ReadFile(f.path)
-		switch names := env.set(f.from); {
+		switch names := strings.Join(set, ", "); {
 		case errors.Is(err, fs.ErrNotExist) && fault == nil:
 			missing[f.path] = want
 		case errors.Is(err, fs.ErrNotExist):
@@ -117,17 +90,6 @@ func WriteFiles(env Env) (notices []string, err error) {
 		}
 	}
 	return notices, nil
-}
-
-// set names those of the variables that have a value.
-func (e Env) set(vs []variable) string {
-	var names []string
-	for _, v := range vs {
-		if e(v.name) != "" {
-			names = append(names, v.name)
-		}
-	}
-	return strings.Join(names, ", ")
 }
 
 // create never leaves part of a file, which the next start would keep.

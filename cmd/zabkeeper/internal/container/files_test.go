@@ -42,7 +42,7 @@ func TestDefaultsAreTheOfficialImagesButForNeverPurging(t *testing.T) {
 	const want = "dataDir=/data\ndataLogDir=/datalog\ntickTime=2000\ninitLimit=5\nsyncLimit=2\n" +
 		"autopurge.snapRetainCount=3\nmaxClientCnxns=60\n" +
 		"standaloneEnabled=true\nadmin.enableServer=true\nserver.1=localhost:2888:3888;2181\n"
-	if got, err := Env(func(string) string { return "" }).zooCfg(); got != want || err != nil {
+	if got, _, err := Env(func(string) string { return "" }).zooCfg(); got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if c, notices := configure(t, enter(t)); !c.Standalone || c.Client.Addr != "0.0.0.0:2181" || notices != nil {
@@ -85,6 +85,13 @@ func TestFilesThatExistAreKept(t *testing.T) {
 		if !strings.Contains(strings.Join(notices, "\n"), name) {
 			t.Errorf("no notice of %s: %q", name, notices)
 		}
+	}
+}
+
+func TestTheCommandIsToldThatItRunsInAContainer(t *testing.T) {
+	got := Environ([]string{"ZOO_CONF_DIR=", "ZOO_TICK_TIME=1"}, func(string) string { return "" })
+	if want := []string{"ZOO_TICK_TIME=1", "ZOO_CONF_DIR=/conf"}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -33,43 +33,45 @@ func (r Resource) with(state, format string, args ...any) Resource {
 	return r
 }
 
-// A Report is all that was found. It has no resources while a setting is refused.
+// A Report is all that was found. It has no values and no resources while a setting is refused.
 type Report struct {
 	Settings  []config.Finding `json:"settings"`
+	Values    []config.Value   `json:"values"`
 	Resources []Resource       `json:"resources"`
 	Faults    int              `json:"faults"` // Each would stop the start.
 	Doubts    int              `json:"doubts"` // Likely typos, unknown settings and warnings.
 	Summary   string           `json:"summary"`
 }
 
-// Check takes what the server would be given.
-func Check(ctx context.Context, file string, flags []string, getenv func(string) string) Report {
-	r := Report{Resources: []Resource{}}
-	var c *config.Config
-	if c, r.Settings = config.Review(file, flags, getenv); c != nil {
+// Check takes the command line and the environment that the server would be given.
+func Check(ctx context.Context, args []string, getenv func(string) string) Report {
+	c, findings, values := config.Review(args, getenv)
+	// The lists are never nil, so that JSON has [] for an empty list.
+	r := Report{Settings: append([]config.Finding{}, findings...), Values: append([]config.Value{}, values...), Resources: []Resource{}}
+	if c != nil {
 		r.Resources = append(append([]Resource{identity(c)}, directories(c)...), ports(ctx, c)...)
 		r.Resources = append(r.Resources, wayBack(c))
 	}
-	count := map[string]int{}
+	verdicts, states := map[config.Verdict]int{}, map[string]int{}
 	for _, f := range r.Settings {
-		count[f.Verdict]++
-		remarked := f.Note != "" && (f.Verdict == "honoured" || f.Verdict == "no effect")
+		verdicts[f.Verdict]++
+		remarked := f.Note != "" && (f.Verdict == config.Honoured || f.Verdict == config.NoEffect)
 		// A copied server line whose id was not changed leaves a member out.
-		if remarked || f.Verdict == "overridden" && strings.HasPrefix(f.Setting, "server.") {
+		if remarked || f.Verdict == config.Overridden && strings.HasPrefix(f.Setting, "server.") {
 			r.Doubts++
 		}
 	}
 	for _, res := range r.Resources {
-		count[res.State]++
+		states[res.State]++
 	}
-	r.Faults = count["refused"] + count[unusable]
-	r.Doubts += count["typo"] + count["unknown"] + count[doubtful]
+	r.Faults = verdicts[config.Refused] + states[unusable]
+	r.Doubts += verdicts[config.Typo] + verdicts[config.Unknown] + states[doubtful]
 	switch {
 	case c == nil:
 		r.Summary = "ZabKeeper would not start. Mend what is refused and check again: the rest, directories and ports included, comes after it."
 	case r.Faults > 0:
 		r.Summary = "ZabKeeper would not start. Mend what is unusable."
-	case count[inUse] > 0:
+	case states[inUse] > 0:
 		r.Summary = "Nothing was found that would stop a start, once the running server has stopped."
 	default:
 		r.Summary = "Nothing was found that would stop a start."

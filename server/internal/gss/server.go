@@ -1,4 +1,4 @@
-package sasl
+package gss
 
 import (
 	"crypto/sha256"
@@ -23,12 +23,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
 
-	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
 )
-
-// This file is the accepting side of GSSAPI, RFC 4752: a ticket, perhaps a reply
-// to it, and then a signed offer of security layers and the signed choice.
 
 const (
 	maxSkew         = 5 * time.Minute
@@ -36,15 +32,32 @@ const (
 	noSecurityLayer = 1
 )
 
-type gssAcceptor struct {
-	*Acceptor
-	server    *Server
+type server struct {
+	keyTab, principal string
+	replays           replays
+}
+
+// Accept implements kerberos.Server.
+func (s *server) Accept(from netip.Addr) func([]byte) ([]byte, string, error) {
+	a := &acceptor{server: s, from: from}
+	a.next = a.checkTicket
+	return func(token []byte) ([]byte, string, error) {
+		reply, err := a.next(token)
+		return reply, a.user, err
+	}
+}
+
+// An acceptor is the server's side of one exchange.
+type acceptor struct {
+	next      func(token []byte) ([]byte, error) // Handles the next token.
+	user      string                             // Set to principal by the last step.
+	server    *server
 	from      netip.Addr
 	context   securityContext
 	principal string
 }
 
-func (a *gssAcceptor) checkTicket(token []byte) ([]byte, error) {
+func (a *acceptor) checkTicket(token []byte) ([]byte, error) {
 	request, err := a.verified(token)
 	if err != nil {
 		return nil, err
@@ -54,7 +67,8 @@ func (a *gssAcceptor) checkTicket(token []byte) ([]byte, error) {
 	if !a.server.replays.isNew(request.EncryptedAuthenticator.Cipher) {
 		return nil, fmt.Errorf("the request of %q is a replay", a.principal)
 	}
-	if a.context = (securityContext{ticket.Key, uint32(authenticator.SeqNumber), true}); authenticator.SubKey.KeyValue != nil {
+	a.context = securityContext{ticket.Key, uint32(authenticator.SeqNumber), true}
+	if authenticator.SubKey.KeyValue != nil {
 		a.context.key = authenticator.SubKey
 	}
 	if options := request.APOptions; options.At(flags.APOptionMutualRequired) == 0 {
@@ -64,7 +78,7 @@ func (a *gssAcceptor) checkTicket(token []byte) ([]byte, error) {
 	return replyTo(request, a.context.sequence)
 }
 
-func (a *gssAcceptor) verified(token []byte) (request *messages.APReq, err error) {
+func (a *acceptor) verified(token []byte) (request *messages.APReq, err error) {
 	defer func() { // The library indexes into what a stranger has sent without checking it.
 		if recover() != nil {
 			err = errors.New("the Kerberos request is malformed")
@@ -74,20 +88,21 @@ func (a *gssAcceptor) verified(token []byte) (request *messages.APReq, err error
 	if len(token) > maxTicketToken || t.Unmarshal(token) != nil || !t.IsAPReq() {
 		return nil, errors.New("the token is no Kerberos request; the other side may be using DIGEST-MD5")
 	}
-	login, ticket := a.server.login, &t.APReq.Ticket
+	s, ticket := a.server, &t.APReq.Ticket
 	service := ticket.SName.PrincipalNameString() + "@" + ticket.Realm
-	if login.Principal != config.AnyPrincipal && !strings.EqualFold(service, login.Principal) {
-		return nil, fmt.Errorf("the ticket is for %.200q, and this server is %s", service, login.Principal)
+	if s.principal != kerberos.AnyPrincipal && !strings.EqualFold(service, s.principal) {
+		return nil, fmt.Errorf("the ticket is for %.200q, and this server is %s", service, s.principal)
 	}
-	keys, err := kerberos.ReadKeyTab(login.KeyTab) // Each time, so that keys can be rotated.
+	keys, err := readKeyTab(s.keyTab) // It is read for each ticket, so that keys can be rotated.
 	if err != nil {
 		return nil, err
 	}
-	if keys = kerberos.KeysOf(keys, service); len(keys.Entries) == 0 {
-		return nil, fmt.Errorf("the ticket is for %.200q, of which %s has no key", service, login.KeyTab)
+	keys = keysOf(keys, service)
+	if len(keys.Entries) == 0 {
+		return nil, fmt.Errorf("the ticket is for %.200q, of which %s has no key", service, s.keyTab)
 	}
 	if _, _, err := keys.GetEncryptionKey(ticket.SName, ticket.Realm, ticket.EncPart.KVNO, ticket.EncPart.EType); err != nil {
-		ticket.EncPart.KVNO = 0 // The newest, as in Java: a keytab made from a password has a made-up version.
+		ticket.EncPart.KVNO = 0 // Try the newest key, as Java does. A keytab made from a password has an arbitrary version.
 	}
 	if ok, err := t.APReq.Verify(keys, maxSkew, types.HostAddressFromNetIP(a.from.AsSlice()), nil); !ok {
 		return nil, fmt.Errorf("the ticket is not accepted: %w", err)
@@ -102,28 +117,28 @@ func replyTo(request *messages.APReq, sequence uint32) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := crypto.GetEncryptedData(asn1tools.AddASNAppTag(part, asnAppTag.EncAPRepPart),
+	encrypted, err := crypto.GetEncryptedData(asn1tools.AddASNAppTag(part, asnAppTag.EncAPRepPart),
 		request.Ticket.DecryptedEncPart.Key, keyusage.AP_REP_ENCPART, 0)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := asn1.Marshal(messages.APRep{PVNO: iana.PVNO, MsgType: msgtype.KRB_AP_REP, EncPart: sealed})
+	reply, err := asn1.Marshal(messages.APRep{PVNO: iana.PVNO, MsgType: msgtype.KRB_AP_REP, EncPart: encrypted})
 	return frame(2, asn1tools.AddASNAppTag(reply, asnAppTag.APREP)), err
 }
 
-// frame makes a Kerberos message a token of GSSAPI.
+// frame wraps a Kerberos message in a GSSAPI token.
 func frame(kind byte, message []byte) []byte {
-	mechanism, _ := asn1.Marshal(gssapi.OIDKRB5.OID()) // A constant.
+	mechanism, _ := asn1.Marshal(gssapi.OIDKRB5.OID()) // Encoding a constant cannot fail.
 	return asn1tools.AddASNAppTag(slices.Concat(mechanism, []byte{kind, 0}, message), 0)
 }
 
-func (a *gssAcceptor) offer([]byte) ([]byte, error) {
+func (a *acceptor) offer([]byte) ([]byte, error) {
 	a.next = a.checkChoice
 	return a.context.sign([]byte{noSecurityLayer, 0, 0, 0})
 }
 
-// checkChoice ignores the name that the client asks to act as.
-func (a *gssAcceptor) checkChoice(token []byte) ([]byte, error) {
+// checkChoice ends the exchange. It ignores the name that the client asks to act as.
+func (a *acceptor) checkChoice(token []byte) ([]byte, error) {
 	if err := a.context.verify(token); err != nil {
 		return nil, err
 	}
@@ -131,7 +146,7 @@ func (a *gssAcceptor) checkChoice(token []byte) ([]byte, error) {
 	return nil, nil
 }
 
-// A securityContext signs and verifies one token each, as RFC 4121 says.
+// A securityContext signs one token and verifies one token, as RFC 4121 describes.
 type securityContext struct {
 	key      types.EncryptionKey
 	sequence uint32
@@ -146,7 +161,7 @@ func usage(byAcceptor bool) uint32 {
 }
 
 func (c *securityContext) sign(payload []byte) ([]byte, error) {
-	if !slices.Contains(kerberos.AES, c.key.KeyType) {
+	if !slices.Contains(aesTypes, c.key.KeyType) {
 		return nil, fmt.Errorf("the session key has the encryption type %d, and only AES is supported", c.key.KeyType)
 	}
 	t := gssapi.WrapToken{SndSeqNum: uint64(c.sequence), Payload: payload}
@@ -160,13 +175,13 @@ func (c *securityContext) sign(payload []byte) ([]byte, error) {
 	return t.Marshal()
 }
 
-// verify wants an offer or a choice that includes no security layer.
+// verify checks the signature of an offer or a choice, and that it allows going without a security layer.
 func (c *securityContext) verify(token []byte) error {
 	var t gssapi.WrapToken
 	if err := t.Unmarshal(token, !c.accepts); err != nil {
 		return fmt.Errorf("the security layers: %w", err)
 	}
-	if ok, _ := t.Verify(c.key, usage(!c.accepts)); !ok { // Its error has the right checksum in it.
+	if ok, _ := t.Verify(c.key, usage(!c.accepts)); !ok { // The library's error is dropped, because it reveals the right checksum.
 		return errors.New("the signature of the security layers is wrong")
 	}
 	if len(t.Payload) < 4 || t.Payload[0]&noSecurityLayer == 0 {
@@ -175,7 +190,8 @@ func (c *securityContext) verify(token []byte) error {
 	return nil
 }
 
-// replays remembers authenticators for at least as long as they are accepted.
+// replays remembers each authenticator for at least as long as its time is within the allowed
+// clock skew. Without that, somebody who recorded a client's token could present it again.
 type replays struct {
 	mu            sync.Mutex
 	recent, older map[[sha256.Size]byte]bool

@@ -1,4 +1,4 @@
-package kerberos
+package gss
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/config"
 )
 
-// The library's reader of krb5.conf follows no include, and fails on what
-// distributions ship, over settings that do not matter here.
+// This file reads krb5.conf. The library's own reader follows no include, and it rejects the
+// files that Linux distributions ship because of settings that do not matter here.
 
 var (
 	includeLine  = regexp.MustCompile(`^include(dir)?\s+([^=\s].*)$`)
@@ -25,11 +25,11 @@ var (
 	sectionLine  = regexp.MustCompile(`^\[\s*(.*?)\s*\]`)
 )
 
-// A profile holds the values of a krb5.conf in order, each under the names that
-// lead to it.
+// A profile holds the values of a krb5.conf in order. The path of a value is its section, the
+// groups that it is nested in, and its own name.
 type profile struct {
 	relations []relation
-	files     []string // that have been read
+	files     []string // The files that have been read, so that a cycle of includes ends.
 }
 
 type relation struct {
@@ -37,8 +37,8 @@ type relation struct {
 	value string
 }
 
-// ReadConf takes from a krb5.conf the default realm, and how to find a KDC.
-func ReadConf(name string) (*config.Config, error) {
+// readConf reads the default realm, and how to find a KDC, from a krb5.conf.
+func readConf(name string) (*config.Config, error) {
 	var p profile
 	if err := p.readFile(name); err != nil {
 		return nil, err
@@ -95,8 +95,8 @@ func (p *profile) readFile(name string) error {
 	return nil
 }
 
-// readDir passes over a directory that is missing: a container is often given the
-// host's krb5.conf alone.
+// readDir ignores a directory that is missing, because a container is often given the host's
+// krb5.conf without the directories that it includes.
 func (p *profile) readDir(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -110,8 +110,8 @@ func (p *profile) readDir(dir string) error {
 	return err
 }
 
-// readLine takes the section and the groups that are open, and returns them as the
-// line leaves them.
+// readLine takes the section and the groups that are open before the line, and returns those
+// that are open after it.
 func (p *profile) readLine(path []string, line string) ([]string, error) {
 	if m := includeLine.FindStringSubmatch(line); m != nil && m[1] == "" {
 		return path, p.readFile(m[2])
@@ -130,7 +130,7 @@ func (p *profile) readLine(path []string, line string) ([]string, error) {
 	case line == "" || path == nil:
 	case strings.HasPrefix(key, "}") && len(path) > 1:
 		path = path[:len(path)-1]
-	case key == "{" && len(p.relations) > 0: // Its name is on the line before.
+	case key == "{" && len(p.relations) > 0: // The group's name is on the line before.
 		last := len(p.relations) - 1
 		path, p.relations = p.relations[last].path, p.relations[:last]
 	case !isRelation:

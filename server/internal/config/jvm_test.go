@@ -38,7 +38,7 @@ func TestFlagsAreQuotedAsInAJVM(t *testing.T) {
 		"-XX:VMOptionsFile=options -Dc":        {"-Da=1\n2", `-Db=\t`, "-Dc="},
 		"--add-opens a/b=c @args":              {"-Da=1\t2", `-Db=\t`, "-Dc=open", "-Da=1\n2", `-Db=\t`},
 	} {
-		flags, _, err := readFlags(serverVariable, nil, environment{"JDK_JAVA_OPTIONS": text}.get)
+		flags, _, err := readProperties(serverVariable, nil, environment{"JDK_JAVA_OPTIONS": text}.get)
 		var got []string
 		for _, e := range flags {
 			got = append(got, e.key+"="+e.value)
@@ -69,7 +69,7 @@ func TestFlagsThatAJVMRefuses(t *testing.T) {
 }
 
 func TestCallersReadTheJVMsVariablesToo(t *testing.T) {
-	got, err := CallerTLS(environment{
+	got, err := reader.CallerTLS(environment{
 		"JAVA_TOOL_OPTIONS": `-Dzookeeper.ssl.trustStore.location="my ca.pem" -Dzookeeper.ssl.trustStore.password=" a "`,
 		"SERVER_JVMFLAGS":   "-Dzookeeper.ssl.trustStore.location=other",
 	}.get)

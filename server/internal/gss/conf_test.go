@@ -1,4 +1,4 @@
-package kerberos
+package gss
 
 import (
 	"os"
@@ -10,8 +10,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/config"
 )
 
-// readConf reads krb5.conf from among files, in which DIR stands for their directory.
-func readConf(t *testing.T, files map[string]string) (*config.Config, error) {
+// readFiles reads krb5.conf from among files, in which DIR stands for their directory.
+func readFiles(t *testing.T, files map[string]string) (*config.Config, error) {
 	t.Helper()
 	dir := t.TempDir()
 	if err := os.Mkdir(filepath.Join(dir, "d"), 0o700); err != nil {
@@ -22,11 +22,11 @@ func readConf(t *testing.T, files map[string]string) (*config.Config, error) {
 			t.Fatal(err)
 		}
 	}
-	return ReadConf(filepath.Join(dir, "krb5.conf"))
+	return readConf(filepath.Join(dir, "krb5.conf"))
 }
 
 func TestAConfAsDistributionsAndPeopleWriteIt(t *testing.T) {
-	conf, err := readConf(t, map[string]string{
+	conf, err := readFiles(t, map[string]string{
 		"krb5.conf": `# A comment.
 includedir DIR/d/
 includedir DIR/missing
@@ -66,7 +66,7 @@ include DIR/krb5.conf
 		conf.ResolveRealm("zk.test") != "R" || !reflect.DeepEqual(conf.Realms, realms) {
 		t.Errorf("got %+v", conf)
 	}
-	if conf, err := readConf(t, map[string]string{"krb5.conf": "[libdefaults]\ndns_lookup_kdc = No"}); err != nil || conf.LibDefaults.DNSLookupKDC {
+	if conf, err := readFiles(t, map[string]string{"krb5.conf": "[libdefaults]\ndns_lookup_kdc = No"}); err != nil || conf.LibDefaults.DNSLookupKDC {
 		t.Errorf("without DNS: %+v, %v", conf, err)
 	}
 }
@@ -78,7 +78,7 @@ func TestAFaultInAConfNamesItsLine(t *testing.T) {
 		"[realms]\n\nkdc a":   "krb5.conf:3: expected",
 		"include DIR/missing": "missing: no such file",
 	} {
-		if _, err := readConf(t, map[string]string{"krb5.conf": text}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readFiles(t, map[string]string{"krb5.conf": text}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v", text, err)
 		}
 	}

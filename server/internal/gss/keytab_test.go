@@ -1,7 +1,10 @@
-package kerberos
+package gss
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,15 +26,25 @@ func TestLoginKeys(t *testing.T) {
 		}
 	}
 	for principal, want := range map[string]int32{"a@R": aes128, "b@R": aes256, "c@R": rc4, "B@r": aes256} {
-		if _, got := LoginKeys(keys, principal); !slices.Equal(got, []int32{want}) {
+		if _, got := loginKeys(keys, principal); !slices.Equal(got, []int32{want}) {
 			t.Errorf("%s asks for %v", principal, got)
 		}
 	}
-	own, _ := LoginKeys(keys, "a@R")
+	own, _ := loginKeys(keys, "a@R")
 	for version, entry := range map[int]int{1: 1, 2: 2, 9: 2} {
 		key, _, err := own.GetEncryptionKey(types.NewPrincipalName(1, "a"), "R", version, aes128)
 		if !slices.Equal(key.KeyValue, keys.Entries[entry].Key.KeyValue) {
 			t.Errorf("version %d does not give key %d: %v", version, entry, err)
 		}
+	}
+}
+
+func TestADamagedKeyTabIsNotQuoted(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "keytab")
+	if err := os.WriteFile(file, []byte("\x05\x02\x00\x00\x01\x00the key"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readKeyTab(file); err == nil || strings.Contains(err.Error(), "the key") {
+		t.Errorf("got %v", err)
 	}
 }
