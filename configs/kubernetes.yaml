@@ -51,7 +51,8 @@ spec:
       labels: {app.kubernetes.io/name: zabkeeper}
     spec:
       automountServiceAccountToken: false
-      # Kubernetes would otherwise describe the Service in ZABKEEPER_* variables, a prefix that ZabKeeper uses too.
+      # Kubernetes would otherwise describe the Service in ZABKEEPER_* variables. The server ignores those, but they are easy
+      # to mistake for settings.
       enableServiceLinks: false
       affinity:
         podAntiAffinity:
