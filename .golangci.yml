@@ -34,7 +34,7 @@ linters:
           files:
             - "**/zab/*.go"
             - "**/datatree/*.go"
-            - "**/server/internal/replica/*.go"
+            - "**/server/internal/{clock,frontend,inspect,orderer,replica,session,view}/*.go"
             - "**/server/replicated/*.go"
             - "!$test"
           list-mode: lax
@@ -62,6 +62,6 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(zab|datatree|server/internal/replica|server/replicated)/[^/]+\.go$
+        path-except: ^(zab|datatree|server/internal/(clock|frontend|inspect|orderer|replica|session|view)|server/replicated)/[^/]+\.go$
       - linters: [forbidigo]
         path: _test\.go$

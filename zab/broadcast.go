@@ -1,7 +1,6 @@
 package zab
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -12,24 +11,27 @@ import (
 // broadcast is the state of an established leader.
 type broadcast struct {
 	next     proto.Zxid
-	commitBy time.Duration // never while nothing is pending
+	commitBy time.Duration // It steps down unless something commits by then. Never while nothing is pending.
 
-	// deferred holds proposals that are not sent or logged yet, because the
-	// window is full or a reconfig is out. Waiting for a reconfig costs one round
-	// trip, and leaves no txn that belongs to two memberships.
+	// deferred holds proposals that are not sent or logged yet, because too many bytes are
+	// uncommitted or a reconfig is. Waiting for a reconfig costs one round trip, and in return
+	// every txn belongs to just one membership.
 	deferred []Txn
-	reconfig *quorum.Membership // from Propose until its commit
+	reconfig *quorum.Membership // Set from its Propose until its commit.
 
 	answers   answers
-	exhausted bool // the zxid counter has run out
+	exhausted bool // The zxid counter has run out.
 }
 
 func (l *leader) propose(t Txn, membership *quorum.Membership) {
 	if t.Zxid != l.next {
-		panic(fmt.Sprintf("proposal %v in place of %v", t.Zxid, l.next))
+		brokenInvariant(4, "%v is proposed in place of %v", t.Zxid, l.next)
+	}
+	if membership != nil && l.reconfig != nil {
+		brokenInvariant(13, "reconfig %v is proposed while %v is pending", t.Zxid, l.reconfig.Version())
 	}
 	l.next++
-	// A standalone server's counter just carries into the epoch, as Apache's does.
+	// A standalone server's counter just carries into the epoch, as in Apache's ZooKeeperServer.
 	l.exhausted = l.exhausted || !l.options.Standalone && t.Zxid.Counter() > l.options.LastCounter
 	if l.exhausted || l.retirement != nil {
 		return // Its client is about to lose its connection.
@@ -49,6 +51,9 @@ func (l *leader) mayBroadcast() bool {
 }
 
 func (l *leader) broadcastTxn(t Txn) {
+	if !l.options.Standalone && t.Zxid.Epoch() != l.currentEpoch {
+		brokenInvariant(3, "%v is proposed by the leader of epoch %d", t.Zxid, l.currentEpoch)
+	}
 	if l.reconfig != nil && l.reconfig.Version() == t.Zxid {
 		l.setProposed(l.reconfig)
 	}
@@ -60,13 +65,13 @@ func (l *leader) broadcastTxn(t Txn) {
 	}
 }
 
-func (l *leader) write(from Link, f peer.Forwarded) { l.machine.Write(from, f) }
-
-// flushBroadcast returns when the pending proposals will have waited too long.
+// flushBroadcast commits what a quorum has stored, and steps down if it cannot go on. It returns
+// when the pending proposals will have waited too long.
 func (l *leader) flushBroadcast() time.Duration {
 	before := l.history.lastApplied()
 	l.confirmLeadership()
-	if l.commit(l.quorumMark()); l.role != role(l) {
+	l.commit(l.storedByQuorum())
+	if l.role != role(l) {
 		return never
 	}
 	for len(l.deferred) > 0 && l.mayBroadcast() {
@@ -84,17 +89,22 @@ func (l *leader) flushBroadcast() time.Duration {
 		l.look("no quorum has stored a proposal within syncLimit")
 	case l.exhausted:
 		l.look("the zxid counter has run out")
-	case !l.allQuorums(l.voterWhere(func(h *handler) bool { return !h.observer && (h.awaited == 0 || h.phase >= historySent) })):
+	case !l.allQuorums(l.selfOrLearner((*handler).upholdsLeader)):
 		l.look("too few followers are left")
 	}
 	return l.commitBy
 }
 
-// mark returns how far a server has the log on disk. Acknowledgements come in
-// order, so one zxid says it all.
-func (l *leader) mark(id quorum.ServerID) proto.Zxid {
+// upholdsLeader is false for an empty learner that waits for the others to confirm the leader.
+func (h *handler) upholdsLeader() bool {
+	return !h.observer && (h.awaited == 0 || h.phase >= historySent)
+}
+
+// storedBy returns how far a voter has the log on disk. Acknowledgements come in order, so the
+// last one says it all. The leader's own copy counts on the same terms, once it is durable.
+func (l *leader) storedBy(id quorum.ServerID) proto.Zxid {
 	if id == l.options.ID {
-		return l.writes.durable
+		return l.tickets.durable
 	}
 	if h := l.learner(id); h != nil && !h.observer {
 		return h.acked
@@ -102,19 +112,25 @@ func (l *leader) mark(id quorum.ServerID) proto.Zxid {
 	return 0
 }
 
-// quorumMark returns how far all quorums have the log on disk.
-func (l *leader) quorumMark() proto.Zxid {
+// storedByQuorum returns how far the log is on the disks of a quorum. This is the rule by which
+// a txn commits.
+func (l *leader) storedByQuorum() proto.Zxid {
 	best := l.history.lastApplied()
 	for _, voter := range l.voters() {
-		mark := l.mark(voter)
-		if mark > best && l.allQuorums(func(id quorum.ServerID) bool { return l.mark(id) >= mark }) {
-			best = mark
+		stored := l.storedBy(voter)
+		if stored > best && l.allQuorums(func(id quorum.ServerID) bool { return l.storedBy(id) >= stored }) {
+			best = stored
 		}
 	}
 	return best
 }
 
+// commit announces and applies the txns up to through, and puts the waiting answers in their
+// places between them.
 func (l *leader) commit(through proto.Zxid) {
+	if through > l.history.Last() {
+		brokenInvariant(3, "%v is committed, and the log ends at %v", through, l.history.Last())
+	}
 	nextLeader := l.options.ID
 	for l.sendAnswers(through); l.history.lastApplied() < through; l.sendAnswers(through) {
 		stop := through
@@ -143,7 +159,7 @@ func (l *leader) commit(through proto.Zxid) {
 func (l *leader) successor(reconfig proto.Zxid) quorum.ServerID {
 	if !keepsPlace(l.options.ID, l.active, l.proposed) {
 		for _, id := range l.proposed.Voters() {
-			if id != l.options.ID && l.mark(id) >= reconfig && l.proposed.Weight(id) > 0 {
+			if id != l.options.ID && l.storedBy(id) >= reconfig && l.proposed.Weight(id) > 0 {
 				return id
 			}
 		}

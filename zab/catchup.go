@@ -7,11 +7,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// plan chooses how a learner whose log ends at last reaches the applied state:
-// by DIFF or TRUNC with the txns after from, or by SNAP.
+// This file is the master's side of synchronization.
+
+// plan chooses how a learner whose log ends at last reaches the applied state. It gets a SNAP,
+// or else a DIFF or a TRUNC followed by the txns after from.
 //
-// A zxid x:0 is no txn. It stands for the history with which epoch x began,
-// which every later leader has.
+// A zxid whose counter is 0 names no txn. It stands for the history with which that epoch began,
+// which every later leader has. Apache reports such a zxid for an epoch without txns (Leader.lead).
 func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
 	committed := h.lastApplied()
 	switch {
@@ -24,24 +26,26 @@ func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
 	case h.before(h.indexAfter(last)) == last:
 		return peer.Diff, last
 	}
-	// A History has no gaps, so if last is absent, the next txn is of a later epoch.
-	// Apache sends a snapshot then, and its learners are safest with one.
+	// The learner's last txn was never committed, and our next one is of a later epoch. Apache
+	// sends a snapshot then (LearnerHandler.queueCommittedProposals), and so do we.
 	return peer.Snap, committed
 }
 
-// synchronize sends a learner everything up to NEWLEADER, and puts it on the
-// live stream from that very point: one cursor over one history.
+// synchronize sends a learner the committed history and NEWLEADER, and then the proposals that
+// are pending. Both come from one History in one step, so the learner can neither miss a txn
+// nor get one twice. The State must be current.
 func (m *master) synchronize(h *handler, membership *quorum.Membership, bySnap bool) {
 	committed := m.history.lastApplied()
 	how, from := m.history.plan(h.last)
-	// An empty learner counts as soon as it has any history, so it must get all at once.
-	empty := h.handshake.Standing == peer.Empty || !extended(h.handshake) && h.last == 0 && h.currentEpoch == 0
+	// An empty learner counts as soon as it has any history. A crash in the middle of a DIFF would
+	// leave it counting with less than it had before a wipe, so it gets a SNAP, which is all or nothing.
+	empty := h.handshake.Standing == peer.Empty || !isZabKeeper(h.handshake) && h.last == 0 && h.currentEpoch == 0
 	if bySnap || empty && committed > 0 || h.handshake.Diverged {
 		how, from = peer.Snap, committed
 	}
-	if extended(h.handshake) {
-		m.network.Send(h.link, m.identityPacket())
-		if digest, ok := m.machine.Digest(); ok {
+	if isZabKeeper(h.handshake) {
+		m.out.send(h.link, m.identityPacket())
+		if digest, ok := m.state.Digest(); ok {
 			h.digest = jute.AppendLong(nil, int64(digest))
 		}
 	}
@@ -50,22 +54,22 @@ func (m *master) synchronize(h *handler, membership *quorum.Membership, bySnap b
 	case peer.Snap:
 		name = "SNAP"
 		m.status.Snaps++
-		m.network.SendSnapshot(h.link, m.machine.Snapshot())
+		m.out.add(&SendSnapshot{h.link})
 	case peer.Trunc:
 		name = "TRUNC"
 		m.status.Truncs++
-		m.network.Send(h.link, peer.Packet{Type: peer.Trunc, Zxid: from})
+		m.out.send(h.link, peer.Packet{Type: peer.Trunc, Zxid: from})
 	default:
 		m.status.Diffs++
-		m.network.Send(h.link, peer.Packet{Type: peer.Diff, Zxid: committed})
+		m.out.send(h.link, peer.Packet{Type: peer.Diff, Zxid: committed})
 	}
 	m.log.Info().Int64("learner", int64(h.id)).Str("by", name).Stringer("from", h.last).Stringer("to", committed).
 		Msg("synchronizing a learner")
 	for _, t := range m.history.txns[m.history.indexAfter(from):m.history.applied] {
-		m.network.Send(h.link, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
-		m.network.Send(h.link, peer.Packet{Type: peer.Commit, Zxid: t.Zxid})
+		m.out.send(h.link, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
+		m.out.send(h.link, peer.Packet{Type: peer.Commit, Zxid: t.Zxid})
 	}
-	m.network.Send(h.link, peer.Packet{Type: peer.NewLeader, Zxid: proto.NewZxid(m.epoch, 0), Data: []byte(membership.String())})
+	m.out.send(h.link, peer.Packet{Type: peer.NewLeader, Zxid: proto.NewZxid(m.epoch, 0), Data: []byte(membership.String())})
 	h.phase, h.heard, h.sentBy, h.sentThrough = historySent, m.now, how, committed
 	if !h.observer {
 		for _, t := range m.history.txns[m.history.applied:] {

@@ -8,7 +8,7 @@ import (
 )
 
 // This file deals with a learner whose tree turns out not to be its leader's. It
-// stops serving at once, and takes a SNAP with its old files set aside.
+// stops serving at once, and takes a SNAP with its old files in quarantine.
 //
 // It keeps its vote meanwhile. Its log still has all that it acknowledged, and if
 // the leader is the one that is wrong, all the followers differ from it at once.
@@ -19,8 +19,8 @@ import (
 
 var errDiverged = errors.New("this member's tree differs from the leader's, so it stops serving and takes a snapshot")
 
-// divergedWait is how long such a member only votes for others, so that one with the
-// same log and the right tree is elected. After that it may be the only one left.
+// divergedWait is how long such a member votes only for others, so that a member with the same log
+// and the right tree is elected. After that it stands itself, since it may be the only one that can lead.
 const divergedWait = time.Second
 
 func (e *election) standIfDue() {
@@ -35,31 +35,33 @@ func (e *election) standIfDue() {
 
 type divergence struct {
 	diverged bool
-	healedIn int64         // the epoch in which files were last set aside; once is enough
-	patience time.Duration // how long it last followed without serving
+	healedIn int64         // The epoch in which files were last quarantined. Once in an epoch is enough.
+	patience time.Duration // How long it last followed without serving.
 }
 
-func (n *Node) hasDiverged() bool { return n.diverged || n.machine.Diverged() }
+// Diverged reports that a txn which was just applied was made for a state with another digest. A
+// leader does not call it, since its own tree is the measure.
+func (n *Node) Diverged() { n.diverged, n.flushAgain = true, true }
 
 func (n *Node) diverge() error {
 	n.diverged = true
 	return errDiverged
 }
 
-// checkDigest compares the tree with the digest in a ZabKeeper leader's UPTODATE. An
-// Apache leader's digest first comes with a txn, where the Machine checks it.
-func (l *learner) checkDigest(upToDate []byte) error {
-	r := jute.NewReader(upToDate)
+// checkDigest compares the tree with the digest in a ZabKeeper leader's UPTODATE. An Apache leader's
+// digest first comes with a txn, and the caller checks it there.
+func (l *learner) checkDigest() {
+	if l.digest == nil || !l.stateIsCurrent() {
+		return
+	}
+	r := jute.NewReader(l.digest)
 	theirs := uint64(r.Long())
-	if !extended(l.theirs) || r.Err() != nil || l.history.lastApplied() != l.committed {
-		return nil
-	}
-	if ours, ok := l.machine.Digest(); ok && ours != theirs {
-		l.log.Error().Stringer("zxid", l.committed).Uint64("recorded", theirs).Uint64("actual", ours).
+	l.digest = nil
+	if ours, ok := l.state.Digest(); ok && ours != theirs {
+		l.log.Error().Stringer("zxid", l.history.lastApplied()).Uint64("recorded", theirs).Uint64("actual", ours).
 			Msg("digest mismatch: the leader has another tree at this zxid")
-		return l.diverge()
+		l.diverged = true
 	}
-	return nil
 }
 
 // followWithoutServing sets the time at which to ask for the SNAP. It is random,
@@ -70,10 +72,10 @@ func (l *learner) followWithoutServing() {
 	l.askAt = l.now + l.patience + time.Duration(l.random.Int64N(int64(2*l.patience)))
 }
 
-// leaveIfDiverged returns when it will.
+// leaveIfDiverged leaves the leader in order to come back for a SNAP. It returns when it is next needed.
 func (l *learner) leaveIfDiverged() time.Duration {
 	switch {
-	case l.phase != upToDate || !l.hasDiverged():
+	case l.phase != upToDate || !l.diverged:
 	case l.now < l.askAt:
 		return l.askAt
 	default:

@@ -13,41 +13,46 @@ const (
 	// betterVoteWait is how long a quorum waits for voters that may be up.
 	betterVoteWait = 200 * time.Millisecond
 
-	// Every message restarts Apache's own wait for a better vote, so repeating
-	// ours much more often would keep it from ever settling.
+	// resendInterval is how often a vote is repeated. Every message restarts Apache's own wait for a
+	// better vote (FastLeaderElection.lookForLeader), so a much shorter one would keep it from settling.
 	resendInterval = 500 * time.Millisecond
 
+	// These bound the wait before a server votes again after a role has failed.
 	minPause, maxPause = 10 * time.Millisecond, time.Second
 
+	// These say when a server without a leader logs that.
 	firstComplaint, maxComplaintInterval = 5 * time.Second, 5 * time.Minute
 )
 
-// An election only nominates a leader. Safety comes from discovery, so no timer
-// here guards it.
+// An election is Apache's fast leader election. Each server votes for itself, takes up any better
+// vote that it hears, and settles when a quorum holds the same one. That only nominates a leader.
+// Discovery checks the choice, so no timer here guards safety.
 type election struct {
 	*Node
 	started time.Duration
-	drained bool // the disk has all that a vote would claim
+	drained bool // The disk has all that our vote will claim (ZOOKEEPER-4712).
 	voting  bool
-	initial vote
+	initial vote // Our vote for ourselves, to which we return in each new round.
 
-	heard   map[quorum.ServerID]ballot // the latest of each voter
-	tally   map[quorum.ServerID]vote   // in our round
+	heard   map[quorum.ServerID]ballot // The latest ballot of each voter.
+	tally   map[quorum.ServerID]vote   // The votes of our round.
 	sentAt  map[quorum.ServerID]time.Duration
 	heardAt map[quorum.ServerID]time.Duration
-	foreign map[quorum.ServerID]bool // have another ensemble's history, and are not in heard
+	foreign map[quorum.ServerID]bool // These have another ensemble's history, and are left out of heard.
 
 	voteAt, standAt, settleAt, complainAt time.Duration
 
 	held []heldLearner
 }
 
-// A heldLearner has settled on us before we have.
+// A heldLearner has chosen us and connected before we have settled. Apache would refuse it, and
+// it would have to dial again.
 type heldLearner struct {
 	link  Link
 	first peer.Packet
 }
 
+// look begins an election.
 func (n *Node) look(cause string) {
 	n.log.Info().Str("cause", cause).Stringer("zxid", n.history.Last()).Msg("looking for a leader")
 	n.yieldIfOutranked()
@@ -64,13 +69,17 @@ func (n *Node) look(cause string) {
 	n.whenDurable(func() { e.drained = true })
 }
 
+// begin casts our first vote, and counts the ballots that came while the disk was busy.
 func (e *election) begin() {
+	if e.tickets.durable != e.history.Last() {
+		brokenInvariant(10, "a vote claims %v, and %v is durable", e.history.Last(), e.tickets.durable)
+	}
 	e.voting, e.initial = true, noVote
 	switch {
 	case !e.canLead(e.options.ID) || e.excludedFor != "":
 	case e.yields:
 		e.initial = vote{e.options.ID, -1, 0}
-	case e.hasDiverged() && !e.status.Damaged:
+	case e.diverged && !e.status.Damaged:
 		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
 	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}
@@ -109,7 +118,8 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 		return
 	}
 	delete(e.foreign, from)
-	if e.heard[from] = b; known {
+	e.heard[from] = b
+	if known {
 		e.count(from, b, &before)
 	} else {
 		e.count(from, b, nil)
@@ -130,8 +140,8 @@ func (e *election) count(from quorum.ServerID, b ballot, before *ballot) {
 				}
 			}
 		}
-		// It has missed our vote if it is in an earlier round, or was still settled.
-		// A repeat gets no answer: two servers could go on for ever.
+		// The sender has missed our vote if it is in an earlier round, or was still settled when we
+		// sent it. A repeated ballot gets no answer, or two servers could answer each other for ever.
 		missed := b.round < e.voter.round || before != nil && before.state != peer.Looking
 		if missed && (before == nil || *before != b) && e.voter.ballot == ours {
 			e.send(from)
@@ -141,8 +151,8 @@ func (e *election) count(from quorum.ServerID, b ballot, before *ballot) {
 	}
 }
 
-// countVote lets even an observer take up a vote, since a proposed membership
-// that it has not heard of may need it.
+// countVote takes the ballot of a server that is still looking. Even an observer takes up a better
+// vote, because a proposed membership that it has not heard of may count it as a voter.
 func (e *election) countVote(from quorum.ServerID, b ballot) {
 	switch {
 	case b.zxid == -1 || !e.mayHelp(b.vote): // A server without data has little say.
@@ -150,7 +160,8 @@ func (e *election) countVote(from quorum.ServerID, b ballot) {
 	case !e.active.IsVoter(b.leader): // A proposed voter cannot lead yet.
 		return
 	case b.round < e.voter.round && e.voter.zxid >= 0 && e.voter.leader != noVote.leader:
-		// Nobody takes a round from a vote that does not count, so that one follows the others back.
+		// An earlier round is ignored, since the sender will join ours. But the others ignore a vote
+		// without a candidate or without data, so a server with such a vote joins their round instead.
 		return
 	case b.round != e.voter.round:
 		e.voter.round = b.round
@@ -166,7 +177,8 @@ func (e *election) countVote(from quorum.ServerID, b ballot) {
 	e.tally[from] = b.vote
 }
 
-// countReport counts a server that has settled already.
+// countReport takes the ballot of a server that has settled already. We follow its leader once that
+// leader itself says that it leads, and either won our round or has a quorum without us.
 func (e *election) countReport(from quorum.ServerID, b ballot) {
 	if b.round == e.voter.round {
 		e.tally[from] = b.vote
@@ -181,8 +193,7 @@ func (e *election) countReport(from quorum.ServerID, b ballot) {
 	inOurRound := leader.round == e.voter.round &&
 		e.allQuorums(func(id quorum.ServerID) bool { return e.tally[id] == leader.vote })
 	// A ZabKeeper leader knows what a member without data may be counted for.
-	invited := e.standing() != peer.Whole && extended(leader.handshake)
-	// A leader that has a quorum will tell us what became of a proposed membership.
+	invited := e.standing() != peer.Whole && isZabKeeper(leader.handshake)
 	established := e.isEstablished(leader)
 	if established && e.excludeIfAhead(leader) {
 		return
@@ -193,7 +204,8 @@ func (e *election) countReport(from quorum.ServerID, b ballot) {
 	}
 }
 
-// isEstablished reports whether a quorum of the others has settled on a leader.
+// isEstablished reports whether a quorum of the others has settled on a leader. A proposed
+// membership is not asked, since that leader will tell us what became of it.
 func (e *election) isEstablished(leader ballot) bool {
 	return e.active.IsQuorum(func(id quorum.ServerID) bool {
 		other := e.heard[id]
@@ -215,7 +227,8 @@ func (e *election) flush() time.Duration {
 		if e.now < e.voteAt {
 			return e.voteAt
 		}
-		if e.begin(); e.role != role(e) {
+		e.begin()
+		if e.role != role(e) {
 			return never
 		}
 	}
@@ -266,10 +279,11 @@ func (e *election) resend() time.Duration {
 			continue
 		}
 		if e.now >= e.sentAt[id]+resendInterval {
-			// These connections have no heartbeat, and a dead one can look open for minutes.
+			// Election connections have no heartbeat, and a dead one can look open for minutes, so a
+			// silent one is closed and dialed again.
 			if e.now >= max(e.heardAt[id], e.started)+max(e.options.SyncTime, 4*resendInterval) {
 				e.heardAt[id] = e.now
-				e.network.Unlink(id)
+				e.out.add(&Unlink{id})
 			}
 			e.send(id)
 		}
@@ -278,6 +292,7 @@ func (e *election) resend() time.Duration {
 	return next
 }
 
+// complain logs why there is no leader yet, less and less often. It returns when it is next due.
 func (e *election) complain() time.Duration {
 	if e.now < e.complainAt {
 		return e.complainAt
@@ -307,15 +322,15 @@ func (e *election) complain() time.Duration {
 
 func (e *election) accepted(link Link, observerPort bool, first peer.Packet) {
 	if observerPort {
-		e.network.Close(link)
+		e.out.add(&Close{link})
 		return
 	}
 	e.held = append(e.held, heldLearner{link, first})
 }
 
-// packet ends a held link, since a learner has to wait for LEADERINFO.
+// packet ends a held link, because a learner must say nothing more before LEADERINFO.
 func (e *election) packet(link Link, _ peer.Packet) {
-	e.network.Close(link)
+	e.out.add(&Close{link})
 	e.closed(link, nil)
 }
 
@@ -327,6 +342,6 @@ func (e *election) closed(link Link, _ error) {
 
 func (e *election) leave() {
 	for _, h := range e.held {
-		e.network.Close(h.link)
+		e.out.add(&Close{h.link})
 	}
 }

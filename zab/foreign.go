@@ -18,16 +18,22 @@ import (
 //
 // Members with different confirmed identities ignore each other. Where one side has
 // no identity, as with Apache, the member looks for other signs before it lets a
-// leader replace its history, and keeps its files aside if it is in any doubt.
+// leader replace its history, and quarantines its files if it is in any doubt.
 // A history in which no client has changed a znode is worth nothing, and yields.
 
 var errForeign = errors.New("it has the history of another ensemble")
 
 const foreignAdvice = "This member keeps its files and stays out. To serve its history, stop the others, empty their " +
-	"version-2 directories and restart all. To join theirs and set these files aside, " + acceptLossAdvice
+	"version-2 directories and restart all. To join theirs and quarantine these files, " + acceptLossAdvice
 
-// isUnwritten takes in the txns that are logged and not yet applied.
-func (n *Node) isUnwritten() bool { return n.machine.Unwritten(n.history.txns[n.history.applied:]) }
+// lineage is what a member has found out about its own history, and what the operator has decided.
+type lineage struct {
+	acceptsLoss bool // See Node.AcceptLoss.
+	outranked   bool // It has heard of another history that is worth more than its own.
+	yields      bool // Its history is to be replaced, and it takes part as if it were empty.
+	staysOut    bool // Status.Waiting is about another history.
+	exclusion
+}
 
 // hasStandaloneHistory reports whether this member has txns that no ensemble has
 // taken over. It may have acknowledged every one of them on its own.
@@ -38,7 +44,7 @@ func (n *Node) isForeign(h peer.Handshake) bool {
 		return false
 	}
 	// No ensemble that has taken over a standalone server's writes is unwritten.
-	return n.bothConfirmed(h) || h.Unwritten && n.hasStandaloneHistory() && !n.isUnwritten()
+	return n.bothConfirmed(h) || h.Unwritten && n.hasStandaloneHistory() && n.written
 }
 
 func (n *Node) bothConfirmed(h peer.Handshake) bool {
@@ -51,7 +57,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 	h := b.handshake
 	if n.yields {
 		// A member of our own history has logged a write that had not reached us.
-		if h.Identity.Exists() && h.Identity.Ensemble == n.identity.Ensemble && !h.Unwritten && n.isUnwritten() {
+		if h.Identity.Exists() && h.Identity.Ensemble == n.identity.Ensemble && !h.Unwritten && !n.written {
 			n.yields = false
 			n.look("a member of this history has a client's write")
 		}
@@ -65,7 +71,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 	// Of two unwritten histories one has to give way, and preferably not one that serves.
 	equal := h.Unwritten && n.isForeign(h) && n.status.Role == Looking &&
 		(b.state != peer.Looking || slices.Compare(h.Identity.Ensemble[:], n.identity.Ensemble[:]) > 0)
-	if !worthMore && !equal || !n.isUnwritten() {
+	if !worthMore && !equal || n.written {
 		return
 	}
 	// A follower waits for its leader, which alone knows of all the writes.
@@ -78,7 +84,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 
 // yieldIfOutranked comes before each election.
 func (n *Node) yieldIfOutranked() {
-	n.yields = n.yields || n.outranked && n.isUnwritten()
+	n.yields = n.yields || n.outranked && !n.written
 	n.outranked = false
 }
 
@@ -98,7 +104,7 @@ func (e *election) explainStayingOut() string {
 type exclusion struct {
 	excludedFor string
 
-	suspected      vote // a leader of an epoch that should be over
+	suspected      vote // The leader of an epoch that should be over.
 	suspectedSince time.Duration
 }
 
@@ -157,8 +163,8 @@ func (l *leader) isYetToPropose(zxid proto.Zxid) bool {
 	return l.stage == established && zxid.Epoch() == l.epoch && zxid >= l.next
 }
 
-// isKin reports whether the leader is known to be of this member's ensemble.
-func (l *learner) isKin() bool { return l.bothConfirmed(l.theirs) && !l.isForeign(l.theirs) }
+// sharesIdentity reports whether the leader is known to be of this member's ensemble.
+func (l *learner) sharesIdentity() bool { return l.bothConfirmed(l.theirs) && !l.isForeign(l.theirs) }
 
 // followsALoss reports whether an accepted loss, or a restore, lies between this
 // member's history and its leader's.
@@ -175,7 +181,7 @@ func (l *learner) mayTruncate(keep proto.Zxid) bool {
 	case keep < l.history.base:
 		// Txns of the leader's own epoch are to be compared with what it proposes,
 		// which takes them in memory.
-		return l.history.base.Epoch() == last.Epoch() && (l.isKin() || last.Epoch() != l.epoch)
+		return l.history.base.Epoch() == last.Epoch() && (l.sharesIdentity() || last.Epoch() != l.epoch)
 	}
 	// A txn of one epoch proves that all before that epoch were committed.
 	return l.history.txns[l.history.indexAfter(keep)].Zxid.Epoch() == last.Epoch()
@@ -193,12 +199,12 @@ func (l *learner) giveUpHistory(snap State) error {
 	case l.standing() == peer.Empty:
 		if l.reportedLast == -1 { // Its leader may count ACKs from before a wipe.
 			l.status.Damaged = true
-			l.store().MarkDamaged("the directory was empty")
+			l.store(&MarkDamaged{Cause: "the directory was empty"})
 		}
 		return nil
-	case l.hasDiverged() && l.healedIn != l.epoch:
+	case l.diverged && l.healedIn != l.epoch:
 		cause = "its tree differed from its leader's"
-	case !l.isKin() && !l.machine.Resembles(snap):
+	case !l.sharesIdentity() && !l.state.Resembles(snap):
 		if l.hasStandaloneHistory() {
 			l.exclude("this member has a standalone server's history, and its leader's tree has nothing of it")
 			return errForeign
@@ -210,7 +216,7 @@ func (l *learner) giveUpHistory(snap State) error {
 		return nil
 	}
 	l.status.Damaged, l.healedIn = true, l.epoch
-	l.store().SetAside(cause)
+	l.store(&MarkDamaged{Cause: cause, Quarantine: true})
 	return nil
 }
 
@@ -223,7 +229,7 @@ func (l *learner) giveUpHistory(snap State) error {
 //     may be the ones that were wiped.
 func (l *leader) needsSnap(h *handler) bool {
 	// Apache would replay its old log over a SNAP that is below the end of that log.
-	if extended(h.handshake) || h.last <= 0 || h.last > l.history.lastApplied() || l.synchronized[h.id] {
+	if isZabKeeper(h.handshake) || h.last <= 0 || h.last > l.history.lastApplied() || l.synchronized[h.id] {
 		return false
 	}
 	stale := max(h.currentEpoch, h.last.Epoch()) < l.initial.zxid.Epoch()

@@ -7,7 +7,7 @@ import "github.com/zabkeeper/zabkeeper/jute/peer"
 func (n *Node) handshake() peer.Handshake {
 	h := peer.Handshake{
 		Features: n.features(), Standing: n.standing(), AcceptsLoss: n.acceptsLoss,
-		Unwritten: n.isUnwritten(), Diverged: n.hasDiverged(),
+		Unwritten: !n.written, Diverged: n.diverged,
 	}
 	if h.Standing != peer.Empty { // An identity that has outlived its history names nothing.
 		h.Identity = n.identity
@@ -29,6 +29,6 @@ func (n *Node) features() peer.Features {
 	return peer.Identities
 }
 
-// extended reports whether a peer takes part in ZabKeeper's additions to the
-// protocol. Apache does not.
-func extended(h peer.Handshake) bool { return h.Features.Has(peer.Identities) }
+// isZabKeeper reports whether a peer has sent a handshake. Apache sends none, and neither did
+// ZabKeeper 0.1.0, which is treated as Apache.
+func isZabKeeper(h peer.Handshake) bool { return h.Features.Has(peer.Identities) }

@@ -27,7 +27,7 @@ func (l *learner) noteProposed(ping proto.Zxid) {
 
 func (l *learner) healIfWhole() {
 	// A counter of 0 names the history with which an epoch began.
-	whole := l.proposedAtJoin.Counter() == 0 || l.proposedAtJoin <= l.writes.durable
+	whole := l.proposedAtJoin.Counter() == 0 || l.proposedAtJoin <= l.tickets.durable
 	if l.pinged && l.phase == upToDate && whole {
 		l.heal()
 	}
@@ -37,6 +37,6 @@ func (l *learner) heal() {
 	if l.status.Damaged {
 		l.log.Info().Stringer("zxid", l.history.Last()).Msg("this member has all the data, and counts again")
 		l.status.Damaged = false
-		l.store().Healed()
+		l.store(&MarkHealed{})
 	}
 }

@@ -1,7 +1,6 @@
 package zab
 
 import (
-	"fmt"
 	"hash/crc32"
 	"sort"
 
@@ -11,17 +10,17 @@ import (
 // txnOverhead is roughly the memory that a txn takes beside its bytes.
 const txnOverhead = 64
 
-// A History is the unbroken end of the log, in memory: some applied txns, from
-// which learners catch up, and then those that wait to be applied.
+// A History is the end of the log, kept in memory without a gap. It begins with some applied
+// txns, from which learners get their DIFFs, and ends with those that wait to be applied.
 type History struct {
-	base    proto.Zxid // comes just before txns[0]; -1 on a server without data
+	base    proto.Zxid // The zxid just before txns[0], or -1 on a damaged server.
 	txns    []Txn
-	applied int // of txns
+	applied int // How many of txns have been applied.
 
 	appliedBytes, keepBytes int
 	pendingBytes            int
 
-	// Since the last snapshot.
+	// These count from the last snapshot.
 	txnsApplied, bytesApplied int64
 }
 
@@ -31,7 +30,7 @@ func NewHistory(snapshot proto.Zxid, keepBytes int) *History {
 	return &History{base: snapshot, keepBytes: keepBytes}
 }
 
-// Replayed adds a txn from the log, which the Machine has applied.
+// Replayed adds a txn from the log, which has been applied during recovery.
 func (h *History) Replayed(t Txn) {
 	h.append(t)
 	h.markApplied(1)
@@ -72,7 +71,7 @@ func (t Txn) sum() uint32 {
 
 func (h *History) append(t Txn) {
 	if !t.Zxid.Follows(h.Last()) {
-		panic(fmt.Sprintf("append of %v after %v", t.Zxid, h.Last()))
+		brokenInvariant(4, "%v is logged after %v", t.Zxid, h.Last())
 	}
 	h.txns = append(h.txns, t)
 	h.pendingBytes += len(t.Bytes)
@@ -83,6 +82,7 @@ func (h *History) pendingThrough(zxid proto.Zxid) []Txn {
 	return h.txns[h.applied:max(h.indexAfter(zxid), h.applied)]
 }
 
+// markApplied counts n more txns as applied, and forgets the oldest beyond keepBytes.
 func (h *History) markApplied(n int) {
 	for _, t := range h.txns[h.applied:][:n] {
 		h.pendingBytes -= len(t.Bytes)
@@ -102,7 +102,7 @@ func (h *History) markApplied(n int) {
 func (h *History) truncate(zxid proto.Zxid) {
 	i := h.indexAfter(zxid)
 	if i < h.applied {
-		panic(fmt.Sprintf("truncation to %v, but %v is applied", zxid, h.lastApplied()))
+		brokenInvariant(12, "the log is cut to %v, but %v is applied", zxid, h.lastApplied())
 	}
 	for _, t := range h.txns[i:] {
 		h.pendingBytes -= len(t.Bytes)

@@ -26,7 +26,7 @@ func (n *Node) Identity() *peer.Identity { return &n.identity }
 func (n *Node) setIdentity(i peer.Identity) {
 	if i != n.identity {
 		n.identity = i
-		n.store().SetIdentity(i)
+		n.store(&StoreIdentity{i})
 	}
 }
 
@@ -107,12 +107,12 @@ func (l *leader) reviseIdentity() {
 			i = h.handshake.Identity
 		}
 	}
-	stored := func(h *handler) bool { return h.phase >= historyAcked && extended(h.handshake) }
-	if !i.Confirmed && l.stage == established && l.allQuorums(l.voterWhere(stored)) {
+	stored := func(h *handler) bool { return h.phase >= historyAcked && isZabKeeper(h.handshake) }
+	if !i.Confirmed && l.stage == established && l.allQuorums(l.selfOrLearner(stored)) {
 		// An older history may have a confirmed one already, on a member that is absent.
 		i.Confirmed = i.FromStart || !slices.ContainsFunc(l.voters(), func(id quorum.ServerID) bool {
 			features, heard := l.peerFeatures[id]
-			return !l.voterWhere(stored)(id) && (!heard || features.Has(peer.Identities))
+			return !l.selfOrLearner(stored)(id) && (!heard || features.Has(peer.Identities))
 		})
 	}
 	if i = withSecretPasswords(i, l.allWantSecretPasswords(i.SecretPasswords)); i == l.identity {
@@ -148,7 +148,7 @@ func (m *master) identityPacket() peer.Packet {
 
 func (m *master) announceIdentity() {
 	for _, h := range m.handlers {
-		if extended(h.handshake) {
+		if isZabKeeper(h.handshake) {
 			m.send(h, m.identityPacket())
 		}
 	}

@@ -12,16 +12,23 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// This file takes a leader through discovery and synchronization. Each stage
-// waits for all quorums, and stores its result before anyone hears of it.
+// This file takes a leader through discovery and synchronization.
+//
+// The leader first learns the highest epoch that a quorum has accepted, and picks the next. Each
+// learner that accepts it promises to follow no earlier leader, and reports its history. With a
+// quorum of such promises no earlier leader can commit anything more, and if none of them has a
+// later history than the leader's, the leader has every committed txn. It then copies its history
+// to the learners, and serves once a quorum has stored that.
+//
+// Each stage stores its result before anyone hears of it.
 
 type stage int
 
 const (
-	storing       stage = iota // waiting for the disk, between two of the others
-	choosingEpoch              // for FOLLOWERINFO
-	awaitingEpoch              // for ACKEPOCH
-	synchronizing              // for the ACK of NEWLEADER
+	storing       stage = iota // It waits for its own disk, between two of the other stages.
+	choosingEpoch              // It waits for a quorum of FOLLOWERINFO.
+	awaitingEpoch              // It waits for a quorum of ACKEPOCH.
+	synchronizing              // It waits for a quorum to acknowledge NEWLEADER.
 	established
 )
 
@@ -29,16 +36,16 @@ type leader struct {
 	master
 	broadcast
 	stage    stage
-	deadline time.Duration // of the stage
+	deadline time.Duration // When it gives up on the stage.
 
-	initial vote // our currentEpoch and last zxid when we were elected
+	initial vote // Our currentEpoch and last zxid when we were elected.
 
-	promised map[quorum.ServerID]peer.Standing // have accepted our epoch, and nobody else's
-	synced   map[quorum.ServerID]bool          // have stored its history, though they may have tired of waiting since
-	gone     map[quorum.ServerID]bool          // will not help to establish it
-	ahead    map[quorum.ServerID]bool          // have voted with txns of a later epoch than ours
+	promised map[quorum.ServerID]peer.Standing // These have accepted our epoch, and from no other leader.
+	synced   map[quorum.ServerID]bool          // These have stored our history, even if they have left since.
+	gone     map[quorum.ServerID]bool          // These will not help to establish the epoch.
+	ahead    map[quorum.ServerID]bool          // These have voted with txns of a later epoch than ours.
 
-	neededStale bool // see needsSnap
+	neededStale bool // See needsSnap.
 }
 
 func (n *Node) leadAlone() {
@@ -62,22 +69,24 @@ func (n *Node) lead(held []heldLearner) {
 		if n.role == role(l) {
 			l.accepted(h.link, false, h.first)
 		} else {
-			n.network.Close(h.link)
+			n.out.add(&Close{h.link})
 		}
 	}
 }
 
-// storeThen has a deadline too. The others keep returning to a server that says that
-// it leads, so one whose disk hangs would keep them from electing another.
+// storeThen goes on to the next stage once the disk has caught up. That wait has a deadline too.
+// The others keep returning to a server that says that it leads, so if its disk hung they would
+// never elect another.
 func (l *leader) storeThen(next stage) {
 	l.stage, l.deadline = storing, l.now+l.options.InitTime
 	l.whenDurable(func() { l.stage, l.deadline = next, l.now+l.options.InitTime })
 }
 
-// voterWhere returns a test for quorums that holds for the leader itself, and
-// for the learners that pass ok. Only voters count in any quorum. One may still
-// take itself for an observer, and then it helps to begin an epoch, but no further.
-func (l *leader) voterWhere(ok func(*handler) bool) func(quorum.ServerID) bool {
+// selfOrLearner returns a test for allQuorums that holds for the leader itself, and for the
+// learners that pass ok. A quorum counts only voters (ZOOKEEPER-2959). A voter of a proposed
+// membership may not know that yet, and connect as an observer. It then helps to begin the epoch,
+// but acknowledges no proposal.
+func (l *leader) selfOrLearner(ok func(*handler) bool) func(quorum.ServerID) bool {
 	return func(id quorum.ServerID) bool {
 		h := l.learner(id)
 		return id == l.options.ID || h != nil && ok(h)
@@ -86,7 +95,7 @@ func (l *leader) voterWhere(ok func(*handler) bool) func(quorum.ServerID) bool {
 
 func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
 	if observerPort {
-		l.network.Close(link)
+		l.out.add(&Close{link})
 		return
 	}
 	h, err := l.register(link, first)
@@ -100,12 +109,13 @@ func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
 	case l.epoch == 0 || h.acceptedEpoch <= l.epoch:
 		delete(l.gone, h.id)
 		l.compareLastTxn(h)
-	case l.ahead[h.id] && l.stage == established && !l.isUnwritten():
+	case l.ahead[h.id] && l.stage == established && l.written:
 		// If we have been replaced, we are about to lose our quorum anyway. If not,
 		// those txns are of another history, which must not depose this one.
 		l.drop(h, errForeign)
 	case member:
-		// It could never join this epoch. The next will be above its promise.
+		// It has promised not to follow an epoch as low as ours, so it could never join. We step
+		// down, and the next epoch will be above its promise.
 		l.setAcceptedEpoch(h.acceptedEpoch)
 		l.look("a member has accepted a later epoch")
 	default:
@@ -118,18 +128,21 @@ func (l *leader) packet(link Link, p peer.Packet) {
 	if h == nil {
 		return
 	}
-	if err := l.receive(h, p, l); err != nil {
+	switch err := l.receive(h, p); {
+	case err != nil:
 		l.drop(h, err)
-	} else if p.Type == peer.AckEpoch && l.stage == awaitingEpoch {
+	case p.Type == peer.AckEpoch && l.stage == awaitingEpoch:
 		l.countPromise(h)
-	} else if p.Type == peer.AckEpoch && !extended(h.handshake) && l.isYetToPropose(h.last) {
+	case p.Type == peer.AckEpoch && !isZabKeeper(h.handshake) && l.isYetToPropose(h.last):
 		l.drop(h, errForeign)
-	} else if h.phase == historyAcked && l.stage == synchronizing {
+	case h.phase == historyAcked && l.stage == synchronizing:
 		l.synced[h.id] = true
 	}
 }
 
-// countPromise makes sure that no committed txn is missing from our history.
+// countPromise takes an ACKEPOCH. A leader never fetches txns, so it gives up if the learner has a
+// later history than its own. A learner that had accepted this epoch before does not count: it may
+// have done so for another leader, and two leaders must not share an epoch (invariant 1).
 func (l *leader) countPromise(h *handler) {
 	lacksData := h.handshake.Standing != peer.Whole
 	switch {
@@ -159,15 +172,18 @@ func (l *leader) registrationOf(id quorum.ServerID) peer.Standing {
 	return absent
 }
 
+// isBehind reports whether a learner may have committed txns that we lack.
 func (l *leader) isBehind(h *handler) bool {
 	if l.canLead(h.id) {
 		return h.currentEpoch > l.currentEpoch || h.currentEpoch == l.currentEpoch && h.last > l.history.Last()
 	}
-	// One that cannot lead may have more of our epoch's txns than we do. None of
-	// them is committed: that took a quorum of the active membership, until a
-	// newer one was activated, and whoever has done that is turned away. But a
-	// later epoch may have begun under the proposed membership alone, and then
-	// only a history that equals ours is sure to hold nothing that we lack.
+	// This learner cannot lead, so giving up for its sake could leave the ensemble without any
+	// leader. It may have more txns than we do, but none of those is committed. A commit took a
+	// quorum of the active membership, which we are asking too, unless a newer membership had been
+	// activated, and a learner that has activated one is turned away.
+	//
+	// The exception is a later epoch that began under the proposed membership alone. Then only a
+	// history that equals ours is sure to hold nothing that we lack.
 	return h.currentEpoch > l.currentEpoch && h.last != l.history.Last() &&
 		l.proposed != nil && l.proposed.IsVoter(h.id) && l.proposed.Weight(h.id) > 0
 }
@@ -187,7 +203,7 @@ func (l *leader) notified(from quorum.ServerID, b ballot) {
 		return
 	}
 	if b.state != peer.Looking && b.round < l.voter.round {
-		return // Apache repeats its last message on a new connection, however old.
+		return // Apache repeats its last vote on a new connection, however old (QuorumCnxManager.SendWorker).
 	}
 	l.gone[from] = l.hasLeft(b)
 }
@@ -206,7 +222,7 @@ func (l *leader) flush() time.Duration {
 	if l.role != role(l) {
 		return never
 	}
-	next := l.tend()
+	next := l.checkLearners()
 	if l.stage == awaitingEpoch {
 		l.explainWait(l.promiseOf)
 	}
@@ -228,6 +244,8 @@ func (l *leader) flush() time.Duration {
 	return min(next, l.deadline)
 }
 
+// mayJoin reports whether a voter has joined or may yet do so. Once those are no quorum, the leader
+// gives up without waiting for initLimit.
 func (l *leader) mayJoin(id quorum.ServerID) bool {
 	h := l.learner(id)
 	if h != nil && h.phase == epochAcked && l.stage == synchronizing && l.mustWait(h) {
@@ -245,11 +263,11 @@ func (l *leader) advanceLearners() {
 		switch {
 		case h.phase == registered && l.stage >= awaitingEpoch:
 			l.sendEpoch(h)
-		case h.phase == epochAcked && l.mustWait(h):
+		case h.phase == epochAcked && (l.mustWait(h) || !l.stateIsCurrent()):
 		case h.phase == epochAcked && l.stage == synchronizing:
 			l.synchronize(h, l.newest(), l.needsSnap(h))
 		case h.phase == epochAcked && l.stage == established:
-			// The learner activates this text, so a pending one must not be in it.
+			// The learner activates the membership in NEWLEADER, so that must not be a pending one.
 			l.synchronize(h, l.active, l.needsSnap(h))
 		case h.phase == historyAcked && l.stage == established:
 			l.release(h)
@@ -290,8 +308,8 @@ func (l *leader) chooseEpoch() {
 	l.storeThen(awaitingEpoch)
 }
 
-// adoptOwnHistory makes our whole log, with its uncommitted tail, the history
-// with which the epoch begins.
+// adoptOwnHistory makes our whole log the history with which the epoch begins. That includes a
+// tail which we never saw committed, since an earlier leader may have acknowledged it to a client.
 func (l *leader) adoptOwnHistory() {
 	l.apply(l.history.Last())
 	if l.options.ReconfigEnabled && l.newest().Version() == 0 {
@@ -302,8 +320,12 @@ func (l *leader) adoptOwnHistory() {
 	l.storeThen(synchronizing)
 }
 
-// establish also finishes a reconfig that a crash interrupted.
+// establish begins to serve, now that a quorum has our history. It also finishes a reconfig that a
+// crash has interrupted.
 func (l *leader) establish() {
+	if l.history.lastApplied() != l.history.Last() {
+		brokenInvariant(6, "a leader serves at %v, and its log ends at %v", l.history.lastApplied(), l.history.Last())
+	}
 	was := l.active
 	l.activate(l.newest())
 	l.stage, l.next, l.commitBy = established, proto.NewZxid(l.epoch, 1), never

@@ -16,28 +16,29 @@ import (
 // This file connects a follower or an observer to its leader, and agrees on the
 // epoch. learner_sync.go goes on from there.
 
-// Apache opens its quorum port only some time after it has been elected.
+// A learner dials again at these intervals, because Apache opens its quorum port only some time
+// after it has been elected (the constructor of Leader).
 const minRedial, maxRedial = 5 * time.Millisecond, 100 * time.Millisecond
 
 type learner struct {
 	*Node
 	leader   quorum.ServerID
 	observer bool
-	needed   bool // the leader may have no quorum without this member
+	needed   bool // The leader may have no quorum without this member.
 
-	link    Link  // 0 between two attempts
-	phase   phase // registered until LEADERINFO; historySent from NEWLEADER on
+	link    Link  // 0 between two attempts to connect.
+	phase   phase // How far the leader will find us to have come.
 	heard   time.Duration
-	storing bool // the leader waits for our disk, so its silence means nothing
+	storing bool // The leader is waiting for our disk, so its silence means nothing.
 
 	dialAt, redialAfter, giveUpAt time.Duration
-	wantsSnap                     bool          // a TRUNC could not be carried out
-	askAt                         time.Duration // see followWithoutServing
+	wantsSnap                     bool          // The files could not carry out a TRUNC.
+	askAt                         time.Duration // See followWithoutServing.
 
 	stream
 
-	observers     master
-	syncs, checks []Link // who waits for a SYNC or a REVALIDATE, oldest first; 0 is us
+	observers            master
+	syncs, revalidations []Link // Who waits for a SYNC and for a REVALIDATE, oldest first.
 }
 
 func (n *Node) learn(leader quorum.ServerID, needed bool) {
@@ -51,7 +52,9 @@ func (l *learner) startDialing() {
 }
 
 func (l *learner) dial() {
-	l.link, l.phase, l.heard, l.dialAt, l.stream = l.network.Dial(l.addresses()), registered, l.now, never, stream{}
+	l.lastDialed++
+	l.link, l.phase, l.heard, l.dialAt, l.stream = l.lastDialed, registered, l.now, never, stream{}
+	l.out.add(&Dial{l.link, l.addresses()})
 	info := peer.Packet{Type: peer.FollowerInfo, Zxid: proto.NewZxid(l.acceptedEpoch, 0)}
 	if l.observer {
 		info.Type = peer.ObserverInfo
@@ -60,7 +63,7 @@ func (l *learner) dial() {
 	ours := l.handshake()
 	ours.Last, ours.LastSum = l.history.Last(), l.history.sum(l.history.Last())
 	info.Data = ours.Append(info.Data)
-	l.network.Send(l.link, info)
+	l.out.send(l.link, info)
 }
 
 // addresses chooses the leader or a random observer master, and returns where it is.
@@ -94,7 +97,7 @@ func (l *learner) closed(link Link, cause error) {
 		l.applyCommitted()
 		l.fail(cause)
 	default:
-		// Deserting a leader that has settled on our vote can cost it initLimit.
+		// We try again. An Apache leader that has settled on our vote would wait initLimit for us.
 		l.link, l.dialAt, l.redialAfter = 0, l.now+l.redialAfter, min(2*l.redialAfter, maxRedial)
 	}
 }
@@ -115,11 +118,11 @@ func (l *learner) progressed(link Link) {
 
 func (l *learner) leave() {
 	if l.link != 0 {
-		l.network.Close(l.link)
+		l.out.add(&Close{l.link})
 	}
 	l.observers.dropAll()
 	if l.observers.epoch != 0 {
-		l.network.ServeObservers(false)
+		l.out.add(&ServeObservers{false})
 	}
 }
 
@@ -132,12 +135,15 @@ func (l *learner) flush() time.Duration {
 	}
 	l.healIfWhole()
 	l.acknowledge()
+	l.checkDigest()
 	l.applyCommitted()
+	l.serveIfReady()
 	next := l.leaveIfDiverged()
 	if l.role != role(l) {
 		return never
 	}
-	if next = min(next, l.tendObservers()); l.storing {
+	next = min(next, l.advanceObservers())
+	if l.storing {
 		return next
 	}
 	limit := l.options.InitTime
@@ -145,7 +151,7 @@ func (l *learner) flush() time.Duration {
 		limit = l.options.SyncTime
 	}
 	if l.now >= l.heard+limit {
-		l.fail(fmt.Errorf("it has been silent for %v", limit))
+		l.fail(l.silence(limit))
 	}
 	return min(next, l.heard+limit)
 }
@@ -167,16 +173,17 @@ func (l *learner) packet(link Link, p peer.Packet) {
 	}
 }
 
-// sendWhenDurable sends a promise once the disk keeps it.
+// sendWhenDurable sends a packet that vouches for what the disk has been asked to store.
 func (l *learner) sendWhenDurable(p peer.Packet, next phase) {
 	l.storing = true
 	link := l.link
 	l.whenDurable(func() {
 		l.storing, l.phase, l.heard = false, next, l.now
-		l.network.Send(link, p)
+		l.out.send(link, p)
 	})
 }
 
+// acceptEpoch handles LEADERINFO.
 func (l *learner) acceptEpoch(p peer.Packet) error {
 	l.epoch = p.Zxid.Epoch()
 	r := jute.NewReader(p.Data)
@@ -192,7 +199,8 @@ func (l *learner) acceptEpoch(p peer.Packet) error {
 	case l.epoch < l.acceptedEpoch:
 		return fmt.Errorf("its epoch is %d, and this server has accepted %d", l.epoch, l.acceptedEpoch)
 	case l.epoch == l.acceptedEpoch:
-		current = -1 // The promise may have gone to another leader, and counts once.
+		// We may have accepted this epoch from another leader, and a promise must count only once.
+		current = -1
 	default:
 		l.setAcceptedEpoch(l.epoch)
 	}
@@ -206,9 +214,9 @@ func (l *learner) acceptEpoch(p peer.Packet) error {
 // has the rest from the handshake. Apache knows only that zxid -1 does not count and
 // gets a SNAP.
 func (l *learner) claim() (current int64, last proto.Zxid) {
-	standing, apache := l.standing(), !extended(l.theirs)
+	standing, apache := l.standing(), !isZabKeeper(l.theirs)
 	switch {
-	case standing == peer.Whole && (l.wantsSnap || apache && !l.needed && l.hasDiverged()):
+	case standing == peer.Whole && (l.wantsSnap || apache && !l.needed && l.diverged):
 		return l.currentEpoch, -1
 	case standing == peer.Whole:
 		return l.currentEpoch, l.history.Last()

@@ -3,7 +3,6 @@ package zab
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -11,8 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// broadcast handles the live stream. An Apache leader mixes it into the
-// synchronization, so any of these packets may come before UPTODATE.
+// broadcast handles the live stream. An Apache leader puts a learner on it as soon as it has chosen
+// DIFF, TRUNC or SNAP (LearnerHandler.syncFollower), so any of these packets may come before UPTODATE.
 func (l *learner) broadcast(p peer.Packet) error {
 	switch p.Type {
 	case peer.Proposal:
@@ -25,22 +24,23 @@ func (l *learner) broadcast(p peer.Packet) error {
 		return l.commitReconfig(p)
 	case peer.Ping:
 		l.noteProposed(p.Zxid)
-		l.ping(p.Zxid)
+		l.ping(p)
 	case peer.Sync:
 		return l.passAnswer(&l.syncs, p)
 	case peer.Revalidate:
 		if len(p.Data) < 9 {
 			return errors.New("malformed REVALIDATE")
 		}
-		return l.passAnswer(&l.checks, p)
+		return l.passAnswer(&l.revalidations, p)
 	}
 	return nil
 }
 
-// inSnap reports whether the SNAP held a txn already: Apache starts the live
-// stream a moment before it starts the snapshot.
-func (l *learner) inSnap(zxid proto.Zxid) bool { return l.aside != nil && zxid <= l.asideZxid }
+// inSnap reports whether the staged SNAP holds a txn already. Apache starts the live stream a moment
+// before it starts the snapshot.
+func (l *learner) inSnap(zxid proto.Zxid) bool { return l.staged != nil && zxid <= l.stagedZxid }
 
+// proposal logs a txn, unless the log has it from before we reconnected.
 func (l *learner) proposal(t Txn) error {
 	if l.inSnap(t.Zxid) {
 		return nil
@@ -48,12 +48,12 @@ func (l *learner) proposal(t Txn) error {
 	if !t.Zxid.Follows(l.received) || t.Zxid.Epoch() > l.epoch {
 		return fmt.Errorf("it proposes %v after %v", t.Zxid, l.received)
 	}
-	text, err := l.machine.Inspect(t)
+	info, err := l.options.Inspect(t)
 	if err != nil {
 		return err
 	}
-	if text != nil && l.options.ReconfigEnabled {
-		m, err := quorum.Parse(string(text))
+	if info.Membership != nil && l.options.ReconfigEnabled {
+		m, err := quorum.Parse(string(info.Membership))
 		if err != nil {
 			return fmt.Errorf("the membership in %v: %w", t.Zxid, err)
 		}
@@ -62,8 +62,8 @@ func (l *learner) proposal(t Txn) error {
 		}
 	}
 	switch {
-	case l.aside != nil:
-		l.asideTxns = append(l.asideTxns, t)
+	case l.staged != nil:
+		l.stagedTxns = append(l.stagedTxns, t)
 	case t.Zxid.Follows(l.history.Last()):
 		l.logTxn(t)
 	case t.Zxid > l.history.Last() || t.Zxid.Epoch() != l.epoch:
@@ -102,15 +102,17 @@ func (l *learner) inform(t Txn) error {
 	return l.commit(t.Zxid)
 }
 
-// acknowledge sends one ACK for each proposal that is on disk, in order, even if
-// it is committed already: Apache needs all three.
+// acknowledge sends an ACK for each proposal that is on disk. An Apache leader needs one for every
+// proposal and in order (Leader.processAck), and drops a follower that leaves out even one that is
+// committed already (LearnerHandler.SyncLimitCheck).
 func (l *learner) acknowledge() {
-	for l.phase >= historyAcked && !l.status.Damaged && len(l.unacked) > 0 && l.unacked[0] <= l.writes.durable {
-		l.network.Send(l.link, peer.Packet{Type: peer.Ack, Zxid: l.unacked[0]})
+	for l.phase >= historyAcked && !l.status.Damaged && len(l.unacked) > 0 && l.unacked[0] <= l.tickets.durable {
+		l.out.send(l.link, peer.Packet{Type: peer.Ack, Zxid: l.unacked[0]})
 		l.unacked = l.unacked[1:]
 	}
 }
 
+// commitReconfig commits a reconfig and activates its membership. The packet names the next leader.
 func (l *learner) commitReconfig(p peer.Packet) error {
 	r := jute.NewReader(p.Data)
 	nextLeader := quorum.ServerID(r.Long())
@@ -127,6 +129,7 @@ func (l *learner) commitReconfig(p peer.Packet) error {
 	}
 	l.activate(l.proposed)
 	if l.phase == upToDate {
+		l.digest = nil // The state is about to pass the zxid of that digest.
 		for _, t := range l.history.pendingThrough(p.Zxid) {
 			l.observers.announce(t, &nextLeader)
 		}
@@ -142,43 +145,26 @@ func (l *learner) commitReconfig(p peer.Packet) error {
 	return nil
 }
 
-// ping answers with the sessions heard from, in as many packets as they need.
-func (l *learner) ping(zxid proto.Zxid) {
-	if l.phase != upToDate {
-		return // Apache takes the first packet for the ACK of NEWLEADER.
-	}
-	var touched []peer.Session
-	if zxid >= 0 { // A round for syncs may come very often, and wants only the echo.
-		touched = l.machine.Touched()
-	}
-	if len(touched) == 0 {
-		l.network.Send(l.link, peer.Packet{Type: peer.Ping, Zxid: zxid, Data: []byte{}})
-	}
-	for part := range slices.Chunk(touched, l.options.MaxPacketBytes/peer.SessionSize) {
-		l.network.Send(l.link, peer.Packet{Type: peer.Ping, Zxid: zxid, Data: peer.AppendSessions(nil, part...)})
+// ping has a PING answered. The answer lists the sessions that have been heard from, so that is left
+// to the caller. A round for syncs may come very often, and wants only the echo of its zxid.
+func (l *learner) ping(p peer.Packet) {
+	switch {
+	case l.phase != upToDate: // Apache would take the answer for the ACK of NEWLEADER.
+	case p.Zxid < 0:
+		l.out.send(l.link, peer.Packet{Type: peer.Ping, Zxid: p.Zxid, Data: []byte{}})
+	default:
+		l.out.add(&FromLeader{p})
 	}
 }
 
-// write relays an observer's. The leader takes us and our observers for one owner
-// of a session, so it would let a write that is older than a move between us
-// overwrite a later one. Only a leader can refuse a write; we can only hang up.
-func (l *learner) write(from Link, f peer.Forwarded) {
-	if l.machine.Moved(from, f.Session) {
-		l.observers.lost(from, fmt.Errorf("it forwards a write of session %v, which has moved", f.Session))
-		return
+// ask notes who is to get the answer. The leader answers each kind in order, and names no request.
+func (l *learner) ask(from Link, p peer.Packet) {
+	if p.Type == peer.Revalidate {
+		l.revalidations = append(l.revalidations, from)
+	} else {
+		l.syncs = append(l.syncs, from)
 	}
-	l.network.Send(l.link, f.Packet())
-}
-
-func (l *learner) sync(from Link, f peer.Forwarded) {
-	l.syncs = append(l.syncs, from)
-	l.network.Send(l.link, f.Packet())
-}
-
-func (l *learner) revalidate(from Link, s peer.Session) {
-	l.machine.Moving(from, s.ID)
-	l.checks = append(l.checks, from)
-	l.network.Send(l.link, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, s)})
+	l.out.send(l.link, p)
 }
 
 // passAnswer gives an answer to whoever has waited longest, after the commits

@@ -9,16 +9,18 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// This file brings a learner's history into line with its leader's. The order
-// is essential: the history is durable, then the epoch that vouches for it, and
-// only then NEWLEADER is acknowledged.
+// This file brings a learner's history into line with its leader's.
+//
+// The order is essential. The history is made durable, then the epoch that vouches for it, and only
+// then is NEWLEADER acknowledged. The leader serves that history on the strength of our ACK. If we
+// had it only in memory and all lost power, txns that clients have seen would vanish (ZOOKEEPER-3911).
 
 // stream is a learner's place in what its leader sends.
 type stream struct {
 	epoch        int64
-	theirs       peer.Handshake
-	reportedLast proto.Zxid // in ACKEPOCH
-	begun        bool       // DIFF, TRUNC or SNAP has come
+	theirs       peer.Handshake // The leader's.
+	reportedLast proto.Zxid     // The last zxid in our ACKEPOCH.
+	begun        bool           // DIFF, TRUNC or SNAP has come.
 
 	received, committed proto.Zxid
 	unacked             []proto.Zxid
@@ -28,16 +30,19 @@ type stream struct {
 	backlog      []peer.Packet
 	backlogBytes int
 
-	// A SNAP is built aside, and replaces nothing until NEWLEADER.
-	aside     State
-	asideZxid proto.Zxid
-	asideTxns []Txn
+	// A SNAP is staged here with the txns that follow it, and replaces nothing until NEWLEADER. If the
+	// leader died before that, we would otherwise vote with a history that our disk lacks (ZOOKEEPER-3642).
+	staged     State
+	stagedZxid proto.Zxid
+	stagedTxns []Txn
 
-	offered         *quorum.Membership // in NEWLEADER
+	offered         *quorum.Membership // The membership in NEWLEADER.
 	offeredIdentity peer.Identity
 
+	digest []byte // The one in UPTODATE, until it has been checked.
+
 	pinged         bool
-	proposedAtJoin proto.Zxid // or later
+	proposedAtJoin proto.Zxid // The zxid of the first PING, which is at least what was proposed when we joined.
 }
 
 func (l *learner) receive(p peer.Packet) error {
@@ -46,11 +51,12 @@ func (l *learner) receive(p peer.Packet) error {
 		return fmt.Errorf("packet of type %d before ACKEPOCH", p.Type)
 	case l.truncating:
 		l.backlog = append(l.backlog, p)
-		if l.backlogBytes += len(p.Data) + txnOverhead; l.backlogBytes > l.options.BacklogBytes {
+		l.backlogBytes += len(p.Data) + txnOverhead
+		if l.backlogBytes > l.options.BacklogBytes {
 			return errors.New("it has sent too much during a truncation")
 		}
 		return nil
-	case p.Type == peer.NewIdentity && extended(l.theirs):
+	case p.Type == peer.NewIdentity && isZabKeeper(l.theirs):
 		return l.newIdentity(p)
 	case !l.begun:
 		return l.begin(p)
@@ -64,6 +70,7 @@ func (l *learner) receive(p peer.Packet) error {
 
 func (l *learner) beginAt(zxid proto.Zxid) { l.begun, l.received, l.committed = true, zxid, zxid }
 
+// begin handles a DIFF or a TRUNC.
 func (l *learner) begin(p peer.Packet) error {
 	last := l.reported()
 	switch {
@@ -88,8 +95,9 @@ func (l *learner) begin(p peer.Packet) error {
 	}
 	l.beginAt(keep)
 	l.takeIdentity()
-	// This leader's own proposals stay. It will send them again, and Apache goes
-	// on counting the ACKs that we gave them before.
+	// This leader's own proposals stay in the log, and it will send them again. An Apache leader goes
+	// on counting the ACKs that we gave before we reconnected. If we dropped such a txn, it could commit
+	// while fewer than a quorum have it.
 	if last.Epoch() != l.epoch && keep < last {
 		l.truncating, l.storing = true, true
 		l.truncate(keep, l)
@@ -102,7 +110,7 @@ func (l *learner) truncated(done bool) {
 	l.truncating, l.storing, l.backlog, l.heard = false, false, nil, l.now
 	if !done {
 		l.log.Info().Msg("the files cannot rebuild that state; asking for a snapshot")
-		l.network.Close(l.link)
+		l.out.add(&Close{l.link})
 		l.link, l.phase, l.wantsSnap = 0, registered, true
 		l.startDialing()
 		return
@@ -121,7 +129,7 @@ func (l *learner) snap(zxid proto.Zxid, state State) {
 	}
 	l.log.Info().Str("by", "SNAP").Stringer("from", l.history.Last()).Stringer("to", zxid).Msg("synchronizing")
 	l.beginAt(zxid)
-	l.aside, l.asideZxid, l.heard = state, zxid, l.now
+	l.staged, l.stagedZxid, l.heard = state, zxid, l.now
 }
 
 func (l *learner) newLeader(p peer.Packet) error {
@@ -133,25 +141,26 @@ func (l *learner) newLeader(p peer.Packet) error {
 		if l.offered, err = quorum.Parse(string(p.Data)); err != nil {
 			return fmt.Errorf("the membership in NEWLEADER: %w", err)
 		}
-		// A history that holds a reconfig is never on disk without its membership.
+		// The history may hold a reconfig, and must not be on disk without its membership.
 		if l.offered.Version() > l.newest().Version() {
 			l.setProposed(l.offered)
 		}
 	}
-	if l.aside != nil {
+	if l.staged != nil {
 		if err := l.install(); err != nil {
 			return fmt.Errorf("its snapshot: %w", err)
 		}
 	}
-	// What an earlier leader proposed is dead now. This one's is still pending.
+	// A membership that an earlier leader proposed is dropped now, unless this leader offers it.
+	// One that this leader has proposed stays pending.
 	if l.offered != nil && !l.isPending(l.newest()) {
 		l.setProposed(l.offered)
 	}
 	l.setCurrentEpoch(l.epoch)
-	if extended(l.theirs) {
+	if isZabKeeper(l.theirs) {
 		l.heal()
 	}
-	if l.hasDiverged() {
+	if l.diverged {
 		l.followWithoutServing()
 	}
 	l.phase = historySent
@@ -165,11 +174,11 @@ func (l *learner) isPending(m *quorum.Membership) bool {
 	return v.Epoch() == l.epoch && v.Counter() != 0 && v > l.committed
 }
 
-// install stores a SNAP together with the txns that make it exact, in one file,
-// so that no crash can leave it fuzzy.
+// install replaces our history by the staged SNAP. Apache's is fuzzy: it may hold parts of the txns
+// that follow it. So those are applied first, and all is stored as one exact snapshot.
 func (l *learner) install() error {
-	state, txns := l.aside, l.asideTxns
-	l.aside, l.asideTxns = nil, nil
+	state, txns := l.staged, l.stagedTxns
+	l.staged, l.stagedTxns = nil, nil
 	for ; len(txns) > 0 && txns[0].Zxid <= l.committed; txns = txns[1:] {
 		if err := state.Apply(txns[0]); err != nil {
 			return err
@@ -182,10 +191,9 @@ func (l *learner) install() error {
 		return err
 	}
 	l.takeIdentity()
-	l.yields, l.diverged, l.patience = false, false, 0
-	l.machine.Replace(state)
-	l.history = NewHistory(l.committed, l.history.keepBytes)
-	l.store().Install(l.machine.Snapshot())
+	l.yields, l.patience = false, 0
+	l.replaceState(state, NewHistory(l.committed, l.history.keepBytes))
+	l.store(&InstallSnapshot{})
 	for _, t := range txns {
 		l.logTxn(t)
 	}
@@ -197,8 +205,8 @@ func (l *learner) upToDate(p peer.Packet) error {
 		return errors.New("unexpected UPTODATE")
 	}
 	l.phase = upToDate
-	l.network.Send(l.link, peer.Packet{Type: peer.Ack, Zxid: proto.NewZxid(l.epoch, 0)})
-	// Apache offers a pending membership too, which only its commit may activate.
+	l.out.send(l.link, peer.Packet{Type: peer.Ack, Zxid: proto.NewZxid(l.epoch, 0)})
+	// Apache also offers a membership that is still pending. Only its commit may activate that one.
 	if was := l.active; l.offered != nil && !l.isPending(l.offered) {
 		l.activate(l.offered)
 		if l.observer != l.isObserver() || was.IsVoter(l.leader) && !l.active.IsVoter(l.leader) {
@@ -206,25 +214,32 @@ func (l *learner) upToDate(p peer.Packet) error {
 		}
 	}
 	l.apply(l.committed)
-	if err := l.checkDigest(p.Data); err != nil && l.askAt == 0 {
-		return err
+	if isZabKeeper(l.theirs) && l.history.lastApplied() == l.committed && len(p.Data) > 0 {
+		l.digest = p.Data
 	}
-	l.applyCommitted()
 	return nil
 }
 
-// applyCommitted applies nothing before UPTODATE, since until then the leader
-// may have no quorum. A restart replays the whole log, so the Machine can also
-// be ahead: then it is not served until the commits have caught up.
+// applyCommitted applies nothing before UPTODATE, since until then the leader may have no quorum.
+// It also waits until the digest in UPTODATE has been compared with the state.
 func (l *learner) applyCommitted() {
-	if l.phase != upToDate {
+	if l.phase != upToDate || l.digest != nil {
 		return
 	}
 	for _, t := range l.history.pendingThrough(l.committed) {
 		l.observers.announce(t, nil)
 	}
 	l.apply(l.committed)
-	if l.status.Role != Syncing || l.committed < l.history.lastApplied() || l.status.Damaged || l.hasDiverged() {
+}
+
+// serveIfReady ends synchronization. A restart replays the whole log, so the state can hold txns
+// that are not committed yet. It is not served until the commits have caught up with it.
+func (l *learner) serveIfReady() {
+	if l.status.Role != Syncing || l.phase != upToDate || l.committed < l.history.lastApplied() || l.status.Damaged {
+		return
+	}
+	// Applying the last txns may yet show that the tree is not the leader's.
+	if !l.stateIsCurrent() || l.diverged {
 		return
 	}
 	if l.observer {
@@ -234,6 +249,6 @@ func (l *learner) applyCommitted() {
 	l.serve(Following)
 	if l.options.ObserverMasterPort != 0 {
 		l.observers.epoch = l.epoch
-		l.network.ServeObservers(true)
+		l.out.add(&ServeObservers{true})
 	}
 }

@@ -13,55 +13,58 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// A phase is how far a learner has come.
+// This file is what a leader has in common with a follower that serves observers: the
+// connections to learners. Either is called their master here.
+
+// A phase is how far a learner has come. Each is named after the packet that begins it.
 type phase int
 
 const (
-	registered   phase = iota // its FOLLOWERINFO or OBSERVERINFO has arrived
+	registered   phase = iota // FOLLOWERINFO or OBSERVERINFO
 	epochSent                 // LEADERINFO
 	epochAcked                // ACKEPOCH
-	historySent               // up to NEWLEADER
+	historySent               // NEWLEADER, which ends the history
 	historyAcked              // the ACK of NEWLEADER
 	upToDate                  // UPTODATE
 )
 
-// A handler is one learner, as its master sees it.
+// A handler is one learner as its master sees it, like Apache's LearnerHandler.
 type handler struct {
 	link     Link
 	id       quorum.ServerID
 	observer bool
 	phase    phase
-	heard    time.Duration
+	heard    time.Duration // When its last packet came.
 
-	acceptedEpoch, currentEpoch int64 // as it reported them; the second may be -1
+	acceptedEpoch, currentEpoch int64 // As it reported them. A currentEpoch of -1 means that it had accepted this epoch before.
 	configVersion               proto.Zxid
-	last                        proto.Zxid // when it joined
+	last                        proto.Zxid // The end of its log when it joined.
 	handshake                   peer.Handshake
-	counted                     bool  // its promise on this link was, in discovery
-	awaited                     round // see mustWait
+	counted                     bool      // Its promise on this link was counted in discovery.
+	awaited                     pingRound // See leader.mustWait.
 
-	sentBy      peer.Type // how it was synchronized
-	sentThrough proto.Zxid
-	digest      []byte // of our tree at sentThrough, for UPTODATE
+	sentBy      peer.Type  // DIFF, TRUNC or SNAP.
+	sentThrough proto.Zxid // The end of the history that it was sent.
+	digest      []byte     // That of our state at sentThrough, to be sent in UPTODATE.
 
 	// A learner can answer every PING and still fall ever further behind. So it has
 	// until dueBy to store, or as an observer to receive, what had been sent up to due.
 	due, received proto.Zxid
 	dueBy         time.Duration
 
-	// acked is how far it has the log on disk. It ends with the link: a learner
-	// that reconnects may be told to truncate what it had acknowledged.
+	// acked is how far it has the log on disk. That is forgotten with the link: a learner that
+	// reconnects may be told to truncate what it had acknowledged, or may have lost its disk.
 	acked proto.Zxid
 
-	asked, echoed round
+	asked, echoed pingRound
 
-	// Apache's learners mishandle what comes between NEWLEADER and UPTODATE.
+	// held is the live stream between NEWLEADER and UPTODATE. An Apache learner that gets a
+	// commit there drops the connection (ZOOKEEPER-4394), so it is sent afterwards.
 	held      []peer.Packet
 	heldBytes int
 }
 
-// A master serves learners. It is part of a leader, and of a follower that
-// serves observers.
+// A master serves learners.
 type master struct {
 	*Node
 	epoch    int64
@@ -87,16 +90,16 @@ func (m *master) learner(id quorum.ServerID) *handler {
 	return nil
 }
 
-// drop may be called while m.handlers is being ranged over.
+// drop copies the list of handlers, so it may be called while that is being ranged over.
 func (m *master) drop(h *handler, cause error) {
 	m.log.Warn().Int64("learner", int64(h.id)).Err(cause).Msg("lost a learner")
-	m.network.Close(h.link)
+	m.out.add(&Close{h.link})
 	m.handlers = slices.DeleteFunc(slices.Clone(m.handlers), func(other *handler) bool { return other == h })
 }
 
 func (m *master) dropAll() {
 	for _, h := range m.handlers {
-		m.network.Close(h.link)
+		m.out.add(&Close{h.link})
 	}
 	m.handlers = nil
 }
@@ -115,7 +118,8 @@ func (m *master) heardFrom(link Link) *handler {
 	return h
 }
 
-// maxEpochLead keeps one damaged file or packet from using up all the epochs.
+// maxEpochLead is how far a learner's acceptedEpoch may be above ours. The next epoch is chosen
+// above it, so without a bound one damaged file or packet could use up all the epochs.
 const maxEpochLead = 1 << 20
 
 var errNewerMembership = errors.New("it has activated a newer membership")
@@ -163,73 +167,53 @@ func (m *master) register(link Link, first peer.Packet) (*handler, error) {
 func (m *master) sendEpoch(h *handler) {
 	h.phase = epochSent
 	data := jute.AppendInt(nil, peer.ProtocolVersion)
-	if extended(h.handshake) {
+	if isZabKeeper(h.handshake) {
 		ours := m.publicHandshake()
 		ours.Diverged = h.handshake.Diverged
 		data = ours.Append(data)
 	}
-	m.network.Send(h.link, peer.Packet{Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: data})
+	m.out.send(h.link, peer.Packet{Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: data})
 }
 
-// receive handles the packets that mean the same to every master, and moves h
-// to its next phase on those that end one.
-func (m *master) receive(h *handler, p peer.Packet, s server) error {
+// receive handles a packet from a learner. An error means that the learner is to be dropped.
+func (m *master) receive(h *handler, p peer.Packet) error {
 	switch {
 	case p.Type == peer.AckEpoch && h.phase == epochSent:
 		r := jute.NewReader(p.Data)
 		h.phase, h.currentEpoch, h.last = epochAcked, int64(r.Int()), p.Zxid
 		return r.Err()
 	case p.Type == peer.Ack && h.phase >= historySent:
-		// Apache 3.8 may acknowledge txns of its DIFF before NEWLEADER.
+		// The ACK of NEWLEADER is told by its zxid, since Apache 3.8 may acknowledge txns of its
+		// DIFF first (ZOOKEEPER-4685).
 		if h.phase == historySent && p.Zxid == proto.NewZxid(m.epoch, 0) {
 			h.phase = historyAcked
 		} else if h.phase == upToDate && p.Zxid > proto.NewZxid(m.epoch, 0) && p.Zxid <= m.history.Last() {
-			// Not the ACK of UPTODATE: it names no txn, so nothing can commit up to it.
+			// The ACK of UPTODATE is left out. It names no txn, so nothing can commit up to it.
 			h.acked = max(h.acked, p.Zxid)
 		}
 		return nil
 	case h.phase < upToDate:
 		return fmt.Errorf("packet of type %d before it is synchronized", p.Type)
-	case p.Type == peer.Request:
-		return forward(h.link, p, s)
+	case p.Type == peer.Request, p.Type == peer.Revalidate:
+		m.out.add(m.out.requests.add(FromLearner{h.link, p}))
 	case p.Type == peer.Ping:
-		if round(-p.Zxid) == h.asked {
+		if pingRound(-p.Zxid) == h.asked {
 			h.echoed = h.asked
 		}
 		h.received = max(h.received, p.Zxid)
-		sessions, err := p.Sessions()
-		if err == nil {
-			m.machine.Touch(sessions)
+		if len(p.Data) > 0 {
+			m.out.add(m.out.requests.add(FromLearner{h.link, p}))
 		}
-		return err
-	case p.Type == peer.Revalidate:
-		sessions, err := p.Sessions()
-		if err != nil || len(sessions) != 1 {
-			return errors.New("malformed REVALIDATE")
-		}
-		s.revalidate(h.link, sessions[0])
 	}
-	return nil // Apache ignores unknown packets too.
+	return nil // Unknown packets are ignored, as in Apache's LearnerHandler.
 }
 
-func forward(from Link, p peer.Packet, s server) error {
-	f, err := p.Forwarded()
-	switch {
-	case err != nil:
-		return fmt.Errorf("malformed REQUEST: %w", err)
-	case f.Op == proto.OpSync:
-		s.sync(from, f)
-	default:
-		s.write(from, f)
-	}
-	return nil
-}
-
-// send adds to the live stream of a learner that has been sent its history.
+// send adds a packet to a learner's live stream. One that has not been sent its history yet gets
+// nothing, since that history will include the packet's effect.
 func (m *master) send(h *handler, p peer.Packet) {
 	switch {
 	case h.phase == upToDate:
-		m.network.Send(h.link, p)
+		m.out.send(h.link, p)
 	case h.phase >= historySent:
 		h.held = append(h.held, p)
 		h.heldBytes += len(p.Data) + txnOverhead
@@ -238,9 +222,9 @@ func (m *master) send(h *handler, p peer.Packet) {
 
 // release ends a learner's synchronization.
 func (m *master) release(h *handler) {
-	m.network.Send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1, Data: h.digest})
+	m.out.send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1, Data: h.digest})
 	for _, p := range h.held {
-		m.network.Send(h.link, p)
+		m.out.send(h.link, p)
 	}
 	h.phase, h.heard, h.held, h.heldBytes = upToDate, m.now, nil, 0
 	h.due, h.dueBy = h.sentThrough, m.now
@@ -249,8 +233,8 @@ func (m *master) release(h *handler) {
 	}
 }
 
-// announce tells every learner that a txn is committed. For a reconfig,
-// nextLeader is not nil.
+// announce tells every learner that a txn is committed. Observers get the txn itself, as they
+// have seen no proposal. nextLeader is nil unless the txn is a reconfig.
 func (m *master) announce(t Txn, nextLeader *quorum.ServerID) {
 	commit := peer.Packet{Type: peer.Commit, Zxid: t.Zxid}
 	inform := peer.Packet{Type: peer.Inform, Zxid: t.Zxid, Data: t.Bytes}
@@ -267,22 +251,18 @@ func (m *master) announce(t Txn, nextLeader *quorum.ServerID) {
 	}
 }
 
-// answer sends a SYNC or the result of a REVALIDATE to whoever asked.
+// answer sends a SYNC or the result of a REVALIDATE to whoever asked, if that one is still there.
 func (m *master) answer(to Link, p peer.Packet) {
-	switch h := m.handler(to); {
-	case h != nil:
+	if to == Self {
+		m.out.add(&FromLeader{p})
+	} else if h := m.handler(to); h != nil {
 		m.send(h, p)
-	case to != 0:
-	case p.Type == peer.Sync:
-		m.machine.Synced()
-	default:
-		m.machine.Revalidated(p.Data[8] != 0)
 	}
 }
 
-// tend pings the learners, drops those that are silent or too far behind, and
+// checkLearners pings the learners, drops those that are silent or too far behind, and
 // returns when to do so again.
-func (m *master) tend() time.Duration {
+func (m *master) checkLearners() time.Duration {
 	if len(m.handlers) == 0 {
 		return never
 	}
@@ -297,13 +277,13 @@ func (m *master) tend() time.Duration {
 		}
 		switch {
 		case m.now > h.heard+limit:
-			m.drop(h, fmt.Errorf("it has been silent for %v", limit))
+			m.drop(h, m.silence(limit))
 		case h.heldBytes > m.options.BacklogBytes:
 			m.drop(h, errors.New("too much was written while it synchronized"))
 		case due && h.phase == upToDate && !m.keepsUp(h):
 			m.drop(h, fmt.Errorf("it has not caught up with %v in time", h.due))
 		case due && h.phase == upToDate:
-			m.network.Send(h.link, peer.Packet{Type: peer.Ping, Zxid: m.history.Last()})
+			m.out.send(h.link, peer.Packet{Type: peer.Ping, Zxid: m.history.Last()})
 		}
 	}
 	return m.nextPing
@@ -325,19 +305,4 @@ func (m *master) keepsUp(h *handler) bool {
 	}
 	h.due, h.dueBy = m.history.Last(), m.now+limit
 	return true
-}
-
-func (m *master) count(s *Status) {
-	s.Learners = len(m.handlers)
-	for _, h := range m.handlers {
-		switch {
-		case h.phase < upToDate:
-		case h.observer:
-			s.SyncedObservers++
-		case m.active.IsVoter(h.id):
-			s.SyncedFollowers++
-		default:
-			s.SyncedNonVoters++
-		}
-	}
 }

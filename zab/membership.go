@@ -9,17 +9,18 @@ import (
 // Membership returns the active membership.
 func (n *Node) Membership() *quorum.Membership { return n.active }
 
-// Reconfiguring reports, while Leading, whether a reconfig awaits its commit.
+// Reconfiguring reports whether a reconfig awaits its commit. Only a leader may call it.
 func (n *Node) Reconfiguring() bool { return n.role.(*leader).reconfig != nil }
 
-// HasSyncedQuorum reports, while Leading, whether a quorum of m is following.
+// HasSyncedQuorum reports whether a quorum of m is up to date. Only a leader may call it.
 func (n *Node) HasSyncedQuorum(m *quorum.Membership) bool {
 	l := n.role.(*leader)
-	return m.IsQuorum(l.voterWhere(func(h *handler) bool { return h.phase == upToDate && !h.observer }))
+	return m.IsQuorum(l.selfOrLearner(func(h *handler) bool { return h.phase == upToDate && !h.observer }))
 }
 
-// allQuorums asks for a quorum of the active membership and, while another is
-// proposed, of that one too.
+// allQuorums reports whether the servers that pass has are a quorum of the active membership
+// and, while another is proposed, of that one too. Nobody knows yet which of the two will decide
+// what comes next, and their quorums need have no server in common.
 func (n *Node) allQuorums(has func(quorum.ServerID) bool) bool {
 	return n.active.IsQuorum(has) && (n.proposed == nil || n.proposed.IsQuorum(has))
 }
@@ -42,7 +43,7 @@ func (n *Node) canLead(id quorum.ServerID) bool {
 	return n.active.IsVoter(id) && n.active.Weight(id) > 0
 }
 
-// isObserver is false outside the membership: such a server follows without a vote.
+// isObserver is false for a server that the membership leaves out. That one follows without a vote.
 func (n *Node) isObserver() bool {
 	self, ok := n.active.Server(n.options.ID)
 	return ok && self.Observer
@@ -63,8 +64,8 @@ func (n *Node) newest() *quorum.Membership {
 	return n.active
 }
 
-// setProposed with a membership that is not newer than the active one withdraws
-// what was proposed.
+// setProposed stores a proposed membership. Given one that is not newer than the active one, it
+// withdraws the proposal.
 func (n *Node) setProposed(m *quorum.Membership) {
 	if m.Version() <= n.active.Version() {
 		m = n.active
@@ -72,14 +73,15 @@ func (n *Node) setProposed(m *quorum.Membership) {
 	if m.Version() == n.newest().Version() {
 		return
 	}
-	if n.proposed = m; m == n.active {
+	n.proposed = m
+	if m == n.active {
 		n.proposed = nil
 	}
-	n.store().SetProposed(m)
-	n.network.Configure(n.active, n.proposed)
+	n.store(&StoreProposed{m})
+	n.out.add(&Configure{n.active, n.proposed})
 }
 
-// activate ignores a membership that is not newer: versions only rise.
+// activate makes m the active membership, unless that one is as new. Versions only rise.
 func (n *Node) activate(m *quorum.Membership) {
 	if m.Version() <= n.active.Version() {
 		return
@@ -88,12 +90,13 @@ func (n *Node) activate(m *quorum.Membership) {
 	if n.proposed != nil && n.proposed.Version() <= m.Version() {
 		n.proposed = nil
 	}
-	n.store().SetActive(m)
-	n.network.Configure(n.active, n.proposed)
+	n.store(&StoreActive{m})
+	n.out.add(&Configure{n.active, n.proposed})
 	n.log.Info().Stringer("version", m.Version()).Str("membership", n.activeText).Msg("activated a membership")
 }
 
-// keepsPlace reports whether a leader under the membership was can go on under now.
+// keepsPlace reports whether a leader can stay when the membership changes: it must still be a
+// voter, at the same address.
 func keepsPlace(leader quorum.ServerID, was, now *quorum.Membership) bool {
 	before, _ := was.Server(leader)
 	after, _ := now.Server(leader)

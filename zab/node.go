@@ -1,7 +1,7 @@
 package zab
 
 import (
-	"math"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -11,8 +11,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
-
-const never = time.Duration(math.MaxInt64)
 
 // Options are the settings of a Node.
 type Options struct {
@@ -26,120 +24,99 @@ type Options struct {
 	NewIdentity     peer.Identity
 	SecretPasswords bool
 
+	// InitTime and SyncTime are initLimit and syncLimit, multiplied by the tick.
 	Tick, InitTime, SyncTime time.Duration
-	ConnectTime              time.Duration // for reaching a leader
+	ConnectTime              time.Duration // How long a learner tries to reach its leader.
 
-	// WindowBytes bounds the proposals that are sent but not committed.
-	// BacklogBytes bounds what waits for one learner, or for this server's disk.
-	WindowBytes, BacklogBytes int
-	MaxPacketBytes            int
-	// LastCounter is the last zxid counter that a leader uses before it steps
-	// down. Apache's is 0xfffffffe.
+	WindowBytes  int // Bounds the proposals that are sent and not yet committed.
+	BacklogBytes int // Bounds what waits for one learner, or for this server's disk.
+
+	// LastCounter is the last zxid counter that a leader uses before it steps down to make
+	// way for a new epoch. Apache's is 0xfffffffe (ZOOKEEPER-1277).
 	LastCounter uint32
 
-	SnapCount, SnapBytes int64
+	SnapCount, SnapBytes int64 // How many txns, and bytes of them, make a snapshot due.
 	Seed                 uint64
 	Log                  zerolog.Logger
+
+	// Inspect decodes a txn, and returns an error if it could not be applied. It must depend
+	// on nothing but the txn.
+	Inspect func(Txn) (TxnInfo, error)
 }
 
-// Recovered is what the disk held at the start. The Machine has applied it all.
+// Recovered is what the disk held at the start.
 type Recovered struct {
 	History                     *History
 	AcceptedEpoch, CurrentEpoch int64
 	Identity                    peer.Identity
 }
 
-// Status describes a Node.
-type Status struct {
-	Role   Role
-	Since  time.Duration
-	Leader quorum.ServerID // unless Looking
-	Master quorum.ServerID // of a learner: the leader, or an observer master
-	Epoch  int64
-	Voters int
-
-	Damaged bool // it started without its data, and does not count yet
-	// Waiting is "" unless the member is held up for the sake of data that could be
-	// lost. Then it says what for, and what the operator can do.
-	Waiting         string
-	MayAcceptLoss   bool // AcceptLoss would end that wait
-	SecretPasswords bool // new sessions get a password that Apache cannot check
-
-	Logged, Applied proto.Zxid // the last txn handed to the Disk, and to the Machine
-	Durable         proto.Zxid
-
-	// Of a leader, or a follower that serves observers.
-	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers, PendingSyncs int
-
-	// Since the start. Diffs, Truncs and Snaps count what was sent to learners.
-	Elections, Diffs, Truncs, Snaps int64
-	ElectionTime                    time.Duration // of the last one
-	Desertions                      int64         // attempts to lead that ended because voters had moved on
-}
-
-// A Node is one server's part in the protocol. One goroutine at a time uses it,
-// and passes it events in batches, each between Advance and Flush.
+// A Node is one server's part in the protocol. One goroutine at a time may use it.
+//
+// Inputs come in batches, so that one sync of the log and one write to each socket serve many
+// txns. A batch is a call of Advance, then any inputs, and then Flush. After each of those
+// calls the caller must take all actions from Next.
 type Node struct {
 	options Options
 	log     zerolog.Logger
 	random  *rand.Rand
-	disk    Disk
-	network Network
-	machine Machine
+	out     output
 
-	now    time.Duration
-	role   role
-	status Status
+	now        time.Duration
+	deadline   time.Duration // By when the last Flush asked for the next batch.
+	paused     time.Duration // How long after the deadline this batch began, if that is more than a tick.
+	role       role
+	status     Status
+	flushAgain bool // Some work had to wait until the State has caught up.
+	lastDialed Link
 
-	// What the disk holds, or has been asked to.
+	// These say what the disk holds, or has been asked to hold.
 	history                     *History
 	acceptedEpoch, currentEpoch int64
 	active, proposed            *quorum.Membership
-	activeText                  string // every vote carries it
+	activeText                  string // Every vote carries it, so it is printed once.
 	identity                    peer.Identity
 
-	peerFeatures map[quorum.ServerID]peer.Features // of the members that have been heard from
-	synchronized map[quorum.ServerID]bool          // have had their history from this process
+	state   State
+	written bool // Some txn in the history, applied or not, may change a znode.
 
-	acceptsLoss bool // see AcceptLoss
-	outranked   bool // it has heard of a history that is worth more than its own
-	yields      bool // its history is to be replaced, and it takes part as if it were empty
-	staysOut    bool // Status.Waiting is about another history
-	exclusion
+	peerFeatures map[quorum.ServerID]peer.Features // Of the members that have been heard from.
+	synchronized map[quorum.ServerID]bool          // The members that this process has sent its history.
+
+	lineage
 	divergence
-
-	writes    writes
-	snapshots snapshotSchedule
-	voter     voter
-
-	retirement *retirement // nil until Retire
+	tickets    tickets
+	snapshots  snapshotSchedule
+	voter      voter
+	retirement *retirement // Nil until Retire.
 }
 
-// A role is an election, a leader, a learner or retired. One that replaces itself, by
-// look or settle, must return at once.
+// A role is what differs between an election, a leader, a learner and a retired server. A
+// method that replaces the role, by calling look or settle, must return at once.
 type role interface {
 	accepted(link Link, observerPort bool, first peer.Packet)
 	packet(link Link, p peer.Packet)
 	progressed(link Link)
 	closed(link Link, cause error)
 	notified(from quorum.ServerID, b ballot)
-	// flush does what the batch has made due, and returns when more will be.
+	// flush does what the batch has made due, and returns when it is next needed.
 	flush() time.Duration
 	leave()
 }
 
-// NewNode returns a Node that does nothing until Start. A standalone one needs
-// no Network.
-func NewNode(o Options, r Recovered, disk Disk, network Network, machine Machine) *Node {
+// NewNode returns a Node that does nothing until Start. The state has had all of the
+// recovered history applied.
+func NewNode(o Options, r Recovered, state State) *Node {
 	n := &Node{
-		options: o, log: o.Log, random: rand.New(rand.NewPCG(o.Seed, uint64(o.ID))),
-		disk: disk, network: network, machine: machine,
-		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch,
+		options: o, log: o.Log, random: rand.New(rand.NewPCG(o.Seed, uint64(o.ID))), lastDialed: firstDialedLink, deadline: never,
+		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch, identity: r.Identity,
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
-		identity: r.Identity, peerFeatures: map[quorum.ServerID]peer.Features{}, synchronized: map[quorum.ServerID]bool{},
+		peerFeatures: map[quorum.ServerID]peer.Features{}, synchronized: map[quorum.ServerID]bool{},
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
-	n.writes.durable, n.status.Damaged = n.history.Last(), n.history.Last() == -1
+	n.useState(state)
+	n.tickets.durable = n.history.Last()
+	n.status.Damaged = n.history.Last() == -1
 	n.scheduleSnapshot()
 	return n
 }
@@ -151,17 +128,38 @@ func (n *Node) Start() {
 		n.leadAlone()
 		return
 	}
-	n.network.Configure(n.active, n.proposed)
+	n.out.add(&Configure{n.active, n.proposed})
 	n.look("the server has started")
 }
 
-// Advance begins a batch of events at a reading of a monotonic clock.
-func (n *Node) Advance(now time.Duration) { n.now = now }
+// Advance begins a batch of inputs at a reading of a monotonic clock.
+func (n *Node) Advance(now time.Duration) {
+	n.now, n.paused = now, 0
+	if late := now - n.deadline; late > n.options.Tick && !n.options.Standalone {
+		n.paused = late.Round(time.Millisecond)
+		n.log.Warn().Dur("for_ms", n.paused).Msg("this server did not run for a while, so its peers may have given up on it; " +
+			"look for a stopped process, a paused machine, swapping or a CPU limit")
+	}
+}
 
-// Flush ends a batch of events: one sync serves all that they wrote, and one
-// write per link all that they sent. It returns when it is next needed.
+// silence returns the cause for which a peer is given up that has not been heard from within limit.
+// A server that was frozen itself has heard nobody, and must not send the operator to its peers.
+func (n *Node) silence(limit time.Duration) error {
+	if n.paused > 0 {
+		return fmt.Errorf("this server did not run for %v", n.paused)
+	}
+	return fmt.Errorf("it has been silent for %v", limit)
+}
+
+// Next returns the oldest action that has not been taken, or nil if there is none. The action
+// is valid until the next call. The caller may give more inputs while it carries one out.
+func (n *Node) Next() Action { return n.out.next() }
+
+// Flush ends a batch: it commits what can be committed, runs the timers, and asks for one sync
+// of all that the batch has written. It returns the time by which the next batch must begin.
 func (n *Node) Flush() time.Duration {
-	if n.writes.unsyncedBytes > n.options.BacklogBytes && n.status.Role != Looking {
+	n.flushAgain = false
+	if n.tickets.unsyncedBytes > n.options.BacklogBytes && n.status.Role != Looking {
 		n.look("the disk is too far behind")
 	}
 	deadline := never
@@ -172,17 +170,33 @@ func (n *Node) Flush() time.Duration {
 	deadline = min(deadline, n.retireIfDue())
 	n.snapshotIfDue()
 	n.requestSync()
-	if !n.options.Standalone {
-		n.network.Flush()
-	}
+	n.deadline = max(deadline, n.now)
 	return deadline
 }
 
-// become replaces the role. What the old one was waiting for is ignored.
+// NeedsFlush reports, once the actions of a Flush have been carried out, whether the batch
+// needs another Flush because some work depended on them.
+func (n *Node) NeedsFlush() bool { return n.flushAgain }
+
+// stateIsCurrent reports whether the State may be read. If it may not, Flush is called again.
+func (n *Node) stateIsCurrent() bool {
+	n.flushAgain = n.flushAgain || n.out.changesState
+	return !n.out.changesState
+}
+
+// become replaces the role. Requests and answers that the caller has not yet taken belong to
+// the old role, and are withdrawn: their clients are about to lose their connections.
 func (n *Node) become(r role, as Role) {
 	if n.role != nil {
 		n.role.leave()
 	}
+	n.out.withdraw(func(a Action) bool {
+		switch a.(type) {
+		case *FromLearner, *FromLeader:
+			return true
+		}
+		return false
+	})
 	n.role = r
 	n.enter(as)
 }
@@ -193,31 +207,27 @@ func (n *Node) enter(as Role) {
 		n.voter.pause, n.acceptsLoss, n.exclusion = 0, false, exclusion{}
 		n.setWaiting("", false)
 	}
-	n.machine.Enter(as)
+	n.out.add(&Enter{as, n.currentEpoch, n.active})
 }
 
-// apply hands the Machine the pending txns up to zxid.
+// apply has the caller apply the logged txns up to zxid.
 func (n *Node) apply(zxid proto.Zxid) {
 	if txns := n.history.pendingThrough(zxid); len(txns) > 0 {
-		n.machine.Apply(txns)
+		n.out.apply(txns)
 		n.history.markApplied(len(txns))
 	}
 }
 
-// Status describes the Node.
-func (n *Node) Status() Status {
-	s := n.status
-	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
-	s.SecretPasswords = n.identity.SecretPasswords
-	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.writes.durable
-	switch r := n.role.(type) {
-	case *leader:
-		r.count(&s)
-		s.PendingSyncs = len(r.answers.waiting)
-	case *learner:
-		r.observers.count(&s)
-	}
-	return s
+// useState takes a State that has had all of n.history applied.
+func (n *Node) useState(state State) {
+	n.state, n.written, n.diverged = state, !state.Unwritten(), state.Diverged()
+}
+
+// replaceState goes on from another state and history.
+func (n *Node) replaceState(state State, history *History) {
+	n.history = history
+	n.useState(state)
+	n.out.replace(state)
 }
 
 // Accepted reports a learner that has connected, with its first packet.
@@ -228,20 +238,32 @@ func (n *Node) Accepted(link Link, observerPort bool, first peer.Packet) {
 // Packet reports a packet other than SNAP.
 func (n *Node) Packet(link Link, p peer.Packet) { n.role.packet(link, p) }
 
-// Snap reports a SNAP with its stream decoded.
+// Snap reports a SNAP, with the state that its stream has been decoded into.
 func (n *Node) Snap(link Link, zxid proto.Zxid, state State) {
 	if l, ok := n.role.(*learner); ok && l.link == link {
 		l.snap(zxid, state)
 	}
 }
 
-// Progressed reports that a SNAP's stream is moving, in either direction.
+// Progressed reports that a SNAP's stream is moving, in either direction. That keeps a long
+// transfer from being taken for silence.
 func (n *Node) Progressed(link Link) { n.role.progressed(link) }
 
 // Closed reports the end of a link.
 func (n *Node) Closed(link Link, cause error) { n.role.closed(link, cause) }
 
-// LastProposed returns a zxid below that of any request made from now on.
+// Drop ends the link to a learner that has sent something wrong. Its later requests that are
+// still queued are withdrawn, or they would overtake the one that was not carried out.
+func (n *Node) Drop(link Link, cause error) {
+	n.out.withdraw(func(a Action) bool {
+		request, ok := a.(*FromLearner)
+		return ok && request.Link == link
+	})
+	n.role.closed(link, cause)
+}
+
+// LastProposed returns a zxid below that of the txn of any request made from now on. It may be
+// called while the server leads, follows or observes.
 func (n *Node) LastProposed() proto.Zxid {
 	if l, ok := n.role.(*leader); ok {
 		return l.next - 1
@@ -249,29 +271,18 @@ func (n *Node) LastProposed() proto.Zxid {
 	return n.role.(*learner).received
 }
 
-// Propose broadcasts a txn whose zxid is LastProposed plus one, while Leading.
-// For a reconfig, membership is the new one.
+// Propose broadcasts a txn whose zxid is LastProposed plus one. For a reconfig, membership is the
+// new one, and otherwise nil. Only a leader may call it.
 func (n *Node) Propose(t Txn, membership *quorum.Membership) { n.role.(*leader).propose(t, membership) }
 
-// Forward sends a write to the leader, while Following or Observing. Its answer
-// is a txn with the same session and cxid.
-func (n *Node) Forward(f peer.Forwarded) {
-	n.network.Send(n.role.(*learner).link, f.Packet())
-}
+// Answer sends a SYNC, or the result of a REVALIDATE, once all that has been proposed so far is
+// committed. Before a SYNC it also makes sure that it still leads. Only a leader may call it.
+func (n *Node) Answer(to Link, p peer.Packet) { n.role.(*leader).answerInTurn(to, p) }
 
-// Sync is answered by Machine.Synced once all that the leader has proposed by
-// the time it hears of f is applied here. A ZabKeeper leader also makes sure
-// that it still was the leader then.
-func (n *Node) Sync(f peer.Forwarded) { n.role.(server).sync(0, f) }
+// Forward sends the leader a packet that gets no answer of its own: a write, which leads to a txn
+// with the same session and cxid, or the reply to a PING. Only a learner may call it.
+func (n *Node) Forward(p peer.Packet) { n.out.send(n.role.(*learner).link, p) }
 
-// Revalidate asks the leader to resume a session on this server. It is answered
-// by Machine.Revalidated.
-func (n *Node) Revalidate(s peer.Session) { n.role.(server).revalidate(0, s) }
-
-// A server is a role that takes requests: from a learner's link, or from its
-// own Machine, for which the link is 0.
-type server interface {
-	write(from Link, f peer.Forwarded)
-	sync(from Link, f peer.Forwarded)
-	revalidate(from Link, s peer.Session)
-}
+// Ask sends the leader a sync or a REVALIDATE. The answer goes to the observer behind from, or
+// for Self comes as a FromLeader. Only a learner may call it.
+func (n *Node) Ask(from Link, p peer.Packet) { n.role.(*learner).ask(from, p) }

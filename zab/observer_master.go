@@ -7,13 +7,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 )
 
-// With observerMasterPort a follower stands in for the leader towards
-// observers. Its epoch is established already, so nothing waits for a quorum.
+// This file is a follower that serves observers in the leader's place, which is what
+// observerMasterPort asks for. Its epoch is established already, so no step waits for a quorum.
 
 func (l *learner) accepted(link Link, observerPort bool, first peer.Packet) {
 	m := &l.observers
 	if !observerPort || m.epoch == 0 || first.Type != peer.ObserverInfo {
-		l.network.Close(link)
+		l.out.add(&Close{link})
 		return
 	}
 	h, err := m.register(link, first)
@@ -29,25 +29,26 @@ func (l *learner) accepted(link Link, observerPort bool, first peer.Packet) {
 
 func (l *learner) observerPacket(link Link, p peer.Packet) {
 	if h := l.observers.heardFrom(link); h != nil {
-		if err := l.observers.receive(h, p, l); err != nil {
+		if err := l.observers.receive(h, p); err != nil {
 			l.observers.drop(h, err)
 		}
 	}
 }
 
-func (l *learner) tendObservers() time.Duration {
+// advanceObservers takes each observer to its next phase, and returns when it is next needed.
+func (l *learner) advanceObservers() time.Duration {
 	m := &l.observers
 	for _, h := range m.handlers {
 		switch {
 		case h.phase == epochAcked && h.last > l.history.lastApplied() && h.last.Epoch() == m.epoch && h.last.Counter() != 0:
-			// Another master was ahead of us. What it informed of is committed, and
-			// a TRUNC would take the observer's clients back in time.
+			// The observer comes from a master that was ahead of us. What it has is committed,
+			// and a TRUNC would take its clients back in time, so it must try again later.
 			m.drop(h, fmt.Errorf("it has %v, which is not committed here yet", h.last))
-		case h.phase == epochAcked:
+		case h.phase == epochAcked && l.stateIsCurrent():
 			m.synchronize(h, l.active, false)
 		case h.phase == historyAcked:
 			m.release(h)
 		}
 	}
-	return m.tend()
+	return m.checkLearners()
 }

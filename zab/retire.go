@@ -9,21 +9,19 @@ import (
 
 // A retirement is a stop that has been asked for.
 type retirement struct {
-	by   time.Duration
-	done func() // nil once it has been called
+	by   time.Duration // A leader waits for its last commits until then.
+	done bool
 }
 
-// Retire ends the Node's part for good, and then calls done. From now on it
-// casts no vote and proposes nothing. A leader first commits what it has
-// proposed, for at most limit, so that those writes get their replies.
-func (n *Node) Retire(limit time.Duration, done func()) {
-	n.retirement = &retirement{n.now + limit, done}
-}
+// Retire ends the Node's part for good, and leads to the action Retired. From now on the Node
+// casts no vote and proposes nothing. A leader first commits what it has proposed, for at most
+// limit, so that those writes get their replies.
+func (n *Node) Retire(limit time.Duration) { n.retirement = &retirement{by: n.now + limit} }
 
-// retireIfDue returns when it will be.
+// retireIfDue returns when it is next needed.
 func (n *Node) retireIfDue() time.Duration {
 	r := n.retirement
-	if r == nil || r.done == nil {
+	if r == nil || r.done {
 		return never
 	}
 	if n.status.Role == Leading {
@@ -34,14 +32,15 @@ func (n *Node) retireIfDue() time.Duration {
 		n.log.Info().Stringer("zxid", n.history.lastApplied()).Int("uncommitted", pending).Msg("leading no more")
 	}
 	n.become(retired{n}, Looking)
-	r.done()
-	r.done = nil
+	n.out.add(&Retired{})
+	r.done = true
 	return never
 }
 
+// retired is the last role, which ignores everything.
 type retired struct{ *Node }
 
-func (r retired) accepted(link Link, _ bool, _ peer.Packet) { r.network.Close(link) }
+func (r retired) accepted(link Link, _ bool, _ peer.Packet) { r.out.add(&Close{link}) }
 func (retired) packet(Link, peer.Packet)                    {}
 func (retired) progressed(Link)                             {}
 func (retired) closed(Link, error)                          {}

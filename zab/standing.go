@@ -64,7 +64,7 @@ func (n *Node) mayBeginEpoch(of func(quorum.ServerID) peer.Standing) bool {
 		if m.IsQuorum(is(peer.Whole)) {
 			return true
 		}
-		// Damaged members still have their files, set aside. If they may have been
+		// Damaged members still have their files, in quarantine. If they may have been
 		// the only ones to store a txn, the operator must have the chance to save it.
 		salvageable := slices.ContainsFunc(m.Voters(), is(peer.Damaged, damagedLater)) &&
 			m.IsQuorum(is(peer.Empty, peer.Damaged, damagedLater))
@@ -176,7 +176,7 @@ func (e *election) presenceOf(id quorum.ServerID) peer.Standing {
 // standingOf returns what a learner adds to discovery.
 func (l *leader) standingOf(h *handler) peer.Standing {
 	standing := countedAs(h.handshake)
-	if !extended(h.handshake) && h.phase >= epochAcked && h.currentEpoch <= 0 && h.last == 0 {
+	if !isZabKeeper(h.handshake) && h.phase >= epochAcked && h.currentEpoch <= 0 && h.last == 0 {
 		standing = peer.Empty
 	}
 	if standing == peer.Empty && l.stage < established && l.initial.zxid == 0 && l.initial.epoch <= h.acceptedEpoch {
@@ -200,8 +200,7 @@ func (l *leader) mustWait(h *handler) bool {
 		return true
 	}
 	if h.awaited == 0 {
-		h.awaited = l.answers.asked + 1
-		l.answers.wanted = h.awaited
+		h.awaited = l.wantRound()
 	}
 	l.confirmLeadership()
 	return l.answers.confirmed < h.awaited

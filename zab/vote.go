@@ -13,12 +13,14 @@ import (
 
 // This file is the part of voting that goes on in every role.
 
-// handoverGrace is how long a reconfig's new leader may look unreachable:
-// Apache closes its election port for a moment when it activates a membership.
+// handoverGrace is how long the leader that a reconfig names may look unreachable. Apache restarts
+// its election port when it activates a membership (QuorumPeer.restartLeaderElection).
 const handoverGrace = time.Second
 
+// minAnswerInterval is the least time between two equal answers to the same vote.
 const minAnswerInterval = 100 * time.Millisecond
 
+// A vote names a candidate, with the last zxid and the currentEpoch that speak for it.
 type vote struct {
 	leader quorum.ServerID
 	zxid   proto.Zxid
@@ -33,29 +35,31 @@ type ballot struct {
 	vote
 	state peer.State
 	round int64
-	short bool // its epoch is only a guess
+	short bool // It came in the oldest form, which has no epoch, so that is a guess.
 
-	handshake peer.Handshake // zero in our own
+	handshake peer.Handshake // Zero in our own ballot.
 }
 
-// A question is a LOOKING server's ballot, with ours when it came.
+// A question is the ballot of a server that is looking for a leader, with ours at the time.
 type question struct {
 	theirs, ours ballot
 	at           time.Duration
 }
 
+// voter is the state of voting that outlasts an election.
 type voter struct {
-	ballot // our own
+	ballot // Our own.
 
 	// down holds the servers whose election port could not be reached, and which
-	// have not been heard from since. It only ever shortens a wait.
+	// have not been heard from since. It is used only to shorten a wait.
 	down      map[quorum.ServerID]bool
-	trustDown time.Duration // from when on
+	trustDown time.Duration // Until then, down is ignored.
 
-	askers map[quorum.ServerID]question // are told who leads when we next begin to serve
-	pause  time.Duration                // before the next vote, while roles keep failing
+	askers map[quorum.ServerID]question // These are told who leads when we next begin to serve.
+	pause  time.Duration                // The wait before the next vote. It grows while roles keep failing.
 }
 
+// beats orders votes by epoch, then zxid, then id, as FastLeaderElection.totalOrderPredicate does.
 func (n *Node) beats(a, b vote) bool {
 	switch {
 	case n.active.Weight(a.leader) == 0:
@@ -75,10 +79,10 @@ func (n *Node) notify(to quorum.ServerID) {
 		return
 	}
 	b := n.voter.ballot
-	n.network.Notify(to, peer.Notification{
+	n.out.add(&Notify{to, peer.Notification{
 		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.activeText,
 		Handshake: n.publicHandshake(),
-	})
+	}})
 }
 
 // Linked reports a new election connection.
@@ -91,7 +95,9 @@ func (n *Node) Linked(id quorum.ServerID) {
 	case looking && n.isVoter(id):
 		e.send(id)
 	case !looking && id < n.options.ID:
-		n.notify(id) // We have dialed, and one that offers SASL reads nothing else until we speak.
+		// We have dialed this connection. A peer that offers SASL waits to see whether we begin
+		// with that, and sends nothing until we have spoken.
+		n.notify(id)
 	}
 }
 
@@ -118,7 +124,8 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	if looking && !foreign && n.adoptMembership(m.Config) {
 		n.look("another server has a newer membership")
 	}
-	// An Apache that does not count us as a voter answers our answer, for ever.
+	// Apache answers every message of a server that it does not count as a voter
+	// (FastLeaderElection.WorkerReceiver). If we did the same, the two would answer each other for ever.
 	asked, repeated := question{b, n.voter.ballot, n.now}, false
 	if last, ok := n.voter.askers[from]; ok && last.theirs == b && last.ours == asked.ours && n.now < last.at+minAnswerInterval {
 		asked, repeated = last, true
@@ -126,8 +133,9 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	if b.state == peer.Looking && !looking && !repeated {
 		n.notify(from)
 	}
-	// Apache answers a non-voter with its last result, which may name a dead
-	// leader. And what we have just answered may be about to change.
+	// The asker is told again when we next serve, since what we have just said may be about to change.
+	// A non-voter that asks during an election hears nothing before then. Apache would give it the last
+	// result, which may name a dead leader.
 	if b.state == peer.Looking && (!looking || !n.isVoter(from)) {
 		n.voter.askers[from] = asked
 	}
@@ -136,6 +144,7 @@ func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	}
 }
 
+// adoptMembership activates the membership that came with a vote, and reports whether it was newer.
 func (n *Node) adoptMembership(text string) bool {
 	if !n.options.ReconfigEnabled || text == n.activeText {
 		return false
@@ -148,8 +157,8 @@ func (n *Node) adoptMembership(text string) bool {
 	return true
 }
 
-// settle takes the role that a vote gives this server.
-// With needed, the leader may have no quorum without this server.
+// settle takes the role that the winning vote gives this server. needed says that the leader may
+// have no quorum without it.
 func (n *Node) settle(v vote, needed bool) {
 	var held []heldLearner
 	if e, ok := n.role.(*election); ok && v.leader == n.options.ID {
@@ -178,8 +187,8 @@ func (n *Node) handOver(leader quorum.ServerID) {
 	n.settle(vote{leader, n.active.Version(), n.currentEpoch}, true)
 }
 
-// serve follows a finished synchronization. Servers that start later look for a
-// quorum of equal epochs, so ours is the new one from here on.
+// serve follows a finished synchronization. Our ballot names the new epoch from here on, because a
+// server that starts later looks for a quorum whose ballots agree on it (ZOOKEEPER-1732).
 func (n *Node) serve(as Role) {
 	n.voter.epoch = n.currentEpoch
 	n.log.Info().Str("role", [...]string{Leading: "leader", Following: "follower", Observing: "observer"}[as]).
@@ -196,7 +205,7 @@ func (n *Node) serve(as Role) {
 // the leader that we have settled on.
 func (n *Node) hasLeft(b ballot) bool {
 	if b.state == peer.Looking {
-		// One without data may be in any round, and joins when it hears who leads.
+		// A member without data may be in any round, and joins when it hears who leads.
 		if b.handshake.Standing != peer.Whole && (b.leader != n.voter.leader || b.zxid < 0) {
 			return b.zxid >= 0 && n.beats(b.vote, n.voter.vote)
 		}

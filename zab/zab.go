@@ -1,165 +1,104 @@
-// Package zab is ZooKeeper's atomic broadcast, on Apache's wire. A Node is told
-// of events, and asks its Disk, Network and Machine for effects. It has no
-// goroutine, clock, socket or file of its own, so the same events always give
-// the same effects.
+// Package zab is ZooKeeper's atomic broadcast, in Apache's wire format.
 //
-// A Node goes round election, discovery, synchronization and broadcast; any
-// failure returns it to election. A standalone server is a leader whose quorum
-// is itself.
+// A Node is one server's part in it. The caller tells the Node what has happened, such
+// as a packet that has arrived or a write that has become durable, and then takes from
+// it a list of things to do (see Action). The Node has no goroutine, clock, socket or
+// file, and never calls its caller, so the same inputs always give the same actions.
+// It knows nothing of znodes or sessions.
+//
+// A Node cycles through four stages, and any failure returns it to the first:
+//
+//  1. Election nominates a leader (election.go, vote.go).
+//  2. Discovery gives the leader a new epoch, and makes sure that it has every committed
+//     txn (leader.go, learner.go).
+//  3. Synchronization copies the leader's history to its learners, which are the followers
+//     and observers (catchup.go, learner_sync.go).
+//  4. Broadcast proposes and commits new txns (broadcast.go, learner_broadcast.go).
+//
+// A standalone server is a leader whose quorum is itself. The invariants that comments and
+// panics cite by number are listed in docs/internals/replication.md.
 package zab
 
 import (
+	"fmt"
 	"io"
+	"math"
+	"time"
 
-	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// A Txn is a transaction. Its bytes are never changed, and mean nothing here.
+// never is the deadline of a timer that is not set.
+const never = time.Duration(math.MaxInt64)
+
+// A Txn is a transaction. Nobody changes its bytes once it has been proposed.
 type Txn struct {
 	Zxid  proto.Zxid
 	Bytes []byte
 }
 
-// A Snapshot is the Machine's exact state at a zxid.
-type Snapshot struct {
-	Zxid   proto.Zxid
-	Digest uint64
-	Encode func(io.Writer) error // may run beside the Machine
+// TxnInfo is the little that a Node has to know about a txn's content.
+type TxnInfo struct {
+	Membership []byte // For a reconfig, the text of the new membership.
+	Writes     bool   // The txn may change a znode, unlike one that only opens or closes a session.
 }
 
-// A Ticket marks a point in what was asked of the Disk. None is used twice, so
-// a late completion cannot be taken for a new one.
-type Ticket uint64
-
-// A Disk queues work and does it in order: each step is durable before a later
-// one can be, except among appends. No method waits. If some work fails, the
-// server stops.
-type Disk interface {
-	// Append adds to the log.
-	Append(Txn)
-	// Truncate drops all that follows a zxid, and with reload builds the state
-	// again. It is answered by Node.Truncated.
-	Truncate(after proto.Zxid, reload bool)
-	// Install replaces all snapshots and logs by s.
-	Install(s Snapshot)
-	// Snapshot starts a new log, and stores s while later work goes on. It is
-	// answered by Node.SnapshotStored.
-	Snapshot(s Snapshot)
-
-	// MarkDamaged has a restart recover no history, until Healed.
-	MarkDamaged(cause string)
-	// SetAside is MarkDamaged, and also moves the logs and snapshots to where
-	// nothing deletes them. Install must follow.
-	SetAside(cause string)
-	Healed()
-
-	SetIdentity(peer.Identity)
-
-	SetAcceptedEpoch(int64)
-	SetCurrentEpoch(int64)
-	// SetProposed stores a proposed membership; the active one means none.
-	SetProposed(*quorum.Membership)
-	SetActive(*quorum.Membership)
-
-	// Sync is answered by Node.Durable once all that came before it is durable.
-	Sync(Ticket)
-}
-
-// A Link is a connection between a learner and its leader. None is 0, and none
-// is used twice.
+// A Link is a connection between a learner and its leader, or between an observer and the
+// follower that serves it. No number is used twice. The caller numbers the connections that
+// it accepts, from 1 up, and the Node those that it asks to have dialed.
 type Link uint64
 
-// A Network reaches the other servers. No method waits.
-type Network interface {
-	// Configure says where the servers are. proposed may be nil.
-	Configure(active, proposed *quorum.Membership)
+const (
+	// Self stands for this server where a Link names who has asked for something.
+	Self Link = 0
 
-	// Notify sends to a server's election port. Without a connection it drops
-	// the message and dials, which leads to Node.Linked or Node.Unreachable.
-	Notify(to quorum.ServerID, n peer.Notification)
-	// Unlink drops the election connection to a server.
-	Unlink(quorum.ServerID)
+	firstDialedLink Link = 1 << 62
+)
 
-	// Dial connects to the first address that answers. The Link can be sent to
-	// at once; a failure is reported by Node.Closed.
-	Dial(addresses []string) Link
-	// ServeObservers opens or closes the observer master port.
-	ServeObservers(bool)
-	// Send queues a packet. A Link whose queue overflows is closed.
-	Send(Link, peer.Packet)
-	// SendSnapshot queues a SNAP and its stream.
-	SendSnapshot(Link, Snapshot)
-	// Close ends a Link after trying to send what it has queued.
-	Close(Link)
-	// Flush starts sending what is queued.
-	Flush()
-}
-
-// A Role is what a Node is to its Machine.
+// A Role is what a server is at the moment.
 type Role int
 
-// Clients may be served in the last three: all that is applied is committed.
+// The roles. In the last three everything that is applied is committed, so clients may be served.
 const (
-	Looking Role = iota
-	Syncing
+	Looking Role = iota // It takes part in an election.
+	Syncing             // It has settled on a leader, and is in discovery or synchronization.
 	Leading
 	Following
 	Observing
 )
 
-// A State is a Machine's state while it is built aside.
+// A State is the data that the txns build, which is the tree with its sessions.
+//
+// The Node only reads the State that is being served, and leaves changing it to the caller.
+// It calls Apply and Complete on one that has come in a SNAP, which is its own until it
+// hands that over with Replace.
 type State interface {
 	// Apply changes nothing if it returns an error.
 	Apply(Txn) error
-	// Complete says that a leader's fuzzy snapshot has had all the txns that it
-	// may hold parts of, and so is the exact state at zxid.
+	// Complete says that a leader's fuzzy snapshot has had all the txns of which it may hold
+	// parts, and so is now the exact state at zxid.
 	Complete(zxid proto.Zxid) error
+
+	// Digest returns the state's checksum. ok is false if digests are turned off.
+	Digest() (digest uint64, ok bool)
+	// Diverged reports whether the last txn applied was made for a state with another digest.
+	Diverged() bool
+	// Unwritten reports whether no client has ever changed a znode.
+	Unwritten() bool
+	// Resembles reports whether other shows signs of the same history, or this state has
+	// nothing that could be lost.
+	Resembles(other State) bool
 }
 
-// A Machine is the state that is replicated, with its sessions.
-type Machine interface {
-	// Enter announces a new role. What was asked of the Node before is forgotten.
-	Enter(Role)
-	// Inspect returns an error unless Apply can take the txn. For a reconfig it
-	// returns the text of the new membership.
-	Inspect(Txn) (membership []byte, err error)
-	// Apply carries out txns. It must not keep the slice.
-	Apply([]Txn)
-	// Snapshot freezes the state.
-	Snapshot() Snapshot
-	// Replace puts a State in the place of the present one.
-	Replace(State)
+// A Snapshot is a State frozen at a zxid.
+type Snapshot struct {
+	Zxid   proto.Zxid
+	Digest uint64
+	Encode func(io.Writer) error // It may run while the State goes on changing.
+}
 
-	// Digest returns the state's checksum, unless digests are turned off.
-	Digest() (digest uint64, ok bool)
-	// Diverged reports whether the state is not the one that its txns were made for.
-	Diverged() bool
-	// Unwritten reports whether no client has changed the state, nor will with these txns.
-	Unwritten(pending []Txn) bool
-	// Resembles reports whether a State shows that it comes from the same history,
-	// or the present one has nothing to lose.
-	Resembles(State) bool
-
-	// Write is a learner's request to the leader, and must lead to exactly one
-	// call of Node.Propose.
-	Write(from Link, f peer.Forwarded)
-	// Resume asks the leader whether a session is alive, and if so gives it to
-	// the server behind from, or to the leader itself for 0.
-	Resume(from Link, s peer.Session) bool
-	// Moving tells a learner that a session is being resumed on the observer
-	// behind to, or on the learner itself for 0.
-	Moving(to Link, id proto.SessionID)
-	// Moved reports whether the last Moving of a session named another link.
-	Moved(from Link, id proto.SessionID) bool
-	// Touch reports sessions that a learner has heard from.
-	Touch([]peer.Session)
-	// Touched returns the sessions heard from since the last call.
-	Touched() []peer.Session
-
-	// Synced answers the oldest Node.Sync.
-	Synced()
-	// Revalidated answers the oldest Node.Revalidate.
-	Revalidated(valid bool)
+// brokenInvariant stops the process before a mistake of ours can reach the disk or a peer.
+// It is never for something that a peer has sent.
+func brokenInvariant(number int, format string, args ...any) {
+	panic(fmt.Sprintf("zab: invariant %d is broken: ", number) + fmt.Sprintf(format, args...))
 }

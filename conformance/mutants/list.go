@@ -11,20 +11,20 @@ var seeds = sim("TestSeeds")
 var mutants = []mutant{{
 	name:     "ack-before-sync",
 	file:     "zab/learner_broadcast.go",
-	right:    "l.unacked[0] <= l.writes.durable",
+	right:    "l.unacked[0] <= l.tickets.durable",
 	wrong:    "l.unacked[0] <= l.history.Last()",
 	caughtBy: []test{seeds, sim("TestEveryProposalGetsItsOwnAckEvenAfterItsCommit")},
 }, {
 	name:     "leader-counts-unsynced",
 	file:     "zab/broadcast.go",
-	right:    "return l.writes.durable",
+	right:    "return l.tickets.durable",
 	wrong:    "return l.history.Last()",
 	caughtBy: []test{seeds, sim("TestAStandaloneServerLosesNothingAcknowledgedToAPowerCut")},
 }, {
 	name:     "commit-one-vote-short",
 	file:     "zab/broadcast.go",
-	right:    "return l.mark(id) >= mark",
-	wrong:    "return l.mark(id) >= mark || id == l.voters()[0]",
+	right:    "return l.storedBy(id) >= stored",
+	wrong:    "return l.storedBy(id) >= stored || id == l.voters()[0]",
 	caughtBy: []test{seeds, sim("TestACommitTakesAQuorumOfDisksWhichNeedNotIncludeTheLeaders")},
 }, {
 	name:     "epoch-before-history",
@@ -41,14 +41,14 @@ var mutants = []mutant{{
 }, {
 	name:     "sync-without-quorum",
 	file:     "zab/answers.go",
-	right:    "l.answers.asked+1",
-	wrong:    "0",
+	right:    "a.round = l.wantRound()",
+	wrong:    "a.round = 0",
 	caughtBy: []test{sim("TestADeposedLeaderAnswersNoSync")},
 }, {
 	name:     "event-after-reply",
-	file:     "server/internal/replica/order.go",
-	right:    "r.announce(r.state.Outcome().Events)",
-	wrong:    "defer r.announce(r.state.Outcome().Events)",
+	file:     "server/internal/frontend/order.go",
+	right:    "f.Announce(x, outcome.Events)",
+	wrong:    "defer f.Announce(x, outcome.Events)",
 	caughtBy: []test{seeds, sim("TestAWatchFiresBeforeTheReplyToTheWriteThatFiredIt")},
 }, {
 	name:     "damaged-counts-early",

@@ -71,7 +71,7 @@ func (t *Transport) configured(id quorum.ServerID) []string {
 	return s.ElectionAddresses()
 }
 
-// Notify implements zab.Network.
+// Notify carries out the action of that name.
 func (t *Transport) Notify(to quorum.ServerID, n peer.Notification) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -87,7 +87,7 @@ func (t *Transport) Notify(to quorum.ServerID, n peer.Notification) {
 	}
 }
 
-// Unlink implements zab.Network.
+// Unlink carries out the action of that name.
 func (t *Transport) Unlink(id quorum.ServerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

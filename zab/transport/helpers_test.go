@@ -102,8 +102,9 @@ func (r rig) awaitEvents(n int) {
 func (r rig) dialTest() (*link, net.Conn) {
 	r.t.Helper()
 	socket := listen(r.t)
-	l := r.links[r.Dial([]string{socket.Addr().String()})]
-	return l, accept(r.t, socket)
+	id := r.nextAcceptedLink()
+	r.Dial(id, []string{socket.Addr().String()})
+	return r.links[id], accept(r.t, socket)
 }
 
 func listen(t *testing.T) *net.TCPListener {

@@ -54,18 +54,23 @@ type chunk struct {
 	snapshot *zab.Snapshot
 }
 
-func (t *Transport) newLink() *link {
+// nextAcceptedLink numbers a connection that a learner has opened. The Node numbers those that it dials.
+func (t *Transport) nextAcceptedLink() zab.Link {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lastLink++
-	l := &link{id: t.lastLink, wake: make(chan struct{}, 1)}
+	return t.lastLink
+}
+
+func (t *Transport) newLink(id zab.Link) *link {
+	l := &link{id: id, wake: make(chan struct{}, 1)}
 	l.ctx, l.abort = context.WithCancelCause(t.ctx)
 	return l
 }
 
-// Dial implements zab.Network.
-func (t *Transport) Dial(addresses []string) zab.Link {
-	l := t.newLink()
+// Dial carries out the action of that name.
+func (t *Transport) Dial(id zab.Link, addresses []string) {
+	l := t.newLink(id)
 	t.links[l.id] = l
 	t.running.Go(func() {
 		conn, err := t.dial(l.ctx, addresses)
@@ -79,7 +84,6 @@ func (t *Transport) Dial(addresses []string) zab.Link {
 		}
 		t.finish(l, err)
 	})
-	return l.id
 }
 
 // acceptLearner serves a connection to the quorum port or the observer master port
@@ -98,7 +102,7 @@ func (t *Transport) acceptLearner(conn *peerConn, observerPort bool) error {
 		return fmt.Errorf("the first packet has type %d", first.Type)
 	}
 	t.greeted(conn)
-	l := t.newLink()
+	l := t.newLink(t.nextAcceptedLink())
 	l.traffic = Traffic{Address: conn.RemoteAddr().String(), Established: time.Now()}
 	if info := jute.NewReader(first.Data); t.options.Sending != nil {
 		learner := quorum.ServerID(info.Long())
@@ -140,7 +144,7 @@ func (t *Transport) finish(l *link, err error) {
 	})
 }
 
-// Send implements zab.Network.
+// Send carries out the action of that name.
 func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	l := t.markUnsent(to)
 	if l == nil {
@@ -174,7 +178,7 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	l.bytes += len(c.packets)
 }
 
-// SendSnapshot implements zab.Network.
+// SendSnapshot carries out the action of that name.
 func (t *Transport) SendSnapshot(to zab.Link, s zab.Snapshot) {
 	if l := t.markUnsent(to); l != nil {
 		l.mu.Lock()
@@ -183,7 +187,7 @@ func (t *Transport) SendSnapshot(to zab.Link, s zab.Snapshot) {
 	}
 }
 
-// Close implements zab.Network.
+// Close carries out the action of that name.
 func (t *Transport) Close(id zab.Link) {
 	l := t.markUnsent(id)
 	if l == nil {
@@ -217,7 +221,7 @@ func (t *Transport) markUnsent(id zab.Link) *link {
 	return l
 }
 
-// Flush implements zab.Network.
+// Flush carries out the action of that name.
 func (t *Transport) Flush() {
 	for _, l := range t.unsent {
 		l.unsent = false

@@ -1,4 +1,4 @@
-// Package transport is a zab.Network over TCP: the election port, the quorum
+// Package transport carries out a zab.Node's network actions over TCP: the election port, the quorum
 // port and the observer master port. Host names are resolved on every attempt.
 package transport
 
@@ -100,7 +100,7 @@ func New(o Options, host Host) *Transport {
 	return t
 }
 
-// Configure implements zab.Network. A server that has been removed keeps its ports.
+// Configure carries out the action of that name. A server that has been removed keeps its ports.
 func (t *Transport) Configure(active, proposed *quorum.Membership) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -111,7 +111,7 @@ func (t *Transport) Configure(active, proposed *quorum.Membership) {
 	t.updatePorts()
 }
 
-// ServeObservers implements zab.Network.
+// ServeObservers carries out the action of that name.
 func (t *Transport) ServeObservers(on bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

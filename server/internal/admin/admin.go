@@ -15,6 +15,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -37,7 +38,7 @@ type Server interface {
 	Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACLs) error) (vfs.File, proto.Zxid, error)
 	// Restore durably replaces a standalone server's state with a backup, as far as rights allow. It
 	// returns the zxid of the backup, and the zxid from which the server goes on.
-	Restore(backup io.Reader, rights *replica.Restore) (taken, now proto.Zxid, err error)
+	Restore(backup io.Reader, rights *inspect.Restore) (taken, now proto.Zxid, err error)
 }
 
 // A Reporter answers questions about one server.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
@@ -102,7 +102,7 @@ func (c *call) restore() (fields object, err error) {
 	start := time.Now()
 	err = c.restores.run(c.Config.Admin.RateLimit, func() error {
 		taken, now, err := c.Server.Restore(c.stream(), c.caller.Restore(int(c.Config.Client.MaxBuffer)))
-		if errors.Is(err, replica.ErrNoAuth) {
+		if errors.Is(err, inspect.ErrNoAuth) {
 			return errMayNotReplace
 		}
 		if err == nil {

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -44,7 +44,7 @@ type call struct {
 	w      http.ResponseWriter
 	req    *http.Request
 	status metrics.Status
-	caller *replica.Caller // nil unless the command depends on who asks
+	caller *inspect.Caller // nil unless the command depends on who asks
 	hidden int             // how many paths were left out of the answer
 }
 

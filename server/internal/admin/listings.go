@@ -11,7 +11,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/session"
 )
 
 // This file lists watches, sessions, ephemerals and digests. The replica hands them over a few at a
@@ -48,21 +48,25 @@ func outline[K cmp.Ordered, V any](groups map[K][]V, afterKey string) string {
 	return b.String()
 }
 
-func (r *Reporter) wchc(*metrics.Status) string { return outline(group(r.Replica.Watches), "") + "\n" }
+func (r *Reporter) wchc(*metrics.Status) string {
+	return outline(group(r.Replica.Frontend().Watches), "") + "\n"
+}
 
-func (r *Reporter) wchp(*metrics.Status) string { return outline(byPath(r.Replica.Watches), "") + "\n" }
+func (r *Reporter) wchp(*metrics.Status) string {
+	return outline(byPath(r.Replica.Frontend().Watches), "") + "\n"
+}
 
 func (c *call) watches() (object, error) {
-	return object{"session_id_to_watched_paths": group(c.listable(c.Replica.Watches))}, nil
+	return object{"session_id_to_watched_paths": group(c.listable(c.Replica.Frontend().Watches))}, nil
 }
 
 func (c *call) watchesByPath() (object, error) {
-	return object{"path_to_session_ids": byPath(c.listable(c.Replica.Watches))}, nil
+	return object{"path_to_session_ids": byPath(c.listable(c.Replica.Frontend().Watches))}, nil
 }
 
 func (r *Reporter) countWatches() (connections, paths, watches int) {
 	sessions, watched := map[proto.SessionID]struct{}{}, map[string]struct{}{}
-	for session, path := range r.Replica.Watches {
+	for session, path := range r.Replica.Frontend().Watches {
 		sessions[session], watched[path] = struct{}{}, struct{}{}
 		watches++
 	}
@@ -81,7 +85,7 @@ func (c *call) watchSummary() (object, error) {
 
 // byExpiry groups the sessions that this server is to expire. The key is the Unix time, in
 // milliseconds, of the tick at which they expire.
-func (r *Reporter) byExpiry(status *metrics.Status, sessions []replica.SessionStatus) map[int64][]proto.SessionID {
+func (r *Reporter) byExpiry(status *metrics.Status, sessions []session.Status) map[int64][]proto.SessionID {
 	start, tick := wallClock(status, 0), r.Config.TickTime
 	return group(func(yield func(int64, proto.SessionID) bool) {
 		for _, s := range sessions {
@@ -98,7 +102,7 @@ func (c *call) sessions() (object, error) {
 		return nil, err
 	}
 	return object{
-		"expiry_time_to_session_ids": c.byExpiry(&c.status, sessions), "session_id_to_ephemeral_paths": group(c.listable(c.Replica.Ephemerals)),
+		"expiry_time_to_session_ids": c.byExpiry(&c.status, sessions), "session_id_to_ephemeral_paths": group(c.listable(c.Replica.Inspector().Ephemerals)),
 	}, nil
 }
 
@@ -107,8 +111,8 @@ func (r *Reporter) dump(status *metrics.Status) string {
 	if err != nil {
 		return notServing
 	}
-	local := slices.DeleteFunc(slices.Clone(sessions), func(s replica.SessionStatus) bool { return !s.Local })
-	global := slices.DeleteFunc(sessions, func(s replica.SessionStatus) bool { return s.Local })
+	local := slices.DeleteFunc(slices.Clone(sessions), func(s session.Status) bool { return !s.Local })
+	global := slices.DeleteFunc(sessions, func(s session.Status) bool { return s.Local })
 	var b strings.Builder
 	b.WriteString("SessionTracker dump:\n")
 	hasLocal := status.Ensemble && r.Config.Session.Local
@@ -117,7 +121,7 @@ func (r *Reporter) dump(status *metrics.Status) string {
 	}
 	switch {
 	case status.Ensemble && status.Mode != "leader":
-		slices.SortFunc(global, func(a, b replica.SessionStatus) int { return cmp.Compare(a.ID, b.ID) })
+		slices.SortFunc(global, func(a, b session.Status) int { return cmp.Compare(a.ID, b.ID) })
 		fmt.Fprintf(&b, "Global Sessions(%d):\n", len(global))
 		for _, s := range global {
 			fmt.Fprintf(&b, "%v\t%dms\n", s.ID, s.Timeout.Milliseconds())
@@ -127,7 +131,7 @@ func (r *Reporter) dump(status *metrics.Status) string {
 	default:
 		b.WriteString(r.sessionSets(status, global))
 	}
-	ephemerals, connections := group(r.Replica.Ephemerals), r.Port.Connections()
+	ephemerals, connections := group(r.Replica.Inspector().Ephemerals), r.Port.Connections()
 	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n%s", len(ephemerals), outline(ephemerals, ":"))
 	fmt.Fprintf(&b, "Connections dump:\nConnections (%d):\n", len(connections))
 	for _, c := range connections {
@@ -136,7 +140,7 @@ func (r *Reporter) dump(status *metrics.Status) string {
 	return b.String()
 }
 
-func (r *Reporter) sessionSets(status *metrics.Status, sessions []replica.SessionStatus) string {
+func (r *Reporter) sessionSets(status *metrics.Status, sessions []session.Status) string {
 	var b strings.Builder
 	sets := r.byExpiry(status, sessions)
 	fmt.Fprintf(&b, "Session Sets (%d)/(%d):\n", len(sets), len(sessions))
@@ -151,7 +155,7 @@ func (r *Reporter) sessionSets(status *metrics.Status, sessions []replica.Sessio
 
 func (r *Reporter) hash(*metrics.Status) string {
 	var b strings.Builder
-	for _, d := range r.Replica.Digests() {
+	for _, d := range r.Replica.Inspector().Digests() {
 		fmt.Fprintf(&b, "%x: %d\n", uint64(d.Zxid), int64(d.Sum))
 	}
 	return b.String()
@@ -161,7 +165,7 @@ func (r *Reporter) hash(*metrics.Status) string {
 // short value could be guessed from them.
 func (c *call) digests() (object, error) {
 	digests := []object{}
-	for _, d := range c.Replica.Digests() {
+	for _, d := range c.Replica.Inspector().Digests() {
 		digests = append(digests, object{"zxid": d.Zxid, "digest": int64(d.Sum), "digest_version": 2})
 	}
 	return object{"digests": digests}, nil

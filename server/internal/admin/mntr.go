@@ -110,7 +110,7 @@ func (r *Reporter) appendReadings(all []reading, name string, kind metrics.Kind,
 
 func (r *Reporter) mntr(status *metrics.Status) string {
 	var b strings.Builder
-	for _, line := range r.readings(status, r.collect(*status, r.Replica.Quotas())) {
+	for _, line := range r.readings(status, r.collect(*status, r.Replica.Inspector().Quotas())) {
 		fmt.Fprintf(&b, "zk_%s\t%s\n", line.key, line.value)
 	}
 	return b.String()

@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
 // MetricsHandler serves /metrics. Each request gets a registry of its own, because what it shows
@@ -32,7 +32,7 @@ func (r *Reporter) MetricsHandler() http.Handler {
 
 type collector struct {
 	*Reporter
-	caller *replica.Caller
+	caller *inspect.Caller
 }
 
 // Describe declares no metrics, because the set of metrics changes with the server's role.

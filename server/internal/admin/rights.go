@@ -10,8 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
 // This file makes sure that a caller can see and change nothing over HTTP that the same identity could
@@ -29,11 +29,11 @@ func lacks(right string) error {
 // identify returns the caller of a request. It reads Apache's form of the Authorization header,
 // "scheme [credentials]", which may be repeated. Unless an identity is required, a header with an
 // unknown scheme is assumed to be meant for a proxy, and is ignored.
-func (r *Reporter) identify(req *http.Request, required bool) (*replica.Caller, error) {
-	var credentials []replica.Credential
+func (r *Reporter) identify(req *http.Request, required bool) (*inspect.Caller, error) {
+	var credentials []inspect.Credential
 	for _, header := range req.Header.Values("Authorization") {
 		scheme, secret, given := strings.Cut(header, " ")
-		credential := replica.Credential{Scheme: scheme}
+		credential := inspect.Credential{Scheme: scheme}
 		if given {
 			credential.Secret = []byte(secret)
 		}
@@ -50,9 +50,9 @@ func (r *Reporter) identify(req *http.Request, required bool) (*replica.Caller, 
 	case credentials == nil && required:
 		return nil, refuse(http.StatusUnauthorized, "Auth info is missing for the command")
 	case credentials == nil:
-		return r.Replica.Unidentified(from.Addr(), cert), nil
+		return r.Replica.Inspector().Unidentified(from.Addr(), cert), nil
 	}
-	caller, err := r.Replica.Identify(from.Addr(), cert, credentials)
+	caller, err := r.Replica.Inspector().Identify(from.Addr(), cert, credentials)
 	if err != nil {
 		return nil, refuse(http.StatusUnauthorized, "Not authenticated")
 	}
@@ -114,13 +114,13 @@ func (c *call) listable(all iter.Seq2[proto.SessionID, string]) iter.Seq2[proto.
 // metricsFor returns the metrics that caller may see. It leaves out the quotas that the caller could not
 // read. If the caller could not list the root, it leaves out every metric that names a top-level
 // znode.
-func (r *Reporter) metricsFor(caller *replica.Caller, status metrics.Status) []metrics.Metric {
+func (r *Reporter) metricsFor(caller *inspect.Caller, status metrics.Status) []metrics.Metric {
 	reads := func(path string) bool {
 		allowed, exists := caller.Reaches(path)
 		return allowed && exists
 	}
 	collected := r.collect(status, func(yield func(datatree.Quota) bool) {
-		for q := range r.Replica.Quotas() {
+		for q := range r.Replica.Inspector().Quotas() {
 			if limits, stats := q.Znodes(); reads(limits) && reads(stats) && !yield(q) {
 				return
 			}

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 )
 
 const (
@@ -32,7 +32,7 @@ type conn struct {
 	socket  *net.TCPConn
 	stream  io.Writer // the socket, or TLS on it
 	address netip.AddrPort
-	client  *replica.Client
+	client  *frontend.Client
 	input   input
 
 	onSecurePort bool
@@ -55,7 +55,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 		wakeup: make(chan struct{}, 1), established: time.Now(),
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
-	c.client = p.Replica.NewClient(c.address, c.wake)
+	c.client = p.Frontend.NewClient(c.address, c.wake)
 	c.client.Outbox.Account.Budget, c.input.budget = &p.budget, &p.budget
 	return c
 }
@@ -117,7 +117,7 @@ func (c *conn) serve() {
 	c.pace.reserved.Store(0)
 	c.holdInput(0)
 	c.client.ForgetWatches()
-	c.port.Post(func() { c.port.Replica.Disconnect(c.client) })
+	c.port.Post(func() { c.port.Frontend.Disconnect(c.client) })
 	c.finish()
 }
 
@@ -288,6 +288,6 @@ func (c *conn) handOver() {
 		c.port.Stats.Record(&c.client.Tally, &c.client.Traffic, c.since, c.port.Now())
 	}
 	if batch, ok := c.client.TakeBatch(); ok {
-		c.port.Post(func() { c.port.Replica.Submit(batch) })
+		c.port.Post(func() { c.port.Frontend.Submit(batch) })
 	}
 }

@@ -53,7 +53,7 @@ func (c *conn) awaitTurn() bool {
 			return false
 		}
 	}
-	return c.holdBack(c.port.Replica.Overfull)
+	return c.holdBack(c.port.Frontend.Overfull)
 }
 
 // reserve waits until memory is reserved for a large request, and returns false if the connection is

@@ -18,9 +18,9 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 )
 
 const (
@@ -33,11 +33,11 @@ const (
 
 // Options join a Port to the rest of the server.
 type Options struct {
-	Replica *replica.Replica
-	Post    func(func()) // runs a function on the replica's goroutine, in order
-	Now     func() time.Duration
-	Log     zerolog.Logger
-	Stats   *metrics.Stats
+	Frontend *frontend.Frontend
+	Post     func(func()) // runs a function on the replica's goroutine, in order
+	Now      func() time.Duration
+	Log      zerolog.Logger
+	Stats    *metrics.Stats
 
 	Secure         config.Secure
 	Stores         *certs.Stores // nil without TLS

@@ -39,7 +39,7 @@ func (d *Disk) Backup(s zab.Snapshot, keep bool) (f vfs.File, kept <-chan struct
 	return f, done, nil
 }
 
-// A Staged backup is checked and on disk, awaiting Restore.
+// A Staged backup is checked and on disk, awaiting Adopt.
 type Staged struct {
 	Taken proto.Zxid // where the backup was taken
 	Zxid  proto.Zxid // where the history goes on
@@ -83,14 +83,13 @@ func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replicated.Sta
 // Unstage deletes a backup that is not to be restored after all.
 func (d *Disk) Unstage(s *Staged) { d.do(func() error { d.store.Discard(s.pending); return nil }) }
 
-// Restore puts a backup in the place of a standalone server's state, and has
-// done called once that is durable. It runs on the goroutine that owns the Node.
-func (d *Disk) Restore(n *zab.Node, s *Staged, done func()) error {
-	if last := n.Status().Logged; last >= s.Zxid {
+// Adopt queues the work that puts a backup in the place of a standalone server's files, whose
+// log ends at last. The replica must go on from the state that it returns, in the same event.
+func (d *Disk) Adopt(s *Staged, last proto.Zxid) (*replicated.State, error) {
+	if last >= s.Zxid {
 		d.Unstage(s)
-		return fmt.Errorf("the server has reached %v meanwhile; try again", last)
+		return nil, fmt.Errorf("the server has reached %v meanwhile; try again", last)
 	}
 	d.do(func() error { return d.store.Adopt(s.pending) })
-	n.Restore(s.state, s.Zxid, done)
-	return nil
+	return s.state, nil
 }

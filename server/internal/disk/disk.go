@@ -47,7 +47,7 @@ type Options struct {
 	Stats        *metrics.Stats
 }
 
-// A Disk is a zab.Disk.
+// A Disk is a replica.Disk.
 type Disk struct {
 	store     *store.Store
 	options   Options
@@ -87,31 +87,31 @@ func (d *Disk) do(work func() error) {
 	d.host.Wake()
 }
 
-// Append implements zab.Disk.
+// Append implements replica.Disk.
 func (d *Disk) Append(t zab.Txn) { d.queue(job{txn: store.Txn(t)}) }
 
-// Sync implements zab.Disk.
+// Sync implements replica.Disk.
 func (d *Disk) Sync(ticket zab.Ticket) {
 	d.queue(job{ticket: ticket})
 	d.host.Wake()
 }
 
-// SetAcceptedEpoch implements zab.Disk.
+// SetAcceptedEpoch implements replica.Disk.
 func (d *Disk) SetAcceptedEpoch(epoch int64) {
 	d.do(func() error { return d.store.SetAcceptedEpoch(epoch) })
 }
 
-// SetCurrentEpoch implements zab.Disk.
+// SetCurrentEpoch implements replica.Disk.
 func (d *Disk) SetCurrentEpoch(epoch int64) {
 	d.do(func() error { return d.store.SetCurrentEpoch(epoch) })
 }
 
-// SetProposed implements zab.Disk.
+// SetProposed implements replica.Disk.
 func (d *Disk) SetProposed(m *quorum.Membership) {
 	d.do(func() error { return d.options.Memberships.StoreProposed(m) })
 }
 
-// SetActive implements zab.Disk.
+// SetActive implements replica.Disk.
 func (d *Disk) SetActive(m *quorum.Membership) {
 	d.do(func() error { return d.options.Memberships.Activate(m) })
 }

@@ -59,7 +59,7 @@ func (d *Disk) load() (*replicated.State, *zab.History, error) {
 	return l.State, history, nil
 }
 
-// Truncate implements zab.Disk.
+// Truncate implements replica.Disk.
 func (d *Disk) Truncate(after proto.Zxid, reload bool) {
 	d.do(func() error {
 		err := d.store.Truncate(after)

@@ -16,7 +16,7 @@ var ErrSnapshot = errors.New("cannot write a snapshot")
 // ErrCancelled is the end of a snapshot after Cancel.
 var ErrCancelled = errors.New("the server is stopping")
 
-// Snapshot implements zab.Disk. The file gets its name in the queue's order,
+// Snapshot implements replica.Disk. The file gets its name in the queue's order,
 // and so only once the log is durable as far as the snapshot.
 func (d *Disk) Snapshot(s zab.Snapshot) {
 	d.do(d.store.Roll)
@@ -42,7 +42,7 @@ func (d *Disk) besideTheLog(info store.SnapshotInfo, body func(io.Writer) error)
 	return d.store.WriteSnapshotInSteps(info, body, d.newPacer().next)
 }
 
-// Install implements zab.Disk.
+// Install implements replica.Disk.
 func (d *Disk) Install(s zab.Snapshot) {
 	d.do(func() error { return d.storeSnapshot(s, d.store.Install) })
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 type query struct {
 	Path        string
 	Credentials []string // user:password
-	replica.Range
+	inspect.Range
 }
 
 // browse returns a handler that answers a query with the result of read. It reads with the identities
 // of the query's sender.
-func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.HandlerFunc {
+func (p *Page) browse(read func(inspect.Visitor, query) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if why := whyClosed(p.server.Config); why != "" {
 			http.Error(w, why, http.StatusForbidden)
@@ -43,7 +43,7 @@ func (p *Page) browse(read func(replica.Visitor, query) (any, error)) http.Handl
 			return
 		}
 		from, _ := netip.ParseAddrPort(r.RemoteAddr) // A zero address matches no ACL.
-		visitor, err := p.server.Replica.Visit(from.Addr(), q.Credentials)
+		visitor, err := p.server.Replica.Inspector().Visit(from.Addr(), q.Credentials)
 		var found any
 		if err == nil {
 			found, err = read(visitor, q)
@@ -71,9 +71,9 @@ func whyClosed(c *config.Config) string {
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, replica.ErrNotServing):
+	case errors.Is(err, inspect.ErrNotServing):
 		return http.StatusServiceUnavailable
-	case errors.Is(err, replica.ErrNoNode):
+	case errors.Is(err, inspect.ErrNoNode):
 		return http.StatusNotFound
 	}
 	return http.StatusForbidden
@@ -107,7 +107,7 @@ type aclEntry struct {
 	Perms  proto.Perms `json:"perms"`
 }
 
-func readZnode(v replica.Visitor, q query) (any, error) {
+func readZnode(v inspect.Visitor, q query) (any, error) {
 	z, err := v.Get(q.Path)
 	s := &z.Stat
 	found := znode{Readable: z.Readable, Data: z.Data, ACL: []aclEntry{}, Stat: stat{
@@ -135,7 +135,7 @@ type child struct {
 	DataLength  int32  `json:"dataLength,omitempty"`
 }
 
-func readChildren(v replica.Visitor, q query) (any, error) {
+func readChildren(v inspect.Visitor, q query) (any, error) {
 	names, err := v.Children(q.Path, q.Range, maxChildren+1)
 	found, size := listing{Children: []child{}}, 0
 	for i, name := range names {
@@ -147,7 +147,7 @@ func readChildren(v replica.Visitor, q query) (any, error) {
 		size += len(path)
 		s, err := v.Exists(path)
 		found.Children = append(found.Children, child{
-			Name: name, Locked: errors.Is(err, replica.ErrNoAuth),
+			Name: name, Locked: errors.Is(err, inspect.ErrNoAuth),
 			Ephemeral: s.EphemeralOwner != 0, NumChildren: s.NumChildren, DataLength: s.DataLength,
 		})
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -24,10 +26,10 @@ import (
 
 // A rig is a standalone replica with one session, on a disk that keeps nothing.
 type rig struct {
-	zab.Disk
+	Disk
 	tb      testing.TB
 	replica *Replica
-	client  *Client
+	client  *frontend.Client
 	ticket  zab.Ticket
 	replies bytes.Buffer
 }
@@ -36,7 +38,9 @@ func (*rig) Append(zab.Txn)            {}
 func (*rig) SetIdentity(peer.Identity) {}
 func (g *rig) Sync(ticket zab.Ticket)  { g.ticket = ticket }
 
-func newRig(tb testing.TB) *rig {
+func newRig(tb testing.TB) *rig { return newAuditedRig(tb, nil) }
+
+func newAuditedRig(tb testing.TB, audit func(lines []byte)) *rig {
 	const plenty = 1 << 30
 	g, stats := &rig{tb: tb}, &metrics.Stats{}
 	alone, err := quorum.Parse("server.1=a:1:2")
@@ -51,19 +55,15 @@ func newRig(tb testing.TB) *rig {
 		Limits: config.Limits{
 			QueuedBytesPerClient: plenty, ReplyBytes: plenty, Watches: plenty, WatchesPerClient: plenty, PathDepth: plenty,
 		},
-		MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true, Log: zerolog.Nop(), Stats: stats,
+		MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true, Log: zerolog.Nop(), Stats: stats, Audit: audit,
 	}, replicated.New(replicated.Options{Digests: true, Log: zerolog.Nop()}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
 	g.step(g.replica.Node().Start)
-	g.client = g.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
+	g.client = g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
 	g.exchange([][]byte{make([]byte, 28)})
 	return g
 }
 
-func (g *rig) step(event func()) {
-	g.replica.Begin(Time{UnixMs: 1})
-	event()
-	g.replica.End()
-}
+func (g *rig) step(event func()) { g.replica.Step(clock.Time{UnixMs: 1}, event) }
 
 // exchange sends frames as one read would, and demands that each succeeds.
 func (g *rig) exchange(frames [][]byte) {
@@ -73,7 +73,7 @@ func (g *rig) exchange(frames [][]byte) {
 		}
 	}
 	if batch, ok := g.client.TakeBatch(); ok {
-		g.step(func() { g.replica.Submit(batch) })
+		g.step(func() { g.replica.Frontend().Submit(batch) })
 		g.step(func() { g.replica.Node().Durable(g.ticket) })
 	}
 	g.replies.Reset()

@@ -12,15 +12,15 @@ import (
 // So many are deleted in several runs, and their events come in several lots.
 func TestEachOfManyEphemeralsIsAnnouncedOnceAndInOrderBeforeTheCloseIsAnswered(t *testing.T) {
 	const ephemerals = 3000
-	g := newRig(t)
 	var audited []byte
+	g := newAuditedRig(t, func(lines []byte) { audited = append(audited, lines...) })
 	requests := [][]byte{createFrame("/owned", proto.Persistent)}
 	for i := range ephemerals {
 		requests = append(requests, createFrame(fmt.Sprintf("/owned/%04d", i), proto.Ephemeral))
 	}
 	const recursive int32 = 1
 	g.exchange(append(requests, frame(proto.OpAddWatch, "/owned", jute.AppendInt(nil, recursive)...)))
-	g.replica.options.Audit = func(lines []byte) { audited = append(audited, lines...) }
+	audited = nil
 	g.exchange([][]byte{frame(proto.OpCloseSession, "")[:8]})
 
 	all := jute.NewReader(g.replies.Bytes())

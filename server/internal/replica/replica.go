@@ -1,220 +1,126 @@
-// Package replica joins zab to the tree, and serves clients from it: the order
-// within a session, forwarding, watches, session expiry, and reaping. It does no
-// I/O and reads no clock.
+// Package replica is one server's copy of the state, with its clients. It joins these parts, and does
+// no I/O:
 //
-// One goroutine owns a Replica, and calls its methods between Begin and End.
-// Each connection's goroutine uses its own Client, and answers reads itself.
-// Locks are taken in this order: the tree's, an outbox's, the watch table's.
+//   - zab.Node agrees with the other servers on the order of txns.
+//   - view.View is the tree that the txns are applied to.
+//   - frontend.Frontend faces the clients' connections.
+//   - orderer.Orderer turns writes into txns, while this server leads.
+//   - session.Table knows which sessions are alive.
+//
+// None of them knows the Replica. One goroutine owns it, and passes it batches of events through Step.
 package replica
 
 import (
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/zabkeeper/zabkeeper/datatree"
-	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/server/internal/auth"
-	"github.com/zabkeeper/zabkeeper/server/internal/config"
-	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
-	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
-	"github.com/zabkeeper/zabkeeper/server/internal/watch"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
+	"github.com/zabkeeper/zabkeeper/server/internal/orderer"
+	"github.com/zabkeeper/zabkeeper/server/internal/session"
+	"github.com/zabkeeper/zabkeeper/server/internal/view"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
-	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// Options are the settings of a Replica.
-type Options struct {
-	Zab    zab.Options
-	Auth   *auth.Policy
-	SASL   *sasl.Server // nil without it
-	Limits config.Limits
-
-	Audit     func(lines []byte) // nil without an audit log
-	AuditUser string
-
-	Tick                                 time.Duration
-	MinSessionTimeout, MaxSessionTimeout time.Duration
-	OutstandingLimit                     int
-
-	LeaderServes                   bool
-	LocalSessions, UpgradeSessions bool
-	ReadOnlyMode                   bool
-	MinVoters                      int // that a reconfig must leave
-	MultiAddress                   bool
-
-	MaxTxnBytes    int
-	Digests        bool
-	ListEphemerals bool
-	EnforceQuota   bool
-	EagerACLCheck  bool
-
-	ReapInterval, MaxNeverUsed time.Duration
-	ReapsPerMinute             int
-
-	Log   zerolog.Logger
-	Stats *metrics.Stats
-}
-
-// A Replica is one server's copy of the state, with its clients.
+// A Replica's methods are for events that Step runs, unless they say otherwise.
 type Replica struct {
-	options   Options
-	log       zerolog.Logger
-	clientLog zerolog.Logger // for what a client can cause at will
-	stats     *metrics.Stats
-	watches   *watch.Table[*Client]
+	options Options
+	disk    Disk
+	network Network // Nil on a standalone server.
 
-	outstanding      atomic.Int64 // requests handed over by connections and not yet answered
-	outstandingBytes atomic.Int64
-	lastShard        atomic.Uint32
+	clock    clock.Clock
+	node     *zab.Node
+	view     *view.View
+	sessions *session.Table
+	frontend *frontend.Frontend
+	orderer  *orderer.Orderer // Nil unless this server leads.
 
-	// Only the owner writes these, so it reads them without the lock.
-	mu    treeLock
-	state *replicated.State
-	mode  mode
-	floor proto.Zxid // the start of the epoch
+	readOnlyAt time.Duration // When a server that is still without a quorum begins to serve reads.
+	onServing  func()        // Called once, when a restored state is served.
+	onRetired  func()
 
-	peerMu         sync.Mutex
-	peer           zab.Status
-	learners       []zab.LearnerStatus
-	membership     *quorum.Membership
-	localSessions  int
-	secretSessions int
-
-	// The rest belongs to the owner.
-	node        *zab.Node
-	now         Time
-	steps       steps
-	leader      *leader // nil unless it leads
-	readOnlyAt  time.Duration
-	clients     map[proto.SessionID]*Client
-	sessions    sessions
-	lastSession proto.SessionID
-	diverged    bool // the tree has been seen to differ from the leader's
-
-	// Our clients' requests that wait for the leader, in the order of its answers.
-	writes, syncs, resumes fifo[*request]
-
-	waiting   int // clients with requests in their queues
-	woken     []*Client
-	fired     []*Client
-	spill     func([]datatree.Event) // announce, bound once
-	inspected txn.Txn
-	audited   []byte
+	spill     func([]datatree.Event) // Made once, since every txn is given it.
 	meter     meter
-	spare     []zab.LearnerStatus
+	published published
 }
 
-// New returns a Replica of state, which has all that was recovered applied. A
-// standalone one needs no network.
-func New(o Options, state *replicated.State, recovered zab.Recovered, disk zab.Disk, network zab.Network) *Replica {
-	r := &Replica{
-		clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}),
-		options:   o, log: o.Log, stats: o.Stats, state: state, readOnlyAt: never, sessions: newSessions(),
-		watches: watch.NewTable[*Client](watch.Limits{Each: o.Limits.WatchesPerClient, All: o.Limits.Watches}),
-		clients: map[proto.SessionID]*Client{}, membership: o.Zab.Membership,
-	}
-	r.spill = r.announce
-	r.node = zab.NewNode(o.Zab, recovered, meteredDisk{disk, r}, network, (*machine)(r))
+// New returns a Replica of a state that has had all of the recovered history applied. Its first event must
+// be Node().Start.
+func New(o Options, state *replicated.State, recovered zab.Recovered, disk Disk, network Network) *Replica {
+	r := &Replica{options: o, disk: disk, network: network, view: view.New(state), readOnlyAt: clock.Never}
+	o.Zab.Inspect = newTxnInspector(o.MaxTxnBytes)
+	r.node = zab.NewNode(o.Zab, recovered, state)
+	r.sessions = session.NewTable(&r.clock, o.Tick)
+	r.frontend = frontend.New(o.frontend(), &r.clock, r.view, r.sessions, leaderLink{r})
+	r.spill = func(events []datatree.Event) { r.frontend.Announce(r.view.State().LastTxn(), events) }
+	r.meter = meter{clock: &r.clock, stats: o.Stats, id: o.Zab.ID, standalone: o.Zab.Standalone}
+	r.published.membership = o.Zab.Membership
 	return r
 }
 
-// Node returns the Node, to which the disk and the network report.
+// Node returns the part to which the disk and the network report.
 func (r *Replica) Node() *zab.Node { return r.node }
 
-// Begin starts a batch of events.
-func (r *Replica) Begin(now Time) {
-	r.setTime(now)
+// Frontend returns the part to which connections report. Any goroutine may call it.
+func (r *Replica) Frontend() *frontend.Frontend { return r.frontend }
+
+// Inspector returns a reader of the tree for the admin port. Any goroutine may call it.
+func (r *Replica) Inspector() *inspect.Inspector {
+	o := &r.options
+	return &inspect.Inspector{View: r.view, Auth: o.Auth, Stats: o.Stats, MaxPathDepth: o.Limits.PathDepth, Admits: r.frontend.Admits}
+}
+
+// Step runs a batch of events and the timers that are due. It returns the time by which it must be called again.
+//
+// What the events write is synced once, what they send is flushed once, and each connection is woken once.
+// So the more has been waiting, the less each request costs.
+func (r *Replica) Step(now clock.Time, events ...func()) time.Duration {
+	if jumped := r.clock.Set(now); jumped > 0 {
+		r.options.Log.Warn().Int64("by_ms", jumped).Msg("the wall clock has jumped ahead; nothing expires early for that")
+	}
 	r.node.Advance(now.Elapsed)
-}
-
-// End finishes a batch of events, and returns when the next one is needed at
-// the latest.
-func (r *Replica) End() time.Duration {
+	for _, event := range events {
+		event()
+		r.carryOutActions()
+	}
 	r.runTimers()
-	deadline := min(r.node.Flush(), r.nextTimer())
+	r.carryOutActions()
+	var deadline time.Duration
+	for again := true; again; again = r.node.NeedsFlush() {
+		deadline = r.node.Flush()
+		r.carryOutActions()
+	}
+	if r.network != nil {
+		r.network.Flush()
+	}
 	r.publishStatus()
-	r.flushAudit()
-	if len(r.woken) > 0 {
-		r.stats.PendingSessions.Add(float64(r.waiting), 1)
-	}
-	for _, c := range r.woken {
-		r.recordTally(c)
-		c.woken = false
-		c.wake()
-	}
-	clear(r.woken)
-	r.woken = r.woken[:0]
-	return deadline
+	r.frontend.EndBatch()
+	return min(deadline, r.nextTimer())
 }
 
-// wake has End tell the connection that there is news, once per batch.
-func (r *Replica) wake(c *Client) {
-	if !c.woken {
-		c.woken = true
-		r.woken = append(r.woken, c)
+func (r *Replica) runTimers() {
+	if r.clock.Elapsed >= r.readOnlyAt {
+		r.serveReadOnly()
+	}
+	if r.sessions.ExpiryIsDue() {
+		r.expireSessions()
+	}
+	if r.orderer != nil {
+		r.orderer.Reap()
 	}
 }
 
-func (r *Replica) publishStatus() {
-	status, learners := r.node.Status(), r.node.AppendLearners(r.spare[:0])
-	r.measureBatch(&status, learners)
-	r.peerMu.Lock()
-	defer r.peerMu.Unlock()
-	r.peer, r.learners, r.spare = status, learners, r.learners
-	r.membership, r.localSessions = r.node.Membership(), len(r.sessions.local)
-	r.secretSessions = 0
-	if r.leader != nil {
-		r.secretSessions = len(r.leader.secret)
+func (r *Replica) nextTimer() time.Duration {
+	next := min(r.readOnlyAt, r.sessions.NextExpiry())
+	if r.orderer != nil {
+		return min(next, r.orderer.NextReap())
 	}
+	return next
 }
 
-// Status may be called from any goroutine.
-func (r *Replica) Status() metrics.Status {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	r.peerMu.Lock()
-	defer r.peerMu.Unlock()
-	return metrics.Status{
-		Mode: string(r.mode), Zxid: r.zxid(), Counts: r.tree().Counts(), Watches: r.watches.Count(),
-		Ensemble: !r.options.Zab.Standalone, Peer: r.peer, Learners: slices.Clone(r.learners),
-		Membership: r.membership, ObserverMaster: r.options.Zab.ObserverMasterPort != 0, LocalSessions: r.localSessions,
-		SecretSessions: r.secretSessions, Outstanding: r.outstanding.Load(),
-	}
-}
-
-// zxid is what clients are told. Before its first txn an epoch shows as its own
-// start, on every server, so that none seems to be behind the leader.
-func (r *Replica) zxid() proto.Zxid { return max(r.tree().Zxid(), r.floor) }
-
-func (r *Replica) tree() *datatree.Tree { return r.state.Tree() }
-
-// A fifo is a queue.
-type fifo[T any] struct {
-	items []T
-	head  int
-}
-
-func (f *fifo[T]) len() int { return len(f.items) - f.head }
-
-func (f *fifo[T]) peek() T { return f.items[f.head] }
-
-func (f *fifo[T]) push(item T) {
-	if f.head > 0 && f.head >= f.len() {
-		n := copy(f.items, f.items[f.head:])
-		clear(f.items[n:])
-		f.items, f.head = f.items[:n], 0
-	}
-	f.items = append(f.items, item)
-}
-
-func (f *fifo[T]) pop() (item T) {
-	item, f.items[f.head] = f.items[f.head], item
-	f.head++
-	return item
+// Freeze returns the state as it is now, and whether all of it is known to be committed.
+func (r *Replica) Freeze() (s zab.Snapshot, committed bool) {
+	return r.view.State().Snapshot(), r.node.Status().Role >= zab.Leading
 }

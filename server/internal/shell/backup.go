@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -32,7 +32,7 @@ func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACL
 	var acls datatree.ACLs
 	freeze := func() {
 		frozen, committed = h.replica.Freeze()
-		acls = h.replica.ACLs()
+		acls = h.replica.Inspector().ACLs()
 	}
 	if err := h.call(ctx, freeze); err != nil {
 		return nil, 0, err
@@ -59,7 +59,7 @@ func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACL
 }
 
 // Restore implements admin.Server.
-func (h host) Restore(backup io.Reader, rights *replica.Restore) (taken, now proto.Zxid, err error) {
+func (h host) Restore(backup io.Reader, rights *inspect.Restore) (taken, now proto.Zxid, err error) {
 	var staged *disk.Staged
 	var failure error
 	if err := h.beside(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid, rights.Vet) }); err != nil {
@@ -70,10 +70,8 @@ func (h host) Restore(backup io.Reader, rights *replica.Restore) (taken, now pro
 	}
 	done := make(chan struct{})
 	h.inbox.post(func() {
-		if failure = rights.Confirm(); failure != nil {
-			h.disk.Unstage(staged)
-			close(done)
-		} else if failure = h.disk.Restore(h.replica.Node(), staged, func() { close(done) }); failure != nil {
+		failure = h.adopt(staged, rights, func() { close(done) })
+		if failure != nil {
 			close(done)
 		}
 	})
@@ -81,4 +79,18 @@ func (h host) Restore(backup io.Reader, rights *replica.Restore) (taken, now pro
 		return 0, 0, err
 	}
 	return staged.Taken, staged.Zxid, failure
+}
+
+// adopt runs on the replica's goroutine. Unless it fails, done is called once the backup is durable and served.
+func (s *Server) adopt(staged *disk.Staged, rights *inspect.Restore, done func()) error {
+	if err := rights.Confirm(); err != nil {
+		s.disk.Unstage(staged)
+		return err
+	}
+	state, err := s.disk.Adopt(staged, s.replica.Node().Status().Logged)
+	if err != nil {
+		return err
+	}
+	s.replica.Restore(state, staged.Zxid, done)
+	return nil
 }

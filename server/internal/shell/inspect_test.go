@@ -58,7 +58,7 @@ func fill(t *testing.T, s *Server, n int) (empty func()) {
 func TestListingsLetWritesThrough(t *testing.T) {
 	const items, part = 1000, 256
 	s := startLocal(t, "")
-	for name, list := range map[string]iter.Seq2[proto.SessionID, string]{"watches": s.replica.Watches, "ephemerals": s.replica.Ephemerals} {
+	for name, list := range map[string]iter.Seq2[proto.SessionID, string]{"watches": s.replica.Frontend().Watches, "ephemerals": s.replica.Inspector().Ephemerals} {
 		empty, whole, cut := fill(t, s, items), map[string]int{}, 0
 		for _, path := range list {
 			whole[path]++

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -76,11 +76,7 @@ func (s *Server) elapsed() time.Duration { return time.Since(s.started) }
 // step runs one batch of events, and returns when the next is due.
 func (s *Server) step(events ...func()) time.Duration {
 	now := time.Now()
-	s.replica.Begin(replica.Time{Elapsed: now.Sub(s.started), UnixMs: now.UnixMilli()})
-	for _, event := range events {
-		event()
-	}
-	return s.replica.End()
+	return s.replica.Step(clock.Time{Elapsed: now.Sub(s.started), UnixMs: now.UnixMilli()}, events...)
 }
 
 // runReplica is the goroutine that owns the replica.

@@ -75,7 +75,7 @@ func (s *Server) zabOptions() zab.Options {
 		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit),
-		WindowBytes: windowBytes, BacklogBytes: s.backlog(), MaxPacketBytes: s.maxRecord(), LastCounter: lastCounter,
+		WindowBytes: windowBytes, BacklogBytes: s.backlog(), LastCounter: lastCounter,
 		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog,
 	}
 }

@@ -102,7 +102,7 @@ func (s *Server) start(isolated bool) (err error) {
 	s.auditServer("serverStart", audit.Success)
 	s.serveHTTP(reporter) // First, so that whoever sees the server serve finds its commands too.
 	s.port.Serve(cnxn.Options{
-		Replica: s.replica, Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
+		Frontend: s.replica.Frontend(), Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
 	})
 	s.Isolate(isolated)
@@ -150,7 +150,7 @@ func (s *Server) load() error {
 		return fmt.Errorf("%w: %s is empty and db.autocreate is false; to start empty, create a file named initialize there",
 			store.ErrUnusable, s.config.Storage.DataLogDir)
 	}
-	var network zab.Network
+	var network replica.Network
 	if !s.config.Standalone {
 		self, _ := s.config.Membership.Server(s.config.ID)
 		s.clientLine = self.ClientAddress()

@@ -37,7 +37,7 @@ func (s *Server) handOver() {
 		defer s.peers.AwaitClosedLinks()
 	}
 	retired := make(chan struct{})
-	s.inbox.post(func() { s.replica.Node().Retire(handOverLimit, func() { close(retired) }) })
+	s.inbox.post(func() { s.replica.Retire(handOverLimit, func() { close(retired) }) })
 	select {
 	case <-retired:
 	case <-s.failed:

@@ -345,8 +345,8 @@ func (w *world) fault() {
 		pick(w, p.sockets.ends).sever()
 	case n < 74:
 		w.tracef("%v is told to stop", s)
-		p.Report(func(n *zab.Node) {
-			n.Retire(tick, func() {
+		p.post(func() {
+			p.replica.Retire(tick, func() {
 				w.reach("retirement")
 				w.after(w.upTo(2*w.maxDelay), func() { w.restartIfStill(p) })
 			})

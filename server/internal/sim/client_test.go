@@ -10,7 +10,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 )
 
 const sessionTimeout = 10 * tick
@@ -61,7 +61,7 @@ func (c *client) String() string { return c.name }
 type attachment struct {
 	client   *client
 	process  *process
-	remote   *replica.Client
+	remote   *frontend.Client
 	up, down pipe
 	unread   [][]byte
 	gone     bool // the server's side has been disconnected
@@ -75,7 +75,7 @@ func (c *client) connect(s *server) {
 	}
 	w.tracef("%v connects to %v with session %v", c, s, c.session)
 	a := &attachment{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
-	a.remote = a.process.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
+	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
 	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(sessionTimeout.Milliseconds()))
@@ -116,7 +116,7 @@ func (a *attachment) serve() {
 		}
 	}
 	if batch, ok := a.remote.TakeBatch(); ok {
-		p.post(func() { p.replica.Submit(batch) })
+		p.post(func() { p.replica.Frontend().Submit(batch) })
 	}
 	if a.remote.Outbox.Claim() {
 		var frames bytes.Buffer
@@ -136,7 +136,7 @@ func (a *attachment) detach() {
 	a.gone = true
 	a.remote.Outbox.Close()
 	p.sockets.clients = slices.DeleteFunc(p.sockets.clients, func(other *attachment) bool { return other == a })
-	p.post(func() { p.replica.Disconnect(a.remote) })
+	p.post(func() { p.replica.Frontend().Disconnect(a.remote) })
 	a.serverDied(false)
 }
 

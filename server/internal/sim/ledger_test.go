@@ -7,6 +7,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -252,7 +253,7 @@ func (l *ledger) checkDiscovery(p *process, e int64) {
 
 // A watchedDisk shows the ledger what a Node asks of its disk.
 type watchedDisk struct {
-	zab.Disk
+	replica.Disk
 	p *process
 }
 
@@ -263,7 +264,7 @@ func (d watchedDisk) Append(t zab.Txn) {
 	case ok && !bytes.Equal(known, t.Bytes):
 		w.failf("invariant 1: two txns have the zxid %v", t.Zxid)
 	case ok:
-	case e == nil || e.leader != p.id || p.status().Role != zab.Leading:
+	case e == nil || e.leader != p.id || p.status().Role != zab.Leading && !p.led:
 		w.failf("invariant 3: %v logs %v, which its leader has not proposed", p, t.Zxid)
 	case t.Zxid.Counter() > 1 && l.txns[t.Zxid-1] == nil:
 		w.failf("invariant 4: %v proposes %v after a gap", p, t.Zxid)
@@ -304,8 +305,8 @@ func (d watchedDisk) Snapshot(s zab.Snapshot) {
 	d.Disk.Snapshot(s)
 }
 
-func (d watchedDisk) SetAside(cause string) {
-	d.p.world.failf("invariant 12: %v sets its files aside: %s", d.p, cause)
+func (d watchedDisk) Quarantine(cause string) {
+	d.p.world.failf("invariant 12: %v quarantines its files: %s", d.p, cause)
 }
 
 func (d watchedDisk) SetIdentity(i peer.Identity) {
@@ -356,15 +357,17 @@ func (d watchedDisk) SetProposed(m *quorum.Membership) {
 func (d watchedDisk) SetActive(m *quorum.Membership) {
 	p, w, l := d.p, d.p.world, &d.p.world.ledger
 	if m.Version() > l.membership.Version() {
-		status := p.status()
-		if status.Role == zab.Leading {
+		proposedIn := m.Version().Epoch()
+		switch {
+		case m.Version().Counter() == 0: // It is the version that a first leader gives the membership in zoo.cfg.
+		case proposedIn == p.wanted.current && l.epochs[proposedIn].leader == p.id:
 			has := func(id quorum.ServerID) bool {
 				return w.server(id).damaged || l.holds(w.server(id).stored.last, m.Version())
 			}
 			if !l.membership.IsQuorum(has) || !m.IsQuorum(has) {
 				w.failf("invariant 13: %v activates %v without both quorums", p, m.Version())
 			}
-		} else if m.Version().Counter() != 0 {
+		default:
 			w.reach("interrupted reconfig finished")
 		}
 		l.membership = m

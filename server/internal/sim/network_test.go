@@ -224,7 +224,7 @@ func (s *sockets) closeAll(silently bool) {
 	}
 }
 
-// The rest makes a process a zab.Network.
+// The rest makes a process a replica.Network.
 
 func (p *process) Configure(_, _ *quorum.Membership) {}
 func (p *process) ServeObservers(on bool)            { p.sockets.servesObservers = on }
@@ -296,25 +296,24 @@ func (p *process) linkVoter(e *end) {
 	}
 }
 
-func (p *process) Dial(addresses []string) zab.Link {
+func (p *process) Dial(link zab.Link, addresses []string) {
 	w := p.world
 	host, port, _ := strings.Cut(addresses[0], ":")
 	number, _ := strconv.Atoi(host[1:])
 	id, toObserverPort := quorum.ServerID(number), port == strconv.Itoa(observerMasterPort)
 	near, far := w.connection(p.id, id)
-	w.net.lastLink += 2
-	near.owner, near.link, far.link = p, w.net.lastLink-1, w.net.lastLink
+	w.net.lastLink++
+	near.owner, near.link, far.link = p, link, w.net.lastLink
 	p.sockets.ends = append(p.sockets.ends, near)
 
 	other, wait := p.reachable(id)
 	if other == nil || toObserverPort && !other.sockets.servesObservers {
 		far.closed = true
 		w.after(wait+w.upTo(w.maxDelay), func() { near.hangUp(errRefused) })
-		return near.link
+		return
 	}
 	far.owner, far.greeting = other, func(first peer.Packet) { other.replica.Node().Accepted(far.link, toObserverPort, first) }
 	other.sockets.ends = append(other.sockets.ends, far)
-	return near.link
 }
 
 func (p *process) Send(link zab.Link, packet peer.Packet) {

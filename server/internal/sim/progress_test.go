@@ -75,15 +75,17 @@ func TestTheSameQuestionGetsOneAnswerAtATime(t *testing.T) {
 	mustPlay(t, plain(3), func(w *world) {
 		w.startServing(w.servers[:2]...)
 		p, answers := w.leader().process, 0
-		p.Report(func(n *zab.Node) {
-			for range 10 {
+		for range 10 {
+			p.Report(func(n *zab.Node) {
 				delete(p.sockets.lastVote, 3)
 				n.Notified(3, peer.Notification{Leader: 3, Round: 7})
+			})
+			p.post(func() {
 				if _, answered := p.sockets.lastVote[3]; answered {
 					answers++
 				}
-			}
-		})
+			})
+		}
 		if w.run(tick); answers != 1 {
 			w.failf("%d answers", answers)
 		}

@@ -5,15 +5,15 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // retire returns a test of whether the server has retired.
 func (s *server) retire(limit time.Duration) func() bool {
 	asked, done := false, false
-	s.process.Report(func(n *zab.Node) {
-		n.Retire(limit, func() { done = true })
+	p := s.process
+	p.post(func() {
+		p.replica.Retire(limit, func() { done = true })
 		asked = true
 	})
 	s.world.await("the request to retire", func() bool { return asked })

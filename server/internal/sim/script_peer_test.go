@@ -13,7 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -299,12 +299,12 @@ func (m *subject) lead(ids ...quorum.ServerID) (followers []*wire) {
 // A caller is a client of a subject.
 type caller struct {
 	m      *subject
-	remote *replica.Client
+	remote *frontend.Client
 }
 
 // resume connects a client that has a session already.
 func (m *subject) resume(session proto.SessionID) caller {
-	c := caller{m, m.replica.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})}
+	c := caller{m, m.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})}
 	password := session.Password()
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), int64(0)), int32(sessionTimeout.Milliseconds()))
 	c.send(jute.AppendBuffer(jute.AppendLong(hello, session), password[:]))
@@ -315,7 +315,7 @@ func (c caller) send(frame []byte) {
 	err := c.remote.Receive(frame, c.m.now)
 	c.m.check(err)
 	if batch, ok := c.remote.TakeBatch(); ok {
-		c.m.step(func() { c.m.replica.Submit(batch) })
+		c.m.step(func() { c.m.replica.Frontend().Submit(batch) })
 	}
 }
 
@@ -347,32 +347,42 @@ func (c caller) expect(want ...string) {
 	}
 }
 
-// The rest makes a subject a zab.Network.
+// The rest makes a subject a replica.Network.
 
 func (m *subject) Configure(_, _ *quorum.Membership) {}
 func (m *subject) Unlink(quorum.ServerID)            {}
 func (m *subject) ServeObservers(bool)               {}
 func (m *subject) Flush()                            {}
-func (m *subject) Close(link zab.Link)               { m.wires[link-1].closed = true }
+func (m *subject) Close(link zab.Link)               { m.wire(link).closed = true }
 
 func (m *subject) Notify(to quorum.ServerID, n peer.Notification) {
 	n.Handshake = peer.Handshake{} // Apache reads no further.
 	m.votes = append(m.votes, sentVote{n, to, m.now})
 }
 
-func (m *subject) Dial(addresses []string) zab.Link {
+func (m *subject) Dial(link zab.Link, addresses []string) {
 	c := m.newWire()
-	c.dialed = addresses[0]
-	return c.link
+	c.link, c.dialed = link, addresses[0]
+}
+
+// wire returns the newest wire with a link, since a subject that has restarted numbers its links again.
+func (m *subject) wire(link zab.Link) *wire {
+	for _, c := range slices.Backward(m.wires) {
+		if c.link == link {
+			return c
+		}
+	}
+	m.t.Fatalf("there is no link %d", link)
+	return nil
 }
 
 func (m *subject) Send(link zab.Link, p peer.Packet) {
-	if c := m.wires[link-1]; !c.closed {
+	if c := m.wire(link); !c.closed {
 		c.unread = append(c.unread, p)
 	}
 }
 
 func (m *subject) SendSnapshot(link zab.Link, s zab.Snapshot) {
-	m.wires[link-1].snapshot = s
+	m.wire(link).snapshot = s
 	m.Send(link, peer.Packet{Type: peer.Snap, Zxid: s.Zxid})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
@@ -49,7 +50,7 @@ type subject struct {
 	diskHeld, diskBusy bool
 	appended           []string
 
-	wires []*wire // the one at index i has the link i+1
+	wires []*wire // in the order in which they were opened
 	votes []sentVote
 }
 
@@ -160,11 +161,7 @@ func (m *subject) step(event func()) {
 	for m.inbox = append(m.inbox, event); len(m.inbox) > 0 && m.stopped == nil; {
 		events := m.inbox
 		m.inbox = nil
-		m.replica.Begin(replica.Time{Elapsed: m.now, UnixMs: startOfTime + m.now.Milliseconds()})
-		for _, event := range events {
-			event()
-		}
-		m.due = m.replica.End()
+		m.due = m.replica.Step(clock.Time{Elapsed: m.now, UnixMs: startOfTime + m.now.Milliseconds()}, events...)
 		for m.diskBusy && !m.diskHeld && m.stopped == nil {
 			m.diskBusy = false
 			m.stopped = m.disk.Work()
@@ -327,7 +324,7 @@ func (m *subject) expectVersions(active, proposed string) {
 }
 
 type countedDisk struct {
-	zab.Disk
+	replica.Disk
 	m *subject
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -86,6 +87,7 @@ type process struct {
 	paused  bool
 	stepDue bool
 	timerAt time.Duration
+	led     bool // It was the leader when this step began. Its actions may be carried out after it has stepped down.
 
 	tasks       []*task
 	current     *task
@@ -114,7 +116,7 @@ func (s *server) start() {
 		}
 		w.ledger.recovered(s, recovered)
 		p.working = false
-		var watched zab.Disk = watchedDisk{p.disk, p}
+		var watched replica.Disk = watchedDisk{p.disk, p}
 		if w.ledger.closed {
 			watched = p.disk
 		}
@@ -158,7 +160,7 @@ func (p *process) options() replica.Options {
 		Zab: zab.Options{
 			ID: p.id, Standalone: w.standalone, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
 			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
-			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, MaxPacketBytes: maxRecord, LastCounter: w.lastCounter,
+			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
 			NewIdentity: w.newIdentity(), SecretPasswords: !p.apachePasswords,
 		},
@@ -234,12 +236,10 @@ func (p *process) scheduleStep() {
 }
 
 func (p *process) step(events ...func()) {
-	w, led := p.world, p.status().Role == zab.Leading
-	p.replica.Begin(replica.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()})
-	for _, event := range events {
-		event()
-	}
-	if due := p.replica.End(); due < p.timerAt || p.timerAt <= w.now {
+	w := p.world
+	p.led = p.status().Role == zab.Leading
+	due := p.replica.Step(clock.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()}, events...)
+	if due < p.timerAt || p.timerAt <= w.now {
 		p.timerAt = max(due, w.now)
 		w.after(p.timerAt-w.now, func() {
 			if p.timerAt <= w.now {
@@ -249,7 +249,7 @@ func (p *process) step(events ...func()) {
 	}
 	// A leader can commit, answer a client and step down in one step. afterStep learns
 	// of commits only from servers that still serve, and would miss those.
-	if status := p.status(); led && status.Role < zab.Leading {
+	if status := p.status(); p.led && status.Role < zab.Leading {
 		w.ledger.commit(w, p, status.Applied)
 	}
 	w.ledger.afterStep(p)

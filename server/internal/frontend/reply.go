@@ -1,0 +1,102 @@
+package frontend
+
+import (
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+// answer replies to a request that needs no txn. The view must stay locked throughout. If a txn were applied
+// between the read and the setting of its watch, the client would miss that change. If it were applied before
+// the reply is queued, the event would come before the reply that tells the client of its watch.
+func (r *reader) answer(q *request) {
+	if q.client.Outbox.Closed() {
+		return
+	}
+	c, xid, zxid, code := q.client, q.xid, r.view.Zxid(), proto.OK
+	switch {
+	case q.precomputed != nil:
+		code = q.precomputed.code
+		if q.precomputed.zxid != lastApplied {
+			zxid = q.precomputed.zxid
+		}
+	case q.Malformed:
+		code = proto.MarshallingError
+	case q.Op == proto.OpPing:
+		xid = proto.PingXid
+	case q.Watches != nil:
+		code = r.setWatches(q) // Its events precede the reply.
+	}
+	f := c.Outbox.Begin()
+	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+	if q.Op == proto.OpSASL {
+		f.Buf = jute.AppendBuffer(f.Buf, q.precomputed.token) // The Java client reads a token even after an error.
+	} else if code == proto.OK {
+		code = r.read(f, q)
+		if !c.replyFits() {
+			code = proto.MarshallingError
+			c.overLimit(&r.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
+		}
+		if code != proto.OK {
+			c.Outbox.Restart()
+			f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+		}
+	}
+	q.countReply(xid, zxid)
+	c.endFrame()
+	// Clients do not look at the result of setWatches. One whose watches were refused would wait for their
+	// events for ever, so it loses its connection instead.
+	if q.precomputed != nil && q.precomputed.close || q.Watches != nil && code == proto.BadArguments {
+		c.Outbox.Close()
+	}
+}
+
+// answerWrite replies to the request whose txn has just been applied.
+func answerWrite(q *request, x *txn.Txn, stats []proto.Stat) {
+	code := x.Err
+	if q.localEphemeral && code == proto.SessionExpired {
+		code = proto.EphemeralOnLocalSession // The leader cannot tell a local session from an expired one.
+	}
+	f := q.client.Outbox.Begin()
+	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, code)
+	switch {
+	case x.Type == txn.Reconfig:
+		b = stats[0].Append(jute.AppendBuffer(b, x.Data))
+	case x.Type == txn.Multi:
+		b = appendMultiResults(b, x, stats)
+	case x.Type != txn.Error:
+		b = appendResult(b, q.Op, x.Path, &stats[0])
+	}
+	f.Buf = b
+	q.countReply(q.xid, x.Zxid)
+	q.client.endFrame()
+}
+
+func appendResult(b []byte, op proto.OpCode, path string, stat *proto.Stat) []byte {
+	switch op {
+	case proto.OpCreate:
+		return jute.AppendString(b, path)
+	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		return stat.Append(jute.AppendString(b, path))
+	case proto.OpSetData, proto.OpSetACL:
+		return stat.Append(b)
+	}
+	return b
+}
+
+func appendMultiResults(b []byte, x *txn.Txn, stats []proto.Stat) []byte {
+	failed := x.Failure() != proto.OK
+	for i := range x.Parts {
+		part := &x.Parts[i]
+		if failed {
+			b = proto.AppendMultiError(b, part.Err)
+			continue
+		}
+		op := part.Type.OpCode()
+		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
+			op = proto.OpCreate2
+		}
+		b = appendResult(proto.AppendMultiResult(b, op), op, part.Path, &stats[i])
+	}
+	return proto.AppendMultiEnd(b)
+}

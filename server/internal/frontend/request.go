@@ -1,0 +1,73 @@
+package frontend
+
+import (
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+)
+
+// A request is one frame, from when it is decoded until it is answered.
+type request struct {
+	proto.Request
+	xid         int32
+	size        int
+	client      *Client
+	ids         []proto.ID // The connection's identities when it was read.
+	received    time.Duration
+	tally       *metrics.Tally        // That of the goroutine which will answer it.
+	connect     *proto.ConnectRequest // Nil unless it is the handshake.
+	precomputed *precomputedReply
+
+	body           []byte     // The encoded write or sync, for forwarding.
+	after          proto.Zxid // Its txn has a later zxid than this.
+	isRead         bool       // It counts in queuedReads.
+	synced         bool       // The leader has answered its sync.
+	localEphemeral bool       // It creates an ephemeral, and its session is local.
+	next           *request
+}
+
+// A precomputedReply was settled when its request was read, and only waits its turn.
+type precomputedReply struct {
+	zxid  proto.Zxid
+	code  proto.Code
+	close bool
+	token []byte // Only in a reply to SASL.
+}
+
+// lastApplied, as the zxid of a precomputedReply, is filled in when its turn comes.
+const lastApplied proto.Zxid = -2
+
+type requestList struct{ first, last *request }
+
+func (l *requestList) push(q *request) {
+	if l.first == nil {
+		l.first = q
+	} else {
+		l.last.next = q
+	}
+	l.last = q
+}
+
+func (l *requestList) pop() *request {
+	q := l.first
+	l.first, q.next = q.next, nil
+	if l.first == nil {
+		l.last = nil
+	}
+	return q
+}
+
+// A Batch is the requests of one connection that go to the replica's goroutine.
+type Batch struct {
+	requests     requestList
+	count, bytes int
+}
+
+// isLocal reports whether this server can answer without the leader.
+func (q *request) isLocal() bool {
+	if q.Op == proto.OpSync && q.precomputed == nil {
+		return q.synced || q.Malformed
+	}
+	return q.precomputed != nil || q.connect == nil && !q.Op.IsWrite()
+}

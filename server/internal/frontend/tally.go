@@ -1,0 +1,33 @@
+package frontend
+
+import "github.com/zabkeeper/zabkeeper/jute/proto"
+
+// This file counts replies for the metrics. Nothing else depends on it.
+
+// statBytes is what Apache adds to the size of each read for its Stat (DataTree.STAT_OVERHEAD_BYTES).
+const statBytes = 68
+
+// countReply counts the reply that is being built in the outbox.
+func (q *request) countReply(xid int32, zxid proto.Zxid) {
+	q.tally.Replied(q.Op, xid, zxid, q.client.Outbox.Length())
+}
+
+// countRead counts so many bytes of data or names, read from a znode.
+func (q *request) countRead(path string, bytes int) {
+	q.tally.Reads.Add(&q.client.reader.stats.ReadBytes, path, len(path)+bytes+statBytes)
+}
+
+// prepareTally comes before the replica's goroutine answers a request. Requests that were read at one moment
+// and are answered in one batch have the same latency, so they share one record.
+func (f *Frontend) prepareTally(q *request) {
+	if c := q.client; c.queuedSince != q.received {
+		f.recordTally(c)
+		c.queuedSince = q.received
+	}
+}
+
+func (f *Frontend) recordTally(c *Client) {
+	if !c.queued.Empty() {
+		f.stats.Record(&c.queued, &c.Traffic, c.queuedSince, f.clock.Elapsed)
+	}
+}

@@ -1,0 +1,133 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab"
+)
+
+// This file takes clients' requests to the leader, and its answers back. They come from this server's own
+// frontend or from a learner. A leader handles both alike, and any other server passes them on.
+
+// leaderLink is the leader as the frontend sees it.
+type leaderLink struct{ r *Replica }
+
+func (l leaderLink) IsHere() bool              { return l.r.orderer != nil }
+func (l leaderLink) LastProposed() proto.Zxid  { return l.r.node.LastProposed() }
+func (l leaderLink) Identity() *peer.Identity  { return l.r.node.Identity() }
+func (l leaderLink) Sync(f peer.Forwarded)     { l.r.sync(zab.Self, f) }
+func (l leaderLink) Revalidate(s peer.Session) { l.r.revalidate(zab.Self, s) }
+
+func (l leaderLink) OpenSession(id proto.SessionID, timeout time.Duration) {
+	if l.IsHere() {
+		l.r.orderer.OpenSession(zab.Self, id, 0, timeout)
+		return
+	}
+	f := peer.Forwarded{Session: id, Op: proto.OpCreateSession, Body: jute.AppendInt(nil, int32(timeout.Milliseconds()))}
+	l.r.node.Forward(f.Packet())
+}
+
+func (l leaderLink) Write(f peer.Forwarded, decoded *proto.Request) {
+	if l.IsHere() {
+		l.r.orderer.Write(zab.Self, f.Session, f.Cxid, decoded, f.IDs)
+	} else {
+		l.r.node.Forward(f.Packet())
+	}
+}
+
+// fromLearner handles a REQUEST, REVALIDATE or PING. An error means that the learner is to be dropped.
+func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
+	if p.Type == peer.Request {
+		f, err := p.Forwarded()
+		if err != nil {
+			return fmt.Errorf("malformed REQUEST: %w", err)
+		}
+		return r.request(from, f)
+	}
+	sessions, err := p.Sessions()
+	switch {
+	case p.Type == peer.Revalidate && (err != nil || len(sessions) != 1):
+		return errors.New("malformed REVALIDATE")
+	case p.Type == peer.Revalidate:
+		r.revalidate(from, sessions[0])
+	case err == nil:
+		r.sessions.Touch(sessions)
+	}
+	return err
+}
+
+func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
+	switch {
+	case f.Op == proto.OpSync:
+		r.sync(from, f)
+	case r.orderer != nil:
+		r.orderer.Forwarded(from, f)
+	case r.sessions.HasMoved(f.Session, from):
+		// To the leader, this follower and its observers are one owner of a session. So it would take this
+		// write, which is older than the session's move among them, and let it overwrite a later one. Only
+		// a leader can refuse a write, so we hang up on the observer instead.
+		return fmt.Errorf("it forwards a write of session %v, which has moved", f.Session)
+	default:
+		r.node.Forward(f.Packet())
+	}
+	return nil
+}
+
+func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
+	if r.orderer != nil {
+		r.node.Answer(from, peer.Packet{Type: peer.Sync})
+	} else {
+		r.node.Ask(from, f.Packet())
+	}
+}
+
+// revalidate resumes a session on the server behind from, if the session is alive.
+func (r *Replica) revalidate(from zab.Link, s peer.Session) {
+	if r.orderer == nil {
+		if r.options.Zab.ObserverMasterPort != 0 && r.view.Tree().HasSession(s.ID) {
+			r.sessions.SetRoute(s.ID, from)
+		}
+		r.frontend.CloseConnection(s.ID)
+		r.node.Ask(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, s)})
+		return
+	}
+	valid := r.sessions.Resume(from, s, r.node.Identity())
+	if from != zab.Self {
+		r.options.Stats.Revalidations.Add(1)
+		if valid {
+			r.frontend.MarkMoved(s.ID)
+		}
+	}
+	r.node.Answer(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: jute.AppendBool(jute.AppendLong(nil, s.ID), valid)})
+}
+
+func (r *Replica) fromLeader(p peer.Packet) {
+	switch p.Type {
+	case peer.Sync:
+		r.frontend.Synced()
+	case peer.Revalidate:
+		answer := jute.NewReader(p.Data)
+		answer.Long() // The session's id.
+		r.frontend.Revalidated(answer.Bool())
+	case peer.Ping:
+		r.answerPing(p.Zxid)
+	}
+}
+
+// answerPing lists the sessions that have been heard from, in as many packets as they need.
+func (r *Replica) answerPing(zxid proto.Zxid) {
+	r.frontend.ReportHeard()
+	touched := r.sessions.TakeTouched()
+	if len(touched) == 0 { // Apache's LearnerHandler needs empty data here, not null.
+		r.node.Forward(peer.Packet{Type: peer.Ping, Zxid: zxid, Data: []byte{}})
+	}
+	for some := range slices.Chunk(touched, r.options.MaxTxnBytes/peer.SessionSize) {
+		r.node.Forward(peer.Packet{Type: peer.Ping, Zxid: zxid, Data: peer.AppendSessions(nil, some...)})
+	}
+}

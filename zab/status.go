@@ -1,0 +1,122 @@
+package zab
+
+import (
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// Status describes a Node.
+type Status struct {
+	Role   Role
+	Since  time.Duration   // When it entered that role.
+	Leader quorum.ServerID // Meaningless while it is Looking.
+	Master quorum.ServerID // Whom a learner is connected to: the leader, or an observer master.
+	Epoch  int64
+	Voters int
+
+	Damaged bool // It has lost its data, and does not count until it has healed.
+
+	// Waiting is "" unless the member is held up for the sake of data that could be lost. Then
+	// it says what the member waits for, and what the operator can do.
+	Waiting       string
+	MayAcceptLoss bool // Node.AcceptLoss would end that wait.
+
+	SecretPasswords bool // New sessions get a password that Apache cannot check.
+
+	// The last txn that has been handed to the disk, that is durable, and that has been applied.
+	Logged, Durable, Applied proto.Zxid
+
+	// These are counted by a leader, and by a follower that serves observers.
+	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers, PendingSyncs int
+
+	// These count from the start. Diffs, Truncs and Snaps are those sent to learners, and
+	// Desertions are attempts to lead that ended because the voters had chosen another.
+	Elections, Diffs, Truncs, Snaps, Desertions int64
+	ElectionTime                                time.Duration // How long the last election took.
+}
+
+// Status describes the Node.
+func (n *Node) Status() Status {
+	s := n.status
+	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
+	s.SecretPasswords = n.identity.SecretPasswords
+	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.tickets.durable
+	switch r := n.role.(type) {
+	case *leader:
+		r.count(&s)
+		s.PendingSyncs = len(r.answers.waiting)
+	case *learner:
+		r.observers.count(&s)
+	}
+	return s
+}
+
+func (m *master) count(s *Status) {
+	s.Learners = len(m.handlers)
+	for _, h := range m.handlers {
+		switch {
+		case h.phase < upToDate:
+		case h.observer:
+			s.SyncedObservers++
+		case m.active.IsVoter(h.id):
+			s.SyncedFollowers++
+		default:
+			s.SyncedNonVoters++
+		}
+	}
+}
+
+// A LearnerStatus describes a learner as its leader, or the follower that
+// serves it, sees it.
+type LearnerStatus struct {
+	Link     Link
+	ID       quorum.ServerID
+	Observer bool
+	Synced   bool      // It has been sent UPTODATE.
+	Catching peer.Type // DIFF, TRUNC or SNAP while that is under way, and otherwise 0.
+
+	// Acked is how far it has said that it has the log. Lag counts the committed
+	// txns after that: all of this epoch's, and the earlier ones still in memory.
+	// An observer acknowledges no txn, so its Acked stays put and its Lag is 0.
+	Acked proto.Zxid
+	Lag   int64
+}
+
+// AppendLearners appends the learners that have said where their logs end.
+func (n *Node) AppendLearners(all []LearnerStatus) []LearnerStatus {
+	var handlers []*handler
+	switch r := n.role.(type) {
+	case *leader:
+		handlers = r.handlers
+	case *learner:
+		handlers = r.observers.handlers
+	}
+	for _, h := range handlers {
+		s := LearnerStatus{Link: h.link, ID: h.id, Observer: h.observer, Synced: h.phase == upToDate, Acked: h.last}
+		switch {
+		case h.phase < epochAcked:
+			continue
+		case h.phase == historySent:
+			s.Catching = h.sentBy
+		case h.phase > historySent:
+			s.Acked = max(h.acked, h.sentThrough)
+		}
+		if !h.observer {
+			s.Lag = n.history.appliedAfter(s.Acked)
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// appliedAfter counts the applied txns after zxid. Of those that have left memory it can
+// count only the ones in the epoch in which the History begins.
+func (h *History) appliedAfter(zxid proto.Zxid) int64 {
+	if zxid >= h.base {
+		return int64(max(h.applied-h.indexAfter(zxid), 0))
+	}
+	return int64(h.applied) + int64(h.base-max(zxid, proto.NewZxid(h.base.Epoch(), 0)))
+}
