@@ -31,7 +31,7 @@ func backupCommand() *cobra.Command {
 		Use:   "backup HOST:ADMINPORT[,HOST:ADMINPORT...] FILE",
 		Short: "Take a verified snapshot from a running server",
 		Long: `Take a snapshot through the admin server of ZabKeeper or Apache 3.9. FILE appears
-only once its seals are right and its tree matches its digest. A URL such as
+only once its checksums are right and its tree matches its digest. A URL such as
 https://zk1:8443/commands may stand for an address. Several servers are tried in
 turn, until one gives a backup.
 
@@ -85,9 +85,9 @@ output, and the report goes to standard error.`,
 				for _, failed := range taken.Failed {
 					fmt.Fprintln(w, "Passed over", failed)
 				}
-				checked := "seals and digest verified"
+				checked := "checksums and digest verified"
 				if !taken.Verified {
-					checked = "seals verified, but no digest"
+					checked = "checksums verified, but no digest"
 				}
 				fmt.Fprintf(w, "%s has %d znodes as of %v in %d bytes; %s.\n", name, taken.Znodes, taken.Zxid, taken.Bytes, checked)
 			})
@@ -119,7 +119,7 @@ func adminAddresses(list string) ([]string, error) {
 	return admins, nil
 }
 
-// backedUp describes a backup, and how it was come by.
+// backedUp describes a backup, and says which server it came from.
 type backedUp struct {
 	*backup.Taken
 	Server string   `json:"server"`
@@ -132,7 +132,8 @@ func takeFromAny(ctx context.Context, admins []string, r backup.Request, timeout
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		done.Taken, err = backup.Take(limited, r, o)
 		cancel()
-		if done.Server = r.Admin; err == nil {
+		done.Server = r.Admin
+		if err == nil {
 			return done, nil
 		} else if ctx.Err() != nil {
 			return done, context.Cause(ctx)
@@ -143,20 +144,23 @@ func takeFromAny(ctx context.Context, admins []string, r backup.Request, timeout
 			err = fmt.Errorf("no backup within the --timeout of %v", timeout)
 		}
 		err = fmt.Errorf("%s: %w", r.Admin, err)
-		if done.Failed = append(done.Failed, err.Error()); late || isSocket && socket.Op == "dial" {
+		done.Failed = append(done.Failed, err.Error())
+		if late || isSocket && socket.Op == "dial" {
 			unreached = append(unreached, err)
 		} else {
 			answered = append(answered, err)
 		}
 	}
-	if err = errors.Join(append(answered, unreached...)...); answered == nil {
+	err = errors.Join(append(answered, unreached...)...)
+	if answered == nil {
 		err = client.Because(client.Unreachable, err)
 	}
 	return done, err
 }
 
-// throughFile copies what take writes to a file, so that no byte leaves before all
-// are verified. It calls tidied once an interrupt can leave nothing behind.
+// throughFile has take write a temporary file, and then copies that file, so that no byte
+// is sent before all are verified. It calls tidied once the file has no name any more,
+// after which an interrupt leaves nothing behind.
 func throughFile(to io.Writer, take func(file string) error, tidied func()) error {
 	dir, err := os.MkdirTemp("", "zabkeeper-backup-")
 	if err != nil {
@@ -172,7 +176,7 @@ func throughFile(to io.Writer, take func(file string) error, tidied func()) erro
 		return err
 	}
 	defer f.Close()
-	if err := os.RemoveAll(dir); err != nil { // A closed pipe ends the process without a deferred call.
+	if err := os.RemoveAll(dir); err != nil { // A closed pipe would end the process without running the deferred call.
 		return err
 	}
 	tidied()

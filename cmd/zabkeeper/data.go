@@ -16,7 +16,7 @@ func dataCommand() *cobra.Command {
 		Use:     "data",
 		Short:   "Check, read, repair and purge a data directory, ZabKeeper's or Apache's",
 		Example: "  zabkeeper data verify /var/lib/zookeeper",
-		// Without these two, a misspelt command would print the help and succeed.
+		// Without Args and Run, a misspelt command would print the help and succeed.
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
 		Run:  func(*cobra.Command, []string) {},
 	}
@@ -24,7 +24,7 @@ func dataCommand() *cobra.Command {
 	return cmd
 }
 
-// openData opens a directory whose logs must be at hand.
+// openData opens a directory, and fails if its logs seem to be elsewhere.
 func openData(path string, files fileFlags, bar *progress.Bar) (*history.Dir, error) {
 	d, err := history.Open(path, files.options(bar))
 	if err != nil {
@@ -41,7 +41,7 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.logDir, "log-dir", "", "the dataLogDir `directory` of the data that is read, if it is apart, or the logs that follow a backup")
+	cmd.Flags().StringVar(&f.logDir, "log-dir", "", "the dataLogDir `directory` of the data that is read, if it differs from dataDir, or the logs that follow a backup")
 	f.addLimits(cmd)
 }
 

@@ -23,7 +23,7 @@ func acceptLossCommand() *cobra.Command {
 and the member's log say what it waits for.
 
 If it waits for absent members, the others go on without the writes that only those
-have. If it stays out because of its history, it sets its files aside and takes the
+have. If it stays out because of its history, it quarantines its files and takes the
 leader's. A member that waits for nothing is not changed.`,
 		Example: "  zabkeeper data accept-loss /var/lib/zookeeper",
 		Args:    cobra.ExactArgs(1),
@@ -42,8 +42,9 @@ leader's. A member that waits for nothing is not changed.`,
 	return cmd
 }
 
-// acceptLoss leaves a file that a waiting member deletes. It takes back one that nobody
-// has deleted, which would otherwise apply to some later loss.
+// acceptLoss creates a file that a waiting member deletes to show that it has acted. If no
+// member deletes the file in time, acceptLoss does, because it would otherwise apply to
+// some later loss.
 func acceptLoss(ctx context.Context, dataDir string) error {
 	if _, err := os.Stat(filepath.Join(dataDir, "myid")); err != nil {
 		return fmt.Errorf("%s is not the dataDir of an ensemble's member: %w", dataDir, err)

@@ -20,7 +20,8 @@ func repairCommand() *cobra.Command {
 		Use:   "repair DIR",
 		Short: "Keep what a damaged directory still has",
 		Long: `Keep the longest history that has no gap. It lists every txn that this loses, asks,
-and moves the old files aside unchanged. Stop the server first.`,
+and moves the old files unchanged to a directory zabkeeper.aside.N. Stop the server
+first.`,
 		Example: "  zabkeeper data repair /var/lib/zookeeper\n  zabkeeper data repair /data --log-dir /datalog --dry-run --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +49,7 @@ and moves the old files aside unchanged. Stop the server first.`,
 					fmt.Fprintf(w, "Nothing to repair: the history is intact up to %v.\n", r.Keeps)
 				} else if r.Done {
 					fmt.Fprintln(w, "Repaired.")
-					printAside(w, r.Aside)
+					printQuarantined(w, r.Quarantined)
 				}
 			})
 			if err == nil && len(r.Problems) > 0 && !r.Done && !dryRun {
@@ -67,7 +68,7 @@ and moves the old files aside unchanged. Stop the server first.`,
 
 func confirm(cmd *cobra.Command) bool {
 	cmd.PrintErr("Repair? [yes/no] ")
-	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is no.
+	line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // The end of the input counts as no.
 	answer := strings.ToLower(strings.TrimSpace(line))
 	return answer == "yes" || answer == "y"
 }
@@ -80,7 +81,7 @@ func printPlan(w io.Writer, r *history.Repair) {
 		switch {
 		case gap.Last == 0:
 			fmt.Fprintf(w, "Lost: any txns from %v on, which cannot be read\n", gap.First)
-		case gap.Last>>32 != gap.First>>32: // Nothing tells where an epoch ended.
+		case gap.Last>>32 != gap.First>>32: // The gap spans epochs, and nothing tells where the first ended.
 			fmt.Fprintf(w, "Lost: any txns from %v to %v, which cannot be read\n", gap.First, gap.Last)
 		default:
 			fmt.Fprintf(w, "Lost: %v to %v, which cannot be read\n", gap.First, gap.Last)

@@ -13,11 +13,11 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// A past is the directory of a stopped server that has made /n0 to /n19, and a
-// snapshot and a new log after every fourth but the last.
+// A past is the directory of a stopped server that has created /n0 to /n19. It took a
+// snapshot and began a new log after every fourth znode, except after the last.
 type past struct {
 	*rig
-	zxids []int64 // Of each znode's creation.
+	zxids []int64 // The zxid that created each znode.
 }
 
 func makePast(t *testing.T, logs string) past {
@@ -48,7 +48,7 @@ func (r *rig) keepSnapshot() {
 	same(r.t, response.StatusCode, http.StatusOK)
 }
 
-// args are a command line with the directories.
+// args returns a command line that names the directories.
 func (p past) args(args ...string) []string { return append(args, p.data, "--log-dir", p.logs) }
 
 func (p past) snapshot(n int) string {
@@ -204,7 +204,7 @@ func TestRepairKeepsAllThatCanBeKept(t *testing.T) {
 			noError(p.t, os.WriteFile(log, append([]byte("junk"), contentOf(p.t, log)[4:]...), 0o600))
 		}, 19},
 		"a changed record with a fresh checksum": {func(p past) {
-			// Adler-32 is blind to +1, -2, +1 on neighbouring bytes.
+			// Adler-32 does not change if three neighbouring bytes change by +1, -2 and +1.
 			log := p.logOf(18)
 			noError(p.t, os.WriteFile(log, bytes.Replace(contentOf(p.t, log), []byte("value 18"), []byte("w_mue 18"), 1), 0o600))
 		}, 17},
@@ -247,7 +247,7 @@ func TestRepairLeavesAMemberInItsEpoch(t *testing.T) {
 	noError(t, os.WriteFile(epoch("accepted"), []byte("7"), 0o600))
 	mentions(t, succeeds(t, "data", "repair", "--yes", p.data), "member of an ensemble")
 	same(t, string(contentOf(t, epoch("accepted")))+string(contentOf(t, epoch("current"))), "70")
-	mentions(t, succeeds(t, "data", "dump", p.data), "/n16", "/n17") // Still in a log, for a leader to take back.
+	mentions(t, succeeds(t, "data", "dump", p.data), "/n16", "/n17") // These txns are still in a log, so a leader can truncate them.
 	mentions(t, succeeds(t, "data", "verify", p.data), "as of "+hexOf(p.zxids[17]))
 }
 
@@ -262,7 +262,8 @@ func TestPurgeKeepsWhatAStartNeeds(t *testing.T) {
 	defer unchanged(t, spoilt)()
 	failed(t, zabkeeper(t, "", "data", "purge", spoilt), "a start needs an older one")
 
-	// Only the oldest files can mend snapshots that are wrong under right seals.
+	// The newer snapshots have right checksums and a wrong tree, so only the oldest files lead
+	// to the right tree.
 	wrong := t.TempDir()
 	noError(t, os.CopyFS(wrong, os.DirFS(p.data)))
 	for _, n := range []int{7, 11, 15} {

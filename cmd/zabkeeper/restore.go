@@ -36,20 +36,20 @@ member restored alone would replace the data of the others.`,
 			return report(cmd, done, func(w io.Writer) {
 				fmt.Fprintf(w, "%s has %d znodes as of %v, and goes on from %v in epoch %d.\nDropped %d sessions and %d ephemerals.\n",
 					r.DataDir, done.Znodes, done.AsOf, done.Zxid, done.Epoch, done.Sessions, done.Ephemerals)
-				printAside(w, done.Aside)
+				printQuarantined(w, done.Quarantined)
 			})
 		},
 	}
 	asOfFlag(cmd, &r.AsOf)
 	files.add(cmd)
 	cmd.Flags().StringVar(&r.LogDir, "new-log-dir", "", "the dataLogDir `directory` that goes with DIR (default DIR, or --log-dir if SOURCE is DIR)")
-	cmd.Flags().BoolVar(&r.Replace, "replace", false, "move the data that DIR has aside")
+	cmd.Flags().BoolVar(&r.Replace, "replace", false, "move the data that DIR has to a directory zabkeeper.aside.N")
 	cmd.Flags().Int64Var(&r.Epoch, "epoch", 0, "begin this `epoch`, which must be above all that any member has used")
 	jsonFlag(cmd)
 	return cmd
 }
 
-func printAside(w io.Writer, dirs []string) {
+func printQuarantined(w io.Writer, dirs []string) {
 	for _, dir := range dirs {
 		fmt.Fprintf(w, "The old files are in %s.\n", dir)
 	}

@@ -59,7 +59,8 @@ func TestABackupWithItsLogsGivesEveryLaterPoint(t *testing.T) {
 	past{&rig{t: t, data: dir, logs: dir}, p.zxids}.serves(13)
 }
 
-// A busy Apache's backup lacks changes from before the zxid that it names.
+// A backup that Apache writes under load lacks some changes from before the zxid that it
+// records.
 func TestItsLogsMakeAFuzzyBackupExact(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, "", "")

@@ -77,7 +77,8 @@ func smallBackup(t *testing.T) (*rig, []byte) {
 	return r, contentOf(t, backup)
 }
 
-// fuzzy changes a backup's data and not its seals, to which +1, -2, +1 is no change.
+// fuzzy changes a backup's data and keeps its checksums right. Adler-32 does not notice
+// +1, -2 and +1 on neighbouring bytes.
 func fuzzy(backup []byte) []byte { return bytes.Replace(backup, []byte("value"), []byte("w_mue"), 1) }
 
 func TestADamagedBackupChangesNothing(t *testing.T) {
@@ -96,7 +97,8 @@ func TestADamagedBackupChangesNothing(t *testing.T) {
 		flipped := bytes.Clone(whole)
 		flipped[i] ^= 0x10
 		refused(flipped, "not a whole backup")
-		// Less its last trailer, which repeats the zxid, it is a whole snapshot of 3.8's.
+		// Without its last trailer, which repeats the zxid, the file is a whole snapshot as Apache
+		// 3.8 writes it.
 		if len(whole)-i != 21 {
 			refused(whole[:i], "not a whole backup")
 		}

@@ -58,7 +58,7 @@ var mutants = []mutant{{
 	caughtBy: []test{sim("TestADamagedMemberCountsOnlyWithAllThatWasProposed")},
 }, {
 	name:     "damage-forgotten",
-	file:     "zab/store/damaged.go",
+	file:     "zab/store/quarantine.go",
 	right:    "err := s.markDamaged(cause)",
 	wrong:    "err := error(nil)",
 	caughtBy: []test{store("TestADamagedMemberHasNoHistoryUntilItHasAllOfIt")},
@@ -73,7 +73,7 @@ var mutants = []mutant{{
 	file:     "zab/store/logreader.go",
 	right:    "sum != uint64(adler32.Checksum(r.txn[:n]))",
 	wrong:    "sum != sum",
-	caughtBy: []test{store("TestRecoveryWithoutANote"), process("TestDamagedLog")},
+	caughtBy: []test{store("TestRecoveryWithoutACheckpoint"), process("TestDamagedLog")},
 }, {
 	name:     "lost-end-unnoticed",
 	file:     "zab/store/load.go",
@@ -81,15 +81,15 @@ var mutants = []mutant{{
 	wrong:    "false",
 	caughtBy: []test{store("TestDamageAnywhereIsHarmlessOrRefused"), process("TestDamagedLog")},
 }, {
-	name:     "note-not-lowered",
+	name:     "checkpoint-not-lowered",
 	file:     "zab/store/rewrite.go",
-	right:    "s.note.lower(zxid)",
+	right:    "s.checkpoint.lower(zxid)",
 	wrong:    "",
 	caughtBy: []test{store("TestPowerCutAtEveryOperation")},
 }, {
 	name:     "page-cache-trusted",
 	file:     "zab/store/settle.go",
-	right:    "v.last <= r.note.synced",
+	right:    "v.last <= r.checkpoint.synced",
 	wrong:    "true",
 	caughtBy: []test{store("TestARestartAfterAFailedSyncLeavesNoHole"), store("TestErrorAtEveryOperation")},
 }, {

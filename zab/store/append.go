@@ -10,25 +10,26 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// maxWrite bounds the memory that a batch of large txns is gathered in.
+// maxWrite bounds the buffer in which a batch of large txns is gathered for one write.
 const maxWrite = 4 << 20
 
 // A logWriter is the log being appended to.
 type logWriter struct {
 	file      vfs.File
-	end       int64 // Of the records.
-	allocated int64 // The size of the file.
-	dirty     bool
+	end       int64 // Where the records end.
+	allocated int64 // The size of the file, with its padding of zeros.
+	dirty     bool  // Records have been written since the last sync.
 	buf       []byte
 }
 
-// Append writes txns, which must continue the history, without waiting for the
-// disk. It does not keep them. If it refuses one, it writes none.
+// Append writes txns, which must continue the history, and does not wait for the disk. The
+// caller may reuse their bytes afterwards. If Append refuses one txn, it writes none.
 func (s *Store) Append(txns []Txn) error {
 	if err := s.ready(); err != nil || len(txns) == 0 {
 		return err
 	}
-	// What recovery would refuse must not reach the disk.
+	// A txn that recovery would refuse must not reach the disk, or the server could not start
+	// again.
 	last := s.last
 	for _, t := range txns {
 		switch n := len(t.Bytes); {
@@ -58,7 +59,7 @@ func (s *Store) append(txns []Txn) error {
 	w := s.log
 	for i, t := range txns {
 		if t.Zxid != s.last+1 {
-			s.note.addStep(s.last, t.Zxid)
+			s.checkpoint.addEpochChange(s.last, t.Zxid)
 		}
 		s.last, w.buf = t.Zxid, appendRecord(w.buf, t.Bytes)
 		if i == len(txns)-1 || len(w.buf) >= maxWrite {
@@ -91,10 +92,11 @@ func (w *logWriter) flush(preAlloc int64) error {
 	return nil
 }
 
-// createLog never shows a log without its header, which Apache 3.8 refuses.
+// createLog starts a new log. The header is written under a temporary name, because Apache
+// 3.8 refuses to start on a log without one, which a crash could otherwise leave.
 func (s *Store) createLog(first proto.Zxid) error {
-	s.note.log, s.note.open = first, true
-	if err := s.note.commit(); err != nil {
+	s.checkpoint.log, s.checkpoint.open = first, true
+	if err := s.checkpoint.commit(); err != nil {
 		return err
 	}
 	path := fileAt(s.logDir, logPrefix, first).path
@@ -124,8 +126,8 @@ func (s *Store) syncLog() error {
 	if err := s.log.file.Sync(); err != nil {
 		return fmt.Errorf("syncing up to offset %d: %w", s.log.end, err)
 	}
-	s.log.dirty, s.note.synced = false, s.last
-	return s.note.write()
+	s.log.dirty, s.checkpoint.synced = false, s.last
+	return s.checkpoint.write()
 }
 
 // Roll makes the next Append start a new log.
@@ -136,8 +138,9 @@ func (s *Store) Roll() error {
 	return s.check(s.closeLog())
 }
 
-// closeLog syncs, so that only the newest log can ever be torn, and drops the
-// padding, so that recovery need not search it.
+// closeLog syncs the log and cuts off its padding. Because of the sync, only the newest
+// log can ever have a torn tail. Without padding, recovery has no zeros to search for
+// further records.
 func (s *Store) closeLog() error {
 	w := s.log
 	if w == nil {
@@ -146,9 +149,9 @@ func (s *Store) closeLog() error {
 	if err := s.syncLog(); err != nil {
 		return err
 	}
-	s.log, s.note.open = nil, false
+	s.log, s.checkpoint.open = nil, false
 	if err := errors.Join(w.file.Truncate(w.end), w.file.Close()); err != nil {
 		return err
 	}
-	return s.note.write()
+	return s.checkpoint.write()
 }

@@ -16,17 +16,18 @@ const (
 	gzipSuffix   = "gz"
 	snappySuffix = "snappy"
 
-	// Apache's snappy is snappy-java's own framing, not the standard one: this
-	// header, then raw blocks, each after its length.
+	// Apache's SnapStream uses the framing of snappy-java's SnappyOutputStream, not the
+	// standard framing. It is this header followed by raw blocks, each preceded by its length.
 	snappyMagic  = "\x82SNAPPY\x00"
 	snappyHeader = snappyMagic + "\x00\x00\x00\x01\x00\x00\x00\x01"
-	snappyBlock  = 32 << 10 // What snappy-java writes.
+	snappyBlock  = 32 << 10 // The size of the blocks that snappy-java writes.
 	maxBlock     = 1 << 20
 )
 
 var errBlock = errors.New("a snappy block has an impossible length")
 
-// magicOf returns how a compressed snapshot begins, or "" for a plain one.
+// magicOf returns the bytes that a compressed snapshot with this name begins with, or ""
+// for a snapshot that is not compressed.
 func magicOf(path string) string {
 	switch filepath.Ext(path) {
 	case "." + gzipSuffix:

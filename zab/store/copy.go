@@ -12,12 +12,13 @@ import (
 
 const (
 	wholeFile = math.MaxInt64
-	copyBytes = 1 << 20 // are read and written at a time
+	copyBytes = 1 << 20 // How much a copy reads and writes at a time.
 )
 
-// writeAgain makes the start of a file durable as it reads now, and drops the rest.
-// A copy is best: it owes nothing to blocks whose write has failed, and needs no
-// permission to change the original. On a full disk the file is written over itself.
+// writeAgain makes the first size bytes of a file durable, as they read now, and drops the
+// rest. It replaces the file by a copy, which does not depend on blocks whose write has
+// failed and needs no permission to change the original. If the disk has no room for a
+// copy, it writes the file over itself.
 func (s *Store) writeAgain(path string, size int64) error {
 	full := s.replaceByCopy(path, size)
 	if !isFull(full) {
@@ -43,7 +44,8 @@ func (s *Store) replaceByCopy(path string, size int64) error {
 	})
 }
 
-// copyStart gives one file at most size bytes of another, or of itself.
+// copyStart writes the first size bytes of from into to, and cuts to off there. The two
+// may be the same file.
 func copyStart(to, from vfs.File, size int64) error {
 	whole, err := from.Size()
 	if err != nil {
@@ -57,7 +59,8 @@ func copyStart(to, from vfs.File, size int64) error {
 	return to.Truncate(size)
 }
 
-// cut shortens a file durably. One that a run as root has left can only be replaced.
+// cut shortens a file durably. A file that the server may not write, such as one that a
+// run as root has left, is replaced by a shorter copy.
 func (s *Store) cut(path string, size int64) error {
 	err := using(s.fs.Edit, path, func(f vfs.File) error {
 		if err := f.Truncate(size); err != nil {

@@ -11,14 +11,14 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
-// A life takes a store through every operation, and knows at each moment what
-// a restart may find.
+// A life runs every operation of a store in turn, and records at each moment which
+// histories a restart may find.
 type life struct {
 	store *Store
 
 	history  zxids
 	promised int   // How much of the history must survive.
-	incoming zxids // A leader's, while it is being installed.
+	incoming zxids // The leader's history, while it is being installed.
 	accepted int64
 }
 
@@ -119,9 +119,9 @@ func (l *life) run(fs vfs.FS, o Options) error {
 		func() error { return l.commit(span(2, 7, 9)) },
 		func() error { return l.store.Close() },
 		boot,
-		func() error { return l.truncate(proto.NewZxid(2, 7)) }, // Below what the note durably says.
+		func() error { return l.truncate(proto.NewZxid(2, 7)) }, // This is below the durable high-water mark.
 		func() error { return l.accept(4) },
-		func() error { return l.install(span(1, 1, 12)) }, // Behind the log and two snapshots.
+		func() error { return l.install(span(1, 1, 12)) }, // This snapshot is older than the log and than two snapshots.
 		func() error { return l.commit(span(1, 13, 15)) },
 		func() error { return l.install(slices.Concat(span(1, 1, 13), span(3, 1, 2))) },
 		func() error { return l.append(span(4, 1, 4)) },
@@ -200,7 +200,7 @@ func TestPowerCutAtEveryOperation(t *testing.T) {
 					return nil
 				}
 				cuts := 1
-				if op == "sync" || op == "syncdir" { // The most is at stake just before these.
+				if op == "sync" || op == "syncdir" { // A power cut loses the most just before a sync.
 					cuts = 3
 				}
 				for range cuts {
@@ -218,7 +218,8 @@ func TestPowerCutAtEveryOperation(t *testing.T) {
 	}
 }
 
-// What a server finds after kill -9 it may serve, so a power cut must not take it back.
+// A server may serve what it finds after kill -9, so a later power cut must not take that
+// back.
 func TestKillAtEveryOperationThenPowerCut(t *testing.T) {
 	o := layouts()["two directories"]
 	rng, d, l := rand.New(rand.NewPCG(3, 4)), smallPages(), &life{}

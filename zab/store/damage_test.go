@@ -10,8 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
-// killedServer returns the files of one that has two snapshots and four logs,
-// with a change of epoch between two logs, and its history.
+// killedServer returns the files and the history of a server that was killed. It has two
+// snapshots and four logs, and the epoch changes between two of the logs.
 func killedServer(t *testing.T, o Options) (files, zxids) {
 	d := memfs.New()
 	s := mustStart(t, d, o, nil)
@@ -20,7 +20,7 @@ func killedServer(t *testing.T, o Options) (files, zxids) {
 	return contents(t, d), slices.Concat(span(1, 1, 6), span(2, 1, 2))
 }
 
-func TestNoteTellsATornBatchFromDamage(t *testing.T) {
+func TestCheckpointTellsATornBatchFromDamage(t *testing.T) {
 	d := memfs.New()
 	s := mustStart(t, d, options(), nil)
 	must(t, commit(s, span(0, 1, 2)), s.Append(txns(span(0, 3, 5))))
@@ -32,15 +32,15 @@ func TestNoteTellsATornBatchFromDamage(t *testing.T) {
 	mustStart(t, holeAt(3), options(), span(0, 1, 2))
 	wantRefusal(t, holeAt(2), options(), fmt.Sprintf("log.1 at offset %d", at(2)))
 
-	withoutNote := holeAt(3)
-	must(t, withoutNote.Remove(dir+noteName))
-	wantRefusal(t, withoutNote, options(), fmt.Sprintf("log.1 at offset %d", at(3)))
+	withoutCheckpoint := holeAt(3)
+	must(t, withoutCheckpoint.Remove(dir+checkpointName))
+	wantRefusal(t, withoutCheckpoint, options(), fmt.Sprintf("log.1 at offset %d", at(3)))
 
 	must(t, s.Sync())
 	wantRefusal(t, holeAt(3), options(), fmt.Sprintf("log.1 at offset %d", at(3)))
 }
 
-func TestNoteIsVoidOnceApacheHasWritten(t *testing.T) {
+func TestCheckpointIsVoidOnceApacheHasWritten(t *testing.T) {
 	for name, trace := range map[string]struct {
 		content []byte
 		want    zxids
@@ -62,7 +62,7 @@ func TestNoteIsVoidOnceApacheHasWritten(t *testing.T) {
 	}
 }
 
-func TestNoteExcusesNothingInApachesLog(t *testing.T) {
+func TestCheckpointExcusesNothingInApachesLog(t *testing.T) {
 	d := memfs.New()
 	must(t, commit(mustStart(t, d, options(), nil), span(0, 1, 2)))
 	d = d.Kill()
@@ -84,15 +84,15 @@ func TestLostSnapshotOfALeaderIsNoticed(t *testing.T) {
 	wantRefusal(t, d, options(), "synced up to 0x3")
 }
 
-func TestNoteKeepsTheLatestChangesOfEpoch(t *testing.T) {
+func TestCheckpointKeepsTheLatestChangesOfEpoch(t *testing.T) {
 	d := memfs.New()
 	l := &life{store: mustStart(t, d, options(), nil)}
-	for epoch := range int64(2 * maxSteps) {
+	for epoch := range int64(2 * maxEpochChanges) {
 		must(t, l.commit(span(epoch+1, 1, 1)), l.store.Roll())
 	}
 	must(t, l.store.Close())
 	must(t, mustStart(t, d, options(), l.history).Close())
-	must(t, d.Remove(fileAt(dir, logPrefix, proto.NewZxid(maxSteps, 1)).path))
+	must(t, d.Remove(fileAt(dir, logPrefix, proto.NewZxid(maxEpochChanges, 1)).path))
 	wantRefusal(t, d, options(), "are missing")
 }
 

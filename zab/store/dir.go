@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -18,10 +17,11 @@ const (
 	logPrefix      = "log."
 	snapshotPrefix = "snapshot."
 
-	// Apache would load a private file whose name began with either of the above.
-	lockName   = "zabkeeper.lock"
-	noteName   = "zabkeeper.synced"
-	tempPrefix = "zabkeeper.tmp."
+	// The names of ZabKeeper's own files must not begin with either prefix above, or Apache
+	// would try to load them.
+	lockName       = "zabkeeper.lock"
+	checkpointName = "zabkeeper.synced"
+	tempPrefix     = "zabkeeper.tmp."
 )
 
 // A file is a log or a snapshot, and the zxid in its name.
@@ -42,7 +42,7 @@ func newest(files []file) proto.Zxid {
 	return files[len(files)-1].zxid
 }
 
-// upTo counts the files named at most zxid.
+// upTo counts the files whose names have a zxid of at most zxid.
 func upTo(files []file, zxid proto.Zxid) int {
 	if i := slices.IndexFunc(files, func(f file) bool { return f.zxid > zxid }); i >= 0 {
 		return i
@@ -50,8 +50,9 @@ func upTo(files []file, zxid proto.Zxid) int {
 	return len(files)
 }
 
-// list returns the files of one kind, oldest first. Like Apache, it ignores
-// what follows a second dot, so both see the same history.
+// list returns the logs or the snapshots in a directory, oldest first. Like Apache's
+// Util.getZxidFromName, it ignores what follows a second dot in a name, so that both
+// servers see the same history.
 func (s *Store) list(dir, prefix string) ([]file, error) {
 	names, err := s.fs.List(dir)
 	var files []file
@@ -73,86 +74,11 @@ func (s *Store) history() (snapshots, logs []file, err error) {
 	return snapshots, logs, err
 }
 
-func (s *Store) prepare() error {
-	if err := s.checkNotReplacing(); err != nil {
-		return err
-	}
-	if s.snapDir == s.logDir {
-		return s.prepareDir(s.snapDir, "")
-	}
-	if err := s.prepareDir(s.snapDir, logPrefix); err != nil {
-		return err
-	}
-	return s.prepareDir(s.logDir, snapshotPrefix)
-}
-
-// prepareDir locks a directory, which must hold no file with the foreign prefix.
-func (s *Store) prepareDir(dir, foreign string) error {
-	if err := s.ensureDir(dir); err != nil {
-		return err
-	}
-	lock, err := s.fs.Lock(filepath.Join(dir, lockName))
-	if isFull(err) && s.opts.PurgeWhenShort {
-		// Apache has filled the disk. No snapshot is checked yet, so several stay.
-		s.opts.Log.Warn().Str("dir", dir).Msg("short of disk space: deleting the oldest files, which no start needs")
-		if purgeErr := s.Purge(minRetain); purgeErr != nil {
-			return errors.Join(err, purgeErr)
-		}
-		lock, err = s.fs.Lock(filepath.Join(dir, lockName))
-	}
-	if err != nil {
-		return err
-	}
-	s.locks = append(s.locks, lock)
-	names, err := s.fs.List(dir)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		path := filepath.Join(dir, name)
-		if foreign != "" && strings.HasPrefix(name, foreign) {
-			return fmt.Errorf("%s is misplaced: logs belong in %s and snapshots in %s; check dataDir and dataLogDir",
-				path, s.logDir, s.snapDir)
-		}
-		if strings.HasPrefix(name, tempPrefix) {
-			if err := s.fs.Remove(path); err != nil {
-				return err
-			}
-		}
-	}
-	// A killed server may have left changes that nobody synced.
-	return s.fs.SyncDir(dir)
-}
-
-func (s *Store) ensureDir(dir string) error {
-	parent := filepath.Dir(dir)
-	names, err := s.fs.List(dir)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if !s.opts.AutoCreateDirs {
-			return fmt.Errorf("%s is missing and zookeeper.datadir.autocreate is false; create it", dir)
-		}
-		if err = s.ensureDir(parent); err == nil {
-			if err = s.fs.Mkdir(dir); errors.Is(err, fs.ErrExist) {
-				err = nil // Servers that start together may share a parent.
-			}
-		}
-	}
-	if err != nil || len(names) > 0 {
-		return err
-	}
-	// An empty directory is new, perhaps from a start that was killed just here.
-	// A parent that we may not read is not one in which we made it.
-	if err := s.fs.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	return nil
-}
-
 func (s *Store) tempPath(dir string) string {
 	return filepath.Join(dir, tempPrefix+strconv.FormatInt(s.temps.Add(1), 10))
 }
 
-// using runs do on a file, and closes it.
+// using opens a file, runs do on it, and closes it.
 func using(open func(string) (vfs.File, error), path string, do func(vfs.File) error) error {
 	f, err := open(path)
 	if err != nil {
@@ -167,7 +93,8 @@ func (s *Store) replacement(path string) vfs.Replacement {
 	return vfs.Replacement{Path: path, Temp: s.tempPath(filepath.Dir(path))}
 }
 
-// remove deletes files one durable step at a time, so a crash keeps the order.
+// remove deletes files in order, and syncs the directory after each. A power cut therefore
+// never keeps a later deletion and undoes an earlier one.
 func (s *Store) remove(files ...file) error {
 	for _, f := range files {
 		if err := s.removePath(f.path); err != nil {
@@ -185,7 +112,8 @@ func (s *Store) removePath(path string) error {
 	return s.fs.SyncDir(filepath.Dir(path))
 }
 
-// removeAll deletes what it can of one directory's files, in any order.
+// removeAll deletes files of one directory, and goes on if some cannot be deleted. A power
+// cut may undo any of the deletions.
 func (s *Store) removeAll(files []file) error {
 	if len(files) == 0 {
 		return nil
@@ -214,44 +142,4 @@ func (s *Store) exists(path string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// markers are the places of the one-time permission to start empty. Apache's
-// server looks in one, and its setup script writes to the other.
-func (s *Store) markers() []string {
-	return slices.Compact([]string{
-		filepath.Join(s.opts.LogDir, "initialize"),
-		filepath.Join(s.opts.DataDir, "initialize"),
-	})
-}
-
-func (s *Store) mayStartEmpty() (bool, error) {
-	for _, path := range s.markers() {
-		f, err := s.fs.Open(path)
-		if err == nil {
-			return true, f.Close()
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			return false, err
-		}
-	}
-	return s.opts.AutoCreateDB, nil
-}
-
-// spendMarkers runs once there is a snapshot, and no sooner: a crash before
-// the first one must not use up the permission.
-func (s *Store) spendMarkers() error {
-	for _, path := range s.markers() {
-		f, err := s.fs.Open(path) // On a read-only mount Remove fails even for no file.
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err == nil {
-			err = errors.Join(f.Close(), s.removePath(path))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

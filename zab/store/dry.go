@@ -6,7 +6,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// A dryFS reads another, and drops every change.
+// A dryFS reads from another file system and drops every change, so that a tool can run
+// the server's own recovery without effect. It records which files would have been
+// removed.
 type dryFS struct {
 	vfs.FS
 	removed []string

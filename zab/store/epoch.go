@@ -17,9 +17,10 @@ const (
 	currentName  = "currentEpoch"
 )
 
-// Epochs returns an ensemble member's epochs, given the end of its history.
-// It creates missing files, unless that would break a promise, and raises a
-// current epoch that a crash during synchronization left behind the history.
+// Epochs returns an ensemble member's epochs, given the last zxid of its history. It
+// creates a missing file from that zxid, unless the member is known to have promised a
+// later epoch. It also raises a currentEpoch that is below the history's epoch, as a crash
+// during synchronization can leave it.
 func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	if s.failed != nil {
 		return 0, 0, s.failed
@@ -35,8 +36,8 @@ func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	logged := max(last.Epoch(), 0)
 	accepted, current = oldAccepted, max(oldCurrent, logged)
 	if accepted < 0 {
-		if s.note.accepted > logged {
-			return 0, 0, s.badEpoch(acceptedName, fmt.Sprintf("it is missing, and this server had accepted epoch %d", s.note.accepted))
+		if s.checkpoint.accepted > logged {
+			return 0, 0, s.badEpoch(acceptedName, fmt.Sprintf("it is missing, and this server had accepted epoch %d", s.checkpoint.accepted))
 		}
 		accepted = logged
 	}
@@ -52,22 +53,26 @@ func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	return accepted, current, err
 }
 
-// SetAcceptedEpoch durably records a promise to follow no earlier leader.
+// SetAcceptedEpoch durably records a promise to follow no leader of an earlier epoch. The
+// checkpoint is told first, because recovery takes an acceptedEpoch above the checkpoint's
+// for a sign that Apache has run.
 func (s *Store) SetAcceptedEpoch(e int64) error {
 	if s.failed != nil {
 		return s.failed
 	}
 	if s.loaded {
-		s.note.accepted = e
-		if err := s.check(s.note.commit()); err != nil {
+		s.checkpoint.accepted = e
+		if err := s.check(s.checkpoint.commit()); err != nil {
 			return err
 		}
 	}
 	return s.check(s.writeEpoch(acceptedName, e))
 }
 
-// SetCurrentEpoch durably records whose history this server has. The epoch
-// vouches for the log, so that is synced first.
+// SetCurrentEpoch durably records that this server has the history of the leader of epoch
+// e. It syncs the log first. Otherwise a power cut could keep the epoch and lose the txns,
+// and the server would win an election with that epoch and make the others drop committed
+// txns (see ZOOKEEPER-4643).
 func (s *Store) SetCurrentEpoch(e int64) error {
 	if s.failed != nil {
 		return s.failed
@@ -83,7 +88,7 @@ func (s *Store) writeEpoch(name string, e int64) error {
 	return vfs.Replacement{Path: path, Temp: path + ".tmp"}.WriteBytes(s.fs, strconv.AppendInt(nil, e, 10))
 }
 
-// readEpoch returns -1 if there is no file, and with any error.
+// readEpoch returns -1 if the file is missing, and together with any error.
 func (s *Store) readEpoch(name string) (int64, error) {
 	content, err := vfs.ReadFile(s.fs, filepath.Join(s.snapDir, name), 64)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -92,7 +97,8 @@ func (s *Store) readEpoch(name string) (int64, error) {
 	if err != nil {
 		return -1, err
 	}
-	// Operators do repair these files with an editor.
+	// Operators repair these files with an editor, which may add a newline or a byte order
+	// mark.
 	e, err := strconv.ParseUint(strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")), 10, 63)
 	if err != nil {
 		return -1, s.badEpoch(name, fmt.Sprintf("%q is not an epoch", content))

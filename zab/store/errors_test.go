@@ -14,9 +14,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
-// atEveryOperation has try work on one new disk after another, with an error in
-// its first file operation, then in its second, and so on. The error must come
-// back as it is, and never as damage. Then check gets the disk, as after an exit.
+// atEveryOperation runs try on one new disk after another, with an error in the first file
+// operation, then in the second, and so on. try must return that error, and never report
+// it as damage. check then gets the disk as an exit would leave it.
 func atEveryOperation(t *testing.T, disk func() *memfs.Disk, try func(*memfs.Disk) error, check func(d *memfs.Disk, when string)) {
 	t.Helper()
 	for target := 1; ; target++ {
@@ -40,8 +40,8 @@ func atEveryOperation(t *testing.T, disk func() *memfs.Disk, try func(*memfs.Dis
 	}
 }
 
-// survives checks a restart after a power cut, and one without, whose findings a
-// later power cut must not take back.
+// survives checks a restart after a power cut. It also checks a restart without a power
+// cut, and that a later power cut takes back nothing that this restart found.
 func (l *life) survives(t *testing.T, d *memfs.Disk, o Options, rng *rand.Rand, when string) {
 	t.Helper()
 	l.restart(t, d.Crash(rng), o, when+", and a power cut")
@@ -130,7 +130,7 @@ func TestFailureAtEveryOperationOfRecovery(t *testing.T) {
 	}
 }
 
-// durably returns a disk on which a power cut changes nothing of what d has.
+// durably returns a copy of d in which everything is synced.
 func durably(t *testing.T, d *memfs.Disk) *memfs.Disk {
 	for name := range contents(t, d) {
 		must(t, using(d.Edit, dir+name, vfs.File.Sync))

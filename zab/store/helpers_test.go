@@ -161,7 +161,7 @@ func write(t testing.TB, fs vfs.FS, path string, b []byte) {
 // files maps names to contents.
 type files map[string][]byte
 
-// diskWith returns a directory as Apache would leave it: without a note.
+// diskWith returns a directory as Apache would leave it: without a checkpoint.
 func diskWith(t testing.TB, content files) *memfs.Disk {
 	t.Helper()
 	d := memfs.New()
@@ -180,7 +180,8 @@ func logOf(list zxids) []byte {
 	return b
 }
 
-// snapshotOf returns a plain snapshot that admits to changes up to end.
+// snapshotOf returns an uncompressed snapshot whose trailer says that it holds changes up
+// to end.
 func snapshotOf(t testing.TB, history zxids, end proto.Zxid) []byte {
 	t.Helper()
 	var b bytes.Buffer
@@ -188,12 +189,12 @@ func snapshotOf(t testing.TB, history zxids, end proto.Zxid) []byte {
 	return b.Bytes()
 }
 
-// wantFiles compares the names in the directory, less the lock and the note.
+// wantFiles compares the names in the directory, less the lock and the checkpoint.
 func wantFiles(t testing.TB, fs vfs.FS, want ...string) {
 	t.Helper()
 	names, err := fs.List(dir)
 	must(t, err)
-	names = slices.DeleteFunc(names, func(n string) bool { return n == lockName || n == noteName })
+	names = slices.DeleteFunc(names, func(n string) bool { return n == lockName || n == checkpointName })
 	if !slices.Equal(names, want) {
 		t.Fatalf("directory has %q, want %q", names, want)
 	}

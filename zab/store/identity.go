@@ -19,7 +19,8 @@ const (
 
 var errBadIdentity = errors.New("its checksum is wrong")
 
-// ReadIdentity returns the identity kept in a version-2 directory, or none.
+// ReadIdentity returns the identity kept in a version-2 directory, or the zero Identity if
+// there is none.
 func ReadIdentity(files vfs.FS, dir string) (peer.Identity, error) {
 	content, err := vfs.ReadFile(files, filepath.Join(dir, identityName), maxIdentityBytes)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -35,8 +36,9 @@ func ReadIdentity(files vfs.FS, dir string) (peer.Identity, error) {
 	return peer.DecodeIdentity(content[:end])
 }
 
-// Identity returns none if the file is damaged or another user's. That costs no data:
-// a member gets it from its leader, and a standalone server's clients open new sessions.
+// Identity returns the ensemble's identity. If the file is damaged or belongs to another
+// user, it warns and returns the zero Identity. That costs no data: a member gets the
+// identity from its leader, and a standalone server's clients open new sessions.
 func (s *Store) Identity() (peer.Identity, error) {
 	i, err := ReadIdentity(s.fs, s.snapDir)
 	if errors.Is(err, errBadIdentity) || errors.Is(err, fs.ErrPermission) {

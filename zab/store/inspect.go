@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -19,12 +18,13 @@ type Inspector struct {
 	maxRecord       int
 }
 
-// Inspect takes the directories that hold the files, whatever their names.
+// Inspect returns an Inspector. It takes the directories that hold the files themselves,
+// which need not be named version-2.
 func Inspect(fs vfs.FS, snapDir, logDir string, maxRecordBytes int) *Inspector {
 	return &Inspector{fs, snapDir, logDir, cmp.Or(maxRecordBytes, defaultMaxRecord)}
 }
 
-// store returns one that runs a server's own code, to no effect.
+// store returns a Store that runs the server's own code and drops every write.
 func (i *Inspector) store() *Store {
 	return &Store{fs: &dryFS{FS: i.fs}, snapDir: i.snapDir, logDir: i.logDir, dry: true, floor: floor{file: noFloor}, noLogDir: i.logDir == i.snapDir, opts: Options{
 		DataDir: filepath.Dir(i.snapDir), LogDir: filepath.Dir(i.logDir), AutoCreateDB: true, MaxRecordBytes: i.maxRecord,
@@ -41,10 +41,10 @@ type File struct {
 type Contents struct {
 	Snapshots, Logs   []File                    // Oldest first.
 	Accepted, Current int64                     // The epochs; -1 if missing or damaged.
-	Synced            proto.Zxid                // How far the history once reached, or -1.
-	EpochEnds         map[proto.Zxid]proto.Zxid // What precedes the first txn of each recent epoch.
-	Marked            bool                      // This member has lost its data, and not yet healed.
-	LogDirGone        bool                      // The logs were kept apart, and not in this directory.
+	Synced            proto.Zxid                // The checkpoint's high-water mark, or -1.
+	EpochEnds         map[proto.Zxid]proto.Zxid // For the first zxid of each recent epoch, the zxid before it.
+	Damaged           bool                      // This member has lost its data, and not yet healed.
+	LogDirGone        bool                      // The logs were kept in another directory than the one given.
 }
 
 // Contents lists the directories.
@@ -53,7 +53,7 @@ func (i *Inspector) Contents() (Contents, error) {
 	if err := s.checkNotReplacing(); err != nil {
 		return c, err
 	}
-	n, noteErr := s.readNote() // First, so that it is not ahead of a running server's logs.
+	n, checkpointErr := s.readCheckpoint() // It is read first, or a running server could move it past the logs listed here.
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return c, err
@@ -66,18 +66,18 @@ func (i *Inspector) Contents() (Contents, error) {
 	}
 	if n != nil {
 		c.Synced, c.EpochEnds = n.synced, map[proto.Zxid]proto.Zxid{}
-		for _, s := range n.steps {
+		for _, s := range n.epochChanges {
 			c.EpochEnds[s.to] = s.from
 		}
 	}
 	var acceptedErr, currentErr error
 	c.Accepted, acceptedErr = s.readEpoch(acceptedName)
 	c.Current, currentErr = s.readEpoch(currentName)
-	markErr := s.checkUnmarked()
-	c.Marked = markErr != nil
+	damagedErr := s.checkNotDamaged()
+	c.Damaged = damagedErr != nil
 	logDirErr := s.checkLogDir(n, logs)
 	c.LogDirGone = logDirErr != nil
-	for _, err := range []error{noteErr, acceptedErr, currentErr, markErr, logDirErr} {
+	for _, err := range []error{checkpointErr, acceptedErr, currentErr, damagedErr, logDirErr} {
 		if err != nil && !errors.Is(err, ErrCorrupt) {
 			return c, err
 		}
@@ -85,18 +85,18 @@ func (i *Inspector) Contents() (Contents, error) {
 	return c, nil
 }
 
-// Load finds what Store.Load would.
+// Load gives l what Store.Load would, and returns the same errors.
 func (i *Inspector) Load(l Loader) (Loaded, error) { return i.store().Load(l) }
 
 // CheckEpochs returns the error that Store.Epochs would.
 func (i *Inspector) CheckEpochs(last proto.Zxid) error {
 	s := i.store()
-	n, err := s.readNote()
+	n, err := s.readCheckpoint()
 	if err != nil {
 		return err
 	}
 	if n != nil {
-		s.note.accepted = n.accepted
+		s.checkpoint.accepted = n.accepted
 	}
 	_, _, err = s.Epochs(last)
 	return err
@@ -109,8 +109,8 @@ func (i *Inspector) Purgeable(retain int) ([]string, error) {
 	return s.fs.(*dryFS).removed, err
 }
 
-// ReadSnapshot hands the body to restore, and checks the seals. An error wraps
-// ErrCorrupt only if they are wrong.
+// ReadSnapshot hands the body of a snapshot to restore, and verifies the checksums. An
+// error matches ErrCorrupt only if they are wrong.
 func (i *Inspector) ReadSnapshot(f File, restore func(io.Reader) error) (SnapshotInfo, error) {
 	r := recovery{replay: replay{store: i.store()}, loader: restorer{restore: restore}}
 	err := r.restoreFrom(file{f.Path, f.Zxid})
@@ -128,96 +128,9 @@ type restorer struct {
 
 func (r restorer) Restore(body io.Reader) error { return r.restore(body) }
 
-// An Entry is a record of a log, or a stretch that holds none.
-type Entry struct {
-	Txn    // Valid during the call; no bytes for a stretch.
-	Offset int64
-	Fault  string // What is wrong with a stretch.
-	Torn   bool   // The stretch is an unfinished end, as a crash leaves.
-}
-
-// ReadLog visits all of a log but its padding, going on past any damage.
-func (i *Inspector) ReadLog(f File, visit func(Entry) error) error {
-	return i.store().readLog(f.Path, func(r *logReader) error {
-		for {
-			for r.next() {
-				if err := visit(Entry{Txn: Txn{zxidOf(r.txn), r.txn}, Offset: r.start}); err != nil {
-					return err
-				}
-			}
-			if err := r.checkNotOversized(f.Path); err != nil || r.onlyZerosFrom(r.end) {
-				return err
-			}
-			e := Entry{Offset: r.end, Fault: string(r.ending), Torn: r.ending == noRecord || r.ending == noHeader}
-			more := r.resume()
-			e.Torn = e.Torn && !more
-			if err := visit(e); err != nil || !more {
-				return err
-			}
-		}
-	})
-}
-
-func (r *logReader) checkNotOversized(path string) error {
-	if r.ending == badLength && r.endsAtWholeRecord() {
-		return fmt.Errorf("%s at offset %d: %w", path, r.end, errOversized)
-	}
-	return nil
-}
-
-// Replay gives apply the txns after a zxid, as far as they have no gap. Unlike
-// Load, it goes on past damage that has cost none of them. An error of apply's
-// is returned as it is; a txn is valid during the call.
-func (i *Inspector) Replay(after proto.Zxid, apply func(Txn) error) error {
-	s := i.store()
-	logs, err := s.list(s.logDir, logPrefix)
-	if err != nil {
-		return err
-	}
-	var applyErr error
-	p := replay{store: s, last: after, apply: func(t Txn) error {
-		applyErr = apply(t)
-		return applyErr
-	}}
-	if p.note, err = s.readNote(); err != nil {
-		return err
-	}
-	first, err := s.firstLog(logs, after+1)
-	for _, log := range logs[first:] {
-		if err == nil {
-			err = s.readLog(log.path, func(r *logReader) error { return p.salvage(log, r, log.zxid == newest(logs)) })
-		}
-	}
-	return cmp.Or(applyErr, err, p.doubt)
-}
-
-// salvage is records and ending, but takes all damage for a doubt.
-func (p *replay) salvage(log file, r *logReader, isNewest bool) error {
-	for {
-		if err := p.records(log, r); err != nil {
-			return err
-		}
-		if err := r.checkNotOversized(log.path); err != nil {
-			return err
-		}
-		damage := corrupt(log.path, r.end, "%s", r.ending)
-		if !r.resume() {
-			break
-		}
-		if zxidOf(r.txn) > p.last {
-			p.doubt = cmp.Or(p.doubt, damage)
-		}
-	}
-	if r.ending == badLength {
-		p.doubt = cmp.Or(p.doubt, corrupt(log.path, r.end, "%s", r.ending))
-	} else if err := p.ending(log, r, isNewest); err != nil {
-		p.doubt = cmp.Or(p.doubt, err)
-	}
-	return nil
-}
-
-// Lock keeps ZabKeeper out of the directories until unlock, and fails if it is
-// there. Where it has never run there is no lock file, and none is made.
+// Lock keeps ZabKeeper from starting on the directories until unlock is called, and fails
+// if it is running there. In a directory where ZabKeeper has never run there is no lock
+// file, and Lock makes none.
 func (i *Inspector) Lock() (unlock func() error, err error) {
 	s := i.store()
 	for n, dir := range []string{i.snapDir, i.logDir} {

@@ -24,8 +24,8 @@ func TestAnInspectorLoadsWithoutRepairing(t *testing.T) {
 	}
 }
 
-// Whichever byte of a log is wrong, only its record is missed, and a replay is
-// stopped only if it needs that one.
+// Whichever byte of a log is wrong, only the record with that byte is lost, and a replay
+// stops only if it needs that record.
 func TestAnInspectorGoesOnPastDamage(t *testing.T) {
 	all := span(1, 1, 5)
 	for offset := len(logHeader); offset < len(logOf(all[:4])); offset++ {
@@ -63,7 +63,8 @@ func TestAnInspectorGoesOnPastDamage(t *testing.T) {
 	}
 }
 
-// Any zxid may precede the first of an epoch, so damage there may hide a txn.
+// An epoch may end at any zxid, so damage before the first txn of the next epoch may hide
+// a txn.
 func TestAnInspectorDoesNotReplayIntoAnEpochAcrossDamage(t *testing.T) {
 	log := logOf(slices.Concat(span(1, 1, 2), span(2, 1, 2)))
 	log[len(logOf(span(1, 1, 2)))-2]++

@@ -15,11 +15,11 @@ import (
 // A Loader rebuilds the state from a snapshot and the txns after it. If Load
 // fails, what the Loader has built is to be discarded.
 type Loader interface {
-	// Restore decodes a snapshot's body into fresh state, reading no further
-	// than its end. If it or a seal fails, it is called again for an older one.
+	// Restore decodes a snapshot's body into fresh state, and reads no further than the body's
+	// end. If it fails, or a checksum is wrong, it is called again for an older snapshot.
 	Restore(body io.Reader) error
-	// Restored says that the last Restore verified. Without a snapshot neither
-	// is called, and the Loader starts from a new tree.
+	// Restored says that the checksums of the last snapshot given to Restore are right. If
+	// there is no snapshot, the Loader starts from a new tree.
 	Restored(SnapshotInfo)
 	// Replay gets every txn after the snapshot, in order, and may keep it.
 	Replay(Txn) error
@@ -30,14 +30,14 @@ type Loaded struct {
 	// Last is the end of the history, or -1 for an empty directory without
 	// permission to start empty.
 	Last proto.Zxid
-	// NeedsSnapshot says that there was none, and that one must be published or
-	// installed before the first Append. With Last -1 it is a leader's.
+	// NeedsSnapshot says that there was no snapshot, and that one must be published or
+	// installed before the first Append. If Last is -1, it has to come from a leader.
 	NeedsSnapshot bool
 }
 
-// Load restores the newest intact snapshot, and replays the log after it. It
-// cuts off a torn tail, and all that it has replayed is durable when it
-// returns. It may be called again at any time.
+// Load restores the newest intact snapshot and replays the logs after it. It cuts off a
+// torn tail. All that it has replayed is durable when it returns. It may be called again
+// at any time.
 func (s *Store) Load(l Loader) (Loaded, error) {
 	if s.failed != nil {
 		return Loaded{}, s.failed
@@ -60,12 +60,13 @@ type recovery struct {
 	base     *file // The snapshot restored, if any.
 	info     SnapshotInfo
 	passed   []passedOver // Newer snapshots that the replay has yet to meet.
-	next     note
+	next     checkpoint   // The checkpoint to write once recovery has succeeded.
 	replayed bool
 	result   Loaded
 }
 
-// A passedOver snapshot still proves that the history went through its zxid.
+// A passedOver is a damaged snapshot that is newer than the one restored. Its name still
+// proves that the history went through its zxid, so the logs must lead there.
 type passedOver struct {
 	file
 	damage error
@@ -76,26 +77,26 @@ func (r *recovery) load() (err error) {
 	if err = errors.Join(s.closeLog(), s.setFloor(noFloor)); err != nil {
 		return err
 	}
-	if err = s.checkUnmarked(); err != nil {
+	if err = s.checkNotDamaged(); err != nil {
 		return err
 	}
-	if r.note, err = s.readNote(); err != nil {
+	if r.checkpoint, err = s.readCheckpoint(); err != nil {
 		return err
 	}
-	if r.note != nil {
-		r.next.steps = slices.Clone(r.note.steps)
+	if r.checkpoint != nil {
+		r.next.epochChanges = slices.Clone(r.checkpoint.epochChanges)
 	}
 	if r.next.accepted, err = s.readEpoch(acceptedName); err != nil && !errors.Is(err, ErrCorrupt) {
-		return err // Damage there is for Epochs to report.
+		return err // Epochs reports a damaged file later.
 	}
-	if r.next.accepted < 0 && r.note != nil {
-		r.next.accepted = r.note.accepted // The only trace of a promise whose file is gone.
+	if r.next.accepted < 0 && r.checkpoint != nil {
+		r.next.accepted = r.checkpoint.accepted // The file is gone, so only the checkpoint remembers the promise.
 	}
 	if r.snapshots, r.logs, err = s.history(); err != nil {
 		return err
 	}
 	if !s.noLogDir {
-		if err = s.checkLogDir(r.note, r.logs); err != nil {
+		if err = s.checkLogDir(r.checkpoint, r.logs); err != nil {
 			return err
 		}
 	}
@@ -116,10 +117,11 @@ func (r *recovery) load() (err error) {
 	return r.settle()
 }
 
+// restore gives the loader the newest snapshot that is intact.
 func (r *recovery) restore() error {
 	var failure error
 	for _, f := range slices.Backward(r.snapshots) {
-		err := r.store.quickTest(f)
+		err := r.store.checkComplete(f)
 		if err == nil {
 			err = r.restoreFrom(f)
 			failure = cmp.Or(failure, err)
@@ -141,23 +143,27 @@ func (r *recovery) restore() error {
 	if failure != nil {
 		return failure
 	}
-	r.meet(0) // Apache, killed in its first snapshot, had nothing to lose.
+	r.meet(0) // A damaged snapshot.0 held no txn. Apache leaves one if it is killed in its first start.
 	return nil
 }
 
+// restoreFrom gives the loader one snapshot. If that fails, it reads the checksums alone,
+// to tell a damaged file from an intact one that the loader refuses.
 func (r *recovery) restoreFrom(f file) (err error) {
 	if r.info, err = r.store.readSnapshot(f, r.loader.Restore); !errors.Is(err, ErrCorrupt) {
 		return err
 	}
-	switch _, sealErr := r.store.readSnapshot(f, nil); {
-	case sealErr == nil:
+	switch _, checksumErr := r.store.readSnapshot(f, nil); {
+	case checksumErr == nil:
 		return intact{classified{fmt.Errorf("the snapshot's checksums are right, so check jute.maxbuffer: %w", err), ErrMaxBuffer}}
-	case !errors.Is(sealErr, ErrCorrupt):
-		return sealErr
+	case !errors.Is(checksumErr, ErrCorrupt):
+		return checksumErr
 	}
 	return err
 }
 
+// meet records that the history has reached a zxid, so that a damaged snapshot of that
+// zxid has cost nothing.
 func (r *recovery) meet(zxid proto.Zxid) {
 	r.passed = slices.DeleteFunc(r.passed, func(p passedOver) bool { return p.zxid == zxid })
 }
@@ -166,13 +172,13 @@ func (r *recovery) applyTxn(t Txn) error {
 	if r.base == nil && !r.store.opts.TrustEmptySnapshot {
 		err := fmt.Errorf("there is a log but no intact snapshot in %s (if ZooKeeper 3.4 left it so, "+
 			"start once with zookeeper.snapshot.trust.empty=true)", r.store.snapDir)
-		if r.note == nil && len(r.snapshots) == 0 {
+		if r.checkpoint == nil && len(r.snapshots) == 0 {
 			return intact{err}
 		}
 		return err
 	}
 	if t.Zxid != r.last+1 {
-		r.next.addStep(r.last, t.Zxid)
+		r.next.addEpochChange(r.last, t.Zxid)
 	}
 	r.meet(t.Zxid)
 	r.replayed = true
@@ -182,23 +188,27 @@ func (r *recovery) applyTxn(t Txn) error {
 	return nil
 }
 
-// unreached explains that the logs did not go through the snapshot's zxid.
-// They need not, if a leader sent it.
+// unreached returns the error for logs that do not lead to the snapshot's zxid. That can
+// happen without damage to the logs, if the snapshot came from a leader.
 func (p passedOver) unreached(logDamage error) error {
 	return errors.Join(fmt.Errorf("no older snapshot and logs lead to %v: %w", p.zxid, p.damage), logDamage)
 }
 
-// apacheWroteLast reports whether there is no note, or one that is out of date.
+// apacheWroteLast reports whether the checkpoint is missing or out of date. It is out of
+// date if there is a later log, snapshot or accepted epoch than it knows of.
 func (r *recovery) apacheWroteLast() bool {
-	n := r.note
+	n := r.checkpoint
 	return n == nil || newest(r.logs) > n.log || newest(r.snapshots) > n.snapshot || r.next.accepted > n.accepted
 }
 
-// verify looks for evidence that the history was once longer.
+// verify fails if there is evidence that the history was once longer than what was
+// replayed.
 func (r *recovery) verify() error {
-	n := r.note
+	n := r.checkpoint
 	if r.apacheWroteLast() {
-		// Its snapshots hold changes up to End, all of them logged.
+		// Without a checkpoint, only the snapshot is evidence. It holds changes up to End, and
+		// Apache has logged all of those. A counter of 0 is the start of an epoch, which is not a
+		// txn.
 		if r.base != nil && r.last < r.info.End && r.info.End.Counter() != 0 {
 			path, offset := r.endOfLog(newest(r.logs))
 			return corrupt(path, offset, "the log ends at %v, but %s holds changes up to %v", r.last, r.base.path, r.info.End)
@@ -208,12 +218,13 @@ func (r *recovery) verify() error {
 	if r.last < n.synced {
 		path, offset := r.endOfLog(n.log)
 		return corrupt(path, offset, "the history ends at %v, but was synced up to %v (to accept that loss, delete %s)",
-			r.last, n.synced, filepath.Join(r.store.logDir, noteName))
+			r.last, n.synced, filepath.Join(r.store.logDir, checkpointName))
 	}
 	return nil
 }
 
-// endOfLog says where more records should be, given the name of their log.
+// endOfLog returns the place where the missing records should be, given the zxid in the
+// name of their log.
 func (r *recovery) endOfLog(name proto.Zxid) (path string, offset int64) {
 	if name < 0 {
 		return r.store.snapDir, 0

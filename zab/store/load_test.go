@@ -59,7 +59,7 @@ func wantRefusal(t testing.TB, d *memfs.Disk, o Options, mention string) {
 	wantUnchanged(t, d, before)
 }
 
-// A finding is a directory without a note, and the history or the refusal that it leads to.
+// A finding is a directory without a checkpoint, and the history or the refusal that it leads to.
 type finding struct {
 	files   files
 	want    zxids
@@ -109,7 +109,7 @@ func findings(t *testing.T) map[string]finding {
 		"epoch without its first":      {files: files{"log.1": log, "log.100000002": logOf(span(1, 2, 2))}, refusal: "missing"},
 		"a run logged twice":           {files: files{"log.1": log, "log.3": logOf(span(0, 3, 6))}, want: span(0, 1, 6)},
 		"a stale copy of a log":        {files: files{"snapshot.3": snap, "log.1": log, "log.1.bak": log[:at(3)]}, want: five},
-		"other names":                  {files: files{"log.1": log, "log.txt": snap, "snapshot.": snap, "notes": nil}, want: five},
+		"other names":                  {files: files{"log.1": log, "log.txt": snap, "snapshot.": snap, "checkpoints": nil}, want: five},
 		"damage before the snapshot":   {files: files{"snapshot.3": snap, "log.1": snap, "log.4": logOf(span(0, 4, 5))}, want: five},
 		"damaged snapshot, reached":    {files: files{"snapshot.3": flipped(snap, 20, 1), "log.1": log}, want: five},
 		"partial snapshot, reached":    {files: files{"snapshot.3": snap[:30], "log.1": log}, want: five},
@@ -122,7 +122,7 @@ func findings(t *testing.T) map[string]finding {
 	}
 }
 
-func TestRecoveryWithoutANote(t *testing.T) {
+func TestRecoveryWithoutACheckpoint(t *testing.T) {
 	for name, c := range findings(t) {
 		t.Run(name, func(t *testing.T) {
 			d := c.disk(t)

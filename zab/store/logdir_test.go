@@ -46,8 +46,8 @@ func TestALogDirectoryMayHaveNoLogAfterALeadersSnapshot(t *testing.T) {
 	mustStart(t, d.Kill(), o, span(1, 1, 6))
 }
 
-// The manual's restore copies a whole version-2, note and all, into dataDir.
-func TestANoteBesideTheSnapshotsDoesNotPassForTheLogDirectory(t *testing.T) {
+// The manual's restore copies a whole version-2, checkpoint and all, into dataDir.
+func TestACheckpointBesideTheSnapshotsDoesNotPassForTheLogDirectory(t *testing.T) {
 	d, apart := memfs.New(), layouts()["two directories"]
 	together := apart
 	together.LogDir = ""

@@ -24,14 +24,15 @@ const (
 	versionEnd    = 8 // The rest of either header is an id that nobody reads.
 	recordHead    = 12
 	endOfRecord   = 0x42
-	minTxn        = 20 // Up to the end of the zxid.
+	minTxn        = 20 // A txn is at least long enough to hold its zxid.
 
 	readSize = 64 << 10
 )
 
 func zxidOf(txn []byte) proto.Zxid { return proto.Zxid(binary.BigEndian.Uint64(txn[12:])) }
 
-// An ending is what a log has where its records stop.
+// An ending says why the records of a log stop where they do. The normal end of a log is
+// noRecord.
 type ending string
 
 const (
@@ -51,16 +52,17 @@ type logReader struct {
 	maxRecord int64
 	in        *bufio.Reader
 
-	txn        []byte // The current record; valid until the next.
-	start, end int64  // Its place. Once there is no next, end is where the ending begins.
+	txn        []byte // The current record, which is valid until next is called again.
+	start, end int64  // Its offsets. After the last record, end is where the ending begins.
 
 	ending    ending
-	endingEnd int64 // Where the bytes that the ending accounts for stop.
-	stranded  int64 // Where the record that hasStranded found begins.
-	err       error // From the disk, not from the content.
+	endingEnd int64 // Where the bad header or record ends.
+	resumeAt  int64 // Where the record that hasRecordAfterEnding found begins.
+	err       error // An error from the disk. Bad content is an ending instead.
 }
 
-// readLog gives do a reader, and returns the disk's error before do's.
+// readLog calls do with a reader of a log. An error from the disk takes precedence over
+// the error that do returns, so that it is not mistaken for damage.
 func (s *Store) readLog(path string, do func(*logReader) error) error {
 	return using(s.fs.Open, path, func(f vfs.File) error {
 		size, err := f.Size()
@@ -134,7 +136,9 @@ func (r *logReader) next() bool {
 	return true
 }
 
-// endsAtWholeRecord reports, after a badLength, whether the checksum bears it out.
+// endsAtWholeRecord is called after a badLength. It reports whether the record has the
+// right checksum at that length, which means that it is intact and only longer than the
+// limit.
 func (r *logReader) endsAtWholeRecord() bool {
 	sum, n := splitHead(r.txn)
 	if n < 0 || r.end+recordHead+n >= r.size {
@@ -154,8 +158,9 @@ func (r *logReader) readAt(b []byte, offset int64) bool {
 	return r.err == nil
 }
 
-// search reports whether found holds for a piece of the file from an offset
-// on. Pieces overlap by the head of a record; those of zeros are left out.
+// search reads the file in pieces from an offset on, and reports whether found is true of
+// any piece. Pieces overlap by the head of a record, so that no head is split. Pieces that
+// are all zeros are skipped.
 func (r *logReader) search(from int64, found func(piece []byte, offset int64) bool) bool {
 	buf := make([]byte, max(0, min(r.size-from, readSize+recordHead)))
 	for ; from < r.size; from += readSize {
@@ -174,8 +179,9 @@ func (r *logReader) onlyZerosFrom(offset int64) bool {
 	return !r.search(offset, func([]byte, int64) bool { return true })
 }
 
-// hasStranded reports whether a whole record above a zxid lies past the ending.
-func (r *logReader) hasStranded(above proto.Zxid) bool {
+// hasRecordAfterEnding reports whether there is a whole record after the ending, with a zxid above
+// the one given.
+func (r *logReader) hasRecordAfterEnding(above proto.Zxid) bool {
 	return r.search(r.end, func(piece []byte, offset int64) bool {
 		for i := 0; i+recordHead <= len(piece); i++ {
 			sum, n := splitHead(piece[i:])
@@ -186,7 +192,7 @@ func (r *logReader) hasStranded(above proto.Zxid) bool {
 			r.txn = slices.Grow(r.txn[:0], int(n))[:n]
 			if r.readAt(r.txn[:1], start+n) && r.txn[0] == endOfRecord && r.readAt(r.txn, start) &&
 				sum == uint64(adler32.Checksum(r.txn)) && zxidOf(r.txn) > above {
-				r.stranded = start - recordHead
+				r.resumeAt = start - recordHead
 				return true
 			}
 		}
@@ -196,10 +202,10 @@ func (r *logReader) hasStranded(above proto.Zxid) bool {
 
 // resume moves past the ending to the next whole record, if there is one.
 func (r *logReader) resume() bool {
-	if r.err != nil || !r.hasStranded(-1) {
+	if r.err != nil || !r.hasRecordAfterEnding(-1) {
 		return false
 	}
-	r.ending, r.end = "", r.stranded
+	r.ending, r.end = "", r.resumeAt
 	r.in.Reset(io.NewSectionReader(r.file, r.end, r.size-r.end))
 	return true
 }

@@ -6,12 +6,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// minRetain is the fewest snapshots that a purge keeps, as in Apache.
+// minRetain is the fewest snapshots that a purge keeps, as in Apache's PurgeTxnLog.
 const minRetain = 3
 
-// Purge keeps the newest whole snapshots, retain of them but at least three,
-// and the logs that follow the oldest of those. It deletes older files. Its
-// failure puts no data at risk, and leaves the store usable.
+// Purge deletes old files. It keeps the newest retain snapshots that look complete, or
+// three if retain is less, and the logs that follow the oldest of those. Its failure puts
+// no data at risk, and leaves the store usable.
 func (s *Store) Purge(retain int) error {
 	if s.failed != nil {
 		return s.failed
@@ -25,14 +25,14 @@ func (s *Store) Purge(retain int) error {
 	}
 	oldest := proto.Zxid(-1)
 	for i := len(snapshots) - 1; i >= 0 && retain > 0; i-- {
-		switch err := s.quickTest(snapshots[i]); {
+		switch err := s.checkComplete(snapshots[i]); {
 		case err == nil:
 			oldest, retain = snapshots[i].zxid, retain-1
 		case !errors.Is(err, ErrCorrupt):
 			return err
 		}
 	}
-	if s.floor.zxid >= 0 { // The newer ones may only look whole.
+	if s.floor.zxid >= 0 { // Snapshots newer than the floor have not been verified.
 		oldest = min(oldest, s.floor.zxid)
 	}
 	first, err := s.firstLog(logs, oldest)

@@ -9,9 +9,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// A repair or a restore puts new directories in place by several renames. Between
-// them version-2 is missing, or belongs to another history than its logs do, so a
-// file beside it lists them from before the first until after the last.
+// A repair or a restore puts new directories in place by several renames. Between those,
+// version-2 is missing, or its snapshots belong to another history than its logs. So a
+// file of this name in dataDir lists the renames, from before the first until after the
+// last, and no server or tool goes on while it is there.
 const replacingName = "zabkeeper.replacing"
 
 func (s *Store) checkNotReplacing() error {

@@ -9,9 +9,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// Truncate drops all of the history that follows a zxid. It returns
-// ErrNoSnapshot if what would remain does not rebuild exactly that state.
-// A crash in the middle leaves a history between the old and the new.
+// Truncate drops all txns after a zxid. It returns ErrNoSnapshot, and changes nothing, if
+// the files that would remain cannot rebuild exactly that state. A crash in the middle
+// leaves a history that ends somewhere between the new end and the old.
 func (s *Store) Truncate(after proto.Zxid) error {
 	if err := s.ready(); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s *Store) truncate(after proto.Zxid) error {
 	if err != nil {
 		return err
 	}
-	base, doomed, err := s.baseFor(after, snapshots)
+	base, newer, err := s.baseFor(after, snapshots)
 	if err != nil {
 		return err
 	}
@@ -42,12 +42,12 @@ func (s *Store) truncate(after proto.Zxid) error {
 	if err := s.beginRewrite(after); err != nil {
 		return err
 	}
-	if len(doomed) > 0 {
+	if len(newer) > 0 {
 		if err := s.settleFrom(base, logs[:upTo(logs, after)]); err != nil {
 			return err
 		}
 	}
-	if err := s.remove(doomed...); err != nil {
+	if err := s.remove(newer...); err != nil {
 		return err
 	}
 	if err := s.cutLogs(after, base.zxid, logs); err != nil {
@@ -56,20 +56,21 @@ func (s *Store) truncate(after proto.Zxid) error {
 	return s.endRewrite(after, base)
 }
 
-// baseFor returns the newest intact snapshot that holds nothing after a zxid,
-// and those newer than it, newest first. A damaged one may hold anything.
-func (s *Store) baseFor(zxid proto.Zxid, snapshots []file) (base file, doomed []file, err error) {
+// baseFor returns the newest intact snapshot that holds no change after a zxid. It also
+// returns the newer snapshots, newest first, which a truncation must delete. A damaged
+// snapshot is among those, because it may hold anything.
+func (s *Store) baseFor(zxid proto.Zxid, snapshots []file) (base file, newer []file, err error) {
 	for _, f := range slices.Backward(snapshots) {
 		if f.zxid <= zxid {
 			info, err := s.readSnapshot(f, nil)
 			if err == nil && info.End <= zxid {
-				return f, doomed, nil
+				return f, newer, nil
 			}
 			if err != nil && !errors.Is(err, ErrCorrupt) {
 				return file{}, nil, err
 			}
 		}
-		doomed = append(doomed, f)
+		newer = append(newer, f)
 	}
 	return file{}, nil, fmt.Errorf("truncating to %v: %w", zxid, ErrNoSnapshot)
 }
@@ -80,7 +81,7 @@ func (s *Store) leadsTo(zxid proto.Zxid, base file, logs []file) error {
 	if reached {
 		return nil
 	}
-	p := replay{store: s, note: &s.note.note, last: base.zxid, apply: func(t Txn) error {
+	p := replay{store: s, checkpoint: &s.checkpoint.checkpoint, last: base.zxid, apply: func(t Txn) error {
 		reached = reached || t.Zxid == zxid
 		return nil
 	}}
@@ -93,29 +94,32 @@ func (s *Store) leadsTo(zxid proto.Zxid, base file, logs []file) error {
 	return nil
 }
 
-// beginRewrite withdraws the claim to anything after a zxid.
+// beginRewrite durably lowers the high-water mark to a zxid, before the txns after it are
+// dropped.
 func (s *Store) beginRewrite(zxid proto.Zxid) error {
 	if err := s.closeLog(); err != nil {
 		return err
 	}
 	s.rewritten = true
-	s.note.lower(zxid)
-	return s.note.commit()
+	s.checkpoint.lower(zxid)
+	return s.checkpoint.commit()
 }
 
-// endRewrite is given the end of the new history, and the snapshot that it rests on.
+// endRewrite records the last zxid of the new history, and the snapshot that a start would
+// now load.
 func (s *Store) endRewrite(last proto.Zxid, base file) error {
 	snapshots, logs, err := s.history()
 	if err != nil {
 		return err
 	}
 	s.last = last
-	s.note.synced, s.note.log, s.note.snapshot = last, newest(logs), newest(snapshots)
-	return errors.Join(s.setFloor(base), s.note.write())
+	s.checkpoint.synced, s.checkpoint.log, s.checkpoint.snapshot = last, newest(logs), newest(snapshots)
+	return errors.Join(s.setFloor(base), s.checkpoint.write())
 }
 
-// cutLogs drops the records after a zxid, newest first. Apache can log a run
-// twice, so it looks in every log that a replay from a snapshot at base reads.
+// cutLogs drops the records after a zxid. It begins with the newest log, so that a crash
+// leaves no gap. Apache can log the same txns twice, so cutLogs looks in every log that a
+// replay from the snapshot at base would read.
 func (s *Store) cutLogs(after, base proto.Zxid, logs []file) error {
 	first, err := s.firstLog(logs, base)
 	if err != nil {
@@ -147,8 +151,9 @@ func (s *Store) cutLog(log file, after proto.Zxid) error {
 	return s.remove(log)
 }
 
-// Install replaces the whole history by a leader's snapshot. A crash in the
-// middle leaves that snapshot, or the old history up to at least its zxid.
+// Install replaces the whole history by a leader's snapshot. A crash in the middle leaves
+// either that snapshot, or the old history less at most the txns after the snapshot's
+// zxid.
 func (s *Store) Install(p *PendingSnapshot) error {
 	if err := s.ready(); err != nil {
 		return err
@@ -165,7 +170,7 @@ func (s *Store) install(p *PendingSnapshot) error {
 	if err != nil {
 		return err
 	}
-	if s.last == -1 { // The snapshot may hold less than the lost history did.
+	if s.last == -1 { // The snapshot may hold less than this member once acknowledged.
 		if err := s.markDamaged("the directory was empty"); err != nil {
 			return err
 		}
@@ -180,13 +185,14 @@ func (s *Store) install(p *PendingSnapshot) error {
 	if err != nil {
 		return err
 	}
-	// The old logs stop short of the snapshot, or hold txns that were never
-	// committed. They go last, so that no old snapshot outlives its logs.
+	// The old logs end before the snapshot, or hold txns that were never committed. They are
+	// deleted after the old snapshots, because an old snapshot without its logs would pass for
+	// a whole history if the new one were damaged.
 	slices.Reverse(snapshots)
 	old := append(slices.DeleteFunc(snapshots, func(f file) bool { return f == placed }), logs...)
 	if err := s.remove(old...); err != nil {
 		return err
 	}
-	s.installed, s.note.steps = zxid, nil
+	s.installed, s.checkpoint.epochChanges = zxid, nil
 	return s.endRewrite(zxid, placed)
 }

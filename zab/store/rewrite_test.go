@@ -75,7 +75,7 @@ func TestPublishDiscardsWhatIsOutdated(t *testing.T) {
 			must(t, l.commit(span(0, 1, 5)))
 			early, err := l.store.WriteSnapshot(SnapshotInfo{Zxid: 3}, body(span(0, 1, 3)))
 			must(t, err, c.meanwhile(l))
-			// The second was captured as early, but its writing began late.
+			// The second snapshot was frozen as early as the first, but its writing began later.
 			must(t, l.store.Publish(early), publish(l.store, span(0, 1, 3)))
 			wantFiles(t, d, c.want...)
 		})

@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	// A disk is short of space with less than a tenth of it free, or than maxMargin
-	// if that is less. That of the snapshots needs room for one more beside.
+	// A disk is short of space if less than a tenth of it is free, or less than maxMargin on a
+	// large disk. The disk of the snapshots also needs room for one more snapshot.
 	maxMargin = 1 << 30
-	// checkBytes are written between two looks at the free space.
+	// checkBytes is how much is written between two checks of the free space.
 	checkBytes = 256 << 10
 )
 
-// A floor is the snapshot that a start would load. It was read whole or written by
-// this process, so no start needs what is older. Whoever deletes old files, on any
-// goroutine, holds the lock.
+// A floor is the limit of every purge: the snapshot that a start would load. This process
+// has read it whole or has written it, so no start needs older files. Whoever deletes old
+// files, on any goroutine, holds the lock.
 type floor struct {
 	sync.Mutex
-	file // noFloor while the history is unchecked or being rewritten: nothing may go.
+	file // It is noFloor while the history is unverified or being rewritten. Nothing is then purged to make room.
 	size atomic.Int64
 }
 
@@ -31,7 +31,8 @@ var noFloor = file{zxid: -1}
 func (s *Store) setFloor(f file) error {
 	s.floor.Lock()
 	defer s.floor.Unlock()
-	if s.floor.file = f; f == noFloor || !s.opts.PurgeWhenShort {
+	s.floor.file = f
+	if f == noFloor || !s.opts.PurgeWhenShort {
 		return nil
 	}
 	return using(s.fs.Open, f.path, func(h vfs.File) error {
@@ -41,9 +42,10 @@ func (s *Store) setFloor(f file) error {
 	})
 }
 
-// MakeRoom deletes the oldest files that no start needs, for as long as a disk is
-// short of space, if PurgeWhenShort is set. Writes do so themselves; this is for
-// space that others take. It may run on any goroutine.
+// MakeRoom deletes the oldest files that no start needs, until no disk is short of space.
+// It does nothing unless PurgeWhenShort is set. The store calls it as it writes; the
+// server also calls it by the clock, because other programs take space too. It may run on
+// any goroutine.
 func (s *Store) MakeRoom() {
 	if !s.opts.PurgeWhenShort {
 		return
@@ -68,7 +70,7 @@ func (s *Store) shortDir() (dir string, free int64) {
 		if dir == s.snapDir {
 			wanted += s.floor.size.Load()
 		}
-		// A disk that does not tell is known to be full only when a write fails.
+		// If a disk does not report its space, only a failed write shows that it is full.
 		if err == nil && total > 0 && free < wanted {
 			return dir, free
 		}
@@ -76,9 +78,9 @@ func (s *Store) shortDir() (dir string, free int64) {
 	return "", 0
 }
 
-// purgeOldest deletes the oldest snapshot and the logs that only it needs, and
-// reports whether anything went. The two go together even if only one disk is
-// short, since a snapshot without its logs is nothing to fall back on.
+// purgeOldest deletes the oldest snapshot and the logs that no other snapshot needs, and
+// reports whether it deleted anything. It deletes both even if only one disk is short,
+// because a snapshot without its logs is of no use to a recovery.
 func (s *Store) purgeOldest(dir string, free int64) bool {
 	s.floor.Lock()
 	defer s.floor.Unlock()
@@ -100,12 +102,13 @@ func (s *Store) purgeOldest(dir string, free int64) bool {
 	return false
 }
 
+// oldest returns the files that purgeOldest is to delete.
 func (s *Store) oldest() (snapshots, logs []file, err error) {
 	if snapshots, logs, err = s.history(); err != nil {
 		return nil, nil, err
 	}
 	if !slices.ContainsFunc(snapshots, func(f file) bool { return f.zxid == s.floor.zxid }) {
-		return nil, nil, nil // It was set aside, or deleted by hand.
+		return nil, nil, nil // The floor snapshot has been quarantined, or deleted by hand.
 	}
 	// Logs that are older than every snapshot go first.
 	first, err := s.firstLog(logs, snapshots[0].zxid+1)
@@ -117,7 +120,8 @@ func (s *Store) oldest() (snapshots, logs []file, err error) {
 	return snapshots[:n], logs[:first], err
 }
 
-// removeOld lets no snapshot outlive its logs.
+// removeOld deletes the snapshots before the logs, so that a crash leaves no snapshot
+// without its logs.
 func (s *Store) removeOld(snapshots, logs []file) error {
 	if err := s.removeAll(snapshots); err != nil {
 		return err
@@ -125,24 +129,26 @@ func (s *Store) removeOld(snapshots, logs []file) error {
 	return s.removeAll(logs)
 }
 
-// A roomyFS makes room as it writes. A call that finds the disk full all the same,
-// as under a quota, is repeated after a purge. That is safe for all but a sync.
-type roomyFS struct {
+// A purgingFS is a file system that calls MakeRoom as it writes. If a call finds the disk
+// full all the same, as under a quota, the call is repeated after a purge. A sync is never
+// repeated, because the second could report success for pages that the first has lost.
+type purgingFS struct {
 	vfs.FS
 	store     *Store
-	unchecked atomic.Int64 // bytes
+	unchecked atomic.Int64 // The bytes written since the last check of the free space.
 }
 
-func (r *roomyFS) retry(path string, call func() error) error {
+func (r *purgingFS) retry(path string, call func() error) error {
 	err := call()
-	// The last try follows no purge of its own: another goroutine may have made room.
+	// The call is tried once more even when nothing was left to purge, because another
+	// goroutine may have made room.
 	for more := true; more && isFull(err); err = call() {
 		more = r.store.purgeOldest(filepath.Dir(path), 0)
 	}
 	return err
 }
 
-func (r *roomyFS) Create(path string) (f vfs.File, err error) {
+func (r *purgingFS) Create(path string) (f vfs.File, err error) {
 	err = r.retry(path, func() (err error) {
 		f, err = r.FS.Create(path)
 		return err
@@ -150,32 +156,32 @@ func (r *roomyFS) Create(path string) (f vfs.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return roomyFile{f, r, path}, nil
+	return purgingFile{f, r, path}, nil
 }
 
-func (r *roomyFS) Edit(path string) (vfs.File, error) {
+func (r *purgingFS) Edit(path string) (vfs.File, error) {
 	f, err := r.FS.Edit(path)
 	if err != nil {
 		return nil, err
 	}
-	return roomyFile{f, r, path}, nil
+	return purgingFile{f, r, path}, nil
 }
 
-func (r *roomyFS) Rename(from, to string) error {
+func (r *purgingFS) Rename(from, to string) error {
 	return r.retry(to, func() error { return r.FS.Rename(from, to) })
 }
 
-func (r *roomyFS) Mkdir(path string) error {
+func (r *purgingFS) Mkdir(path string) error {
 	return r.retry(path, func() error { return r.FS.Mkdir(path) })
 }
 
-type roomyFile struct {
+type purgingFile struct {
 	vfs.File
-	fs   *roomyFS
+	fs   *purgingFS
 	path string
 }
 
-func (f roomyFile) WriteAt(b []byte, offset int64) (n int, err error) {
+func (f purgingFile) WriteAt(b []byte, offset int64) (n int, err error) {
 	if f.fs.unchecked.Add(int64(len(b))) >= checkBytes {
 		f.fs.unchecked.Store(0)
 		f.fs.store.MakeRoom()
@@ -187,6 +193,6 @@ func (f roomyFile) WriteAt(b []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-func (f roomyFile) Truncate(size int64) error {
+func (f purgingFile) Truncate(size int64) error {
 	return f.fs.retry(f.path, func() error { return f.File.Truncate(size) })
 }

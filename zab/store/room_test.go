@@ -78,7 +78,7 @@ func purging() Options {
 
 const logsDir = "/logs/version-2"
 
-// generations commits ten txns and takes a snapshot, so many times.
+// generations repeats two steps: it commits ten txns, and takes a snapshot.
 func (l *life) generations(n int, between func()) error {
 	for range n {
 		next := uint32(len(l.history))
@@ -137,7 +137,7 @@ func TestWritesLookAtTheFreeSpaceThemselves(t *testing.T) {
 	}
 }
 
-// fullDisk has filled up under a store that may not purge.
+// fullDisk returns a disk that a store has filled, because it was not allowed to purge.
 func fullDisk(t *testing.T, full string) (*smallDisk, *life) {
 	t.Helper()
 	d, o := &smallDisk{Disk: memfs.New(), dir: full, size: 4000}, purging()
@@ -156,7 +156,7 @@ func TestAStartOnAFullDiskMakesRoom(t *testing.T) {
 		for _, byApache := range []bool{false, true} {
 			d, l := fullDisk(t, full)
 			if byApache {
-				must(t, d.Remove(logsDir+"/"+noteName))
+				must(t, d.Remove(logsDir+"/"+checkpointName))
 				d.size = d.used()
 				d.SetHook(func(op, _ string) error { // As on XFS, even an empty file needs room.
 					if op == "lock" && d.used() >= d.size {
@@ -191,7 +191,8 @@ func TestNoPurgeTakesTheSnapshotThatAStartNeeds(t *testing.T) {
 	mustStart(t, d.Kill(), purging(), l.history)
 }
 
-// alwaysShort has a store purge whenever it may.
+// alwaysShort reports a disk as short of space at all times, so that a store purges
+// whenever it may.
 type alwaysShort struct{ vfs.FS }
 
 func (alwaysShort) Space(string) (free, total int64, err error) { return 0, 1 << 20, nil }

@@ -11,17 +11,21 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// After a failed sync, Linux keeps the pages readable and calls them clean. Until
-// the machine restarts, a new process reads what the disk may not have, and its own
-// sync of the file succeeds without writing it. So recovery writes again whatever
-// the note does not show to be durable.
+// After a failed sync, Linux keeps the pages readable and marks them clean. Until the
+// machine restarts, a new process reads data that the disk may not have, and its own sync
+// succeeds without writing that data. A server that restarted after a failed sync would
+// thus acknowledge txns that the next power cut takes away. So recovery writes again
+// whatever the checkpoint does not show to be durable. This file calls that settling.
 
-// settlingName is there while a recovery syncs. Found at start, it says that one
-// of those syncs may have failed. Like that danger, it need not outlast a reboot.
+// settlingName is a file that exists while a recovery syncs. If a start finds it, one of
+// those syncs may have failed. The file is not synced, because a reboot ends that danger
+// too.
 const settlingName = "zabkeeper.settling"
 
-// settle makes the history durable, and the directory one that Apache accepts.
-// The old note excuses a torn tail, so that is cut before the note is replaced.
+// settle makes the replayed history durable, and leaves a directory that Apache accepts.
+// It cuts off a torn tail before it replaces the checkpoint. Only the old checkpoint shows
+// that the tail was never synced, so after a crash in the other order the tail would look
+// like damage.
 func (r *recovery) settle() error {
 	s := r.store
 	marker := filepath.Join(s.logDir, settlingName)
@@ -30,7 +34,7 @@ func (r *recovery) settle() error {
 		return err
 	}
 	trusted := !interrupted && !r.apacheWroteLast()
-	if err := s.setFloor(r.firstFloor(trusted)); err != nil { // All that follows needs room.
+	if err := s.setFloor(r.firstFloor(trusted)); err != nil { // The copies below may need a purge to make room.
 		return err
 	}
 	if !interrupted {
@@ -43,7 +47,7 @@ func (r *recovery) settle() error {
 	}
 	var empty []file
 	for _, v := range r.visited {
-		if err := s.settleLog(v, v.empty() || trusted && v.last <= r.note.synced); err != nil {
+		if err := s.settleLog(v, v.empty() || trusted && v.last <= r.checkpoint.synced); err != nil {
 			return err
 		}
 		if v.empty() {
@@ -56,18 +60,19 @@ func (r *recovery) settle() error {
 	r.logs = slices.DeleteFunc(r.logs, func(f file) bool { return slices.Contains(empty, f) })
 	r.next.lower(r.last)
 	r.next.synced, r.next.log, r.next.snapshot = r.last, newest(r.logs), newest(r.snapshots)
-	if err := s.startNote(r.next); err != nil {
+	if err := s.startCheckpoint(r.next); err != nil {
 		return err
 	}
-	// Left in place, such a log could come to be named within a later one, and
-	// hide the rest of that from Apache.
+	// An empty log is deleted. If it stayed, a later log could grow past the zxid in its name.
+	// Apache would then start to read in the empty log, and miss the rest of the other.
 	if err := s.remove(empty...); err != nil {
 		return err
 	}
 	return s.fs.Remove(marker)
 }
 
-// firstFloor keeps an older snapshot for as long as the base may not be durable.
+// firstFloor returns the floor to use during settling. While the restored snapshot may not
+// be durable, that is the snapshot before it.
 func (r *recovery) firstFloor(trusted bool) file {
 	if r.base == nil {
 		return noFloor
@@ -78,14 +83,17 @@ func (r *recovery) firstFloor(trusted bool) file {
 	return *r.base
 }
 
+// settleBase makes the restored snapshot durable. If there was no snapshot and no txn, it
+// decides whether the server may start empty.
 func (r *recovery) settleBase(trusted bool) error {
 	s := r.store
 	if r.base != nil {
-		// Apache does not sync its snapshots, and the note vouches only for the newest.
+		// Apache's FileSnap does not sync its periodic snapshots, and the checkpoint vouches only
+		// for the newest snapshot.
 		if err := s.settleSnapshot(*r.base, trusted && *r.base == r.snapshots[len(r.snapshots)-1]); err != nil {
 			return err
 		}
-		return errors.Join(s.setFloor(*r.base), s.spendMarkers())
+		return errors.Join(s.setFloor(*r.base), s.removeInitializeFiles())
 	}
 	if r.replayed {
 		return nil
@@ -97,8 +105,9 @@ func (r *recovery) settleBase(trusted bool) error {
 	return err
 }
 
-// settleSnapshot and settleLog sync even what is known to be durable, since the
-// directory may be a fresh copy, note and all.
+// settleSnapshot writes a snapshot again, unless it is known to be durable. Even then it
+// syncs the file, as settleLog does, because the whole directory may be a fresh copy,
+// including the checkpoint.
 func (s *Store) settleSnapshot(f file, durable bool) error {
 	if durable || s.dry {
 		return using(s.fs.Open, f.path, vfs.File.Sync)
@@ -136,18 +145,20 @@ func (s *Store) settleLog(v visit, durable bool) error {
 	})
 }
 
-// evicted describes pages that left the cache between the replay and the copy.
+// evicted returns the error for a file whose unwritten pages have left the cache between
+// the replay and the copy.
 func evicted(path string) error {
 	return fmt.Errorf("%s has changed since it was read, as happens after a write that failed: %w", path, syscall.EIO)
 }
 
-// settleSmallFiles takes no chances with files that cost next to nothing to write.
+// settleSmallFiles writes the epoch files and the checkpoint again at every start. They
+// are so small that this is cheaper than finding out whether they are durable.
 func (s *Store) settleSmallFiles() error {
-	if s.note.file != nil {
+	if s.checkpoint.file != nil {
 		return nil // This process has done so before.
 	}
 	for _, path := range []string{
-		filepath.Join(s.snapDir, acceptedName), filepath.Join(s.snapDir, currentName), filepath.Join(s.logDir, noteName),
+		filepath.Join(s.snapDir, acceptedName), filepath.Join(s.snapDir, currentName), filepath.Join(s.logDir, checkpointName),
 	} {
 		if err := s.writeAgain(path, wholeFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -156,8 +167,9 @@ func (s *Store) settleSmallFiles() error {
 	return nil
 }
 
-// settleFrom writes again an older snapshot and the logs after it, before the
-// history comes to rest on them. They may be Apache's, which no start has needed.
+// settleFrom writes an older snapshot and the logs after it again, before a truncation
+// makes the history depend on them. Apache may have written them, and no start has settled
+// them, because none has needed them.
 func (s *Store) settleFrom(base file, logs []file) error {
 	if err := s.settleSnapshot(base, false); err != nil {
 		return err

@@ -46,7 +46,8 @@ func afterAFailedSync(t *testing.T) *memfs.Disk {
 	return d.Kill()
 }
 
-// keepsWhatItServes starts, acknowledges one more txn, and loses power.
+// keepsWhatItServes starts a store, acknowledges one more txn, cuts the power, and checks
+// that nothing is lost.
 func keepsWhatItServes(t *testing.T, d *memfs.Disk, history zxids) *Store {
 	t.Helper()
 	more := zxids{lastOf(history) + 1}
@@ -65,15 +66,15 @@ func TestWhatApacheFailedToSyncIsWrittenAgain(t *testing.T) {
 		"log.100000001":      padded(logOf(history[:4])), "log.100000005": logOf(history[4:]),
 		acceptedName: []byte("3"), currentName: []byte("2"),
 	}
-	for _, withNote := range []bool{false, true} {
+	for _, withCheckpoint := range []bool{false, true} {
 		d := diskWith(t, nil)
 		must(t, d.SyncDir("/"), d.SyncDir("/data"))
-		if withNote {
+		if withCheckpoint {
 			must(t, mustStart(t, d, options(), nil).Close(), d.Remove(dir+"snapshot.0"))
 		}
 		s := keepsWhatItServes(t, onlyInCache(t, d, left), history)
 		if accepted, current, err := s.Epochs(s.last); accepted != 3 || current != 2 || err != nil {
-			t.Errorf("with a note %v: the epochs are %d and %d, %v", withNote, accepted, current, err)
+			t.Errorf("with a checkpoint %v: the epochs are %d and %d, %v", withCheckpoint, accepted, current, err)
 		}
 	}
 }
@@ -87,7 +88,8 @@ func TestATruncationWritesAgainWhatItFallsBackOn(t *testing.T) {
 	mustStart(t, d.Crash(rand.New(rand.NewPCG(1, 1))), options(), span(0, 1, 3))
 }
 
-// A copy has a note that vouches for files which nobody has synced.
+// In a fresh copy of a directory, the checkpoint says that files are durable which nobody
+// has synced.
 func TestAFailedSyncInTheFirstStartOnACopy(t *testing.T) {
 	original := smallPages()
 	s := mustStart(t, original, options(), nil)
@@ -135,7 +137,7 @@ func TestAStartCopiesNoHistoryThatIsKnownToBeDurable(t *testing.T) {
 	must(t, commit(mustStart(t, d, options(), nil), span(0, 1, 3)))
 	d = d.Kill()
 	d.SetHook(func(op, path string) error {
-		if op == "rename" && path != dir+noteName {
+		if op == "rename" && path != dir+checkpointName {
 			t.Errorf("%s is written again", path)
 		}
 		return nil

@@ -12,14 +12,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// maxTail is the most that follows the body of a snapshot.
-const maxTail = sealSize + digestSize + lastSize
+// maxTail is the most bytes that can follow the body of a snapshot.
+const maxTail = checksumSize + digestSize + lastSize
 
-var errSeal = errors.New("the seal does not match the content")
+var errChecksum = errors.New("the checksum does not match the content")
 
-// quickTest is Apache's test for a snapshot that was written to its end. It
-// decides what a purge keeps. A failure wraps ErrCorrupt.
-func (s *Store) quickTest(f file) error {
+// checkComplete checks that a snapshot was written to its end, without reading it, as Apache's
+// SnapStream.isValidSnapshot does. A purge counts the snapshots that pass. A failure
+// matches ErrCorrupt.
+func (s *Store) checkComplete(f file) error {
 	return using(s.fs.Open, f.path, func(h vfs.File) error {
 		size, err := h.Size()
 		if err != nil {
@@ -43,8 +44,8 @@ func (s *Store) quickTest(f file) error {
 	})
 }
 
-// readSnapshot hands the body to restore, or skips it if that is nil, and
-// checks the seals. Any failure but the disk's wraps ErrCorrupt.
+// readSnapshot hands the body to restore, or skips it if restore is nil, and verifies the
+// checksums. Every error but one from the disk matches ErrCorrupt.
 func (s *Store) readSnapshot(f file, restore func(io.Reader) error) (SnapshotInfo, error) {
 	info := SnapshotInfo{Zxid: f.zxid, End: f.zxid}
 	err := using(s.fs.Open, f.path, func(h vfs.File) error {
@@ -65,7 +66,8 @@ func (s *Store) readSnapshot(f file, restore func(io.Reader) error) (SnapshotInf
 	return info, err
 }
 
-// A diskReader remembers an error, to tell the disk's from the content's.
+// A diskReader remembers an error from the disk, so that it is not mistaken for damaged
+// content.
 type diskReader struct {
 	from io.Reader
 	err  error
@@ -79,13 +81,13 @@ func (d *diskReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A summingReader is a buffered reader that checksums what has been consumed
-// a buffer at a time, since a body is read a few bytes at a time.
+// A summingReader is a buffered reader that keeps the checksum of what has been read from
+// it. It sums a whole buffer at a time, because a body is read in pieces of a few bytes.
 type summingReader struct {
 	from   io.Reader
 	err    error
-	sum    hash.Hash32 // Of all before buf.
-	offset int64       // Of buf.
+	sum    hash.Hash32 // The checksum of all bytes before buf.
+	offset int64       // The offset of buf in the snapshot.
 	buf    []byte
 	pos    int
 }
@@ -104,7 +106,8 @@ func (r *summingReader) refill() {
 
 func (r *summingReader) Read(p []byte) (int, error) {
 	if r.pos == len(r.buf) {
-		if r.refill(); len(r.buf) == 0 {
+		r.refill()
+		if len(r.buf) == 0 {
 			return 0, r.err
 		}
 	}
@@ -127,49 +130,53 @@ func (r *summingReader) decode(info *SnapshotInfo, restore func(io.Reader) error
 	} else if err := restore(r); err != nil {
 		return err
 	}
-	if r.refill(); r.err != nil && !errors.Is(r.err, io.EOF) {
+	r.refill()
+	if r.err != nil && !errors.Is(r.err, io.EOF) {
 		return r.err
 	}
 	return decodeTail(r.buf, r.sum, info)
 }
 
-// skipBody finds the end of a body without understanding it: the first of the
-// four places at which a seal can stand and does.
+// skipBody finds the end of a body without decoding it. Each trailer is optional, so the
+// body can end at four distances from the end of the file. It ends at the first of those
+// where the right checksum follows.
 func (r *summingReader) skipBody() {
 	for r.err == nil {
 		r.pos = len(r.buf) - maxTail
 		r.refill()
 	}
-	for _, tail := range []int{maxTail, sealSize + digestSize, sealSize + lastSize, sealSize} {
+	for _, tail := range []int{maxTail, checksumSize + digestSize, checksumSize + lastSize, checksumSize} {
 		if len(r.buf)-r.pos >= tail {
 			r.pos = len(r.buf) - tail
-			if r.refill(); binary.BigEndian.Uint64(r.buf) == uint64(r.sum.Sum32()) {
+			r.refill()
+			if binary.BigEndian.Uint64(r.buf) == uint64(r.sum.Sum32()) {
 				return
 			}
 		}
 	}
 }
 
-// decodeTail checks the seals. The trailers have no tags, but differ in length.
+// decodeTail verifies the checksums after the body, and reads the trailers into info. The
+// trailers have no tags, so the length of the tail tells which are present.
 func decodeTail(tail []byte, sum hash.Hash32, info *SnapshotInfo) error {
 	var sections []int
-	switch len(tail) - sealSize {
+	switch len(tail) - checksumSize {
 	case 0:
-		sections = []int{sealSize}
+		sections = []int{checksumSize}
 	case lastSize:
-		sections = []int{sealSize, lastSize}
+		sections = []int{checksumSize, lastSize}
 	case digestSize:
-		sections = []int{sealSize, digestSize}
+		sections = []int{checksumSize, digestSize}
 	case digestSize + lastSize:
-		sections = []int{sealSize, digestSize, lastSize}
+		sections = []int{checksumSize, digestSize, lastSize}
 	default:
-		return errors.New("the body is not followed by a seal and whole trailers")
+		return errors.New("the body is not followed by a checksum and whole trailers")
 	}
 	for _, size := range sections {
-		if !bytes.Equal(tail[:size], sealed(sum, tail[:size-sealSize])) {
-			return errSeal
+		if !bytes.Equal(tail[:size], withChecksum(sum, tail[:size-checksumSize])) {
+			return errChecksum
 		}
-		if size != sealSize {
+		if size != checksumSize {
 			zxid := proto.Zxid(binary.BigEndian.Uint64(tail))
 			info.End = max(info.End, zxid)
 			if size == digestSize && zxid >= info.Zxid && binary.BigEndian.Uint32(tail[8:]) == digestVersion {

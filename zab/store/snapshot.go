@@ -18,24 +18,24 @@ import (
 //
 //	header  "ZKSN"  int 2  long -1
 //	body    ...  string "/"
-//	seal    long Adler-32 of all before it  string "/"
-//	digest  long zxid  int version  long digest  seal    optional
-//	last    long zxid  seal                              optional
+//	sum     long Adler-32 of all before it  string "/"
+//	digest  long zxid  int version  long digest  sum     optional
+//	last    long zxid  sum                               optional
 const (
 	snapshotHeader = "ZKSN\x00\x00\x00\x02\xff\xff\xff\xff\xff\xff\xff\xff"
 	slash          = "\x00\x00\x00\x01/"
 	digestVersion  = 2
 
-	sealSize   = 8 + len(slash)
-	digestSize = 20 + sealSize
-	lastSize   = 8 + sealSize
+	checksumSize = 8 + len(slash)
+	digestSize   = 20 + checksumSize
+	lastSize     = 8 + checksumSize
 )
 
 // SnapshotInfo is what a snapshot says about itself.
 type SnapshotInfo struct {
-	// Zxid is the name's: the snapshot has every txn up to it.
+	// Zxid is the zxid in the name. The snapshot has every txn up to it.
 	Zxid proto.Zxid
-	// Digest is that of the tree at DigestZxid. Zxid 0 means: do not check.
+	// Digest is the tree's digest at DigestZxid. A DigestZxid of 0 means that there is none.
 	DigestZxid proto.Zxid
 	Digest     uint64
 	// End is the highest zxid that the file is known to hold changes of. It is
@@ -43,8 +43,8 @@ type SnapshotInfo struct {
 	End proto.Zxid
 }
 
-// A PendingSnapshot is durable under a temporary name, awaiting one call of
-// Publish or Install. If neither comes, the next Open removes it.
+// A PendingSnapshot is a snapshot that is durable under a temporary name. It is given to
+// one call of Publish, Install, Adopt or Discard. Otherwise the next Open removes it.
 type PendingSnapshot struct {
 	file vfs.Replacement
 	info SnapshotInfo
@@ -69,15 +69,17 @@ func (w *steppingWriter) Write(b []byte) (int, error) {
 	}
 	n, err := w.file.WriteAt(b, w.written)
 	w.written += int64(n)
-	if w.left -= int64(n); err != nil || w.left > 0 {
+	w.left -= int64(n)
+	if err != nil || w.left > 0 {
 		return n, err
 	}
 	return n, w.file.Sync()
 }
 
-// WriteSnapshotInSteps is WriteSnapshot for use while the log is being written. It
-// syncs as it goes: one sync of a large file holds up the log's for as long as it takes.
-// Before each step it calls step, which may wait, and returns how many bytes to write.
+// WriteSnapshotInSteps is WriteSnapshot for use while the log is being written. It syncs
+// after each step, because one sync of a large file would hold up the syncs of the log for
+// as long as it takes. Before each step it calls step, which may wait, and which returns
+// how many bytes to write.
 func (s *Store) WriteSnapshotInSteps(info SnapshotInfo, body func(io.Writer) error, step func() int64) (*PendingSnapshot, error) {
 	if info.Zxid < 0 {
 		return nil, errors.New("a snapshot needs a zxid")
@@ -117,25 +119,28 @@ func encodeSnapshot(to io.Writer, info SnapshotInfo, body func(io.Writer) error)
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	// Both trailers, always: Apache cannot read the second without the first.
+	// Both trailers are always written. Apache's FileSnap reads them in this order and they
+	// have no tags, so it would misread the second without the first.
 	digest := binary.BigEndian.AppendUint64(nil, uint64(info.DigestZxid))
 	digest = binary.BigEndian.AppendUint32(digest, digestVersion)
 	digest = binary.BigEndian.AppendUint64(digest, info.Digest)
 	last := binary.BigEndian.AppendUint64(nil, uint64(info.End))
-	_, err := to.Write(slices.Concat(sealed(sum, nil), sealed(sum, digest), sealed(sum, last)))
+	_, err := to.Write(slices.Concat(withChecksum(sum, nil), withChecksum(sum, digest), withChecksum(sum, last)))
 	return err
 }
 
-// sealed returns a section followed by its seal, and adds both to the sum.
-func sealed(sum hash.Hash32, section []byte) []byte {
+// withChecksum returns a section followed by its checksum, and adds both to sum.
+func withChecksum(sum hash.Hash32, section []byte) []byte {
 	sum.Write(section)
-	seal := append(binary.BigEndian.AppendUint64(nil, uint64(sum.Sum32())), slash...)
-	sum.Write(seal)
-	return slices.Concat(section, seal)
+	checksum := append(binary.BigEndian.AppendUint64(nil, uint64(sum.Sum32())), slash...)
+	sum.Write(checksum)
+	return slices.Concat(section, checksum)
 }
 
-// Publish syncs the log and gives a snapshot its name. It discards one whose
-// state a Truncate or an Install has since taken out of the history.
+// Publish gives a snapshot its name. It syncs the log first, so that the log always
+// reaches the snapshot and an older snapshot can stand in for it. If a Truncate or an
+// Install has meanwhile taken its state out of the history, the snapshot is deleted
+// instead.
 func (s *Store) Publish(p *PendingSnapshot) error {
 	if err := s.ready(); err != nil {
 		return err
@@ -153,24 +158,26 @@ func (s *Store) Publish(p *PendingSnapshot) error {
 	return s.check(err)
 }
 
-// outdated goes by zxid, which names one state for ever, and not by when the
-// writing began: the state may have been captured well before that.
+// outdated reports whether a snapshot's state is no longer part of the history. It decides
+// by the zxid, which always names the same state. The time at which the writing began
+// would not do, because the state may have been frozen long before that.
 func (s *Store) outdated(info SnapshotInfo) bool {
 	if !s.rewritten {
 		return false
 	}
 	return info.Zxid <= s.installed || info.End > s.last ||
-		slices.ContainsFunc(s.note.steps, func(t step) bool { return t.from < info.End && info.End < t.to })
+		slices.ContainsFunc(s.checkpoint.epochChanges, func(t epochChange) bool { return t.from < info.End && info.End < t.to })
 }
 
+// place gives a snapshot its name, after it has told the checkpoint.
 func (s *Store) place(p *PendingSnapshot) (file, error) {
 	f := file{p.file.Path, p.info.Zxid}
-	s.note.snapshot = max(s.note.snapshot, f.zxid)
-	if err := s.note.commit(); err != nil {
+	s.checkpoint.snapshot = max(s.checkpoint.snapshot, f.zxid)
+	if err := s.checkpoint.commit(); err != nil {
 		return f, err
 	}
 	if err := p.file.Commit(s.fs); err != nil {
 		return f, err
 	}
-	return f, s.spendMarkers()
+	return f, s.removeInitializeFiles()
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
-// sealedByHand builds a snapshot from the format's description alone.
-func sealedByHand(history zxids, trailers ...string) []byte {
+// snapshotByHand builds a snapshot from the format's description alone.
+func snapshotByHand(history zxids, trailers ...string) []byte {
 	b := bytes.NewBufferString("ZKSN\x00\x00\x00\x02\xff\xff\xff\xff\xff\xff\xff\xff")
 	_ = body(history)(b)
 	for _, section := range append([]string{""}, trailers...) {
@@ -42,7 +42,7 @@ func TestTrailers(t *testing.T) {
 		"digest of version 3":   {[]string{digest("\x04", "\x03")}, SnapshotInfo{Zxid: 3, End: 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := Open(diskWith(t, files{"snapshot.3": sealedByHand(span(0, 1, 3), c.trailers...)}), options())
+			s, err := Open(diskWith(t, files{"snapshot.3": snapshotByHand(span(0, 1, 3), c.trailers...)}), options())
 			must(t, err)
 			for _, restore := range []func(io.Reader) error{nil, new(state).Restore} {
 				if got, err := s.readSnapshot(file{dir + "snapshot.3", 3}, restore); err != nil || got != c.want {
@@ -57,7 +57,7 @@ func TestBothTrailersAreWrittenWithoutADigest(t *testing.T) {
 	d := memfs.New()
 	l := &life{store: mustStart(t, d, options(), nil)}
 	must(t, l.commit(span(0, 1, 3)), l.snapshot())
-	want := sealedByHand(l.history, long("\x00")+"\x00\x00\x00\x02"+long("\x00"), long("\x03"))
+	want := snapshotByHand(l.history, long("\x00")+"\x00\x00\x00\x02"+long("\x00"), long("\x03"))
 	if got := read(t, d, dir+"snapshot.3"); !bytes.Equal(got, want) {
 		t.Fatalf("got  %x\nwant %x", got, want)
 	}
@@ -142,7 +142,8 @@ func FuzzSnapshot(f *testing.F) {
 	})
 }
 
-// Without the log under it, a snapshot could never be replaced by an older one.
+// If the log did not reach a snapshot, an older snapshot could not stand in for it after
+// damage.
 func TestPublishSyncsTheLogFirst(t *testing.T) {
 	d, three := smallPages(), span(0, 1, 3)
 	s := mustStart(t, d, options(), nil)

@@ -2,8 +2,8 @@
 // transaction logs, snapshots and epochs. To it a txn is bytes and a zxid, and
 // the body of a snapshot is a stream.
 //
-// It has no goroutine and no clock. Only the methods that say so may run beside
-// another.
+// It has no goroutine and no clock. Methods must not run concurrently, except those whose
+// comment allows it.
 package store
 
 import (
@@ -63,24 +63,24 @@ type Store struct {
 	fs              vfs.FS
 	opts            Options
 	snapDir, logDir string
-	dry             bool         // A tool only reads, so copies would be wasted.
-	noLogDir        bool         // A tool was given none, and warns of that itself.
+	dry             bool         // The Store belongs to an Inspector, so recovery need not copy files.
+	noLogDir        bool         // The tool was given no dataLogDir, and warns of missing logs itself.
 	temps           atomic.Int64 // Numbers temporary files.
 
 	locks  []io.Closer
 	failed error // Once set, every method returns it.
 	loaded bool
 
-	last proto.Zxid // The end of the history, synced or not.
-	log  *logWriter // Nil until the next Append.
-	note noteFile
+	last       proto.Zxid // The end of the history, synced or not.
+	log        *logWriter // Nil until the next Append.
+	checkpoint checkpointFile
 
 	floor       floor
 	warnedShort atomic.Bool
 
-	// What tells whether a pending snapshot belongs to a history since replaced.
-	rewritten bool
-	installed proto.Zxid
+	// These two tell whether a pending snapshot belongs to a history that has been replaced.
+	rewritten bool       // The history has been truncated or replaced since Open.
+	installed proto.Zxid // The zxid of the last Install, or -1.
 }
 
 // Open prepares and locks the directories.
@@ -99,7 +99,7 @@ func Open(fs vfs.FS, o Options) (*Store, error) {
 		floor:     floor{file: noFloor},
 	}
 	if o.PurgeWhenShort {
-		s.fs = &roomyFS{FS: fs, store: s}
+		s.fs = &purgingFS{FS: fs, store: s}
 	}
 	if err := s.prepare(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w: %w", ErrUnusable, advised(err)), s.release())
@@ -112,7 +112,7 @@ func (s *Store) Close() error {
 	var err error
 	if s.failed == nil && s.loaded {
 		if err = s.closeLog(); err == nil {
-			err = s.note.commit()
+			err = s.checkpoint.commit()
 		}
 	}
 	s.failed = errClosed
@@ -124,13 +124,13 @@ func (s *Store) release() error {
 	if s.log != nil {
 		err = s.log.file.Close()
 	}
-	if s.note.file != nil {
-		err = errors.Join(err, s.note.file.Close())
+	if s.checkpoint.file != nil {
+		err = errors.Join(err, s.checkpoint.file.Close())
 	}
 	for _, lock := range s.locks {
 		err = errors.Join(err, lock.Close())
 	}
-	s.log, s.note.file, s.locks = nil, nil, nil
+	s.log, s.checkpoint.file, s.locks = nil, nil, nil
 	return err
 }
 
@@ -142,8 +142,9 @@ func (s *Store) ready() error {
 	return s.failed
 }
 
-// check makes an error final. After a failed write or sync the kernel may have
-// dropped the pages, so a retry could report success for data that is gone.
+// check returns err with advice, and makes every later call fail with it. After a failed
+// write or sync the kernel may have dropped the pages, so a retry could report success for
+// data that is gone.
 func (s *Store) check(err error) error {
 	if err != nil && !errors.Is(err, ErrNoSnapshot) {
 		err = advised(err)

@@ -124,10 +124,10 @@ func TestCostOfABatch(t *testing.T) {
 		return nil
 	})
 	next()
-	if want := []string{"write log.1", "sync log.1", "write " + noteName}; !slices.Equal(calls, want) {
+	if want := []string{"write log.1", "sync log.1", "write " + checkpointName}; !slices.Equal(calls, want) {
 		t.Errorf("calls are %q, want %q", calls, want)
 	}
-	s.log.file, s.note.file = discard{}, discard{}
+	s.log.file, s.checkpoint.file = discard{}, discard{}
 	if n := testing.AllocsPerRun(5, next); n != 0 {
 		t.Errorf("%v allocations, want 0", n)
 	}

@@ -52,7 +52,8 @@ func served(t *testing.T, all files, o Options, what string) (history zxids, ref
 	return nil, true
 }
 
-// wantAllOrNothing damages some files in every way. Only the vital ones may keep a server from starting.
+// wantAllOrNothing damages some files in every way. The server must start with its whole
+// history, or refuse. It may refuse only if the damaged file is vital.
 func wantAllOrNothing(t *testing.T, intact files, history zxids, o Options, spare, vital []string) {
 	t.Helper()
 	for _, name := range slices.Concat(spare, vital) {
@@ -73,7 +74,7 @@ func TestDamageAnywhereIsHarmlessOrRefused(t *testing.T) {
 	o.PreAllocBytes = 128
 	t.Run("after kill -9", func(t *testing.T) {
 		intact, history := killedServer(t, o)
-		wantAllOrNothing(t, intact, history, o, []string{noteName, "snapshot.0", "snapshot.100000002", "log.100000001"},
+		wantAllOrNothing(t, intact, history, o, []string{checkpointName, "snapshot.0", "snapshot.100000002", "log.100000001"},
 			[]string{"log.100000003", "log.100000005", "log.200000001"})
 	})
 	t.Run("after a leader's snapshot and a clean stop", func(t *testing.T) {
@@ -91,18 +92,18 @@ func TestDamageAnywhereIsHarmlessOrRefused(t *testing.T) {
 }
 
 // This is the window that docs/operate/storage.md states.
-func TestWithoutANoteOnlyTheEndOfAnEpochIsLostUnseen(t *testing.T) {
+func TestWithoutACheckpointOnlyTheEndOfAnEpochIsLostUnseen(t *testing.T) {
 	o := options()
 	o.PreAllocBytes = 128
 	intact, history := killedServer(t, o)
-	delete(intact, noteName)
+	delete(intact, checkpointName)
 	ends := map[string]zxids{"log.100000005": span(1, 5, 6), "log.200000001": span(2, 1, 2)}
 	for name := range intact {
 		for what, all := range damages(intact, name) {
 			got, refused := served(t, all, o, what)
 			end, matches := ends[name], refused || slices.Equal(got, history)
 			if len(end) > 0 && strings.Contains(what, "flipped") {
-				end = end[len(end)-1:] // The records that follow give it away.
+				end = end[len(end)-1:] // Damage to an earlier record is seen, because records follow it.
 			}
 			for i := range end {
 				from := slices.Index(history, end[i])
@@ -149,8 +150,8 @@ func TestDamageToAnEpochFileIsRefusedUnlessItLeavesAPossibleValue(t *testing.T) 
 	}
 }
 
-// A later epoch or snapshot than the note knows of would be taken for Apache's work.
-func TestAPowerCutDoesNotVoidTheNote(t *testing.T) {
+// A later epoch or snapshot than the checkpoint knows of would be taken for Apache's work.
+func TestAPowerCutDoesNotVoidTheCheckpoint(t *testing.T) {
 	for name, step := range map[string]func(*Store) error{
 		"after a promise":  func(s *Store) error { return s.SetAcceptedEpoch(2) },
 		"after a snapshot": func(s *Store) error { return publish(s, span(1, 1, 2)) },

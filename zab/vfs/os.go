@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OS returns the real file system. As with Apache, the umask decides who may
-// read the files. What root makes belongs to the owner of its directory, so that
-// one run as root does not lock the server's user out.
+// OS returns the real file system. As with Apache, the umask decides who may read the
+// files. When root creates a file with Create or Mkdir, the owner of the directory gets
+// it, so that one run as root does not lock the server's user out.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
@@ -27,7 +27,8 @@ func openFile(path string, flag int) (File, error) {
 	return osFile{f}, nil
 }
 
-// Create replaces an old file that is another user's.
+// Create implements FS. If an old file belongs to another user and cannot be written, it
+// is deleted and made anew.
 func (osFS) Create(path string) (File, error) {
 	f, err := createNew(path)
 	if errors.Is(err, os.ErrExist) {
@@ -70,7 +71,8 @@ func (osFS) CreateWith(path string, a Access) (File, error) {
 	return osFile{f}, nil
 }
 
-// createNew follows no link, so root gives away only what it has just made.
+// createNew fails if the path exists, even as a link. Root therefore gives away only a
+// file that it has just made.
 func createNew(path string) (*os.File, error) {
 	mode := os.FileMode(0o666)
 	if filepath.Ext(path) == PrivateSuffix {
@@ -83,8 +85,9 @@ func createNew(path string) (*os.File, error) {
 	return f, err
 }
 
-// handOver leaves the file with a root that lacks the capability to give it away,
-// or to write it afterwards.
+// handOver gives a file that root has made to the owner of its directory. In a container,
+// root may lack the capability to do that, or to write the file afterwards. The file then
+// stays root's.
 func handOver(f *os.File) {
 	var dir unix.Stat_t
 	if os.Geteuid() != 0 || unix.Stat(filepath.Dir(f.Name()), &dir) != nil || dir.Uid == 0 {
@@ -132,7 +135,7 @@ func (osFS) SyncDir(dir string) error {
 	return errors.Join(err, f.Close())
 }
 
-// Space counts the blocks that are kept for root as taken.
+// Space implements FS. Blocks that are reserved for root do not count as free.
 func (osFS) Space(dir string) (free, total int64, err error) {
 	var disk unix.Statfs_t
 	if err := unix.Statfs(dir, &disk); err != nil {
@@ -141,7 +144,8 @@ func (osFS) Space(dir string) (free, total int64, err error) {
 	return int64(disk.Bavail) * blockSize(&disk), int64(disk.Blocks) * blockSize(&disk), nil
 }
 
-// openLock settles for reading another user's file. Only NFS needs more for a lock.
+// openLock opens the lock file, for reading only if it belongs to another user. That is
+// enough for flock, except on NFS.
 func openLock(path string) (*os.File, error) {
 	f, err := createNew(path)
 	if !errors.Is(err, os.ErrExist) {
@@ -169,8 +173,8 @@ func (osFS) Lock(path string) (io.Closer, error) {
 
 type osLock struct{ file *os.File }
 
-// Close unlocks first: a child between fork and exec shares the descriptor,
-// and would keep the lock alive.
+// Close unlocks before it closes. A child process between fork and exec shares the
+// descriptor, and would otherwise keep the lock alive.
 func (l osLock) Close() error {
 	return errors.Join(unix.Flock(int(l.file.Fd()), unix.LOCK_UN), l.file.Close())
 }

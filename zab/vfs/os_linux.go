@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sync leaves out the timestamps, which would cost a journal write each time.
+// Sync uses fdatasync. Unlike fsync, that leaves out the timestamps, which would cost a
+// write to the journal each time.
 func (f osFile) Sync() error {
 	for {
 		err := unix.Fdatasync(int(f.Fd()))

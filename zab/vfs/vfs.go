@@ -1,5 +1,5 @@
-// Package vfs is the few file calls that a server's storage needs, behind an
-// interface so that tests can put a disk that fails in their place.
+// Package vfs has the few file calls that a server's storage needs. They are behind an
+// interface, so that tests can use a disk that fails instead.
 package vfs
 
 import (

@@ -12,7 +12,7 @@ import (
 // Load rebuilds the state from the files. A history that ends at -1 is lost.
 func (d *Disk) Load() (state *replicated.State, r zab.Recovered, err error) {
 	if state, r.History, err = d.load(); err != nil && d.options.Heals {
-		state, r.History, err = replicated.New(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.SetAside(err)
+		state, r.History, err = replicated.New(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.Quarantine(err)
 		state.Locate(-1, 0, 0)
 	}
 	if err == nil && d.options.Memberships != nil {

@@ -42,8 +42,9 @@ func (p powerCut) node(n *node) *node {
 	return &node{entries: entries, durable: maps.Clone(entries)}
 }
 
-// image treats a truncation as journalled file systems do: it happened whole,
-// or neither it nor any write past it did.
+// image returns what a power cut leaves of a file. It treats a truncation as journalled
+// file systems do: either it happened completely, or neither it nor any write beyond it
+// happened.
 func (p powerCut) image(c *content) image {
 	m := c.durable.clone()
 	size, reach := m.size, c.shortest
@@ -73,7 +74,8 @@ func (d *Disk) Kill() *Disk {
 	return &Disk{pageSize: d.pageSize, root: copies{}.node(d.root)}
 }
 
-// copies keeps a node that has several names, present or past, one node.
+// copies maps each node to its copy, so that a node with several names, present or past,
+// is copied only once.
 type copies map[*node]*node
 
 func (c copies) node(n *node) *node {

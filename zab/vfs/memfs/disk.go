@@ -44,7 +44,7 @@ type node struct {
 
 	entries map[string]*node
 	durable map[string]*node
-	changes []change // What turns durable into entries.
+	changes []change // The unsynced changes, which turn durable into entries.
 }
 
 // A change to a directory is atomic: it drops one name, adds one, or both.
@@ -173,8 +173,8 @@ func (d *Disk) Open(name string) (vfs.File, error) { return d.open("open", name)
 // Edit implements vfs.FS.
 func (d *Disk) Edit(name string) (vfs.File, error) { return d.open("edit", name) }
 
-// Rename implements vfs.FS. Between two directories a power cut may leave
-// both names but, as on a journalled file system, not neither.
+// Rename implements vfs.FS. After a rename between two directories, a power cut may leave
+// both names. As on a journalled file system, it always leaves at least one.
 func (d *Disk) Rename(from, to string) error {
 	return d.do("rename", to, func() error {
 		source, n, err := d.find(from, false)

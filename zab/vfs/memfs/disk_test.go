@@ -47,7 +47,8 @@ func withFile(t *testing.T, content string) (*memfs.Disk, vfs.File) {
 	return d, f
 }
 
-// wantOutcomes compares all that many power cuts give.
+// wantOutcomes cuts the power many times, and compares the set of results with the
+// expected set.
 func wantOutcomes(t *testing.T, d *memfs.Disk, look func(*memfs.Disk) string, want ...string) {
 	t.Helper()
 	seen := map[string]bool{}

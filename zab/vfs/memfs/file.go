@@ -55,7 +55,7 @@ func (c *content) read(p []byte, off int64) int {
 			copy(p[max(0, start-off):], page[max(0, off-start):])
 		}
 	}
-	if int64(len(m.pages)) < int64(len(p))/m.pageSize { // Mostly a hole.
+	if int64(len(m.pages)) < int64(len(p))/m.pageSize { // Most of the range is a hole, so visiting the pages is quicker.
 		for i, page := range m.pages {
 			fill(i, page)
 		}

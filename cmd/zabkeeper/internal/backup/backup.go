@@ -28,7 +28,7 @@ import (
 
 const (
 	attempts = 5
-	pause    = 400 * time.Millisecond // A server takes one request in 0.3 s.
+	pause    = 400 * time.Millisecond // A server accepts one request for a snapshot every 0.3 s.
 )
 
 var (
@@ -39,8 +39,8 @@ var (
 // A Request says where a backup comes from, and where it goes.
 type Request struct {
 	Admin      string      // host:port, or the URL of the commands.
-	Credential string      // user:password; without it the server goes by the address or the certificate.
-	DialTLS    word.Dialer // Nil leaves an https URL to the system's authorities.
+	Credential string      // user:password. Without it, the server identifies the caller by address or certificate.
+	DialTLS    word.Dialer // If it is nil, an https URL is verified with the system's authorities.
 	File       string
 	Replace    bool
 }
@@ -54,7 +54,8 @@ type Taken struct {
 	Verified bool      `json:"digest_verified"`
 }
 
-// Take gives the file its name only once it is verified and durable.
+// Take fetches a backup, and tries again if the server is busy or the snapshot is fuzzy.
+// The file gets its name only once it is verified and durable.
 func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 	if r.DialTLS != nil && !strings.HasPrefix(r.url(), "https://") {
 		return nil, fmt.Errorf("--tls needs host:port or an https URL, not %s", r.Admin)
@@ -133,7 +134,8 @@ func (r Request) url() string {
 	return strings.TrimSuffix(url, "/snapshot") + "/snapshot"
 }
 
-// ask goes by the password if there is one, or else by the address and then the certificate.
+// ask requests a snapshot. It authenticates with the password if there is one. Otherwise
+// it tries the caller's address, and then its certificate.
 func (r Request) ask(ctx context.Context) (*http.Response, error) {
 	if r.Credential != "" {
 		return r.get(ctx, "digest "+r.Credential)
@@ -176,7 +178,7 @@ func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o his
 	if taken.Zxid, err = znode.ParseHex(response.Header.Get("last_zxid")); err != nil || response.StatusCode != http.StatusOK {
 		return refusal(response)
 	}
-	size, _ := strconv.ParseInt(response.Header.Get("snapshot_size"), 10, 64) // Only the bar needs it.
+	size, _ := strconv.ParseInt(response.Header.Get("snapshot_size"), 10, 64) // Only the progress bar needs the size.
 	o.Progress.Bytes("receiving", cmp.Or(size, -1))
 	if taken.Bytes, err = io.Copy(io.MultiWriter(to, o.Progress), response.Body); err != nil {
 		return fmt.Errorf("the snapshot broke off after %d bytes: %w", taken.Bytes, err)
@@ -186,7 +188,7 @@ func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o his
 
 func refusal(response *http.Response) error {
 	var answer struct{ Error string }
-	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&answer) // Apache often sends a status alone.
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&answer) // Apache often sends a status with no body.
 	text := fmt.Sprintf("the server sent no snapshot, but status %d", response.StatusCode)
 	if answer.Error != "" {
 		text += fmt.Sprintf(" and %.300q", answer.Error)

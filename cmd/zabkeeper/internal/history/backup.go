@@ -11,14 +11,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-// A backup takes the place of a directory's snapshots, for the logs to go on from.
+// A backup is a snapshot file that stands in for a directory's own snapshots. The
+// directory's logs are replayed on top of it.
 type backup struct {
 	path string
 	info store.SnapshotInfo
 }
 
-// loadWithLogs returns the state as of a point, or at the end of the logs, that
-// a backup and the logs in o.LogDir give.
+// loadWithLogs replays the logs in o.LogDir on top of a backup, up to a point or to their
+// end.
 func loadWithLogs(path string, asOf Point, o Options) (*State, *Dir, error) {
 	d, err := Open(o.LogDir, o)
 	if err != nil {
@@ -51,7 +52,8 @@ func loadWithLogs(path string, asOf Point, o Options) (*State, *Dir, error) {
 	case limit == noLimit && s.Zxid() < d.reach():
 		return nil, nil, fmt.Errorf("the backup and the logs lead only to %v, and the history went on to %v", s.Zxid(), d.reach())
 	}
-	// Any zxid may precede the first of an epoch, so only a digest shows that none is missing there.
+	// An epoch may end at any zxid. If the logs begin with a new epoch, only a digest can show
+	// that no txn is missing between the backup and the logs.
 	_, checked := s.Agreed()
 	if first := d.Logs[0].Zxid; first > taken+1 && s.Zxid() >= first && checked < first && !o.IgnoreDigest {
 		return nil, nil, fmt.Errorf("%s was taken at %v and the logs begin at %v, with no digest to show that nothing lies between; "+
@@ -69,9 +71,11 @@ func (b *backup) read(restore func(io.Reader) error) (store.SnapshotInfo, error)
 	return store.ReadSnapshot(f, restore)
 }
 
-// bases are the zxids to replay from, the best last. A backup says only where its
-// writing ended. One of a busy Apache's began earlier, and is made exact by a
-// replay from before that: from the start of its log, or of the one before.
+// bases returns the zxids from which to try a replay, with the best last. A backup records
+// only the zxid at which its writing ended. If Apache took writes meanwhile, the backup
+// lacks some earlier changes, and only a replay from before its writing began makes it
+// exact. So the start of the log that holds the backup's zxid is tried too, and then the
+// start of the log before.
 func (b *backup) bases(logs []store.File) (bases []store.File) {
 	logs = slices.DeleteFunc(slices.Clone(logs), func(f store.File) bool { return f.Zxid > b.info.End })
 	for _, log := range logs[max(0, len(logs)-2):] {
@@ -98,7 +102,8 @@ func (d *Dir) restore(s *State, base store.File) (err error) {
 	return err
 }
 
-// reach is the last txn that the note or a snapshot's name shows there to have been.
+// reach returns the last txn that is known to have existed, from the checkpoint or from a
+// snapshot's name. A zxid with a counter of 0 is the start of an epoch and not a txn.
 func (d *Dir) reach() (zxid proto.Zxid) {
 	for _, known := range []proto.Zxid{d.Synced, d.newestSnapshot()} {
 		if known.Counter() != 0 {

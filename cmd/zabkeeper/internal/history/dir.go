@@ -1,5 +1,7 @@
-// Package history reads, checks and rewrites a server's files while it does not
-// run. The readers and the rules of recovery are those of zab/store.
+// Package history reads, checks and rewrites a server's files from outside the server. It
+// has no recovery of its own: zab/store reads the files, and replicated.Loader builds the
+// tree and checks the digests, as they do in the server. This package chooses where a
+// replay starts and stops, and reports what it finds.
 package history
 
 import (
@@ -18,27 +20,27 @@ import (
 
 const versionDir = "version-2"
 
-// DefaultMaxBuffer is that of jute.maxbuffer.
+// DefaultMaxBuffer is the default of jute.maxbuffer.
 const DefaultMaxBuffer = 0xfffff
 
 // Options say how files are read.
 type Options struct {
-	LogDir       string // dataLogDir, if it is apart.
+	LogDir       string // dataLogDir, if it differs from dataDir.
 	MaxBuffer    int    // jute.maxbuffer
 	IgnoreDigest bool
 	Progress     *progress.Bar
 }
 
-// maxRecord is what a server with that jute.maxbuffer reads.
+// maxRecord returns the longest record that a server with this jute.maxbuffer reads.
 func (o Options) maxRecord() int { return 2 * cmp.Or(o.MaxBuffer, DefaultMaxBuffer) }
 
 // A Dir is a server's logs and snapshots.
 type Dir struct {
 	store.Contents
 	options         Options
-	snapDir, logDir string // They hold the files themselves.
+	snapDir, logDir string // The directories that hold the files, usually named version-2.
 	files           *store.Inspector
-	backup          *backup // If set, the logs go on from it.
+	backup          *backup // If it is set, it stands in for the snapshots.
 }
 
 // Open finds the files of a dataDir, or of a directory that holds them itself,
@@ -66,7 +68,7 @@ func Open(path string, o Options) (*Dir, error) {
 				misplaced[0].Path, snapDir, logDir)
 		}
 	}
-	if len(d.Snapshots)+len(d.Logs) == 0 && !d.Marked {
+	if len(d.Snapshots)+len(d.Logs) == 0 && !d.Damaged {
 		return nil, fmt.Errorf("%s has no snapshot and no log: give a server's dataDir", path)
 	}
 	return d, nil
@@ -105,16 +107,17 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// CheckLogs fails if the logs may be elsewhere. Without them the newest
-// snapshot would pass for the whole history.
+// CheckLogs fails if the directory has no log and no dataLogDir was given. The logs may
+// then be elsewhere, and without them the newest snapshot would pass for the whole
+// history.
 func (d *Dir) CheckLogs() error {
-	if len(d.Logs) > 0 || d.options.LogDir != "" || d.Marked {
+	if len(d.Logs) > 0 || d.options.LogDir != "" || d.Damaged {
 		return nil
 	}
 	return fmt.Errorf("%s has no log: give the server's dataLogDir as --log-dir, or the same directory again if it has none", d.snapDir)
 }
 
-// A shownFS moves a bar through each file as it is read.
+// A shownFS shows on a progress bar how much of each file has been read.
 type shownFS struct {
 	vfs.FS
 	bar *progress.Bar
@@ -125,7 +128,7 @@ func (s shownFS) Open(path string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	size, _ := f.Size() // The reader meets any error again.
+	size, _ := f.Size() // The caller asks for the size too, and reports any error.
 	s.bar.Bytes(filepath.Base(path), size)
 	return shownFile{f, s.bar}, nil
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// A Usage is the size of a subtree, its top included.
+// A Usage is the size of a subtree, including the subtree's own root.
 type Usage struct {
 	Path   string `json:"path"`
 	Znodes int    `json:"znodes"`
-	Bytes  int64  `json:"bytes"` // Of paths and data.
+	Bytes  int64  `json:"bytes"` // The bytes of paths and data.
 }
 
-// Largest returns at most count subtrees, down to depth levels below top, by
-// their bytes or their znodes.
+// Largest returns the count largest subtrees that begin at most depth levels below top. It
+// ranks them by their bytes, or by their number of znodes.
 func (s *State) Largest(top string, depth, count int, byZnodes bool) ([]Usage, error) {
 	n, err := s.find(top)
 	if err != nil {

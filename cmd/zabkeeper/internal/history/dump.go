@@ -22,7 +22,7 @@ type Filter struct {
 
 func (f *Filter) passes(x *txn.Txn) bool { return f.concerns(x) && (f.Path == "/" || f.touches(x.Op)) }
 
-// concerns goes by all but the path.
+// concerns reports whether a txn passes the filter, leaving the path out of account.
 func (f *Filter) concerns(x *txn.Txn) bool {
 	return !f.From.isAfter(x.Zxid, x.Time) && !f.To.isBefore(x.Zxid, x.Time) && (f.Session == nil || *f.Session == znode.Hex(x.Session))
 }
@@ -32,10 +32,10 @@ func (f *Filter) touches(op txn.Op) bool {
 	return within(op.Path) || slices.ContainsFunc(op.Paths, within) || slices.ContainsFunc(op.Parts, f.touches)
 }
 
-// Txns visits the logged txns that pass a filter. It goes on past damage and gaps,
-// and then returns an error that says where they were. That the logs have a
-// beginning is usual, so what follows from that is returned as notes, unless the
-// filter's From reaches back there.
+// Txns visits the logged txns that pass a filter. It goes on past damage and gaps, and
+// afterwards returns an error that says where they were. It is normal that the oldest logs
+// have been purged, so what is missing for that reason is returned as notes instead,
+// unless the filter's From asks for it.
 func (d *Dir) Txns(f Filter, visit func(Txn) error) (notes []string, err error) {
 	p := &dump{dir: d, filter: &f, last: beginning}
 	var x txn.Txn
@@ -44,8 +44,11 @@ func (d *Dir) Txns(f Filter, visit func(Txn) error) (notes []string, err error) 
 			if e.Fault == "" {
 				if err := x.Decode(e.Bytes); err != nil {
 					e.Fault = err.Error()
-				} else if p.follow(&x); f.passes(&x) {
-					return visit(describe(&x))
+				} else {
+					p.follow(&x)
+					if f.passes(&x) {
+						return visit(describe(&x))
+					}
 				}
 			}
 			if e.Fault != "" && !e.Torn {
@@ -73,14 +76,16 @@ type dump struct {
 	filter *Filter
 
 	last       place
-	digest     uint64 // Of the tree at last, or 0.
+	digest     uint64 // The tree's digest after the last txn, or 0 if it is not known.
 	ephemerals *ephemerals
-	unsure     []proto.Zxid // The closes that may have deleted more than is known.
+	unsure     []proto.Zxid // The closeSession txns that may have deleted more ephemerals than are known.
 
 	notes  []string
 	faults []error
 }
 
+// lacks records that something is missing from the dump. usual says that a purge would
+// explain it.
 func (p *dump) lacks(what string, usual bool) {
 	switch {
 	case what == "":
@@ -91,11 +96,12 @@ func (p *dump) lacks(what string, usual bool) {
 	}
 }
 
-// follow looks for a gap before a txn, and completes the txn if it is a close.
+// follow checks for a gap before a txn. If the txn closes a session, follow adds the
+// ephemerals that it deletes without listing them.
 func (p *dump) follow(x *txn.Txn) {
 	here, first := place{x.Zxid, x.Time}, p.last == beginning
 	if here.zxid <= p.last.zxid {
-		return // Apache can log a run twice.
+		return // Apache can log the same txns twice.
 	}
 	if p.dir.hasGap(p.last.zxid, here.zxid) {
 		p.lacks(p.filter.missing(p.last, here), first)
@@ -106,10 +112,13 @@ func (p *dump) follow(x *txn.Txn) {
 	if p.ephemerals.known == noLimit {
 		p.learnEphemerals(here.zxid)
 	}
-	if unchanged := x.HasDigest && x.Digest == p.digest; p.ephemerals.follow(x) && !unchanged && p.filter.concerns(x) {
+	unsure := p.ephemerals.follow(x)
+	unchanged := x.HasDigest && x.Digest == p.digest // Then the txn has deleted nothing.
+	if unsure && !unchanged && p.filter.concerns(x) {
 		p.unsure = append(p.unsure, x.Zxid)
 	}
-	if p.last = here; x.HasDigest {
+	p.last = here
+	if x.HasDigest {
 		p.digest = x.Digest
 	}
 }
@@ -121,7 +130,8 @@ func (p *dump) learnEphemerals(next proto.Zxid) {
 		return
 	}
 	s := newState(p.dir.options)
-	// Without this one, the closes stay in doubt until the next, and the dump says so.
+	// If this snapshot cannot be read, the ephemerals stay unknown until the next snapshot,
+	// and the dump says so.
 	if p.dir.restore(s, p.dir.Snapshots[i-1]) == nil {
 		p.ephemerals.learn(s)
 	}
@@ -137,7 +147,7 @@ type Node struct {
 	Stat      znode.Stat  `json:"stat"`
 }
 
-// String is one line.
+// String describes the znode in one line.
 func (n Node) String() string {
 	w := words{znode.Quoted(n.Path)}
 	w.addData(n.Data)

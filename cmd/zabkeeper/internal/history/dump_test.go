@@ -81,7 +81,8 @@ func create(path string, ephemeral bool) txn.Op {
 	return txn.Op{Type: txn.Create, Path: path, Ephemeral: ephemeral, ACL: jute.AppendInt(nil, int32(0)), Version: -1}
 }
 
-// wantDump compares the closes that a dump shows, and the starts of what it notes and fails with.
+// wantDump compares the closeSession txns that a dump shows, and the beginnings of its
+// notes and of its error.
 func (w *writer) wantDump(path, from, wantCloses, wantNotes, wantErr string) {
 	w.t.Helper()
 	d, err := Open(w.dir, Options{})

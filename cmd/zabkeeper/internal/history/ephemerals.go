@@ -8,14 +8,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// The close of a session deletes all its ephemerals, and need not list them: old
-// servers list none, and a list that is too long for a txn is cut short. So a dump
-// follows who owns what, through logs that have no gap.
+// ephemerals tracks which session owns which ephemeral, through logs that have no gap. A
+// dump needs that because a closeSession txn deletes all of the session's ephemerals and
+// need not list them. Servers without zookeeper.closeSessionTxn.enabled list none, and
+// ZabKeeper cuts short a list that is too long for a txn.
 type ephemerals struct {
 	owners map[string]proto.SessionID
 	owned  map[proto.SessionID]map[string]bool
 	begun  map[proto.SessionID]bool // These sessions began within the logs.
-	known  proto.Zxid               // After this zxid, the older sessions' are known too.
+	known  proto.Zxid               // After this zxid, the ephemerals of older sessions are known too.
 }
 
 func newEphemerals(known proto.Zxid) *ephemerals {
@@ -23,16 +24,19 @@ func newEphemerals(known proto.Zxid) *ephemerals {
 }
 
 func (e *ephemerals) add(path string, owner proto.SessionID) {
-	if e.owners[path] = owner; e.owned[owner] == nil {
+	e.owners[path] = owner
+	if e.owned[owner] == nil {
 		e.owned[owner] = map[string]bool{}
 	}
 	e.owned[owner][path] = true
 }
 
-// learn takes the ephemerals from a snapshot at which the logs have arrived.
+// learn adds the ephemerals of a snapshot, once the dump has reached the zxid of that
+// snapshot.
 func (e *ephemerals) learn(s *State) {
 	for path, n := range s.walk("/") {
-		// Apache's snapshot may hold later ones, which the logs will bring.
+		// A fuzzy snapshot of Apache's may hold later ephemerals. Those are added when their txns
+		// come.
 		if _, ttl := n.Lifetime(); ttl == 0 && n.Stat().EphemeralOwner != 0 && n.Stat().Czxid <= s.Zxid() {
 			e.add(path, n.Stat().EphemeralOwner)
 		}
@@ -40,8 +44,8 @@ func (e *ephemerals) learn(s *State) {
 	e.known = s.Snapshot.End
 }
 
-// follow takes the next txn. To a close it adds the paths that are known and not
-// listed, and it reports whether there may be still more.
+// follow is given each txn in turn. To a closeSession txn it adds the known ephemerals
+// that the txn does not list, and it reports whether there may be unknown ones as well.
 func (e *ephemerals) follow(x *txn.Txn) (unsure bool) {
 	switch {
 	case x.Failure() != proto.OK:

@@ -11,7 +11,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// A hold keeps servers away from directories that are about to be changed.
+// A hold keeps ZabKeeper from starting on directories that a tool is about to change, and
+// notices if their files change.
 type hold struct {
 	dirs    []string
 	seen    map[string]time.Time
@@ -35,6 +36,7 @@ func (d *Dir) hold() (*hold, error) {
 	return h, nil
 }
 
+// look returns the modification time of every file.
 func (h *hold) look() (map[string]time.Time, error) {
 	changed := map[string]time.Time{}
 	for _, dir := range h.dirs {
@@ -53,7 +55,8 @@ func (h *hold) look() (map[string]time.Time, error) {
 	return changed, nil
 }
 
-// check notices Apache, which takes no lock, if it has written meanwhile.
+// check fails if a file has changed since the hold began. That catches a running Apache,
+// which takes no lock.
 func (h *hold) check() error {
 	now, err := h.look()
 	if err == nil && !maps.EqualFunc(now, h.seen, time.Time.Equal) {

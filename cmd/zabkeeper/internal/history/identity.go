@@ -10,7 +10,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// identity returns none for a file that cannot be read, as the server does.
+// identity returns the directory's identity. Like the server, it treats a file that cannot
+// be read as no identity.
 func (d *Dir) identity() peer.Identity {
 	if d == nil {
 		return peer.Identity{}
@@ -19,10 +20,11 @@ func (d *Dir) identity() peer.Identity {
 	return i
 }
 
-// restoredIdentity names a new ensemble, so that a member which was restored alone
-// cannot replace the others' data, nor one which was left out the restored data. The
-// name follows from the state and its new epoch, so members that get both agree. The
-// secret of the session passwords is kept from the first directory that has one.
+// restoredIdentity gives restored data the identity of a new ensemble. A member that was
+// restored alone then cannot replace the data of the others, and a member that was left
+// out cannot replace the restored data. The name is derived from the state and its new
+// epoch, so members that restore the same state into the same epoch agree on it. The
+// secret of the session passwords is kept from the first of dirs that has one.
 func restoredIdentity(s *State, dirs ...*Dir) peer.Identity {
 	i := peer.Identity{SecretPasswords: true, Generation: 1}
 	_, _ = rand.Read(i.Secret[:]) // It never fails.

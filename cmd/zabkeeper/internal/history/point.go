@@ -9,8 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// A Point is a place in a history, by zxid or by time, and a flag's value. The
-// zero Point is none.
+// A Point is a place in a history, given as a zxid or as a time. It is the value of a
+// flag. The zero Point means that the flag was not given.
 type Point struct {
 	text   string
 	byTime bool

@@ -9,13 +9,14 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-// Purged lists what a purge has deleted, or would.
+// Purged lists the files that a purge has deleted or, in a dry run, would delete.
 type Purged struct {
 	Files []string `json:"files"`
 	Bytes int64    `json:"bytes"`
 }
 
-// Purge deletes what autopurge would, once it has seen that a start needs none of it.
+// Purge deletes the files that autopurge would. It first loads the directory, to be sure
+// that a start needs none of them.
 func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 	if !dryRun {
 		h, err := d.hold()
@@ -24,7 +25,8 @@ func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 		}
 		defer h.release() //nolint:errcheck // The lock ends with the process anyway.
 	}
-	// With a wrong digest the older files may be all that can mend it, or another server's.
+	// A wrong digest stops the purge. The older files may be the only way to a correct tree,
+	// or the logs may belong to another server.
 	s, err := d.asOf(Point{})
 	if err != nil {
 		return nil, hinted(err)
@@ -33,7 +35,8 @@ func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A purge counts snapshots that merely look whole.
+	// The store counts snapshots that only look complete, so it could choose to delete the
+	// snapshot that was just loaded.
 	if !slices.ContainsFunc(d.Snapshots, func(f store.File) bool { return f.Zxid == s.Snapshot.Zxid && !slices.Contains(doomed, f.Path) }) {
 		return nil, fmt.Errorf("the newest %d snapshots are damaged, and a start needs an older one: see `zabkeeper data repair`", keep)
 	}

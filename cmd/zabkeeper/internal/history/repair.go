@@ -13,25 +13,26 @@ import (
 
 // A Repair keeps the longest history that has no gap, and gives up the rest.
 type Repair struct {
-	Problems []string `json:"problems"` // None means that there is nothing to do.
-	Member   bool     `json:"member"`   // Of an ensemble.
+	Problems []string `json:"problems"` // If there are none, there is nothing to do.
+	Member   bool     `json:"member"`   // The server is a member of an ensemble.
 
 	Keeps      znode.Hex `json:"keeps_up_to"`
 	Lost       []Txn     `json:"lost"`
-	Unreadable []Gap     `json:"lost_unreadable"`
+	Unreadable []gap     `json:"lost_unreadable"`
 
-	// A standalone server that loses txns begins an epoch, as after a restore.
+	// A standalone server that loses txns begins a new epoch, as after a restore, so that no
+	// zxid is used twice.
 	Epoch      int64 `json:"new_epoch,omitempty"`
 	Sessions   int   `json:"sessions_dropped"`
 	Ephemerals int   `json:"ephemerals_dropped"`
 
-	Done  bool     `json:"repaired"`
-	Aside []string `json:"moved_aside,omitempty"`
+	Done        bool     `json:"repaired"`
+	Quarantined []string `json:"moved_aside,omitempty"`
 }
 
-// A Gap is a range of zxids whose txns, if there were any, cannot be read. A Last
+// A gap is a range of zxids whose txns, if there were any, cannot be read. A Last
 // of 0 means that its end is not known.
-type Gap struct {
+type gap struct {
 	First znode.Hex `json:"first_zxid"`
 	Last  znode.Hex `json:"last_zxid,omitempty"`
 }
@@ -50,14 +51,14 @@ func (d *Dir) Repair(agree func(*Repair) bool) (*Repair, error) {
 	if err != nil || len(r.Problems) == 0 || !agree(r) {
 		return r, err
 	}
-	r.Aside, err = replace(filepath.Dir(d.snapDir), filepath.Dir(d.logDir), n, h, d.options)
+	r.Quarantined, err = replace(filepath.Dir(d.snapDir), filepath.Dir(d.logDir), n, h, d.options)
 	r.Done = err == nil
 	return r, err
 }
 
 func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
-	if d.Marked {
-		return nil, n, errors.New("this member has moved its files aside, and heals from its leader; " +
+	if d.Damaged {
+		return nil, n, errors.New("this member has quarantined its files, and heals from its leader; " +
 			"if no healthy quorum is left, run `zabkeeper restore` on the zabkeeper.aside directory in " + d.snapDir)
 	}
 	if filepath.Base(d.snapDir) != versionDir || filepath.Base(d.logDir) != versionDir {
@@ -67,7 +68,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	if err != nil {
 		return nil, n, err
 	}
-	r = &Repair{Problems: v.Problems, Member: max(d.Accepted, d.Current) >= 0, Keeps: v.Zxid, Lost: []Txn{}, Unreadable: []Gap{}}
+	r = &Repair{Problems: v.Problems, Member: max(d.Accepted, d.Current) >= 0, Keeps: v.Zxid, Lost: []Txn{}, Unreadable: []gap{}}
 	if v.Intact {
 		return r, n, nil
 	}
@@ -82,11 +83,14 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	}
 	n = newHistory{base: s, accepted: -1, identity: d.identity()}
 	epochErr := d.files.CheckEpochs(s.Zxid())
-	switch r.Member = r.Member || epochErr != nil; {
+	r.Member = r.Member || epochErr != nil
+	switch {
 	case epochErr != nil && d.Accepted < max(d.Current, s.Zxid().Epoch()):
 		return nil, n, epochErr // Only the other members know what this one has promised.
 	case r.Member:
-		// The epoch vouches for a history, and a leader may yet take back the end of the log.
+		// currentEpoch claims that the member has all of the history that its leader began with,
+		// so it is lowered if txns are lost. The last txns stay in a log, because a leader may
+		// still truncate them.
 		n.accepted, n.current = max(d.Accepted, d.Current, end.Epoch()), s.Zxid().Epoch()
 		if !r.Loses() {
 			n.current = max(n.current, d.Current)
@@ -99,22 +103,24 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	return r, n, err
 }
 
-// listLoss finds all that followed what is kept, and returns how far that went.
+// listLoss adds to r all that followed the state that is kept, and returns the last zxid
+// that is known to have existed.
 func (d *Dir) listLoss(r *Repair, v *Verdict) (last proto.Zxid, err error) {
 	last = proto.Zxid(r.Keeps)
 	var x txn.Txn
-	damaged := d.LogDirGone // Something after last cannot be read.
+	damaged := d.LogDirGone // Whether something after last cannot be read.
 	for _, log := range d.Logs {
-		seen, adjacent := log.Zxid-1, false // The record before, and whether it lies right before.
+		seen, adjacent := log.Zxid-1, false // The previous record, and whether no damage lies between it and the next.
 		err := d.files.ReadLog(log, func(e store.Entry) error {
 			if e.Fault != "" || x.Decode(e.Bytes) != nil {
 				damaged, adjacent = damaged || !e.Torn && seen >= last, false
 				return nil
 			}
 			if e.Zxid > last {
-				// Only its neighbour in a log shows what came before the first of an epoch.
+				// Txns may be missing before the first txn of an epoch, unless the record directly before
+				// it in the same log is the last that is known.
 				if e.Zxid != last+1 && (!adjacent || seen != last || !e.Zxid.Follows(last)) {
-					r.Unreadable = append(r.Unreadable, Gap{znode.Hex(last + 1), znode.Hex(e.Zxid - 1)})
+					r.Unreadable = append(r.Unreadable, gap{znode.Hex(last + 1), znode.Hex(e.Zxid - 1)})
 				}
 				r.Lost, last, damaged = append(r.Lost, describe(&x)), e.Zxid, false
 			}
@@ -129,18 +135,20 @@ func (d *Dir) listLoss(r *Repair, v *Verdict) (last proto.Zxid, err error) {
 	for _, f := range v.Files[:len(d.Snapshots)] {
 		end = max(end, proto.Zxid(f.Last))
 	}
-	// The start of an epoch is no txn, and hides none if a server can start there.
+	// A zxid with a counter of 0 is the start of an epoch, and not a txn. If a server can
+	// start on these files, no txn is missing before it either.
 	if end > last && (end.Counter() != 0 || len(r.Lost) > 0 || !v.Starts) {
-		r.Unreadable, last = append(r.Unreadable, Gap{znode.Hex(last + 1), znode.Hex(end)}), end
+		r.Unreadable, last = append(r.Unreadable, gap{znode.Hex(last + 1), znode.Hex(end)}), end
 		damaged = damaged && end != d.Synced
 	}
 	if damaged {
-		r.Unreadable = append(r.Unreadable, Gap{First: znode.Hex(last + 1)})
+		r.Unreadable = append(r.Unreadable, gap{First: znode.Hex(last + 1)})
 	}
 	return last, err
 }
 
-// split returns the earliest exact state on the way to s, and a writer of the txns between.
+// split divides the history of s into the earliest exact state that its snapshot gives,
+// and a function that appends the txns from there up to s.
 func (d *Dir) split(s *State) (*State, func(*store.Store) error, error) {
 	last := s.Zxid()
 	base, short, err := d.rebuild(min(s.Snapshot.End, last))

@@ -118,7 +118,7 @@ const trials = 40
 
 func (r *Repair) names(zxid znode.Hex) bool {
 	return slices.ContainsFunc(r.Lost, func(t Txn) bool { return t.Zxid == zxid }) ||
-		slices.ContainsFunc(r.Unreadable, func(g Gap) bool {
+		slices.ContainsFunc(r.Unreadable, func(g gap) bool {
 			return g.First <= zxid && (zxid <= g.Last || g.Last == 0)
 		})
 }
@@ -127,5 +127,5 @@ func (r *Repair) names(zxid znode.Hex) bool {
 func (d *Dir) hasBase(t *testing.T) bool {
 	v, err := d.verify()
 	must(t, err)
-	return len(d.bases()) > len(d.Snapshots) || slices.ContainsFunc(v.Files[:len(d.Snapshots)], func(f FileVerdict) bool { return f.Intact })
+	return len(d.bases()) > len(d.Snapshots) || slices.ContainsFunc(v.Files[:len(d.Snapshots)], func(f fileVerdict) bool { return f.Intact })
 }

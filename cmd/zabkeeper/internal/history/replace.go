@@ -15,21 +15,21 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// Neither a repair nor a restore edits a file. Each builds a new version-2 beside
-// the old one, loads it as a server would, and then changes the two names.
+// Neither a repair nor a restore edits a file. Each builds a new version-2 in a staging
+// directory, loads it as a server would, and then renames the old directory and the new.
 
 const stagingPrefix = "zabkeeper.new."
 
 // A newHistory is the content of a new version-2.
 type newHistory struct {
 	base              *State
-	logs              func(*store.Store) error // Appends what follows base; may be nil.
-	accepted, current int64                    // -1 for no epoch files.
+	logs              func(*store.Store) error // It appends the txns after base, and may be nil.
+	accepted, current int64                    // With an accepted epoch of -1, no epoch files are written.
 	identity          peer.Identity
 }
 
 // replace gives dataDir and logDir a new history, and returns where the old one went.
-func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (aside []string, err error) {
+func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (quarantined []string, err error) {
 	dirs := slices.Compact([]string{dataDir, logDir})
 	var staging []string
 	for _, dir := range dirs {
@@ -41,7 +41,7 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (aside []
 			return nil, err
 		}
 		defer func() {
-			if !exists(filepath.Join(dataDir, replacingName)) { // Its renames still need them.
+			if !exists(filepath.Join(dataDir, replacingName)) { // Otherwise the operator needs the staging directory to finish the renames.
 				os.RemoveAll(temp)
 			}
 		}()
@@ -102,8 +102,8 @@ func (n newHistory) fill(s *store.Store, o Options) error {
 	return err
 }
 
-// inherit gives new files the owner of the old, so that root does not lock the
-// server out, and their directory its mode.
+// inherit gives the staged directory the mode of the old one. As root it also gives the
+// new files to the old directory's owner, or the server's user could not open them.
 func inherit(staged, dir string) error {
 	old, err := os.Stat(filepath.Join(dir, versionDir))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -14,8 +14,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-// No file knows the epochs that lost members went on to, or that came after a
-// backup. The minutes since this day outrun the elections of any ensemble.
+// A restore must begin an epoch that no member has used. No file at hand records the
+// epochs of members that are lost, or those that came after a backup. So the new epoch is
+// at least the number of minutes since firstMinute, which is more than the number of
+// elections that an ensemble has held.
 var firstMinute = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // maxEpoch leaves room for elections: a zxid has 31 bits for the epoch.
@@ -26,22 +28,22 @@ type Restoration struct {
 	Source          string
 	AsOf            Point
 	DataDir, LogDir string
-	Replace         bool  // Move a history that is there aside.
-	Epoch           int64 // 0 chooses one.
+	Replace         bool  // Whether data that is in DataDir already may be quarantined.
+	Epoch           int64 // The epoch to begin, or 0 to have it chosen.
 }
 
 // Restored is what Restore did.
 type Restored struct {
-	AsOf       znode.Hex `json:"as_of"`
-	Zxid       znode.Hex `json:"zxid"`
-	Epoch      int64     `json:"epoch"`
-	Znodes     int       `json:"znodes"`
-	Sessions   int       `json:"sessions_dropped"`
-	Ephemerals int       `json:"ephemerals_dropped"`
-	Aside      []string  `json:"moved_aside,omitempty"`
+	AsOf        znode.Hex `json:"as_of"`
+	Zxid        znode.Hex `json:"zxid"`
+	Epoch       int64     `json:"epoch"`
+	Znodes      int       `json:"znodes"`
+	Sessions    int       `json:"sessions_dropped"`
+	Ephemerals  int       `json:"ephemerals_dropped"`
+	Quarantined []string  `json:"moved_aside,omitempty"`
 }
 
-// Restore changes nothing unless it has read all of the source.
+// Restore makes a data directory. It changes nothing until it has read all of the source.
 func Restore(r Restoration, o Options) (*Restored, error) {
 	target, h, err := r.holdTarget(o)
 	if err != nil {
@@ -59,7 +61,8 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	done.Sessions, done.Ephemerals = s.beginEpoch(done.Epoch)
 	done.Zxid, done.Znodes = znode.Hex(s.Zxid()), s.Znodes()
 
-	// A member makes missing epoch files from the zxid, and a standalone server has none.
+	// No epoch files are written. A member makes them from the zxid, and a standalone server
+	// has none.
 	n := newHistory{base: s, accepted: -1, identity: restoredIdentity(s, target, source)}
 	if err := errors.Join(makePrivate(r.DataDir), makePrivate(r.LogDir)); err != nil {
 		return nil, err
@@ -67,17 +70,18 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	if sameFile(r.DataDir, r.LogDir) {
 		r.LogDir = r.DataDir
 	}
-	done.Aside, err = replace(r.DataDir, r.LogDir, n, h, o)
+	done.Quarantined, err = replace(r.DataDir, r.LogDir, n, h, o)
 	return done, err
 }
 
-// makePrivate keeps a new directory to its owner, like a backup: it holds all
-// data whatever the ACLs, and is often made in /tmp.
+// makePrivate creates a directory that only its owner may read. Like a backup, it holds
+// all data whatever the ACLs say, and it is often made in /tmp.
 func makePrivate(dir string) error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o777), os.MkdirAll(dir, 0o700))
 }
 
-// holdTarget returns what is there now, which may be nothing.
+// holdTarget locks the directories that are to be replaced, and returns their content. The
+// Dir is nil if they do not exist yet.
 func (r *Restoration) holdTarget(o Options) (*Dir, *hold, error) {
 	if sameFile(r.Source, r.DataDir) {
 		r.LogDir = cmp.Or(r.LogDir, o.LogDir)
@@ -103,7 +107,7 @@ func (r *Restoration) holdTarget(o Options) (*Dir, *hold, error) {
 		return nil, nil, err
 	}
 	if len(d.Snapshots)+len(d.Logs) > 0 && !r.Replace {
-		return nil, nil, fmt.Errorf("%s already has data: --replace moves that aside", present[0])
+		return nil, nil, fmt.Errorf("%s already has data: --replace moves it to a directory zabkeeper.aside.N", present[0])
 	}
 	h, err := d.hold()
 	return d, h, err
@@ -137,7 +141,7 @@ func (d *Dir) furthest() (proto.Zxid, error) {
 		if err != nil || found {
 			return end, err
 		}
-		end = max(end, log.Zxid-1) // It was begun for the txn after that.
+		end = max(end, log.Zxid-1) // The log has no readable record, but its name shows that the txn before it existed.
 	}
 	return end, nil
 }

@@ -39,16 +39,17 @@ func (s *State) HasDigest() bool {
 	return agreed > 0 && mismatch == nil
 }
 
-// Zxid returns that of the last txn in the state.
+// Zxid returns the zxid of the last txn in the state.
 func (s *State) Zxid() proto.Zxid { return s.tree().Zxid() }
 
-// Znodes counts them as mntr does.
+// Znodes counts the znodes as the word mntr does.
 func (s *State) Znodes() int { return s.tree().Counts().Znodes }
 
-// newestChange returns the highest zxid up to a limit that a znode bears.
+// newestChange returns the highest zxid in any znode's Stat, leaving out those above a
+// limit.
 func (s *State) newestChange(limit proto.Zxid) (newest proto.Zxid) {
 	for path, n := range s.walk("/") {
-		// A server stamps its config node without a txn.
+		// A server changes the Stat of /zookeeper/config without a txn.
 		if stat := n.Stat(); !znode.Within(path, znode.System) {
 			for _, zxid := range [...]proto.Zxid{stat.Czxid, stat.Mzxid, stat.Pzxid} {
 				if zxid <= limit {
@@ -60,9 +61,10 @@ func (s *State) newestChange(limit proto.Zxid) (newest proto.Zxid) {
 	return newest
 }
 
-// fault says why the state, once replay has ended, is not one that a server had.
+// fault is called once the replay has ended. It fails unless the state is exactly one that
+// a server has had.
 func (s *State) fault() error {
-	// A snapshot may be stamped with the start of an epoch, which is no txn.
+	// A snapshot's End may be the start of an epoch, which is not a txn and is in no log.
 	if s.Zxid() < s.Snapshot.End && s.Snapshot.End.Counter() != 0 {
 		return fmt.Errorf("the snapshot at %v holds changes up to %v, and the logs lead only to %v", s.Snapshot.Zxid, s.Snapshot.End, s.Zxid())
 	}
@@ -120,12 +122,13 @@ func (s *State) Walk(top string, visit func(znode.Node) error) error {
 	return nil
 }
 
-// beginEpoch ends every session, as if by the first txn of an epoch.
+// beginEpoch closes every session, as if the first txn of an epoch did so. It returns how
+// many sessions and ephemerals that has removed.
 func (s *State) beginEpoch(epoch int64) (sessions, ephemerals int) {
 	owners := s.tree().Sessions()
 	sessions = len(owners)
 	for _, n := range s.walk("/") {
-		// Apache's faults have left ephemerals whose session is gone.
+		// Data from Apache may hold ephemerals whose session is gone. Those are deleted too.
 		if _, ttl := n.Lifetime(); ttl == 0 && n.Stat().EphemeralOwner != 0 {
 			owners[n.Stat().EphemeralOwner] = 0
 			ephemerals++

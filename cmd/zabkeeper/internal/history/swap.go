@@ -12,22 +12,24 @@ import (
 )
 
 const (
-	asidePrefix = "zabkeeper.aside."
+	quarantinePrefix = "zabkeeper.aside."
 	// The store refuses a dataDir that has this file.
 	replacingName = "zabkeeper.replacing"
 )
 
 type move struct{ from, to string }
 
-// swapAll puts each staged version-2 in place. It undoes its renames if one
-// fails, as on a mount point. A marker keeps servers away from the steps between.
-func swapAll(fs vfs.FS, dirs, staging []string) (aside []string, err error) {
+// swapAll moves each old version-2 to quarantine and each staged one into its place. If a
+// rename fails, as that of a mount point does, it undoes the earlier renames. A marker
+// file exists from before the first rename until after the last, and keeps servers from
+// starting on a directory that is half replaced.
+func swapAll(fs vfs.FS, dirs, staging []string) (quarantined []string, err error) {
 	var moves []move
 	for i, dir := range dirs {
 		live := filepath.Join(dir, versionDir)
 		if exists(live) {
-			aside = append(aside, freeAside(dirs, dir))
-			moves = append(moves, move{live, aside[len(aside)-1]})
+			quarantined = append(quarantined, freeQuarantineDir(dirs, dir))
+			moves = append(moves, move{live, quarantined[len(quarantined)-1]})
 		}
 		moves = append(moves, move{filepath.Join(staging[i], versionDir), live})
 	}
@@ -47,7 +49,8 @@ func swapAll(fs vfs.FS, dirs, staging []string) (aside []string, err error) {
 	}
 	done := 0
 	for failure == nil && done < len(moves) {
-		if failure = fs.Rename(moves[done].from, moves[done].to); failure == nil {
+		failure = fs.Rename(moves[done].from, moves[done].to)
+		if failure == nil {
 			done++
 			failure = syncAll()
 		}
@@ -61,7 +64,7 @@ func swapAll(fs vfs.FS, dirs, staging []string) (aside []string, err error) {
 	if err != nil {
 		return nil, errors.Join(failure, err, fmt.Errorf("do what %s says", marker))
 	}
-	return aside, errors.Join(failure, fs.SyncDir(dirs[0]))
+	return quarantined, errors.Join(failure, fs.SyncDir(dirs[0]))
 }
 
 func writeMarker(fs vfs.FS, temp, marker string, moves []move) error {
@@ -78,10 +81,11 @@ func writeMarker(fs vfs.FS, temp, marker string, moves []move) error {
 	return vfs.Replacement{Path: marker, Temp: temp}.WriteBytes(fs, []byte(text))
 }
 
-// freeAside chooses the same number in both directories.
-func freeAside(dirs []string, dir string) string {
+// freeQuarantineDir returns the path of a new quarantine directory in dir. Its number is free in
+// all of dirs, so that the logs and the snapshots get the same number.
+func freeQuarantineDir(dirs []string, dir string) string {
 	for n := 1; ; n++ {
-		name := asidePrefix + strconv.Itoa(n)
+		name := quarantinePrefix + strconv.Itoa(n)
 		if !slices.ContainsFunc(dirs, func(d string) bool { return exists(filepath.Join(d, name)) }) {
 			return filepath.Join(dir, name)
 		}

@@ -51,7 +51,7 @@ func TestASwapThatIsCutShortIsRefusedUntilItIsFinished(t *testing.T) {
 				}
 				age := ageOf(dirs[0], versionDir)
 				for _, dir := range dirs {
-					if got := ageOf(dir, versionDir); !want[got] || got != age || age == "new" && ageOf(dir, asidePrefix+"1") != "old" {
+					if got := ageOf(dir, versionDir); !want[got] || got != age || age == "new" && ageOf(dir, quarantinePrefix+"1") != "old" {
 						t.Fatalf("%d directories, killed %v at step %d: %s is %q, and the first %q", count, killed, step, dir, got, age)
 					}
 				}

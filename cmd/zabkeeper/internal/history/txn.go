@@ -30,7 +30,7 @@ type Op struct {
 	TTL       int64       `json:"ttl_ms,omitempty"`
 	Version   *int32      `json:"version,omitempty"`
 	Timeout   int32       `json:"timeout_ms,omitempty"`
-	Error     proto.Code  `json:"error,omitempty"` // If set, nothing was changed.
+	Error     proto.Code  `json:"error,omitempty"` // If it is set, the op failed and changed nothing.
 	Deletes   []string    `json:"deletes,omitempty"`
 	Parts     []Op        `json:"parts,omitempty"`
 }
@@ -63,7 +63,7 @@ func describeOp(op *txn.Op) Op {
 	return o
 }
 
-// String is one line.
+// String describes the txn in one line.
 func (t Txn) String() string {
 	return fmt.Sprintf("%v %s session=%v %v", t.Zxid, t.Time, t.Session, t.Op)
 }
@@ -97,7 +97,7 @@ func (w *words) add(wanted bool, format string, args ...any) {
 	}
 }
 
-// shownData is how much of a value a line of text has. JSON has all.
+// shownData is how many bytes of a value the text format shows. JSON shows all of them.
 const shownData = 64
 
 func (w *words) addData(d znode.Data) {

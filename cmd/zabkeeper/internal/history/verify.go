@@ -16,17 +16,17 @@ import (
 type Verdict struct {
 	Intact   bool          `json:"intact"`
 	Backup   bool          `json:"-"`
-	Files    []FileVerdict `json:"files"`
+	Files    []fileVerdict `json:"files"`
 	Digests  int           `json:"digests_checked"`
-	Starts   bool          `json:"starts"` // ZabKeeper would, with Znodes at Zxid.
+	Starts   bool          `json:"starts"` // ZabKeeper would start, with Znodes znodes at Zxid.
 	Zxid     znode.Hex     `json:"zxid,omitempty"`
 	Znodes   int           `json:"znodes,omitempty"`
 	Problems []string      `json:"problems"`
 	Notes    []string      `json:"notes"`
 }
 
-// A FileVerdict says which zxids a file spans.
-type FileVerdict struct {
+// A fileVerdict says which zxids a file spans.
+type fileVerdict struct {
 	Path   string    `json:"path"`
 	Intact bool      `json:"intact"`
 	First  znode.Hex `json:"first_zxid"`
@@ -35,8 +35,8 @@ type FileVerdict struct {
 	Znodes int       `json:"znodes,omitempty"`
 }
 
-// Verify checks every checksum and digest of a directory or a backup. An error
-// means that it could not.
+// Verify checks every checksum and digest of a directory or a backup. Damage is reported
+// in the Verdict. An error means that the check could not be made.
 func Verify(source string, o Options) (*Verdict, error) {
 	if info, err := os.Stat(source); err == nil && info.Mode().IsRegular() {
 		return verifyBackup(source, o)
@@ -56,11 +56,12 @@ func Verify(source string, o Options) (*Verdict, error) {
 }
 
 func newVerdict() *Verdict {
-	return &Verdict{Intact: true, Files: []FileVerdict{}, Problems: []string{}, Notes: []string{}}
+	return &Verdict{Intact: true, Files: []fileVerdict{}, Problems: []string{}, Notes: []string{}}
 }
 
 func (v *Verdict) problem(text string) {
-	if v.Intact = false; !slices.Contains(v.Problems, text) {
+	v.Intact = false
+	if !slices.Contains(v.Problems, text) {
 		v.Problems = append(v.Problems, text)
 	}
 }
@@ -78,7 +79,7 @@ func verifyBackup(path string, o Options) (*Verdict, error) {
 		v.Zxid, v.Znodes = znode.Hex(s.Zxid()), s.Znodes()
 		v.countDigests(s)
 	}
-	v.Files = append(v.Files, FileVerdict{Path: path, Intact: v.Intact, First: v.Zxid, Last: v.Zxid, Znodes: v.Znodes})
+	v.Files = append(v.Files, fileVerdict{Path: path, Intact: v.Intact, First: v.Zxid, Last: v.Zxid, Znodes: v.Znodes})
 	return v, nil
 }
 
@@ -99,7 +100,8 @@ func (d *Dir) verify() (*Verdict, error) {
 		v.countDigests(s)
 		err = d.files.CheckEpochs(s.Zxid())
 	}
-	if v.Starts = err == nil; errors.Is(err, store.ErrCorrupt) {
+	v.Starts = err == nil
+	if errors.Is(err, store.ErrCorrupt) {
 		v.problem(store.Brief(err))
 		return v, nil
 	}
@@ -114,13 +116,13 @@ func (v *Verdict) countDigests(s *State) {
 	}
 }
 
-// verifySnapshots replays from each snapshot to the next, so that every digest is
-// met. The last stretch is left to the trial of a start.
+// verifySnapshots replays from each snapshot to the next, so that every digest is checked.
+// The txns after the newest snapshot are left to asStarted.
 func (d *Dir) verifySnapshots(v *Verdict) error {
 	next := proto.Zxid(-1)
 	for _, f := range slices.Backward(d.Snapshots) {
 		s, _, err := d.replayFrom(f, max(next, f.Zxid))
-		verdict := FileVerdict{Path: f.Path, Intact: err == nil, First: znode.Hex(f.Zxid), Last: znode.Hex(f.Zxid)}
+		verdict := fileVerdict{Path: f.Path, Intact: err == nil, First: znode.Hex(f.Zxid), Last: znode.Hex(f.Zxid)}
 		switch {
 		case errors.Is(err, store.ErrCorrupt):
 			v.problem(store.Brief(err))
@@ -139,7 +141,7 @@ func (d *Dir) verifySnapshots(v *Verdict) error {
 }
 
 func (d *Dir) verifyLog(v *Verdict, log store.File, last *proto.Zxid) error {
-	f := FileVerdict{Path: log.Path, Intact: true, First: znode.Hex(log.Zxid), Last: znode.Hex(log.Zxid)}
+	f := fileVerdict{Path: log.Path, Intact: true, First: znode.Hex(log.Zxid), Last: znode.Hex(log.Zxid)}
 	var x txn.Txn
 	err := d.files.ReadLog(log, func(e store.Entry) error {
 		if e.Fault == "" {
@@ -154,8 +156,8 @@ func (d *Dir) verifyLog(v *Verdict, log store.File, last *proto.Zxid) error {
 			f.Intact, *last = false, -1
 			v.problem(fmt.Sprintf("%s at offset %d: %s", log.Path, e.Offset, e.Fault))
 		default:
-			// Apache keeps its old logs when a leader sends it a snapshot. A gap that
-			// matters fails the trial of a start.
+			// A gap is only a note here, because Apache keeps its old logs when a leader sends it a
+			// snapshot. If the gap matters, asStarted fails.
 			if *last >= 0 && e.Zxid > *last && !e.Zxid.Follows(*last) {
 				v.Notes = append(v.Notes, fmt.Sprintf("no log has the txns between %v and %v", *last, e.Zxid))
 			}

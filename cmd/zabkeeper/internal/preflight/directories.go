@@ -48,10 +48,11 @@ func memberships(c *config.Config) Resource {
 	return r.with(usable, "the membership is stored here, and beside zoo.cfg if that can be replaced")
 }
 
-// directory looks at one that must not hold the files that belong in other.
+// directory checks one version-2 directory. Unless it is the same as other, it must hold
+// no file whose name begins with foreign, because those belong in other.
 func directory(name, dir, foreign, other string, s *config.Storage) Resource {
 	r := Resource{Name: name}
-	r.Value, _ = filepath.Abs(filepath.Dir(dir)) // Only for show.
+	r.Value, _ = filepath.Abs(filepath.Dir(dir)) // The path is only displayed.
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return missing(r, dir, s.CreateDirs)
@@ -96,7 +97,8 @@ func missing(r Resource, dir string, create bool) Resource {
 	return r.with(usable, "version-2 would be made")
 }
 
-// makeable reports whether files can be made in a directory that may have to be made first.
+// makeable fails unless files can be made in dir or, if dir is missing, in its nearest
+// parent that exists.
 func makeable(dir string) error {
 	for _, err := os.Lstat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Lstat(dir) {
 		dir = filepath.Dir(dir)
@@ -104,7 +106,8 @@ func makeable(dir string) error {
 	return access(dir+"/", unix.W_OK|unix.X_OK)
 }
 
-// fileAccess asks only for reading: a start replaces a file that it may not write.
+// fileAccess fails unless a file that a start needs can be read. It need not be writable,
+// because a start replaces such a file by a copy.
 func fileAccess(path string) (err error) {
 	name := filepath.Base(path)
 	for _, prefix := range []string{"log.", "snapshot.", "zabkeeper."} {
@@ -125,7 +128,8 @@ func access(path string, mode uint32) error {
 	return nil
 }
 
-// history goes by the names of logs and snapshots, and reads none of them.
+// history checks what the names of the logs and snapshots show. It reads none of those
+// files.
 func history(c *config.Config, snapDir, logDir string) Resource {
 	files := store.Inspect(absentIsEmpty{vfs.OS()}, snapDir, logDir, 0)
 	found, err := files.Contents()
@@ -140,7 +144,7 @@ func history(c *config.Config, snapDir, logDir string) Resource {
 	switch empty := len(found.Snapshots)+len(found.Logs) == 0; {
 	case err != nil:
 		return r.with(unusable, "%v", err)
-	case found.Marked:
+	case found.Damaged:
 		return r.with(doubtful, "this member has lost its data, and needs a leader to heal from")
 	case found.LogDirGone:
 		return r.with(unusable, "the logs were kept in another directory: mount that disk, or correct dataLogDir")

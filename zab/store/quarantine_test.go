@@ -13,7 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
-// startMember returns a nil state if the history has been set aside.
+// startMember returns a nil state if the history has been quarantined.
 func startMember(fs vfs.FS, o Options) (*Store, *state, error) {
 	s, err := Open(fs, o)
 	if err != nil {
@@ -21,7 +21,7 @@ func startMember(fs vfs.FS, o Options) (*Store, *state, error) {
 	}
 	st := &state{}
 	if _, err = s.Load(st); err != nil {
-		st, err = nil, s.SetAside(err)
+		st, err = nil, s.Quarantine(err)
 	}
 	return s, st, err
 }
@@ -56,7 +56,7 @@ func historyFiles(t *testing.T, d *memfs.Disk, path string) map[string]bool {
 	return found
 }
 
-func wantSetAside(t *testing.T, d *memfs.Disk, o Options, originals map[string]bool, when string) *Store {
+func wantQuarantined(t *testing.T, d *memfs.Disk, o Options, originals map[string]bool, when string) *Store {
 	t.Helper()
 	s, st, err := startMember(d, o)
 	if err != nil || st != nil {
@@ -100,7 +100,7 @@ func TestADamagedMemberHasNoHistoryUntilItHasAllOfIt(t *testing.T) {
 				if changesDisk(op) {
 					for _, after := range []*memfs.Disk{d.Kill(), d.Crash(rng), d.Crash(rng)} {
 						if _, st, _ := startMember(after.Kill(), o); st == nil || !slices.Equal(st.history, history) {
-							wantSetAside(t, after, o, originals, fmt.Sprint("before ", op, " ", path))
+							wantQuarantined(t, after, o, originals, fmt.Sprint("before ", op, " ", path))
 						}
 					}
 				}
@@ -113,7 +113,7 @@ func TestADamagedMemberHasNoHistoryUntilItHasAllOfIt(t *testing.T) {
 	}
 }
 
-func TestAnErrorAtEveryOperationOfSettingAside(t *testing.T) {
+func TestAnErrorAtEveryOperationOfAQuarantine(t *testing.T) {
 	o, rng, injected := layouts()["two directories"], rand.New(rand.NewPCG(11, 12)), errors.New("injected")
 	damaged := damagedMember(t, o)
 	originals := historyFiles(t, damaged, "/")
@@ -129,7 +129,7 @@ func TestAnErrorAtEveryOperationOfSettingAside(t *testing.T) {
 		if hit = n >= target; hit != errors.Is(err, injected) {
 			t.Fatalf("operation %d: reported as %v", target, err)
 		}
-		wantSetAside(t, d.Crash(rng), o, originals, fmt.Sprint("operation ", target))
+		wantQuarantined(t, d.Crash(rng), o, originals, fmt.Sprint("operation ", target))
 	}
 }
 
@@ -137,7 +137,7 @@ func TestTheMarkerKeepsTheFirstCauseAndStopsAStandaloneServer(t *testing.T) {
 	d := damagedMember(t, options())
 	for range 2 {
 		d = d.Kill()
-		wantSetAside(t, d, options(), nil, "at a start")
+		wantQuarantined(t, d, options(), nil, "at a start")
 	}
 	if cause := string(read(t, d, dir+damagedName)); !strings.Contains(cause, "log.100000003 at offset 16") {
 		t.Errorf("the marker says %q", cause)
@@ -152,12 +152,12 @@ func TestAMemberThatBeganEmptyIsMarkedUntilItHasHealed(t *testing.T) {
 	o.AutoCreateDB = false
 	s, _, err := startMember(d, o)
 	must(t, err, s.SetAcceptedEpoch(3), (&life{store: s}).install(span(1, 1, 3)))
-	wantSetAside(t, d.Kill(), o, nil, "with a snapshot alone")
+	wantQuarantined(t, d.Kill(), o, nil, "with a snapshot alone")
 	must(t, s.Healed())
 	mustStart(t, d.Kill(), o, span(1, 1, 3))
 }
 
-func TestWhatALeaderCannotMendIsNotSetAside(t *testing.T) {
+func TestWhatALeaderCannotMendIsNotQuarantined(t *testing.T) {
 	intact, _ := killedServer(t, options())
 	intact[acceptedName], intact[currentName] = []byte("3"), []byte("2")
 	breakLog := func(all files) { all["log.200000001"] = flipped(all["log.200000001"], 40, 1) }
@@ -174,7 +174,9 @@ func TestWhatALeaderCannotMendIsNotSetAside(t *testing.T) {
 			all["log.200000003"] = appendRecord([]byte(logHeader), append(txn(0x200000003).Bytes, 'x'))
 		}, "unexpected bytes"},
 		"a directory of ZooKeeper 3.4": {func(all files, _ *Options) {
-			maps.DeleteFunc(all, func(name string, _ []byte) bool { return name == noteName || strings.HasPrefix(name, snapshotPrefix) })
+			maps.DeleteFunc(all, func(name string, _ []byte) bool {
+				return name == checkpointName || strings.HasPrefix(name, snapshotPrefix)
+			})
 		}, "snapshot.trust.empty"},
 	} {
 		t.Run(name, func(t *testing.T) {
