@@ -12,8 +12,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// This file is the snapshots that an operator asks for or sends. Unlike the
-// server's own, one that cannot be written stops nothing.
+// This file handles the snapshots that an operator asks for or sends. If such a snapshot
+// cannot be written, only the request fails. If one of the server's own cannot, the server
+// stops.
 
 // Backup writes a snapshot and opens it. It waits for the disk, so it runs beside
 // Work. With keep, the file is to become one of the server's snapshots, and
@@ -48,9 +49,10 @@ type Staged struct {
 	pending *store.PendingSnapshot
 }
 
-// Stage reads a backup, and gives it the first zxid of an epoch above both its
-// own and that of last, so that none is used twice. vet may refuse or change it
-// before it is written. Stage runs beside Work.
+// Stage reads a backup and writes it as a snapshot that has no name yet. The snapshot gets
+// the first zxid of an epoch that is above both the backup's and that of last, so that no
+// zxid is used twice. vet may refuse or change the state before it is written. Stage runs
+// beside Work.
 func (d *Disk) Stage(backup io.Reader, last proto.Zxid, vet func(*replicated.State) error) (*Staged, error) {
 	var state *replicated.State
 	info, err := store.ReadSnapshot(backup, func(body io.Reader) (err error) {

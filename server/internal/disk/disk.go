@@ -1,5 +1,6 @@
-// Package disk runs the store for zab: it queues what the replica asks for, and
-// does all that is waiting with one sync. It starts no goroutine itself.
+// Package disk runs the store for a replica. It queues what the replica asks for, and
+// makes all appends that are waiting durable with one sync (group commit). It starts no
+// goroutine itself.
 package disk
 
 import (
@@ -18,15 +19,15 @@ import (
 
 // A Host runs a Disk.
 type Host interface {
-	// Wake has Work called soon. It must not wait.
+	// Wake arranges for Work to be called soon. It must not wait.
 	Wake()
 	// Go runs a long job beside Work.
 	Go(func())
-	// Report has event called by the goroutine that owns the Node.
+	// Report arranges for event to be called on the goroutine that owns the Node.
 	Report(event func(*zab.Node))
 	// Now reads a monotonic clock.
 	Now() time.Duration
-	// Sleep holds up a long job.
+	// Sleep pauses a job that Go has started.
 	Sleep(time.Duration)
 }
 
@@ -39,9 +40,9 @@ type Memberships interface {
 // Options are the settings of a Disk.
 type Options struct {
 	State        replicated.Options
-	HistoryBytes int         // of applied txns to keep for learners
+	HistoryBytes int         // how many bytes of applied txns to keep for learners
 	Memberships  Memberships // nil on a standalone server
-	Heals        bool        // there are other voters, from which a damaged history can be had
+	Heals        bool        // whether there are other voters, which can replace a damaged history
 	FsyncWarning time.Duration
 	Log          zerolog.Logger
 	Stats        *metrics.Stats
@@ -60,13 +61,14 @@ type Disk struct {
 	mu     sync.Mutex
 	queued []job
 
-	// These belong to Work.
+	// Only Work uses these fields.
 	spare    []job
 	batch    []store.Txn
-	unsynced int // txns
+	unsynced int // how many txns have been written since the last sync
 }
 
-// A job is one of: a txn to append, a ticket to answer, anything else to do.
+// A job is a txn to append, a ticket to answer after a sync, or any other work. One field
+// is set.
 type job struct {
 	txn    store.Txn
 	ticket zab.Ticket
@@ -202,7 +204,8 @@ func (d *Disk) sync() error {
 	took := d.host.Now() - start
 	d.synced.Add(int64(d.unsynced))
 	d.options.Stats.Synced(took, d.unsynced)
-	if d.unsynced = 0; took > d.options.FsyncWarning {
+	d.unsynced = 0
+	if took > d.options.FsyncWarning {
 		d.options.Stats.SlowFsyncs.Add(1)
 		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: every write waits for it")
 	}

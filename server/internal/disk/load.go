@@ -9,9 +9,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-// Load rebuilds the state from the files. A history that ends at -1 is lost.
+// Load rebuilds the state from the files. If they are damaged and the member can heal, it
+// quarantines them, and returns an empty state whose history ends at -1.
 func (d *Disk) Load() (state *replicated.State, r zab.Recovered, err error) {
-	if state, r.History, err = d.load(); err != nil && d.options.Heals {
+	state, r.History, err = d.load()
+	if err != nil && d.options.Heals {
 		state, r.History, err = replicated.New(d.options.State), zab.NewHistory(-1, d.options.HistoryBytes), d.store.Quarantine(err)
 		state.Locate(-1, 0, 0)
 	}

@@ -6,16 +6,17 @@ const (
 	shortStep, longStep = 256 << 10, 1 << 20
 	longestRest         = 20 * time.Millisecond
 
-	// After so many txns a snapshot hurries: what they replace stays in memory until it ends.
+	// Once this many txns have been synced beside it, a snapshot stops resting. The old
+	// versions of the znodes that they change stay in memory until the snapshot ends.
 	hurryAfter = 10_000
 )
 
-// A pacer has a snapshot leave half of the time to clients' writes, if there are
-// any. They need the same disk and cores, and somebody waits for them.
+// A pacer slows a snapshot down while clients write, so that they get half of the time.
+// Their writes need the same disk and the same cores, and somebody is waiting for them.
 type pacer struct {
 	disk        *Disk
-	began       time.Duration // the last step
-	first, seen int64         // disk.synced, when the snapshot and that step began
+	began       time.Duration // when the last step began
+	first, seen int64         // disk.synced when the snapshot began, and when the last step began
 }
 
 func (d *Disk) newPacer() *pacer {
@@ -23,12 +24,13 @@ func (d *Disk) newPacer() *pacer {
 	return &pacer{d, d.host.Now(), synced, synced}
 }
 
-// next returns the size of the next step, when it is time for it.
+// next waits if it is time to rest, and returns the size of the next step.
 func (p *pacer) next() int64 {
 	host, synced := p.disk.host, p.disk.synced.Load()
 	step := int64(longStep)
 	if txns := synced - p.first; txns > 0 && txns < hurryAfter {
-		if step = shortStep; synced > p.seen {
+		step = shortStep
+		if synced > p.seen {
 			host.Sleep(min(host.Now()-p.began, longestRest))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // ErrSnapshot marks the failure to write a snapshot.
 var ErrSnapshot = errors.New("cannot write a snapshot")
 
-// ErrCancelled is the end of a snapshot after Cancel.
+// ErrCancelled is the error of a snapshot that Cancel has stopped.
 var ErrCancelled = errors.New("the server is stopping")
 
 // Snapshot implements replica.Disk. The file gets its name in the queue's order,

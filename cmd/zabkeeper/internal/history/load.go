@@ -83,7 +83,7 @@ func ReadBackup(path string, o Options) (*State, error) {
 	s := newState(o)
 	info, err := store.ReadSnapshot(io.TeeReader(f, o.Progress), s.Restore)
 	if err != nil {
-		if _, sealErr := store.ReadSnapshot(io.NewSectionReader(f, 0, stat.Size()), nil); sealErr == nil {
+		if _, checksumErr := store.ReadSnapshot(io.NewSectionReader(f, 0, stat.Size()), nil); checksumErr == nil {
 			return nil, unloadable(err)
 		}
 		return nil, fmt.Errorf("not a whole backup: %w", err)

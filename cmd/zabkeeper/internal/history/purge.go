@@ -31,17 +31,17 @@ func (d *Dir) Purge(keep int, dryRun bool) (*Purged, error) {
 	if err != nil {
 		return nil, hinted(err)
 	}
-	doomed, err := d.files.Purgeable(keep)
+	old, err := d.files.Purgeable(keep)
 	if err != nil {
 		return nil, err
 	}
 	// The store counts snapshots that only look complete, so it could choose to delete the
 	// snapshot that was just loaded.
-	if !slices.ContainsFunc(d.Snapshots, func(f store.File) bool { return f.Zxid == s.Snapshot.Zxid && !slices.Contains(doomed, f.Path) }) {
+	if !slices.ContainsFunc(d.Snapshots, func(f store.File) bool { return f.Zxid == s.Snapshot.Zxid && !slices.Contains(old, f.Path) }) {
 		return nil, fmt.Errorf("the newest %d snapshots are damaged, and a start needs an older one: see `zabkeeper data repair`", keep)
 	}
 	p := &Purged{Files: []string{}}
-	for _, path := range doomed {
+	for _, path := range old {
 		info, err := os.Stat(path)
 		if err == nil && !dryRun {
 			err = os.Remove(path)

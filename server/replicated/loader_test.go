@@ -1,0 +1,48 @@
+package replicated
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+)
+
+func TestALoaderKeepsTheFirstMismatchAfterTheFuzzyPart(t *testing.T) {
+	const right, wrong = 0, 1
+	for name, c := range map[string]struct {
+		snapshot uint64     // Whether the digest of the snapshot, at zxid 5, is wrong.
+		end      proto.Zxid // Up to where the snapshot is fuzzy.
+		txns     []uint64   // The same for the txns from zxid 6 on.
+		agreed   int
+		lastGood proto.Zxid // 0 means that there is no mismatch.
+	}{
+		"all agree":                     {right, 5, []uint64{right, right}, 3, 0},
+		"a later txn agrees again":      {right, 5, []uint64{right, wrong, right}, 3, 6},
+		"a txn in the fuzzy part":       {right, 7, []uint64{wrong, right}, 2, 0},
+		"the snapshot alone":            {wrong, 5, nil, 0, -1},
+		"the next txn clears it":        {wrong, 5, []uint64{right}, 1, 0},
+		"the snapshot and the next txn": {wrong, 5, []uint64{wrong}, 0, -1},
+	} {
+		l := NewLoader(Options{Digests: true, MaxBuffer: 1 << 10})
+		empty, body := l.State.Snapshot(), new(bytes.Buffer)
+		err := errors.Join(empty.Encode(body), l.Restore(body))
+		l.Restored(store.SnapshotInfo{Zxid: 5, DigestZxid: 5, Digest: empty.Digest + c.snapshot, End: c.end})
+		for i, off := range c.txns {
+			x := txn.Txn{ // A new session does not change the digest.
+				Header: txn.Header{Session: proto.SessionID(1 + i), Zxid: proto.Zxid(6 + i)}, Op: txn.Op{Type: txn.CreateSession, Timeout: 1},
+				HasDigest: true, Digest: empty.Digest + off,
+			}
+			err = errors.Join(err, l.Replay(store.Txn{Zxid: x.Zxid, Bytes: x.Append(nil)}))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		agreed, _ := l.Agreed()
+		if lastGood, err := l.Mismatch(); agreed != c.agreed || lastGood != c.lastGood || errors.Is(err, ErrDigest) != (c.lastGood != 0) {
+			t.Errorf("%s: %d digests agree, the last good zxid is %v, and the error is %v", name, agreed, lastGood, err)
+		}
+	}
+}
