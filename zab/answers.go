@@ -38,12 +38,12 @@ type pendingAnswer struct {
 
 // answerInTurn makes a REVALIDATE wait for the earlier proposals too, so that a session which
 // moves to another server finds its own writes applied there.
-func (l *leader) answerInTurn(to Link, p peer.Packet) {
+func (l *leader) answerInTurn(to Link, p peer.Packet, confirm bool) {
 	a := pendingAnswer{after: l.next - 1, to: to, packet: p}
 	if a.after == proto.NewZxid(l.epoch, 0) { // This epoch has no txn yet.
 		a.after = l.history.Last()
 	}
-	if p.Type == peer.Sync {
+	if confirm {
 		a.round = l.wantRound()
 	}
 	l.answers.waiting = append(l.answers.waiting, a)

@@ -276,8 +276,11 @@ func (n *Node) LastProposed() proto.Zxid {
 func (n *Node) Propose(t Txn, membership *quorum.Membership) { n.role.(*leader).propose(t, membership) }
 
 // Answer sends a SYNC, or the result of a REVALIDATE, once all that has been proposed so far is
-// committed. Before a SYNC it also makes sure that it still leads. Only a leader may call it.
-func (n *Node) Answer(to Link, p peer.Packet) { n.role.(*leader).answerInTurn(to, p) }
+// committed. With confirm, it first makes sure that it still leads. That is for an answer which
+// would be wrong if another leader had taken over. Only a leader may call it.
+func (n *Node) Answer(to Link, p peer.Packet, confirm bool) {
+	n.role.(*leader).answerInTurn(to, p, confirm)
+}
 
 // Forward sends the leader a packet that gets no answer of its own: a write, which leads to a txn
 // with the same session and cxid, or the reply to a PING. Only a learner may call it.

@@ -112,7 +112,7 @@ func (c *cluster) run(command string, args []string) {
 	case "propose":
 		c.step(c.members[ids[0]], func(n *Node) { n.Propose(txnAt(n.LastProposed()+1), nil) })
 	case "sync":
-		c.step(c.members[ids[0]], func(n *Node) { n.Answer(Self, peer.Packet{Type: peer.Sync}) })
+		c.step(c.members[ids[0]], func(n *Node) { n.Answer(Self, peer.Packet{Type: peer.Sync}, true) })
 	case "forward":
 		c.step(c.members[ids[0]], func(n *Node) { n.Forward(peer.Packet{Type: peer.Request}) })
 	case "vote":

@@ -81,7 +81,7 @@ func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
 
 func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
 	if r.orderer != nil {
-		r.node.Answer(from, peer.Packet{Type: peer.Sync})
+		r.node.Answer(from, peer.Packet{Type: peer.Sync}, true)
 	} else {
 		r.node.Ask(from, f.Packet())
 	}
@@ -104,7 +104,10 @@ func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 			r.frontend.MarkMoved(s.ID)
 		}
 	}
-	r.node.Answer(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: jute.AppendBool(jute.AppendLong(nil, s.ID), valid)})
+	// A refusal needs proof that this server still leads. A deposed leader does not know the sessions that its
+	// successor has opened, and would make a client give up one that is alive.
+	answer := peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: jute.AppendBool(jute.AppendLong(nil, s.ID), valid)}
+	r.node.Answer(from, answer, !valid)
 }
 
 func (r *Replica) fromLeader(p peer.Packet) {

@@ -25,7 +25,7 @@ func (g *IDs) Next(identity *peer.Identity, taken func(proto.SessionID) bool) pr
 	for {
 		g.last++
 		// As a znode's owner, 0 means none and the lowest value means a container.
-		if id := marked(identity, g.last); id != math.MinInt64 && id != 0 && !taken(id) {
+		if id := tagged(identity, g.last); id != math.MinInt64 && id != 0 && !taken(id) {
 			return id
 		}
 	}

@@ -15,39 +15,39 @@ import (
 // Apache derives a password from the session's id alone, and any ephemeral's Stat
 // shows that id. While all members want it, the password is made from the ensemble's
 // secret instead. No txn has room to say which kind a session has, so its id does:
-// the byte after the server's id is a mark, which changes each time that secret
-// passwords are turned on. A session without the present mark has, or may have been
+// the byte after the server's id is a tag, which changes each time that secret
+// passwords are turned on. A session without the present tag has, or may have been
 // given, Apache's password.
 //
 // Clients take up the password in every connect response. So once secret passwords
 // are turned off, each session gets Apache's when it next reconnects.
 
 const (
-	markShift = 48
+	tagShift = 48
 
-	// Apache fills that byte from the machine's uptime, and reaches the first mark after
-	// thirteen years. Wall clocks, which unmarked ids come from here, reach it in 2052.
-	firstMark, marks = 0x60, 32
+	// Apache fills that byte from the machine's uptime, and reaches the first tag after
+	// thirteen years. Wall clocks, which untagged ids come from here, reach it in 2052.
+	firstTag, tags = 0x60, 32
 )
 
-func presentMark(i *peer.Identity) byte { return firstMark + byte(uint32(i.Generation)%marks) }
+func presentTag(i *peer.Identity) byte { return firstTag + byte(uint32(i.Generation)%tags) }
 
-func markOf(id proto.SessionID) byte { return byte(id >> markShift) }
+func tagOf(id proto.SessionID) byte { return byte(id >> tagShift) }
 
-// isMarked reports whether a session began with a secret password.
-func isMarked(id proto.SessionID) bool { return markOf(id)-firstMark < marks }
+// isTagged reports whether a session began with a secret password.
+func isTagged(id proto.SessionID) bool { return tagOf(id)-firstTag < tags }
 
-// marked returns a new session's id, with the mark that it is to have.
-func marked(i *peer.Identity, id proto.SessionID) proto.SessionID {
+// tagged returns a new session's id, with the tag that it is to have.
+func tagged(i *peer.Identity, id proto.SessionID) proto.SessionID {
 	if !i.SecretPasswords {
 		return id
 	}
-	return id&^(0xff<<markShift) | proto.SessionID(presentMark(i))<<markShift
+	return id&^(0xff<<tagShift) | proto.SessionID(presentTag(i))<<tagShift
 }
 
 // needsSecret reports whether Apache's password is refused for a session.
 func needsSecret(i *peer.Identity, id proto.SessionID) bool {
-	return i.SecretPasswords && markOf(id) == presentMark(i)
+	return i.SecretPasswords && tagOf(id) == presentTag(i)
 }
 
 func secretPassword(i *peer.Identity, id proto.SessionID) [16]byte {
@@ -68,7 +68,7 @@ func Password(i *peer.Identity, id proto.SessionID) [16]byte {
 // that the leader has made so far. A member that lagged could take Apache's password for a session that
 // has a secret one, or tell a client with the right password that its session has expired.
 func NeedsLatestIdentity(i *peer.Identity, id proto.SessionID, given []byte) bool {
-	return isMarked(id) && !isSecretPassword(i, id, given)
+	return isTagged(id) && !isSecretPassword(i, id, given)
 }
 
 // IsPassword reports whether a client may resume a session with the password that it has given.

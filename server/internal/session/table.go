@@ -68,7 +68,7 @@ func (t *Table) Lead(sessions map[proto.SessionID]int32) {
 	t.global, t.secret = map[proto.SessionID]*session{}, map[proto.SessionID]struct{}{}
 	for id, timeout := range sessions {
 		t.global[id] = &session{timeout: time.Duration(timeout) * time.Millisecond, heard: t.clock.Elapsed, owner: nobody}
-		if isMarked(id) {
+		if isTagged(id) {
 			t.secret[id] = struct{}{}
 		}
 	}

@@ -296,11 +296,14 @@ func TestASessionBelongsToTheLearnerThatLastRevalidatedIt(t *testing.T) {
 	f[1].expect("PROPOSAL 2:1, COMMIT 2:1")
 	for session, valid := range map[proto.SessionID]bool{7: true, 8: false} {
 		f[1].deliver(peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, peer.Session{ID: session, Timeout: 4000})})
+		if !valid { // A refusal waits until a quorum has shown that it still follows.
+			f[1].deliver(f[1].expect("PING")[0])
+		}
 		if got := f[1].expect("REVALIDATE")[0].Data; !slices.Equal(got, jute.AppendBool(jute.AppendLong(nil, session), valid)) {
 			t.Errorf("session %v: the reply holds %x", session, got)
 		}
 	}
-	if x := m.txnIn(f[0].request(7, 1, setData("/", "")).expect("PROPOSAL 2:2")[0]); x.Failure() != proto.SessionMoved {
+	if x := m.txnIn(f[0].request(7, 1, setData("/", "")).expect("PING, PROPOSAL 2:2")[1]); x.Failure() != proto.SessionMoved {
 		t.Errorf("a write by the old route gives %d", x.Failure())
 	}
 }

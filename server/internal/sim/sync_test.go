@@ -15,22 +15,42 @@ func (w *world) joinedClient(s *server) *client {
 	return c
 }
 
+// depose has the other servers elect a new leader and take a write, before the old one notices.
+func (w *world) depose(old *server) (others []*server) {
+	for _, s := range w.servers {
+		if s != old {
+			others = append(others, s)
+			w.block(old.id, s.id)
+			w.block(s.id, old.id)
+			s.kill() // They notice that at once, whereas the leader has to wait for its timeout.
+			s.start()
+		}
+	}
+	w.demandWrite(others)
+	return others
+}
+
+// A client that has only connected has seen no zxid, so nothing else keeps it from the old leader.
+// The client fails the test if it is told that its session has expired.
+func TestADeposedLeaderDoesNotCallANewerSessionExpired(t *testing.T) {
+	mustPlay(t, plain(3), func(w *world) {
+		w.startServing(w.servers...)
+		old := w.leader()
+		c := w.joinedClient(w.depose(old)[0])
+		if old.status().Role != zab.Leading {
+			w.failf("the old leader has noticed already")
+		}
+		c.connect(old)
+		w.await("the end of the connection", func() bool { return c.conn == nil })
+	})
+}
+
 func TestADeposedLeaderAnswersNoSync(t *testing.T) {
 	mustPlay(t, plain(3), func(w *world) {
 		w.startServing(w.servers...)
 		old := w.leader()
 		c := w.joinedClient(old)
-		var others []*server
-		for _, s := range w.servers {
-			if s != old {
-				others = append(others, s)
-				w.block(old.id, s.id)
-				w.block(s.id, old.id)
-				s.kill() // So that they notice long before the leader does.
-				s.start()
-			}
-		}
-		w.demandWrite(others)
+		w.depose(old)
 		if old.status().Role != zab.Leading || !c.joined {
 			w.failf("the old leader has noticed already")
 		}
