@@ -15,14 +15,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
 
-// Version is the Apache release whose behaviour the server has, then its own.
+// Version is the Apache release whose behaviour the server has, followed by ZabKeeper's own
+// version.
 const Version = admin.Version
 
 // A Server is running from Start until Stop.
 type Server struct{ shell *shell.Server }
 
-// Start recovers the data and begins to serve, or in an ensemble to look for a
-// leader.
+// Start recovers the data. Then a standalone server begins to serve, and a member of an ensemble
+// begins to look for a leader.
 func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
 	s, err := shell.Start(c, log, false)
 	if err != nil {
@@ -38,12 +39,12 @@ func (s *Server) Addr() string { return s.shell.Addr() }
 // or "" while clients are not served.
 func (s *Server) Mode() string { return s.shell.Mode() }
 
-// Leader returns the id and epoch of the leader that this server is, or is up
-// to date with, if there is one.
+// Leader returns the id and epoch of the leader, if this server is the leader or is up to date
+// with it.
 func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 
-// Reload reads the key stores and trust stores again, and logs the outcome. New
-// connections use them. If they do not load, the old ones stay.
+// Reload reads the key stores and trust stores again, and logs the outcome. New connections use
+// the new stores. If those do not load, the old stores stay in use.
 func (s *Server) Reload() { s.shell.Reload() }
 
 // Failed is closed when the server cannot go on. Call Stop, which returns the cause.
@@ -54,8 +55,8 @@ func (s *Server) Failed() <-chan struct{} { return s.shell.Failed() }
 // are kept for the next start.
 func (s *Server) Stop() error { return s.shell.Stop() }
 
-// ExitStatus returns the status with which Apache exits after such an error.
-// It is never 0.
+// ExitStatus returns the status with which Apache exits after such an error (see its class
+// ExitCode). It is never 0.
 func ExitStatus(err error) int {
 	switch {
 	case errors.Is(err, store.ErrUnusable):

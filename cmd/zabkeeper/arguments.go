@@ -12,7 +12,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// pathFirst accepts from one to most arguments, and cleans the first as a znode's path.
+// pathFirst accepts at least one argument and no more than most. It checks and cleans the first as
+// a znode's path.
 func pathFirst(most int) cobra.PositionalArgs {
 	return cobra.MatchAll(cobra.RangeArgs(1, most), func(_ *cobra.Command, args []string) (err error) {
 		args[0], err = znode.CleanPath(args[0])

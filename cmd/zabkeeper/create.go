@@ -37,7 +37,7 @@ func createCommand() *cobra.Command {
 				return fmt.Errorf("a TTL of %v is less than a millisecond", ttl)
 			}
 			if sequential && len(args) > 0 {
-				args[0] += "0" // The name may be its number alone.
+				args[0] += "0" // A sequential name may consist of its number alone, so a digit stands in for it in the check.
 			}
 			return pathFirst(2)(cmd, args)
 		},

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// This file sees to it that "-" never names a file. It is a standard stream
-// where one will do, and is refused elsewhere.
+// This file makes sure that "-" is never taken for the name of a file. It means the standard input
+// where a stream will do, and is refused elsewhere.
 
 const dash = "-"
 
@@ -22,7 +22,7 @@ type dashUse int
 const (
 	dashInput   dashUse = iota + 1 // The command reads the standard input itself.
 	dashBackup                     // A backup comes on the standard input, and the command needs a file.
-	dashRefused                    // It has to be a directory, or a file in one.
+	dashRefused                    // The argument has to be a directory, or a file in a directory.
 )
 
 var (
@@ -35,22 +35,24 @@ var (
 	}
 )
 
-// checkDashes returns what puts a file in the place of a backup's dash, or nil if there is none.
+// checkDashes returns an error for a dash that is not allowed. If a dash stands for a backup, it
+// returns a function that replaces the dash with the name of a file.
 func checkDashes(cmd *cobra.Command, args []string) (replace func(file string) error, err error) {
 	found := map[dashUse]int{}
-	note := func(use dashUse, set func(string) error) {
-		if found[use]++; use == dashBackup {
+	record := func(use dashUse, set func(string) error) {
+		found[use]++
+		if use == dashBackup {
 			replace = set
 		}
 	}
 	for name, use := range dashFlags {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.String() == dash {
-			note(use, flag.Value.Set)
+			record(use, flag.Value.Set)
 		}
 	}
 	for i, use := range dashArguments[cmd.Name()] {
 		if i < len(args) && args[i] == dash {
-			note(use, func(file string) error { args[i] = file; return nil })
+			record(use, func(file string) error { args[i] = file; return nil })
 		}
 	}
 	switch {
@@ -62,8 +64,9 @@ func checkDashes(cmd *cobra.Command, args []string) (replace func(file string) e
 	return replace, nil
 }
 
-// keepInput copies the standard input to a file, since a backup is read more than
-// once. The file has no name, so no exit leaves the tree behind.
+// keepInput copies the standard input to a temporary file, because a backup is read more than
+// once. The file is unlinked at once, so that no copy of the tree is left behind however the
+// process ends.
 func keepInput(cmd *cobra.Command, replace func(file string) error) (*os.File, error) {
 	f, err := os.CreateTemp("", "zabkeeper-input-")
 	if err != nil {

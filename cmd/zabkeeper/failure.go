@@ -17,7 +17,7 @@ import (
 
 const (
 	statusFailure     = 1
-	statusUsage       = 2 // Apache's, for wrong arguments or settings
+	statusUsage       = 2 // Apache exits with 2 for wrong arguments or settings.
 	statusNoNode      = 3
 	statusNoAuth      = 4
 	statusUnreachable = 5
@@ -62,7 +62,8 @@ func asksForJSON(args []string) (asks bool) {
 	return asks
 }
 
-// explainFlag says what a flag takes, where the library would name a function of Go's.
+// explainFlag rewrites the error for a flag's invalid value to say what the flag takes. The
+// library's own message names a Go function.
 func explainFlag(_ *cobra.Command, err error) error {
 	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
 	if !ok {

@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// plant makes /app, with every kind of data, ACL and znode.
+// plant creates /app, with every kind of data, ACL and znode.
 func (r *rig) plant() {
 	t, open := r.t, zk.WorldACL(zk.PermAll)
 	noError(t, r.conn.AddAuth("digest", []byte("alice:secret")))
@@ -39,7 +39,7 @@ func (r *rig) plant() {
 	}
 }
 
-// withoutSequences drops what differs once ephemerals are gone.
+// withoutSequences removes the sequence numbers, which differ once the ephemerals are gone.
 func withoutSequences(export string) (lines string) {
 	for line := range strings.Lines(export) {
 		line, _, _ = strings.Cut(line, `,"sequence"`)

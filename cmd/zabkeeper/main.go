@@ -15,7 +15,8 @@ func main() {
 	os.Exit(run(os.Args[1:], func(*cobra.Command) {}))
 }
 
-// run returns the exit status. Tests give the commands other streams in prepare.
+// run executes a command line and returns the exit status. Tests use prepare to give the commands
+// other streams.
 func run(args []string, prepare func(root *cobra.Command)) (status int) {
 	isUsage, asJSON := true, asksForJSON(args)
 	var input *os.File
@@ -28,14 +29,14 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 		SilenceErrors: asJSON,
 		SilenceUsage:  asJSON,
 		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would do it only after this.
+			if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would check this only after this function has returned.
 				return err
 			}
 			replaceDash, err := checkDashes(cmd, args)
 			if err != nil {
 				return err
 			}
-			// From here on an error is the work's, not the command line's.
+			// The command line is valid. Any later error is a failure of the work, and not a usage error.
 			isUsage, cmd.SilenceUsage = false, true
 			if replaceDash != nil {
 				input, err = keepInput(cmd, replaceDash)

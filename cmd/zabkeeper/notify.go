@@ -10,8 +10,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server"
 )
 
-// notifySystemd says that s is ready, and keeps its mode in `systemctl status` until stopping is called.
-// Ready does not wait for a quorum: whoever starts the members one after another would wait for ever at the first.
+// notifySystemd tells systemd that s is ready, and keeps the mode in `systemctl status` current
+// until stopping is called. It does not wait for a quorum, because a tool that starts the members
+// one after another would then wait for ever at the first.
 func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 	send := func(state string) bool {
 		sent, err := daemon.SdNotify(false, state)
@@ -21,7 +22,7 @@ func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 		return sent
 	}
 	status := func() string { return "STATUS=" + cmp.Or(s.Mode(), "waiting for a quorum") }
-	// A socket that is not read blocks its sender, so only this goroutine sends.
+	// Sending blocks if systemd does not read its socket, so only this goroutine sends.
 	stop, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -32,7 +33,7 @@ func notifySystemd(s *server.Server, log zerolog.Logger) (stopping func()) {
 		for tick := time.Tick(time.Second); ; {
 			select {
 			case <-stop:
-				send(daemon.SdNotifyStopping + "\nSTATUS=") // Or a unit that has stopped would still show as the leader.
+				send(daemon.SdNotifyStopping + "\nSTATUS=") // Without the empty status, a stopped unit would still show as the leader.
 				return
 			case <-tick:
 				if now := status(); now != shown && send(now) {

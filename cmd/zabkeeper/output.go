@@ -75,8 +75,9 @@ func withBar[T any](cmd *cobra.Command, work func(*progress.Bar) (T, error)) (T,
 	return work(bar)
 }
 
-// withBarBeside is withBar for work that prints as it goes: a bar would mix with
-// lines that reach the same terminal, directly or through a pipe.
+// withBarBeside is withBar for work that prints as it goes. It draws a bar only if the output goes
+// to a regular file, because the bar would mix with lines that reach the same terminal, directly
+// or through a pipe.
 func withBarBeside(cmd *cobra.Command, work func(*progress.Bar) error) error {
 	if f, ok := cmd.OutOrStdout().(*os.File); ok {
 		if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
@@ -87,7 +88,8 @@ func withBarBeside(cmd *cobra.Command, work func(*progress.Bar) error) error {
 	return err
 }
 
-// plain keeps text from a server or a file from acting on a terminal or a table.
+// plain quotes text that has unprintable characters, so that text from a server or a file cannot
+// control the terminal or break a table.
 func plain(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)

@@ -17,7 +17,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
-// A rig is a server, its directories, and a session with it.
+// A rig is a running server with its directories and a client session.
 type rig struct {
 	*servertest.Server
 	t          *testing.T
@@ -25,7 +25,7 @@ type rig struct {
 	conn       *zk.Conn
 }
 
-// startRig serves from the directories, which it makes if they are "".
+// startRig starts a server on the given directories. It makes a new directory for each that is "".
 func startRig(t *testing.T, data, logs string, settings ...string) *rig {
 	t.Helper()
 	if data == "" {
@@ -49,7 +49,7 @@ func (quiet) Printf(string, ...any) {}
 func (r *rig) connect() {
 	conn, _, err := zk.Connect([]string{r.Addr()}, time.Minute, zk.WithLogger(quiet{}))
 	noError(r.t, err)
-	r.t.Cleanup(func() { go conn.Close() }) // It waits a second for a server that has stopped.
+	r.t.Cleanup(func() { go conn.Close() }) // Close waits a second if the server has stopped, so it runs in the background.
 	r.conn = conn
 	_, _, err = conn.Exists("/")
 	noError(r.t, err)
@@ -161,7 +161,7 @@ func filesUnder(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// unchanged returns a check that a directory is still as it is now.
+// unchanged returns a function that checks that a directory is still as it is now.
 func unchanged(t *testing.T, dir string) func() {
 	before := filesUnder(t, dir)
 	return func() {

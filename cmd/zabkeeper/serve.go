@@ -54,7 +54,7 @@ clients on port 2181, the status page on 8080, /metrics on 7000.`,
 	}
 }
 
-// newLogger writes for people on a terminal, and JSON anywhere else.
+// newLogger writes readable text to a terminal, and JSON anywhere else.
 func newLogger(to io.Writer, terminal bool) zerolog.Logger {
 	if terminal {
 		to = zerolog.ConsoleWriter{Out: to, TimeFormat: time.TimeOnly}
@@ -94,7 +94,7 @@ func serve(args []string) (status int) {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
 	stopping := func(sig os.Signal) int {
 		log.Info().Stringer("signal", sig).Msg("stopping")
-		return 128 + int(sig.(syscall.Signal)) // As the JVM does; service units expect it.
+		return 128 + int(sig.(syscall.Signal)) // The JVM exits with this status, and service units expect it.
 	}
 
 	go func() {
@@ -107,7 +107,7 @@ func serve(args []string) (status int) {
 		close(started)
 	}()
 	select {
-	case sig := <-signals: // Recovery can be long, and is safe to abandon at any point.
+	case sig := <-signals: // Recovery can take long, and it is safe to abandon at any point.
 		return stopping(sig)
 	case err := <-failed:
 		log.Error().Err(err).Msg("cannot start")

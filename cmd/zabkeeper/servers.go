@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// This file settles which servers a command asks.
+// This file decides which servers a command connects to.
 
 const serverVariable = "ZABKEEPER_SERVER"
 
@@ -35,7 +35,8 @@ func serverList(flag string) []string {
 
 func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 
-// statusAddresses returns the servers of the arguments, or without any those of serverList.
+// statusAddresses returns the servers that the arguments name. Without arguments it returns those
+// of serverList.
 func statusAddresses(args []string, flag string) ([]string, error) {
 	addrs := splitList(strings.Join(args, ","))
 	if len(args) == 0 {

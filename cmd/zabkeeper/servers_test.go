@@ -12,7 +12,7 @@ func TestStatusFindsItsServersAsTheClientDoes(t *testing.T) {
 	mentions(t, succeeds(t, "status", named), named)
 	mentions(t, succeeds(t, "status", "--server", named), named)
 	same(t, zabkeeper(t, "", "status", "--server", named, other).status, statusUsage)
-	// A script's variable that is not set must not make it judge another ensemble.
+	// An empty argument, as from a script's unset variable, must not fall back to the default servers.
 	same(t, zabkeeper(t, "", "status", "").status, statusUsage)
 }
 

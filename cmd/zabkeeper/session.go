@@ -48,7 +48,7 @@ func authFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password; - is the standard input (default: that line in $"+client.AuthVariable+")")
 }
 
-// session runs work in a session, with a context that an interrupt ends.
+// session opens a session and calls work with it. An interrupt cancels work's context.
 func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
 	credentials, err := client.Credentials(f.authFile)
 	if err != nil {
@@ -68,7 +68,8 @@ func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *cl
 	return work(ctx, c)
 }
 
-// interruptible lets work tidy up after one signal. A second ends the process.
+// interruptible returns a context that the first signal cancels, so that the work can clean up. A
+// second signal ends the process.
 func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

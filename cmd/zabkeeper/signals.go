@@ -11,8 +11,8 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// This file answers the signals after which a server goes on. Each has a goroutine
-// of its own, so that the stacks can be had whatever is stuck.
+// This file handles the signals that do not stop the server. Each has its own goroutine, so that
+// the stacks can be printed even while something else is stuck.
 
 func dumpStacksOnQuit(log zerolog.Logger, to io.Writer) {
 	quits := make(chan os.Signal, 1)
@@ -20,7 +20,7 @@ func dumpStacksOnQuit(log zerolog.Logger, to io.Writer) {
 	go func() {
 		for range quits {
 			log.Info().Msg("the stacks of all goroutines follow, and the server goes on")
-			var dump bytes.Buffer                           // One write, so that no line of the log comes between.
+			var dump bytes.Buffer                           // It is written in one piece, so that no log line lands inside it.
 			_ = pprof.Lookup("goroutine").WriteTo(&dump, 2) // A buffer does not fail.
 			_, _ = to.Write(dump.Bytes())
 		}

@@ -30,7 +30,7 @@ func statCommand() *cobra.Command {
 					return client.Explain(args[0], err)
 				}
 				acl, err := c.ACL(args[0])
-				if err != nil && !errors.Is(err, zk.ErrNoAuth) { // Some servers show the Stat to all.
+				if err != nil && !errors.Is(err, zk.ErrNoAuth) { // Some servers show the Stat to a user who may not read the ACL.
 					return err
 				}
 				stat := znode.StatOf(client.StatOf(found))

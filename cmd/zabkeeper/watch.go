@@ -32,7 +32,7 @@ outlasts a lost connection, and fails if its session expires.`,
 					return printErr == nil && (count == 0 || printed <= count)
 				})
 				if err == nil && count > 0 && printed <= count {
-					err = context.Cause(ctx) // A script must not take an interrupt for the change.
+					err = context.Cause(ctx) // An interrupt is an error, so that a script does not take it for the awaited change.
 				}
 				return errors.Join(err, printErr)
 			})

@@ -16,8 +16,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
-// zkServerCommand does for zkServer.sh what takes an understanding of zoo.cfg.
-// Standard output has Apache's words, and standard error the cause.
+// zkServerCommand does the parts of zkServer.sh that have to understand zoo.cfg. It prints the
+// messages of Apache's script on standard output, because other scripts match them, and the cause
+// of a failure on standard error.
 func zkServerCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use: "zkserver", Short: "The parts of zkServer.sh that read zoo.cfg", Example: "  zkServer.sh status", Hidden: true,
@@ -77,7 +78,7 @@ func askMode(ctx context.Context, out io.Writer, addr string, secure bool) error
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // As long as Apache's script waits.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // Apache's script waits this long too.
 	defer cancel()
 	answer, err := dial.Ask(ctx, addr, "srvr")
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Failures between members are seen at once, so the limits can be generous.
+	// On loopback a member sees another's failure at once, so long limits do not slow a test.
 	ensembleDefaults = "initLimit=100\nsyncLimit=50\nstandaloneEnabled=false"
 
 	patience = 30 * time.Second
@@ -94,7 +94,8 @@ func (e *Ensemble) CutOff(s *Server) { s.isolate(true) }
 func (e *Ensemble) Rejoin(s *Server) { s.isolate(false) }
 
 func (s *Server) isolate(on bool) {
-	if s.isolated = on; s.running != nil {
+	s.isolated = on
+	if s.running != nil {
 		s.running.Isolate(on)
 	}
 }
@@ -138,7 +139,7 @@ func (e *Ensemble) agreedLeader() *Server {
 
 func (s *Server) reachable() bool { return s.running != nil && !s.isolated }
 
-// ExpireSession is Server.ExpireSession, on whichever member may do it.
+// ExpireSession is Server.ExpireSession, called on whichever member is able to end the session.
 func (e *Ensemble) ExpireSession(id int64) {
 	e.t.Helper()
 	e.Wait()

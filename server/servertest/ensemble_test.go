@@ -30,7 +30,7 @@ func wantModes(t *testing.T, e *servertest.Ensemble, want ...string) {
 	}
 }
 
-// A new session comes after every write that has been acknowledged.
+// A new session is created after every write that has been acknowledged, so it sees them all.
 func wantEverywhere(t *testing.T, e *servertest.Ensemble, znode string, want bool) {
 	t.Helper()
 	for _, s := range e.Servers() {
@@ -123,7 +123,7 @@ func TestAServerThatHasJoinedCanBeGivenAVote(t *testing.T) {
 	wantEverywhere(t, e, "/a", true)
 }
 
-// Not parallel: the goroutines of other tests would count.
+// This test is not parallel, because it would count the goroutines of other tests as leaks.
 func TestNothingOfAnEnsembleOutlivesTheTest(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	t.Run("in the middle of an election", func(t *testing.T) {

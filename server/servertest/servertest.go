@@ -41,23 +41,25 @@ type Server struct {
 	t        testing.TB
 	dir      string
 	args     []string
-	addr     string                       // reserved for it; settings may have it listen elsewhere
-	latest   atomic.Pointer[shell.Server] // what runs, or ran last
+	addr     string                       // The address that is reserved for it. Settings may make it listen elsewhere.
+	latest   atomic.Pointer[shell.Server] // The instance that is running, or that ran last.
 	running  *shell.Server
 	isolated bool
 	log      syncBuffer
 }
 
-// Start returns a Server that is serving on a free port, and stops it when the
-// test ends. Each setting is a line of zoo.cfg, such as "tickTime=50", or a
-// flag, such as "-Djute.maxbuffer=4096".
+// Start returns a Server that is serving on a free port, and stops it when the test ends. Each
+// setting is a line of zoo.cfg, such as "tickTime=50", or a JVM property, such as
+// "-Djute.maxbuffer=4096". The environment is not read. Kerberos is left out, to keep the
+// importing project's build small.
 func Start(t testing.TB, settings ...string) *Server {
 	t.Helper()
 	s := newServer(t)
 	_, port, _ := net.SplitHostPort(s.addr)
 	lines := append([]string{"clientPortAddress=127.0.0.1", "clientPort=" + port}, settings...)
 	s.configure(lines)
-	// The system would choose a port that an outgoing connection can take during a restart.
+	// With clientPort=0 the system would choose a port that an outgoing connection can take during a
+	// restart, so the reserved port is used instead.
 	if _, asked, _ := net.SplitHostPort(s.load().Client.Addr); asked == "0" {
 		s.configure(append(lines, "clientPort="+port))
 	}
@@ -118,9 +120,9 @@ func (s *Server) start() {
 	s.latest.Store(s.running)
 }
 
-// reservePort finds a port that stays free while its server is stopped: below
-// those that outgoing connections get, and claimed against other tests, in any
-// process, by holding the UDP port of the same number.
+// reservePort finds a port that stays free while its server is stopped. The port is below the
+// range that outgoing connections use. Other tests, in any process, leave it alone because this
+// test holds the UDP port of the same number.
 func reservePort(t testing.TB) int {
 	t.Helper()
 	const first, last = 10240, 32767
@@ -149,7 +151,7 @@ func (s *Server) Addr() string {
 	return s.addr
 }
 
-// dialable puts loopback in the place of a wildcard.
+// dialable replaces a wildcard address with loopback.
 func dialable(addr string) string {
 	if host, port, _ := net.SplitHostPort(addr); net.ParseIP(host).IsUnspecified() {
 		return net.JoinHostPort("127.0.0.1", port)
@@ -201,9 +203,9 @@ func (s *Server) CutConnections() {
 	}
 }
 
-// ExpireSession ends a live session as its timeout would: its ephemeral znodes
-// go, and its client is told when it reconnects. Any write made after the call
-// comes after the session's end.
+// ExpireSession ends a live session as its timeout would. The session's ephemeral znodes are
+// deleted, and its client is told when it reconnects. Any write made after the call is ordered
+// after the session's end.
 func (s *Server) ExpireSession(id int64) {
 	s.t.Helper()
 	if s.running == nil || !s.running.ExpireSession(id) {

@@ -162,7 +162,7 @@ func TestSettingsAndFlagsOverrideDefaultsAndSurviveARestart(t *testing.T) {
 	}
 }
 
-// A recorder notes a fatal failure and does not pass it on.
+// A recorder records a fatal failure instead of failing the test.
 type recorder struct {
 	testing.TB
 	message string
@@ -194,7 +194,7 @@ func TestMisuseFailsTheTestWithTheCause(t *testing.T) {
 	}
 }
 
-// Not parallel: the goroutines of other tests would count.
+// This test is not parallel, because it would count the goroutines of other tests as leaks.
 func TestNothingOutlivesTheTest(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	t.Run("with a client that never speaks or leaves", func(inner *testing.T) {

@@ -1,5 +1,4 @@
-// Package certs puts TLS on connections, from the stores and settings that Apache
-// takes.
+// Package certs adds TLS to connections, using Apache's stores and settings.
 package certs
 
 import (
@@ -25,13 +24,13 @@ type Stores struct {
 
 	mu      sync.Mutex
 	current *loaded
-	stamp   string // of the files when they were last read
+	stamp   string // The sizes and times of the files when they were last read.
 }
 
 type loaded struct {
 	keys    []tls.Certificate
 	trusted []*x509.Certificate
-	pool    *x509.CertPool // never nil, which would mean the system's
+	pool    *x509.CertPool // It is never nil, since nil would make Go trust the system's CAs.
 }
 
 // Open reads the stores.
@@ -44,7 +43,7 @@ func Open(settings config.TLS, log zerolog.Logger) (s *Stores, err error) {
 
 func (s *Stores) read() (l *loaded, err error) {
 	l = &loaded{pool: x509.NewCertPool()}
-	if s.settings.KeyStore.Location != "" { // Only a tool may have none.
+	if s.settings.KeyStore.Location != "" { // A server always has a key store, but a command such as status may not.
 		l.keys, err = keystore.File(s.settings.KeyStore).Keys()
 	}
 	if err == nil && s.settings.TrustStore.Location != "" {
@@ -56,7 +55,8 @@ func (s *Stores) read() (l *loaded, err error) {
 	return l, err
 }
 
-// stampFiles follows links, since Kubernetes renews a secret by moving one.
+// stampFiles returns a text that changes when any of the files does. It follows symbolic links,
+// because Kubernetes renews a secret by pointing a link elsewhere.
 func (s *Stores) stampFiles() (stamp string) {
 	for _, store := range []config.Store{s.settings.KeyStore, s.settings.TrustStore} {
 		for _, name := range []string{store.Location, store.PasswordPath} {
@@ -68,7 +68,8 @@ func (s *Stores) stampFiles() (stamp string) {
 	return stamp
 }
 
-// fresh returns what the files hold now, or held when they were last sound.
+// fresh returns the stores to use for a new connection. If the settings ask for reloading and a
+// file has changed, it reads the files again first. If that fails, the old stores stay.
 func (s *Stores) fresh() *loaded {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,11 +88,11 @@ func (s *Stores) fresh() *loaded {
 	return s.current
 }
 
-// Certificates returns those of the key store, and those of the trust store.
+// Certificates returns the certificates of the key store and those of the trust store.
 func (s *Stores) Certificates() (own, trusted []*x509.Certificate) {
 	l := s.fresh()
 	for _, key := range l.keys {
-		chain, _ := x509.ParseCertificates(slices.Concat(key.Certificate...)) // They were parsed when read.
+		chain, _ := x509.ParseCertificates(slices.Concat(key.Certificate...)) // They parsed without error when the store was read.
 		own = append(own, chain...)
 	}
 	return own, l.trusted
@@ -100,9 +101,9 @@ func (s *Stores) Certificates() (own, trusted []*x509.Certificate) {
 func (s *Stores) config(l *loaded, verify func(chain []*x509.Certificate) error) *tls.Config {
 	return &tls.Config{
 		Certificates: l.keys, MinVersion: s.settings.MinVersion, MaxVersion: s.settings.MaxVersion, CipherSuites: s.settings.CipherSuites,
-		SessionTicketsDisabled: true, // A resumed session would get past a changed trust store.
+		SessionTicketsDisabled: true, // A resumed session would not be checked against a trust store that has changed.
 		VerifyConnection: func(state tls.ConnectionState) error {
-			// Go applies the list to TLS 1.2 only.
+			// Go applies CipherSuites only to TLS 1.2, so TLS 1.3 is checked here.
 			if suites := s.settings.CipherSuites; suites != nil && !slices.Contains(suites, state.CipherSuite) {
 				return fmt.Errorf("%s is not among the ciphersuites", tls.CipherSuiteName(state.CipherSuite))
 			}
@@ -139,6 +140,6 @@ func (s *Stores) Client(ctx context.Context, conn net.Conn, host string) *tls.Co
 		}
 		return s.verifyHost(ctx, chain[0], conn.RemoteAddr(), host)
 	})
-	c.ServerName, c.InsecureSkipVerify = host, true // It is verified above, by Apache's rules for names.
+	c.ServerName, c.InsecureSkipVerify = host, true // The function above verifies the chain, and the name by Apache's rules.
 	return tls.Client(conn, c)
 }

@@ -7,8 +7,9 @@ import (
 	"syscall"
 )
 
-// BeginsTLS waits for a connection's first byte, and leaves it unread. No plain
-// protocol on these ports begins as a TLS handshake does.
+// BeginsTLS reports whether a connection starts with a TLS handshake. It waits for the first byte
+// and leaves that byte unread. None of the plain protocols on these ports begins with the same
+// byte.
 func BeginsTLS(conn syscall.Conn) (bool, error) {
 	const handshakeRecord = 0x16
 	raw, err := conn.SyscallConn()
@@ -22,7 +23,8 @@ func BeginsTLS(conn syscall.Conn) (bool, error) {
 		n, _, peekErr = syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
 		return !errors.Is(peekErr, syscall.EAGAIN)
 	})
-	if err = cmp.Or(err, peekErr); err == nil && n == 0 {
+	err = cmp.Or(err, peekErr)
+	if err == nil && n == 0 {
 		err = io.EOF
 	}
 	return first[0] == handshakeRecord, err

@@ -15,8 +15,9 @@ import (
 
 const lookupLimit = 5 * time.Second
 
-// verifyHost wants a certificate for the peer's address or else its name: the one
-// that was dialed or, if there is none, one that the address resolves to.
+// verifyHost checks that a certificate is for the peer's IP address or for its name, as Apache's
+// ZKTrustManager does. The name is the one that was dialed. If no name was dialed, it is any name
+// from a reverse lookup of the address, if the settings allow that.
 func (s *Stores) verifyHost(ctx context.Context, cert *x509.Certificate, peer net.Addr, dialed string) error {
 	address := peer.(*net.TCPAddr).IP.String()
 	if keystore.IsFor(cert, address) {
@@ -32,7 +33,8 @@ func (s *Stores) verifyHost(ctx context.Context, cert *x509.Certificate, peer ne
 			return nil
 		}
 	} else if s.settings.ReverseLookup {
-		// The C library's resolver gives only an address's first name, and Go's does not know all of its sources.
+		// Both resolvers are asked. The C library's gives only the first name of an address, and Go's does
+		// not know all of the C library's sources.
 		for _, resolver := range []*net.Resolver{net.DefaultResolver, {PreferGo: true}} {
 			if isNamed(confirmedNames(ctx, resolver, address)...) {
 				return nil
@@ -44,12 +46,12 @@ func (s *Stores) verifyHost(ctx context.Context, cert *x509.Certificate, peer ne
 		cert.Subject, cert.DNSNames, cert.IPAddresses, address, slices.Compact(names))
 }
 
-// confirmedNames leaves out names that do not lead back to the address: whoever
-// owns an address writes its reverse record.
+// confirmedNames looks up the names of an address, and keeps those that resolve back to it. The
+// owner of an address writes its reverse record, and so could claim any name.
 func confirmedNames(ctx context.Context, resolver *net.Resolver, address string) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, lookupLimit)
 	defer cancel()
-	claimed, _ := resolver.LookupAddr(ctx, address) // No name is an answer too.
+	claimed, _ := resolver.LookupAddr(ctx, address) // A failed lookup counts as no names.
 	for _, name := range claimed {
 		if addresses, _ := resolver.LookupHost(ctx, name); slices.Contains(addresses, address) {
 			names = append(names, strings.TrimSuffix(name, "."))

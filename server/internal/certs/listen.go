@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// Listen puts TLS on a listener for package http. If onPlain is not nil, plain
-// connections are taken too, and reported to it.
+// Listen adds TLS to a listener for package http. If onPlain is not nil, plain connections are
+// accepted too, and onPlain is called for each.
 func (s *Stores) Listen(inner net.Listener, clientAuth tls.ClientAuthType, onPlain func()) net.Listener {
 	return &listener{inner, s, clientAuth, onPlain}
 }
@@ -31,7 +31,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		return secure, nil
 	}
 	return &unified{Conn: socket, secure: secure, stream: sync.OnceValue(func() net.Conn {
-		if begins, err := BeginsTLS(socket.(*net.TCPConn)); begins || err != nil { // The error comes again.
+		if begins, err := BeginsTLS(socket.(*net.TCPConn)); begins || err != nil { // After an error, the TLS handshake meets it again and reports it.
 			return secure
 		}
 		l.onPlain()
@@ -39,7 +39,8 @@ func (l *listener) Accept() (net.Conn, error) {
 	})}, nil
 }
 
-// A unified connection finds out what it is at its first use, so that Accept never waits.
+// A unified connection may be TLS or plain. It finds out at its first read or write, so that a
+// silent client cannot hold up Accept.
 type unified struct {
 	net.Conn
 	secure *tls.Conn
@@ -54,7 +55,7 @@ func (c *unified) ConnectionState() tls.ConnectionState { return c.secure.Connec
 
 type connKey struct{}
 
-// WithConn is an http.Server's ConnContext, for Presented.
+// WithConn is for an http.Server's ConnContext. It stores the connection where Presented finds it.
 func WithConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }

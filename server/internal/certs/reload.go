@@ -1,6 +1,6 @@
 package certs
 
-// Reload reads the stores again, whether or not the settings have them watched.
+// Reload reads the stores again now, whether or not the settings ask for automatic reloading.
 func (s *Stores) Reload() {
 	stamp := s.stampFiles()
 	l, err := s.read()

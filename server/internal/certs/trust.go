@@ -6,7 +6,8 @@ import (
 	"crypto/x509"
 )
 
-// TrustsPresented reports whether these stores too would take the certificate that Presented returns.
+// TrustsPresented reports whether this trust store accepts the certificate that Presented returns.
+// That certificate may have been verified against another trust store.
 func (s *Stores) TrustsPresented(ctx context.Context) bool {
 	if Presented(ctx) == nil {
 		return false

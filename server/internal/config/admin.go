@@ -11,8 +11,8 @@ import (
 // Admin holds the settings of the admin server.
 type Admin struct {
 	Addr        string        // host:port; empty if it is off.
-	Optional    bool          // Nobody asked for Addr: if it is taken, say so and go on.
-	CommandURL  string        // Has no final slash, and so may be empty.
+	Optional    bool          // Addr is only a default, so the server starts even if the port is taken.
+	CommandURL  string        // It has no final slash, and so may be empty.
 	IdleTimeout time.Duration // 0 is no limit.
 	RateLimit   time.Duration // admin.rateLimiterIntervalInMS
 	Snapshot    bool          // admin.snapshot.enabled

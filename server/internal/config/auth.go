@@ -23,7 +23,7 @@ type Auth struct {
 	X509SuperUser  string
 	EnsembleNames  []string // ensembleAuthName
 
-	// EnforceSchemes is empty, or a client must authenticate with one of them.
+	// If EnforceSchemes is not empty, a client must authenticate with one of these schemes.
 	EnforceSchemes []string
 
 	Audit    bool   // audit.enable
@@ -48,14 +48,16 @@ func (l *loader) authSettings() []setting {
 	}
 }
 
-// providers says for each of Apache's classes whether its scheme is on.
+// providers maps the short name of each of Apache's provider classes to the field that says
+// whether its scheme is on.
 func (a *Auth) providers() map[string]*bool {
 	return map[string]*bool{"IP": new(true), "Digest": &a.DigestEnabled, "SASL": &a.SASL, "X509": &a.X509, "Ensemble": &a.Ensemble}
 }
 
 func providerClass(name string) string { return authPackage + name + "AuthenticationProvider" }
 
-// setProvider, as Apache, turns on even a scheme that another setting has disabled.
+// setProvider turns a scheme on. As in Apache's ProviderRegistry, it does so even if another
+// setting has disabled the scheme.
 func (a *Auth) setProvider(class string) error {
 	for name, on := range a.providers() {
 		if class == providerClass(name) {

@@ -1,6 +1,7 @@
-// Package config turns what an operator gives a ZooKeeper server (zoo.cfg,
-// myid, the dynamic files, -D flags and JVMFLAGS) into one typed, validated
-// value, and stores a changed membership back.
+// Package config turns what an operator gives a server (zoo.cfg, myid, the dynamic files, JVM
+// properties, variables and flags) into one typed and validated Config. It also stores a changed
+// membership. load.go has the steps, and table.go has the settings. Programs call it through
+// package server/config.
 package config
 
 import (
@@ -18,7 +19,7 @@ type Config struct {
 	ID         quorum.ServerID // myid; 1 when standalone.
 	Standalone bool
 	Membership *quorum.Membership // quorum.Alone(1) when standalone.
-	Proposed   *quorum.Membership // From zoo.cfg.dynamic.next or dataDir; nil unless newer than Membership.
+	Proposed   *quorum.Membership // From zoo.cfg.dynamic.next or dataDir. It is nil unless it is newer than Membership.
 
 	TickTime time.Duration
 
@@ -36,8 +37,8 @@ type Config struct {
 
 	Whitelist Whitelist // 4lw.commands.whitelist
 
-	// What the server was given, with secrets masked: the text of zoo.cfg, and
-	// what would be system properties in Apache.
+	// Text is the content of zoo.cfg, and Properties is what would be system properties in Apache. The
+	// admin server shows both, so their secrets are masked.
 	Text       string
 	Properties map[string]string
 
@@ -52,7 +53,7 @@ type Config struct {
 type Client struct {
 	Addr               string        // host:port to listen on; empty if none.
 	Backlog            int           // clientPortListenBacklog; 0 is the system's.
-	MaxCnxns           int           // In all; 0 is no limit.
+	MaxCnxns           int           // For all clients together; 0 is no limit.
 	MaxClientCnxns     int           // Per client address; 0 is no limit.
 	KeepAlive          bool          // clientTcpKeepAlive
 	SessionlessTimeout time.Duration // nio.sessionlessCnxnTimeout
@@ -80,8 +81,8 @@ type Session struct {
 	SecretPasswords bool // zabkeeper.sessionPasswords
 }
 
-// AcceptLossFile, in dataDir, tells a member that waits for data to go on without it.
-// It is good for AcceptLossTimeout.
+// AcceptLossFile, in dataDir, tells a member that waits for data to go on without it. The member
+// obeys the file only within AcceptLossTimeout.
 const (
 	AcceptLossFile    = "zabkeeper.accept-loss"
 	AcceptLossTimeout = 3 * time.Second
@@ -89,7 +90,7 @@ const (
 
 // Storage holds the settings of the log and the snapshots. Sizes are bytes.
 type Storage struct {
-	DataDir    string // As written: perhaps relative to the working directory.
+	DataDir    string // As it was written, so it may be relative to the working directory.
 	DataLogDir string
 
 	CreateDirs bool // datadir.autocreate
@@ -105,8 +106,8 @@ type Storage struct {
 	Compression        string // snapshot.compression.method: "", "gz" or "snappy".
 	TrustEmptySnapshot bool   // snapshot.trust.empty
 
-	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 is no purge by the clock.
-	NeverPurge      bool          // That is set to 0, so old files stay even when a disk is short of space.
+	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 means no periodic purge.
+	NeverPurge      bool          // autopurge.purgeInterval is explicitly 0, so old files stay even when a disk is short of space.
 	SnapRetainCount int           // At least 3.
 }
 
@@ -137,20 +138,21 @@ type Ensemble struct {
 	ListenOnAllIPs     bool          // quorumListenOnAllIPs
 	ObserverMasterPort int           // 0 is none.
 	CnxTimeout         time.Duration // For dialing an election port; 0 is no limit.
-	QuorumCnxnTimeout  time.Duration // For the hello on that port; SyncLimit ticks unless set.
+	QuorumCnxnTimeout  time.Duration // For the first message on that port. It is SyncLimit ticks unless it is set.
 	BindRetries        int           // electionPortBindRetry; 0 is for ever.
 	KeepAlive          bool          // tcpKeepAlive
 
 	MultiAddress bool // multiAddress.enabled
 
-	// Outsider is this server's line of zoo.cfg if Membership lacks the server, and else zero.
+	// Outsider is this server's own line in zoo.cfg, if Membership does not list the server. That
+	// happens once it has been removed, or before it is added. Otherwise Outsider is zero.
 	Outsider quorum.Server
 }
 
 // Metrics says where /metrics is served.
 type Metrics struct {
 	Addr     string // host:port; empty if nowhere.
-	Optional bool   // Nobody asked for Addr: if it is taken, say so and go on.
+	Optional bool   // Addr is only a default, so the server starts even if the port is taken.
 }
 
 // A Whitelist lists the four-letter words that a server answers.

@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// documented returns the settings that a section of the manual names. A row of
-// an honoured setting also gives its source and, in backticks, a fixed default.
+// documented returns the settings that a section of the manual names. For an honoured setting it
+// adds the scope and the default, if the row has a default in backticks.
 func documented(t *testing.T, heading string, c class) []string {
 	t.Helper()
 	text, err := os.ReadFile("../../../docs/reference/configuration.md")

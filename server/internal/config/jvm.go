@@ -14,14 +14,14 @@ const (
 	optionsFile    = "-XX:VMOptionsFile="
 )
 
-// readProperties returns the -D flags that a JVM would have, if one of Apache's scripts
-// started it with the script's variable, JVMFLAGS and then args. Of two flags for
-// one key the later counts. rest has the words of args that are no flags.
+// readProperties returns the -D flags that a JVM would have if one of Apache's scripts started it
+// with the script's own variable, JVMFLAGS and then args. They are in the JVM's order, in which
+// the later of two for a key wins. rest has the words of args that are not flags.
 func readProperties(variable string, args []string, getenv func(string) string) (flags []entry, rest []string, err error) {
 	var r propertyReader
 	r.quoted("JAVA_TOOL_OPTIONS", getenv("JAVA_TOOL_OPTIONS"), namesOptionsFile)
 	r.quoted("JDK_JAVA_OPTIONS", getenv("JDK_JAVA_OPTIONS"), namesArgFile)
-	for _, name := range []string{variable, "JVMFLAGS"} { // The shell parts these at blanks, and keeps their quotes.
+	for _, name := range []string{variable, "JVMFLAGS"} { // Apache's script lets the shell split these at blanks, which keeps any quotes.
 		r.words(name, strings.Fields(getenv(name)), namesArgFile)
 	}
 	r.words(commandLine, args, namesAnything)
@@ -29,7 +29,7 @@ func readProperties(variable string, args []string, getenv func(string) string) 
 	return r.flags, r.rest, r.err
 }
 
-// A reach says what a list of flags may name beside flags. Each includes those before it.
+// A reach says which files a list of flags may name. Each value allows what those before it allow.
 type reach int
 
 const (
@@ -39,7 +39,8 @@ const (
 	namesAnything          // zoo.cfg
 )
 
-// A propertyReader keeps its first error. None quotes a stray word, which may be the end of a password.
+// A propertyReader collects -D flags, and keeps its first error. No error quotes a stray word,
+// because the word may be the end of a password.
 type propertyReader struct {
 	flags []entry
 	rest  []string
@@ -97,7 +98,7 @@ func (r *propertyReader) words(origin string, words []string, may reach) {
 		case may == namesAnything:
 			r.rest = append(r.rest, word)
 		case strings.HasSuffix(origin, "JVMFLAGS"):
-			r.fail(origin, "a word does not begin with -; flags are parted by blanks, so a value cannot have any")
+			r.fail(origin, "a word does not begin with -; flags are separated by blanks, so a value cannot have any")
 		default:
 			r.fail(origin, "a word does not begin with -; a value with blanks needs quotes")
 		}

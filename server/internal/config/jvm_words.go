@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// This file has the two ways in which a JVM parts text into words.
+// This file has the two ways in which a JVM splits text into words.
 
 var (
 	option       = regexp.MustCompile(`(?:[^\s\v"']|"[^"]*"|'[^']*')+|["']`)
@@ -25,16 +25,16 @@ func splitOptions(text string) (words []string, closed bool) {
 }
 
 var (
-	// A piece of an @file is blanks, text in quotes, a comment, or other text.
-	// A comment takes with it the text that it touches.
+	// A piece of an @file is blanks, text in quotes, a comment, or other text. As in Java, unquoted
+	// text right before a # is dropped with the comment.
 	argPiece = regexp.MustCompile(`(\s+)` +
 		`|"((?:[^"\\\r\n]|\\[\r\n]\s*|\\.)*)"?|'((?:[^'\\\r\n]|\\[\r\n]\s*|\\.)*)'?` +
 		`|[^\s"'#]*#[^\r\n]*\s*|([^\s"'#]+)`)
 	argEscape = regexp.MustCompile(`\\[\r\n]\s*|\\.`)
 )
 
-// splitArgFile reads an @file. A quote ends with its line, unless a backslash
-// continues that, and only in quotes is a backslash an escape.
+// splitArgFile reads an @file. Quoted text ends with its line, unless a backslash continues the
+// line. A backslash is an escape only inside quotes.
 func splitArgFile(text string) (words []string) {
 	var word string
 	for _, piece := range argPiece.FindAllStringSubmatch(text+"\n", -1) {

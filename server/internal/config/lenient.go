@@ -6,19 +6,20 @@ import (
 	"strings"
 )
 
-// This file is about wrong values with which Apache starts. ZabKeeper then does
-// what Apache does, with a warning, unless that leaves off a protection for which
-// the value may be asking.
+// This file handles wrong values with which Apache starts all the same. ZabKeeper then does what
+// Apache does, and warns. The exception is a value that may be asking for a protection which
+// Apache would leave off. Such a value stops the start.
 
 const (
-	// Apache silently puts its default in the place of a wrong value of these.
+	// For these settings Apache silently uses the default in place of a wrong value, as Java's
+	// Integer.getInteger does.
 	haveDefaults = `maxCnxns nio.sessionlessCnxnTimeout globalOutstandingLimit jute.maxbuffer jute.maxbuffer.extrasize
 		forceSync fsync.warningthresholdms preAllocSize txnLogSizeLimitInKb snapCount snapSizeLimitInKb snapshot.compression.method
 		znode.container.checkIntervalMs znode.container.maxPerMinute znode.container.maxNeverUsedIntervalMs
 		skipACL DigestAuthenticationProvider.superDigest ssl.quorum.handshakeDetectionTimeoutMillis
 		leaderServes quorumCnxnTimeoutMs electionPortBindRetry admin.idleTimeout metricsProvider.className`
 
-	// These protect when they are true.
+	// These settings protect the server when they are true.
 	protections = `sessionRequireClientSASLAuth enforce.auth.enabled audit.enable fips-mode admin.forceHttps admin.needClientAuth
 		ssl.hostnameVerification ssl.clientHostnameVerification ssl.quorum.hostnameVerification ssl.quorum.clientHostnameVerification
 		java.net.preferIPv4Stack`
@@ -26,7 +27,8 @@ const (
 
 func isAmong(names, name string) bool { return slices.Contains(strings.Fields(names), name) }
 
-// substitute returns what Apache makes of a wrong value. Empty is the default.
+// substitute reports whether a wrong value is tolerated, and returns the value that Apache uses in
+// its place. An empty result means that the setting stays unset.
 func substitute(s *setting, value string, fault error) (instead string, ok bool) {
 	value = strings.ToLower(value)
 	_, notNumber := decoded(value)
@@ -37,7 +39,7 @@ func substitute(s *setting, value string, fault error) (instead string, ok bool)
 		return "127.0.0.1", value == ""
 	case !errors.Is(fault, errNotBoolean), s.scope == fileOnly, strings.HasPrefix(s.name, "zabkeeper."), s.name == "admin.page.treeBrowser":
 		return "", false
-	case s.name == "admin.enableServer": // Only false turns it off.
+	case s.name == "admin.enableServer": // Apache's AdminServerFactory turns it off only for the word false.
 		return "true", value == "" || isAmong("yes on 1", value)
 	case isAmong(protections, s.name):
 		return "false", value == "" && s.byDefault != "true" || isAmong("no off 0", value)
@@ -45,7 +47,8 @@ func substitute(s *setting, value string, fault error) (instead string, ok bool)
 	return "false", true
 }
 
-// A feature is something that is off unless a setting turns it on.
+// A feature is a part of the server that can be off. While it is off, a wrong value in one of its
+// settings only draws a warning.
 type feature string
 
 const (
@@ -57,10 +60,10 @@ const (
 	kerberized  feature = "Kerberos"
 )
 
-// featureOf returns the feature without which a setting does not matter, or "".
+// featureOf returns the feature that a setting belongs to, or "" if the setting always matters.
 func featureOf(s *setting) feature {
 	switch name := s.name; {
-	case name == "com.sun.net.ssl.checkRevocation": // A machine's JAVA_TOOL_OPTIONS has such flags for other programs.
+	case name == "com.sun.net.ssl.checkRevocation": // JAVA_TOOL_OPTIONS may set this for other programs on the machine.
 		return anyTLS
 	case s.class == refused && s.scope == propertyOnly:
 		return kerberized
@@ -106,7 +109,8 @@ func (l *loader) handleWrongValue(s *setting, e entry, fault error) {
 	l.replaced[s.name] = instead
 }
 
-// turnOn makes the faults in a feature's settings count.
+// turnOn says that features are in use, which turns the dormant faults in their settings into
+// errors.
 func (l *loader) turnOn(features ...feature) {
 	l.dormant = slices.DeleteFunc(l.dormant, func(d dormantFault) bool {
 		if !slices.Contains(features, d.feature) {

@@ -2,10 +2,10 @@ package config
 
 import "math"
 
-// Limits keep one client from harming the others. Apache has none of them, and
-// ignores their settings.
+// Limits keep one client from harming the others. Apache has no such limits, and ignores their
+// settings.
 type Limits struct {
-	QueuedBytes          int64 // Of replies, events and incomplete requests, for all clients together.
+	QueuedBytes          int64 // For the replies, events and incomplete requests of all clients together.
 	QueuedBytesPerClient int
 	ReplyBytes           int64
 	Watches              int
@@ -31,7 +31,7 @@ func (l *loader) limitSettings() []setting {
 func (l *loader) resolveLimits() {
 	const name = "zabkeeper.maxQueuedBytes"
 	m, frames := &l.Limits, 4*l.Client.MaxBuffer
-	if !l.has("zabkeeper.maxWatches") { // Then they take at most about half of the memory.
+	if !l.has("zabkeeper.maxWatches") { // With one watch for each KiB, watches take at most about half of the memory.
 		m.Watches = int(min(l.memory()>>10, math.MaxInt32))
 	}
 	if !l.has(name) {

@@ -24,14 +24,14 @@ const (
 	maxExtendedTypesID = 254
 )
 
-// isMemberKey reports whether a key belongs to the membership. Apache too asks
-// only how the key begins.
+// isMemberKey reports whether a key of zoo.cfg belongs to the membership. Like Apache's
+// QuorumPeerConfig.parseProperties, it looks only at how the key begins.
 func isMemberKey(key string) bool {
 	return strings.HasPrefix(key, "server.") || strings.HasPrefix(key, "group") ||
 		strings.HasPrefix(key, "weight") || key == "version"
 }
 
-// resolveMembership settles who the members are, and which of them this is.
+// resolveMembership works out who the members are, and which of them this server is.
 func (l *loader) resolveMembership() {
 	l.membershipOutsideFile = l.isMembershipOutsideFile()
 	err := l.readMembership()
@@ -91,7 +91,8 @@ func (l *loader) readMembership() (err error) {
 		l.Membership = l.Membership.WithVersion(proto.Zxid(v))
 	}
 	next, err := readProposed(l.File)
-	// A crash during activation leaves one that is no longer news.
+	// A crash during activation can leave a proposal behind that is no newer than the active
+	// membership.
 	if next != nil && next.Version() > l.Membership.Version() {
 		l.Proposed = next
 	}
@@ -165,8 +166,9 @@ func (l *loader) readID() (quorum.ServerID, error) {
 
 var errNoID = errors.New("a member of an ensemble needs its id in the file myid")
 
-// resolveStandalone leaves in l.own the one server line, if there is one and it
-// is this server's: a standalone server still takes its client port from it.
+// resolveStandalone makes the server an ensemble of its own. If there is a single server line and
+// it is this server's, the line is kept in l.own, because a standalone server still takes its
+// client port from it.
 func (l *loader) resolveStandalone() {
 	if servers := l.Membership.Servers(); len(servers) == 1 {
 		id, err := l.readID()
@@ -197,7 +199,8 @@ func (l *loader) resolveEnsemble() {
 		l.fail(l.at("syncLimit"), "an ensemble needs it above 0, such as 5%s", l.misspelt("syncLimit"))
 	}
 	var err error
-	if l.ID, err = l.readID(); errors.Is(err, errNoID) {
+	l.ID, err = l.readID()
+	if errors.Is(err, errNoID) {
 		if why := surprise(l.at("dataDir")); why != "" {
 			err = fmt.Errorf("%w (%s)", err, why)
 		}
@@ -208,7 +211,8 @@ func (l *loader) resolveEnsemble() {
 		return
 	}
 	var listed bool
-	if l.own, listed = m.Server(l.ID); l.Ensemble.Outsider.Addresses != nil {
+	l.own, listed = m.Server(l.ID)
+	if l.Ensemble.Outsider.Addresses != nil {
 		l.own = l.Ensemble.Outsider
 	} else if !listed {
 		l.fail(entry{origin: l.myidFile()}, "the id is %d, but %s has no server.%[1]d line", l.ID, l.members[0].origin)
@@ -248,7 +252,7 @@ func (l *loader) resolveClientAddr() {
 		l.Client.Addr = static
 		return
 	}
-	// A name gives the zero Addr.
+	// A host name parses as the zero Addr.
 	staticIP, _ := netip.ParseAddr(l.clientHost)
 	ownIP, _ := netip.ParseAddr(l.own.ClientHost)
 	bothIPs := staticIP.IsValid() && ownIP.IsValid()
@@ -261,7 +265,8 @@ func (l *loader) resolveClientAddr() {
 	case bothIPs, ownIP.IsUnspecified():
 		l.fail(l.at("clientPortAddress"), "%s", disagrees)
 	default:
-		// Apache resolves both. Here a name need not resolve yet.
+		// Apache resolves both names and compares the addresses. ZabKeeper only warns, because a name may
+		// not resolve yet.
 		l.warn(l.at("clientPortAddress"), "%s, which is used; the two should be the same address", disagrees)
 	}
 }

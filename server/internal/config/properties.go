@@ -32,12 +32,13 @@ func readFile(name string) ([]byte, error) {
 	return text, err
 }
 
-// A line is a logical line of a properties file. The library reads what is in
-// one, but cannot say where it is, which messages and rewriting both need.
+// A line is a logical line of a properties file, which may be continued over several physical
+// lines. The library parses a line's content, but does not say where in the file it is. Messages
+// and the rewriting of zoo.cfg both need that.
 type line struct {
 	number int
 	raw    []byte // As in the file, with continuations and line endings.
-	joined []byte // Without them; empty for a comment or a blank line.
+	joined []byte // Without continuations and line endings. It is empty for a comment or a blank line.
 	open   bool   // It ends in a backslash that the next line would continue.
 }
 
@@ -46,7 +47,7 @@ func splitLines(text []byte) []line {
 	for number := 1; len(text) > 0; number++ {
 		var raw []byte
 		raw, text = cutLine(text)
-		// Files that were joined with cat have a mark in the middle.
+		// Files that were joined with cat can have a byte order mark in the middle.
 		raw = bytes.TrimPrefix(raw, []byte(byteOrderMark))
 		if len(lines) == 0 || !lines[len(lines)-1].open {
 			lines = append(lines, line{number: number})
@@ -78,8 +79,8 @@ func cutLine(text []byte) (first, rest []byte) {
 	return text[:i+1], text[i+1:]
 }
 
-// parse returns the line's entry, whose key is empty if it has none. Errors do
-// not quote the line: it may hold a secret.
+// parse returns the line's entry, whose key is empty for a comment or a blank line. Errors do not
+// quote the line, because it may hold a secret.
 func (l line) parse(file string) (entry, error) {
 	e := entry{origin: file, line: l.number}
 	switch {
@@ -99,7 +100,7 @@ func (l line) parse(file string) (entry, error) {
 	}
 	e.alone = !bytes.ContainsAny(bytes.TrimRight(l.joined, blanks), "=:"+blanks)
 	e.latin1 = slices.ContainsFunc(l.joined, func(b byte) bool { return b >= utf8.RuneSelf })
-	for key, value := range p.Map() { // There is just one.
+	for key, value := range p.Map() { // A single line has just one key.
 		e.key, e.value = trim(key), trim(value)
 	}
 	if strings.ContainsRune(e.value, utf8.RuneError) {
@@ -146,8 +147,8 @@ func readEntries(file string) ([]entry, error) {
 	return parseEntries(file, text)
 }
 
-// noBreakSpaces turns them into blanks, whether they were saved as UTF-8 or as
-// ISO-8859-1. They come with text that is pasted from a web page.
+// noBreakSpaces returns a Replacer that turns no-break spaces into blanks, whether they were saved
+// as UTF-8 or as ISO-8859-1. They come with text that is pasted from a web page.
 func noBreakSpaces() *strings.Replacer {
 	return strings.NewReplacer("\u00c2\u00a0", " ", "\u00a0", " ")
 }

@@ -48,8 +48,8 @@ func (l *loader) resolveStorage() {
 	l.raise("autopurge.snapRetainCount", &s.SnapRetainCount, 3)
 }
 
-// surprise says why a path is probably not what its writer meant. It is used
-// all the same, because that is where Apache has put the data.
+// surprise says why a path is probably not what its writer meant, or returns "". The path is used
+// all the same, because Apache reads it that way and has put the data there.
 func surprise(e entry) string {
 	switch path := e.value; {
 	case strings.Contains(path, " #"), strings.Contains(path, "\t#"):
@@ -64,7 +64,8 @@ func surprise(e entry) string {
 	return ""
 }
 
-// raise lifts a count to its minimum, as Apache does.
+// raise lifts a count to its minimum, as Apache does for snapCount (ZooKeeperServer.getSnapCount)
+// and autopurge.snapRetainCount (QuorumPeerConfig).
 func (l *loader) raise(name string, n *int, least int) {
 	if *n < least {
 		*n = least
@@ -104,10 +105,10 @@ func (l *loader) resolveWhitelist() {
 			l.warn(l.at("4lw.commands.whitelist"), "%v, and is ignored", wrong(word, "a four-letter word of ZooKeeper's"))
 		}
 	}
-	if !l.Whitelist.Allows("srvr") { // zkServer.sh status depends on it.
+	if !l.Whitelist.Allows("srvr") { // zkServer.sh status needs it. Apache's FourLetterCommands adds both words too.
 		l.Whitelist = append(l.Whitelist, "srvr")
 	}
-	if l.Ensemble.ReadOnlyMode && !l.Whitelist.Allows("isro") { // Read-only clients do.
+	if l.Ensemble.ReadOnlyMode && !l.Whitelist.Allows("isro") { // Read-only clients need it to find a server that takes writes.
 		l.Whitelist = append(l.Whitelist, "isro")
 	}
 }

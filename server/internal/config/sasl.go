@@ -18,12 +18,12 @@ import (
 const (
 	jaasFlag    = "java.security.auth.login.config"
 	krb5Module  = "com.sun.security.auth.module.Krb5LoginModule"
-	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule" // Kafka's guides use it for its options.
+	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule" // Kafka's guides name this module, and only its options matter.
 )
 
 // SASL holds the JAAS file's sections, and the settings around them.
 type SASL struct {
-	// Each is nil unless it is in use.
+	// Each section is nil unless it is in use.
 	Server, QuorumServer, QuorumLearner *Login
 
 	AllowFailedClients bool   // allowSaslFailedClients
@@ -36,18 +36,18 @@ type SASL struct {
 	RemoveHost, RemoveRealm bool
 }
 
-// A Login is a section of the JAAS file. It means Kerberos if it has a KeyTab,
-// and else DIGEST-MD5.
+// A Login is a section of the JAAS file. It uses Kerberos if it has a KeyTab, and otherwise
+// DIGEST-MD5.
 type Login struct {
-	Users          map[string]string // The passwords of those who may come in.
-	User, Password string            // This server's own.
+	Users          map[string]string // The password of each user who may log in.
+	User, Password string            // What this server logs in to other servers with.
 
 	KeyTab    string
 	Principal string           // It includes the realm, unless it is kerberos.AnyPrincipal.
 	Kerberos  kerberos.Library // Set if there is a KeyTab.
 }
 
-// saslLoader holds the settings that only lead to a SASL.
+// saslLoader holds the settings that are needed to build a SASL but are not part of it.
 type saslLoader struct {
 	file                                   string
 	server, quorumServer, quorumLearner    string // The names of the sections.
@@ -96,10 +96,12 @@ func (l *loader) resolveSASL() {
 	case own.learnerLogsIn && !own.quorumEnabled:
 		l.fail(l.at("quorum.auth.learnerRequireSasl"), "needs quorum.auth.enableSasl=true")
 	}
-	if l.readJAAS(); len(l.errs) > 0 {
+	l.readJAAS()
+	if len(l.errs) > 0 {
 		return
 	}
-	if s.Server = l.login(own.server); s.Server != nil {
+	s.Server = l.login(own.server)
+	if s.Server != nil {
 		if _, listed := s.Server.Users["super"]; listed && own.superPassword != "" {
 			s.Server.Users["super"] = own.superPassword
 		}
@@ -126,9 +128,10 @@ func (l *loader) resolveSASL() {
 }
 
 func (l *loader) readJAAS() {
-	// Java takes a URL too, and reads == as "and no other file".
+	// Java also accepts a file: URL. A second = before the name tells Java to read no other file.
 	name := strings.TrimPrefix(strings.TrimPrefix(l.sasl.file, "="), "file:")
-	if l.sasl.file = name; name == "" {
+	l.sasl.file = name
+	if name == "" {
 		return
 	}
 	if expanded, known := jaas.Expand(name, l.systemProperties()); known {
@@ -145,12 +148,13 @@ func (l *loader) readJAAS() {
 	}
 }
 
-// systemProperties returns those that Apache's JVM would have, but for those that describe Java.
+// systemProperties returns the system properties that Apache's JVM would have, except those that
+// describe Java itself.
 func (l *loader) systemProperties() map[string]string {
 	properties := map[string]string{
 		"/": "/", "file.separator": "/", "path.separator": ":", "line.separator": "\n", "java.io.tmpdir": "/tmp",
 	}
-	properties["user.dir"], _ = os.Getwd() // An empty one shows in the path that then is not found.
+	properties["user.dir"], _ = os.Getwd() // If this fails, the path that uses it is reported as not found.
 	if me, err := user.Current(); err == nil {
 		properties["user.home"], properties["user.name"] = me.HomeDir, me.Username
 	}
@@ -167,20 +171,23 @@ func (l *loader) systemProperties() map[string]string {
 	return properties
 }
 
-// expand returns an entry's options. A property that is not known matters only in one that is read.
+// expand returns a JAAS entry's options with their ${property} references replaced. An unknown
+// property is an error only in an option that ZabKeeper reads.
 func (l *loader) expand(at entry, options map[string]string) map[string]string {
 	expanded, properties := map[string]string{}, l.systemProperties()
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		value, known := jaas.Expand(options[name], properties)
 		isRead := strings.HasPrefix(name, "user_") || slices.Contains([]string{"keyTab", "principal", "username", "password"}, name)
-		if expanded[name] = value; isRead && !known {
+		expanded[name] = value
+		if isRead && !known {
 			l.fail(at, "the option %s has a ${property} that no -D flag sets", name)
 		}
 	}
 	return expanded
 }
 
-// misspelt returns the end of a message about a missing section.
+// misspelt returns the end of a message about a missing section. It names a section with a similar
+// name, if there is one.
 func (s *saslLoader) misspelt(section string) string {
 	for _, name := range slices.Sorted(maps.Keys(s.sections)) {
 		if name != section && distance(letters(name), letters(section), 3) < 3 {
@@ -209,7 +216,8 @@ func (l *loader) login(section string) *Login {
 	login := &Login{Users: map[string]string{}}
 	for _, e := range l.sasl.sections[section] {
 		at := entry{origin: l.sasl.file, line: e.Line, key: section}
-		switch e.Options = l.expand(at, e.Options); e.Module {
+		e.Options = l.expand(at, e.Options)
+		switch e.Module {
 		case krb5Module:
 			l.kerberosLogin(login, at, e.Options)
 		case authPackage + "DigestLoginModule", plainModule:
@@ -249,7 +257,8 @@ func (l *loader) kerberosLogin(login *Login, at entry, options map[string]string
 		l.fail(at, "%w", err)
 	}
 	name, realm, _ := strings.Cut(login.Principal, "@")
-	if s.DefaultRealm = cmp.Or(s.DefaultRealm, realm); login.Principal != kerberos.AnyPrincipal {
+	s.DefaultRealm = cmp.Or(s.DefaultRealm, realm)
+	if login.Principal != kerberos.AnyPrincipal {
 		login.Principal = name + "@" + cmp.Or(realm, s.DefaultRealm)
 	}
 	has, err := l.kerberos.Principals(login.KeyTab)

@@ -71,7 +71,8 @@ func (l *loader) choose() {
 	l.given = maps.Clone(l.winners)
 	maps.DeleteFunc(l.given, func(_ string, e entry) bool { return e.source == fromDefault || e.isMember() })
 	for _, e := range l.written {
-		if e = e.normalized(); e.isMember() && l.winners[e.key] == e && !slices.Contains(l.members, e) {
+		e = e.normalized()
+		if e.isMember() && l.winners[e.key] == e && !slices.Contains(l.members, e) {
 			l.members = append(l.members, e)
 		}
 	}

@@ -44,8 +44,9 @@ func (l *loader) misspelt(name string) string {
 	return ""
 }
 
-// meant returns the known key that is nearest to an unknown one, or "" if none is
-// near. Case and punctuation count for nothing, and so does a missing beginning.
+// meant returns the setting's name that is nearest to an unknown key, variable or flag, or "" if
+// none is near. It ignores case and punctuation. It also finds a name whose first part was left
+// out, such as autopurge.purgeInterval for purgeInterval.
 func (l *loader) meant(key string) (name string) {
 	key = strings.TrimPrefix(strings.TrimPrefix(key, "-D"), "zookeeper.")
 	if l.find(key) != nil {
@@ -72,7 +73,7 @@ func (l *loader) meant(key string) (name string) {
 		if strings.HasSuffix(k, "*") {
 			compared = typed[:min(len(typed), len(target))]
 		}
-		limit := min(least, len(compared)/4+1) // A short key is near to too much.
+		limit := min(least, len(compared)/4+1) // A short key would be near too many names.
 		if d := distance(compared, target, limit); d < limit {
 			name, least = k, d
 		}
@@ -96,8 +97,8 @@ func letters(key string) string {
 	}, strings.ToLower(key))
 }
 
-// distance counts the letters to add, drop, change or swap with a neighbour to
-// make b of a. It counts no further than limit.
+// distance counts the letters that must be added, dropped, changed or swapped with a neighbour to
+// turn a into b. It stops counting at limit.
 func distance(a, b string, limit int) int {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]

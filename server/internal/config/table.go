@@ -13,8 +13,9 @@ const (
 	authPackage        = "org.apache.zookeeper.server.auth."
 )
 
-// table returns every setting that ZabKeeper knows, bound to l's fields. A test
-// holds docs/reference/configuration.md against it.
+// table returns every setting that ZabKeeper knows, with a setter that stores into l's fields. To
+// add a setting, add a row here and in docs/reference/configuration.md, which a test compares with
+// this table. Its variable and its flag follow from its name.
 func (l *loader) table() []setting {
 	return slices.Concat(
 		l.clientSettings(), l.storageSettings(), l.treeSettings(), l.authSettings(),

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// rows makes a setting of each name in a list parted by blanks.
+// rows makes a setting of each of the names, which are separated by blanks.
 func rows(c class, from scope, set setter, names string) []setting {
 	var out []setting
 	for name := range strings.FieldsSeq(names) {
@@ -14,8 +14,8 @@ func rows(c class, from scope, set setter, names string) []setting {
 	return out
 }
 
-// refusedSettings are those that decide who may connect or what a quorum is, and
-// that ZabKeeper does not implement.
+// refusedSettings decide who may connect or what a quorum is, and ZabKeeper does not implement
+// them. Ignoring them could let a stranger in, so they stop the start.
 func refusedSettings() []setting {
 	var out []setting
 	refuse := func(feature string, from scope, names string, harmless ...string) {

@@ -23,7 +23,7 @@ type Secure struct {
 	AdminClientAuth  bool          // admin.needClientAuth
 	DetectionTimeout time.Duration // For the first byte on a unified port between servers.
 
-	// Each is nil unless some port uses it. The admin port uses the second.
+	// ClientTLS and QuorumTLS are nil unless some port uses them. The admin port uses QuorumTLS.
 	ClientTLS, QuorumTLS *TLS
 }
 
@@ -33,7 +33,7 @@ type TLS struct {
 	Reload               bool
 
 	MinVersion, MaxVersion uint16
-	CipherSuites           []uint16 // nil for Go's.
+	CipherSuites           []uint16 // Nil means Go's default.
 	ClientAuth             tls.ClientAuthType
 
 	VerifyServerHost, VerifyClientHost, ReverseLookup bool
@@ -46,12 +46,12 @@ type Store struct {
 	PasswordPath string
 }
 
-// NeedsCertificates reports whether no client gets in without one.
+// NeedsCertificates reports whether every client must present a certificate.
 func (c *Config) NeedsCertificates() bool {
 	return c.Client.Addr == "" && c.Secure.ClientTLS != nil && c.Secure.ClientTLS.ClientAuth == tls.RequireAndVerifyClientCert
 }
 
-// tlsLoader is a TLS in the making.
+// tlsLoader holds a TLS while it is being built.
 type tlsLoader struct {
 	TLS
 	prefix            string
@@ -106,12 +106,13 @@ func (s *Store) settings(prefix string) []setting {
 		row(prefix+"location", fileOrProperty, "", text(&s.Location)),
 		row(prefix+"password", fileOrProperty, "", text(&s.Password)),
 		row(prefix+"passwordPath", fileOrProperty, "", text(&s.PasswordPath)),
-		// The content tells them apart.
+		// The type is checked but not stored, because a store's content shows its type.
 		row(prefix+"type", fileOrProperty, "", choice(new(int), "JKS, PKCS12 or PEM", map[string]int{"": 0, "jks": 0, "pkcs12": 0, "pem": 0})),
 	}
 }
 
-// resolveTLS opens the stores that are needed, so that a fault names its setting.
+// resolveTLS works out which ports use TLS. It opens the stores that they need now, so that an
+// error can name the setting.
 func (l *loader) resolveTLS() {
 	s := &l.Secure
 	if l.has("secureClientPort") {
@@ -123,7 +124,7 @@ func (l *loader) resolveTLS() {
 		l.turnOn(anyTLS, tlsToClient)
 		l.Auth.X509 = true
 		if strings.EqualFold(l.at("ssl.protocol").value, "TLSv1.3") && !l.has("ssl.enabledProtocols") {
-			l.clientTLS.protocols = []string{"TLSv1.3"} // Only between servers does Apache take it for a maximum.
+			l.clientTLS.protocols = []string{"TLSv1.3"} // Apache takes ssl.protocol for the highest version only between servers.
 		}
 		s.ClientTLS = l.finishTLS(&l.clientTLS, l.clientTLS.ClientAuth == tls.RequireAndVerifyClientCert)
 	}
@@ -135,7 +136,7 @@ func (l *loader) resolveTLS() {
 	} else if s.AdminClientAuth && !s.Admin && !s.AdminUnified {
 		l.ignore(l.at("admin.needClientAuth"), "has no effect without admin.forceHttps or admin.portUnification")
 	}
-	if l.fips && !l.has("ssl.quorum.hostnameVerification") { // As Apache does then.
+	if l.fips && !l.has("ssl.quorum.hostnameVerification") { // Apache's X509Util checks no names in FIPS mode.
 		l.quorumTLS.VerifyServerHost = false
 	}
 	if s.Quorum || s.QuorumUnified || s.Admin || s.AdminUnified {
@@ -171,10 +172,11 @@ func (l *loader) finishTLS(t *tlsLoader, needsTrust bool) *TLS {
 	return &t.TLS
 }
 
-// resolveVersions leaves the versions that are enabled and have a cipher suite.
+// resolveVersions sets the range of TLS versions to those that are enabled and have a cipher
+// suite.
 func (l *loader) resolveVersions(t *tlsLoader) {
 	usable := map[uint16]bool{tls.VersionTLS12: t.suites == nil, tls.VersionTLS13: t.suites == nil}
-	known := slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) // Apache's default has some of the latter.
+	known := slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) // Apache's default list has some that Go calls insecure.
 	for _, name := range t.suites {
 		at := slices.IndexFunc(known, func(s *tls.CipherSuite) bool { return s.Name == name })
 		if at < 0 {

@@ -35,17 +35,18 @@ func commentHint(value string) string {
 // A notation reads a number in one of the two ways that Apache does.
 type notation func(string) (int64, error)
 
-// decimal is how Apache reads the keys that belong to zoo.cfg alone.
+// decimal is how Apache's QuorumPeerConfig reads the numbers of the keys that exist only in
+// zoo.cfg.
 func decimal(s string) (int64, error) { return strconv.ParseInt(s, 10, 64) }
 
-// decoded is Java's Integer.decode, which reads system properties: 0x and #
-// begin hex, and 0 begins octal.
+// decoded works like Java's Integer.decode, with which Apache reads system properties. 0x and #
+// begin a hex number, and 0 begins an octal number.
 func decoded(s string) (int64, error) {
 	if hex, ok := strings.CutPrefix(s, "#"); ok {
 		s = "0x" + hex
 	}
 	if lower := strings.ToLower(strings.TrimLeft(s, "+-")); strings.ContainsAny(lower, "_o") || strings.HasPrefix(lower, "0b") {
-		return 0, strconv.ErrSyntax // Go's notations, not Java's.
+		return 0, strconv.ErrSyntax // Go has these notations, but Java does not.
 	}
 	return strconv.ParseInt(s, 0, 64)
 }
@@ -54,7 +55,8 @@ func decoded(s string) (int64, error) {
 // the same as 0.
 const anyNegative = math.MinInt32
 
-// number stores a count of units between low and high.
+// number returns a setter that checks a number against low and high, multiplies it by unit, and
+// stores it. A negative number is stored as 0.
 func number[T ~int | ~int64](to *T, read notation, unit T, low, high int64) setter {
 	return func(value string) error {
 		n, err := read(value)
@@ -81,7 +83,7 @@ func millis(to *time.Duration, read notation, low int64) setter {
 	return number(to, read, time.Millisecond, low, math.MaxInt32)
 }
 
-// span is for times that Apache keeps in a long.
+// span is for the durations that Apache keeps in a long, and millis for those in an int.
 func span(to *time.Duration, read notation, unit time.Duration, low int64) setter {
 	return number(to, read, unit, low, math.MaxInt64/int64(unit))
 }
@@ -90,19 +92,19 @@ func kibibytes(to *int64, low int64) setter {
 	return number(to, decoded, 1024, low, math.MaxInt64/1024)
 }
 
-// sessionTimeout leaves 0 for -1, which asks for the default.
+// sessionTimeout stores nothing for -1, which asks for the default.
 func sessionTimeout(to *time.Duration) setter {
 	return func(value string) error {
 		if value == "-1" {
 			return nil
 		}
 		err := millis(to, decimal, anyNegative)(value)
-		*to = max(*to, time.Millisecond) // Apache takes 0 for no least timeout.
+		*to = max(*to, time.Millisecond) // Apache accepts 0 to mean no minimum, but here 0 would mean the default.
 		return err
 	}
 }
 
-// choice stores what a word stands for, whatever its case.
+// choice stores the value that a word stands for. The word may be in any letter case.
 func choice[T any](to *T, want string, words map[string]T) setter {
 	return func(value string) error {
 		v, ok := words[strings.ToLower(value)]
@@ -127,10 +129,10 @@ func boolean(to *bool) setter {
 	}
 }
 
-// onlyWord is for the settings that Apache compares with one word, "yes" or
-// "no", and otherwise leaves at their default. Other ways to ask for the default
-// are taken. Other ways to ask for the opposite are wrong, since under Apache
-// they never did what they say.
+// onlyWord is for the settings that Apache compares with one exact word: "yes" for skipACL
+// (ZooKeeperServer), and "no" for forceSync (FileTxnLog) and leaderServes (Leader). Any spelling
+// of the default is accepted. Another spelling of the opposite, such as skipACL=true, is a wrong
+// value, because in Apache it never did what it says.
 func onlyWord(to *bool, word string) setter {
 	yes := word == "yes"
 	return func(value string) error {
@@ -213,7 +215,8 @@ func superDigest(to *string) setter {
 	}
 }
 
-// unsupported refuses any value but the empty one and those that ask for nothing.
+// unsupported refuses every value except the empty string and the harmless values, which leave the
+// feature off.
 func unsupported(feature string, harmless ...string) setter {
 	return func(value string) error {
 		for _, h := range harmless {

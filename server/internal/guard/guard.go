@@ -21,9 +21,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 )
 
-// silenceLimit is how long a peer that need not authenticate is given to begin. One
-// that does not may have nothing to say until it is asked. This is less than the
-// time between our hellos, each of which makes it start again.
+// silenceLimit is how long to wait for a peer to begin authenticating, when it does not have to. A
+// peer that does not authenticate may send nothing until it is spoken to. The limit must be
+// shorter than the time between our own connection attempts, because each of those makes the peer
+// connect anew, and the wait would never end.
 const silenceLimit = 300 * time.Millisecond
 
 // A Guard is a transport.Guard.
@@ -31,8 +32,8 @@ type Guard struct {
 	config *config.Config
 	stores *certs.Stores
 	log    zerolog.Logger
-	server *sasl.Server // nil without quorum.auth.enableSasl
-	client *sasl.Client // nil without quorum.auth.learnerRequireSasl
+	server *sasl.Server // Nil without quorum.auth.enableSasl.
+	client *sasl.Client // Nil without quorum.auth.learnerRequireSasl.
 }
 
 // New returns a Guard. stores may be nil if TLS is off.
@@ -47,7 +48,7 @@ func New(c *config.Config, stores *certs.Stores, log zerolog.Logger) *Guard {
 	return g
 }
 
-// Close ends the login.
+// Close stops renewing this server's Kerberos tickets.
 func (g *Guard) Close() {
 	if g.client != nil {
 		g.client.Close()
@@ -93,7 +94,7 @@ func (g *Guard) Admit(conn net.Conn, members []string, mayBeSilent bool) (unread
 	if mayBeSilent {
 		_ = conn.SetReadDeadline(time.Now().Add(silenceLimit))
 	}
-	n, _ := io.ReadFull(conn, first) // The next read meets any lasting error again.
+	n, _ := io.ReadFull(conn, first) // If an error lasts, the caller's next read reports it.
 	_ = conn.SetReadDeadline(time.Now().Add(g.config.Ensemble.QuorumCnxnTimeout))
 	if string(first) != peer.AuthMagic {
 		return first[:n], nil
@@ -113,7 +114,7 @@ func (g *Guard) authenticate(r io.Reader, conn net.Conn, members []string) error
 		}
 		token, user, err := exchange.Step(p.Token)
 		if user != "" && g.config.SASL.QuorumServer.KeyTab != "" {
-			err = wantMember(user, members)
+			err = requireMember(user, members)
 		}
 		reply := peer.AuthPacket{Token: token}
 		if err != nil {
@@ -127,8 +128,10 @@ func (g *Guard) authenticate(r io.Reader, conn net.Conn, members []string) error
 	}
 }
 
-// wantMember is needed because any user of the realm can get a ticket.
-func wantMember(principal string, members []string) error {
+// requireMember checks that the host in a principal is a member's. Any user of the realm can get a
+// ticket to this server, so a valid ticket alone would let a stranger vote. Apache checks this in
+// SaslQuorumServerCallbackHandler.
+func requireMember(principal string, members []string) error {
 	parts := strings.FieldsFunc(principal, func(c rune) bool { return c == '/' || c == '@' })
 	if len(parts) != 3 || !slices.ContainsFunc(members, func(host string) bool { return strings.EqualFold(host, parts[1]) }) {
 		return fmt.Errorf("the host of %q is in no server line", principal)
@@ -153,7 +156,7 @@ func logIn(conn net.Conn, exchange *sasl.Initiator) (err error) {
 	var p peer.AuthPacket
 	for proved := false; ; {
 		var token []byte
-		if !proved { // With GSSAPI the verdict comes after the proof, and with DIGEST-MD5 beside it.
+		if !proved { // GSSAPI sends the verdict in a packet after the server's proof. DIGEST-MD5 sends both in one.
 			if token, proved, err = exchange.Step(p.Token); err != nil {
 				return err
 			}

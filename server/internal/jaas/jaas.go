@@ -1,5 +1,5 @@
-// Package jaas reads a Java login configuration. Any word in one may be a
-// password, so no error quotes the file.
+// Package jaas reads a Java login configuration. Any word in such a file may be a password, so no
+// error quotes the file.
 package jaas
 
 import (
@@ -27,7 +27,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
-// Parse reads text. Its values have yet to be given to Expand.
+// Parse reads a login configuration. It leaves ${property} references in the values, for Expand to
+// replace.
 func Parse(text string) (File, error) {
 	p := &parser{scanner{rest: text, line: 1}}
 	file := File{}
@@ -73,8 +74,8 @@ func (p *parser) entry() Entry {
 
 var property = regexp.MustCompile(`\$\{\{.*?(?:\}\}|$)|\$\{[^}]*\}`)
 
-// Expand replaces each ${name} in a value by that property, and reports whether
-// all are known. As in Java, ${{text}} stays.
+// Expand replaces each ${name} in a value with that property, and reports whether all of the
+// properties are known. As in Java, ${{text}} is left as it is.
 func Expand(value string, properties map[string]string) (expanded string, known bool) {
 	known = true
 	expanded = property.ReplaceAllStringFunc(value, func(reference string) string {

@@ -9,13 +9,15 @@ import (
 	"unicode/utf8"
 )
 
-// The kinds of token beside punctuation, which stands for itself.
+// These are the kinds of token other than punctuation. The kind of a punctuation mark is the
+// character itself.
 const (
-	word rune = -1 - iota // quoted or not
+	word rune = -1 - iota // A word may be quoted or not.
 	end
 )
 
-// A scanner cuts tokens as Java's StreamTokenizer does. Its error sticks.
+// A scanner splits text into tokens as Java's StreamTokenizer does. It keeps its first error, and
+// returns no more tokens after that.
 type scanner struct {
 	rest  string
 	line  int
@@ -23,12 +25,13 @@ type scanner struct {
 	value string
 	err   error
 
-	// doubt is about something that Java takes, and that is the likely cause of a later fault.
+	// doubt describes the first thing that Java accepts but is probably a mistake. If parsing fails
+	// later, this is reported as the cause.
 	doubt *Error
 }
 
 var (
-	// One slash begins a comment, as two do.
+	// In Java's reader a single slash begins a comment, as two slashes do.
 	blank    = regexp.MustCompile(`^(?:[\x00- \x{a0}\x{feff}]|/\*(?s:.*?)\*/|/(?:[^*\r\n][^\r\n]*|[\r\n]|$))*`)
 	slashed  = regexp.MustCompile(`^\s*/[^/*]`)
 	lineEnd  = regexp.MustCompile(`\r\n?|\n`)
@@ -56,7 +59,8 @@ func (s *scanner) advance() {
 	if s.kind == '=' && slashed.MatchString(skipped) {
 		s.suspect("a slash begins a comment, so a value with one needs quotes")
 	}
-	if s.kind, s.value = end, ""; s.rest == "" || s.err != nil {
+	s.kind, s.value = end, ""
+	if s.rest == "" || s.err != nil {
 		return
 	}
 	s.line += len(lineEnd.FindAllStringIndex(skipped, -1))
@@ -65,8 +69,8 @@ func (s *scanner) advance() {
 		if parts[2]+parts[4] == "" {
 			s.suspect("a quotation mark is not closed on its line")
 		}
-	} else if s.value = s.take(unquoted); s.value != "" {
-		s.kind = word
+	} else if unquoted.MatchString(s.rest) {
+		s.kind, s.value = word, s.take(unquoted)
 	} else if strings.HasPrefix(s.rest, "/*") {
 		s.suspect("a comment is not closed")
 		s.rest = ""

@@ -15,14 +15,15 @@ type Names struct {
 	RemoveHost, RemoveRealm bool
 }
 
-// Rules are those of auth_to_local. The first that applies gives the short name.
+// Rules are the rules of the setting auth_to_local, which Apache reads in KerberosName. The first
+// rule that applies gives the short name.
 type Rules []rule
 
 type rule struct {
 	isDefault  bool
 	components int
 	format     string
-	only, from *regexp.Regexp // nil if absent
+	only, from *regexp.Regexp // Each is nil if the rule lacks that part.
 	to         string
 	everywhere bool
 }
@@ -40,9 +41,9 @@ func ParseRules(text string) (rules Rules, err error) {
 		if m == nil {
 			return nil, fmt.Errorf("%q is not DEFAULT or RULE:[n:format](pattern)s/from/to/", text)
 		}
-		// Go would read $1x as one name.
+		// $1 is rewritten as ${1}, because Go would take $1x for a group named 1x.
 		r := rule{isDefault: m[1] != "", format: m[3], to: parameter.ReplaceAllString(m[6], "$${$1}"), everywhere: m[7] != ""}
-		r.components, _ = strconv.Atoi(m[2]) // One digit, or none.
+		r.components, _ = strconv.Atoi(m[2]) // The pattern allows only one digit, or none for DEFAULT.
 		for _, p := range parameter.FindAllStringSubmatch(r.format, -1) {
 			if n, err := strconv.Atoi(p[1]); err != nil || n > r.components {
 				return nil, fmt.Errorf("%q has %s, and its principals have only $0 to $%d", m[0], p[0], r.components)
@@ -91,7 +92,8 @@ func (n *Names) Of(name string) string {
 	return short
 }
 
-// apply takes the realm and then the components, and returns "" if the rule is for others.
+// apply returns the short name, or "" if the rule does not apply. parts holds the principal's
+// realm and then its components.
 func (r *rule) apply(parts []string, defaultRealm string) string {
 	switch {
 	case r.isDefault && parts[0] == defaultRealm:

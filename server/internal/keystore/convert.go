@@ -7,18 +7,20 @@ import (
 	"strings"
 )
 
-// These commands for a shell make a store that can be read. FILE stands for the old one.
+// These shell commands convert a store into a form that ZabKeeper reads. FILE stands for the
+// original store.
 const (
 	pkcs12ToPEM  = `openssl pkcs12 -legacy -in FILE -passin env:PASSWORD -out FILE.pem -passout env:PASSWORD`
 	encryptAgain = `openssl pkey -provider legacy -provider default -in FILE -passin env:PASSWORD -aes256 -out FILE.pem -passout env:PASSWORD` +
 		` && sed -n /BEGIN.*CERTIFICATE/,/END.*CERTIFICATE/p FILE >>FILE.pem`
 )
 
-// A formError is about a store that Java may load, and says how to get one that ZabKeeper does.
+// A formError says that a store is in a form that Java may load but ZabKeeper does not, and how to
+// convert it.
 type formError struct {
 	cause   string
 	command string
-	request *x509.Certificate // If this has to be issued again, there is no command yet.
+	request *x509.Certificate // Set, instead of command, if this certificate has to be issued again.
 	file    string
 }
 
@@ -32,7 +34,8 @@ func (e *formError) Error() string {
 
 func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// explainKey replaces an error about a key, if its certificate shows the cause.
+// explainKey returns a clearer error than err if the key's certificate shows why the key could not
+// be read.
 func explainKey(err error, certs []*x509.Certificate) error {
 	at := slices.IndexFunc(certs, func(cert *x509.Certificate) bool {
 		issues := func(other *x509.Certificate) bool {
@@ -43,11 +46,12 @@ func explainKey(err error, certs []*x509.Certificate) error {
 	if at < 0 {
 		return err
 	}
-	// The certificate names the type too, so converting the key alone would not do.
+	// The certificate names the key's type too, so converting only the key would not help.
 	return &formError{cause: "the key has the type RSASSA-PSS, with which Go's TLS cannot sign, so it takes a certificate for a plain RSA key", request: certs[at]}
 }
 
-// requestCommand makes a new key, and a request with the subject and the hosts of cert.
+// requestCommand returns a shell command that makes a new key, and a signing request with the
+// subject and the hosts of cert.
 func requestCommand(cert *x509.Certificate, file string) string {
 	var name []attributeSET
 	decodes(cert.RawSubject, &name) // It was parsed with the certificate.

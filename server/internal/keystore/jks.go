@@ -13,7 +13,7 @@ import (
 var errPassword = errors.New("the password is wrong, or the file is damaged")
 
 func readJKS(data []byte, password string, wantKeys bool) (c contents, err error) {
-	// The library takes each byte for a character, which serves for Latin-1.
+	// The library treats each byte of the password as a character, which is right only for ISO-8859-1.
 	password, err = charmap.ISO8859_1.NewEncoder().String(password)
 	if err != nil {
 		return c, errors.New("the password of a JKS store must be in ISO-8859-1")

@@ -1,5 +1,5 @@
-// Package keystore reads Java's key stores and trust stores: JKS, PKCS#12 and
-// PEM. It tells them apart by content, since a file's name often lies.
+// Package keystore reads Java's key stores and trust stores: JKS, PKCS#12 and PEM. It tells them
+// apart by their content, because a file's name often suggests the wrong format.
 package keystore
 
 import (
@@ -21,7 +21,7 @@ import (
 type File struct {
 	Location     string
 	Password     string
-	PasswordPath string // wins over Password
+	PasswordPath string // If it is set, Password is not used.
 }
 
 type contents struct {
@@ -45,14 +45,15 @@ func (f File) Trusted() ([]*x509.Certificate, error) {
 		err = fmt.Errorf("%s has no trusted certificate", f.Location)
 	}
 	for _, cert := range c.trusted {
-		if key := pssKey(cert); key != nil { // Go can check such a CA's signatures, once it has the key.
+		if key := pssKey(cert); key != nil { // Go does not parse such a key, but can check the CA's signatures once it is given the key.
 			cert.PublicKey, cert.PublicKeyAlgorithm = key, x509.RSA
 		}
 	}
 	return c.trusted, err
 }
 
-// pssKey returns nil unless the certificate is for a key of the type RSASSA-PSS, which Go does not parse.
+// pssKey returns the certificate's key if it is of the type RSASSA-PSS, which Go does not parse.
+// Otherwise it returns nil.
 func pssKey(cert *x509.Certificate) *rsa.PublicKey {
 	var info struct {
 		Algorithm pkix.AlgorithmIdentifier
@@ -61,7 +62,7 @@ func pssKey(cert *x509.Certificate) *rsa.PublicKey {
 	if !decodes(cert.RawSubjectPublicKeyInfo, &info) || info.Algorithm.Algorithm.String() != "1.2.840.113549.1.1.10" {
 		return nil
 	}
-	key, _ := x509.ParsePKCS1PublicKey(info.Key.Bytes) // A damaged one is none.
+	key, _ := x509.ParsePKCS1PublicKey(info.Key.Bytes) // A damaged key gives nil.
 	return key
 }
 
@@ -91,7 +92,7 @@ func (f File) read(wantKeys bool) (contents, error) {
 	}
 	if form, ok := errors.AsType[*formError](err); ok {
 		form.file = f.Location
-		err = form // What wrapped it has its old text.
+		err = form // An error that wraps it was formatted before the file's name was set.
 	}
 	if err != nil {
 		return contents{}, fmt.Errorf("%s: %w", f.Location, err)
@@ -99,7 +100,7 @@ func (f File) read(wantKeys bool) (contents, error) {
 	return c, nil
 }
 
-// pair puts a key together with its certificate, and those above that.
+// pair finds the certificate of a private key, and the chain of issuers above that certificate.
 func pair(key any, certs []*x509.Certificate) (tls.Certificate, error) {
 	signer, signs := key.(crypto.Signer)
 	if !signs {
@@ -120,7 +121,8 @@ func pair(key any, certs []*x509.Certificate) (tls.Certificate, error) {
 	return paired, nil
 }
 
-// issuerOf returns an index, or -1. Two CAs may have one name, as an old and a renewed one do.
+// issuerOf returns the index of the certificate that issued cert, or -1. It goes by the signature
+// first, because an old CA and its renewal have the same name.
 func issuerOf(cert *x509.Certificate, among []*x509.Certificate) int {
 	if bytes.Equal(cert.RawSubject, cert.RawIssuer) {
 		return -1
@@ -132,5 +134,5 @@ func issuerOf(cert *x509.Certificate, among []*x509.Certificate) int {
 	if at := slices.IndexFunc(among, signed); at >= 0 {
 		return at
 	}
-	return slices.IndexFunc(among, named) // Go cannot check every signature that a peer can.
+	return slices.IndexFunc(among, named) // The name has to do if Go cannot check this kind of signature.
 }

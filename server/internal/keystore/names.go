@@ -10,8 +10,9 @@ import (
 	"strings"
 )
 
-// IsFor reports whether a certificate names a host. As in Apache, the common name
-// counts if it has no other, and a * stands for any part of one label.
+// IsFor reports whether a certificate names a host. As in Apache's ZKHostnameVerifier, the common
+// name counts if the certificate has no alternative names, and a * stands for any part of one
+// label.
 func IsFor(cert *x509.Certificate, host string) bool {
 	names := cert.DNSNames
 	if len(names) == 0 && len(cert.IPAddresses) == 0 {
@@ -33,7 +34,8 @@ var keywords = map[string]string{
 	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
 }
 
-// The name's ending makes package asn1 read a set.
+// An attributeSET is one component of a distinguished name. Package asn1 reads a SET into a type
+// whose name ends in SET.
 type attributeSET []struct {
 	Type  asn1.ObjectIdentifier
 	Value asn1.RawValue

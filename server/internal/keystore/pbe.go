@@ -17,8 +17,8 @@ import (
 	"github.com/youmark/pkcs8"
 )
 
-// decryptKey undoes the two old ciphers that Apache's PEM reader takes on every
-// JDK. The library has only PBES2.
+// decryptKey decrypts a PKCS#8 key. The library implements only PBES2, so the two older ciphers
+// that Apache's PemReader accepts on every JDK are implemented here.
 func decryptKey(der []byte, password string) (any, error) {
 	var info struct {
 		Algorithm pkix.AlgorithmIdentifier
@@ -34,7 +34,7 @@ func decryptKey(der []byte, password string) (any, error) {
 	old := decodes(info.Algorithm.Parameters.FullBytes, &p) && len(info.Data)%des.BlockSize == 0
 	var block cipher.Block
 	var iv []byte
-	switch id := info.Algorithm.Algorithm.String(); { // Only the length of a cipher's key can be wrong.
+	switch id := info.Algorithm.Algorithm.String(); { // Making a cipher fails only for a key of the wrong length, so it cannot fail below.
 	case id == "1.2.840.113549.1.5.13":
 		return pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
 	case id == "1.2.840.113549.1.12.1.3" && old: // PBE-SHA1-3DES
@@ -48,7 +48,7 @@ func decryptKey(der []byte, password string) (any, error) {
 		return nil, &formError{cause: "the key is encrypted with the algorithm " + id + ", which is not read here", command: encryptAgain}
 	}
 	cipher.NewCBCDecrypter(block, iv[:des.BlockSize]).CryptBlocks(info.Data, info.Data)
-	key, err := x509.ParsePKCS8PrivateKey(info.Data) // It overlooks the padding.
+	key, err := x509.ParsePKCS8PrivateKey(info.Data) // The parser ignores the padding after the key.
 	if err != nil {
 		return nil, errPassword
 	}
@@ -65,14 +65,15 @@ func iterate(hash crypto.Hash, input []byte, times int) []byte {
 	return input
 }
 
-// The purposes of derived bytes.
+// RFC 7292 derives different bytes from a password for each of these purposes.
 const (
 	forKey byte = 1 + iota
 	forIV
 	forMAC
 )
 
-// derive returns twice the hash's size in bytes, by RFC 7292, appendix B.
+// derive derives bytes from a password as RFC 7292, appendix B describes. The result is twice as
+// long as the hash.
 func derive(hash crypto.Hash, purpose byte, password string, salt []byte, iterations int) (out []byte) {
 	v := hash.New().BlockSize()
 	fill := func(b []byte) []byte { return bytes.Repeat(b, v)[:(len(b)+v-1)/v*v] }

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// Files are joined with cat, and pasted into YAML.
+// boundary matches a BEGIN or END line with the blanks around it. People join PEM files with cat
+// and paste them into YAML, after which these lines may be indented or run together.
 var boundary = regexp.MustCompile(`[ \t]*-----(BEGIN|END) [A-Z0-9 ]+-----\s*`)
 
 func readPEM(data []byte, password string, wantKeys bool) (c contents, err error) {

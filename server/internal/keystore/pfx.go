@@ -12,8 +12,9 @@ import (
 	"slices"
 )
 
-// This file has the outer layers of PKCS#12, by RFC 7292. It takes a store apart,
-// and puts the parts into stores that the library reads. It decrypts nothing.
+// This file reads and writes the outer layers of PKCS#12 (RFC 7292). The library reads only simple
+// stores, so a complex store is taken apart here and its parts are packed into simple stores.
+// Nothing is decrypted here.
 
 var (
 	oidData           = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 7, 1}
@@ -55,12 +56,12 @@ func (m *macData) sum(hash crypto.Hash, password string, message []byte) []byte 
 	return mac.Sum(nil)
 }
 
-// A pfx is a store whose MAC, if it has one, is right.
+// A pfx is a store that has been taken apart. If it has a MAC, that has been checked.
 type pfx struct {
 	password  string
-	keys      []asn1.RawValue // bags
-	others    []asn1.RawValue // bags
-	encrypted []asn1.RawValue // lists of bags, in practice of certificates
+	keys      []asn1.RawValue // The bags that hold keys.
+	others    []asn1.RawValue // The other bags.
+	encrypted []asn1.RawValue // Encrypted lists of bags. In practice they hold certificates.
 }
 
 func openPFX(data []byte, password string) (*pfx, error) {
@@ -100,7 +101,7 @@ func openPFX(data []byte, password string) (*pfx, error) {
 	return p, nil
 }
 
-// with returns the store with these keys in the place of its own.
+// with encodes the store again, with the given keys instead of its own.
 func (p *pfx) with(keys ...asn1.RawValue) []byte {
 	lists := slices.Clone(p.encrypted)
 	if bags := slices.Concat(keys, p.others); len(bags) > 0 {
@@ -111,22 +112,23 @@ func (p *pfx) with(keys ...asn1.RawValue) []byte {
 	return encode(pdu)
 }
 
-// standInKey returns a bag with some key, since the library gives no certificates without one.
+// standInKey returns a bag with an arbitrary key, because the library returns no certificates from
+// a store without a key.
 func standInKey() asn1.RawValue {
-	key, _ := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))) // A constant.
+	key, _ := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))) // Encoding a constant cannot fail.
 	return asn1.RawValue{FullBytes: encode(struct {
 		Kind  asn1.ObjectIdentifier
 		Value asn1.RawValue
 	}{oidKeyBag, asn1.RawValue{Class: asn1.ClassContextSpecific, IsCompound: true, Bytes: key}})}
 }
 
-// decodes reports whether der begins with such a value.
+// decodes parses the start of der into value, and reports whether that worked.
 func decodes(der []byte, value any) bool {
 	_, err := asn1.Unmarshal(der, value)
 	return err == nil
 }
 
 func encode(value any) []byte {
-	der, _ := asn1.Marshal(value) // Only a type can be wrong.
+	der, _ := asn1.Marshal(value) // Marshal fails only for a type that it cannot encode.
 	return der
 }

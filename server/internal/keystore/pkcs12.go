@@ -11,7 +11,7 @@ import (
 )
 
 func readPKCS12(data []byte, password string) (c contents, err error) {
-	for _, tried := range []string{password, ""} { // Java opens one without a password, as its cacerts is, with any.
+	for _, tried := range []string{password, ""} { // Java opens a store that has no password, such as its cacerts, with any password.
 		if c.trusted, err = pkcs12.DecodeTrustStore(data, tried); err == nil {
 			return c, nil
 		}
@@ -26,8 +26,8 @@ func readPKCS12(data []byte, password string) (c contents, err error) {
 	return readInParts(data, password)
 }
 
-// readInParts is for what the library does not take as it is: several keys, no
-// MAC, or a MAC with a rarer hash.
+// readInParts reads a store that the library rejects as a whole, because it has several keys, no
+// MAC, or a MAC with a rare hash.
 func readInParts(data []byte, password string) (c contents, err error) {
 	p, err := openPFX(data, password)
 	if err != nil {
@@ -37,7 +37,7 @@ func readInParts(data []byte, password string) (c contents, err error) {
 		c.trusted, err = pkcs12.DecodeTrustStore(p.with(), password)
 		return c, pkcs12Error(err)
 	}
-	// The certificates come first, since they say why a key cannot be used.
+	// The certificates are read first, because they can explain why a key is unusable.
 	_, first, others, err := pkcs12.DecodeChain(p.with(standInKey()), password)
 	if err != nil {
 		return c, pkcs12Error(err)
@@ -61,12 +61,14 @@ func pkcs12Error(err error) error {
 	if _, unknown := errors.AsType[pkcs12.NotImplementedError](err); unknown {
 		return &formError{cause: err.Error(), command: pkcs12ToPEM}
 	}
-	// Without a MAC, a wrong password shows only in what it decrypts.
+	// Without a MAC, a wrong password cannot be told from damage, since both decrypt to garbage.
 	return &formError{cause: "the password is wrong, or the entries are not as keytool makes them (" + err.Error() + ")", command: pkcs12ToPEM}
 }
 
-// keysAndTrust is for a file that may be both stores. Java does not trust a key's
-// own chain, and the library does not say which entry a certificate came from.
+// keysAndTrust sorts the certificates of a file that may be both the key store and the trust
+// store. Java does not trust the certificates of a key's own chain. The library does not say which
+// entry a certificate came from, so one copy of each certificate in a chain is taken out of the
+// trusted ones.
 func keysAndTrust(keys []any, certs []*x509.Certificate) (c contents, err error) {
 	c.trusted = slices.Clone(certs)
 	for _, key := range keys {
@@ -81,7 +83,7 @@ func keysAndTrust(keys []any, certs []*x509.Certificate) (c contents, err error)
 			}
 		}
 	}
-	if len(c.trusted) == 0 { // Then what looks like a chain must be the trusted entry.
+	if len(c.trusted) == 0 { // If nothing is left, the issuers must have been stored as trusted entries and not as a chain.
 		c.trusted = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool {
 			return slices.ContainsFunc(c.keys, func(key tls.Certificate) bool { return key.Leaf.Equal(cert) })
 		})

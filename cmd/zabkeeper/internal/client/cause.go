@@ -5,7 +5,7 @@ import "errors"
 // A Cause is a kind of failure that a script may act on.
 type Cause string
 
-// The causes. Most have the name of ZooKeeper's result code.
+// These are the causes. Most are named after ZooKeeper's result codes.
 const (
 	NoNode         Cause = "no_node"
 	NoAuth         Cause = "no_auth"
@@ -23,7 +23,7 @@ type caused struct {
 
 func (c caused) Unwrap() error { return c.error }
 
-// Because gives an error its cause, and leaves its text as it is.
+// Because attaches a cause to an error, and leaves the error's text as it is.
 func Because(cause Cause, err error) error { return caused{err, cause} }
 
 // CauseOf returns the first cause in err, or "".

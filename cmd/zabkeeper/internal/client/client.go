@@ -1,4 +1,5 @@
-// Package client is the commands' session with a running server, ZabKeeper or Apache.
+// Package client gives the commands a session with a running server, which may be ZabKeeper or
+// Apache.
 package client
 
 import (
@@ -27,7 +28,8 @@ type Client struct {
 	Authenticated bool
 }
 
-// Dial returns once there is a session, whose timeout is also how long that may take.
+// Dial connects and waits for a session. timeout is both the limit on that wait and the session's
+// timeout.
 func Dial(ctx context.Context, dial word.Dialer, servers string, credentials []string, timeout time.Duration) (*Client, error) {
 	if strings.Contains(servers, "/") {
 		return nil, fmt.Errorf("server %q: give host:port, and any chroot as part of the path", servers)

@@ -11,9 +11,9 @@ import (
 // AuthVariable is the environment variable that holds credentials.
 const AuthVariable = "ZABKEEPER_AUTH"
 
-// Credentials returns each user:password in a file or, without one, in the
-// environment. They stand one on a line, after "digest:". The file "-" is the
-// standard input.
+// Credentials reads lines of the form digest:user:password, and returns each user:password. It
+// reads them from the file or, if file is empty, from AuthVariable. The file "-" is the standard
+// input.
 func Credentials(file string) ([]string, error) {
 	text, origin := os.Getenv(AuthVariable), AuthVariable
 	if file != "" {
@@ -29,7 +29,7 @@ func Credentials(file string) ([]string, error) {
 			continue
 		}
 		secret, ok := strings.CutPrefix(line, "digest:")
-		if !ok || !strings.Contains(secret, ":") { // Not quoted: it may be a password.
+		if !ok || !strings.Contains(secret, ":") { // The line is not quoted, because it may be a password.
 			return nil, fmt.Errorf("%s: line %d is not digest:user:password", origin, i+1)
 		}
 		found = append(found, secret)

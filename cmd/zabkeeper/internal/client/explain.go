@@ -11,15 +11,29 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// meanings are for the library's messages that mislead, or give only a number.
-var meanings = map[string]string{
-	zk.ErrNoAuth.Error(): "the ACL does not allow it; credentials go in " + AuthVariable + " or --auth-file",
-	zk.ErrConnectionClosed.Error(): "the connection was lost, and a write may or may not have been made " +
-		"(a server also closes it on a request longer than its jute.maxbuffer)",
-	unknown(proto.Unimplemented):            "the server does not implement that (a TTL needs extendedTypesEnabled)",
-	unknown(proto.NotReadOnly):              "the server has no quorum, and is read-only",
-	unknown(proto.SessionClosedRequireAuth): "the server requires authentication",
-	unknown(proto.QuotaExceeded):            "a quota is exceeded",
+// meaningOf returns a message for an error whose own message misleads or gives only a number.
+// It returns "" for any other error.
+func meaningOf(err error) string {
+	switch {
+	case errors.Is(err, zk.ErrNoAuth):
+		return "the ACL does not allow it; credentials go in " + AuthVariable + " or --auth-file"
+	case errors.Is(err, zk.ErrConnectionClosed):
+		return "the connection was lost, and a write may or may not have been made " +
+			"(a server also closes it on a request longer than its jute.maxbuffer)"
+	}
+	return map[proto.Code]string{
+		proto.Unimplemented:            "the server does not implement that (a TTL needs extendedTypesEnabled)",
+		proto.NotReadOnly:              "the server has no quorum, and is read-only",
+		proto.SessionClosedRequireAuth: "the server requires authentication",
+		proto.QuotaExceeded:            "a quota is exceeded",
+	}[unknownCode(err)]
+}
+
+// unknownCode returns the result code in an error for which the library has no variable, or 0.
+// It has to read the error's text, because go-zookeeper keeps such a code nowhere else.
+func unknownCode(err error) (code proto.Code) {
+	_, _ = fmt.Sscanf(err.Error(), "unknown error: %d", &code) // Any other text leaves the code 0.
+	return code
 }
 
 func causeIn(err error) Cause {
@@ -35,13 +49,11 @@ func causeIn(err error) Cause {
 	if _, broke := errors.AsType[*net.OpError](err); broke {
 		return ConnectionLoss
 	}
-	if err.Error() == unknown(proto.SessionClosedRequireAuth) { // The library keeps only the text of a code that it does not know.
+	if unknownCode(err) == proto.SessionClosedRequireAuth {
 		return NoAuth
 	}
 	return ""
 }
-
-func unknown(code proto.Code) string { return fmt.Sprint("unknown error: ", int(code)) }
 
 type explained struct {
 	error
@@ -51,13 +63,14 @@ type explained struct {
 func (e explained) Unwrap() error { return e.error }
 
 func (e explained) Error() string {
-	if meaning, ok := meanings[e.error.Error()]; ok {
+	if meaning := meaningOf(e.error); meaning != "" {
 		return e.subject + ": " + meaning
 	}
 	return e.subject + ": " + strings.TrimPrefix(e.error.Error(), "zk: ")
 }
 
-// Explain puts what an error of the library is about before it. Nil stays nil.
+// Explain turns an error of the library into a message about subject, such as a path, and
+// attaches its Cause. It returns nil for nil.
 func Explain(subject string, err error) error {
 	if err == nil {
 		return nil

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// Unreadable is the error of a walk that went on past znodes which it may not
-// read. It has the refusal of each, by path. All the rest was visited.
+// Unreadable is the error of a walk that skipped znodes which it may not read. It maps each of
+// their paths to the server's refusal. Every other znode was visited.
 type Unreadable map[string]error
 
 // Paths returns the znodes in order.
@@ -23,14 +23,15 @@ func (u Unreadable) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// skips gathers what a walk passes over. Any goroutine may use it.
+// skips collects the znodes that a walk skips. It is safe for concurrent use.
 type skips struct {
 	top        string
 	mu         sync.Mutex
 	unreadable Unreadable
 }
 
-// pass returns nil if the walk can go on without the znode.
+// pass takes the error from reading a znode, and returns nil if the walk can go on without that
+// znode.
 func (s *skips) pass(path string, err error) error {
 	switch cause := CauseOf(err); {
 	case path == s.top:

@@ -14,9 +14,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// Walk visits a subtree, parents first and siblings by name, less /zookeeper if
-// the top is the root. The tree may change meanwhile. No server tells a client
-// which znodes are containers or have a TTL. It goes on past those that are Unreadable.
+// Walk visits a subtree, with parents before children and siblings in order of name. It leaves out
+// /zookeeper if top is the root, and skips znodes that are Unreadable. The tree may change during
+// the walk. Containers and TTL nodes look like ordinary znodes, because no server tells a client
+// which they are.
 func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit func(znode.Node) error) error {
 	if _, err := c.Sync(top); err != nil {
 		return Explain(top, err)
@@ -75,7 +76,7 @@ func (c *Client) read(path string) (n znode.Node, children []string, err error) 
 
 func isMasked(a znode.ACL) bool { return a.ID.Scheme == "digest" && strings.HasSuffix(a.ID.ID, ":x") }
 
-// Each calls do for 0 to n-1, many at once, until one fails or ctx ends.
+// Each calls do for each i from 0 to n-1, many at a time, until a call fails or ctx ends.
 func Each(ctx context.Context, n int, bar *progress.Bar, do func(i int) error) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(inFlight)
@@ -89,8 +90,8 @@ func Each(ctx context.Context, n int, bar *progress.Bar, do func(i int) error) e
 	return context.Cause(ctx)
 }
 
-// Levels returns the paths of a subtree, a level at a time, the top first. It goes
-// on past znodes that are Unreadable, whose own paths are among them.
+// Levels returns the paths of a subtree grouped by depth, beginning with top. It includes a znode
+// that is Unreadable, but cannot list what is under it.
 func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (levels [][]string, err error) {
 	bar.Items("listing", -1)
 	skipped := skips{top: top, unreadable: Unreadable{}}

@@ -9,7 +9,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// A Change is what has become of a znode.
+// A Change describes what has happened to a znode.
 type Change struct {
 	// Event is exists or absent at first, then created, deleted, changed or children.
 	Event string      `json:"event"`
@@ -17,16 +17,17 @@ type Change struct {
 	Stat  *znode.Stat `json:"stat,omitempty"`
 }
 
-// Watch reports the state of a znode, and then its changes, until report returns
-// false or ctx ends. It compares Stats, so it may merge changes but misses none
-// that leaves a trace, and it reports only once the next watch is set.
+// Watch reports the state of a znode, and then its changes, until report returns false or ctx
+// ends. It finds changes by comparing Stats, so it may merge several into one, but it misses none
+// that shows in the Stat. It sets the next watch before it reports, so a change that is made in
+// response to a report is seen.
 func (c *Client) Watch(ctx context.Context, path string, report func(Change) bool) error {
 	w := watcher{client: c, path: path}
 	var before *zk.Stat
 	for started := false; ctx.Err() == nil; {
 		now, err := w.look()
 		if errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrNoNode) {
-			continue // The library paces its attempts.
+			continue // The library waits between its attempts to reconnect, so this does not spin.
 		} else if err != nil {
 			return Explain(path, err)
 		}
@@ -78,7 +79,8 @@ type watcher struct {
 	data, children <-chan zk.Event
 }
 
-// look sets the missing watches, and returns nil if there is no znode.
+// look sets the watches that are missing, and returns the znode's Stat, or nil if there is no such
+// znode.
 func (w *watcher) look() (stat *zk.Stat, err error) {
 	var exists bool
 	if w.data == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// StatOf converts s.
+// StatOf converts the library's Stat to ZabKeeper's.
 func StatOf(s *zk.Stat) proto.Stat {
 	return proto.Stat{
 		Czxid: proto.Zxid(s.Czxid), Mzxid: proto.Zxid(s.Mzxid), Pzxid: proto.Zxid(s.Pzxid), Ctime: s.Ctime, Mtime: s.Mtime,
@@ -21,7 +21,7 @@ func StatOf(s *zk.Stat) proto.Stat {
 	}
 }
 
-// ACLs converts a list for the library.
+// ACLs converts an access control list to the library's type.
 func ACLs(list []znode.ACL) []zk.ACL {
 	acls := make([]zk.ACL, len(list))
 	for i, a := range list {
@@ -47,7 +47,7 @@ func (c *Client) List(path string) ([]string, error) {
 	return names, Explain(path, err)
 }
 
-// Make creates a znode of any lasting kind, and returns its path.
+// Make creates a znode of any kind but ephemeral, and returns its path.
 func (c *Client) Make(n znode.Node, sequential bool) (created string, err error) {
 	flags, ttlFlags := int32(zk.FlagPersistent), int32(zk.FlagTTL)
 	if sequential {
@@ -67,7 +67,7 @@ func (c *Client) Make(n znode.Node, sequential bool) (created string, err error)
 	return created, Explain(n.Path, err)
 }
 
-// MakeParents creates the missing znodes above a path, empty and with an ACL.
+// MakeParents creates the missing ancestors of a path, with no data and the given ACL.
 func (c *Client) MakeParents(below string, acl []znode.ACL) error {
 	parent := path.Dir(below)
 	if exists, _, err := c.Exists(parent); exists || err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// An Env looks up environment variables. An empty one counts as not set.
+// An Env looks up environment variables. An empty variable counts as not set.
 type Env func(name string) string
 
 func (e Env) confDir() string    { return cmp.Or(e("ZOO_CONF_DIR"), "/conf") }
@@ -56,8 +56,8 @@ func Environ(environ []string, env Env) []string {
 	return append(others, prefix+env.confDir())
 }
 
-// WriteFiles writes zoo.cfg and myid where they are missing, or neither if a
-// variable is wrong. The notices name variables that are set and had no effect.
+// WriteFiles writes zoo.cfg and myid where they are missing. If a variable is wrong, it writes
+// neither. The notices name the variables that are set but had no effect.
 func WriteFiles(env Env) (notices []string, err error) {
 	files := []struct {
 		path    string

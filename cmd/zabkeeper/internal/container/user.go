@@ -8,8 +8,9 @@ import (
 	"syscall"
 )
 
-// Become gives the data and log directories to a user, and makes this process,
-// which must be root's, that user's. An engine creates a missing volume as root.
+// Become makes a user the owner of the data and log directories, and then switches this process
+// from root to that user. This is needed because a container engine creates a missing volume as
+// root.
 func Become(uid int, env Env) error {
 	for _, dir := range []string{env.dataDir(), env.dataLogDir(), env.logDir()} {
 		if err := give(dir, uid); err != nil {
@@ -22,7 +23,8 @@ func Become(uid int, env Env) error {
 	return nil
 }
 
-// give follows no link out of dir: the server can write there, and this is root.
+// give changes the owner of dir and of everything in it. It follows no link out of dir, because
+// the server can write there and could otherwise make root give away any file.
 func give(dir string, uid int) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err

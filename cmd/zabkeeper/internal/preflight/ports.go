@@ -21,16 +21,16 @@ import (
 
 const patience = 3 * time.Second
 
-// A port is one that the server would listen on.
+// A port is a port that the server would listen on.
 type port struct {
 	name, addr string
 	peer       bool
-	page, sign string // A ZooKeeper server's page at this path holds this sign.
+	page, sign string // If a ZooKeeper server holds the port, its HTTP page at the path page contains the text sign.
 }
 
 func wanted(c *config.Config) []port {
 	admin := port{name: "admin port", addr: c.Admin.Addr, page: c.Admin.CommandURL + "/ruok", sign: `"ruok"`}
-	if c.Secure.Admin { // It may ask for a certificate.
+	if c.Secure.Admin { // With HTTPS the page may need a client certificate, so it is not fetched.
 		admin.sign = ""
 	}
 	all := []port{
@@ -62,7 +62,7 @@ func wanted(c *config.Config) []port {
 }
 
 func ports(ctx context.Context, c *config.Config) (all []Resource) {
-	var running string // The server on the client port, which comes first.
+	var running string // Describes the server on the client port, which is checked first.
 	taken := map[string]*net.TCPAddr{}
 	for _, p := range wanted(c) {
 		r := Resource{Name: p.name, Value: p.addr}
@@ -88,9 +88,9 @@ func ports(ctx context.Context, c *config.Config) (all []Resource) {
 			r = r.with(unusable, "%s is not an address of this machine%s", addr.IP, map[bool]string{true: "; is myid right?"}[p.peer])
 		case !busy:
 			r = r.with(unusable, "%v", err)
-		case running != "" && p.addr == c.Client.Addr, running != "" && p.sign != "" && shows(ctx, p):
+		case running != "" && p.addr == c.Client.Addr, running != "" && p.sign != "" && isZooKeeperPage(ctx, p):
 			r = r.with(inUse, "by %s", running)
-		case running != "" && p.sign == "": // A stranger's connection could disturb it.
+		case running != "" && p.sign == "": // The port is not probed, since a stray connection could disturb the server.
 			r = r.with(inUse, "presumably by %s", running)
 		case c.Client.Addr == "":
 			r = r.with(doubtful, "taken; with no plain client port to ask, it is not known by what")
@@ -111,8 +111,9 @@ func clash(addr *net.TCPAddr, taken map[string]*net.TCPAddr) error {
 	return nil
 }
 
-// tryBind does not listen. So no client can connect by mistake, and a server that
-// starts just now still gets the port: Linux lets both bind under SO_REUSEADDR.
+// tryBind binds a socket to addr, but does not listen on it. No client can connect by mistake, and
+// a server that starts at this moment still gets the port, because Linux lets both bind under
+// SO_REUSEADDR.
 func tryBind(addr *net.TCPAddr) error {
 	var at unix.Sockaddr = &unix.SockaddrInet6{Port: addr.Port, Addr: [16]byte(addr.IP.To16())}
 	family := unix.AF_INET6
@@ -145,9 +146,10 @@ func serverAt(ctx context.Context, addr string) string {
 	return fmt.Sprintf("%s %s (%s)", s.Implementation, s.Version, s.Mode)
 }
 
-// shows reports whether an HTTP port is a ZooKeeper server's. An Apache without
-// its web server's jars runs happily while another program has port 8080.
-func shows(ctx context.Context, p port) bool {
+// isZooKeeperPage reports whether a ZooKeeper server holds an HTTP port. That cannot be assumed,
+// because Apache runs without its admin server if Jetty's jars are missing, and another program
+// may then have port 8080.
+func isZooKeeperPage(ctx context.Context, p port) bool {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+word.Local(p.addr)+p.page, nil)
 	if err != nil {
 		return false
@@ -161,6 +163,6 @@ func shows(ctx context.Context, p port) bool {
 		return false
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<20)) // A part may be enough.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<20)) // After an error, the part that was read may still have the sign.
 	return strings.Contains(string(body), p.sign)
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// The states of a Resource. Only the last stops a start.
+// These are the states of a Resource. Only unusable stops a start.
 const (
 	usable   = "ok"
-	inUse    = "in use" // By the server that is to be replaced.
+	inUse    = "in use" // The server that is to be replaced holds it.
 	doubtful = "warning"
 	unusable = "unusable"
 )
@@ -56,7 +56,8 @@ func Check(ctx context.Context, args []string, getenv func(string) string) Repor
 	for _, f := range r.Settings {
 		verdicts[f.Verdict]++
 		remarked := f.Note != "" && (f.Verdict == config.Honoured || f.Verdict == config.NoEffect)
-		// A copied server line whose id was not changed leaves a member out.
+		// An overridden server line was probably copied without changing its id, which leaves a member
+		// out.
 		if remarked || f.Verdict == config.Overridden && strings.HasPrefix(f.Setting, "server.") {
 			r.Doubts++
 		}

@@ -8,11 +8,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// wayBack says whether sessions would survive a return to Apache. Only a running
-// leader knows of those that still hold a secret password, and `status` asks it.
+// wayBack says whether sessions would survive a return to Apache. It cannot see old sessions that
+// still have a secret password. Only a running leader knows of those, and `status` asks it.
 func wayBack(c *config.Config) Resource {
 	r := Resource{Name: "way back", Value: "open"}
-	stored, _ := store.ReadIdentity(vfs.OS(), filepath.Join(c.Storage.DataDir, "version-2")) // None, as for the server.
+	stored, _ := store.ReadIdentity(vfs.OS(), filepath.Join(c.Storage.DataDir, "version-2")) // An unreadable identity counts as none.
 	switch {
 	case !c.Session.SecretPasswords && stored.SecretPasswords:
 		r.Value = "closed"

@@ -7,12 +7,13 @@ import (
 	"syscall"
 )
 
-// IsInit reports whether this is the first process of a container. The kernel
-// lets no SIGABRT end that one, so its crash would have the status 2 after all.
+// IsInit reports whether this is the first process of a container. The kernel does not let SIGABRT
+// end that process, so a crash would exit with Go's status 2 in spite of AbortOnCrash. Such a
+// process should call RunAsChild.
 func IsInit() bool { return os.Getpid() == 1 }
 
-// RunAsChild runs this command line again, passes the signals on, and returns the
-// status as a shell gives it.
+// RunAsChild runs this command line again as a child, forwards the signals to it, and returns its
+// exit status as a shell would report it.
 func RunAsChild(signals ...os.Signal) (int, error) {
 	received := make(chan os.Signal, len(signals))
 	signal.Notify(received, signals...)
@@ -30,7 +31,8 @@ func RunAsChild(signals ...os.Signal) (int, error) {
 		}
 	}()
 	for {
-		// Orphans become this one's children too, as those of a probe that was cut short do.
+		// Wait for any child, because the first process also inherits orphans, such as those of a health
+		// check that timed out.
 		var status syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
 		case err != nil && !errors.Is(err, syscall.EINTR):

@@ -12,7 +12,7 @@ import (
 // patience is how long work may take before a bar is worth drawing.
 const patience = 300 * time.Millisecond
 
-// oneRead is a size below which a file's bar would only flicker.
+// oneRead is the size below which a file gets no bar, since the bar would only flicker.
 const oneRead = 64 << 10
 
 // A Bar shows one step of the work at a time. A nil Bar shows nothing.
@@ -29,10 +29,10 @@ type Bar struct {
 // New returns a Bar for a terminal.
 func New(to io.Writer) *Bar { return &Bar{to: to, after: time.Now().Add(patience)} }
 
-// Bytes begins a step that moves so many bytes; -1 if that is not known.
+// Bytes begins a step that moves total bytes. total is -1 if it is not known.
 func (b *Bar) Bytes(label string, total int64) { b.begin(label, total, true) }
 
-// Items begins a step that handles so many things; -1 if that is not known.
+// Items begins a step that handles total items. total is -1 if it is not known.
 func (b *Bar) Items(label string, total int) { b.begin(label, int64(total), false) }
 
 func (b *Bar) begin(label string, total int64, inBytes bool) {
@@ -47,7 +47,8 @@ func (b *Bar) Add(n int) {
 	if b == nil || b.total == 0 || b.inBytes && b.total > 0 && b.total < oneRead {
 		return
 	}
-	if b.done += int64(n); b.total > 0 {
+	b.done += int64(n)
+	if b.total > 0 {
 		b.done = min(b.done, b.total)
 	}
 	if b.drawn == nil {
@@ -62,7 +63,7 @@ func (b *Bar) Add(n int) {
 	_ = b.drawn.Set64(b.done) // The work goes on without its bar.
 }
 
-// Write counts the bytes.
+// Write counts the bytes of p as work done.
 func (b *Bar) Write(p []byte) (int, error) {
 	b.Add(len(p))
 	return len(p), nil
@@ -71,7 +72,7 @@ func (b *Bar) Write(p []byte) (int, error) {
 // Clear frees the line for other output, until the next Add.
 func (b *Bar) Clear() {
 	if b != nil && b.drawn != nil {
-		fmt.Fprint(b.to, "\r\x1b[K") // The library leaves a finished bar standing.
+		fmt.Fprint(b.to, "\r\x1b[K") // The library would leave a finished bar on the screen.
 		b.drawn = nil
 	}
 }

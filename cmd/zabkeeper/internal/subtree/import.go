@@ -19,22 +19,22 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// Imported is what Import did.
+// Imported counts what Import did.
 type Imported struct {
 	Created     int      `json:"created"`
 	Overwritten int      `json:"overwritten"`
-	Kept        int      `json:"kept"` // They existed, and are as they were.
+	Kept        int      `json:"kept"` // These existed already, and were not changed.
 	Warnings    []string `json:"warnings,omitempty"`
 }
 
-// An item is a Line, and what has become of it.
+// An item is a Line, with what the import has done about it.
 type item struct {
 	Line
 	isParent bool
-	highest  int64 // Of the sequence numbers in its children's names; -1 if none.
+	highest  int64 // The highest sequence number in its children's names, or -1.
 
 	created, overwritten, kept bool
-	lent                       bool // Its ACL has an entry for the importer.
+	hasTemporaryACL            bool // Its ACL has a temporary entry for the importer.
 }
 
 type importer struct {
@@ -68,7 +68,7 @@ func Import(ctx context.Context, c *client.Client, lines []Line, overwrite bool,
 		}
 		done.count(it)
 	}
-	return done, errors.Join(err, im.giveBack(context.WithoutCancel(ctx), items))
+	return done, errors.Join(err, im.restoreACLs(context.WithoutCancel(ctx), items))
 }
 
 func (done *Imported) count(it *item) {
@@ -104,8 +104,8 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 		items[i] = &item{Line: l, highest: -1}
 		byPath[l.Path] = items[i]
 	}
-	if !im.Authenticated && slices.ContainsFunc(items, (*item).shutsOut) {
-		// An identity that nobody else has, so that lending opens nothing.
+	if !im.Authenticated && slices.ContainsFunc(items, (*item).blocksChildren) {
+		// The temporary ACL entries need an identity. A random one gives nobody else access.
 		return items, client.Explain("authenticating", im.AddAuth("digest", []byte("zabkeeper-import:"+rand.Text())))
 	}
 	return items, nil
@@ -122,8 +122,9 @@ func sequenceOf(path string) int64 {
 
 const childPerms = proto.PermCreate | proto.PermDelete
 
-// shutsOut reports whether the ACL may keep the importer from making the children.
-func (it *item) shutsOut() bool {
+// blocksChildren reports whether the znode's ACL may keep the importer from creating its children.
+// Such a znode gets a temporary entry for the importer.
+func (it *item) blocksChildren() bool {
 	return it.isParent && !slices.ContainsFunc(it.ACL, func(a znode.ACL) bool {
 		return a.ID.Scheme == "world" && a.Perms&childPerms == childPerms
 	})
@@ -131,11 +132,11 @@ func (it *item) shutsOut() bool {
 
 func (im importer) put(it *item) error {
 	n := znode.Node{Path: it.Path, Data: it.Bytes(), ACL: it.ACL, Container: it.Container, TTL: it.TTL}
-	if it.shutsOut() {
+	if it.blocksChildren() {
 		n.ACL = append(slices.Clone(it.ACL), znode.ACL{Perms: childPerms | proto.PermAdmin, ID: proto.ID{Scheme: "auth"}})
 	}
 	_, err := im.Make(n, false)
-	if errors.Is(err, zk.ErrNoAuth) { // That is checked before whether the znode exists.
+	if errors.Is(err, zk.ErrNoAuth) { // A server checks the parent's ACL before it checks whether the znode exists.
 		if exists, _, existsErr := im.Exists(it.Path); exists && existsErr == nil {
 			err = zk.ErrNodeExists
 		}
@@ -152,17 +153,17 @@ func (im importer) put(it *item) error {
 		}
 		it.overwritten, err = err == nil, client.Explain(it.Path, err)
 	}
-	it.lent = err == nil && it.shutsOut()
+	it.hasTemporaryACL = err == nil && it.blocksChildren()
 	return err
 }
 
-// giveBack sets the true ACLs, after a failure too.
-func (im importer) giveBack(ctx context.Context, items []*item) error {
-	lent := slices.DeleteFunc(items, func(it *item) bool { return !it.lent })
-	errs := make([]error, len(lent))
-	err := client.Each(ctx, len(lent), nil, func(i int) error {
-		_, err := im.SetACL(lent[i].Path, client.ACLs(lent[i].ACL), -1)
-		errs[i] = client.Explain(lent[i].Path+" still has the importer in its ACL", err)
+// restoreACLs removes the importer's temporary entries. It runs after a failed import too.
+func (im importer) restoreACLs(ctx context.Context, items []*item) error {
+	widened := slices.DeleteFunc(items, func(it *item) bool { return !it.hasTemporaryACL })
+	errs := make([]error, len(widened))
+	err := client.Each(ctx, len(widened), nil, func(i int) error {
+		_, err := im.SetACL(widened[i].Path, client.ACLs(widened[i].ACL), -1)
+		errs[i] = client.Explain(widened[i].Path+" still has the importer in its ACL", err)
 		return nil
 	})
 	return errors.Join(err, errors.Join(errs...))
@@ -170,12 +171,12 @@ func (im importer) giveBack(ctx context.Context, items []*item) error {
 
 const (
 	maxAdvance   = 1_000_000
-	advanceBytes = 256 << 10 // Of one multi; well below jute.maxbuffer's default.
+	advanceBytes = 256 << 10 // The size of one multi, well below the default of jute.maxbuffer.
 )
 
-// advance brings a znode's sequence up to the export's. Otherwise a sequential
-// create would run into an imported name, and fail for ever. Only creating a
-// child raises it, so each multi creates and deletes one many times.
+// advance raises a znode's sequence counter to the value in the export. Otherwise a sequential
+// create could pick the name of an imported child, and would then fail every time. Only creating a
+// child raises the counter, so each multi creates and deletes a child many times.
 func (im importer) advance(ctx context.Context, it *item) error {
 	_, stat, err := im.Exists(it.Path)
 	if err != nil {

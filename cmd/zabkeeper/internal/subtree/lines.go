@@ -27,13 +27,14 @@ type Line struct {
 	Sequence  int32       `json:"sequence,omitempty"` // The number that its next sequential child gets.
 }
 
-// Exported counts what Export met.
+// Exported counts the znodes that Export wrote, and the ephemerals that it left out.
 type Exported struct {
 	Znodes     int `json:"znodes"`
 	Ephemerals int `json:"ephemerals"`
 }
 
-// Export writes what walk visits, less ephemerals and, unless top is in it, /zookeeper.
+// Export writes a line for each znode that walk visits. It leaves out ephemerals, and leaves out
+// /zookeeper if top is the root.
 func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) error) (e Exported, err error) {
 	buffered := bufio.NewWriter(to)
 	lines := json.NewEncoder(buffered)

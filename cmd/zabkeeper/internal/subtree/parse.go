@@ -16,8 +16,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// This file reads one line. It decodes a field at a time, so that a fault is told
-// in the words of the format and not in those of Go's types.
+// This file parses one line of an export. It decodes one field at a time, so that an error can
+// speak of the format's fields and not of Go's types.
 
 const maxTTL = 1<<40 - 1
 
@@ -66,7 +66,8 @@ func parseObject(text []byte) (fields map[string]json.RawMessage, err error) {
 	return fields, nil
 }
 
-// set takes null for a field that is absent. No value is quoted: it may be a secret.
+// set decodes one field. It treats null as if the field were absent. Its errors quote no value,
+// because a value may be a secret.
 func (l *Line) set(name string, value json.RawMessage) error {
 	decode := func(to any, wanted string) error {
 		if json.Unmarshal(value, to) != nil {
@@ -103,8 +104,8 @@ func (l *Line) set(name string, value json.RawMessage) error {
 	return fmt.Errorf("it has the unknown field %.50q; the fields are path, data, data_base64, acl, container, ttl_ms and sequence", name)
 }
 
-// setWhole takes 3.0 and 3e0 too. JSON has one kind of number, and tools that
-// rewrite a file choose their own form.
+// setWhole decodes a whole number, which may be written as 3.0 or 3e0 too. JSON has only one kind
+// of number, and tools that rewrite a file choose their own form for it.
 func setWhole[T int32 | int64](to *T, name string, value json.RawMessage, most T) error {
 	if string(value) == "null" {
 		return nil

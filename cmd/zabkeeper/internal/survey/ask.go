@@ -16,10 +16,10 @@ import (
 
 const configNode = "/zookeeper/config"
 
-// An Asker says how servers are asked.
+// An Asker holds the options for connecting to servers.
 type Asker struct {
 	Dial        word.Dialer
-	Secure      bool          // Dial speaks TLS, to ports that no membership names.
+	Secure      bool          // Dial uses TLS. The membership does not list the secure ports.
 	Timeout     time.Duration // For each question.
 	Credentials []string      // For a session.
 }
@@ -38,7 +38,7 @@ func (a Asker) srvr(ctx context.Context, addr string) (word.Srvr, error) {
 	return word.ParseSrvr(answer)
 }
 
-// An identity is what a server tells of its place in an ensemble.
+// An identity is what a server reports about its place in an ensemble.
 type identity struct {
 	addr       string
 	id         *quorum.ServerID
@@ -55,17 +55,20 @@ func (i identity) is(id quorum.ServerID) bool {
 	return i.id != nil && *i.id == id
 }
 
-// identify asks conf, and where the whitelist forbids that, opens a session.
+// identify asks a server for its id and the membership with the word conf. If the whitelist
+// forbids that word, it opens a session instead.
 func (a Asker) identify(ctx context.Context, addr string) identity {
 	i := identity{addr: addr}
 	s, err := a.srvr(ctx, addr)
-	if i.err = err; err != nil || s.Mode == standalone {
+	i.err = err
+	if err != nil || s.Mode == standalone {
 		return i
 	}
 	var text string
 	if conf, err := a.ask(ctx, addr, "conf"); err != nil {
 		i.lowByte = true
-		if i.id, text, i.err = a.readConfig(ctx, addr); i.err != nil {
+		i.id, text, i.err = a.readConfig(ctx, addr)
+		if i.err != nil {
 			i.err = fmt.Errorf("%w; %w", err, i.err)
 			return i
 		}
@@ -79,10 +82,11 @@ func (a Asker) identify(ctx context.Context, addr string) identity {
 	return i
 }
 
-// readConfig returns the top byte of a session's id, which is the server's, and
-// the membership.
+// readConfig opens a session and reads the membership from /zookeeper/config. It takes the
+// server's id from the top byte of the session's id.
 func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID, text string, err error) {
-	// The library would put an IP address for the name that a certificate has.
+	// The library would dial the resolved IP address, but a certificate is checked against the host
+	// name.
 	dial := func(ctx context.Context, _ string) (net.Conn, error) { return a.Dial(ctx, addr) }
 	c, err := client.Dial(ctx, dial, addr, a.Credentials, a.Timeout)
 	if err != nil {
@@ -94,7 +98,8 @@ func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID
 	return id, string(data), client.Explain(configNode, err)
 }
 
-// askSafety uses a word that only ZabKeeper answers.
+// askSafety asks what a member is waiting for and which session passwords it gives. Only ZabKeeper
+// answers this word.
 func (a Asker) askSafety(ctx context.Context, m *Member) {
 	answer, _ := a.ask(ctx, m.Address, "zabk")
 	fields := word.Fields(answer, "=")
@@ -102,7 +107,7 @@ func (a Asker) askSafety(ctx context.Context, m *Member) {
 	m.secretSessions, _ = strconv.Atoi(fields["secret_sessions"])
 }
 
-// measure fills in what a member says of itself now.
+// measure asks a member for its current state, and fills in m.
 func (a Asker) measure(ctx context.Context, m *Member) {
 	s, err := a.srvr(ctx, m.Address)
 	switch {
@@ -125,7 +130,7 @@ func (a Asker) measure(ctx context.Context, m *Member) {
 	if m.Role != leader {
 		return
 	}
-	mntr, _ := a.ask(ctx, m.Address, "mntr") // Without it the followers are taken at their word.
+	mntr, _ := a.ask(ctx, m.Address, "mntr") // Without an answer, the followers' own reports are trusted.
 	if n, err := strconv.ParseFloat(word.Fields(mntr, "\t")["zk_synced_followers"], 64); err == nil {
 		m.syncedFollowers = new(int(n))
 	}

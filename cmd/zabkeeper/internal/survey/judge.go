@@ -7,7 +7,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// judge works out the lags, and who may be stopped. In doubt the answer is no.
+// judge works out each member's lag, and which members may be stopped. When in doubt, it says that
+// none may.
 func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
 	var leaders []*Member
 	inQuorum := map[quorum.ServerID]bool{}
@@ -38,7 +39,8 @@ func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
 	case len(leaders) == 0:
 		r.Summary = "The leader was not reached. Stop none."
 	case leaders[0].syncedFollowers != nil && *leaders[0].syncedFollowers < len(inQuorum)-1:
-		// A follower that is cut off says that it follows until syncLimit has passed.
+		// A follower that is cut off from the leader still says that it follows, until syncLimit has
+		// passed.
 		r.Summary = fmt.Sprintf("%d servers say that they follow, but the leader has %d. Stop none.", len(inQuorum)-1, *leaders[0].syncedFollowers)
 	default:
 		r.judgeEach(membership, inQuorum)
@@ -68,8 +70,9 @@ func (r *Report) judgeEach(membership *quorum.Membership, inQuorum map[quorum.Se
 	}
 }
 
-// lag counts the txns that a serving learner lacks. It has all of the earlier
-// epochs, and Apache's shows a zxid of one until the first write of the new.
+// lag counts the txns that a serving learner lacks. Such a learner has every txn of the earlier
+// epochs. An Apache learner reports a zxid of an earlier epoch until the first write of the new
+// epoch.
 func lag(leader, learner proto.Zxid) *int64 {
 	switch {
 	case learner.Epoch() > leader.Epoch():

@@ -16,7 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// The roles that are judged by. The last three are not a server's own words.
+// These are the roles that the report depends on. A server reports the first four itself.
 const (
 	leader      = "leader"
 	follower    = "follower"
@@ -27,11 +27,11 @@ const (
 	unknown     = "unknown"
 )
 
-// A Report is the state of an ensemble. What is not known is nil or empty.
+// A Report is the state of an ensemble. A field is nil or empty if its value is not known.
 type Report struct {
 	Members    []*Member `json:"members"`
 	Serving    bool      `json:"serving"`
-	MayStopOne *bool     `json:"may_stop_one"` // Whichever it is.
+	MayStopOne *bool     `json:"may_stop_one"` // Any one member may be stopped, whichever is chosen.
 	Summary    string    `json:"summary"`
 
 	WayBackOpen *bool  `json:"way_back_open"` // Every session would survive a move to Apache.
@@ -52,7 +52,7 @@ type Member struct {
 	Latency        *word.Latency    `json:"latency_ms"`
 	MayStop        *bool            `json:"may_stop"`
 	Error          string           `json:"error"`
-	Waiting        string           `json:"waiting"` // What holds it up, for the sake of data that could be lost.
+	Waiting        string           `json:"waiting"` // What the member is waiting for, because going on could lose data.
 
 	zxid            proto.Zxid
 	syncedFollowers *int
@@ -60,7 +60,8 @@ type Member struct {
 	secretSessions  int
 }
 
-// Survey starts from the client addresses of one or more members.
+// Survey finds the members from the client addresses of one or more of them, and asks each how it
+// is doing.
 func (a Asker) Survey(ctx context.Context, addrs []string) Report {
 	given := make([]identity, len(addrs))
 	each(addrs, func(n int, addr string) { given[n] = a.identify(ctx, addr) })
@@ -68,7 +69,8 @@ func (a Asker) Survey(ctx context.Context, addrs []string) Report {
 	var source string
 	var unknownBecause error
 	for _, g := range given {
-		if unknownBecause = cmp.Or(unknownBecause, g.err); g.membership != nil && (membership == nil || g.membership.Version() > membership.Version()) {
+		unknownBecause = cmp.Or(unknownBecause, g.err)
+		if g.membership != nil && (membership == nil || g.membership.Version() > membership.Version()) {
 			membership, source = g.membership, g.addr
 		}
 	}
@@ -92,7 +94,9 @@ func (a Asker) Survey(ctx context.Context, addrs []string) Report {
 	return r
 }
 
-// find settles a member's address. One server must never be counted as two.
+// find works out a member's client address. It never gives two members the address of the same
+// server. That server would be counted twice, and the report could allow a stop that breaks the
+// quorum.
 func (a Asker) find(ctx context.Context, s quorum.Server, all *quorum.Membership, source string, given []identity) *Member {
 	m := &Member{ID: &s.ID}
 	others := func(same func(quorum.Server) bool) bool {
@@ -119,8 +123,8 @@ func (a Asker) find(ctx context.Context, s quorum.Server, all *quorum.Membership
 	return m
 }
 
-// clientAddress takes what a server's line leaves open from the address of the
-// member that told of it.
+// clientAddress returns the client address in a server's line. If the line lacks the host or the
+// port, it takes that from source, the address of the member that reported the membership.
 func (a Asker) clientAddress(s quorum.Server, source string) string {
 	host, port, _ := net.SplitHostPort(source)
 	for _, named := range []string{s.Addresses[0].Host, s.ClientHost} {

@@ -25,7 +25,7 @@ func TestWhoMayBeStopped(t *testing.T) {
 	for _, c := range []struct {
 		members, roles string
 		synced         *int
-		want           string // For each member, and for any one.
+		want           string // Whether each member may be stopped, and then whether any one may.
 	}{
 		{three, "leader follower follower", new(2), "yyy y"},
 		{three, "leader follower follower", new(1), "--- n"},

@@ -2,8 +2,8 @@ package survey
 
 import "fmt"
 
-// judgeWayBack works out whether every session would survive a move to Apache. It
-// says nothing unless a ZabKeeper member serves, and the leader, which counts the sessions, has answered.
+// judgeWayBack works out whether every session would survive a move to Apache. It reports nothing
+// unless a ZabKeeper member is serving and the leader, which counts the sessions, has answered.
 func (r *Report) judgeWayBack() {
 	asked, secret, sessions := false, false, 0
 	led := false

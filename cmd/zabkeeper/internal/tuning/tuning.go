@@ -1,5 +1,5 @@
-// Package tuning fits Go's runtime to a server whose memory is mostly one
-// long-lived tree. Its settings are the whole process's, so a library must not use it.
+// Package tuning adjusts Go's runtime for a server whose memory is mostly one long-lived tree. It
+// changes settings of the whole process, so a library must not use it.
 package tuning
 
 import (
@@ -13,27 +13,31 @@ import (
 )
 
 const (
-	// Garbage may take a quarter of what is live, and at least minRoom. Go's default
-	// would double a large tree, and collect around a small one many times a second.
+	// Garbage may grow to roomPercent of the live heap, or to minRoom if that is more. Go's default
+	// would double the memory of a large tree, and would collect many times a second with a small
+	// tree.
 	minRoom, roomPercent = 16 << 20, 25
 
-	// smallest is the heap below which Go does not apply the percentage.
+	// smallest is the heap size below which Go does not apply the percentage.
 	smallest = 4 << 20
 
-	// Go collects only as it allocates, and so would sit on what the last requests
-	// have freed. That is given back in the first quiet second after a burst.
+	// Go collects only when it allocates, so an idle server would keep the garbage of its last
+	// requests. That memory is released in the first second in which less than quietBytes is
+	// allocated, if burstBytes have been allocated since the last release.
 	quietBytes, burstBytes = 256 << 10, 2 << 20
 
-	// restFactor times as long as that took must pass before the next time.
+	// The next release waits restFactor times as long as the last one took.
 	restFactor = 30
 
 	fewCores = 3
 )
 
-// Apply lasts for the rest of the process. GOGC, GOMEMLIMIT and GOMAXPROCS overrule it.
+// Apply tunes the runtime for the rest of the process's life. GOGC, GOMEMLIMIT and GOMAXPROCS
+// override it.
 func Apply() {
-	// A snapshot and the collector can each keep a thread for many milliseconds. With
-	// one to spare the kernel shares out the cores, and it lets a request in at once.
+	// A snapshot and the collector can each occupy a thread for many milliseconds, and with few cores
+	// a request would wait behind them. With one more thread than cores, the kernel schedules the
+	// request at once.
 	if threads := runtime.GOMAXPROCS(0); threads <= fewCores && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(threads + 1)
 	}
@@ -58,7 +62,8 @@ func read(name string) uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// resize has itself called again after the next collection.
+// resize sets the collector's percentage for the current live heap, and arranges to be called
+// again after the next collection.
 func resize(struct{}) {
 	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes") + read("/gc/scan/stack:bytes")))
 	runtime.AddCleanup(new(*byte), resize, struct{}{})
@@ -66,7 +71,7 @@ func resize(struct{}) {
 
 func percentFor(live uint64) int { return int(max(roomPercent, 100*minRoom/max(live, smallest))) }
 
-// A watcher follows the total that was ever allocated.
+// A watcher decides when to release memory, from the total number of bytes ever allocated.
 type watcher struct {
 	lastSecond, lastRelease uint64
 	notBefore               time.Time
@@ -74,7 +79,8 @@ type watcher struct {
 
 func (w *watcher) isDue(now time.Time, allocated uint64) bool {
 	quiet := allocated-w.lastSecond < quietBytes
-	if w.lastSecond = allocated; !quiet || allocated-w.lastRelease < burstBytes || now.Before(w.notBefore) {
+	w.lastSecond = allocated
+	if !quiet || allocated-w.lastRelease < burstBytes || now.Before(w.notBefore) {
 		return false
 	}
 	w.lastRelease = allocated

@@ -14,21 +14,21 @@ import (
 // Srvr is the answer to srvr, the one word that every whitelist allows.
 type Srvr struct {
 	Implementation string // ZabKeeper or Apache
-	Version        string // That implementation's own.
+	Version        string // The version of that implementation.
 	Mode           string
 	Zxid           proto.Zxid
-	Connections    int // Without the one that asked.
+	Connections    int // It does not count the connection that asked.
 	Latency        Latency
 }
 
-// Latency is that of requests, in milliseconds.
+// Latency is the latency of requests, in milliseconds.
 type Latency struct {
 	Min float64 `json:"min"`
 	Avg float64 `json:"avg"`
 	Max float64 `json:"max"`
 }
 
-// These leave nothing in a server's words that a terminal would act on.
+// These patterns admit no control characters, so a server's answer cannot act on the terminal.
 var (
 	versionText = regexp.MustCompile(`^([\d.]+)(?:-zabkeeper-([\w.-]+))?`)
 	modeText    = regexp.MustCompile(`^[a-z-]+$`)
@@ -45,13 +45,14 @@ func ParseSrvr(answer string) (Srvr, error) {
 	if version == nil || !modeText.MatchString(s.Mode) || errors.Join(zxidErr, countErr, latencyErr) != nil {
 		return Srvr{}, fmt.Errorf("the answer to srvr is not a ZooKeeper server's: %.30q", answer)
 	}
-	if s.Version = version[1]; version[2] != "" {
+	s.Version = version[1]
+	if version[2] != "" {
 		s.Implementation, s.Version = "ZabKeeper", version[2]
 	}
 	return s, nil
 }
 
-// Local returns where this machine reaches a server that listens on addr.
+// Local returns the address at which this machine reaches a server that listens on addr.
 func Local(addr string) string {
 	if host, port, _ := net.SplitHostPort(addr); net.ParseIP(host).IsUnspecified() {
 		return net.JoinHostPort("localhost", port)

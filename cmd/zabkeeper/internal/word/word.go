@@ -12,13 +12,13 @@ import (
 
 const maxAnswer = 16 << 20
 
-// The two refusals of a server that is running.
+// A running server can refuse a word in these two ways.
 var (
 	errNotAllowed = errors.New("not in 4lw.commands.whitelist")
 	ErrNotServing = errors.New("not serving requests")
 )
 
-// late is the error of a question whose time ran out.
+// late is the error for a word that was not answered in time.
 type late struct{ word string }
 
 func (l late) Error() string { return "no answer to " + l.word + " in time" }
@@ -32,13 +32,12 @@ func Plain(ctx context.Context, addr string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", addr)
 }
 
-// Ask returns the answer to a word of the server at host:port. It waits no
-// longer than ctx lasts.
+// Ask sends a word to the server at host:port and returns the answer. It gives up when ctx ends.
 func Ask(ctx context.Context, addr, word string) (string, error) {
 	return Dialer(Plain).Ask(ctx, addr, word)
 }
 
-// Ask is the function of that name, over the Dialer's connections.
+// Ask is like the function Ask, but connects with d.
 func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
 	answer, err := d.exchange(ctx, addr, word)
 	switch {

@@ -10,10 +10,11 @@ import (
 // An ACL is one entry, written as zkCli.sh takes it: scheme:id:perms.
 type ACL proto.ACL
 
-// letters are the permissions in zkCli.sh's order, and bits are the same in the protocol's.
+// letters lists the permissions in the order in which zkCli.sh prints them. bits lists them in the
+// order of the protocol's bits.
 const letters, bits = "cdrwa", "rwcda"
 
-// ACLsOf converts a list.
+// ACLsOf converts an access control list from the protocol's type.
 func ACLsOf(list []proto.ACL) []ACL {
 	acls := make([]ACL, len(list))
 	for i, a := range list {
@@ -40,7 +41,7 @@ func (a *ACL) UnmarshalText(text []byte) error {
 	scheme, rest, _ := strings.Cut(string(text), ":")
 	last := strings.LastIndexByte(rest, ':')
 	if scheme == "" || last < 0 || strings.Trim(rest[last+1:], letters) != "" {
-		// It is not quoted: a common mistake is to put a password there.
+		// The text is not quoted, because a common mistake is to put a password in it.
 		return fmt.Errorf("an ACL is scheme:id:perms, with perms out of %s, such as world:anyone:r", letters)
 	}
 	*a = ACL{ID: proto.ID{Scheme: scheme, ID: rest[:last]}}

@@ -5,10 +5,11 @@ import (
 	"strings"
 )
 
-// System is the subtree that the servers keep.
+// System is the subtree that the servers maintain themselves.
 const System = "/zookeeper"
 
-// CleanPath drops a slash at the end, and says why a server would refuse the rest.
+// CleanPath removes a final slash from a path. It returns an error if a server would refuse the
+// path.
 func CleanPath(path string) (string, error) {
 	if path == "/" {
 		return path, nil

@@ -22,7 +22,8 @@ func (h Hex) String() string { return proto.Zxid(h).String() }
 // MarshalText implements encoding.TextMarshaler.
 func (h Hex) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
-// ParseHex insists on the 0x: zxids are met in hex without it, and in decimal.
+// ParseHex requires the prefix 0x. Without it a zxid is ambiguous, since file names have zxids in
+// hex and other places have them in decimal.
 func ParseHex(text string) (Hex, error) {
 	digits, ok := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "0x")
 	n, err := strconv.ParseUint(digits, 16, 64)
@@ -32,16 +33,17 @@ func ParseHex(text string) (Hex, error) {
 	return Hex(n), nil
 }
 
-// Time prints Unix milliseconds.
+// Time formats a time that is given in Unix milliseconds.
 func Time(ms int64) string { return time.UnixMilli(ms).UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// Data is a znode's data in JSON: text if it is that, else base64, and neither if null.
+// Data is a znode's data in JSON. It is text if the data is printable, and otherwise base64. Null
+// data has neither field.
 type Data struct {
 	Text   *string `json:"data,omitempty"`
 	Base64 []byte  `json:"data_base64,omitempty"`
 }
 
-// DataOf chooses the form.
+// DataOf returns b as text if it is printable, and otherwise as base64.
 func DataOf(b []byte) Data {
 	if b != nil && IsText(b) {
 		return Data{Text: new(string(b))}
@@ -64,7 +66,7 @@ func IsText(b []byte) bool {
 	})
 }
 
-// Quoted leaves a name as it is, unless it would not stay one word on one line.
+// Quoted quotes a name if it would not otherwise be printed as one word on one line.
 func Quoted(name string) string {
 	if quoted := strconv.Quote(name); quoted[1:len(quoted)-1] != name || strings.Contains(name, " ") {
 		return quoted
@@ -87,7 +89,7 @@ type Stat struct {
 	NumChildren    int32  `json:"num_children"`
 }
 
-// StatOf converts s.
+// StatOf converts the protocol's Stat for printing.
 func StatOf(s proto.Stat) Stat {
 	return Stat{Hex(s.Czxid), Time(s.Ctime), Hex(s.Mzxid), Time(s.Mtime), Hex(s.Pzxid),
 		s.Version, s.Cversion, s.Aversion, Hex(s.EphemeralOwner), s.DataLength, s.NumChildren}
@@ -100,7 +102,7 @@ func (s Stat) String() string {
 		s.Version, s.Cversion, s.Aversion, s.EphemeralOwner, s.DataLength, s.NumChildren)
 }
 
-// A Node is all that can be known of a znode.
+// A Node is a znode with its data, ACL, Stat and kind.
 type Node struct {
 	Path      string
 	Data      []byte
