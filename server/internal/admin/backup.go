@@ -59,7 +59,9 @@ func (c *call) snapshot() (object, error) {
 	var zxid proto.Zxid
 	var size int64
 	allowed := func(acls datatree.ACLs) error {
-		if streaming && !c.caller.CopiesAll(acls) {
+		// A snapshot that is only kept needs the same rights. It counts towards snapRetainCount, so a
+		// stranger could otherwise have the next purge delete the history.
+		if !c.caller.CopiesAll(acls) {
 			return errMayNotCopy
 		}
 		return nil

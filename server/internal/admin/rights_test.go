@@ -61,7 +61,8 @@ func TestABackupNeedsTheRightToEveryZnode(t *testing.T) {
 	setACL(t, c, "/app/deep", ownerACL)
 	contains(t, request(t, s, "snapshot", "ip", nil).field(t, "error"), "every znode", "superDigest")
 	equal(t, "the owner", request(t, s, "snapshot", owner, nil).status, http.StatusOK)
-	equal(t, "one that is not sent", request(t, s, "snapshot?streaming=false", anyone, nil).status, http.StatusOK)
+	equal(t, "one that is not sent", request(t, s, "snapshot?streaming=false", anyone, nil).status, http.StatusForbidden)
+	equal(t, "the owner's that is not sent", request(t, s, "snapshot?streaming=false", owner, nil).status, http.StatusOK)
 
 	setACL(t, c, "/app", zk.DigestACL(zk.PermAll, "other", "secret"))
 	equal(t, "one of two owners", request(t, s, "snapshot", owner, nil).status, http.StatusForbidden)
