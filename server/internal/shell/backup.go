@@ -15,16 +15,16 @@ import (
 
 // This file carries out the admin server's snapshot and restore.
 
-// beside runs a job that uses the store beside its owner, and waits for it, as
-// Stop then does too. The replica's goroutine starts it, which is one of those
-// that Stop is waiting for.
-func (s *Server) beside(job func()) error {
+// runInBackground runs a job that uses the store while the disk's goroutine goes on, and waits for it.
+// Stop must wait for the job too, before it closes the store. The job is started from the replica's
+// goroutine, because a WaitGroup may be added to only while something else still holds it.
+func (s *Server) runInBackground(job func()) error {
 	done := make(chan struct{})
 	s.inbox.post(func() { s.running.Go(func() { job(); close(done) }) })
 	return s.await(context.Background(), done)
 }
 
-// Snapshot implements admin.Server. One that is only sent does not stay: it would
+// Snapshot implements admin.Server. A snapshot that is only sent is not kept, because it would
 // count towards snapRetainCount, and so shorten the history that a purge keeps.
 func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACLs) error) (vfs.File, proto.Zxid, error) {
 	var frozen zab.Snapshot
@@ -46,7 +46,7 @@ func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACL
 	var file vfs.File
 	var kept <-chan struct{}
 	var failure error
-	if err := h.beside(func() { file, kept, failure = h.disk.Backup(frozen, keep) }); err != nil {
+	if err := h.runInBackground(func() { file, kept, failure = h.disk.Backup(frozen, keep) }); err != nil {
 		return nil, 0, err
 	}
 	if failure != nil {
@@ -62,7 +62,7 @@ func (h host) Snapshot(ctx context.Context, keep bool, allowed func(datatree.ACL
 func (h host) Restore(backup io.Reader, rights *inspect.Restore) (taken, now proto.Zxid, err error) {
 	var staged *disk.Staged
 	var failure error
-	if err := h.beside(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid, rights.Vet) }); err != nil {
+	if err := h.runInBackground(func() { staged, failure = h.disk.Stage(backup, h.status().Zxid, rights.Vet) }); err != nil {
 		return 0, 0, err
 	}
 	if failure != nil {

@@ -10,7 +10,8 @@ import (
 // roomInterval is how often the disks are checked for space that others have taken.
 const roomInterval = time.Second
 
-// purge comes in the disk's queue before all that is asked of it later.
+// purge queues a purge if autopurge is on. At a start it thus runs before the first write, which
+// could otherwise fail on a full disk.
 func (s *Server) purge() {
 	if c := &s.config.Storage; c.PurgeInterval > 0 {
 		s.disk.Purge(c.SnapRetainCount)
@@ -19,7 +20,7 @@ func (s *Server) purge() {
 
 // runDisk is the goroutine that owns the store.
 func (s *Server) runDisk() {
-	purge, room := time.Tick(s.config.Storage.PurgeInterval), time.Tick(roomInterval) // Nil without an interval.
+	purge, room := time.Tick(s.config.Storage.PurgeInterval), time.Tick(roomInterval) // Without an interval, purge is nil and never fires.
 	for {
 		select {
 		case <-s.stopping:

@@ -20,7 +20,7 @@ import (
 const (
 	scrapeTimeout = 30 * time.Second
 
-	// On each port. HTTP clients must not take the file descriptors that the data needs.
+	// These hold for each port. HTTP clients must not take the file descriptors that the data needs.
 	maxHTTPConnections = 64
 	maxHeaderBytes     = 16 << 10
 )
@@ -31,11 +31,11 @@ var ErrAdminPort = errors.New("admin port")
 // An httpPort answers from the start, so that probes get through a long recovery.
 type httpPort struct {
 	server http.Server
-	addr   net.Addr // nil if it is not open
+	addr   net.Addr // Nil if the port is not open.
 	routes atomic.Pointer[http.Handler]
 
-	// With no zoo.cfg a port on loopback trusts whoever reaches it. A web page must
-	// not, by making a name of its own resolve to loopback.
+	// Without a zoo.cfg, a port on loopback trusts whoever reaches it. A web page could reach it
+	// by making its own host name resolve to loopback (DNS rebinding), so other names are refused.
 	localOnly bool
 }
 
@@ -76,19 +76,23 @@ func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first htt
 	return nil
 }
 
-// openHTTP returns as missing the ports that are taken and that nobody asked for.
+// openHTTP opens the metrics port and the admin port. If a default port is taken, the server goes on
+// without it, and the cause is returned in missing.
 func (s *Server) openHTTP() (missing []error, err error) {
 	m, a := &s.config.Metrics, &s.config.Admin
 	if err := s.open(&s.metrics, m.Addr, scrapeTimeout, admin.Recovering); err != nil {
-		if missing = append(missing, fmt.Errorf("metrics port: %w", err)); !m.Optional {
-			return nil, missing[0]
+		err = fmt.Errorf("metrics port: %w", err)
+		if !m.Optional {
+			return nil, err
 		}
+		missing = append(missing, err)
 	}
 	if err := s.open(&s.admin, a.Addr, a.IdleTimeout, admin.Recovering); err != nil {
 		err = fmt.Errorf("%w: %w; choose another with admin.serverPort, or set admin.enableServer=false", ErrAdminPort, err)
-		if missing = append(missing, err); !a.Optional {
+		if !a.Optional {
 			return nil, err
 		}
+		missing = append(missing, err)
 	}
 	return missing, nil
 }
@@ -113,7 +117,7 @@ func (s *Server) AdminAddr() string {
 // waited longest for a request, so that idle clients cannot keep a probe out.
 func limitConnections(limit int) func(net.Conn, http.ConnState) {
 	var mu sync.Mutex
-	open := map[net.Conn]time.Time{} // idle since then; zero while it is served
+	open := map[net.Conn]time.Time{} // When each became idle, or zero while it is being served.
 	return func(conn net.Conn, state http.ConnState) {
 		mu.Lock()
 		defer mu.Unlock()

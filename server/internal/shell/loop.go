@@ -24,8 +24,8 @@ func (b bell) ring() {
 	}
 }
 
-// An inbox holds the events for the replica's goroutine. Those who post keep
-// it bounded: a connection stops reading while too much is outstanding.
+// An inbox holds the events for the replica's goroutine. It has no bound of its own,
+// because a connection stops reading while too many of its requests are outstanding.
 type inbox struct {
 	mu     sync.Mutex
 	events []func()
@@ -39,7 +39,7 @@ func (in *inbox) post(event func()) {
 	in.bell.ring()
 }
 
-// swap returns all the events, and reuses the memory of spent ones.
+// swap returns the waiting events. The inbox goes on in the memory of spent, the previous batch.
 func (in *inbox) swap(spent []func()) []func() {
 	clear(spent)
 	in.mu.Lock()
@@ -49,7 +49,7 @@ func (in *inbox) swap(spent []func()) []func() {
 	return events
 }
 
-// run calls step with each batch of events, and by the time that step last returned.
+// run calls step with each batch of events. It also calls step at the deadline that step last returned.
 func (in *inbox) run(stop <-chan struct{}, now func() time.Duration, step func(...func()) time.Duration) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -64,7 +64,8 @@ func (in *inbox) run(stop <-chan struct{}, now func() time.Duration, step func(.
 		case <-in.bell:
 		}
 		events = in.swap(events)
-		if due := step(events...); !armed || due != armedFor {
+		due := step(events...)
+		if !armed || due != armedFor {
 			armed, armedFor = true, due
 			timer.Reset(due - now())
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 )
 
-// acceptLossInterval is how often a member that waits looks for the operator's word.
+// acceptLossInterval is how often a member that waits for a voter with data looks for the operator's request.
 const acceptLossInterval = 200 * time.Millisecond
 
 // watchForAcceptedLoss passes on what `zabkeeper data accept-loss` asks. A file carries

@@ -71,7 +71,7 @@ func (s *Server) authPolicy() *auth.Policy {
 	return p
 }
 
-// auditUser is whom the server's own deeds are put down to.
+// auditUser returns the name that the audit log gives for the server's own actions.
 func (s *Server) auditUser() (name string) {
 	if login := s.config.SASL.Server; login != nil {
 		name = login.Principal

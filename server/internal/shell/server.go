@@ -1,5 +1,5 @@
-// Package shell wires a server's parts together, and gives the replica what it
-// does without: goroutines, sockets, files and clocks.
+// Package shell wires a server's parts together, and supplies the I/O that the
+// replica leaves out: goroutines, sockets, files and clocks.
 package shell
 
 import (
@@ -30,7 +30,7 @@ import (
 type Server struct {
 	config  *config.Config
 	log     zerolog.Logger
-	peerLog zerolog.Logger // a member that cannot join must not flood the log
+	peerLog zerolog.Logger // It is sampled, so that a member which cannot join does not flood the log.
 	stats   metrics.Stats
 	started time.Time
 
@@ -38,12 +38,12 @@ type Server struct {
 	disk    *disk.Disk
 	replica *replica.Replica
 	port    *cnxn.Port
-	peers   *transport.Transport // nil when standalone
+	peers   *transport.Transport // Nil on a standalone server.
 	metrics httpPort
 	admin   httpPort
 	security
 
-	clientLine string // the client address in this server's own line; the replica's goroutine has it
+	clientLine string // The client address in this server's own line. It belongs to the replica's goroutine.
 
 	inbox    inbox
 	diskBell bell
@@ -75,7 +75,7 @@ func (s *Server) start(isolated bool) (err error) {
 		return err
 	}
 	s.countDroppedAudit()
-	// The lock and the ports come first: they fail at once, and loading can be slow.
+	// The lock and the ports come before the slow loading, so that a conflict is reported at once.
 	if s.store, err = store.Open(vfs.OS(), s.storeOptions()); err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (s *Server) start(isolated bool) (err error) {
 		Stores: map[string]*certs.Stores{"ssl.": s.clientStores, "ssl.quorum.": s.quorumStores},
 	}
 	s.auditServer("serverStart", audit.Success)
-	s.serveHTTP(reporter) // First, so that whoever sees the server serve finds its commands too.
+	s.serveHTTP(reporter) // This comes first, so that the admin commands work as soon as clients are served.
 	s.port.Serve(cnxn.Options{
 		Frontend: s.replica.Frontend(), Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
 		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,

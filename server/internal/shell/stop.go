@@ -28,8 +28,8 @@ func (s *Server) Stop() error {
 	return s.close()
 }
 
-// handOver leaves the election first, so that by the time the learners lose
-// their links they know that no vote is to come from here.
+// handOver lets a leader commit what it has proposed, and then closes its links. The election port
+// closes first, so that the learners do not wait for this server's vote in the election that follows.
 func (s *Server) handOver() {
 	s.auditServer("serverStop", audit.Invoked)
 	if s.peers != nil {
