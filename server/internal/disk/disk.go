@@ -55,8 +55,11 @@ type Disk struct {
 	host      Host
 	cancelled atomic.Bool
 	busySince atomic.Int64 // when Work began, by the host's clock; 0 while it is not running
-	synced    atomic.Int64 // txns
-	setAsides atomic.Int64 // a snapshot that was begun before the last one is of another history
+	synced    atomic.Int64 // how many txns have been synced
+
+	// quarantines counts the calls of Quarantine. A snapshot that was begun before such a
+	// call belongs to the history that was given up, and must not be published.
+	quarantines atomic.Int64
 
 	mu     sync.Mutex
 	queued []job

@@ -12,7 +12,7 @@ func (d *Disk) MarkDamaged(cause string) { d.do(func() error { return d.store.Ma
 
 // Quarantine implements replica.Disk.
 func (d *Disk) Quarantine(cause string) {
-	d.setAsides.Add(1)
+	d.quarantines.Add(1)
 	d.do(func() error { return d.store.GiveUp(cause) })
 }
 

@@ -20,11 +20,11 @@ var ErrCancelled = errors.New("the server is stopping")
 // and so only once the log is durable as far as the snapshot.
 func (d *Disk) Snapshot(s zab.Snapshot) {
 	d.do(d.store.Roll)
-	setAsides := d.setAsides.Load()
+	quarantines := d.quarantines.Load()
 	d.host.Go(func() {
 		pending, err := d.writeSnapshot(s, d.besideTheLog)
 		d.do(func() error {
-			if err == nil && d.setAsides.Load() != setAsides {
+			if err == nil && d.quarantines.Load() != quarantines {
 				d.store.Discard(pending)
 			} else if err == nil {
 				err = d.store.Publish(pending)
