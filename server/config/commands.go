@@ -27,6 +27,13 @@ const (
 	Warning    = config.Warning
 )
 
+// AcceptLossFile, in dataDir, tells a member that waits for data to go on without it.
+// The member obeys the file only within AcceptLossTimeout.
+const (
+	AcceptLossFile    = config.AcceptLossFile
+	AcceptLossTimeout = config.AcceptLossTimeout
+)
+
 // Review is Load with a Finding for everything that the operator wrote, and the Value of each
 // setting. If a Finding is Refused, there is no Config and there are no Values.
 func Review(args []string, getenv func(string) string) (*Config, []Finding, []Value) {

@@ -33,13 +33,6 @@ type (
 	Whitelist = config.Whitelist
 )
 
-// AcceptLossFile, in dataDir, tells a member that waits for data to go on without it.
-// The member obeys the file only within AcceptLossTimeout.
-const (
-	AcceptLossFile    = config.AcceptLossFile
-	AcceptLossTimeout = config.AcceptLossTimeout
-)
-
 func reader() config.Reader { return config.NewReader(precedence.Resolve, memory, gss.Library{}) }
 
 // Load reads the configuration that a command line names. args holds flags such as
