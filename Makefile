@@ -41,13 +41,14 @@ ensemble: build
 	@exec configs/ensemble.sh
 
 # Go turns cgo off when it finds no C compiler, and the race detector needs cgo.
+# Several packages mostly wait for timers, so four run at once even on two cores. `make lint` runs go vet.
 test:
 	@if [ "$$(go env CGO_ENABLED)" = 1 ]; then race=-race; \
 	elif [ -n "$$CI" ]; then echo "CI must run the race detector: install a C compiler" >&2; exit 1; \
 	else race=; echo "No C compiler, so the tests run without the race detector."; fi; \
-	set -x; go test $$race ./...
+	set -x; go test $$race -p 4 -vet=off ./...
 
-# No file is excluded by a tag, so one pass with both covers everything.
+# A tag only ever adds files, so one pass with both tags covers everything.
 lint: $(GOLANGCI_LINT) $(RUFF)
 	$(call need,shellcheck,shellcheck)
 	go vet -tags conformance,apps ./...
@@ -59,7 +60,7 @@ lint: $(GOLANGCI_LINT) $(RUFF)
 
 tools: $(JARS) $(VENV) $(CLIENTS) $(RELEASE)
 
-# Only the packages that have tests behind the tag: `make test` runs the others.
+# This runs only the packages that have tests behind the tag, one package at a time. `make test` runs the others.
 conformance: build tools $(NFPM)
 	@[ "$$(id -u)" = 0 ] || echo "Not root, so the .deb and the .rpm cannot be installed and tested."
 	go test -tags conformance -count=1 -timeout 20m -p 1 $(TESTFLAGS) \
@@ -81,7 +82,7 @@ sim:
 mutants:
 	go run ./conformance/mutants $(MUTANTS)
 
-# BENCHFLAGS=-h lists the flags of both.
+# BENCHFLAGS=-h lists the flags of bench and scale.
 bench: build $(JARS)
 	go run ./conformance/bench $(BENCHFLAGS)
 
