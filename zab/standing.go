@@ -122,15 +122,27 @@ func (n *Node) AcceptLoss() bool {
 	return true
 }
 
+// isFirstStart reports whether an empty member, which has accepted an epoch, may take a candidate's
+// ensemble for one that has never begun. confirmed says whether the candidate's Identity is.
+//
+// The candidate has no txn. It may have a currentEpoch, since a first start can fail just after its
+// leader has stored that. Then the empty member has accepted that epoch. But a wiped member can have
+// accepted one too, from a leader that died before it sent its history. A confirmed Identity tells the
+// two apart: it shows that some leader has served, and so may have acknowledged writes.
+func isFirstStart(candidate vote, confirmed bool, acceptedEpoch int64) bool {
+	return candidate.zxid == 0 && candidate.epoch <= acceptedEpoch && !confirmed
+}
+
 // mayHelp reports whether this member may cast a vote.
 func (e *election) mayHelp(v vote) bool {
 	standing := e.standing()
 	if standing == peer.Whole || e.acceptsLoss {
 		return true
 	}
-	// A first start can fail after its leader has stored currentEpoch. Then this
-	// member has accepted that epoch, which a wiped one has not.
-	firstStart, allPresent := v.zxid == 0 && v.epoch <= e.acceptedEpoch, true
+	firstStart := func(v vote) bool {
+		return isFirstStart(v, e.heard[v.leader].handshake.Identity.Confirmed, e.acceptedEpoch)
+	}
+	allPresent := true
 	for _, id := range e.voters() {
 		b, heard := e.heard[id]
 		switch {
@@ -138,11 +150,11 @@ func (e *election) mayHelp(v vote) bool {
 		// One that has settled on another leader no longer tells how far its log goes.
 		case !heard || e.voter.down[id], b.state != peer.Looking && b.leader != v.leader && v.zxid != 0:
 			allPresent = false
-		case (b.zxid > 0 || b.zxid == 0 && b.epoch > e.acceptedEpoch) && e.beats(b.vote, v), b.zxid == -1 && b.epoch > 0 && v.zxid == 0:
+		case b.zxid >= 0 && !firstStart(b.vote) && e.beats(b.vote, v), b.zxid == -1 && b.epoch > 0 && v.zxid == 0:
 			return false // It has, or had, a history that v would pass over.
 		}
 	}
-	return standing == peer.Empty && (firstStart || allPresent)
+	return standing == peer.Empty && (firstStart(v) || allPresent)
 }
 
 // standingOf returns what a server adds to our vote. A member without data need not
@@ -179,8 +191,8 @@ func (l *leader) standingOf(h *handler) peer.Standing {
 	if !isZabKeeper(h.handshake) && h.phase >= epochAcked && h.currentEpoch <= 0 && h.last == 0 {
 		standing = peer.Empty
 	}
-	if standing == peer.Empty && l.stage < established && l.initial.zxid == 0 && l.initial.epoch <= h.acceptedEpoch {
-		return peer.Whole // This is a first start.
+	if standing == peer.Empty && l.stage < established && isFirstStart(l.initial, l.handshake().Identity.Confirmed, h.acceptedEpoch) {
+		return peer.Whole
 	}
 	if standing == peer.Damaged && h.phase >= epochAcked && h.currentEpoch > l.initial.epoch {
 		return damagedLater

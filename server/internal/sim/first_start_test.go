@@ -1,0 +1,35 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+)
+
+// The wiped member accepts the epoch of its leader, which dies before it has sent its history. An
+// interrupted first start leaves the same epochs behind, but no member that has ever served.
+func TestAPromiseMadeAfterAWipeDoesNotPassForAFirstStart(t *testing.T) {
+	tell(t, plain(3), func(w *world) {
+		keeper, wiped, stale := w.threeServing()
+		w.awaitQuiet(w.servers...)
+		stale.kill()
+		w.join(keeper).create("/acknowledged")
+		keeper.kill()
+		w.wipe(wiped)
+		keeper.start()
+		stale.start()
+		wiped.start()
+		w.net.onSend = func(r route, p peer.Packet) {
+			if r.from == keeper.id && p.Type == peer.LeaderInfo && r.to == stale.id {
+				w.after(0, func() { w.block(stale.id, keeper.id) }) // Discovery cannot end.
+			}
+		}
+		w.awaitPacket(wiped, peer.AckEpoch)
+		keeper.kill()
+		w.net.onSend = nil
+		w.heal()
+		w.demandWait(wiped, "waiting for servers")
+		w.serve(w.servers...)
+		w.demand(w.join(wiped).sees("/acknowledged"), "the write is lost")
+	})
+}
