@@ -100,7 +100,8 @@ type (
 
 	// FromLearner is a learner's REQUEST or REVALIDATE, or the sessions in its PING. A leader answers
 	// a write with exactly one Node.Propose, and a sync or a REVALIDATE with one Node.Answer. A follower
-	// that serves observers passes all three on with Node.Forward.
+	// that serves observers passes a write on with Node.Forward, and a sync or a REVALIDATE with Node.Ask. It
+	// reports the sessions in its own answer to the leader's next PING.
 	FromLearner struct {
 		Link   Link
 		Packet peer.Packet

@@ -210,7 +210,7 @@ func (d *Disk) sync() error {
 	d.unsynced = 0
 	if took > d.options.FsyncWarning {
 		d.options.Stats.SlowFsyncs.Add(1)
-		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: every write waits for it")
+		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: writes wait for it whenever their quorum needs this server")
 	}
 	return err
 }
