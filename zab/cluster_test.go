@@ -17,14 +17,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// A cluster is a few Nodes with nothing real around them. It carries out their actions and
-// prints them. Messages wait until a script delivers them, and syncs until it completes them.
+// A cluster is a few Nodes without a network, a disk or a clock. It carries out their actions and
+// prints them, for a script to compare with what it expects. A message waits until the script
+// delivers it, and a sync waits until the script completes it.
 type cluster struct {
 	members  map[quorum.ServerID]*member
 	now      time.Duration
-	messages []message
-	links    map[linkEnd]linkEnd
-	accepted Link
+	messages []message           // Messages that have been sent and not yet delivered.
+	links    map[linkEnd]linkEnd // For each end of a connection, the other end.
+	accepted Link                // The last link number that was given to an accepted connection.
 	printed  strings.Builder
 }
 
@@ -32,8 +33,8 @@ type member struct {
 	id    quorum.ServerID
 	node  *Node
 	state *summedState
-	disk  []func() // Each answers a Sync or a Truncate.
-	due   time.Duration
+	disk  []func()      // Each function tells the Node that one Sync or Truncate has completed.
+	due   time.Duration // When the Node's next timer is due.
 }
 
 type linkEnd struct {
@@ -58,7 +59,8 @@ func (*summedState) Resembles(State) bool      { return true }
 
 func txnAt(zxid proto.Zxid) Txn { return Txn{zxid, jute.AppendLong(nil, zxid)} }
 
-// start starts one of three voters on a log. Its currentEpoch is that of the log's last txn.
+// start starts one of three voters with the given log. Both of its stored epochs are the epoch of
+// the log's last txn.
 func (c *cluster) start(id quorum.ServerID, log []proto.Zxid) {
 	membership, err := quorum.Parse("server.1=s1:1:2\nserver.2=s2:1:2\nserver.3=s3:1:2")
 	if err != nil {
@@ -80,16 +82,20 @@ func (c *cluster) start(id quorum.ServerID, log []proto.Zxid) {
 	c.step(m, (*Node).Start)
 }
 
-// step runs one batch of inputs, as a Node's caller must.
+// step runs one batch of inputs in the order that a Node requires of its caller: Advance, the
+// inputs, and then Flush.
 func (c *cluster) step(m *member, inputs ...func(*Node)) {
 	m.node.Advance(c.now)
 	for _, input := range inputs {
 		input(m.node)
 		c.carryOut(m)
 	}
-	for again := true; again; again = m.node.NeedsFlush() {
+	for {
 		m.due = m.node.Flush()
 		c.carryOut(m)
+		if !m.node.NeedsFlush() {
+			return
+		}
 	}
 }
 
@@ -97,14 +103,20 @@ func (c *cluster) print(m *member, format string, args ...any) {
 	fmt.Fprintf(&c.printed, "%d %s\n", m.id, fmt.Sprintf(format, args...))
 }
 
+// carryOut carries out all the actions that the Node has queued.
 func (c *cluster) carryOut(m *member) {
 	for action := m.node.Next(); action != nil; action = m.node.Next() {
-		if !c.transmit(m, action) && !c.store(m, action) {
+		handled := c.transmit(m, action)
+		if !handled {
+			handled = c.store(m, action)
+		}
+		if !handled {
 			c.serve(m, action)
 		}
 	}
 }
 
+// transmit carries out an action for the network. It returns false for any other action.
 func (c *cluster) transmit(m *member, action Action) bool {
 	switch a := action.(type) {
 	case *Configure, *Unlink:
@@ -145,6 +157,7 @@ func (c *cluster) send(m *member, link Link, text string, deliver func(*Node, Li
 	c.messages = append(c.messages, message{m.id, far.server, func(to *Node) { deliver(to, far.link) }})
 }
 
+// store carries out an action for the disk. It returns false for any other action.
 func (c *cluster) store(m *member, action Action) bool {
 	switch a := action.(type) {
 	case *Append:
@@ -180,6 +193,7 @@ func (c *cluster) store(m *member, action Action) bool {
 	return true
 }
 
+// serve carries out an action for the replicated state or its clients.
 func (c *cluster) serve(m *member, action Action) {
 	switch a := action.(type) {
 	case *Enter:
@@ -201,7 +215,8 @@ func (c *cluster) serve(m *member, action Action) {
 	}
 }
 
-// deliver hands over, as one batch, what waits between two members.
+// deliver hands over, as one batch, the messages that wait to go from one member to another. It
+// reports whether there were any.
 func (c *cluster) deliver(from, to quorum.ServerID) bool {
 	var inputs []func(*Node)
 	c.messages = slices.DeleteFunc(c.messages, func(m message) bool {
@@ -216,6 +231,8 @@ func (c *cluster) deliver(from, to quorum.ServerID) bool {
 	return len(inputs) > 0
 }
 
+// completeDisk completes a member's waiting syncs and truncations, and reports whether there were
+// any.
 func (c *cluster) completeDisk(id quorum.ServerID) bool {
 	m := c.members[id]
 	jobs := m.disk
@@ -226,7 +243,7 @@ func (c *cluster) completeDisk(id quorum.ServerID) bool {
 	return len(jobs) > 0
 }
 
-// settle delivers and completes everything among some members until nothing is left.
+// settle delivers messages and completes disk work among the given members until nothing is left.
 func (c *cluster) settle(ids []quorum.ServerID) {
 	for busy := true; busy; {
 		busy = false
@@ -239,6 +256,7 @@ func (c *cluster) settle(ids []quorum.ServerID) {
 	}
 }
 
+// wait advances the clock, and runs a step on each member whose timer is due.
 func (c *cluster) wait(d time.Duration) {
 	c.now += d
 	for id := range quorum.ServerID(4) {

@@ -24,14 +24,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// A rig is a standalone replica with one session, on a disk that keeps nothing.
+// A rig is a standalone replica with one client session. It is also the replica's Disk, which
+// stores nothing.
 type rig struct {
 	Disk
 	tb      testing.TB
 	replica *Replica
 	client  *frontend.Client
-	ticket  zab.Ticket
-	replies bytes.Buffer
+	ticket  zab.Ticket   // The ticket of the last sync that the replica asked for.
+	replies bytes.Buffer // What the client received in the last exchange.
 }
 
 func (*rig) Append(zab.Txn)            {}
@@ -59,13 +60,14 @@ func newAuditedRig(tb testing.TB, audit func(lines []byte)) *rig {
 	}, replicated.New(replicated.Options{Digests: true, Log: zerolog.Nop()}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
 	g.step(g.replica.Node().Start)
 	g.client = g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
-	g.exchange([][]byte{make([]byte, 28)})
+	g.exchange([][]byte{make([]byte, 28)}) // A connect request of all zeros opens a new session.
 	return g
 }
 
 func (g *rig) step(event func()) { g.replica.Step(clock.Time{UnixMs: 1}, event) }
 
-// exchange sends frames as one read would, and demands that each succeeds.
+// exchange hands the frames to the replica as if they had come in one read, completes the sync, and
+// checks that each reply reports success.
 func (g *rig) exchange(frames [][]byte) {
 	for _, frame := range frames {
 		if err := g.client.Receive(frame, 0); err != nil {
@@ -88,9 +90,11 @@ func (g *rig) exchange(frames [][]byte) {
 	}
 }
 
-// closeSession has a name so that a profile can be narrowed to it.
+// closeSession is a function of its own so that a profile can be narrowed to it.
 func (g *rig) closeSession() { g.exchange([][]byte{frame(proto.OpCloseSession, "")[:8]}) }
 
+// frame encodes a request with xid 1. Its first 8 bytes are a whole request for an operation that
+// has no body.
 func frame(op proto.OpCode, path string, rest ...byte) []byte {
 	return append(jute.AppendString(jute.AppendInt(jute.AppendInt(nil, int32(1)), op), path), rest...)
 }
@@ -104,7 +108,8 @@ func createFrame(path string, mode proto.CreateMode) []byte {
 
 var anyVersion = jute.AppendInt(nil, int32(-1))
 
-// hotPaths are the requests that make up most load, with their allocations.
+// hotPaths are the requests that make up most of a server's load, with the number of allocations
+// that each is expected to make.
 var hotPaths = []struct {
 	name        string
 	allocations int
@@ -124,7 +129,7 @@ var hotPaths = []struct {
 
 const hotZnodes = 256
 
-// hotBatch creates some znodes, and returns the frames for each of them.
+// hotBatch creates hotZnodes znodes, and returns one batch with the given frames for each of them.
 func (g *rig) hotBatch(frames func(path string) [][]byte) (batch [][]byte) {
 	creates := [][]byte{createFrame("/hot", proto.Persistent)}
 	for i := range hotZnodes {
@@ -139,7 +144,7 @@ func TestHotPathsAllocateAsOftenAsStated(t *testing.T) {
 	for _, hot := range hotPaths {
 		g := newRig(t)
 		batch := g.hotBatch(hot.frames)
-		// What a batch allocates once is rounded away.
+		// The integer division drops the few allocations that are made once for the whole batch.
 		if got := int(testing.AllocsPerRun(20, func() { g.exchange(batch) })) / hotZnodes; got != hot.allocations {
 			t.Errorf("%s allocates %d times, want %d", hot.name, got, hot.allocations)
 		}

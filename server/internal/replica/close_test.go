@@ -9,7 +9,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// So many are deleted in several runs, and their events come in several lots.
+// The session has so many ephemerals that the server deletes them, and sends their watch events, in
+// several batches.
 func TestEachOfManyEphemeralsIsAnnouncedOnceAndInOrderBeforeTheCloseIsAnswered(t *testing.T) {
 	const ephemerals = 3000
 	var audited []byte

@@ -16,27 +16,31 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// maxRuns bounds how many proposals' times are remembered, and so how late an ACK can still be timed.
-const maxRuns = 4096
+// maxGroups is the number of proposal groups that the meter is sure to remember. An ACK of a
+// proposal in an older group may go untimed.
+const maxGroups = 4096
 
-// A meter measures replication for the metrics. It takes no lock before the end of a batch, and nothing
-// else depends on it.
+// A meter measures replication for the metrics. It counts in fields of its own during a batch of
+// events, and takes the locks of the shared metrics only in endBatch. Nothing but the metrics
+// depends on it.
+//
+// The age of a txn is the time since the leader put its timestamp on it.
 type meter struct {
 	clock      *clock.Clock
 	stats      *metrics.Stats
 	id         quorum.ServerID
 	standalone bool
 
-	// These count the present batch.
+	// These fields count what has happened in the present batch.
 	writes                    metrics.KeyedBatch
 	appliedAges, receivedAges metrics.Batch
 	commits, proposals        int64
 	proposalSizes             metrics.Sizes
 
-	ages   metrics.Batch // What agesBetween last returned.
-	runs   []run
-	lostAt time.Duration // When the server last left a quorum.
-	began  bool
+	ages   metrics.Batch   // The result of agesBetween, which is reused to avoid allocating.
+	groups []proposalGroup // The recent proposals, oldest first.
+	lostAt time.Duration   // When the server last left a quorum.
+	began  bool            // lostAt has been set for the first time.
 }
 
 // progress is the state of replication at the end of a batch.
@@ -45,13 +49,14 @@ type progress struct {
 	learners []zab.LearnerStatus
 }
 
-// A run is a series of proposals that were made in the same millisecond.
-type run struct {
+// A proposalGroup is a series of consecutive proposals that were made in the same millisecond.
+type proposalGroup struct {
 	first, last proto.Zxid
 	unixMs      int64
 }
 
-// addAge counts the age of n txns. It leaves out a negative one, which means that our clock is behind the leader's.
+// addAge adds the age of n txns with the timestamp unixMs to a batch. It leaves out a negative age,
+// which means that this server's clock is behind the leader's.
 func (m *meter) addAge(to *metrics.Batch, unixMs int64, n int) {
 	if age := m.clock.UnixMs - unixMs; age >= 0 {
 		to.Add(float64(age), n)
@@ -64,38 +69,40 @@ func (m *meter) logged(t zab.Txn, leading bool) {
 		return
 	}
 	header := jute.NewReader(t.Bytes)
-	_, _, _, unixMs := header.Long(), header.Int(), header.Long(), header.Long()
+	_, _, _, unixMs := header.Long(), header.Int(), header.Long(), header.Long() // session, cxid, zxid, time
 	m.proposals++
 	if leading {
 		m.proposalSizes.Add(int64(len(t.Bytes)))
 	} else {
 		m.addAge(&m.receivedAges, unixMs, 1)
 	}
-	if n := len(m.runs); n > 0 && m.runs[n-1].unixMs == unixMs && m.runs[n-1].last+1 == t.Zxid {
-		m.runs[n-1].last = t.Zxid
+	if n := len(m.groups); n > 0 && m.groups[n-1].unixMs == unixMs && m.groups[n-1].last+1 == t.Zxid {
+		m.groups[n-1].last = t.Zxid
 		return
 	}
-	if len(m.runs) == 2*maxRuns {
-		m.runs = slices.Delete(m.runs, 0, maxRuns)
+	if len(m.groups) == 2*maxGroups {
+		m.groups = slices.Delete(m.groups, 0, maxGroups)
 	}
-	m.runs = append(m.runs, run{t.Zxid, t.Zxid, unixMs})
+	m.groups = append(m.groups, proposalGroup{t.Zxid, t.Zxid, unixMs})
 }
 
-// agesBetween returns the ages of the proposals between two zxids. The result is valid until the next call.
+// agesBetween returns the ages of the proposals whose zxids are above after and at most through.
+// The result is valid until the next call.
 func (m *meter) agesBetween(after, through proto.Zxid) *metrics.Batch {
-	runs, ages := m.runs, &m.ages
+	groups, ages := m.groups, &m.ages
 	ages.Clear()
-	for i := sort.Search(len(runs), func(i int) bool { return runs[i].last > after }); i < len(runs); i++ {
-		n := min(runs[i].last, through) - max(runs[i].first-1, after)
+	for i := sort.Search(len(groups), func(i int) bool { return groups[i].last > after }); i < len(groups); i++ {
+		n := min(groups[i].last, through) - max(groups[i].first-1, after)
 		if n <= 0 {
 			break
 		}
-		m.addAge(ages, runs[i].unixMs, int(n))
+		m.addAge(ages, groups[i].unixMs, int(n))
 	}
 	return ages
 }
 
-// applied counts a txn. live is false while the server is only catching up.
+// applied counts a txn that has been applied to the tree. live is false while the server is
+// catching up; the txn then counts towards the bytes written, but not as a commit.
 func (m *meter) applied(x *txn.Txn, live bool) {
 	if live {
 		m.commits++
@@ -110,6 +117,7 @@ func (m *meter) applied(x *txn.Txn, live bool) {
 	}
 }
 
+// measureWrite counts the bytes of path and data that an operation writes.
 func (m *meter) measureWrite(op *txn.Op) {
 	switch {
 	case op.Type.IsCreate(), op.Type == txn.SetData:
@@ -119,7 +127,8 @@ func (m *meter) measureWrite(op *txn.Op) {
 	}
 }
 
-// endBatch hands what the batch has counted to the metrics, with what has changed since the batch before.
+// endBatch adds the batch's counts to the shared metrics. It works out the other metrics by
+// comparing the progress after the previous batch (was) with the progress now.
 func (m *meter) endBatch(was, now progress) {
 	s := m.stats
 	m.writes.Flush(&s.WriteBytes)
@@ -131,10 +140,13 @@ func (m *meter) endBatch(was, now progress) {
 	m.commits, m.proposals = 0, 0
 }
 
+// measureBroadcast records the batch's proposals, ACKs and commits, under the leader's metrics or
+// the learner's.
 func (m *meter) measureBroadcast(was, now progress) {
 	s, role := m.stats, now.Role
 	if role < zab.Leading {
-		role = was.Role // The one in which this batch did its work.
+		// If the server stopped serving during this batch, it did the work in its earlier role.
+		role = was.Role
 	}
 	durable := m.agesBetween(was.Durable, now.Durable)
 	s.AckCreation.Merge(durable)
@@ -160,23 +172,28 @@ func (m *meter) measureBroadcast(was, now progress) {
 	}
 }
 
+// measureRole records elections and synchronizations, and how long the server was unavailable when
+// it starts to serve again.
 func (m *meter) measureRole(was, now progress) {
 	s := m.stats
 	s.Elections.Add(now.Elections - was.Elections)
 	s.Desertions.Add(now.Desertions - was.Desertions)
 	if n := now.Diffs + now.Truncs - was.Diffs - was.Truncs; n > 0 {
 		s.Diffs.Add(n)
-		s.InflightDiffs.Add(catching(now.learners, peer.Diff, peer.Trunc), int(n))
+		s.InflightDiffs.Add(countCatchingUp(now.learners, peer.Diff, peer.Trunc), int(n))
 	}
 	if n := now.Snaps - was.Snaps; n > 0 {
 		s.Snaps.Add(n)
-		s.InflightSnaps.Add(catching(now.learners, peer.Snap), int(n))
+		s.InflightSnaps.Add(countCatchingUp(now.learners, peer.Snap), int(n))
 	}
 	switch {
 	case !m.began, was.Role >= zab.Leading && now.Role < zab.Leading:
-		m.began, m.lostAt, m.runs = true, m.clock.Elapsed, m.runs[:0]
+		// The server has just started, or has just stopped serving.
+		m.began, m.lostAt, m.groups = true, m.clock.Elapsed, m.groups[:0]
 	case was.Role >= zab.Leading || now.Role < zab.Leading:
+		// The server still serves, or still does not.
 	default:
+		// The server has just begun to serve.
 		s.UnavailableTime.AddTime(now.Since-m.lostAt, 1)
 		switch now.Role {
 		case zab.Leading:
@@ -189,7 +206,9 @@ func (m *meter) measureRole(was, now progress) {
 	}
 }
 
-func catching(learners []zab.LearnerStatus, by ...peer.Type) (n float64) {
+// countCatchingUp returns how many learners are being synchronized by one of the given kinds of
+// packet.
+func countCatchingUp(learners []zab.LearnerStatus, by ...peer.Type) (n float64) {
 	for _, l := range learners {
 		if slices.Contains(by, l.Catching) {
 			n++

@@ -9,27 +9,30 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// In these scripts a real member votes beside servers that behave as Apache's.
+// In these scripts the subject takes part in an election among servers that behave as Apache's
+// FastLeaderElection does.
 
 type heardVote struct {
 	from quorum.ServerID
 	vote string
 }
 
-// elector returns server 2, which has just voted for itself in round 1. Server 9 observes.
-func elector(t *testing.T, voters ...quorum.ServerID) *subject {
+// newVotingSubject returns server 2, which has just voted for itself in round 1. Server 9 is an
+// observer.
+func newVotingSubject(t *testing.T, voters ...quorum.ServerID) *subject {
 	t.Helper()
-	m := newSubject(t).among(voterLines(voters...) + serverLine(9, true))
+	m := newSubject(t).withMembership(voterLines(voters...) + serverLine(9, true))
 	m.options.Zab.ID = 2
-	m.having("1:1 1:2")
+	m.startWith("1:1 1:2")
 	if vote := m.votes[0].Notification; len(m.votes) != len(voters)-1 || vote != m.parseVote("LOOKING for 2 at 1:2 epoch 1 round 1") {
-		t.Fatalf("it begins with %+v", m.votes)
+		t.Fatalf("the subject begins with %+v", m.votes)
 	}
 	m.votes = nil
 	return m
 }
 
-// expectLeader takes 0 for an election that goes on.
+// expectLeader checks which leader the subject has settled on. 0 means that the election is still
+// going on.
 func (m *subject) expectLeader(want quorum.ServerID) {
 	m.t.Helper()
 	s := m.node().Status()
@@ -37,7 +40,7 @@ func (m *subject) expectLeader(want quorum.ServerID) {
 		s.Leader = 0
 	}
 	if s.Leader != want {
-		m.t.Fatalf("it has settled on %d, want %d", s.Leader, want)
+		m.t.Fatalf("the subject has settled on %d, want %d", s.Leader, want)
 	}
 }
 
@@ -74,7 +77,7 @@ func TestWhatALookingVoteLeadsTo(t *testing.T) {
 		{"OBSERVING is ignored", []heardVote{{1, "OBSERVING for 2 at 1:2 epoch 1 round 1"}}, nil, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := elector(t, 1, 2, 3)
+			m := newVotingSubject(t, 1, 2, 3)
 			for _, h := range c.hears {
 				m.hear(h.from, h.vote)
 			}
@@ -87,6 +90,8 @@ func TestWhatALookingVoteLeadsTo(t *testing.T) {
 	}
 }
 
+// A server that has settled on a leader answers a vote with a LEADING or FOLLOWING notification,
+// which these tests call a report.
 func TestWhatTheReportsOfSettledServersLeadTo(t *testing.T) {
 	const leads, follows = "LEADING for 5 at 1:1 epoch 3 round 7", "FOLLOWING for 5 at 1:1 epoch 3 round 7"
 	for _, c := range []struct {
@@ -111,11 +116,12 @@ func TestWhatTheReportsOfSettledServersLeadTo(t *testing.T) {
 			{5, "FOLLOWING for 2 at 1:2 epoch 1 round 1"}}, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := elector(t, 1, 2, 3, 4, 5)
+			m := newVotingSubject(t, 1, 2, 3, 4, 5)
 			for _, h := range c.hears {
 				m.hear(h.from, h.vote)
 			}
-			if m.expectLeader(c.leader); c.leader == 0 {
+			m.expectLeader(c.leader)
+			if c.leader == 0 {
 				m.wait(tick)
 				m.expectLeader(0)
 			}
@@ -124,7 +130,7 @@ func TestWhatTheReportsOfSettledServersLeadTo(t *testing.T) {
 }
 
 func TestTheShortFormOfAReportAgreesWithAnyEpoch(t *testing.T) {
-	m := elector(t, 1, 2, 3)
+	m := newVotingSubject(t, 1, 2, 3)
 	short := m.parseVote("FOLLOWING for 3 at 1:1 epoch 1 round 7")
 	short.Short, short.Config = true, ""
 	m.notify(1, short)
@@ -133,7 +139,7 @@ func TestTheShortFormOfAReportAgreesWithAnyEpoch(t *testing.T) {
 }
 
 func TestAServerOfWeightZeroWinsNoVote(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3) + "group.1=1:2:3\nweight.3=0").having("1:1")
+	m := newSubject(t).withMembership(voterLines(1, 2, 3) + "group.1=1:2:3\nweight.3=0").startWith("1:1")
 	m.votes = nil
 	m.hear(3, "LOOKING for 3 at 1:9 epoch 1 round 1")
 	m.expectVotes()
@@ -152,7 +158,7 @@ func TestAServerWithoutDataTakesNoPartInAVote(t *testing.T) {
 }
 
 func TestTheWaitForABetterVoteEndsWhenNobodyCouldSendOne(t *testing.T) {
-	m := elector(t, 1, 2, 3)
+	m := newVotingSubject(t, 1, 2, 3)
 	m.hear(1, "LOOKING for 2 at 1:2 epoch 1 round 1")
 	m.expectLeader(0)
 	m.step(func() { m.node().Unreachable(3) })
@@ -160,9 +166,10 @@ func TestTheWaitForABetterVoteEndsWhenNobodyCouldSendOne(t *testing.T) {
 	m.expectVotes()
 }
 
-// Every message restarts Apache's wait of 200 ms for a better vote.
+// Every notification restarts the 200 ms for which Apache's FastLeaderElection waits for a better
+// vote. A server that repeated its vote too often would keep Apache from settling.
 func TestAVoteIsNotRepeatedWithinHalfASecond(t *testing.T) {
-	m := elector(t, 1, 2, 3, 4, 5)
+	m := newVotingSubject(t, 1, 2, 3, 4, 5)
 	for range 50 {
 		m.wait(100 * time.Millisecond)
 		m.hear(1, "LOOKING for 1 at 1:1 epoch 1 round 1")
@@ -186,7 +193,7 @@ func TestAVoteIsNotRepeatedWithinHalfASecond(t *testing.T) {
 
 func TestASettledServerAnswersWithTheNewEpochOnceItIsSynchronized(t *testing.T) {
 	const asks = "LOOKING for 2 at 1:1 epoch 1 round 1"
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	leader := m.discover(2, "ACKEPOCH 1:2 1")
 	m.votes = nil
 	m.hear(2, asks)
@@ -199,9 +206,11 @@ func TestASettledServerAnswersWithTheNewEpochOnceItIsSynchronized(t *testing.T) 
 	m.expectVotes()
 }
 
-// Apache would name its previous leader, and answer the answer.
+// Apache's FastLeaderElection answers every notification from a non-voter at once. During an
+// election that answer names the previous leader, and a notification that was itself an answer is
+// answered again.
 func TestANonVoterIsAnsweredOnlyIfItLooksAndOnlyOnceSettled(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3) + serverLine(4, true) + "\n" + serverLine(5, true)).having("1:1 1:2")
+	m := newSubject(t).withMembership(voterLines(1, 2, 3) + serverLine(4, true) + "\n" + serverLine(5, true)).startWith("1:1 1:2")
 	m.follow().hangUp()
 	m.vote()
 	m.votes = nil
@@ -218,9 +227,9 @@ func TestANonVoterIsAnsweredOnlyIfItLooksAndOnlyOnceSettled(t *testing.T) {
 }
 
 func TestAnObserverSettlesOnlyOnReports(t *testing.T) {
-	m := newSubject(t).among(voterLines(2, 3, 4) + serverLine(1, true)).having("1:1 1:2")
+	m := newSubject(t).withMembership(voterLines(2, 3, 4) + serverLine(1, true)).startWith("1:1 1:2")
 	if v := m.votes[0]; v.Leader != math.MinInt64 || v.Zxid != math.MinInt64 || v.PeerEpoch != math.MinInt64 {
-		t.Errorf("it votes %+v", v)
+		t.Errorf("the subject votes %+v", v)
 	}
 	for _, id := range []quorum.ServerID{2, 3, 4} {
 		m.hear(id, "LOOKING for 3 at 1:2 epoch 1 round 1")
@@ -233,7 +242,7 @@ func TestAnObserverSettlesOnlyOnReports(t *testing.T) {
 }
 
 func TestOnlyALookingServerAdoptsANewerMembershipFromAVote(t *testing.T) {
-	m := newSubject(t).reconfigurable().having("1:1 1:2")
+	m := newSubject(t).reconfigurable().startWith("1:1 1:2")
 	leader := m.follow()
 	vote := m.parseVote("LOOKING for 2 at 1:1 epoch 1 round 1")
 	vote.Config = m.defineReconfig("2:7", voterLines(1, 2, 4))
@@ -247,7 +256,7 @@ func TestOnlyALookingServerAdoptsANewerMembershipFromAVote(t *testing.T) {
 	m.expectVersions("2:7", "")
 	m.wait(100 * time.Millisecond)
 	if len(m.votes) == 0 || m.votes[0].Config != vote.Config {
-		t.Fatalf("it goes on with %+v", m.votes)
+		t.Fatalf("the subject goes on with %+v", m.votes)
 	}
 	m.votes = m.votes[:2]
 	m.expectVotes("to 2 4: LOOKING for 1 at 1:2 epoch 2 round 11")

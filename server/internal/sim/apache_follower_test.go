@@ -14,10 +14,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// In these scripts a real member leads learners that behave as Apache's.
+// In these scripts the subject is the leader, and its learners behave as Apache does.
 
-// commits spells out the txns of a DIFF.
-func commits(zxids string) (packets string) {
+// diffPackets returns a PROPOSAL and a COMMIT for each zxid, as a DIFF has them. The list starts
+// with a comma, so that it can be appended to another.
+func diffPackets(zxids string) (packets string) {
 	for _, z := range strings.Fields(zxids) {
 		packets += fmt.Sprintf(", PROPOSAL %s, COMMIT %s", z, z)
 	}
@@ -41,7 +42,7 @@ func (m *subject) rejoin(id quorum.ServerID, info, ackEpoch string) *wire {
 }
 
 func TestALeaderStoresEachStepBeforeItTellsAnyone(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	m.win()
 	m.holdDisk()
 	f := m.accept(2, "FOLLOWERINFO 4:0")
@@ -55,7 +56,7 @@ func TestALeaderStoresEachStepBeforeItTellsAnyone(t *testing.T) {
 	m.holdDisk()
 	f.say("ACKEPOCH 1:1 1").expect("")
 	m.releaseDisk()
-	if text := f.expect("DIFF 1:2" + commits("1:2") + ", NEWLEADER 5:0")[3].Data; string(text) != f.offer {
+	if text := f.expect("DIFF 1:2" + diffPackets("1:2") + ", NEWLEADER 5:0")[3].Data; string(text) != f.membership {
 		t.Errorf("NEWLEADER holds %q", text)
 	}
 	m.expectStored("[1:1 1:2] accepted 5 current 5")
@@ -65,12 +66,13 @@ func TestALeaderStoresEachStepBeforeItTellsAnyone(t *testing.T) {
 	m.accept(3, "FOLLOWERINFO 1:0").expect("LEADERINFO 5:0")
 }
 
-// ZOOKEEPER-4685: Apache 3.8 acknowledges the txns of its DIFF, on either side of NEWLEADER's ACK.
+// ZOOKEEPER-4685: an Apache 3.8 follower also acknowledges the txns of its DIFF, and those ACKs may
+// come before or after the ACK of NEWLEADER.
 func TestOnlyTheAckOfNewLeaderEstablishesAnEpoch(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2 1:3")
+	m := newSubject(t).startWith("1:1 1:2 1:3")
 	m.win()
 	f := m.accept(2, "FOLLOWERINFO 1:0").say("ACKEPOCH 1:1 1")
-	f.expect("LEADERINFO 2:0, DIFF 1:3" + commits("1:2 1:3") + ", NEWLEADER 2:0")
+	f.expect("LEADERINFO 2:0, DIFF 1:3" + diffPackets("1:2 1:3") + ", NEWLEADER 2:0")
 	f.say("ACK 1:2").expect("")
 	m.expectRole(zab.Syncing, "1:3")
 	f.say("ACK 2:0").expect("UPTODATE")
@@ -83,19 +85,19 @@ func TestTheChoiceOfDiffTruncOrSnap(t *testing.T) {
 	for _, c := range []struct{ name, last, want string }{
 		{"the same", "5:2", "DIFF 5:2"},
 		{"ahead", "5:4", "TRUNC 5:2"},
-		{"ahead only by the name of this epoch", "6:0", "DIFF 5:2"},
-		{"in the history", "3:2", "DIFF 5:2" + commits("5:1 5:2")},
-		{"at the start of the history", "1:2", "DIFF 5:2" + commits("1:3 3:1 3:2 5:1 5:2")},
-		{"at the start of an epoch", "3:0", "DIFF 5:2" + commits("3:1 3:2 5:1 5:2")},
-		{"at the start of an epoch without txns", "4:0", "DIFF 5:2" + commits("5:1 5:2")},
+		{"ahead only by the zxid that starts this epoch", "6:0", "DIFF 5:2"},
+		{"in the history", "3:2", "DIFF 5:2" + diffPackets("5:1 5:2")},
+		{"at the start of the history", "1:2", "DIFF 5:2" + diffPackets("1:3 3:1 3:2 5:1 5:2")},
+		{"at the start of an epoch", "3:0", "DIFF 5:2" + diffPackets("3:1 3:2 5:1 5:2")},
+		{"at the start of an epoch without txns", "4:0", "DIFF 5:2" + diffPackets("5:1 5:2")},
 		{"before the history, as in ZOOKEEPER-2418", "1:1", "SNAP 5:2"},
 		{"at the start of an epoch before the history", "1:0", "SNAP 5:2"},
-		{"in a dead tail", "3:3", "SNAP 5:2"},
+		{"in txns that were never committed", "3:3", "SNAP 5:2"},
 		{"in an epoch that the leader never saw", "2:1", "SNAP 5:2"},
 		{"without data", "-1", "SNAP 5:2"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := newSubject(t).having("1:1 1:2* 1:3 3:1 3:2 5:1 5:2")
+			m := newSubject(t).startWith("1:1 1:2* 1:3 3:1 3:2 5:1 5:2")
 			m.lead(2)
 			f := m.accept(3, "FOLLOWERINFO 5:0").say("ACKEPOCH " + c.last + " 1")
 			f.expect("LEADERINFO 6:0, " + c.want + newLeader)
@@ -109,28 +111,30 @@ func TestTheChoiceOfDiffTruncOrSnap(t *testing.T) {
 	}
 }
 
-// ZOOKEEPER-2846.
+// ZOOKEEPER-2846: the log from before a SNAP belongs to a history that was replaced. A learner
+// whose last zxid is before that SNAP must get a SNAP too.
 func TestWhatASnapshotReplacedIsNeverSentInADiff(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2 1:3")
+	m := newSubject(t).startWith("1:1 1:2 1:3")
 	m.discover(2, "ACKEPOCH 1:3 1").saySnap("2:2", "1:1 1:2 2:1 2:2").say("NEWLEADER 2:0, UPTODATE, PROPOSAL 2:3")
 	m.restart()
 	m.lead(2)
 	for last, want := range map[string]string{
-		"1:1": "SNAP 2:3", "1:3": "SNAP 2:3", "2:1": "SNAP 2:3", "2:2": "DIFF 2:3" + commits("2:3"),
+		"1:1": "SNAP 2:3", "1:3": "SNAP 2:3", "2:1": "SNAP 2:3", "2:2": "DIFF 2:3" + diffPackets("2:3"),
 	} {
 		m.accept(3, "FOLLOWERINFO 2:0").say("ACKEPOCH " + last + " 1").expect("LEADERINFO 3:0, " + want + ", NEWLEADER 3:0")
 	}
 	m.expectStored("[1:1 1:2 2:1 2:2 2:3] accepted 3 current 3")
 }
 
-// Apache 3.8 fails on what ZOOKEEPER-4394 describes, so it is never sent that.
+// An Apache 3.8 follower fails if a proposal that it got before NEWLEADER is committed before
+// UPTODATE (ZOOKEEPER-4394). So the leader holds back all uncommitted proposals until UPTODATE.
 func TestNothingIsSentBetweenNewLeaderAndUpToDate(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3) + serverLine(4, true)).having("1:1 1:2")
+	m := newSubject(t).withMembership(voterLines(1, 2, 3) + serverLine(4, true)).startWith("1:1 1:2")
 	busy := m.lead(2)[0]
 	busy.propose(3).say("ACK 2:1")
 	f, o := m.rejoin(3, "FOLLOWERINFO 1:0", "ACKEPOCH 1:2 1"), m.rejoin(4, "OBSERVERINFO 1:0", "ACKEPOCH 1:2 1")
-	f.expect("DIFF 2:1" + commits("2:1") + ", NEWLEADER 2:0")
-	o.expect("DIFF 2:1" + commits("2:1") + ", NEWLEADER 2:0")
+	f.expect("DIFF 2:1" + diffPackets("2:1") + ", NEWLEADER 2:0")
+	o.expect("DIFF 2:1" + diffPackets("2:1") + ", NEWLEADER 2:0")
 
 	busy.say("ACK 2:2").propose(1).unread = nil
 	m.wait(tick)
@@ -143,9 +147,10 @@ func TestNothingIsSentBetweenNewLeaderAndUpToDate(t *testing.T) {
 	o.expect("INFORM 2:3")
 }
 
-// ZOOKEEPER-2959.
+// ZOOKEEPER-2959: if an observer could complete the quorum of discovery, two leaders could share an
+// epoch.
 func TestOnlyVotersMakeAQuorum(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3) + serverLine(4, true)).having("1:1 1:2")
+	m := newSubject(t).withMembership(voterLines(1, 2, 3) + serverLine(4, true)).startWith("1:1 1:2")
 	m.win()
 	observer, stranger := m.accept(4, "OBSERVERINFO 1:0"), m.accept(9, "FOLLOWERINFO 1:0")
 	others := func(hear, say string) {
@@ -170,7 +175,7 @@ func TestOnlyVotersMakeAQuorum(t *testing.T) {
 
 func TestARepeatedPromiseOrOneWithoutDataIsNotCounted(t *testing.T) {
 	for _, c := range []struct{ ackEpoch, then string }{{"ACKEPOCH 1:2 -1", "DIFF 1:2"}, {"ACKEPOCH -1 0", "SNAP 1:2"}} {
-		m := newSubject(t).having("1:1 1:2")
+		m := newSubject(t).startWith("1:1 1:2")
 		m.win()
 		uncounted := m.accept(2, "FOLLOWERINFO 1:0").say(c.ackEpoch)
 		uncounted.expect("LEADERINFO 2:0")
@@ -180,9 +185,9 @@ func TestARepeatedPromiseOrOneWithoutDataIsNotCounted(t *testing.T) {
 	}
 }
 
-func TestALeaderGivesUpBeforeALaterHistory(t *testing.T) {
+func TestALeaderGivesUpWhenAFollowerHasALaterHistory(t *testing.T) {
 	for _, ahead := range []string{"ACKEPOCH 1:3 1", "ACKEPOCH 1:1 2", "ACKEPOCH 2:0 2"} {
-		m := newSubject(t).having("1:1 1:2")
+		m := newSubject(t).startWith("1:1 1:2")
 		m.win()
 		m.accept(2, "FOLLOWERINFO 2:0").say(ahead).expect("LEADERINFO 3:0, close")
 		m.expectRole(zab.Looking, "1:2")
@@ -191,7 +196,7 @@ func TestALeaderGivesUpBeforeALaterHistory(t *testing.T) {
 }
 
 func TestALeaderStepsDownForAVoterThatHasAcceptedALaterEpoch(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2)[0]
 	m.accept(9, "FOLLOWERINFO 8:0").expect("close")
 	m.expectRole(zab.Leading, "1:2")
@@ -204,7 +209,7 @@ func TestALeaderStepsDownForAVoterThatHasAcceptedALaterEpoch(t *testing.T) {
 }
 
 func TestALearnerWithANewerMembershipIsDropped(t *testing.T) {
-	m := newSubject(t).reconfigurable().having("1:1 1:2")
+	m := newSubject(t).reconfigurable().startWith("1:1 1:2")
 	m.lead(2)
 	c := m.newWire()
 	m.step(func() {
@@ -214,7 +219,7 @@ func TestALearnerWithANewerMembershipIsDropped(t *testing.T) {
 }
 
 func TestACommitTakesAQuorumOfDisksWhichNeedNotIncludeTheLeaders(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2, 3)
 	m.holdDisk()
 	f[0].propose(2).say("ACK 2:1, ACK 2:2").expect("PROPOSAL 2:1, PROPOSAL 2:2")
@@ -224,9 +229,10 @@ func TestACommitTakesAQuorumOfDisksWhichNeedNotIncludeTheLeaders(t *testing.T) {
 	f[0].expect("COMMIT 2:2")
 }
 
-// Apache would commit here, when only two of five disks need hold the txn.
+// A follower acknowledges 2:1, reconnects and is told to truncate it. Apache would still count that
+// ACK, and so commit 2:1 when it may be on only two of five disks.
 func TestAFollowerThatReconnectsLosesItsAcks(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3, 4, 5)).having("1:1 1:2")
+	m := newSubject(t).withMembership(voterLines(1, 2, 3, 4, 5)).startWith("1:1 1:2")
 	f := m.lead(2, 3, 4)
 	f[0].propose(1).say("ACK 2:1").expect("PROPOSAL 2:1")
 	again := m.rejoin(2, "FOLLOWERINFO 2:0", "ACKEPOCH 2:1 -1")
@@ -237,12 +243,13 @@ func TestAFollowerThatReconnectsLosesItsAcks(t *testing.T) {
 }
 
 func TestSyncComesRightAfterTheCommitOfWhatWasOutstanding(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2)[0]
 	round := f.request(7, 1, syncCall()).expect("PING")[0]
 	m.step(func() { m.node().Packet(f.link, round) })
 	f.expect("SYNC 0:0")
-	// The next round gets no echo: the ACK of a later proposal proves as much.
+	// The follower does not echo the next PING. Its ACK of a later proposal proves just as well
+	// that it still follows.
 	f.propose(2).request(7, 2, syncCall()).request(8, 1, syncCall()).propose(1).request(7, 3, syncCall()).propose(1)
 	f.expect("PROPOSAL 2:1, PROPOSAL 2:2, PING -2, PROPOSAL 2:3, PROPOSAL 2:4")
 	m.holdDisk()
@@ -255,9 +262,10 @@ func TestSyncComesRightAfterTheCommitOfWhatWasOutstanding(t *testing.T) {
 	f.expect("COMMIT 2:1, COMMIT 2:2, SYNC 0:0, SYNC 0:0, COMMIT 2:3, SYNC 0:0, COMMIT 2:4")
 }
 
-// Apache 3.9.5 uses a zxid twice for a write that it cannot decode.
+// An Apache 3.9.5 leader uses a zxid twice after a forwarded write that it cannot decode. Here
+// every such write must become an error txn with a zxid of its own.
 func TestEveryForwardedWriteGetsOneTxnWhateverItsBytes(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2)[0]
 	f.request(7, 0, createSession()).say("ACK 2:1").expect("PROPOSAL 2:1, COMMIT 2:1")
 	whole := multi(create("/a", "x", proto.Ephemeral), setData("/a", "y"), remove("/a"))
@@ -290,7 +298,7 @@ func TestEveryForwardedWriteGetsOneTxnWhateverItsBytes(t *testing.T) {
 }
 
 func TestASessionBelongsToTheLearnerThatLastRevalidatedIt(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2, 3)
 	f[0].request(7, 0, createSession()).say("ACK 2:1").unread = nil
 	f[1].expect("PROPOSAL 2:1, COMMIT 2:1")
@@ -311,12 +319,13 @@ func TestASessionBelongsToTheLearnerThatLastRevalidatedIt(t *testing.T) {
 func TestALearnerThatTakesTooLongToSynchronizeCostsBoundedMemory(t *testing.T) {
 	m := newSubject(t)
 	m.options.Zab.BacklogBytes = 1000
-	busy := m.having("1:1 1:2").lead(2)[0]
+	busy := m.startWith("1:1 1:2").lead(2)[0]
 	stuck := m.rejoin(3, "FOLLOWERINFO 1:0", "ACKEPOCH 1:2 1")
 	stuck.expect("DIFF 1:2, NEWLEADER 2:0")
 	for i := 1; i <= 10; i++ {
 		z := fmt.Sprint("2:", i)
-		if busy.propose(1).say("ACK " + z).expect(commits(z)[2:]); i == 2 {
+		busy.propose(1).say("ACK " + z).expect(diffPackets(z)[2:])
+		if i == 2 {
 			stuck.expect("")
 		}
 	}
@@ -326,7 +335,7 @@ func TestALearnerThatTakesTooLongToSynchronizeCostsBoundedMemory(t *testing.T) {
 func TestProposalsWaitWhileTheWindowIsFull(t *testing.T) {
 	m := newSubject(t)
 	m.options.Zab.WindowBytes = 1
-	f := m.having("1:1 1:2").lead(2)[0]
+	f := m.startWith("1:1 1:2").lead(2)[0]
 	round := f.propose(2).request(7, 1, syncCall()).expect("PROPOSAL 2:1, PING")[1]
 	m.step(func() { m.node().Packet(f.link, round) })
 	f.say("ACK 2:1").expect("COMMIT 2:1, PROPOSAL 2:2")
@@ -336,13 +345,13 @@ func TestProposalsWaitWhileTheWindowIsFull(t *testing.T) {
 func TestALeaderStepsDownWhenItsCounterRunsOut(t *testing.T) {
 	m := newSubject(t)
 	m.options.Zab.LastCounter = 2
-	f := m.having("1:1 1:2").lead(2)[0]
+	f := m.startWith("1:1 1:2").lead(2)[0]
 	f.propose(3).expect("PROPOSAL 2:1, PROPOSAL 2:2, close")
 	m.lead(2)[0].propose(1).expect("PROPOSAL 3:1")
 }
 
 func TestALeaderStepsDownWithoutALiveQuorum(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	f := m.lead(2, 3)
 	f[0].hangUp()
 	m.wait(syncTime)
@@ -355,7 +364,7 @@ func TestALeaderStepsDownWithoutALiveQuorum(t *testing.T) {
 }
 
 func TestALearnerThatComesEarlyIsHeldUntilTheElectionEnds(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	early := m.accept(2, "FOLLOWERINFO 1:0")
 	m.wait(100 * time.Millisecond)
 	early.expect("")
@@ -368,75 +377,10 @@ func TestALearnerThatComesEarlyIsHeldUntilTheElectionEnds(t *testing.T) {
 	early.expect("close")
 }
 
-// reconfiguring returns a leader of three that has proposed, as 2:2, to replace
-// servers 2 and 3 by 4 and 5, and then one more write. All four follow.
-func reconfiguring(t *testing.T) (*subject, []*wire) {
-	t.Helper()
-	m := newSubject(t).reconfigurable().having("1:1 1:2")
-	f := m.lead(2, 3, 4, 5)
-	f[0].request(7, 0, createSession()).say("ACK 2:1")
-	f[0].request(7, 1, reconfig([]byte(serverLine(4, false)+","+serverLine(5, false)), []byte("2,3"), nil))
-	f[0].request(7, 2, setData("/", ""))
-	for _, each := range f {
-		each.expect("PROPOSAL 2:1, COMMIT 2:1, PROPOSAL 2:2")
-	}
-	m.expectVersions("1:0", "2:2")
-	return m, f
-}
-
-func TestAReconfigCommitsOnlyWithBothQuorums(t *testing.T) {
-	for _, order := range [][3]int{{0, 1, 2}, {2, 3, 0}} {
-		m, f := reconfiguring(t)
-		f[order[0]].say("ACK 2:2")
-		f[order[1]].say("ACK 2:2").expect("")
-		f[order[2]].say("ACK 2:2")
-		m.expectVersions("2:2", "")
-		f[0].say("ACK 2:3").expect("COMMITANDACTIVATE 2:2 1, PROPOSAL 2:3")
-		f[3].say("ACK 2:3")
-		f[0].expect("COMMIT 2:3")
-	}
-}
-
-func TestAnInterruptedReconfigNeedsBothQuorumsInTheNextEpoch(t *testing.T) {
-	m, _ := reconfiguring(t)
-	m.restart()
-	vote := m.vote()
-	m.notify(2, vote)
-	m.notify(3, vote)
-	m.wait(tick)
-	m.expectRole(zab.Looking, "2:2")
-	m.notify(4, vote)
-	m.notify(5, vote)
-
-	old := m.accept(2, "FOLLOWERINFO 2:0")
-	old.expect("")
-	joining := m.accept(4, "FOLLOWERINFO 2:0")
-	old.say("ACKEPOCH 2:2 2").expect("LEADERINFO 3:0")
-	joining.say("ACKEPOCH 2:2 2")
-	if text := old.say("ACK 3:0").expect("DIFF 2:2, NEWLEADER 3:0")[1].Data; mustParse(string(text)).Version() != zxidOf("2:2") {
-		t.Errorf("NEWLEADER holds %q", text)
-	}
-	m.expectVersions("1:0", "2:2")
-	joining.say("ACK 3:0")
-	old.expect("UPTODATE")
-	m.expectVersions("2:2", "")
-}
-
-func TestALeaderThatIsRemovedNamesASuccessorAndCommitsNothingMore(t *testing.T) {
-	m := newSubject(t).reconfigurable().having("1:1 1:2")
-	f := m.lead(2, 3)
-	f[0].request(7, 0, createSession()).say("ACK 2:1").expect("PROPOSAL 2:1, COMMIT 2:1")
-	f[0].request(7, 1, reconfig(nil, []byte("1"), nil)).request(7, 2, setData("/", "")).say("ACK 2:2").expect("PROPOSAL 2:2")
-	f[1].say("ACK 2:1, ACK 2:2")
-	f[0].expect("COMMITANDACTIVATE 2:2 2, close")
-	if next := m.wires[len(m.wires)-1]; next.dialed != "s2:2888" {
-		t.Errorf("it dials %q", next.dialed)
-	}
-}
-
-// Such a leader has had its state from an Apache leader that had no txn yet.
+// The subject gets the zxid 2:0 with a SNAP from an Apache leader that had no txn in its epoch yet,
+// and then becomes the leader itself.
 func TestALeaderWhoseHistoryEndsAtTheStartOfAnEpoch(t *testing.T) {
-	m := newSubject(t).having("1:1")
+	m := newSubject(t).startWith("1:1")
 	m.discover(2, "ACKEPOCH 1:1 1").saySnap("2:0", "1:1 1:2").say("NEWLEADER 2:0, UPTODATE").hangUp()
 	f := m.lead(2)[0]
 	for last, want := range map[string]string{"1:2": "SNAP 2:0", "2:0": "DIFF 2:0", "2:1": "TRUNC 2:0"} {
@@ -448,9 +392,9 @@ func TestALeaderWhoseHistoryEndsAtTheStartOfAnEpoch(t *testing.T) {
 }
 
 func TestAFollowerStandsInForItsLeaderTowardsObservers(t *testing.T) {
-	m := newSubject(t).among(voterLines(1, 2, 3) + serverLine(4, true))
+	m := newSubject(t).withMembership(voterLines(1, 2, 3) + serverLine(4, true))
 	m.options.Zab.ObserverMasterPort = observerMasterPort
-	leader := m.having("1:1 1:2").follow()
+	leader := m.startWith("1:1 1:2").follow()
 	connect := func(info string) *wire {
 		c := m.newWire()
 		first := c.parse(info)
@@ -462,7 +406,7 @@ func TestAFollowerStandsInForItsLeaderTowardsObservers(t *testing.T) {
 	leader.say("PROPOSAL 2:1, PROPOSAL 2:2, COMMIT 2:1").expect("ACK 2:1, ACK 2:2")
 	o := connect("OBSERVERINFO 1:0").say("ACKEPOCH 1:2 1")
 	leader.say("COMMIT 2:2")
-	o.expect("LEADERINFO 2:0, DIFF 2:1" + commits("2:1") + ", NEWLEADER 2:0")
+	o.expect("LEADERINFO 2:0, DIFF 2:1" + diffPackets("2:1") + ", NEWLEADER 2:0")
 	o.say("ACK 2:0, ACK 2:0").expect("UPTODATE, INFORM 2:2")
 
 	touched := peer.AppendSessions(nil, peer.Session{ID: 7, Timeout: 4000})

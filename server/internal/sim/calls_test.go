@@ -7,6 +7,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
+// This file builds the requests that clients send.
+
 var openACL = []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
 
 func create(path, data string, mode proto.CreateMode) *call {
@@ -47,7 +49,7 @@ func multi(parts ...*call) *call {
 	return k
 }
 
-// reconfig takes nil for a list that is not given.
+// reconfig builds a reconfig request. A list that is not given is nil.
 func reconfig(joining, leaving, newMembers []byte) *call {
 	body := jute.AppendBuffer(jute.AppendBuffer(jute.AppendBuffer(nil, joining), leaving), newMembers)
 	return &call{op: proto.OpReconfig, body: jute.AppendLong(body, int64(-1))}

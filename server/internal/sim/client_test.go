@@ -15,26 +15,27 @@ import (
 
 const sessionTimeout = 10 * tick
 
-// A client keeps a session as a real one does, and checks every answer.
+// A client keeps a session as a real ZooKeeper client does, and checks every reply against the
+// ledger.
 type client struct {
 	world    *world
 	name     string
 	session  proto.SessionID
 	password []byte
-	seen     proto.Zxid
-	conn     *attachment // nil between connections
-	stranger bool        // the session is not its own
-	joined   bool
-	heard    time.Duration
+	seen     proto.Zxid    // The zxid of the last reply.
+	conn     *clientConn   // It is nil between connections.
+	stranger bool          // The client tries to resume another client's session, so it may be refused.
+	joined   bool          // The server has accepted the session on this connection.
+	heard    time.Duration // When the server last sent something.
 
-	xid     int32 // starts again on each connection, as in kazoo
-	sent    []*call
-	watches map[string]proto.Zxid // since when
+	xid     int32                 // It starts again on each connection, as in kazoo.
+	sent    []*call               // The requests that await a reply, oldest first.
+	watches map[string]proto.Zxid // For each watched path, the zxid at which the watch was set.
 
-	acknowledged int
+	acknowledged int // How many writes have been answered.
 }
 
-// A call is a request, and then its result.
+// A call is a request and, once it is done, its result.
 type call struct {
 	op    proto.OpCode
 	path  string
@@ -42,9 +43,9 @@ type call struct {
 	watch bool
 
 	xid       int32
-	committed proto.Zxid // anywhere, when it was sent
+	committed proto.Zxid // The last zxid that was committed on any server when the request was sent.
 	done      bool
-	lost      bool // with its connection
+	lost      bool // The connection ended before the reply came.
 	code      proto.Code
 	zxid      proto.Zxid
 }
@@ -57,16 +58,18 @@ func (w *world) newClient() *client {
 
 func (c *client) String() string { return c.name }
 
-// An attachment is a client's connection, with the server's side of it.
-type attachment struct {
+// A clientConn is a client's connection, including the server's side of it.
+type clientConn struct {
 	client   *client
 	process  *process
 	remote   *frontend.Client
-	up, down pipe
-	unread   [][]byte
-	gone     bool // the server's side has been disconnected
+	up, down pipe     // To the server, and to the client.
+	unread   [][]byte // Frames that have arrived, and that the server has not read yet.
+	gone     bool     // The server has closed its side.
 }
 
+// connect drops the client's connection, and sends a connect request to s. If s is down, the client
+// is left without a connection.
 func (c *client) connect(s *server) {
 	c.disconnect()
 	w := c.world
@@ -74,7 +77,7 @@ func (c *client) connect(s *server) {
 		return
 	}
 	w.tracef("%v connects to %v with session %v", c, s, c.session)
-	a := &attachment{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
+	a := &clientConn{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
 	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
 	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
@@ -92,16 +95,18 @@ func (c *client) disconnect() {
 	}
 }
 
-func (a *attachment) send(frame []byte) {
+func (a *clientConn) send(frame []byte) {
 	a.up.send(func() {
-		if a.unread = append(a.unread, frame); len(a.up.queue) == 0 || a.client.world.chance(0.5) {
+		a.unread = append(a.unread, frame)
+		if len(a.up.queue) == 0 || a.client.world.chance(0.5) {
 			a.serve()
 		}
 	})
 }
 
-// serve is the connection's goroutine.
-func (a *attachment) serve() {
+// serve does the work of the real server's goroutines for a connection: it passes the requests that
+// have arrived to the replica, and sends the replies that are ready.
+func (a *clientConn) serve() {
 	p, w := a.process, a.client.world
 	if p.halted || a.gone {
 		return
@@ -110,10 +115,11 @@ func (a *attachment) serve() {
 		w.after(tick, a.serve)
 		return
 	}
-	for ; len(a.unread) > 0 && !a.remote.Joining() && !a.remote.Outbox.Closed(); a.unread = a.unread[1:] {
+	for len(a.unread) > 0 && !a.remote.Joining() && !a.remote.Outbox.Closed() {
 		if err := a.remote.Receive(a.unread[0], w.now); err != nil {
 			w.failf("%v refuses a frame of %v: %v", p, a.client, err)
 		}
+		a.unread = a.unread[1:]
 	}
 	if batch, ok := a.remote.TakeBatch(); ok {
 		p.post(func() { p.replica.Frontend().Submit(batch) })
@@ -128,19 +134,22 @@ func (a *attachment) serve() {
 	}
 }
 
-func (a *attachment) detach() {
+// detach closes the server's side of the connection.
+func (a *clientConn) detach() {
 	p := a.process
 	if a.gone || p.halted {
 		return
 	}
 	a.gone = true
 	a.remote.Outbox.Close()
-	p.sockets.clients = slices.DeleteFunc(p.sockets.clients, func(other *attachment) bool { return other == a })
+	p.sockets.clients = slices.DeleteFunc(p.sockets.clients, func(other *clientConn) bool { return other == a })
 	p.post(func() { p.replica.Frontend().Disconnect(a.remote) })
-	a.serverDied(false)
+	a.serverClosed(false)
 }
 
-func (a *attachment) serverDied(silently bool) {
+// serverClosed lets the client find out that the server's side is closed. After a power cut
+// (silently), the client finds out nothing.
+func (a *clientConn) serverClosed(silently bool) {
 	if !silently {
 		a.down.send(func() {
 			if a.client.conn == a {
@@ -150,7 +159,7 @@ func (a *attachment) serverDied(silently bool) {
 	}
 }
 
-// do sends a request on a connection that has joined.
+// do sends a request and does not wait for the reply. The client must have joined.
 func (c *client) do(k *call) *call {
 	c.xid++
 	k.xid, k.committed = c.xid, c.world.ledger.committed
@@ -159,7 +168,7 @@ func (c *client) do(k *call) *call {
 	return k
 }
 
-func (c *client) receive(a *attachment, frames []byte) {
+func (c *client) receive(a *clientConn, frames []byte) {
 	for r := jute.NewReader(frames); c.conn == a && len(r.Rest()) > 0; {
 		c.heard = c.world.now
 		frame := jute.NewReader(r.Buffer())
@@ -167,7 +176,8 @@ func (c *client) receive(a *attachment, frames []byte) {
 			c.join(&frame)
 			continue
 		}
-		if xid, zxid, code := frame.Int(), proto.Zxid(frame.Long()), proto.Code(frame.Int()); xid == -1 {
+		xid, zxid, code := frame.Int(), proto.Zxid(frame.Long()), proto.Code(frame.Int())
+		if xid == -1 {
 			c.event(&frame)
 		} else {
 			c.reply(xid, zxid, code, &frame)
@@ -175,13 +185,15 @@ func (c *client) receive(a *attachment, frames []byte) {
 	}
 }
 
+// join handles the reply to a connect request. A client that resumes its session sets its watches
+// again.
 func (c *client) join(r *jute.Reader) {
 	w, m := c.world, &c.world.ledger.model
 	_, _, session := r.Int(), r.Int(), proto.SessionID(r.Long())
 	c.password = r.Buffer()
 	if session == 0 {
-		if !m.closed[c.session] && !w.localSessions && !w.ledger.closed && !c.stranger {
-			w.failf("%v is told that session %v has expired, and its end is not committed", c, c.session)
+		if !m.closed[c.session] && !w.localSessions && !w.ledger.disabled && !c.stranger {
+			w.failf("%v is told that session %v has expired, but no txn that closes it is committed", c, c.session)
 		}
 		w.reach("session expired")
 		c.forgetSession()
@@ -190,7 +202,8 @@ func (c *client) join(r *jute.Reader) {
 	if c.session != 0 {
 		w.reach("session resumed")
 	}
-	if c.session, c.joined = session, true; len(c.watches) > 0 {
+	c.session, c.joined = session, true
+	if len(c.watches) > 0 {
 		paths := proto.AppendTexts(jute.AppendLong(nil, c.seen), slices.Sorted(maps.Keys(c.watches)))
 		c.do(&call{op: proto.OpSetWatches, body: proto.AppendTexts(proto.AppendTexts(paths, nil), nil)})
 	}
@@ -202,6 +215,7 @@ func (c *client) forgetSession() {
 	clear(c.watches)
 }
 
+// event handles a watch event.
 func (c *client) event(r *jute.Reader) {
 	_, _, path := r.Int(), r.Int(), string(r.Buffer())
 	if _, ok := c.watches[path]; !ok {
@@ -211,6 +225,8 @@ func (c *client) event(r *jute.Reader) {
 	c.world.reach("watch event")
 }
 
+// reply checks that a reply comes in order, does not go back in time, and does not overtake a watch
+// event. It then checks the result.
 func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Reader) {
 	w, l := c.world, &c.world.ledger
 	if len(c.sent) == 0 || xid != c.sent[0].xid && (xid != proto.PingXid || c.sent[0].op != proto.OpPing) {
@@ -220,7 +236,7 @@ func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Read
 	c.sent = c.sent[1:]
 	k.done, k.code, k.zxid = true, code, zxid
 	w.tracef("%v: op %d %s gives %d at %v", c, k.op, k.path, code, zxid)
-	if l.closed {
+	if l.disabled {
 		return
 	}
 	l.commit(w, c, zxid)
@@ -245,18 +261,22 @@ func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Read
 	c.seen = zxid
 }
 
+// checkWrite checks that the zxid in the reply is that of this very write, and is later than
+// everything that was committed before the write was sent.
 func (c *client) checkWrite(k *call) {
 	w := c.world
 	got := w.ledger.model.authors[k.zxid]
 	if got.session != c.session || got.cxid != k.xid || k.op != proto.OpMulti && got.failure != k.code {
-		w.failf("%v: write %d is answered with %d at %v, which is %+v", c, k.xid, k.code, k.zxid, got)
+		w.failf("%v: write %d is answered with %d at %v, but that txn is %+v", c, k.xid, k.code, k.zxid, got)
 	}
 	if k.zxid <= max(c.seen, k.committed) {
-		w.failf("%v: a write takes %v, and was sent after %v", c, k.zxid, max(c.seen, k.committed))
+		w.failf("%v: a write gets the zxid %v, but was sent after %v was committed", c, k.zxid, max(c.seen, k.committed))
 	}
 	c.acknowledged++
 }
 
+// checkRead checks the reply to a getData against the model, and records the watch that the request
+// has set.
 func (c *client) checkRead(k *call, r *jute.Reader) {
 	want, got := c.world.ledger.model.at(k.path, k.zxid), change{}
 	if k.code == proto.OK {
@@ -268,6 +288,6 @@ func (c *client) checkRead(k *call, r *jute.Reader) {
 		}
 	}
 	if got != want && (got.exists || want.exists) {
-		c.world.failf("%v reads %+v from %s at %v, and committed is %+v", c, got, k.path, k.zxid, want)
+		c.world.failf("%v reads %+v from %s at %v, but the committed state is %+v", c, got, k.path, k.zxid, want)
 	}
 }

@@ -6,10 +6,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 )
 
+// These tests are about telling the first start of an ensemble from a loss of data.
+
 // The wiped member accepts the epoch of its leader, which dies before it has sent its history. An
 // interrupted first start leaves the same epochs behind, but no member that has ever served.
 func TestAPromiseMadeAfterAWipeDoesNotPassForAFirstStart(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		keeper, wiped, stale := w.threeServing()
 		w.awaitQuiet(w.servers...)
 		stale.kill()
@@ -28,8 +30,8 @@ func TestAPromiseMadeAfterAWipeDoesNotPassForAFirstStart(t *testing.T) {
 		keeper.kill()
 		w.net.onSend = nil
 		w.heal()
-		w.demandWait(wiped, "waiting for servers")
+		w.requireWaiting(wiped, "waiting for servers")
 		w.serve(w.servers...)
-		w.demand(w.join(wiped).sees("/acknowledged"), "the write is lost")
+		w.require(w.join(wiped).sees("/acknowledged"), "the write is lost")
 	})
 }

@@ -20,21 +20,22 @@ import (
 // kill, a power cut or a failed sync can strike between any two of its file calls.
 
 const (
-	confDir = "/conf"
-	zooCfg  = confDir + "/zoo.cfg"
-	nextCfg = zooCfg + ".dynamic.next"
-	keptDir = "/data"
-	pointer = "dynamicConfigFile="
+	confDir        = "/conf"
+	zooCfg         = confDir + "/zoo.cfg"
+	nextCfg        = zooCfg + ".dynamic.next"
+	keptDir        = "/data"
+	dynamicFileKey = "dynamicConfigFile="
 )
 
 // A membershipDisk holds zoo.cfg, Apache's dynamic files and zabkeeper.membership. It
 // is separate from the disk of the logs, so damage and wipes leave it alone.
 type membershipDisk struct {
 	disk   *memfs.Disk
-	loaded config.Config // what was last read from the disk
+	loaded config.Config // What was last read from the disk.
 }
 
-// edited reports whether a test has given the server other memberships than its files have.
+// edited reports whether a test has set s.active or s.proposed to something other than what the
+// files hold.
 func (s *server) edited() bool {
 	return s.active != s.conf.loaded.Membership || s.proposed != s.conf.loaded.Proposed
 }
@@ -69,7 +70,7 @@ func (s *server) installMemberships() {
 	if version := s.active.Version(); version > 0 {
 		dynamic := fmt.Sprintf("%s.dynamic.%x", zooCfg, int64(version))
 		write(dynamic, text)
-		text = pointer + dynamic
+		text = dynamicFileKey + dynamic
 	}
 	write(zooCfg, text)
 	if s.proposed != nil {
@@ -82,7 +83,8 @@ func (s *server) installMemberships() {
 	s.loadMemberships(d)
 }
 
-// crashMemberships runs when a process ends, and finds out what the next start will read.
+// crashMemberships runs when a process ends. It applies the crash to the membership files, and
+// loads what the next start will read.
 func (s *server) crashMemberships(powerCut bool) {
 	if s.edited() {
 		return // The next start makes the files anew.
@@ -95,8 +97,8 @@ func (s *server) crashMemberships(powerCut bool) {
 	s.loadMemberships(s.conf.disk)
 }
 
-// loadMemberships reads Apache's files as Apache would, and then has the real code
-// weigh them against zabkeeper.membership.
+// loadMemberships reads zoo.cfg and the dynamic files as Apache would. It then lets the real code
+// choose between those and zabkeeper.membership.
 func (s *server) loadMemberships(d *memfs.Disk) {
 	read := func(file string) string {
 		text, err := vfs.ReadFile(d, file, 1<<12)
@@ -115,7 +117,7 @@ func (s *server) loadMemberships(d *memfs.Disk) {
 	c := config.Config{File: zooCfg, ID: s.id}
 	c.Storage.DataDir = keptDir
 	text := read(zooCfg)
-	if dynamic, ok := strings.CutPrefix(strings.TrimSpace(text), pointer); ok {
+	if dynamic, ok := strings.CutPrefix(strings.TrimSpace(text), dynamicFileKey); ok {
 		version, err := strconv.ParseInt(strings.TrimPrefix(path.Ext(dynamic), "."), 16, 64)
 		if err != nil {
 			s.world.failf("%v would not start: %v", s, err)
@@ -135,8 +137,8 @@ func (s *server) loadMemberships(d *memfs.Disk) {
 	s.conf.loaded, s.active, s.proposed = c, c.Membership, c.Proposed
 }
 
-// StoreProposed and Activate make a process a disk.Memberships. Each demands that what
-// it has stored would outlast a power cut.
+// StoreProposed and Activate make a process a disk.Memberships. Each checks that what it has stored
+// would survive a power cut.
 
 func (p *process) StoreProposed(m *quorum.Membership) error {
 	if err := p.memberships.StoreProposed(m); err != nil || p.halted {
@@ -144,7 +146,7 @@ func (p *process) StoreProposed(m *quorum.Membership) error {
 	}
 	p.loadMemberships(p.conf.disk.Crash(p.world.random))
 	if m.Version() > p.active.Version() && (p.proposed == nil || p.proposed.String() != m.String()) {
-		p.world.failf("%v has stored the proposal %q, and a power cut would leave %q", p, m, p.proposed)
+		p.world.failf("%v has stored the proposal %q, but a power cut would leave %q", p, m, p.proposed)
 	}
 	return nil
 }
@@ -155,7 +157,7 @@ func (p *process) Activate(m *quorum.Membership) error {
 	}
 	p.loadMemberships(p.conf.disk.Crash(p.world.random))
 	if p.active.String() != m.String() {
-		p.world.failf("%v has activated %q, and a power cut would leave %q", p, m, p.active)
+		p.world.failf("%v has activated %q, but a power cut would leave %q", p, m, p.active)
 	}
 	return nil
 }

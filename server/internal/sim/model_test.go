@@ -7,22 +7,24 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
-// The model is what clients may see: the committed changes of each path, kept
-// apart from any tree.
+// A model is what clients are allowed to see: the committed changes of each path. It does not use
+// package datatree, so a bug in the tree cannot hide in both.
 type model struct {
-	changes map[string][]change
+	changes map[string][]change // For each path, in the order of their zxids.
 	authors map[proto.Zxid]author
-	closed  map[proto.SessionID]bool
-	global  map[proto.SessionID]bool
-	open    int // sessions
+	closed  map[proto.SessionID]bool // The sessions whose closeSession is committed.
+	global  map[proto.SessionID]bool // The sessions whose createSession is committed.
+	open    int                      // How many global sessions are not closed.
 }
 
+// A change is the state in which a txn left a znode.
 type change struct {
 	zxid   proto.Zxid
 	exists bool
 	data   string
 }
 
+// An author identifies the request that a txn came from, and holds the request's result.
 type author struct {
 	session proto.SessionID
 	cxid    int32
@@ -60,7 +62,7 @@ func (m *model) apply(x *txn.Txn) {
 	}
 }
 
-// at returns the last change of path up to zxid.
+// at returns the last change of path at or before zxid.
 func (m *model) at(path string, zxid proto.Zxid) change {
 	changes := m.changes[path]
 	i := sort.Search(len(changes), func(i int) bool { return changes[i].zxid > zxid })

@@ -1,16 +1,10 @@
 package sim
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
-	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -25,22 +19,26 @@ var (
 	errClosed  = errors.New("connection closed")
 )
 
+// A route is one direction between two servers.
 type route struct{ from, to quorum.ServerID }
 
+// A network holds the partitions between servers. Clients are never partitioned.
 type network struct {
 	blocked  map[route]bool
-	stalled  []*pipe
+	stalled  []*pipe // Pipes whose data waits for a partition to end.
 	lastLink zab.Link
 
-	// onSend sees each quorum packet as it leaves, for schedules written by hand.
+	// onSend, if it is set, is called with each quorum packet as the packet is sent.
 	onSend func(r route, p peer.Packet)
 }
 
 func (n *network) init() { n.blocked = map[route]bool{} }
 
+// block holds up everything that one server sends to another, until heal is called. The opposite
+// direction is not affected.
 func (w *world) block(from, to quorum.ServerID) { w.net.blocked[route{from, to}] = true }
 
-// heal lets through what the partitions held up, as TCP does.
+// heal ends all partitions. The data that they held up is then delivered, as TCP would deliver it.
 func (w *world) heal() {
 	w.tracef("the network heals")
 	clear(w.net.blocked)
@@ -51,21 +49,23 @@ func (w *world) heal() {
 	}
 }
 
-// A pipe is one direction of a connection: in order, late, and whole or cut short.
+// A pipe is one direction of a connection. As with TCP, messages arrive in order and after a delay,
+// and a message is lost only together with all that follow it.
 type pipe struct {
 	world *world
 	route
 	queue     []func()
-	notBefore time.Duration // a long stream is in the way
-	busy      bool
-	cut       bool
+	notBefore time.Duration // Nothing arrives before this time, because a SNAP is being transferred.
+	busy      bool          // A delivery is scheduled, or waits for a partition to end.
+	cut       bool          // The connection is broken, and messages are dropped.
 }
 
 func (p *pipe) send(deliver func()) {
 	if p.cut {
 		return
 	}
-	if p.queue = append(p.queue, deliver); !p.busy {
+	p.queue = append(p.queue, deliver)
+	if !p.busy {
 		p.busy = true
 		p.schedule()
 	}
@@ -73,6 +73,8 @@ func (p *pipe) send(deliver func()) {
 
 func (p *pipe) schedule() { p.world.after(p.world.upTo(p.world.maxDelay), p.deliver) }
 
+// deliver hands over the queued messages. Sometimes it hands over only the first few, as a short
+// read would.
 func (p *pipe) deliver() {
 	w := p.world
 	if w.net.blocked[p.route] {
@@ -92,36 +94,38 @@ func (p *pipe) deliver() {
 	for _, deliver := range now {
 		deliver()
 	}
-	if p.busy = len(p.queue) > 0; p.busy {
+	p.busy = len(p.queue) > 0
+	if p.busy {
 		p.schedule()
 	}
 }
 
-// An end is one side of a connection between servers.
-type end struct {
-	owner    *process // nil until the dial arrives
-	other    *end
-	out      pipe
-	link     zab.Link          // 0 on an election connection
-	greeting func(peer.Packet) // takes the first packet of an accepted link
-	closed   bool
-	reset    bool // the owner has died and told nobody; what arrives is refused
+// An endpoint is one side of a connection between servers.
+type endpoint struct {
+	owner         *process // It is nil until the dial arrives.
+	other         *endpoint
+	out           pipe
+	link          zab.Link          // It is 0 on an election connection.
+	onFirstPacket func(peer.Packet) // On an accepted link, it handles the first packet.
+	closed        bool
+	reset         bool // The owner has lost power. Once its machine is back, whatever arrives is answered with a reset.
 }
 
-func (w *world) connection(from, to quorum.ServerID) (near, far *end) {
-	near, far = &end{out: pipe{world: w, route: route{from, to}}}, &end{out: pipe{world: w, route: route{to, from}}}
+func (w *world) connection(from, to quorum.ServerID) (near, far *endpoint) {
+	near, far = &endpoint{out: pipe{world: w, route: route{from, to}}}, &endpoint{out: pipe{world: w, route: route{to, from}}}
 	near.other, far.other = far, near
 	return near, far
 }
 
-// send has the other side's replica run deliver, if that side is still open.
-func (e *end) send(deliver func(to *end)) {
+// send has the replica on the other side run deliver, if that side is still open when the message
+// arrives.
+func (e *endpoint) send(deliver func(to *endpoint)) {
 	if e.closed {
 		return
 	}
 	e.out.send(func() {
 		switch to := e.other; {
-		case to.reset && !e.out.world.server(e.out.to).powerless:
+		case to.reset && !e.out.world.server(e.out.to).poweredOff:
 			to.reset = false
 			to.out.send(func() { e.hangUp(errClosed) })
 		case !to.closed && to.owner != nil:
@@ -134,22 +138,24 @@ func (e *end) send(deliver func(to *end)) {
 	})
 }
 
-func (e *end) close() {
+// close closes this side. The other side finds out after it has received what was sent before.
+func (e *endpoint) close() {
 	if !e.closed {
 		e.out.send(func() { e.other.hangUp(errClosed) })
 		e.forget()
 	}
 }
 
-func (e *end) forget() {
+func (e *endpoint) forget() {
 	e.closed = true
 	if e.owner != nil {
 		e.owner.sockets.forget(e)
 	}
 }
 
-// hangUp tells this side that the connection is over.
-func (e *end) hangUp(cause error) {
+// hangUp tells the owner of this side that the connection has ended. An election connection is then
+// dialed again.
+func (e *endpoint) hangUp(cause error) {
 	if e.closed || e.owner == nil {
 		e.closed = true
 		return
@@ -159,7 +165,8 @@ func (e *end) hangUp(cause error) {
 		if e.closed {
 			return
 		}
-		if e.forget(); e.link != 0 {
+		e.forget()
+		if e.link != 0 {
 			p.replica.Node().Closed(e.link, cause)
 		} else {
 			p.dialVoter(e.out.to)
@@ -167,221 +174,12 @@ func (e *end) hangUp(cause error) {
 	})
 }
 
-// sever loses what is on its way. Each side finds out in its own time.
-func (e *end) sever() {
+// sever breaks the connection and loses the messages in flight. Each side finds out after a random
+// delay of its own.
+func (e *endpoint) sever() {
 	w := e.out.world
-	for _, side := range []*end{e, e.other} {
+	for _, side := range []*endpoint{e, e.other} {
 		side.out.queue, side.out.cut = nil, true
 		w.after(w.upTo(pick(w, []time.Duration{w.maxDelay, syncTime})), func() { side.hangUp(errClosed) })
 	}
-}
-
-// sockets are a process's connections. Slices, since map order would spoil replay.
-type sockets struct {
-	ends            []*end
-	dialing         map[quorum.ServerID]bool
-	servesObservers bool
-	lastVote        map[quorum.ServerID]peer.Notification
-	clients         []*attachment
-}
-
-func (s *sockets) init() {
-	s.dialing, s.lastVote = map[quorum.ServerID]bool{}, map[quorum.ServerID]peer.Notification{}
-}
-
-func (s *sockets) forget(e *end) {
-	s.ends = slices.DeleteFunc(slices.Clone(s.ends), func(other *end) bool { return other == e })
-}
-
-func (s *sockets) link(link zab.Link) *end {
-	for _, e := range s.ends {
-		if e.link == link {
-			return e
-		}
-	}
-	return nil
-}
-
-func (s *sockets) voter(id quorum.ServerID) *end {
-	for _, e := range s.ends {
-		if e.link == 0 && e.out.to == id {
-			return e
-		}
-	}
-	return nil
-}
-
-func (s *sockets) closeAll(silently bool) {
-	for _, e := range s.ends {
-		if silently {
-			e.closed, e.reset = true, true
-		} else {
-			e.close()
-		}
-	}
-	for _, a := range s.clients {
-		a.serverDied(silently)
-	}
-}
-
-// The rest makes a process a replica.Network.
-
-func (p *process) Configure(_, _ *quorum.Membership) {}
-func (p *process) ServeObservers(on bool)            { p.sockets.servesObservers = on }
-func (p *process) Flush()                            {}
-
-func (p *process) Notify(to quorum.ServerID, n peer.Notification) {
-	p.world.tracef("%v -> s%d state=%d leader=%d zxid=%v epoch=%d round=%d", p, to, n.State, n.Leader, n.Zxid, n.PeerEpoch, n.Round)
-	p.world.ledger.voted(p, n)
-	p.sockets.lastVote[to] = n
-	if e := p.sockets.voter(to); e != nil {
-		e.send(func(to *end) { to.owner.replica.Node().Notified(p.id, n) })
-	} else {
-		p.dialVoter(to)
-	}
-}
-
-func (p *process) Unlink(id quorum.ServerID) {
-	if e := p.sockets.voter(id); e != nil {
-		e.close()
-	}
-}
-
-// reachable returns the process that a dial finds, or how long it takes to fail.
-func (p *process) reachable(id quorum.ServerID) (*process, time.Duration) {
-	w, s := p.world, p.world.server(id)
-	switch {
-	case s.powerless || w.net.blocked[route{p.id, id}] || w.net.blocked[route{id, p.id}]:
-		return nil, dialTimeout
-	case s.process == nil || s.process.replica == nil:
-		return nil, w.upTo(w.maxDelay)
-	}
-	return s.process, 0
-}
-
-func (p *process) dialVoter(id quorum.ServerID) {
-	w := p.world
-	if p.sockets.dialing[id] {
-		return
-	}
-	p.sockets.dialing[id] = true
-	w.after(w.upTo(2*w.maxDelay), func() {
-		other, wait := p.reachable(id)
-		switch {
-		case p.halted:
-		case other == nil:
-			w.after(wait, func() {
-				if p.sockets.dialing[id] = false; p.sockets.voter(id) == nil {
-					p.Report(func(n *zab.Node) { n.Unreachable(id) })
-				}
-			})
-		default:
-			if p.sockets.dialing[id] = false; p.sockets.voter(id) == nil {
-				near, far := w.connection(p.id, id)
-				p.linkVoter(near)
-				other.linkVoter(far)
-			}
-		}
-	})
-}
-
-func (p *process) linkVoter(e *end) {
-	id := e.out.to
-	p.Unlink(id)
-	e.owner, p.sockets.ends = p, append(p.sockets.ends, e)
-	p.Report(func(n *zab.Node) { n.Linked(id) })
-	// Apache repeats its last message on a new connection, however stale.
-	if stale, ok := p.sockets.lastVote[id]; ok && p.world.chance(0.2) {
-		e.send(func(to *end) { to.owner.replica.Node().Notified(p.id, stale) })
-	}
-}
-
-func (p *process) Dial(link zab.Link, addresses []string) {
-	w := p.world
-	host, port, _ := strings.Cut(addresses[0], ":")
-	number, _ := strconv.Atoi(host[1:])
-	id, toObserverPort := quorum.ServerID(number), port == strconv.Itoa(observerMasterPort)
-	near, far := w.connection(p.id, id)
-	w.net.lastLink++
-	near.owner, near.link, far.link = p, link, w.net.lastLink
-	p.sockets.ends = append(p.sockets.ends, near)
-
-	other, wait := p.reachable(id)
-	if other == nil || toObserverPort && !other.sockets.servesObservers {
-		far.closed = true
-		w.after(wait+w.upTo(w.maxDelay), func() { near.hangUp(errRefused) })
-		return
-	}
-	far.owner, far.greeting = other, func(first peer.Packet) { other.replica.Node().Accepted(far.link, toObserverPort, first) }
-	other.sockets.ends = append(other.sockets.ends, far)
-}
-
-func (p *process) Send(link zab.Link, packet peer.Packet) {
-	w, e := p.world, p.sockets.link(link)
-	if e == nil {
-		return
-	}
-	if w.trace != nil && packet.Type != peer.Ping {
-		w.tracef("%v -> s%d %s %v", p, e.out.to, packetName(packet.Type), packet.Zxid)
-	}
-	w.ledger.sent(p, packet)
-	w.ledger.promised(p, e.out.to, packet)
-	if w.net.onSend != nil {
-		w.net.onSend(e.out.route, packet)
-	}
-	e.send(func(to *end) {
-		if greet := to.greeting; greet != nil {
-			to.greeting = nil
-			greet(packet)
-		} else {
-			to.owner.replica.Node().Packet(to.link, packet)
-		}
-	})
-}
-
-// SendSnapshot encodes only on arrival, while the sender's tree has moved on.
-func (p *process) SendSnapshot(link zab.Link, s zab.Snapshot) {
-	w, e := p.world, p.sockets.link(link)
-	if e == nil {
-		return
-	}
-	w.tracef("%v -> s%d SNAP %v", p, e.out.to, s.Zxid)
-	w.reach("SNAP")
-	e.out.notBefore = w.now + w.snapTime
-	for at := tick / 4; at < w.snapTime; at += tick / 4 {
-		w.after(at, func() {
-			for _, side := range []*end{e, e.other} {
-				if !e.closed && !e.other.closed {
-					side.owner.Report(func(n *zab.Node) { n.Progressed(side.link) })
-				}
-			}
-		})
-	}
-	e.send(func(to *end) {
-		var stream bytes.Buffer
-		err := s.Encode(&stream)
-		state, decodeErr := replicated.Decode(to.owner.stateOptions(), &stream)
-		if err = errors.Join(err, decodeErr); err != nil {
-			w.failf("SNAP from %v: %v", p, err)
-		}
-		to.owner.replica.Node().Snap(to.link, s.Zxid, state)
-	})
-}
-
-func (p *process) Close(link zab.Link) {
-	if e := p.sockets.link(link); e != nil {
-		e.close()
-	}
-}
-
-func packetName(t peer.Type) string {
-	names := strings.Fields(`0 REQUEST PROPOSAL ACK COMMIT PING REVALIDATE SYNC INFORM COMMITANDACTIVATE NEWLEADER FOLLOWERINFO
-		UPTODATE DIFF TRUNC SNAP OBSERVERINFO LEADERINFO ACKEPOCH INFORMANDACTIVATE`)
-	if t == peer.NewIdentity {
-		return "NEWIDENTITY"
-	}
-	if int(t) < len(names) {
-		return names[t]
-	}
-	return fmt.Sprint(int(t))
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
+// These tests are about session passwords. Apache derives a password from the session id alone.
+// An ensemble without Apache members derives it from a secret, unless a member's setting says not to.
+
+// revalidated returns a leader's answer that a session is still valid.
 func revalidated(session proto.SessionID) peer.Packet {
 	return peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: jute.AppendBool(jute.AppendLong(nil, session), true)}
 }
@@ -31,22 +35,22 @@ func (w *world) steals(victim *client, s *server) bool {
 
 func (w *world) setApachePasswords(s *server, on bool) {
 	s.apachePasswords = on
-	w.restartIfStill(s.process)
+	w.restartIfRunning(s.process)
 	w.serve(w.servers...)
 }
 
 func TestASessionCannotBeResumedFromItsID(t *testing.T) {
-	standalone, observed := plain(1), plain(3)
+	standalone, observed := plainSetup(1), plainSetup(3)
 	standalone.standalone, observed.observers, observed.observerMasters = true, 1, true
 	for _, s := range []setup{standalone, observed} {
-		tell(t, s, func(w *world) {
+		playSeeds(t, s, func(w *world) {
 			if w.standalone {
 				w.servers[0].active, w.ledger.epochs[0] = quorum.Alone(1), &epoch{leader: 1}
 			}
 			w.serve(w.servers...)
 			c := w.join(w.servers[len(w.servers)-1])
 			for _, s := range w.servers {
-				w.demand(!w.steals(c, s), s.String()+" has let a stranger in")
+				w.require(!w.steals(c, s), s.String()+" has let a stranger in")
 				c.must(&call{op: proto.OpPing})
 			}
 			for _, s := range w.servers {
@@ -54,7 +58,7 @@ func TestASessionCannotBeResumedFromItsID(t *testing.T) {
 			}
 			w.serve(w.servers...)
 			for _, s := range w.servers {
-				w.demand(!w.steals(c, s), s.String()+" has let a stranger in after a restart")
+				w.require(!w.steals(c, s), s.String()+" has let a stranger in after a restart")
 				c.rejoin(s)
 			}
 		})
@@ -62,19 +66,19 @@ func TestASessionCannotBeResumedFromItsID(t *testing.T) {
 }
 
 func TestSessionsOutliveEveryChangeOfPasswords(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, a, b := w.threeServing()
 		first := w.join(leader)
 		w.setApachePasswords(a, true)
 		second := w.join(b)
-		w.demand(second.hasApachesPassword(), "one member's setting does not hold for all")
-		w.demand(leader.process.replica.Status().SecretSessions == 1, "the first session is not counted")
+		w.require(second.hasApachesPassword(), "one member's setting does not apply to the whole ensemble")
+		w.require(leader.process.replica.Status().SecretSessions == 1, "the first session is not counted")
 		first.rejoin(b)
-		w.demand(first.hasApachesPassword() && leader.process.replica.Status().SecretSessions == 0, "it still has its secret password")
+		w.require(first.hasApachesPassword() && leader.process.replica.Status().SecretSessions == 0, "the first session still has its secret password")
 
 		w.setApachePasswords(a, false)
 		third := w.join(a)
-		w.demand(!w.steals(third, b), "secret passwords have not come back")
+		w.require(!w.steals(third, b), "secret passwords have not come back")
 		for _, c := range []*client{first, second, third} {
 			c.rejoin(a)
 			c.rejoin(leader)
@@ -83,34 +87,35 @@ func TestSessionsOutliveEveryChangeOfPasswords(t *testing.T) {
 }
 
 func TestAMemberThatLacksTheNewSecretExpiresNoSessionAndLetsNoStrangerIn(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, a, b := w.threeServing()
 		w.setApachePasswords(a, true)
 		w.block(leader.id, b.id)
 		a.apachePasswords = false
-		w.restartIfStill(a.process)
-		w.await("it to serve", a.serves)
+		w.restartIfRunning(a.process)
+		w.await("the server to serve", a.serves)
 		c := w.join(a)
 		c.connect(b) // The client fails the run if it is told that its session has expired.
 		w.after(tick/4, w.heal)
-		w.demand(!w.steals(c, b), "a stranger has resumed the session")
+		w.require(!w.steals(c, b), "a stranger has resumed the session")
 		w.await("an answer", func() bool { return c.joined })
 	})
 }
 
 func TestAnEnsembleWithApacheGivesApachesPasswords(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	m.lead(2)
 	if m.node().Status().SecretPasswords {
 		t.Error("a leader of Apache gives secret passwords")
 	}
 
-	m = newSubject(t).having("1:1 1:2")
+	m = newSubject(t).startWith("1:1 1:2")
 	m.disk.SetIdentity(peer.Identity{Ensemble: [16]byte{1}, Confirmed: true, SecretPasswords: true, Generation: 1})
 	m.check(m.disk.Work())
 	m.restart()
 	m.follow()
-	if m.restart(); m.node().Status().SecretPasswords || !m.node().Identity().Confirmed {
-		t.Errorf("after following Apache it has %+v", m.node().Identity())
+	m.restart()
+	if m.node().Status().SecretPasswords || !m.node().Identity().Confirmed {
+		t.Errorf("after following Apache the subject has %+v", m.node().Identity())
 	}
 }

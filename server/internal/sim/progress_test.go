@@ -9,55 +9,44 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-func mustPlay(t *testing.T, s setup, schedule func(*world)) {
-	t.Helper()
-	if _, failure := play(1, s, traceOutput(), schedule); failure != "" {
-		t.Error(failure)
-	}
-}
+// These tests check that an ensemble goes on, or gets going again, when a member is slow, stuck
+// or sends nonsense.
 
-func (w *world) startServing(servers ...*server) {
-	for _, s := range servers {
-		s.start()
-	}
-	for _, s := range servers {
-		w.await("it to serve", s.serves)
-	}
-}
-
-// The follower that was quick tires of waiting, and the epoch must begin anyway.
+// The leader needs two followers, and one of them needs a SNAP that takes three times initLimit.
+// The other follower times out meanwhile. The epoch must begin all the same, and without a second
+// SNAP.
 func TestASnapThatOutlastsEveryLimitStillLeadsToAQuorum(t *testing.T) {
-	s := plain(5)
+	s := plainSetup(5)
 	s.historyBytes, s.snapTime = 0, 3*initTime
-	mustPlay(t, s, func(w *world) {
+	playOnce(t, s, func(w *world) {
 		w.startServing(w.servers...)
 		w.servers[0].kill()
 		w.servers[1].kill()
-		w.demandWrite(w.servers[2:])
+		w.requireWrite(w.servers[2:])
 		w.run(tick)
 		w.servers[2].kill()
 		w.servers[0].start()
-		w.demandWrite(w.servers)
+		w.requireWrite(w.servers)
 		if w.reached["SNAP"] != 1 {
-			w.failf("it took %d SNAPs", w.reached["SNAP"])
+			w.failf("%d SNAPs were sent, want 1", w.reached["SNAP"])
 		}
 	})
 }
 
 func TestALeaderThatCannotCommitMakesWayForThoseWhoCan(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers...)
 		leader := w.leader()
 		near, far := w.server(leader.id%3+1), w.server((leader.id+1)%3+1)
 		leader.diskStalled = true
 		w.block(leader.id, far.id)
 		w.block(far.id, leader.id)
-		w.demandWrite([]*server{near, far})
+		w.requireWrite([]*server{near, far})
 	})
 }
 
 func TestAnAbsurdEpochIsNotAdopted(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers...)
 		leader := w.leader()
 		info := jute.AppendInt(jute.AppendLong(nil, leader.id%3+1), peer.ProtocolVersion)
@@ -71,8 +60,8 @@ func TestAnAbsurdEpochIsNotAdopted(t *testing.T) {
 	})
 }
 
-func TestTheSameQuestionGetsOneAnswerAtATime(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+func TestRepeatsOfAVoteThatArriveTogetherGetOneAnswer(t *testing.T) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers[:2]...)
 		p, answers := w.leader().process, 0
 		for range 10 {
@@ -86,18 +75,19 @@ func TestTheSameQuestionGetsOneAnswerAtATime(t *testing.T) {
 				}
 			})
 		}
-		if w.run(tick); answers != 1 {
-			w.failf("%d answers", answers)
+		w.run(tick)
+		if answers != 1 {
+			w.failf("the leader sent %d answers, want 1", answers)
 		}
 	})
 }
 
 func TestALeaderElectWhoseDiskHangsMakesWay(t *testing.T) {
 	for _, call := range []string{"rename acceptedEpoch", "rename currentEpoch"} {
-		tell(t, plain(3), func(w *world) {
+		playSeeds(t, plainSetup(3), func(w *world) {
 			w.serve(w.servers...)
 			for _, s := range w.servers {
-				w.restartIfStill(s.process)
+				w.restartIfRunning(s.process)
 			}
 			w.await("an election", func() bool { return w.servers[0].status().Role == zab.Syncing })
 			elect := w.server(w.servers[0].status().Leader)
@@ -109,9 +99,9 @@ func TestALeaderElectWhoseDiskHangsMakesWay(t *testing.T) {
 }
 
 func TestWithoutReconfigAHigherVersionStopsNobody(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.skewedVersion = true
-	tell(t, s, func(w *world) {
+	playSeeds(t, s, func(w *world) {
 		w.serve(w.servers...)
 		w.join(w.servers[0]).create("/a")
 	})
@@ -119,12 +109,12 @@ func TestWithoutReconfigAHigherVersionStopsNobody(t *testing.T) {
 
 func TestALearnerThatAnswersPingsAndFallsBehindIsDropped(t *testing.T) {
 	for _, info := range []string{"FOLLOWERINFO 1:0", "OBSERVERINFO 1:0"} {
-		m := newSubject(t).having("1:1 1:2")
+		m := newSubject(t).startWith("1:1 1:2")
 		quick := m.lead(2)[0]
 		slow := m.accept(3, info).say("ACKEPOCH 1:2 1, ACK 2:0")
 		for i := 1; !slow.closed; i++ {
 			if m.now > 3*initTime {
-				t.Fatalf("after %s it is still there", info)
+				t.Fatalf("the slow learner that sent %s is still connected", info)
 			}
 			quick.request(proto.SessionID(i), 0, createSession()).say("ACK " + zxidText(m.node().Status().Logged))
 			slow.say("PING 1:2")

@@ -7,10 +7,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// A reconfig that makes server 4 a voter is stored by servers 1 and 2 only, and
-// server 3 goes for good. The next epoch needs 4, which knows nothing of this.
+// A reconfig that makes server 4 a voter is stored by servers 1 and 2 only, and then server 3 goes
+// down for good. The next epoch needs a quorum of the proposed membership too, so it needs server
+// 4, which has not heard of the reconfig.
 func TestAServerThatIsBeingPromotedHelpsToBeginTheNextEpoch(t *testing.T) {
-	observer, spare := plain(3), plain(3)
+	observer, spare := plainSetup(3), plainSetup(3)
 	observer.observers, spare.spares = 1, 1
 	for name, s := range map[string]setup{"observer": observer, "follower without a vote": spare} {
 		s.reconfig = true
@@ -51,14 +52,14 @@ func promoteAndLoseAVoter(w *world) {
 
 	s1.start()
 	s2.start()
-	w.demandWrite([]*server{s1, s2, s4})
+	w.requireWrite([]*server{s1, s2, s4})
 	if !w.ledger.membership.IsVoter(4) {
 		w.failf("the interrupted reconfig was not finished")
 	}
 }
 
-// Server 4 is a voter only in the proposed membership, so it cannot take the
-// place of a leader that gives up before it.
+// A leader normally gives up when a voter has a later currentEpoch, so that the voter can lead.
+// Server 4 is a voter only in the proposed membership, so it could not lead in the leader's place.
 func TestALaterEpochOnAProposedVoterStopsALeaderOnlyIfTheirHistoriesDiffer(t *testing.T) {
 	for ackEpoch, want := range map[string]string{
 		"ACKEPOCH 1:2 2": "DIFF 1:2, NEWLEADER 3:0",
@@ -67,7 +68,7 @@ func TestALaterEpochOnAProposedVoterStopsALeaderOnlyIfTheirHistoriesDiffer(t *te
 	} {
 		m := newSubject(t).reconfigurable()
 		m.options.Zab.Proposed = mustParse(voterLines(1, 2, 3, 4)).WithVersion(zxidOf("1:2"))
-		m.having("1:1 1:2").notify(4, m.vote())
+		m.startWith("1:1 1:2").notify(4, m.vote())
 		m.win()
 		voter, proposed := m.accept(2, "FOLLOWERINFO 2:0"), m.accept(4, "FOLLOWERINFO 2:0")
 		voter.say("ACKEPOCH 1:2 1")
@@ -75,18 +76,20 @@ func TestALaterEpochOnAProposedVoterStopsALeaderOnlyIfTheirHistoriesDiffer(t *te
 	}
 }
 
-// A joiner votes for itself until it hears of the real membership. It cannot
-// lead that one, and members without the proposal would not even count the vote.
+// A joining server votes for itself until it learns the active membership. Server 1 must not adopt
+// that vote: the joining server cannot lead the active membership, and members that lack the
+// proposal would not even count the vote.
 func TestAVoteForAServerThatIsOnlyProposedIsNotTakenUp(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.reconfig, s.spares = true, 1
-	mustPlay(t, s, func(w *world) {
+	playOnce(t, s, func(w *world) {
 		s1 := w.servers[0]
 		s1.active, s1.proposed = s1.active.WithVersion(1<<32), w.servers[3].active.WithVersion(1<<32|5)
 		s1.start()
 		w.run(tick)
 		s1.process.Report(func(n *zab.Node) { n.Notified(4, peer.Notification{Leader: 4, Round: 1}) })
-		if w.run(2 * tick); s1.process.sockets.lastVote[2].Leader != 1 {
+		w.run(2 * tick)
+		if s1.process.sockets.lastVote[2].Leader != 1 {
 			w.failf("server 1 votes for %d", s1.process.sockets.lastVote[2].Leader)
 		}
 	})

@@ -8,15 +8,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// retire returns a test of whether the server has retired.
+// These tests are about retirement, which is how a server stops in good order: see zab.Node.Retire.
+
+// retire asks the server to retire, and returns a function that reports whether it has done so.
 func (s *server) retire(limit time.Duration) func() bool {
-	asked, done := false, false
+	requestSeen, done := false, false
 	p := s.process
 	p.post(func() {
 		p.replica.Retire(limit, func() { done = true })
-		asked = true
+		requestSeen = true
 	})
-	s.world.await("the request to retire", func() bool { return asked })
+	s.world.await("the request to retire", func() bool { return requestSeen })
 	return func() bool { return done }
 }
 
@@ -27,9 +29,9 @@ func (w *world) stallDisks(on bool) {
 }
 
 func TestARetiringLeaderAnswersWhatItHasProposedAndTakesNoMore(t *testing.T) {
-	s := plain(3)
-	s.windowBytes = 1 // So that one proposal is sent, and the other deferred.
-	tell(t, s, func(w *world) {
+	s := plainSetup(3)
+	s.windowBytes = 1 // The first proposal fills the window, so the second has to wait.
+	playSeeds(t, s, func(w *world) {
 		leader, a, b := w.threeServing()
 		near, far := w.join(leader), w.join(a)
 		w.stallDisks(true)
@@ -38,38 +40,38 @@ func TestARetiringLeaderAnswersWhatItHasProposedAndTakesNoMore(t *testing.T) {
 		retired := leader.retire(tick)
 		late := far.do(create("/late", "", proto.Persistent))
 		w.run(tick / 8)
-		w.demand(!retired(), "it has retired with writes pending")
+		w.require(!retired(), "the leader has retired with writes pending")
 
 		w.stallDisks(false)
-		w.await("it to retire", retired)
+		w.await("the server to retire", retired)
 		w.serve(a, b)
-		w.demand(first.done && second.done && late.lost, "the proposed writes, and only those, are to be answered")
+		w.require(first.done && second.done && late.lost, "a proposed write was not answered, or the late write was")
 		far.rejoin(b)
-		w.demand(far.sees("/near") && far.sees("/far") && !far.sees("/late"), "the tree is not what the replies said")
+		w.require(far.sees("/near") && far.sees("/far") && !far.sees("/late"), "the tree is not what the replies said")
 		w.run(initTime)
-		w.demand(!leader.serves(), "it has come out of retirement")
+		w.require(!leader.serves(), "the leader has come out of retirement")
 	})
 }
 
 func TestALeaderThatCannotCommitRetiresAtItsLimit(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, _, _ := w.threeServing()
 		c := w.join(leader)
 		w.stallDisks(true)
 		k := c.do(create("/a", "", proto.Persistent))
 		w.run(tick / 8)
-		w.demand(w.runUntil(tick+time.Millisecond, leader.retire(tick)), "it has not retired in time")
-		w.await("its client to lose the connection", func() bool { return k.lost })
+		w.require(w.runUntil(tick+time.Millisecond, leader.retire(tick)), "the leader has not retired in time")
+		w.await("the client to lose the connection", func() bool { return k.lost })
 	})
 }
 
 func TestARetiredStandaloneServerTurnsClientsAway(t *testing.T) {
-	s := plain(1)
+	s := plainSetup(1)
 	s.standalone = true
-	tell(t, s, func(w *world) {
+	playSeeds(t, s, func(w *world) {
 		w.server(1).active, w.ledger.epochs[0] = quorum.Alone(1), &epoch{leader: 1}
 		alone, c := startAlone(w)
-		w.await("it to retire", alone.retire(tick))
+		w.await("the server to retire", alone.retire(tick))
 		c.connect(alone)
 		w.await("the refusal", func() bool { return c.conn == nil })
 	})

@@ -15,8 +15,11 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// ZOOKEEPER-4882 is the proposal, and 3701 the TRUNC. The disk reports the
-// error, on which the server stops, before anything is acknowledged.
+// These scripts replay the known bugs of Apache's that concern a single server's disk.
+
+// Apache carried on after a failed write of a proposal (ZOOKEEPER-4882) or a failed TRUNC
+// (ZOOKEEPER-3701). Here each file call fails in turn. The disk must report the error, which stops
+// the server, before anything is acknowledged, and a restart must find a history without a gap.
 func TestAFailedFileCallStopsAFollowerWithoutAHole(t *testing.T) {
 	for _, c := range []struct {
 		name      string
@@ -34,7 +37,7 @@ func TestAFailedFileCallStopsAFollowerWithoutAHole(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for fails := 1; ; fails++ {
-				m := newSubject(t).having("1:1 1:2 1:3")
+				m := newSubject(t).startWith("1:1 1:2 1:3")
 				leader := m.discover(3, "ACKEPOCH 1:3 1")
 				if c.before != "" {
 					leader.say(c.before).unread = nil
@@ -42,7 +45,8 @@ func TestAFailedFileCallStopsAFollowerWithoutAHole(t *testing.T) {
 				calls, failed := 0, ""
 				m.files.SetHook(func(op, path string) error {
 					if changesDisk(op) {
-						if calls++; calls == fails {
+						calls++
+						if calls == fails {
 							failed = op + " " + path
 							return syscall.ENOSPC
 						}
@@ -51,13 +55,15 @@ func TestAFailedFileCallStopsAFollowerWithoutAHole(t *testing.T) {
 				})
 				m.holdDisk()
 				c.step(leader)
-				if m.releaseDisk(); failed == "" {
+				m.releaseDisk()
+				if failed == "" {
 					if fails < 3 || len(leader.unread) != 1 {
-						t.Errorf("a healthy disk makes %d calls, and then it sends %v", calls, leader.unread)
+						t.Errorf("a healthy disk makes %d calls, and then the subject sends %v", calls, leader.unread)
 					}
 					return
 				}
-				if leader.expect(""); !errors.Is(m.stopped, syscall.ENOSPC) {
+				leader.expect("")
+				if !errors.Is(m.stopped, syscall.ENOSPC) {
 					t.Fatalf("after a failed %s the disk reports %v", failed, m.stopped)
 				}
 				_, state, r := m.load(m.files.Crash(m.random))
@@ -70,7 +76,9 @@ func TestAFailedFileCallStopsAFollowerWithoutAHole(t *testing.T) {
 	}
 }
 
-// ZOOKEEPER-3127, 3144, 3145, 3249, 3306 and 4846.
+// A multi, the end of a session, a create and a change of ACL are applied while a snapshot waits to
+// be written. In Apache, such changes left a wrong tree after a restart (ZOOKEEPER-3127, 3144,
+// 3145, 3249, 3306 and 4846).
 func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 	m := newSubject(t)
 	m.options.Zab.SnapCount = 20
@@ -92,10 +100,11 @@ func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 		m.ops[proto.NewZxid(2, uint32(i+1))] = op
 	}
 	const changes = "2:1 2:2 2:3 2:4 2:5 2:6"
-	leader := m.having(history).discover(2, "ACKEPOCH 1:20 1").say("DIFF 1:20, NEWLEADER 2:0")
+	leader := m.startWith(history).discover(2, "ACKEPOCH 1:20 1").say("DIFF 1:20, NEWLEADER 2:0")
 	m.holdDisk()
-	leader.say("UPTODATE" + commits(changes))
-	if m.expectRole(zab.Following, "2:6"); len(m.jobs) != 1 {
+	leader.say("UPTODATE" + diffPackets(changes))
+	m.expectRole(zab.Following, "2:6")
+	if len(m.jobs) != 1 {
 		t.Fatal("no snapshot is waiting to be written")
 	}
 	m.releaseDisk()
@@ -105,7 +114,7 @@ func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 	for _, z := range strings.Fields(history + " " + changes) {
 		m.check(want.Apply(m.txn(zxidOf(z))))
 	}
-	if got, want := everything(m.decode(got.Snapshot())), everything(m.decode(want.Snapshot())); got != want {
+	if got, want := dumpTree(m.decode(got.Snapshot())), dumpTree(m.decode(want.Snapshot())); got != want {
 		t.Errorf("a restart finds\n%s\nwant\n%s", got, want)
 	}
 	if names, _ := m.files.List("/data/version-2"); !slices.Contains(names, "snapshot.100000014") {
@@ -113,7 +122,8 @@ func TestWhatChangesDuringASnapshotIsExactAfterARestart(t *testing.T) {
 	}
 }
 
-func everything(tree *datatree.Tree) string {
+// dumpTree returns a tree's sessions, and the stat and ACL of each znode, as text for comparison.
+func dumpTree(tree *datatree.Tree) string {
 	text := fmt.Sprintln(tree.Sessions())
 	for _, path := range append(listing(tree, ""), "") {
 		n, _ := tree.Get("/" + path)

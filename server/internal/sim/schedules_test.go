@@ -11,42 +11,45 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// Each test here replays, on a whole ensemble, a schedule that has cost Apache
-// ZooKeeper data. Those that need a peer to behave as Apache does are scripts,
-// in the apache_*_test.go files.
+// Most tests here replay, on a whole ensemble, a schedule that has caused a bug in Apache
+// ZooKeeper. The known bugs that need a peer to behave as Apache does are scripts, in the
+// apache_*_test.go files.
 
-// ZOOKEEPER-3911, 3023 and 4646.
+// ZOOKEEPER-3911, 3023 and 4646: a follower acknowledges NEWLEADER before its DIFF is on disk, and
+// the leader serves those txns. Both lose power and the leader stays down, so txns that a client
+// has seen vanish.
 func TestWhatANewLeaderServesIsOnItsFollowersDisk(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, follower, absent := w.threeServing()
 		c := w.join(leader)
-		w.strand(c, "/seen")
+		w.logOnLeaderOnly(c, "/seen")
 		c.disconnect()
 
 		follower.start()
 		w.awaitPacket(leader, peer.Diff)
 		follower.diskStalled = true
 		w.run(tick)
-		w.demand(!leader.serves(), "the leader serves a DIFF that its follower has not synced")
+		w.require(!leader.serves(), "the leader serves a DIFF that its follower has not synced")
 		follower.diskStalled = false
 		w.awaitPacket(follower, peer.Ack)
 		follower.cutPower()
 
 		w.await("the leader to serve", leader.serves)
 		c.rejoin(leader)
-		w.demand(c.sees("/seen"), "the leader has dropped its own tail")
+		w.require(c.sees("/seen"), "the leader has dropped its own tail")
 		leader.cutPower()
 
 		w.serve(follower, absent)
-		w.demand(w.join(absent).sees("/seen"), "what a client saw has vanished")
+		w.require(w.join(absent).sees("/seen"), "what a client saw has vanished")
 		w.restartAndConverge()
 	})
 }
 
-// ZOOKEEPER-4643 and 4785: with the epoch stored first, the follower would win
-// the next election and truncate the witness.
+// ZOOKEEPER-4643 and 4785: a follower stores currentEpoch before the txns of its DIFF, and crashes
+// in between. It wins the next election by its epoch, and truncates committed txns on the third
+// server, here called the witness.
 func TestACrashInADiffNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
-	atEveryFileCall(t, plain(3), "rename currentEpoch", func(w *world, cut *powerCut) {
+	atEveryFileCall(t, plainSetup(3), "rename currentEpoch", func(w *world, cut *powerCut) {
 		leader, follower, witness := w.threeServing()
 		follower.kill()
 		w.join(leader).create("/committed")
@@ -55,13 +58,15 @@ func TestACrashInADiffNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
 		w.catchUp(follower, "DIFF", cut)
 		leader.cutPower()
 		w.serve(follower, witness)
-		w.demand(w.join(follower).sees("/committed"), "a committed write is lost")
+		w.require(w.join(follower).sees("/committed"), "a committed write is lost")
 	})
 }
 
-// ZOOKEEPER-3642 and 3104, for a leader of our own kind.
+// This is the same danger as in the test above, with a SNAP in place of the DIFF (see
+// ZOOKEEPER-3642 and 3104). The leader here is ZabKeeper; apache_leader_catchup_test.go has the
+// scripts with Apache as leader.
 func TestACrashInASnapNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.historyBytes = 0
 	atEveryFileCall(t, s, "remove log", func(w *world, cut *powerCut) {
 		leader, follower, witness := w.threeServing()
@@ -74,17 +79,19 @@ func TestACrashInASnapNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
 		w.catchUp(follower, "SNAP", cut)
 		leader.cutPower()
 		w.serve(follower, witness)
-		w.demand(w.join(follower).sees("/committed"), "a committed write is lost")
+		w.require(w.join(follower).sees("/committed"), "a committed write is lost")
 	})
 }
 
-// ZOOKEEPER-5094 and 4837, for a leader of our own kind.
+// A deposed leader has logged txns that were never committed, and crashes while it truncates them.
+// They must not come back, from the log or from a snapshot (see ZOOKEEPER-5094 and 4837). The new
+// leader here is ZabKeeper; apache_leader_catchup_test.go has the scripts with Apache as leader.
 func TestACrashInATruncNeverRevivesTheDeadTail(t *testing.T) {
-	s := plain(3)
-	s.snapCount = 4 // The tail makes a snapshot due, and the session before it does not.
+	s := plainSetup(3)
+	s.snapCount = 4 // The uncommitted txns make a snapshot due; the session before them does not.
 	atEveryFileCall(t, s, "truncate log", func(w *world, cut *powerCut) {
 		deposed, a, b := w.threeServing()
-		w.strand(w.join(deposed), "/dead", "/dead2", "/dead3")
+		w.logOnLeaderOnly(w.join(deposed), "/dead", "/dead2", "/dead3")
 		deposed.kill()
 		w.serve(a, b)
 
@@ -92,13 +99,14 @@ func TestACrashInATruncNeverRevivesTheDeadTail(t *testing.T) {
 		a.cutPower()
 		b.cutPower()
 		w.serve(deposed, a)
-		w.demand(!w.join(deposed).sees("/dead"), "a txn that an epoch began without is back")
+		w.require(!w.join(deposed).sees("/dead"), "a truncated txn is back")
 	})
 }
 
-// ZOOKEEPER-2354.
+// ZOOKEEPER-2354: a follower crashes after it has stored txns of a new epoch and before it has
+// stored currentEpoch. Apache then refuses to start.
 func TestAFollowerStartsWithTxnsOfAnEpochThatItHasNotStored(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		follower, a, b := w.threeServing()
 		old := follower.status().Epoch
 		follower.kill()
@@ -110,15 +118,16 @@ func TestAFollowerStartsWithTxnsOfAnEpochThatItHasNotStored(t *testing.T) {
 		w.awaitPacket(follower, peer.AckEpoch)
 		w.awaitFileCall(follower, "create currentEpoch")
 		follower.cutPower()
-		w.demand(follower.fileText("currentEpoch") == fmt.Sprint(old), "the epoch is stored already")
-		w.demand(w.checkPowerCut(follower).Zxid == c.seen, "the txns are not stored yet")
+		w.require(follower.fileText("currentEpoch") == fmt.Sprint(old), "the epoch is stored already")
+		w.require(w.checkPowerCut(follower).Zxid == c.seen, "the txns are not stored yet")
 		w.restartAndConverge()
 	})
 }
 
-// ZOOKEEPER-4712 and 4541.
+// ZOOKEEPER-4712 and 4541: a follower loses its leader while writes to its log are still queued,
+// and votes with an earlier zxid than its log ends up with.
 func TestAFollowerVotesOnlyOnceItsLogIsDrained(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, slow, other := w.threeServing()
 		c := w.join(leader)
 		other.kill()
@@ -133,64 +142,68 @@ func TestAFollowerVotesOnlyOnceItsLogIsDrained(t *testing.T) {
 
 		clear(slow.process.sockets.lastVote)
 		w.run(tick)
-		w.demand(slow.status().Role == zab.Looking && slow.stored.last < last, "its writes are not queued any more")
+		w.require(slow.status().Role == zab.Looking && slow.stored.last < last, "the follower is not in an election with writes still queued")
 		for _, vote := range slow.process.sockets.lastVote {
-			w.demand(vote.State != peer.Looking, "it votes while writes are queued")
+			w.require(vote.State != peer.Looking, "the follower votes while writes are queued")
 		}
 		slow.diskStalled = false
 		w.serve(slow, other)
-		w.demand(w.leader() == slow && w.ledger.committed == last, "it has reported less than it logged")
+		w.require(w.leader() == slow && w.ledger.committed == last, "the follower has reported less than it logged")
 		w.restartAndConverge()
 	})
 }
 
-// ZOOKEEPER-4925.
+// ZOOKEEPER-4925: a follower does not add the txns of a DIFF to its recent history. When it leads
+// later, the DIFFs that it sends have a gap.
 func TestWhatAFollowerCaughtUpOnIsInTheDiffsThatItSendsLater(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, follower, absent := w.threeServing()
-		w.strand(w.join(leader), "/by-diff")
+		w.logOnLeaderOnly(w.join(leader), "/by-diff")
 		w.serve(leader, follower)
 		w.join(follower).create("/live")
 		leader.kill()
 
 		diffs := follower.status().Diffs
 		w.serve(follower, absent)
-		w.demand(follower.status().Diffs > diffs && w.reached["SNAP"] == 0, "the follower has sent no DIFF")
+		w.require(follower.status().Diffs > diffs && w.reached["SNAP"] == 0, "the follower has sent no DIFF")
 		c := w.join(absent)
-		w.demand(c.sees("/by-diff") && c.sees("/live"), "the DIFF had a hole")
+		w.require(c.sees("/by-diff") && c.sees("/live"), "the DIFF had a hole")
 		w.restartAndConverge()
 	})
 }
 
-// ZOOKEEPER-2846.
+// ZOOKEEPER-2846: a SNAP replaces a server's state, but its old log, which ends in uncommitted
+// txns, stays on disk. When that server leads later, it sends a DIFF from the old log.
 func TestATailThatASnapReplacedDoesNotSpread(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		deposed, a, b := w.threeServing()
-		w.strand(w.join(deposed), "/dead")
+		w.logOnLeaderOnly(w.join(deposed), "/dead")
 		deposed.kill()
 		w.serve(a, b)
 		w.join(a).create("/missed")
 		b.kill()
 		w.serve(deposed, a)
-		w.demand(w.reached["SNAP"] == 1, "the deposed leader got no SNAP")
+		w.require(w.reached["SNAP"] == 1, "the deposed leader got no SNAP")
 		w.join(deposed).create("/later")
 
 		a.kill()
 		deposed.cutPower()
 		w.serve(deposed, b)
 		c := w.join(b)
-		w.demand(w.leader() == deposed && deposed.status().Diffs > 0, "it has sent no DIFF from its files")
-		w.demand(!c.sees("/dead") && c.sees("/missed") && c.sees("/later"), "the DIFF was not of the new history")
+		w.require(w.leader() == deposed && deposed.status().Diffs > 0, "the deposed leader has not led again and sent a DIFF from its files")
+		w.require(!c.sees("/dead") && c.sees("/missed") && c.sees("/later"), "the DIFF was not of the new history")
 		w.restartAndConverge()
 	})
 }
 
-// The first three faults that Apache's TLA+ specification found in its own model.
+// The leader proposes and commits at each stage of a learner's synchronization. In the first three
+// faults that Apache's TLA+ specification found in its own model, the learner then got a COMMIT
+// without its proposal, a proposal twice, or no COMMIT.
 func TestALearnerJoinsWhileTheLeaderCommits(t *testing.T) {
 	for how, historyBytes := range map[string]int{"DIFF": 1 << 20, "SNAP": 0} {
-		s := plain(3)
+		s := plainSetup(3)
 		s.historyBytes = historyBytes
-		tell(t, s, func(w *world) {
+		playSeeds(t, s, func(w *world) {
 			leader, follower, _ := w.threeServing()
 			c := w.join(leader)
 			follower.kill()
@@ -202,18 +215,19 @@ func TestALearnerJoinsWhileTheLeaderCommits(t *testing.T) {
 				w.block(follower.id, leader.id)
 				c.create(fmt.Sprint("/committed", step))
 				c.do(setData("/a", "outstanding"))
-				w.demand(!follower.serves(), "the follower has joined too early")
+				w.require(!follower.serves(), "the follower has joined too early")
 				w.heal()
 			}
 			w.converge()
-			w.demand(w.reached[how] == before+1 && follower.status().Elections == 1, "it took more than one "+how)
+			w.require(w.reached[how] == before+1 && follower.status().Elections == 1, "the follower needed a second election or a second "+how)
 		})
 	}
 }
 
-// ZOOKEEPER-4306.
+// ZOOKEEPER-4306: the txn that closes a session lists all of the session's ephemerals. If that
+// makes it larger than jute.maxbuffer, no Apache server can read it or restart.
 func TestASessionWhoseEphemeralsExceedTheTxnLimitCanClose(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, a, b := w.threeServing()
 		c := w.join(a)
 		var names []string
@@ -222,8 +236,8 @@ func TestASessionWhoseEphemeralsExceedTheTxnLimitCanClose(t *testing.T) {
 			c.must(create(names[i], "", proto.Ephemeral))
 		}
 		closed := c.must(&call{op: proto.OpCloseSession})
-		w.demand(len(w.ledger.txns[closed.zxid]) <= maxRecord, "no server could read that txn")
-		w.demand(slices.ContainsFunc(names, func(name string) bool { return w.ledger.model.at(name, closed.zxid).exists }),
+		w.require(len(w.ledger.txns[closed.zxid]) <= maxRecord, "no server could read that txn")
+		w.require(slices.ContainsFunc(names, func(name string) bool { return w.ledger.model.at(name, closed.zxid).exists }),
 			"the txn lists every path")
 
 		for _, s := range w.servers {
@@ -232,20 +246,22 @@ func TestASessionWhoseEphemeralsExceedTheTxnLimitCanClose(t *testing.T) {
 		w.serve(leader, a, b)
 		w.awaitQuiet(leader, a, b)
 		for _, s := range w.servers {
-			w.demand(s.process.replica.Status().Counts.Ephemerals == 0, "an ephemeral has outlived its session")
+			w.require(s.process.replica.Status().Counts.Ephemerals == 0, "an ephemeral has outlived its session")
 		}
 	})
 }
 
-// ZOOKEEPER-3829.
+// ZOOKEEPER-3829: with reconfig off, servers adopt each other's memberships during a rolling
+// restart, and the elected leader then commits nothing.
 func TestAServerIsAddedByRollingRestartWhileReconfigIsOff(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.spares = 1
-	tell(t, s, func(w *world) {
+	playSeeds(t, s, func(w *world) {
 		w.serve(w.servers[:3]...)
 		added := w.server(4)
 		w.serve(added)
-		// The leader goes last. The new server may succeed it, and then all must know its address.
+		// The leader is restarted last, because the new server may succeed it, and all others must
+		// know the new server's address by then.
 		leader := w.leader()
 		for _, s := range []*server{w.server(leader.id%3 + 1), w.server((leader.id+1)%3 + 1), leader} {
 			s.kill()
@@ -254,15 +270,16 @@ func TestAServerIsAddedByRollingRestartWhileReconfigIsOff(t *testing.T) {
 			w.join(s).create("/" + s.String())
 		}
 		for _, s := range w.servers {
-			w.demand(s.status().Voters == 4, "a server has taken another's membership")
+			w.require(s.status().Voters == 4, "a server has taken another's membership")
 		}
 		w.converge()
 	})
 }
 
-// The client checks the order of all that it receives.
+// The order itself is checked in client.reply, which fails the run if a reply overtakes a watch
+// event.
 func TestAWatchFiresBeforeTheReplyToTheWriteThatFiredIt(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		w.serve(w.servers...)
 		for _, s := range w.servers {
 			c, path := w.join(s), "/"+s.String()
@@ -271,13 +288,14 @@ func TestAWatchFiresBeforeTheReplyToTheWriteThatFiredIt(t *testing.T) {
 			c.do(setData(path, "changed"))
 			c.must(getData(path, false))
 		}
-		w.demand(w.reached["watch event"] == 3, "a watch has not fired")
+		w.require(w.reached["watch event"] == 3, "a watch has not fired")
 	})
 }
 
-// A restart replays the whole log, and with it what may never commit.
+// A restart applies the whole log, including txns at its end that may never be committed. The
+// follower must not serve that tree until the leader has committed them.
 func TestARestartedFollowerWaitsForItsTailToCommit(t *testing.T) {
-	tell(t, plain(5), func(w *world) {
+	playSeeds(t, plainSetup(5), func(w *world) {
 		w.serve(w.servers...)
 		leader := w.leader()
 		follower := w.server(leader.id%5 + 1)
@@ -290,12 +308,12 @@ func TestARestartedFollowerWaitsForItsTailToCommit(t *testing.T) {
 		w.await("the follower to log", func() bool { return follower.stored.last == tail })
 		follower.kill()
 		follower.start()
-		w.await("it to rejoin", func() bool { return w.reached["TRUNC"] == 1 && leader.status().SyncedFollowers == 4 })
+		w.await("the follower to rejoin", func() bool { return w.reached["TRUNC"] == 1 && leader.status().SyncedFollowers == 4 })
 		w.run(tick)
-		w.demand(follower.status().Applied == tail && !write.done, "its tree is not ahead of the commits")
-		w.demand(!follower.serves(), "it serves an uncommitted txn")
-		w.calm()
+		w.require(follower.status().Applied == tail && !write.done, "the follower's tree is not ahead of the commits")
+		w.require(!follower.serves(), "the follower serves an uncommitted txn")
+		w.stopFaults()
 		w.converge()
-		w.demand(w.ledger.committed == tail, "the tail has not committed")
+		w.require(w.ledger.committed == tail, "the tail has not committed")
 	})
 }

@@ -6,19 +6,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-func startAlone(w *world) (*server, *client) {
-	s, c := w.servers[0], w.newClient()
-	s.start()
-	w.await("a leader", s.serves)
-	c.connect(s)
-	w.await("a session", func() bool { return c.joined })
-	return s, c
-}
+// These tests are about sessions that expire, or that move to a new connection.
 
-// A client that has lost its connection looks whether its create happened. It
-// must not be told no, and then have it happen.
+// A client that has lost its connection resumes its session and reads, to find out whether its
+// create took effect. The create must not take effect after that read has found nothing.
 func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
-	mustPlay(t, plain(1), func(w *world) {
+	playOnce(t, plainSetup(1), func(w *world) {
 		s, old := startAlone(w)
 		s.diskStalled = true
 		old.do(create("/first", "", proto.Persistent))
@@ -30,7 +23,7 @@ func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
 		if resumed.joined {
 			w.failf("the handshake did not wait for the pending write")
 		}
-		if old.conn != nil { // This one was slow to arrive.
+		if old.conn != nil { // This write stands for one that the network has delayed.
 			old.do(create("/late", "", proto.Persistent))
 		}
 		w.run(tick / 4)
@@ -45,7 +38,7 @@ func TestAResumedSessionFindsAllWritesOfItsOldConnection(t *testing.T) {
 }
 
 func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T) {
-	mustPlay(t, plain(1), func(w *world) {
+	playOnce(t, plainSetup(1), func(w *world) {
 		s, c := startAlone(w)
 		s.process.pause(true)
 		w.run(tick / 2)
@@ -56,20 +49,23 @@ func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T)
 		if !ping.done || w.ledger.model.closed[c.session] {
 			w.failf("a session that pinged in time has expired")
 		}
-		w.await("it to expire once it is silent", func() bool { return w.ledger.model.closed[c.session] })
+		w.await("the session to expire once its client is silent", func() bool { return w.ledger.model.closed[c.session] })
 	})
 }
 
-// To the leader, an observer master and its observers are one owner of a session.
+// The leader sees an observer master and its observers as a single owner of a session. So when a
+// session moves between them, the leader cannot tell that a delayed write came by the old
+// connection.
 func TestALateWriteDoesNotOvertakeAMoveBehindAnObserverMaster(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.observers, s.observerMasters = 1, true
 	serving := func(w *world) (observer, master *server) {
 		w.serve(w.servers...)
 		observer = w.server(4)
 		return observer, w.server(observer.status().Master)
 	}
-	// moveAndWrite resumes a session, and returns a test that its write was the last.
+	// moveAndWrite resumes a session on another server and writes there. The function that it
+	// returns checks that no write of the old connection took effect afterwards.
 	moveAndWrite := func(old *client, to *server) (*client, func()) {
 		w, c := old.world, old.world.newClient()
 		c.session, c.password = old.session, old.password
@@ -77,35 +73,35 @@ func TestALateWriteDoesNotOvertakeAMoveBehindAnObserverMaster(t *testing.T) {
 		c.must(setData("/a", "second"))
 		return c, func() {
 			w.run(tick)
-			w.demand(w.ledger.model.at("/a", w.ledger.committed).data == "second", "the earlier write has taken effect last")
+			w.require(w.ledger.model.at("/a", w.ledger.committed).data == "second", "the earlier write has taken effect last")
 		}
 	}
 	t.Run("from an observer", func(t *testing.T) {
-		tell(t, s, func(w *world) {
+		playSeeds(t, s, func(w *world) {
 			observer, master := serving(w)
 			old := w.join(observer)
 			old.create("/a")
 			w.block(observer.id, master.id)
 			old.do(setData("/a", "first"))
 			w.run(tick / 8)
-			c, demandOrder := moveAndWrite(old, master)
+			c, requireOrder := moveAndWrite(old, master)
 			w.heal()
-			demandOrder()
+			requireOrder()
 			w.serve(w.servers...)
 			c.rejoin(observer)
 			c.create("/b")
 		})
 	})
 	t.Run("to an observer", func(t *testing.T) {
-		tell(t, s, func(w *world) {
+		playSeeds(t, s, func(w *world) {
 			observer, master := serving(w)
 			old := w.join(master)
 			old.create("/a")
-			_, demandOrder := moveAndWrite(old, observer)
-			if old.conn != nil { // This one was slow to arrive.
+			_, requireOrder := moveAndWrite(old, observer)
+			if old.conn != nil { // This write stands for one that the network has delayed.
 				old.do(setData("/a", "first"))
 			}
-			demandOrder()
+			requireOrder()
 		})
 	})
 }

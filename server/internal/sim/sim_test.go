@@ -18,10 +18,11 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 300, "how many seeds to run")
 	firstSeed = flag.Uint64("first", 1, "the first seed")
-	traced    = flag.Bool("trace", false, "print all that happens")
+	traced    = flag.Bool("trace", false, "print every event")
 )
 
-// play runs a schedule in a new world, and returns what went wrong, if anything.
+// play runs a schedule in a new world. failure describes the violation or panic that ended the run,
+// and is empty if there was none.
 func play(seed uint64, s setup, trace io.Writer, schedule func(*world)) (w *world, failure string) {
 	w = newWorld(seed, s, trace)
 	defer w.close()
@@ -45,9 +46,12 @@ func traceOutput() io.Writer {
 	return nil
 }
 
+// TestSeeds plays one random run for each seed. It also fails if a large enough set of seeds misses
+// one of the rare branches, because the runs would then prove less than they seem to.
 func TestSeeds(t *testing.T) {
 	const maxFailures = 10
-	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // Runs are tiny, and all garbage.
+	// A run keeps little memory and makes much garbage, so collecting less often saves time.
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	var (
 		mu             sync.Mutex
 		total, runs    = map[string]int{}, map[string]int{}

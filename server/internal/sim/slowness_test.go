@@ -10,11 +10,14 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// keepAlive has the clients ping for a while. None may lose its connection.
+// These tests are about stalled disks, and about a wall clock that jumps.
+
+// keepAlive has the clients ping for the duration d, and fails the run if one of them loses its
+// connection.
 func (w *world) keepAlive(d time.Duration, clients ...*client) {
 	for end := w.now + d; w.now < end; w.run(tick) {
 		for _, c := range clients {
-			w.demand(c.joined, c.name+" has lost its connection")
+			w.require(c.joined, c.name+" has lost its connection")
 			c.must(&call{op: proto.OpPing})
 		}
 	}
@@ -23,9 +26,9 @@ func (w *world) keepAlive(d time.Duration, clients ...*client) {
 func TestAQuorumGoesOnWhileOneDiskStallsForTenSeconds(t *testing.T) {
 	for name, stalled := range map[string]int{"the leader's": 0, "a follower's": 1} {
 		t.Run(name, func(t *testing.T) {
-			s := plain(3)
-			s.snapCount = 20 // So that a snapshot falls due too.
-			tell(t, s, func(w *world) {
+			s := plainSetup(3)
+			s.snapCount = 20 // A snapshot then falls due during the stall too.
+			playSeeds(t, s, func(w *world) {
 				leader, a, b := w.threeServing()
 				members := []*server{leader, a}
 				slow := members[stalled]
@@ -37,12 +40,12 @@ func TestAQuorumGoesOnWhileOneDiskStallsForTenSeconds(t *testing.T) {
 					for _, c := range writers {
 						c.must(create("/s", "", proto.PersistentSequential))
 					}
-					w.demand(w.now-sent < tick/4, "a write has waited for the stalled disk")
+					w.require(w.now-sent < tick/4, "a write has waited for the stalled disk")
 				}
-				w.demand(slow.status().Durable < w.ledger.committed-20, "the disk has not stalled")
+				w.require(slow.status().Durable < w.ledger.committed-20, "the disk has not stalled")
 				slow.diskStalled = false
 				w.keepAlive(sessionTimeout, append(writers, idle)...)
-				w.demand(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
+				w.require(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
 				w.converge()
 			})
 		})
@@ -51,9 +54,9 @@ func TestAQuorumGoesOnWhileOneDiskStallsForTenSeconds(t *testing.T) {
 
 func TestALeaderStepsDownAtTheBoundOfItsUnsyncedBacklog(t *testing.T) {
 	const valueBytes = 1000
-	s := plain(3)
+	s := plainSetup(3)
 	s.backlogBytes = 20 * valueBytes
-	tell(t, s, func(w *world) {
+	playSeeds(t, s, func(w *world) {
 		leader, a, b := w.threeServing()
 		c := w.join(a)
 		c.create("/a")
@@ -61,16 +64,16 @@ func TestALeaderStepsDownAtTheBoundOfItsUnsyncedBacklog(t *testing.T) {
 		leader.diskStalled = true
 		writes := 0
 		for ; leader.status().Role == zab.Leading; writes++ {
-			w.demand(writes <= 20, "the backlog has passed its bound")
+			w.require(writes <= 20, "the backlog has passed its bound")
 			k := c.do(setData("/a", strings.Repeat("x", valueBytes)))
 			w.await("an answer", func() bool { return k.done || k.lost })
 		}
-		w.demand(writes > 15, fmt.Sprint("the leader has stepped down after ", writes, " writes"))
+		w.require(writes > 15, fmt.Sprint("the leader has stepped down after ", writes, " writes"))
 		w.serve(a, b)
 		session := c.session
 		c.rejoin(b)
 		c.create("/b")
-		w.demand(c.session == session, "the session is lost")
+		w.require(c.session == session, "the session is lost")
 		leader.diskStalled = false
 		w.converge()
 	})
@@ -80,7 +83,7 @@ func TestAStepOfTheWallClockExpiresNothing(t *testing.T) {
 	const ttl, year = 3 * sessionTimeout, 365 * 24 * time.Hour
 	for _, step := range []time.Duration{year, ttl / 2, -year} {
 		t.Run(step.String(), func(t *testing.T) {
-			tell(t, plain(3), func(w *world) {
+			playSeeds(t, plainSetup(3), func(w *world) {
 				leader, a, b := w.threeServing()
 				near, far := w.join(leader), w.join(a)
 				far.must(create("/lock", "", proto.Ephemeral))
@@ -97,13 +100,13 @@ func TestAStepOfTheWallClockExpiresNothing(t *testing.T) {
 				w.serve(a, b)
 				far.rejoin(b)
 				w.keepAlive(ttl/3, far)
-				w.demand(far.sees("/lock") && far.sees("/before"), "a znode has expired early")
+				w.require(far.sees("/lock") && far.sees("/before"), "a znode has expired early")
 				w.keepAlive(ttl/3, far)
-				w.demand(step < 0 || !far.sees("/before"), "a TTL from before the step has been lengthened")
+				w.require(step < 0 || !far.sees("/before"), "a TTL from before the step has been lengthened")
 				w.keepAlive(ttl/4, far)
-				w.demand(far.sees("/after"), "a TTL from after the step has ended early")
+				w.require(far.sees("/after"), "a TTL from after the step has ended early")
 				w.keepAlive(ttl/4, far)
-				w.demand(!far.sees("/after") && far.sees("/lock"), "a TTL from after the step has been lengthened")
+				w.require(!far.sees("/after") && far.sees("/lock"), "a TTL from after the step has been lengthened")
 			})
 		})
 	}

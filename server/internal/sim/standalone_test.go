@@ -9,24 +9,26 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// The cuts fall in the first start, in appends, in snapshots and in a purge.
+// The power cuts fall in the first start, in appends to the log, in snapshots and in a purge.
 func TestAStandaloneServerLosesNothingAcknowledgedToAPowerCut(t *testing.T) {
-	s := plain(1)
+	s := plainSetup(1)
 	s.standalone, s.snapCount = true, 4
 	atEveryFileCall(t, s, "remove snapshot", func(w *world, cut *powerCut) {
 		alone := w.server(1)
 		alone.active, w.ledger.epochs[0] = quorum.Alone(1), &epoch{leader: 1}
-		cut.aimAt(alone)
+		cut.arm(alone)
 		alone.start()
-		w.writeUntil(alone, &cut.struck)
-		if alone.onFileCall = nil; !cut.struck {
-			w.demand(w.reached["snapshot"] >= 4, "too few snapshots were taken")
+		w.writeUntil(alone, &cut.happened)
+		alone.onFileCall = nil
+		if !cut.happened {
+			w.require(w.reached["snapshot"] >= 4, "too few snapshots were taken")
 			alone.cutPower()
 		}
 
-		// Without epochs, the zxids of txns that were lost are used again.
+		// A standalone server has no epochs, so it uses the zxids of lost txns again. The ledger
+		// has to forget those txns.
 		last := w.checkPowerCut(alone).Zxid
-		w.demand(last >= w.ledger.committed, "an acknowledged write is lost")
+		w.require(last >= w.ledger.committed, "an acknowledged write is lost")
 		maps.DeleteFunc(w.ledger.txns, func(z proto.Zxid, _ []byte) bool { return z > last })
 		w.serve(alone)
 		w.checkSessions(alone)
@@ -35,7 +37,8 @@ func TestAStandaloneServerLosesNothingAcknowledgedToAPowerCut(t *testing.T) {
 	})
 }
 
-// writeUntil runs three clients to their end, unless the server stops first.
+// writeUntil has three clients write, one after another, and then purges old files. It returns
+// early once *stopped is true.
 func (w *world) writeUntil(s *server, stopped *bool) {
 	await := func(done func() bool) bool {
 		w.await("the server", func() bool { return *stopped || done() })
@@ -46,21 +49,22 @@ func (w *world) writeUntil(s *server, stopped *bool) {
 	}
 	for i := range 3 {
 		c := w.newClient()
-		if c.connect(s); !await(func() bool { return c.joined }) {
+		c.connect(s)
+		if !await(func() bool { return c.joined }) {
 			return
 		}
-		bursts := [][]*call{
+		batches := [][]*call{
 			{create("/"+c.name, c.name, proto.Ephemeral), multi(create("/a", c.name, proto.Persistent), create("/a/b", "", proto.Persistent))},
 			{setData("/a/b", c.name), multi(remove("/a/b"), remove("/a")), create("/s", c.name, proto.PersistentSequential)},
 		}
 		if i == 1 {
-			bursts = append(bursts, []*call{{op: proto.OpCloseSession}})
+			batches = append(batches, []*call{{op: proto.OpCloseSession}})
 		}
-		for _, burst := range bursts {
-			for _, k := range burst {
+		for _, batch := range batches {
+			for _, k := range batch {
 				c.do(k)
 			}
-			if !await(func() bool { return burst[len(burst)-1].done }) {
+			if !await(func() bool { return batch[len(batch)-1].done }) {
 				return
 			}
 		}
@@ -72,8 +76,8 @@ func (w *world) writeUntil(s *server, stopped *bool) {
 	await(func() bool { return len(s.process.tasks) == 0 })
 }
 
-// checkSessions demands that exactly the sessions that are not closed can be
-// resumed, and still own their ephemerals.
+// checkSessions checks that the server has exactly the sessions that were not closed, that each can
+// be resumed, and that each still owns its ephemeral.
 func (w *world) checkSessions(s *server) {
 	m := &w.ledger.model
 	if got, want := s.process.replica.Status().Counts.Sessions, len(m.global)-len(m.closed); got != want {
@@ -84,8 +88,8 @@ func (w *world) checkSessions(s *server) {
 			continue
 		}
 		c.rejoin(s)
-		w.demand(c.sees("/"+c.name) || c.acknowledged == 0, fmt.Sprint("the ephemeral of ", c, " is lost"))
+		w.require(c.sees("/"+c.name) || c.acknowledged == 0, fmt.Sprint("the ephemeral of ", c, " is lost"))
 		c.must(&call{op: proto.OpCloseSession})
 	}
-	w.demand(s.process.replica.Status().Counts.Ephemerals == 0, "an ephemeral has outlived its session")
+	w.require(s.process.replica.Status().Counts.Ephemerals == 0, "an ephemeral has outlived its session")
 }

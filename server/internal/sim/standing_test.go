@@ -11,21 +11,25 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// These schedules are about members that have no data, or have lost it.
+// These tests are about members that have never had data, or have lost it. zab/standing.go has the
+// rules for what such a member counts for in a quorum.
 
-// demandWait lets elections come and go. Nobody may serve, and s must say why.
-func (w *world) demandWait(s *server, saying string) {
+// requireWaiting runs for long enough for several elections. It checks that no server serves in
+// that time, and that the reason which s gives for waiting contains saying.
+func (w *world) requireWaiting(s *server, saying string) {
 	served := w.runUntil(4*initTime, func() bool { return slices.ContainsFunc(w.servers, (*server).serves) })
-	w.demand(!served, "a server serves")
-	w.demand(strings.Contains(s.status().Waiting, saying), s.String()+" says: "+s.status().Waiting)
+	w.require(!served, "a server serves")
+	w.require(strings.Contains(s.status().Waiting, saying), s.String()+" says: "+s.status().Waiting)
 }
 
+// acceptLoss gives s the operator's accept-loss command, and checks that s was waiting for it.
 func (w *world) acceptLoss(s *server) {
-	s.process.Report(func(n *zab.Node) { w.demand(n.AcceptLoss(), s.String()+" waits for nothing") })
+	s.process.Report(func(n *zab.Node) { w.require(n.AcceptLoss(), s.String()+" has no loss to accept") })
 }
 
-// loseTheOnlyOtherCopy leaves /acknowledged on keeper alone, which is down. The
-// other two run.
+// loseTheOnlyOtherCopy commits /acknowledged on keeper and lost while stale is down, and then
+// destroys the data of lost by calling lose. Afterwards only keeper has the write, and keeper is
+// down. The other two run.
 func (w *world) loseTheOnlyOtherCopy(lose func(*server)) (keeper, lost, stale *server) {
 	keeper, lost, stale = w.threeServing()
 	c := w.join(keeper)
@@ -40,22 +44,22 @@ func (w *world) loseTheOnlyOtherCopy(lose func(*server)) (keeper, lost, stale *s
 	return keeper, lost, stale
 }
 
-func TestAWipedMemberHelpsNobodyWithDataWhileAVoterIsAbsent(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+func TestAWipedMemberFormsNoQuorumWithAStaleOneWhileAVoterIsAbsent(t *testing.T) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		keeper, wiped, stale := w.loseTheOnlyOtherCopy(w.wipe)
-		w.demandWait(wiped, "waiting for servers ["+keeper.String()[1:]+"]")
-		w.demandWait(stale, "accept-loss")
+		w.requireWaiting(wiped, "waiting for servers ["+keeper.String()[1:]+"]")
+		w.requireWaiting(stale, "accept-loss")
 		w.serve(w.servers...)
 		keeper.kill()
 		w.serve(wiped, stale)
-		w.demand(w.join(wiped).sees("/acknowledged"), "the write is lost")
-		w.demand(wiped.status().Waiting == "" && stale.status().Waiting == "", "they still say that they wait")
+		w.require(w.join(wiped).sees("/acknowledged"), "the write is lost")
+		w.require(wiped.status().Waiting == "" && stale.status().Waiting == "", "a member still says that it waits")
 	})
 }
 
 // The stale member has no txn at all, but its epoch shows that there was an ensemble.
 func TestAWipedMemberBeginsNoEnsembleWithOneThatHasOnlyAnEpoch(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		keeper, wiped, stale := w.threeServing()
 		stale.kill()
 		w.join(keeper).create("/acknowledged")
@@ -63,33 +67,34 @@ func TestAWipedMemberBeginsNoEnsembleWithOneThatHasOnlyAnEpoch(t *testing.T) {
 		w.wipe(wiped)
 		wiped.start()
 		stale.start()
-		w.demandWait(wiped, "waiting for servers")
+		w.requireWaiting(wiped, "waiting for servers")
 	})
 }
 
 func TestAFirstStartNeedsOnlyAQuorumWhereverItIsInterrupted(t *testing.T) {
-	for _, struck := range []quorum.ServerID{1, 2} {
-		atEveryFileCall(t, plain(3), "rename currentEpoch", func(w *world, cut *powerCut) {
-			cut.aimAt(w.server(struck))
+	for _, victim := range []quorum.ServerID{1, 2} {
+		atEveryFileCall(t, plainSetup(3), "rename currentEpoch", func(w *world, cut *powerCut) {
+			cut.arm(w.server(victim))
 			w.server(1).start()
 			w.server(2).start()
-			w.await("a start", func() bool { return cut.struck || w.server(1).serves() && w.server(2).serves() })
-			w.server(struck).onFileCall = nil
+			w.await("a start", func() bool { return cut.happened || w.server(1).serves() && w.server(2).serves() })
+			w.server(victim).onFileCall = nil
 			w.serve(w.servers[:2]...)
-			w.join(w.server(struck)).create("/a")
+			w.join(w.server(victim)).create("/a")
 		})
 	}
 }
 
-// Two may settle on one of themselves just as the third, which beats both, appears.
+// Two servers may elect one of themselves just as the third, whose vote beats both, starts. All
+// three must still serve before initLimit has passed.
 func TestAFirstStartWaitsForNoTimeout(t *testing.T) {
 	for seed := range uint64(100) {
-		_, failure := play(seed, plain(3), traceOutput(), func(w *world) {
+		_, failure := play(seed, plainSetup(3), traceOutput(), func(w *world) {
 			for _, s := range w.servers {
 				w.after(w.upTo(8*w.maxDelay), s.start)
 			}
 			w.run(initTime - tick)
-			w.demand(!slices.ContainsFunc(w.servers, func(s *server) bool { return !s.serves() }), "a server does not serve yet")
+			w.require(!slices.ContainsFunc(w.servers, func(s *server) bool { return !s.serves() }), "a server does not serve yet")
 		})
 		if failure != "" {
 			t.Fatalf("seed %d %s", seed, failure)
@@ -98,40 +103,40 @@ func TestAFirstStartWaitsForNoTimeout(t *testing.T) {
 }
 
 func TestADiskIsReplacedWhileTheOthersServe(t *testing.T) {
-	atEveryFileCall(t, plain(3), "rename snapshot", func(w *world, cut *powerCut) {
+	atEveryFileCall(t, plainSetup(3), "rename snapshot", func(w *world, cut *powerCut) {
 		leader, wiped, other := w.threeServing()
 		w.join(leader).create("/a")
 		w.wipe(wiped)
 		w.catchUp(wiped, "SNAP", cut)
 		w.serve(w.servers...)
-		w.demand(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
+		w.require(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
 		leader.kill()
 		w.serve(wiped, other)
-		w.demand(w.join(wiped).sees("/a"), "the write is lost")
+		w.require(w.join(wiped).sees("/a"), "the write is lost")
 	})
 }
 
 func TestTheOperatorAcceptsTheLossOnEitherMember(t *testing.T) {
 	for _, damage := range []bool{false, true} {
 		for onStale := range 2 {
-			tell(t, plain(3), func(w *world) {
+			playSeeds(t, plainSetup(3), func(w *world) {
 				lose := w.wipe
 				if damage {
 					lose = w.damage
 				}
 				keeper, lost, stale := w.loseTheOnlyOtherCopy(lose)
-				w.demandWait(lost, "accept-loss")
-				w.closeLedger(lost, stale)
-				w.demandWait(stale, "accept-loss")
+				w.requireWaiting(lost, "accept-loss")
+				w.disableLedger(lost, stale)
+				w.requireWaiting(stale, "accept-loss")
 				w.acceptLoss([]*server{lost, stale}[onStale])
 				w.serve(lost, stale)
 				c := w.join(lost)
-				w.demand(c.sees("/old") && !c.sees("/acknowledged"), "they serve something else than what was left")
-				w.demand(stale.status().Epoch > 1000, "an absent member may have used this epoch")
+				w.require(c.sees("/old") && !c.sees("/acknowledged"), "the members do not serve exactly the data that was left")
+				w.require(stale.status().Epoch > 1000, "an absent member may have used this epoch")
 
 				w.serve(w.servers...)
-				w.demand(!w.join(keeper).sees("/acknowledged") && keeper.asides() == 1, "the lost write is served, or deleted")
-				stale.process.Report(func(n *zab.Node) { w.demand(!n.AcceptLoss(), "a member that serves accepts a loss") })
+				w.require(!w.join(keeper).sees("/acknowledged") && keeper.quarantines() == 1, "the keeper serves the lost write, or has not quarantined it")
+				stale.process.Report(func(n *zab.Node) { w.require(!n.AcceptLoss(), "a member that serves accepts a loss") })
 				w.run(tick)
 			})
 		}
@@ -139,27 +144,29 @@ func TestTheOperatorAcceptsTheLossOnEitherMember(t *testing.T) {
 }
 
 func TestTwoDamagedMembersWaitForTheOperatorEvenWithAllPresent(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		keeper, _, stale := w.loseTheOnlyOtherCopy(w.damage)
 		w.damage(keeper)
 		keeper.start()
-		w.demandWait(stale, "have lost their data")
+		w.requireWaiting(stale, "have lost their data")
 	})
 }
 
 func TestDamagedMembersAloneHaveNoLossToAccept(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		_, damaged, stale := w.loseTheOnlyOtherCopy(w.damage)
 		w.damage(stale)
 		stale.start()
-		w.demandWait(damaged, "restore all")
-		w.demand(!damaged.status().MayAcceptLoss, "it offers to go on with nothing")
+		w.requireWaiting(damaged, "restore all")
+		w.require(!damaged.status().MayAcceptLoss, "a member offers to accept the loss although no data is left")
 	})
 }
 
-// An ensemble's first leader has counted empty members once, and must not do so again.
+// The first leader of an ensemble counts empty members towards its quorum, because all members are
+// empty then. It must not count one later: here it has been replaced without noticing, and the
+// wiped member has forgotten the new leader.
 func TestAReplacedLeaderGetsNoQuorumFromAWipedMember(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		replaced, wiped, other := w.threeServing()
 		c := w.join(replaced)
 		for _, s := range []*server{wiped, other} {
@@ -170,7 +177,7 @@ func TestAReplacedLeaderGetsNoQuorumFromAWipedMember(t *testing.T) {
 		}
 		w.await("a second leader", func() bool { return wiped.serves() && other.serves() })
 		w.join(other).create("/later")
-		w.demand(replaced.status().Role == zab.Leading, "the first leader has noticed already")
+		w.require(replaced.status().Role == zab.Leading, "the first leader has noticed already")
 		w.wipe(wiped)
 		w.block(wiped.id, other.id)
 		w.block(other.id, wiped.id)
@@ -179,27 +186,27 @@ func TestAReplacedLeaderGetsNoQuorumFromAWipedMember(t *testing.T) {
 		wiped.start()
 		k := c.do(create("/lost", "", proto.Persistent))
 		w.await("the end of the write", func() bool { return k.done || k.lost })
-		w.demand(k.lost, "the replaced leader has acknowledged a write")
+		w.require(k.lost, "the replaced leader has acknowledged a write")
 	})
 }
 
 func TestAMemberThatTakesItsSnapshotWaitsForNobody(t *testing.T) {
-	s := plain(3)
+	s := plainSetup(3)
 	s.snapTime = 2 * initTime
-	tell(t, s, func(w *world) {
+	playSeeds(t, s, func(w *world) {
 		leader, wiped, _ := w.threeServing()
 		w.join(leader).create("/a")
 		w.wipe(wiped)
 		wiped.start()
 		w.awaitPacket(wiped, peer.AckEpoch)
-		w.demand(wiped.status().Waiting == "", "it says: "+wiped.status().Waiting)
+		w.require(wiped.status().Waiting == "", "the wiped member says: "+wiped.status().Waiting)
 	})
 }
 
 func TestOneOfTwoVotersHeals(t *testing.T) {
 	for _, damage := range []bool{false, true} {
 		for _, id := range []quorum.ServerID{1, 2} {
-			tell(t, plain(2), func(w *world) {
+			playSeeds(t, plainSetup(2), func(w *world) {
 				w.serve(w.servers...)
 				w.join(w.leader()).create("/a")
 				if damage {
@@ -208,7 +215,7 @@ func TestOneOfTwoVotersHeals(t *testing.T) {
 					w.wipe(w.server(id))
 				}
 				w.serve(w.servers...)
-				w.demand(w.join(w.server(id)).sees("/a"), "the write is lost")
+				w.require(w.join(w.server(id)).sees("/a"), "the write is lost")
 			})
 		}
 	}
@@ -216,9 +223,9 @@ func TestOneOfTwoVotersHeals(t *testing.T) {
 
 func TestAPendingMembershipWithADamagedVoterIsFinished(t *testing.T) {
 	for _, voters := range []int{1, 2} {
-		s := plain(3)
+		s := plainSetup(3)
 		s.reconfig = true
-		tell(t, s, func(w *world) {
+		playSeeds(t, s, func(w *world) {
 			leader, damaged, other := w.threeServing()
 			c := w.join(leader)
 			c.create("/a")
@@ -232,29 +239,32 @@ func TestAPendingMembershipWithADamagedVoterIsFinished(t *testing.T) {
 			w.heal()
 			leader.start()
 			damaged.start()
-			w.demandWrite([]*server{damaged})
-			w.demand(len(w.ledger.membership.Voters()) == voters && w.join(damaged).sees("/a"), "the reconfig was not finished")
+			w.requireWrite([]*server{damaged})
+			w.require(len(w.ledger.membership.Voters()) == voters && w.join(damaged).sees("/a"), "the reconfig was not finished")
 		})
 	}
 }
 
-// A reconfig counts the followers that are up to date.
+// A leader counts the followers that are up to date when it decides whether to allow a reconfig. So
+// a member must not reach that state while a restart would still find it damaged.
 func TestADamagedMemberHasHealedOnDiskBeforeItIsUpToDate(t *testing.T) {
-	tell(t, plain(3), func(w *world) {
+	playSeeds(t, plainSetup(3), func(w *world) {
 		leader, damaged, _ := w.threeServing()
 		w.join(leader).create("/a")
 		w.awaitQuiet(w.servers...)
 		w.damage(damaged)
 		damaged.start()
 		w.awaitPacket(leader, peer.UpToDate)
-		w.demand(w.checkPowerCut(damaged).Zxid == w.ledger.committed, "a restart would find it damaged")
+		w.require(w.checkPowerCut(damaged).Zxid == w.ledger.committed, "a restart would find the member damaged")
 	})
 }
 
 func TestAnEmptyMemberGivesApacheItsVoteOnlyWithAllPresent(t *testing.T) {
-	m := newSubject(t).having("")
+	m := newSubject(t).startWith("")
 	m.votes = nil
-	m.hear(3, "FOLLOWING for 1 at 1:2 epoch 1 round 0") // That says nothing of how far its log goes.
+	// A FOLLOWING notification does not say how far the log of its sender goes, so the subject
+	// still waits for server 3.
+	m.hear(3, "FOLLOWING for 1 at 1:2 epoch 1 round 0")
 	m.hear(2, "LOOKING for 2 at 1:5 epoch 1 round 1")
 	m.wait(tick)
 	m.expectVotes()
@@ -266,7 +276,7 @@ func TestAnEmptyMemberGivesApacheItsVoteOnlyWithAllPresent(t *testing.T) {
 }
 
 func TestAnEmptyMemberCountsUnderAnEstablishedApacheOnlyOnceItHasAll(t *testing.T) {
-	m := newSubject(t).having("")
+	m := newSubject(t).startWith("")
 	leader := m.discover(2, "ACKEPOCH -1 0")
 	leader.saySnap("2:1", "1:1 2:1").say("NEWLEADER 2:0, UPTODATE, PING 2:2")
 	m.expectRole(zab.Syncing, "2:1")
@@ -274,20 +284,21 @@ func TestAnEmptyMemberCountsUnderAnEstablishedApacheOnlyOnceItHasAll(t *testing.
 }
 
 func TestALeaderDoesNotCountAnEmptyApache(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	m.win()
 	empty := m.accept(2, "FOLLOWERINFO 0:0").say("ACKEPOCH 0:0 0")
 	empty.expect("LEADERINFO 2:0")
 	if waiting := m.node().Status().Waiting; !strings.Contains(waiting, "waiting for servers [3]") {
-		t.Errorf("it says %q", waiting)
+		t.Errorf("the subject says %q", waiting)
 	}
 	m.accept(3, "FOLLOWERINFO 0:0").say("ACKEPOCH 0:0 0")
 	empty.expect("SNAP 1:2, NEWLEADER 2:0")
 }
 
-// It has forgotten any promise that it has made to a later leader.
+// An empty learner may have promised a later epoch to another leader, and forgotten it. So the
+// leader sends the SNAP only once a quorum has echoed a PING, which shows that it still leads.
 func TestAnEmptyLearnerWaitsUntilItsLeaderIsSureToLead(t *testing.T) {
-	m := newSubject(t).having("1:1 1:2")
+	m := newSubject(t).startWith("1:1 1:2")
 	follower := m.lead(2)[0]
 	empty := m.accept(3, "FOLLOWERINFO 0:0").say("ACKEPOCH 0:0 0")
 	empty.expect("LEADERINFO 2:0")

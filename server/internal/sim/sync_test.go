@@ -8,12 +8,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-func (w *world) joinedClient(s *server) *client {
-	c := w.newClient()
-	c.connect(s)
-	w.await("a session", func() bool { return c.joined })
-	return c
-}
+// These tests are about answers that only the present leader may give: the reply to a sync, and
+// the news that a session has expired. The leader first sends a round of PINGs, and answers once a
+// quorum has echoed it.
 
 // depose has the other servers elect a new leader and take a write, before the old one notices.
 func (w *world) depose(old *server) (others []*server) {
@@ -22,18 +19,21 @@ func (w *world) depose(old *server) (others []*server) {
 			others = append(others, s)
 			w.block(old.id, s.id)
 			w.block(s.id, old.id)
-			s.kill() // They notice that at once, whereas the leader has to wait for its timeout.
+			// A restart sends the server into an election at once, whereas the old leader has to
+			// wait for its timeout.
+			s.kill()
 			s.start()
 		}
 	}
-	w.demandWrite(others)
+	w.requireWrite(others)
 	return others
 }
 
-// A client that has only connected has seen no zxid, so nothing else keeps it from the old leader.
-// The client fails the test if it is told that its session has expired.
+// A client opens a session under the new leader and then connects to the old one. It has seen no
+// zxid yet, so the old leader cannot refuse it for being ahead. client.join fails the run if the
+// client is told that its session has expired.
 func TestADeposedLeaderDoesNotCallANewerSessionExpired(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers...)
 		old := w.leader()
 		c := w.joinedClient(w.depose(old)[0])
@@ -46,7 +46,7 @@ func TestADeposedLeaderDoesNotCallANewerSessionExpired(t *testing.T) {
 }
 
 func TestADeposedLeaderAnswersNoSync(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers...)
 		old := w.leader()
 		c := w.joinedClient(old)
@@ -55,21 +55,23 @@ func TestADeposedLeaderAnswersNoSync(t *testing.T) {
 			w.failf("the old leader has noticed already")
 		}
 		k := c.do(syncCall())
-		if w.await("the end of the sync", func() bool { return k.done || k.lost }); k.done {
-			w.failf("it was answered at %v", k.zxid)
+		w.await("the end of the sync", func() bool { return k.done || k.lost })
+		if k.done {
+			w.failf("the deposed leader answered the sync at %v", k.zxid)
 		}
 	})
 }
 
-func TestOnlyARoundSentAfterASyncServesItAndAllThatWait(t *testing.T) {
-	mustPlay(t, plain(3), func(w *world) {
+func TestASyncWaitsForAPingRoundSentAfterItAndWaitingSyncsShareOne(t *testing.T) {
+	playOnce(t, plainSetup(3), func(w *world) {
 		w.startServing(w.servers[:2]...)
 		leader := w.leader()
 		follower, c := w.server(3-leader.id), w.joinedClient(leader)
 		var rounds []proto.Zxid
 		w.net.onSend = func(r route, p peer.Packet) {
 			if r.from == leader.id && p.Type == peer.Ping && p.Zxid < 0 {
-				if rounds = append(rounds, p.Zxid); len(rounds) == 2 {
+				rounds = append(rounds, p.Zxid)
+				if len(rounds) == 2 {
 					w.block(leader.id, follower.id)
 				}
 			}
@@ -80,12 +82,14 @@ func TestOnlyARoundSentAfterASyncServesItAndAllThatWait(t *testing.T) {
 		later := []*call{c.do(syncCall()), c.do(syncCall()), c.do(syncCall())}
 		w.run(tick / 4)
 		w.heal()
-		if w.run(tick / 4); !first.done || later[0].done {
+		w.run(tick / 4)
+		if !first.done || later[0].done {
 			w.failf("the first round's echo should answer the first sync alone")
 		}
 		w.heal()
-		if w.run(tick / 4); !later[2].done || len(rounds) != 2 {
-			w.failf("the later syncs should share one round, and there were %v", rounds)
+		w.run(tick / 4)
+		if !later[2].done || len(rounds) != 2 {
+			w.failf("the later syncs should share one round, but the rounds were %v", rounds)
 		}
 	})
 }

@@ -13,8 +13,8 @@ import (
 
 // This file has the steps from which schedules are written.
 
-// tell plays a schedule, with a few seeds for its timing.
-func tell(t *testing.T, s setup, schedule func(*world)) {
+// playSeeds plays a schedule with three seeds, each of which gives it a different timing.
+func playSeeds(t *testing.T, s setup, schedule func(*world)) {
 	t.Helper()
 	for seed := range uint64(3) {
 		if _, failure := play(seed, s, traceOutput(), schedule); failure != "" {
@@ -23,9 +23,39 @@ func tell(t *testing.T, s setup, schedule func(*world)) {
 	}
 }
 
-func (w *world) demand(holds bool, otherwise string) {
-	if !holds {
-		w.failf("%s", otherwise)
+// playOnce plays a schedule with one seed.
+func playOnce(t *testing.T, s setup, schedule func(*world)) {
+	t.Helper()
+	if _, failure := play(1, s, traceOutput(), schedule); failure != "" {
+		t.Error(failure)
+	}
+}
+
+// startServing starts the servers and waits until each of them serves.
+func (w *world) startServing(servers ...*server) {
+	for _, s := range servers {
+		s.start()
+	}
+	for _, s := range servers {
+		w.await("the server to serve", s.serves)
+	}
+}
+
+// startAlone starts the only server of a world, and returns it with a client that has a session on
+// it.
+func startAlone(w *world) (*server, *client) {
+	s, c := w.servers[0], w.newClient()
+	s.start()
+	w.await("a leader", s.serves)
+	c.connect(s)
+	w.await("a session", func() bool { return c.joined })
+	return s, c
+}
+
+// require fails the run unless ok is true. The message says what has gone wrong in that case.
+func (w *world) require(ok bool, failure string) {
+	if !ok {
+		w.failf("%s", failure)
 	}
 }
 
@@ -37,7 +67,7 @@ func (w *world) serve(servers ...*server) {
 			s.start()
 		}
 	}
-	w.run(10 * w.maxDelay) // So that they know of closed connections.
+	w.run(10 * w.maxDelay) // Let the servers notice connections that have just closed.
 	w.await("servers to serve", func() bool {
 		leader := w.leader()
 		return leader != nil && !slices.ContainsFunc(servers, func(s *server) bool {
@@ -46,6 +76,7 @@ func (w *world) serve(servers ...*server) {
 	})
 }
 
+// threeServing starts an ensemble of three, and returns its leader and the two followers.
 func (w *world) threeServing() (leader, a, b *server) {
 	w.serve(w.servers...)
 	leader = w.leader()
@@ -66,7 +97,7 @@ func (w *world) restartAndConverge() {
 	w.converge()
 }
 
-// awaitPacket returns at the end of the step in which a server sends such a packet.
+// awaitPacket returns at the end of the step in which the server sends a packet of the given type.
 func (w *world) awaitPacket(from *server, typ peer.Type) {
 	sent := false
 	w.net.onSend = func(r route, p peer.Packet) { sent = sent || r.from == from.id && p.Type == typ }
@@ -80,7 +111,8 @@ func fileCall(op, file string) string {
 	return op + " " + kind
 }
 
-// awaitFileCall returns just before the call is made.
+// awaitFileCall returns just before the server makes the given file call, which is named as by
+// fileCall.
 func (w *world) awaitFileCall(s *server, call string) {
 	reached := false
 	s.onFileCall = func(op, file string) { reached = reached || fileCall(op, file) == call }
@@ -88,6 +120,7 @@ func (w *world) awaitFileCall(s *server, call string) {
 	s.onFileCall = nil
 }
 
+// fileText returns the contents of a small file in the server's data directory.
 func (s *server) fileText(name string) string {
 	f, err := s.files.Kill().Open("/data/version-2/" + name)
 	if err != nil {
@@ -101,9 +134,10 @@ func (s *server) fileText(name string) string {
 	return string(text)
 }
 
-// strand leaves creates in the log of c's server, the leader, and nowhere else.
-// The other servers end up down.
-func (w *world) strand(c *client, paths ...string) {
+// logOnLeaderOnly has c create the paths so that the txns reach the leader's log and no other, and
+// are not committed. c must be connected to the leader. Afterwards the other servers are down and
+// the leader has stepped down.
+func (w *world) logOnLeaderOnly(c *client, paths ...string) {
 	leader := c.conn.process.server
 	w.awaitQuiet(w.servers...)
 	before := w.ledger.committed
@@ -121,80 +155,89 @@ func (w *world) strand(c *client, paths ...string) {
 	}
 	w.heal()
 	w.await("the leader to step down", func() bool { return !leader.serves() })
-	w.demand(w.ledger.committed == before, "the stranded txns are committed")
+	w.require(w.ledger.committed == before, "txns that only the leader has logged are committed")
 }
 
-// A powerCut strikes a server just before one of its file calls.
+// A powerCut cuts a server's power just before one of its file calls.
 type powerCut struct {
-	after  int      // so many calls
-	calls  []string // that the server began
-	struck bool
+	after    int      // How many calls complete before the cut.
+	calls    []string // The calls that the server has begun.
+	happened bool
 }
 
-func (cut *powerCut) aimAt(s *server) {
+// arm starts counting the file calls of s towards the cut.
+func (cut *powerCut) arm(s *server) {
 	s.onFileCall = func(op, file string) {
-		if cut.calls = append(cut.calls, fileCall(op, file)); len(cut.calls) > cut.after {
+		cut.calls = append(cut.calls, fileCall(op, file))
+		if len(cut.calls) > cut.after {
 			s.onFileCall = nil
 			s.world.after(0, func() {
 				s.cutPower()
-				cut.struck = true
+				cut.happened = true
 			})
 		}
 	}
 }
 
-// atEveryFileCall plays a schedule with its cut one call later each time, until
-// the cut comes too late. Among the calls must be the one named.
+// atEveryFileCall plays a schedule again and again, with the power cut one file call later each
+// time, until the schedule ends before the cut. The call named by including must be among the
+// calls, which shows that the schedule reaches the code that it is meant to test.
 func atEveryFileCall(t *testing.T, s setup, including string, schedule func(*world, *powerCut)) {
 	t.Helper()
-	cut := &powerCut{after: -1, struck: true}
-	for cut.struck {
+	cut := &powerCut{after: -1, happened: true}
+	for cut.happened {
 		cut = &powerCut{after: cut.after + 1}
 		if _, failure := play(1, s, traceOutput(), func(w *world) { schedule(w, cut) }); failure != "" {
 			t.Fatalf("with a cut at the last of %q: %s", cut.calls, failure)
 		}
 	}
-	if t.Logf("cut the power at each of %d file calls", len(cut.calls)); !slices.Contains(cut.calls, including) {
+	t.Logf("cut the power at each of %d file calls", len(cut.calls))
+	if !slices.Contains(cut.calls, including) {
 		t.Errorf("the calls were %q, without %q", cut.calls, including)
 	}
 }
 
-// catchUp starts a server, and cuts its power during the synchronization that
-// follows, or else at its end. That must have been by the branch named.
+// catchUp starts a server and cuts its power during the synchronization that follows. If the
+// synchronization ends before the cut is due, the power is cut then, and the synchronization must
+// have been of the kind that how names, such as "DIFF".
 func (w *world) catchUp(s *server, how string, cut *powerCut) {
 	before := w.reached[how]
 	s.start()
 	w.awaitPacket(s, peer.FollowerInfo)
-	cut.aimAt(s)
-	w.await("the synchronization to end", func() bool { return cut.struck || s.serves() })
-	if s.onFileCall = nil; !cut.struck {
-		w.demand(w.reached[how] == before+1, "it caught up without one "+how)
+	cut.arm(s)
+	w.await("the synchronization to end", func() bool { return cut.happened || s.serves() })
+	s.onFileCall = nil
+	if !cut.happened {
+		w.require(w.reached[how] == before+1, "the server did not catch up by exactly one "+how)
 		s.cutPower()
 	}
 }
 
-// join returns a client with a new session.
+// join returns a new client that has a session on s.
 func (w *world) join(s *server) *client {
 	c := w.newClient()
 	c.rejoin(s)
 	return c
 }
 
+// rejoin connects the client to s, and waits until s has accepted its session.
 func (c *client) rejoin(s *server) {
 	c.connect(s)
 	c.world.await(c.name+" to connect", func() bool { return c.joined || c.conn == nil })
-	c.world.demand(c.joined, s.String()+" turns away "+c.name)
+	c.world.require(c.joined, s.String()+" turns away "+c.name)
 }
 
-func (c *client) answer(k *call) *call {
+// roundTrip sends a request and waits for the reply.
+func (c *client) roundTrip(k *call) *call {
 	c.do(k)
 	c.world.await("an answer", func() bool { return k.done || k.lost })
-	c.world.demand(k.done, c.name+" has lost its connection")
+	c.world.require(k.done, c.name+" has lost its connection")
 	return k
 }
 
+// must sends a request, and fails the run unless the request succeeds.
 func (c *client) must(k *call) *call {
-	if c.answer(k).code != proto.OK {
+	if c.roundTrip(k).code != proto.OK {
 		c.world.failf("op %d on %s gives %d", k.op, k.path, k.code)
 	}
 	return k
@@ -202,4 +245,13 @@ func (c *client) must(k *call) *call {
 
 func (c *client) create(path string) { c.must(create(path, "", proto.Persistent)) }
 
-func (c *client) sees(path string) bool { return c.answer(getData(path, false)).code == proto.OK }
+// sees reports whether the client can read the znode.
+func (c *client) sees(path string) bool { return c.roundTrip(getData(path, false)).code == proto.OK }
+
+// joinedClient returns a new client once it has a session on s.
+func (w *world) joinedClient(s *server) *client {
+	c := w.newClient()
+	c.connect(s)
+	w.await("a session", func() bool { return c.joined })
+	return c
+}

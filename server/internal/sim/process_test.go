@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/server/internal/auth"
+	"github.com/zabkeeper/zabkeeper/server/internal/clock"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/replica"
+	"github.com/zabkeeper/zabkeeper/server/replicated"
+	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/store"
+	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
+)
+
+// A process is one run of a server, from its start to its crash. It holds what a crash loses.
+type process struct {
+	*server
+	log         zerolog.Logger
+	stats       metrics.Stats
+	disk        *disk.Disk
+	replica     *replica.Replica // It is nil until the files have been loaded.
+	sockets     sockets
+	memberships config.MembershipFiles
+	halted      bool // The process has ended. Events that are still scheduled for it do nothing.
+
+	inbox   []func() // The events for the replica's next step.
+	paused  bool
+	stepDue bool          // A step has been scheduled.
+	timerAt time.Duration // When the replica has asked to be stepped again.
+
+	// led is true if the server was the leader when the present step began. What it decided as
+	// leader may be carried out after it has stepped down in the same step.
+	led bool
+
+	tasks       []*task
+	current     *task // The task that runs now.
+	working     bool  // A task is loading the files or running disk.Work.
+	wantsToWork bool  // The disk has asked for another call of disk.Work.
+}
+
+// A traceWriter copies a server's log lines into the trace.
+type traceWriter struct{ *server }
+
+func (t traceWriter) Write(line []byte) (int, error) {
+	t.world.tracef("%v %s", t.server, line[:len(line)-1])
+	return len(line), nil
+}
+
+func (p *process) stateOptions() replicated.Options {
+	return replicated.Options{Tree: datatree.Options{ExtendedTypes: true}, MaxBuffer: maxRecord, Digests: true, Log: p.log, Mismatches: &p.stats.DigestMismatches}
+}
+
+// recoverFrom loads a data directory as a starting server does.
+func (p *process) recoverFrom(files *memfs.Disk, host disk.Host) (*disk.Disk, *replicated.State, zab.Recovered, error) {
+	st, err := store.Open(files, store.Options{
+		DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true,
+		PreAllocBytes: 1024, MaxRecordBytes: maxRecord, Log: p.log,
+	})
+	if err != nil {
+		return nil, nil, zab.Recovered{}, err
+	}
+	o := disk.Options{State: p.stateOptions(), FsyncWarning: time.Hour, Log: p.log, Stats: &p.stats}
+	if !p.world.standalone {
+		o.HistoryBytes, o.Memberships, o.Heals = p.world.historyBytes, p, true
+	}
+	d := disk.New(st, o, host)
+	state, recovered, err := d.Load()
+	return d, state, recovered, err
+}
+
+func (p *process) options() replica.Options {
+	w := p.world
+	o := replica.Options{
+		Zab: zab.Options{
+			ID: p.id, Standalone: w.standalone, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
+			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
+			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, LastCounter: w.lastCounter,
+			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
+			NewIdentity: w.newIdentity(), SecretPasswords: !p.apachePasswords,
+		},
+		Auth:   &auth.Policy{SkipACL: true, MaxACLBytes: maxRecord},
+		Limits: config.Limits{QueuedBytesPerClient: 1 << 26, ReplyBytes: 1 << 30, WatchesPerClient: 1000, PathDepth: 1024},
+		Tick:   tick, MinSessionTimeout: 2 * tick, MaxSessionTimeout: 20 * tick, OutstandingLimit: 1000,
+		LeaderServes: true, LocalSessions: w.localSessions, UpgradeSessions: true, MinVoters: 1,
+		MaxTxnBytes: maxRecord, Digests: true, ListEphemerals: true,
+		ReapInterval: 3 * tick, ReapsPerMinute: 10000,
+		Log: p.log, Stats: &p.stats,
+	}
+	if w.observerMasters {
+		o.Zab.ObserverMasterPort = observerMasterPort
+	}
+	return o
+}
+
+func (w *world) newIdentity() (i peer.Identity) {
+	binary.BigEndian.PutUint64(i.Ensemble[:], w.random.Uint64()|1)
+	binary.BigEndian.PutUint64(i.Secret[:], w.random.Uint64())
+	return i
+}
+
+// halt marks the process as ended and unwinds its tasks, whose file calls fail from now on.
+func (p *process) halt() {
+	p.halted = true
+	for len(p.tasks) > 0 {
+		p.current, p.tasks = p.tasks[0], p.tasks[1:]
+		p.current.stop()
+	}
+}
+
+// post queues an event for the replica. Events that arrive close together are handled in one step,
+// as in the real server.
+func (p *process) post(event func()) {
+	p.inbox = append(p.inbox, event)
+	p.scheduleStep()
+}
+
+func (p *process) scheduleStep() {
+	if p.stepDue {
+		return
+	}
+	p.stepDue = true
+	p.world.after(p.world.upTo(200*time.Microsecond), func() {
+		p.stepDue = false
+		if !p.halted && !p.paused {
+			events := p.inbox
+			p.inbox = nil
+			p.step(events...)
+		}
+	})
+}
+
+// step hands a batch of events to the replica, sets the timer that the replica asks for, and has
+// the ledger check the result.
+func (p *process) step(events ...func()) {
+	w := p.world
+	p.led = p.status().Role == zab.Leading
+	due := p.replica.Step(clock.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()}, events...)
+	if due < p.timerAt || p.timerAt <= w.now {
+		p.timerAt = max(due, w.now)
+		w.after(p.timerAt-w.now, func() {
+			if p.timerAt <= w.now {
+				p.scheduleStep()
+			}
+		})
+	}
+	// A leader can commit, answer a client and step down in one step. afterStep learns
+	// of commits only from servers that still serve, and would miss those.
+	if status := p.status(); p.led && status.Role < zab.Leading {
+		w.ledger.commit(w, p, status.Applied)
+	}
+	w.ledger.afterStep(p)
+}
+
+// pause freezes or resumes the process, as SIGSTOP or a long garbage collection would.
+func (p *process) pause(on bool) {
+	p.world.tracef("%v paused=%v", p, on)
+	p.paused = on
+	if !on && p.replica != nil {
+		p.scheduleStep()
+	}
+}
