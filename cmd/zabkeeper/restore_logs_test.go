@@ -74,3 +74,28 @@ func TestItsLogsMakeAFuzzyBackupExact(t *testing.T) {
 	failed(t, zabkeeper(t, "", "export", "--from", backup, "/"), "does not match its digest")
 	same(t, succeeds(t, "export", "--from", backup, "--log-dir", r.data, "/"), succeeds(t, "export", "--from", r.data, "/"))
 }
+
+func TestATimeIsRefusedIfTheLogsEndBeforeTheState(t *testing.T) {
+	t.Parallel()
+	p := makePast(t, "")
+	const afterTheLogs = "2100-01-01T00:00:00Z"
+	export := func(args ...string) outcome {
+		return zabkeeper(t, "", append([]string{"export", "/", "--as-of", afterTheLogs, "--from"}, args...)...)
+	}
+	backup, early := saved(t, string(contentOf(t, p.snapshot(15)))), copied(t, p.logOf(4), p.logOf(8))
+	failed(t, export(backup, "--log-dir", early), "nothing tells the time")
+	failed(t, zabkeeper(t, "", "restore", backup, t.TempDir(), "--log-dir", early, "--as-of", afterTheLogs), "nothing tells the time")
+	failed(t, export(copied(t, p.snapshot(15)), "--log-dir", early), "nothing tells the time")
+
+	// A snapshot that is named after the start of an epoch may hold later txns too.
+	restored := t.TempDir()
+	succeeds(t, "restore", backup, restored)
+	failed(t, export(restored, "--log-dir", early), "nothing tells the time")
+
+	whole := succeeds(t, "export", "/", "--from", p.data)
+	same(t, succeeded(t, export(backup, "--log-dir", p.data)), whole)
+	same(t, succeeded(t, export(p.data)), whole)
+	last := p.logOf(19)
+	spoil(t, last, 19)
+	failed(t, export(backup, "--log-dir", copied(t, last)), "nothing tells the time")
+}

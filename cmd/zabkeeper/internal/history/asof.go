@@ -52,7 +52,9 @@ func (d *Dir) limitAt(p Point) (proto.Zxid, error) {
 	return proto.Zxid(p.at), nil
 }
 
-// zxidAt returns the zxid before the first txn that is later than a time.
+// zxidAt returns the zxid before the first txn that is later than a time, or that of the
+// last txn if none is later. Only a log tells the time of a txn, so zxidAt fails if the
+// history is known to go on where the logs do not.
 func (d *Dir) zxidAt(p Point) (proto.Zxid, error) {
 	var x txn.Txn
 	last, damaged := proto.Zxid(0), false
@@ -75,13 +77,25 @@ func (d *Dir) zxidAt(p Point) (proto.Zxid, error) {
 		case last == 0 || !x.Zxid.Follows(last) || damaged && x.Zxid != last+1:
 			return 0, fmt.Errorf("the logs do not cover %s: they go on only from %v, at %s", &p, x.Zxid, znode.Time(x.Time))
 		default:
-			return last, nil
+			return last, d.checkStep(last, x.Zxid)
 		}
 	}
-	if len(d.Logs) == 0 || last < d.newestSnapshot() && d.newestSnapshot().Counter() != 0 {
-		return 0, fmt.Errorf("no log reaches the newest snapshot, so nothing tells the time of %v", d.newestSnapshot())
+	// A zxid with a counter of 0 counts too. It names no txn, but a snapshot of that zxid holds
+	// the whole of the epoch before.
+	end := max(d.reach(), d.newestSnapshot())
+	if d.backup != nil {
+		end = max(end, d.backup.info.End)
 	}
-	return noLimit, nil
+	switch {
+	case len(d.Logs) == 0:
+		return 0, fmt.Errorf("there is no log, so nothing tells the time of %v", end)
+	case last < end:
+		return 0, fmt.Errorf("the logs end at %v, so nothing tells the time of %v, which the history has reached; "+
+			"give later logs, an older backup, or a zxid", last, end)
+	case damaged:
+		return 0, fmt.Errorf("the logs are damaged after %v, so nothing tells the time of what followed; give a zxid", last)
+	}
+	return last, nil
 }
 
 func (d *Dir) newestSnapshot() proto.Zxid {
