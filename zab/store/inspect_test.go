@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 func TestAnInspectorLoadsWithoutRepairing(t *testing.T) {
@@ -75,5 +77,65 @@ func TestAnInspectorDoesNotReplayIntoAnEpochAcrossDamage(t *testing.T) {
 	})
 	if !errors.Is(err, ErrCorrupt) || !slices.Equal(seen, span(1, 1, 1)) {
 		t.Fatalf("replayed %v: %v", seen, err)
+	}
+}
+
+// A growingFS lets a server write more of its log after each read of that log.
+type growingFS struct {
+	vfs.FS
+	grow func()
+}
+
+type growingFile struct {
+	vfs.File
+	grow func()
+}
+
+func (g growingFS) Open(path string) (vfs.File, error) {
+	f, err := g.FS.Open(path)
+	if err != nil || path != dir+"log.100000001" {
+		return f, err
+	}
+	return growingFile{f, g.grow}, nil
+}
+
+func (g growingFile) ReadAt(b []byte, offset int64) (int, error) {
+	defer g.grow()
+	return g.File.ReadAt(b, offset)
+}
+
+func TestAnInspectorTakesNoGrowingLogForDamaged(t *testing.T) {
+	whole, snapshot := logOf(span(1, 1, 6)), snapshotOf(t, nil, 0)
+	for name, reader := range map[string]func(*Inspector) error{
+		"Load": func(i *Inspector) error {
+			_, err := i.Load(&state{})
+			return err
+		},
+		"Replay": func(i *Inspector) error { return i.Replay(0, func(Txn) error { return nil }) },
+		"ReadLog": func(i *Inspector) error {
+			return i.ReadLog(File{Path: dir + "log.100000001"}, func(e Entry) error {
+				if e.Fault != "" && !e.Torn {
+					return errors.New(e.Fault)
+				}
+				return nil
+			})
+		},
+	} {
+		for step := 1; step < len(whole); step += 3 {
+			d, written := diskWith(t, files{"snapshot.0": snapshot}), len(logOf(span(1, 1, 2)))
+			grow := func() {
+				content := whole // The server has closed the log, and cut off its padding.
+				if written < len(whole) {
+					content = slices.Concat(whole[:written], make([]byte, 2*len(whole)-written))
+				}
+				written += step
+				write(t, d, dir+"log.100000001", content)
+			}
+			grow()
+			if err := reader(Inspect(growingFS{d, grow}, dir, dir, 0)); err != nil {
+				t.Errorf("%s, with %d more bytes after each read: %v", name, step, err)
+				break
+			}
+		}
 	}
 }

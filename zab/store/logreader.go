@@ -51,6 +51,7 @@ type logReader struct {
 	size      int64
 	maxRecord int64
 	in        *bufio.Reader
+	mayGrow   bool // A server may be writing the log, and pinEnd has not been called.
 
 	txn        []byte // The current record, which is valid until next is called again.
 	start, end int64  // Its offsets. After the last record, end is where the ending begins.
@@ -69,7 +70,7 @@ func (s *Store) readLog(path string, do func(*logReader) error) error {
 		if err != nil {
 			return err
 		}
-		r := &logReader{file: f, size: size, maxRecord: int64(s.opts.MaxRecordBytes)}
+		r := &logReader{file: f, size: size, maxRecord: int64(s.opts.MaxRecordBytes), mayGrow: s.dry}
 		r.in = bufio.NewReaderSize(io.NewSectionReader(f, 0, size), int(min(size, readSize)))
 		r.readHeader()
 		if err = do(r); r.err != nil {
@@ -113,6 +114,45 @@ func (r *logReader) next() bool {
 	if r.ending != "" || r.err != nil {
 		return false
 	}
+	found := r.readRecord()
+	if !found && r.mayGrow && r.pinEnd() {
+		found = r.readRecord()
+	}
+	return found
+}
+
+// pinEnd is called where the records seem to stop. It makes the log end after the last byte
+// that has been written so far, and reports whether the reader can try again.
+//
+// Without that, a tool could read zeros at the end of a running server's log, and a moment
+// later find records after that place, which looks like a hole. A server writes in order, so
+// all that precedes a written byte is final, and a second reading of it can be trusted.
+func (r *logReader) pinEnd() bool {
+	r.mayGrow = false
+	// The file ends early if the server has closed the log and cut off its padding.
+	if r.err != nil && !errors.Is(r.err, io.EOF) && !errors.Is(r.err, io.ErrUnexpectedEOF) {
+		return false
+	}
+	written, buf := r.end, make([]byte, min(r.size-r.end, readSize))
+	for to := r.size; to > written; to -= readSize {
+		from := max(r.end, to-readSize)
+		n, err := r.file.ReadAt(buf[:to-from], from)
+		if err != nil && !errors.Is(err, io.EOF) {
+			r.err = err
+			return false
+		}
+		if !isZero(buf[:n]) {
+			// The head of a record stays whole even if it ends in zeros, so that a bad length is
+			// judged as the server judges it.
+			written = max(from+int64(len(bytes.TrimRight(buf[:n], "\x00"))), min(from+int64(n), r.end+recordHead))
+		}
+	}
+	r.size, r.ending, r.err = written, "", nil
+	r.in.Reset(io.NewSectionReader(r.file, r.end, r.size-r.end))
+	return true
+}
+
+func (r *logReader) readRecord() bool {
 	if r.size-r.end < recordHead {
 		return r.stop(noRecord, 0)
 	}
