@@ -44,13 +44,31 @@ func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	if accepted < current {
 		return 0, 0, s.badEpoch(acceptedName, fmt.Sprintf("epoch %d is below %d, which this server has been in", accepted, current))
 	}
-	if accepted != oldAccepted {
+	if oldAccepted < 0 {
 		err = s.SetAcceptedEpoch(accepted)
+	} else {
+		accepted, err = s.keepPromise(accepted)
 	}
 	if err == nil && current != oldCurrent {
 		err = s.SetCurrentEpoch(current)
 	}
 	return accepted, current, err
+}
+
+// keepPromise is given the epoch in the file acceptedEpoch. If the checkpoint records a
+// higher epoch, it writes that one into the file. It returns what the file then holds.
+//
+// The file has no checksum, so a changed digit could make a member promise one epoch to
+// two leaders. A lower value cannot be refused as damage, because a crash in the middle of
+// SetAcceptedEpoch leaves the same two files. To promise too much is safe in both cases.
+func (s *Store) keepPromise(stored int64) (int64, error) {
+	promised := s.checkpoint.accepted
+	if promised <= stored {
+		return stored, nil
+	}
+	s.opts.Log.Warn().Str("file", filepath.Join(s.snapDir, acceptedName)).Int64("from", stored).Int64("to", promised).
+		Msg("raising the accepted epoch to the one that the checkpoint records")
+	return promised, s.check(s.writeEpoch(acceptedName, promised))
 }
 
 // SetAcceptedEpoch durably records a promise to follow no leader of an earlier epoch. The

@@ -77,9 +77,6 @@ func (r *recovery) load() (err error) {
 	if err = errors.Join(s.closeLog(), s.setFloor(noFloor)); err != nil {
 		return err
 	}
-	if err = s.checkNotDamaged(); err != nil {
-		return err
-	}
 	if r.checkpoint, err = s.readCheckpoint(); err != nil {
 		return err
 	}
@@ -93,6 +90,13 @@ func (r *recovery) load() (err error) {
 		r.next.accepted = r.checkpoint.accepted // The file is gone, so only the checkpoint remembers the promise.
 	}
 	if r.snapshots, r.logs, err = s.history(); err != nil {
+		return err
+	}
+	if !r.apacheWroteLast() {
+		r.next.accepted = r.checkpoint.accepted // The file may be lower. See keepPromise.
+	}
+	s.checkpoint.accepted = r.next.accepted // Quarantine needs it if the rest fails.
+	if err = s.checkNotDamaged(); err != nil {
 		return err
 	}
 	if !s.noLogDir {

@@ -59,6 +59,9 @@ func (s *Store) Quarantine(cause error) error {
 		return cause
 	}
 	accepted, err := s.trustedAcceptedEpoch()
+	if err == nil {
+		accepted, err = s.keepPromise(accepted) // The checkpoint is about to be moved away.
+	}
 	if err != nil {
 		return errors.Join(cause, err)
 	}

@@ -132,7 +132,7 @@ func TestDamageToAnEpochFileIsRefusedUnlessItLeavesAPossibleValue(t *testing.T) 
 				if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "Epoch at offset 0") {
 					t.Fatalf("%s: %v", what, err)
 				}
-			case current < 12 || accepted < current || accepted != 14 && fmt.Sprint(accepted) != stored:
+			case current < 12 || accepted < current || accepted < 14 || accepted > 14 && fmt.Sprint(accepted) != stored:
 				t.Fatalf("%s: starts with accepted epoch %d and current epoch %d", what, accepted, current)
 			}
 			must(t, s.Close())
