@@ -93,3 +93,36 @@ func TestALaterNameOfAnAddressCountsWithTheCResolver(t *testing.T) {
 		write(t, "hosts", "127.0.0.1 first.invalid localhost\n"), write(t, "nsswitch.conf", "hosts: files\n"), binary)), e...)
 	wantReplication(t, e...)
 }
+
+func TestARollingRestartWithAnEditedZooCfgIsNoReconfig(t *testing.T) {
+	t.Parallel()
+	mounted := withMounts("mount --bind zoo.cfg zoo.cfg")
+	all := harness.PrepareEnsemble(t, 4, harness.Config{Settings: []string{"reconfigEnabled=true"}})
+	e, fourth := all[:3], regexp.MustCompile(`server\.4=.*`)
+	line := fourth.FindString(harness.ReadFile(t, e[0].ConfigFile))
+	awaitOldLines := func(s *harness.Server) {
+		harness.Await(t, "the stored membership", func() bool {
+			text, _ := os.ReadFile(filepath.Join(s.DataDir, "zabkeeper.membership"))
+			return strings.Contains(string(text), "active.version=1")
+		})
+	}
+	for _, s := range e {
+		harness.Check(t, os.WriteFile(s.ConfigFile, []byte(fourth.ReplaceAllString(harness.ReadFile(t, s.ConfigFile), "")), 0o600))
+	}
+	launch(t, mounted, e...)
+	for _, s := range e {
+		awaitOldLines(s)
+	}
+	for _, s := range e {
+		s.Kill()
+		harness.Check(t, s.Configure(line))
+		launch(t, mounted, s)
+		wantReplication(t, e...)
+		awaitOldLines(s)
+	}
+	for _, s := range e {
+		s.Kill()
+	}
+	launch(t, mounted, all...)
+	harness.WantIn(t, string(connect(t, e[0].Addr).ok(wire.GetData("/zookeeper/config", false)).Data), "server.4=")
+}

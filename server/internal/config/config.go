@@ -38,15 +38,16 @@ type Config struct {
 	Whitelist Whitelist // 4lw.commands.whitelist
 
 	// Text is the content of zoo.cfg, and Properties is what would be system properties in Apache. The
-	// admin server shows both, so their secrets are masked.
+	// admin server shows both, so their secrets are masked. So is the value of a property that is no setting.
 	Text       string
 	Properties map[string]string
 
 	// Warnings are for the caller to log, one line each. They hold no secrets.
 	Warnings []string
 
-	kept                  *kept // Nil unless the memberships are those of the file in dataDir.
-	membershipOutsideFile bool  // A variable or a flag gives some of the membership.
+	kept                  *kept                // Nil unless the memberships are those of the file in dataDir.
+	earlierMemberships    []*quorum.Membership // See kept.earlier.
+	membershipOutsideFile bool                 // A variable or a flag gives some of the membership.
 }
 
 // Client holds the settings of the client port.

@@ -37,7 +37,7 @@ func NewMembershipFiles(files vfs.FS, c *Config) MembershipFiles {
 	if c.kept != nil {
 		stored = *c.kept
 	}
-	stored.proposed = c.Proposed
+	stored.proposed, stored.earlier = c.Proposed, c.earlierMemberships
 	return MembershipFiles{files, c.File, c.keptFile(), c.ID, &stored}
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"syscall"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -35,6 +36,25 @@ func wantStored(t *testing.T, active, proposed *quorum.Membership) {
 	t.Helper()
 	if c := load(t); !reflect.DeepEqual(c.Membership, active) || !reflect.DeepEqual(c.Proposed, proposed) {
 		t.Errorf("stored: %q and %q\nwant: %q and %q", c.Membership, c.Proposed, active, proposed)
+	}
+}
+
+func TestTheFilesBesideZooCfgGetItsOwner(t *testing.T) {
+	enterEnsemble(t)
+	uid, gid := os.Geteuid(), os.Getegid()
+	if uid == 0 { // Only root can give a file away.
+		uid, gid = 4321, 8765
+	}
+	must(t, os.Chown("zoo.cfg", uid, gid))
+	f := load(t).MembershipFiles()
+	must(t, f.Activate(membership(t, three, 1)))
+	must(t, f.StoreProposed(membership(t, four, 2)))
+	for _, name := range []string{"zoo.cfg", "zoo.cfg.bak", "zoo.cfg.dynamic.1", "zoo.cfg.dynamic.next"} {
+		info, err := os.Stat(name)
+		must(t, err)
+		if owner := info.Sys().(*syscall.Stat_t); int(owner.Uid) != uid || int(owner.Gid) != gid {
+			t.Errorf("%s belongs to %d:%d", name, owner.Uid, owner.Gid)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ const keptName = "zabkeeper.membership"
 type kept struct {
 	active, proposed *quorum.Membership
 
-	// reconfigured says that the members have at some time differed from those in zoo.cfg.
+	// reconfigured says that a reconfig has at some time changed the members.
 	// An edit of zoo.cfg is then ignored. Otherwise an old zoo.cfg could bring back
 	// removed members, which would form a quorum that has missed writes.
 	reconfigured bool
@@ -32,6 +32,12 @@ type kept struct {
 
 	// lines are the lines of the active membership, if it was read from the file.
 	lines []entry
+
+	// earlier has the memberships that the file held at the start, if none of them came from
+	// a reconfig. A member that restarts alone with an edited zoo.cfg gets such a membership
+	// back from its leader, and that is no reconfig either. It is not stored, and it ends
+	// with the first activation.
+	earlier []*quorum.Membership
 }
 
 func sameLines(a, b *quorum.Membership) bool {
@@ -44,8 +50,18 @@ func (k kept) with(active, proposed *quorum.Membership) kept {
 	if proposed != nil && proposed.Version() <= active.Version() {
 		proposed = nil
 	}
-	changed := !sameLines(active, k.active) || proposed != nil && !sameLines(proposed, k.active)
-	return kept{active: active, proposed: proposed, reconfigured: k.reconfigured || changed, mirrored: k.mirrored}
+	changed := k.isNew(active) || proposed != nil && k.isNew(proposed)
+	next := kept{active: active, proposed: proposed, reconfigured: k.reconfigured || changed, mirrored: k.mirrored}
+	if active.Version() == k.active.Version() {
+		next.earlier = k.earlier
+	}
+	return next
+}
+
+// isNew reports whether only a reconfig can have made m.
+func (k kept) isNew(m *quorum.Membership) bool {
+	isSame := func(known *quorum.Membership) bool { return known != nil && sameLines(m, known) }
+	return !isSame(k.active) && !slices.ContainsFunc(k.earlier, isSame)
 }
 
 func (k kept) text() []byte {
@@ -123,6 +139,9 @@ func UseKeptMembership(files vfs.FS, c *Config) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; copy this file from another member, or delete it to go by %s", err, c.File)
 	}
+	if !k.reconfigured {
+		c.earlierMemberships = []*quorum.Membership{k.active, k.proposed}
+	}
 	if k.yieldsTo(files, c.Membership, c.File) {
 		return nil
 	}
@@ -142,8 +161,8 @@ func (l *loader) preferKept() error {
 		return err
 	}
 	k, lines := l.kept, l.kept.lines
-	l.warn(entry{origin: name}, "its membership, of version %x, is used and not the other one in %s; to go by that, stop the server and delete this file",
-		int64(k.active.Version()), l.File)
+	l.warn(entry{origin: name}, "its membership, of version %x, is used and not the other one in %s; "+
+		"to go by that, stop every member and delete this file on each", int64(k.active.Version()), l.File)
 	id, _ := l.readID() // A fault is reported when the id is needed.
 	if own, isMember := k.active.Server(id); own.ClientHost != "" {
 		// The member's line names the client port. Activate would have dropped these two

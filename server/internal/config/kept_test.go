@@ -119,3 +119,35 @@ func TestADamagedKeptFileStopsTheStart(t *testing.T) {
 		wantError(t, err, "or delete it")
 	}
 }
+
+// A member that restarts alone with edited lines gets the old lines back from its leader.
+func TestTakingBackTheKeptLinesIsNoReconfig(t *testing.T) {
+	old, edited := membership(t, three, 1), membership(t, four, 0)
+	for _, restartsMidway := range []bool{false, true} {
+		enterEnsemble(t)
+		keep(t, old, nil)
+		files{"zoo.cfg": minimal + limits + four}.write(t)
+		s := dataDirStore{load(t).MembershipFiles()}
+		must(t, s.StoreProposed(old))
+		if restartsMidway {
+			s = dataDirStore{load(t).MembershipFiles()}
+		}
+		must(t, s.Activate(old))
+		wantStored(t, edited, nil)
+
+		// A reconfig counts even if it leads to the edited lines.
+		must(t, s.Activate(edited.WithVersion(2)))
+		files{"zoo.cfg": minimal + limits + three}.write(t)
+		wantStored(t, edited.WithVersion(2), nil)
+	}
+}
+
+func TestAReconfigBackToTheLinesBeforeAnEditCounts(t *testing.T) {
+	enterEnsemble(t)
+	keep(t, membership(t, three, 1), nil)
+	files{"zoo.cfg": minimal + limits + four}.write(t)
+	s := dataDirStore{load(t).MembershipFiles()}
+	must(t, s.Activate(membership(t, four, 2)))
+	must(t, s.Activate(membership(t, three, 3)))
+	wantStored(t, membership(t, three, 3), nil)
+}
