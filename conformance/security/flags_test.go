@@ -21,9 +21,11 @@ func TestFlagsAreReadAsByAJVM(t *testing.T) {
 	classes := t.TempDir()
 	_, err := run("", nil, "javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, "clients/Properties.java")
 	harness.Check(t, err)
-	options := "-XX:VMOptionsFile=" + write(t, "options", "-Dz1=file '-Dz2=a b'\r\n\t-Dz3=\"x\\ty\n z\" -Dz4=#\n")
-	args := "@" + write(t, "args", "# -Dz0=0\r\n-Dz1=args \"-Dz2=a b\" # c\n-Dz3=\"x\\t\\qy\\\r\n   z\" -Dz4=a#b\n-Dz5=\"open\n"+
-		"-Dz6=a\\nb\f-Dz7='q\"#\\''x\n-Dz8=\"a\"#c\n -Dz9=k\n-Dza='end")
+	// A Config shows the values of settings only, so -Dz stands for a family of settings.
+	spelled := strings.NewReplacer("-Dz", "-Dzookeeper.superUser").Replace
+	options := "-XX:VMOptionsFile=" + write(t, "options", spelled("-Dz1=file '-Dz2=a b'\r\n\t-Dz3=\"x\\ty\n z\" -Dz4=#\n"))
+	args := "@" + write(t, "args", spelled("# -Dz0=0\r\n-Dz1=args \"-Dz2=a b\" # c\n-Dz3=\"x\\t\\qy\\\r\n   z\" -Dz4=a#b\n-Dz5=\"open\n"+
+		"-Dz6=a\\nb\f-Dz7='q\"#\\''x\n-Dz8=\"a\"#c\n -Dz9=k\n-Dza='end"))
 	cases := []map[string]string{
 		{"JAVA_TOOL_OPTIONS": "-Dz1=t -Dz2=t -Dz3=t -Dz4=t", "JDK_JAVA_OPTIONS": "-Dz2=j -Dz3=j -Dz4=j", "": "-Dz3=c -Dz4=c", "_JAVA_OPTIONS": "-Dz4=u"},
 		{"JDK_JAVA_OPTIONS": "--add-opens java.base/java.lang=ALL-UNNAMED @" + write(t, "outer", options)},
@@ -36,6 +38,9 @@ func TestFlagsAreReadAsByAJVM(t *testing.T) {
 		}
 	}
 	for _, given := range cases {
+		for place, text := range given {
+			given[place] = spelled(text)
+		}
 		var env []string
 		for _, name := range []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"} {
 			env = append(env, name+"="+given[name])

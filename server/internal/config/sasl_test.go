@@ -28,9 +28,9 @@ func TestJAASSections(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	c, err = Load([]string{"-D" + jaasFlag + "=jaas.conf", "-Dzookeeper.sasl.serverconfig=Mine", "-Dpw=1", "-Dother=5"}, noEnv)
+	c, err = Load([]string{"-D" + jaasFlag + "=jaas.conf", "-Dzookeeper.sasl.serverconfig=Mine", "-Dpw=1", "-Dzookeeper.maxCnxns=1", "-Dzookeeper.snapCount=5"}, noEnv)
 	must(t, err)
-	if c.Properties["pw"] != masked || c.Properties["other"] != "5" {
+	if c.Properties["pw"] != masked || c.Properties["zookeeper.maxCnxns"] != masked || c.Properties["zookeeper.snapCount"] != "5" {
 		t.Errorf("the properties are shown as %v", c.Properties)
 	}
 	if c, err = parseWords(withJAAS + "-Dpw=1 sasl.serverconfig=Mine fips-mode=true"); err != nil || len(c.SASL.Server.Users) > 0 || len(c.Warnings) != 1 {

@@ -34,7 +34,9 @@ func (l *loader) shownText() string {
 	return b.String()
 }
 
-// shownProperties returns what would be system properties in Apache, with secrets masked.
+// shownProperties returns what would be system properties in Apache, with secrets masked. It
+// also masks the value of whatever is not a setting. JAVA_TOOL_OPTIONS and the like often hold
+// flags for other programs, and the name of such a flag need not show that it is a secret.
 func (l *loader) shownProperties() map[string]string {
 	properties := map[string]string{}
 	for _, e := range l.written {
@@ -45,9 +47,19 @@ func (l *loader) shownProperties() map[string]string {
 			continue
 		}
 		key := l.propertyOf(e)
-		properties[key] = l.mask(key, e.value)
+		properties[key] = masked
+		if l.isSettingProperty(key) {
+			properties[key] = l.mask(key, e.value)
+		}
 	}
 	return properties
+}
+
+// isSettingProperty reports whether a system property of this name gives a setting.
+func (l *loader) isSettingProperty(key string) bool {
+	name, isPrefixed := strings.CutPrefix(key, "zookeeper.")
+	s := l.find(name)
+	return s != nil && (s.scope == fileOrProperty && isPrefixed || s.scope == propertyOnly && !isPrefixed)
 }
 
 // propertyOf returns the system property that would hold an entry's value in Apache.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -18,5 +19,17 @@ func TestSecretsAreNotShown(t *testing.T) {
 	if got, want := fmt.Sprint(c.Properties), "map[javax.net.ssl.trustStorePassword:******** jute.maxbuffer:4096 "+
 		"zookeeper.DigestAuthenticationProvider.superDigest:******** zookeeper.my.Secret:******** zookeeper.snapCount:7]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTheValuesOfOtherProgramsAreNotShown(t *testing.T) {
+	env := map[string]string{"JAVA_TOOL_OPTIONS": `-Ddd.api.key=hush -Ddb.url=postgres://u:hush@db "-Dotel.headers=Authorization=Bearer hush" ` +
+		"-Dzookeeper.plugin.key=hush -DsnapCount=hush -Dzookeeper.maxCnxns=7"}
+	c, findings, values := reader.Review(nil, func(name string) string { return env[name] })
+	if c == nil || c.Properties["dd.api.key"] != masked || c.Properties["zookeeper.maxCnxns"] != "7" {
+		t.Fatalf("got %+v, %v", c, findings)
+	}
+	if shown := fmt.Sprint(c.Properties, c.Warnings, findings, values); strings.Contains(shown, "hush") {
+		t.Errorf("got %s", shown)
 	}
 }
