@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
 // fingerprint returns a value that changes when a file or directory under dir changes, even if a
@@ -40,6 +42,15 @@ func check(t *testing.T, s *harness.Server, flags ...string) outcome {
 		t.Errorf("the files changed from %v to %v", before, after)
 	}
 	return got
+}
+
+// awaitQuietDisk waits until a new standalone server has written all that its start writes. The
+// server serves while it stores its identity, which it does twice: the second time is queued once
+// the first is durable. Its disk works in order, so both precede the second txn.
+func awaitQuietDisk(t *testing.T, s *harness.Server) {
+	t.Helper()
+	c := wiretest.Greet(t, s.Addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})
+	c.Want(wire.OK, wire.Create("/quiet", nil, wire.Persistent))
 }
 
 func TestCheckBeforeASwap(t *testing.T) {
@@ -122,6 +133,7 @@ func TestCheckPredictsWhetherTheServerStarts(t *testing.T) {
 func TestCheckTellsItsOwnHTTPPortsFromAStrangers(t *testing.T) {
 	t.Parallel()
 	s := harness.Serve(t, harness.ZabKeeper, harness.Config{Admin: true, Metrics: true})
+	awaitQuietDisk(t, s)
 	check(t, s).expect(t, 0, `.*\nin use +admin port [^\n]*  by ZabKeeper.*\nin use +metrics port [^\n]*  by ZabKeeper.*`)
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	defer stranger.Close()
