@@ -13,15 +13,28 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 )
 
+// errMemberWouldForget refuses a repair that can lose an acknowledged write. Suppose that A
+// and B stored a write, A is down, and a repair cuts the write from B's log. B would vote
+// with what is left, and B and C would elect a leader without the write. A member that is
+// started on its damaged files has no vote until it has healed. The files cannot show
+// whether there is a leader to heal from, so the operator has to say that there is none.
+var errMemberWouldForget = errors.New("nothing was changed, because this member would vote as if it had never acknowledged the lost txns; " +
+	"start ZabKeeper on the directory as it is, and it heals from the leader; if no other member can lead, give --no-leader")
+
 func repairCommand() *cobra.Command {
 	var files fileFlags
-	var yes, dryRun bool
+	var yes, dryRun, noLeader bool
+	refuses := func(r *history.Repair) bool { return r.Member && r.Loses() && !noLeader && !dryRun }
 	cmd := &cobra.Command{
 		Use:   "repair DIR",
 		Short: "Keep what a damaged directory still has",
 		Long: `Keep the longest history that has no gap. It lists every txn that this loses, asks,
 and moves the old files unchanged to a directory zabkeeper.aside.N. Stop the server
-first.`,
+first.
+
+A repair that loses txns is refused for a member of an ensemble, which could then
+help to elect a leader that lacks acknowledged writes. Start the member instead,
+and it heals from the leader. If no other member can lead, give --no-leader.`,
 		Example: "  zabkeeper data repair /var/lib/zookeeper\n  zabkeeper data repair /data --log-dir /datalog --dry-run --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -32,13 +45,13 @@ first.`,
 				}
 				return d.Repair(func(plan *history.Repair) bool {
 					bar.Clear()
-					asks := !yes && !dryRun
+					asks := !yes && !dryRun && !refuses(plan)
 					if !wantsJSON(cmd) {
 						printPlan(cmd.OutOrStdout(), plan)
 					} else if asks {
 						printPlan(cmd.ErrOrStderr(), plan)
 					}
-					return yes || asks && confirm(cmd)
+					return yes && !refuses(plan) || asks && confirm(cmd)
 				})
 			})
 			if err != nil {
@@ -52,6 +65,9 @@ first.`,
 					printQuarantined(w, r.Quarantined)
 				}
 			})
+			if err == nil && refuses(r) {
+				return errMemberWouldForget
+			}
 			if err == nil && len(r.Problems) > 0 && !r.Done && !dryRun {
 				return errors.New("nothing was changed; answer yes, or give --yes")
 			}
@@ -60,6 +76,7 @@ first.`,
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be lost")
+	cmd.Flags().BoolVar(&noLeader, "no-leader", false, "let a member lose txns, because there is no leader that it could heal from")
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
 	files.add(cmd)
 	jsonFlag(cmd)
@@ -94,8 +111,8 @@ func printPlan(w io.Writer, r *history.Repair) {
 	}
 	fmt.Fprintf(w, "A repair keeps the state as of %v, and loses all that is listed above (%d readable txns).\n", r.Keeps, len(r.Lost))
 	if r.Member {
-		fmt.Fprintln(w, "This is a member of an ensemble. Start it only while the others serve, so that the leader makes the loss good.\n"+
-			"If no healthy quorum is left, go on with `zabkeeper restore` from the member that has the most.")
+		fmt.Fprintln(w, "This is a member of an ensemble. Unrepaired, it heals from a leader and loses nothing.\n"+
+			"If no other member can lead, repair only the member that has the most, with --no-leader.")
 	} else {
 		fmt.Fprintf(w, "It begins epoch %d, and drops %d sessions and %d ephemerals, so that no zxid or lock comes back.\n", r.Epoch, r.Sessions, r.Ephemerals)
 	}

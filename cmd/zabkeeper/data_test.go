@@ -245,7 +245,12 @@ func TestRepairLeavesAMemberInItsEpoch(t *testing.T) {
 	failed(t, zabkeeper(t, "", "data", "repair", "--yes", p.data), "on the other members")
 
 	noError(t, os.WriteFile(epoch("accepted"), []byte("7"), 0o600))
-	mentions(t, succeeds(t, "data", "repair", "--yes", p.data), "member of an ensemble")
+	check := unchanged(t, p.data)
+	failed(t, zabkeeper(t, "", "data", "repair", "--yes", p.data), "heals from the leader")
+	failed(t, zabkeeper(t, "yes\n", "data", "repair", p.data), "--no-leader")
+	mentions(t, succeeds(t, "data", "repair", "--dry-run", p.data), "create /n19", "member of an ensemble")
+	check()
+	mentions(t, succeeds(t, "data", "repair", "--yes", "--no-leader", p.data), "Repaired.")
 	same(t, string(contentOf(t, epoch("accepted")))+string(contentOf(t, epoch("current"))), "70")
 	mentions(t, succeeds(t, "data", "dump", p.data), "/n16", "/n17") // These txns are still in a log, so a leader can truncate them.
 	mentions(t, succeeds(t, "data", "verify", p.data), "as of "+hexOf(p.zxids[17]))

@@ -21,8 +21,9 @@ DIR itself. With --log-dir, a backup goes on through the logs there. The result
 begins a new epoch and has no sessions or ephemerals, so no zxid is used twice
 and no lock comes back.
 
-Stop every member of an ensemble first, and give each a copy of the result. One
-member restored alone would replace the data of the others.`,
+Stop every member of an ensemble first, and give each a copy of the result. The
+result is another history, so a member that is restored alone stays out of its
+ensemble. Among Apache members it would replace their data.`,
 		Example: `  zabkeeper restore /backups/zookeeper.snapshot /var/lib/zookeeper
   zabkeeper restore /backups/zookeeper.snapshot --log-dir /backups/logs --as-of 2026-03-01T14:30:00Z /tmp/restored
   zabkeeper restore --as-of 0x500000a2f --replace /var/lib/zookeeper /var/lib/zookeeper`,

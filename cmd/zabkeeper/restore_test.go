@@ -165,3 +165,23 @@ func TestABackupNeedsEveryPermissionOnTheRoot(t *testing.T) {
 	noError(t, err)
 	same(t, strings.TrimLeft(info.Mode().String(), "-"), "rw-------")
 }
+
+func TestARestoreByRootLetsTheDirectorysGroupReadTheSecret(t *testing.T) {
+	t.Parallel()
+	_, backup := smallBackup(t)
+	dir, want := t.TempDir(), os.FileMode(0o600)
+	if os.Geteuid() == 0 {
+		want = 0o640
+	}
+	noError(t, os.Chmod(dir, 0o775))
+	succeeds(t, "restore", saved(t, string(backup)), dir)
+	secret := filepath.Join(dir, "version-2", "zabkeeper.ensemble.secret")
+	info, err := os.Stat(secret)
+	noError(t, err)
+	same(t, info.Mode().Perm(), want)
+
+	// Not even root can read a directory as a file.
+	noError(t, os.Remove(secret))
+	noError(t, os.Mkdir(secret, 0o700))
+	failed(t, zabkeeper(t, "", "restore", "--replace", saved(t, string(backup)), dir), secret)
+}

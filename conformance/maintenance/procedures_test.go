@@ -167,6 +167,34 @@ func TestEveryMemberIsDamaged(t *testing.T) {
 	expectRestored(t, e, tree, restoreAll(t, e, "--as-of", intact[1], quarantine), last)
 }
 
+func TestOneRepairedMemberBringsBackAnEnsembleOfDamagedMembers(t *testing.T) {
+	t.Parallel()
+	e := harness.ServeEnsemble(t, brisk, three(harness.ZabKeeper)...)
+	conn := connect(t, e[0])
+	create(t, conn, "/kept", "", 0)
+	create(t, conn, "/lost", "a value to spoil", 0)
+	create(t, conn, "/lost-too", "", 0)
+	for _, s := range e {
+		awaitChildren(t, s, "kept lost lost-too zookeeper")
+	}
+	for _, s := range e {
+		_, err := s.Stop()
+		harness.Check(t, err)
+		corruptLogs(t, s.DataDir, "a value to spoil")
+	}
+	_, err := harness.Command("", "data", "repair", "--yes", e[0].DataDir)
+	harness.WantIn(t, fmt.Sprint(err), "heals from the leader")
+	zabkeeper(t, "data", "repair", "--yes", "--no-leader", e[0].DataDir)
+	for _, s := range e {
+		launch(t, harness.ZabKeeper, s)
+	}
+	awaitWaiting(t, e[0], "may have been the only ones")
+	zabkeeper(t, "data", "accept-loss", e[0].DataDir)
+	for _, s := range e {
+		awaitChildren(t, s, "kept zookeeper")
+	}
+}
+
 func TestARepairedApacheMemberGetsTheLostTxnsBack(t *testing.T) {
 	t.Parallel()
 	e := harness.ServeEnsemble(t, member, mixed...)
@@ -178,7 +206,7 @@ func TestARepairedApacheMemberGetsTheLostTxnsBack(t *testing.T) {
 	_, err := apache.Stop()
 	harness.Check(t, err)
 	corruptLogs(t, apache.DataDir, "a value to spoil")
-	harness.Equal(t, "the plan", strings.Contains(zabkeeper(t, "data", "repair", "--yes", apache.DataDir), "member of an ensemble"), true)
+	harness.Equal(t, "the plan", strings.Contains(zabkeeper(t, "data", "repair", "--yes", "--no-leader", apache.DataDir), "member of an ensemble"), true)
 	_, err = e.Leader()
 	harness.Check(t, err)
 	harness.Check(t, apache.Start(harness.Apache39))

@@ -41,6 +41,7 @@ type File struct {
 type Contents struct {
 	Snapshots, Logs   []File                    // Oldest first.
 	Accepted, Current int64                     // The epochs; -1 if missing or damaged.
+	Promised          int64                     // The accepted epoch that the checkpoint records, or -1.
 	Synced            proto.Zxid                // The checkpoint's high-water mark, or -1.
 	EpochEnds         map[proto.Zxid]proto.Zxid // For the first zxid of each recent epoch, the zxid before it.
 	Damaged           bool                      // This member has lost its data, and not yet healed.
@@ -49,7 +50,7 @@ type Contents struct {
 
 // Contents lists the directories.
 func (i *Inspector) Contents() (Contents, error) {
-	s, c := i.store(), Contents{Synced: -1}
+	s, c := i.store(), Contents{Promised: -1, Synced: -1}
 	if err := s.checkNotReplacing(); err != nil {
 		return c, err
 	}
@@ -65,7 +66,7 @@ func (i *Inspector) Contents() (Contents, error) {
 		c.Logs = append(c.Logs, File{f.path, f.zxid})
 	}
 	if n != nil {
-		c.Synced, c.EpochEnds = n.synced, map[proto.Zxid]proto.Zxid{}
+		c.Promised, c.Synced, c.EpochEnds = n.accepted, n.synced, map[proto.Zxid]proto.Zxid{}
 		for _, s := range n.epochChanges {
 			c.EpochEnds[s.to] = s.from
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 // OS returns the real file system. As with Apache, the umask decides who may read the
-// files. When root creates a file with Create or Mkdir, the owner of the directory gets
-// it, so that one run as root does not lock the server's user out.
+// files. When root creates a file with Create or Mkdir, the owner or the group of the
+// directory gets it, so that one run as root does not lock the server's user out.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
@@ -80,22 +80,41 @@ func createNew(path string) (*os.File, error) {
 	}
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil {
-		handOver(f)
+		handOver(f, 0o040)
 	}
 	return f, err
 }
 
-// handOver gives a file that root has made to the owner of its directory. In a container,
-// root may lack the capability to do that, or to write the file afterwards. The file then
-// stays root's.
-func handOver(f *os.File) {
-	var dir unix.Stat_t
-	if os.Geteuid() != 0 || unix.Stat(filepath.Dir(f.Name()), &dir) != nil || dir.Uid == 0 {
+// handOver gives a file that root has made to the owner of its directory. If the directory
+// is shared with its group, that group gets the file instead, with the permissions in
+// forGroup. In a container, root may lack the capability to give a file away, or to write
+// it afterwards. The file then stays root's.
+func handOver(f *os.File, forGroup os.FileMode) {
+	if os.Geteuid() != 0 {
 		return
 	}
-	if f.Chown(int(dir.Uid), int(dir.Gid)) == nil && unix.Access(f.Name(), unix.W_OK) != nil {
-		_ = f.Chown(0, os.Getegid())
+	dir, err := os.Stat(filepath.Dir(f.Name()))
+	if err != nil {
+		return
 	}
+	switch owner := dir.Sys().(*syscall.Stat_t); {
+	case SharedWithGroup(dir):
+		// The group is set before the mode, so that the wrong group can never open the file.
+		if info, err := f.Stat(); err == nil && f.Chown(-1, int(owner.Gid)) == nil {
+			_ = f.Chmod(info.Mode() | forGroup)
+		}
+	case owner.Uid != 0:
+		if f.Chown(int(owner.Uid), int(owner.Gid)) == nil && unix.Access(f.Name(), unix.W_OK) != nil {
+			_ = f.Chown(0, os.Getegid())
+		}
+	}
+}
+
+// SharedWithGroup reports whether root owns a directory and lets its group write there, as
+// Kubernetes' fsGroup arranges. The server's user is then in that group. A sticky directory
+// such as /tmp does not count, because its users do not share their files.
+func SharedWithGroup(dir os.FileInfo) bool {
+	return dir.Sys().(*syscall.Stat_t).Uid == 0 && dir.Mode()&0o020 != 0 && dir.Mode()&os.ModeSticky == 0
 }
 
 func (osFS) Mkdir(path string) error {
@@ -106,7 +125,7 @@ func (osFS) Mkdir(path string) error {
 	if err != nil {
 		return err
 	}
-	handOver(f)
+	handOver(f, 0o070)
 	return f.Close()
 }
 

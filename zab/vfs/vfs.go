@@ -12,7 +12,8 @@ import (
 // ErrLocked means that someone else holds a lock.
 var ErrLocked = errors.New("locked by another server")
 
-// PrivateSuffix ends the name of a file that only its owner may read.
+// PrivateSuffix ends the name of a file that only its owner may read. The one exception is
+// a file that root makes in a directory of which SharedWithGroup is true.
 const PrivateSuffix = ".secret"
 
 // Access says who may use a new file. Set one of the two fields.

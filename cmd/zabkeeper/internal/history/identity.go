@@ -3,6 +3,7 @@ package history
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -10,14 +11,17 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// identity returns the directory's identity. Like the server, it treats a file that cannot
-// be read as no identity.
-func (d *Dir) identity() peer.Identity {
+// identity returns the directory's identity. Like the server, it treats a damaged file as
+// no identity, and fails if the file cannot be read.
+func (d *Dir) identity() (peer.Identity, error) {
 	if d == nil {
-		return peer.Identity{}
+		return peer.Identity{}, nil
 	}
-	i, _ := store.ReadIdentity(vfs.OS(), d.snapDir)
-	return i
+	i, err := store.ReadIdentity(vfs.OS(), d.snapDir)
+	if errors.Is(err, store.ErrCorrupt) {
+		return peer.Identity{}, nil
+	}
+	return i, err
 }
 
 // restoredIdentity gives restored data the identity of a new ensemble. A member that was
@@ -25,16 +29,20 @@ func (d *Dir) identity() peer.Identity {
 // out cannot replace the restored data. The name is derived from the state and its new
 // epoch, so members that restore the same state into the same epoch agree on it. The
 // secret of the session passwords is kept from the first of dirs that has one.
-func restoredIdentity(s *State, dirs ...*Dir) peer.Identity {
+func restoredIdentity(s *State, dirs ...*Dir) (peer.Identity, error) {
 	i := peer.Identity{SecretPasswords: true, Generation: 1}
 	_, _ = rand.Read(i.Secret[:]) // It never fails.
 	for _, d := range dirs {
-		if old := d.identity(); old.Exists() {
+		old, err := d.identity()
+		if err != nil {
+			return peer.Identity{}, err
+		}
+		if old.Exists() {
 			i = old
 			break
 		}
 	}
 	name := sha256.Sum256(fmt.Append(nil, s.Zxid(), " ", s.tree().Digest()))
 	i.Ensemble, i.Confirmed, i.FromStart, i.Standalone = [16]byte(name[:]), true, false, false
-	return i
+	return i, nil
 }

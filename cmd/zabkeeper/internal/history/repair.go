@@ -68,7 +68,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	if err != nil {
 		return nil, n, err
 	}
-	r = &Repair{Problems: v.Problems, Member: max(d.Accepted, d.Current) >= 0, Keeps: v.Zxid, Lost: []Txn{}, Unreadable: []gap{}}
+	r = &Repair{Problems: v.Problems, Member: max(d.Accepted, d.Current, d.Promised) >= 0, Keeps: v.Zxid, Lost: []Txn{}, Unreadable: []gap{}}
 	if v.Intact {
 		return r, n, nil
 	}
@@ -81,7 +81,10 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	if err != nil {
 		return nil, n, err
 	}
-	n = newHistory{base: s, accepted: -1, identity: d.identity()}
+	n = newHistory{base: s, accepted: -1}
+	if n.identity, err = d.identity(); err != nil {
+		return nil, n, err
+	}
 	epochErr := d.files.CheckEpochs(s.Zxid())
 	r.Member = r.Member || epochErr != nil
 	switch {
@@ -91,7 +94,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 		// currentEpoch claims that the member has all of the history that its leader began with,
 		// so it is lowered if txns are lost. The last txns stay in a log, because a leader may
 		// still truncate them.
-		n.accepted, n.current = max(d.Accepted, d.Current, end.Epoch()), s.Zxid().Epoch()
+		n.accepted, n.current = max(d.Accepted, d.Current, d.Promised, end.Epoch()), s.Zxid().Epoch()
 		if !r.Loses() {
 			n.current = max(n.current, d.Current)
 		}

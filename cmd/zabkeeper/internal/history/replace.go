@@ -103,7 +103,8 @@ func (n newHistory) fill(s *store.Store, o Options) error {
 }
 
 // inherit gives the staged directory the mode of the old one. As root it also gives the
-// new files to the old directory's owner, or the server's user could not open them.
+// new files to the old directory's owner and group, or the server's user could not open
+// them.
 func inherit(staged, dir string) error {
 	old, err := os.Stat(filepath.Join(dir, versionDir))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -116,7 +117,13 @@ func inherit(staged, dir string) error {
 		return err
 	}
 	owner := old.Sys().(*syscall.Stat_t)
-	return filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, os.Lchown(path, int(owner.Uid), int(owner.Gid)))
+	return filepath.Walk(staged, func(path string, info fs.FileInfo, err error) error {
+		if err == nil {
+			err = os.Lchown(path, int(owner.Uid), int(owner.Gid))
+		}
+		if err == nil && vfs.SharedWithGroup(old) && info.Mode().IsRegular() {
+			err = os.Chmod(path, info.Mode()|0o040)
+		}
+		return err
 	})
 }

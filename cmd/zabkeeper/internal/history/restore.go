@@ -63,7 +63,10 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 
 	// No epoch files are written. A member makes them from the zxid, and a standalone server
 	// has none.
-	n := newHistory{base: s, accepted: -1, identity: restoredIdentity(s, target, source)}
+	n := newHistory{base: s, accepted: -1}
+	if n.identity, err = restoredIdentity(s, target, source); err != nil {
+		return nil, err
+	}
 	if err := errors.Join(makePrivate(r.DataDir), makePrivate(r.LogDir)); err != nil {
 		return nil, err
 	}
@@ -120,7 +123,7 @@ func (r *Restoration) chooseEpoch(s *State, dirs ...*Dir) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		used = max(used, end.Epoch(), d.Accepted, d.Current)
+		used = max(used, end.Epoch(), d.Accepted, d.Current, d.Promised)
 	}
 	epoch := cmp.Or(r.Epoch, max(used+1, int64(time.Since(firstMinute).Minutes())))
 	if epoch <= used || epoch > maxEpoch {
