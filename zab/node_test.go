@@ -87,7 +87,8 @@ func TestAProposalAllocatesNoActions(t *testing.T) {
 			n.Packet(links[0], peer.Packet{Type: peer.Request})
 			n.Propose(Txn{n.LastProposed() + 1, bytes}, nil)
 		}
-		requestsTaken(n)
+		for n.Next() != nil {
+		}
 	})
 	if allocations > proposals/20 { // The History grows now and then.
 		t.Errorf("%d proposals allocate %v times", proposals, allocations)

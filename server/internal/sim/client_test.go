@@ -66,6 +66,7 @@ type clientConn struct {
 	up, down pipe     // To the server, and to the client.
 	unread   [][]byte // Frames that have arrived, and that the server has not read yet.
 	gone     bool     // The server has closed its side.
+	woken    bool     // The replica has had news for it in this step.
 }
 
 // connect drops the client's connection, and sends a connect request to s. If s is down, the client
@@ -78,7 +79,7 @@ func (c *client) connect(s *server) {
 	}
 	w.tracef("%v connects to %v with session %v", c, s, c.session)
 	a := &clientConn{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
-	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { w.after(0, a.serve) })
+	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { a.woken = true })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
 	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(sessionTimeout.Milliseconds()))

@@ -143,6 +143,13 @@ func (p *process) step(events ...func()) {
 	w := p.world
 	p.led = p.status().Role == zab.Leading
 	due := p.replica.Step(clock.Time{Elapsed: w.now, UnixMs: startOfTime + (w.now + p.clockAhead).Milliseconds()}, events...)
+	// The replica wakes a path's watchers in the order of a map, which a seed would not repeat.
+	for _, c := range p.sockets.clients {
+		if c.woken {
+			c.woken = false
+			w.after(0, c.serve)
+		}
+	}
 	if due < p.timerAt || p.timerAt <= w.now {
 		p.timerAt = max(due, w.now)
 		w.after(p.timerAt-w.now, func() {

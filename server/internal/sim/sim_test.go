@@ -88,7 +88,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
-	for seed := range uint64(8) {
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 15, 85} { // The last two depend on the order in which watchers are woken.
 		var traces [2]strings.Builder
 		for i := range traces {
 			play(seed, randomSetup(seed), &traces[i], (*world).chaos)
