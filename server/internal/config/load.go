@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -105,13 +104,10 @@ func (l *loader) read(args []string, getenv func(string) string) error {
 	flags, jvmArgs, flagErr := l.readFlags(args)
 	properties, files, jvmErr := readProperties(serverVariable, jvmArgs, getenv)
 	l.written = properties
-	var fileErr error
-	switch {
-	case flagErr != nil: // What looks like a file may be the value of a misspelt flag, and a secret.
-	case len(files) == 1:
+	fileErr := checkFileArguments(files)
+	// After a misspelt flag, what looks like a file may be that flag's value, and a secret.
+	if flagErr == nil && fileErr == nil && len(files) == 1 {
 		fileErr = l.readZooCfg(files[0])
-	case len(files) > 1:
-		fileErr = fmt.Errorf("%s: expected one configuration file, but got %q", commandLine, files)
 	}
 	variables, envErr := l.readEnvironment(getenv)
 	l.written = slices.Concat(l.written, variables, flags)
