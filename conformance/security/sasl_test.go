@@ -23,6 +23,10 @@ func serveDigest(t *testing.T, kind harness.Kind, settings ...string) *harness.S
 	})
 }
 
+// kazooAuthFailed is what kazoo logs when a server refuses its login. Which exception follows depends on a race in
+// KazooClient.start: it is AuthFailedError if start has already returned, and otherwise a timeout.
+const kazooAuthFailed = "AUTH_FAILED closing"
+
 func kazooDigest(user, password string) string {
 	return fmt.Sprintf(`{"sasl_options": {"mechanism": "DIGEST-MD5", "username": %q, "password": %q}}`, user, password)
 }
@@ -39,7 +43,7 @@ func TestDigestMD5(t *testing.T) {
 		harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest("alice", password)), "owner sasl: alice\n")
 		harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest("super", password)), "owner sasl: super\n")
 		for user, password := range map[string]string{"super": "unused", "alice": "", "nobody": ""} {
-			harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest(user, password+"x")), "AuthFailedError")
+			harness.WantIn(t, kazooOwner(t, s.Addr, kazooDigest(user, password+"x")), kazooAuthFailed)
 		}
 
 		plain := connect(t, s.Addr)
@@ -98,7 +102,7 @@ func TestKerberos(t *testing.T) {
 		harness.WantIn(t, java(addr, "hbase/region1", service), "sasl: hbase/region1@"+realm+"\n")
 		harness.WantIn(t, java(addr, "alice", "other/127.0.0.1"), "AuthFailed")
 		harness.WantIn(t, kazoo(addr, "alice", ""), "owner sasl: alice@"+realm+"\n")
-		harness.WantIn(t, kazooOwner(t, addr, kazooDigest("alice", password)), "AuthFailedError")
+		harness.WantIn(t, kazooOwner(t, addr, kazooDigest("alice", password)), kazooAuthFailed)
 
 		// The keytab gains a new key, with which new tickets are encrypted.
 		k.admin("ktadd", "-k", k.keyTab(service), "-e", "aes256-cts-hmac-sha384-192:normal", service)
@@ -123,7 +127,7 @@ Tool { com.sun.security.auth.module.Krb5LoginModule required useTicketCache=true
 			if kind != harness.ZabKeeper && principal == "*" {
 				continue // Apache starts, and then offers only DIGEST-MD5.
 			}
-			for name, want := range map[string]string{"zookeeper": "owner sasl: alice@" + realm, "other": "AuthFailedError"} {
+			for name, want := range map[string]string{"zookeeper": "owner sasl: alice@" + realm, "other": kazooAuthFailed} {
 				harness.WantIn(t, kazooOwner(t, s.Addr, `{"sasl_options": {"mechanism": "GSSAPI", "service": "`+name+`"}}`,
 					append(k.env(), "KRB5_CLIENT_KTNAME="+k.keyTab("alice"))...), want)
 			}
