@@ -71,8 +71,13 @@ func (n *Node) mayBeginEpoch(of func(quorum.ServerID) peer.Standing) bool {
 		return !slices.ContainsFunc(m.Voters(), is(absent)) && !salvageable
 	}
 	// Of a proposed membership it is only asked whether it has begun to act on its own.
-	// A damaged member can answer that, from its membership files and its epochs.
-	return suffice(n.active) && (n.proposed == nil || suffice(n.proposed) || n.proposed.IsQuorum(is(peer.Whole, peer.Damaged)))
+	// A damaged member can answer that, from its membership files and its epochs. So it is
+	// enough if a quorum can answer, or if all are present and those that cannot are no quorum.
+	hasNotActed := func(m *quorum.Membership) bool {
+		return m.IsQuorum(is(peer.Whole, peer.Damaged)) ||
+			!slices.ContainsFunc(m.Voters(), is(absent)) && !m.IsQuorum(is(peer.Empty, damagedLater))
+	}
+	return suffice(n.active) && (n.proposed == nil || suffice(n.proposed) || hasNotActed(n.proposed))
 }
 
 func (n *Node) setWaiting(cause string, mayAcceptLoss bool) {

@@ -245,6 +245,33 @@ func TestAPendingMembershipWithADamagedVoterIsFinished(t *testing.T) {
 	}
 }
 
+// The damaged voter remembers that the pending membership has not acted, and it cannot have acted
+// without that voter. So it does not matter that the other voter remembers nothing.
+func TestAPendingMembershipOfADamagedAndAWipedVoterIsFinished(t *testing.T) {
+	s := plainSetup(5)
+	s.reconfig = true
+	playSeeds(t, s, func(w *world) {
+		leader, damaged, wiped := w.threeServing()
+		c := w.join(leader)
+		c.create("/a")
+		w.awaitQuiet(w.servers...)
+		w.block(damaged.id, leader.id)
+		c.do(reconfig(nil, nil, []byte(serverLine(damaged.id, false)+","+serverLine(wiped.id, false))))
+		w.await("the proposal", func() bool {
+			return !slices.ContainsFunc(w.servers, func(s *server) bool { return s.proposed == nil || !s.process.idle() })
+		})
+		leader.kill()
+		w.damage(damaged)
+		w.wipe(wiped)
+		w.heal()
+		leader.start()
+		damaged.start()
+		wiped.start()
+		w.requireWrite([]*server{damaged})
+		w.require(len(w.ledger.membership.Voters()) == 2 && w.join(wiped).sees("/a"), "the reconfig was not finished")
+	})
+}
+
 // A leader counts the followers that are up to date when it decides whether to allow a reconfig. So
 // a member must not reach that state while a restart would still find it damaged.
 func TestADamagedMemberHasHealedOnDiskBeforeItIsUpToDate(t *testing.T) {
