@@ -39,9 +39,13 @@ type divergence struct {
 	patience time.Duration // How long it last followed without serving.
 }
 
-// Diverged reports that a txn which was just applied was made for a state with another digest. A
-// leader does not call it, since its own tree is the measure.
+// Diverged reports that a learner which serves has just applied a txn that was made for a state with
+// another digest. Before a learner serves, the Node asks the State itself, and only the last txn counts.
 func (n *Node) Diverged() { n.diverged, n.flushAgain = true, true }
+
+func (n *Node) hasDiverged() bool {
+	return n.diverged || n.status.Role != Leading && n.state.Diverged()
+}
 
 func (n *Node) diverge() error {
 	n.diverged = true

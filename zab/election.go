@@ -79,7 +79,7 @@ func (e *election) begin() {
 	case !e.canLead(e.options.ID) || e.excludedFor != "":
 	case e.yields:
 		e.initial = vote{e.options.ID, -1, 0}
-	case e.diverged && !e.status.Damaged:
+	case e.hasDiverged() && !e.status.Damaged:
 		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
 	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}

@@ -26,6 +26,16 @@ var errForeign = errors.New("it has the history of another ensemble")
 const foreignAdvice = "This member keeps its files and stays out. To serve its history, stop the others, empty their " +
 	"version-2 directories and restart all. To join theirs and quarantine these files, " + acceptLossAdvice
 
+// isWritten reports whether a client has changed a znode, or may do so with a txn that the State
+// has not had yet.
+func (n *Node) isWritten() bool {
+	writes := func(t Txn) bool {
+		info, _ := n.options.Inspect(t) // It was made here, or has passed Inspect before.
+		return info.Writes
+	}
+	return !n.state.Unwritten() || slices.ContainsFunc(n.out.txns, writes) || slices.ContainsFunc(n.history.txns[n.history.applied:], writes)
+}
+
 // lineage is what a member has found out about its own history, and what the operator has decided.
 type lineage struct {
 	acceptsLoss bool // See Node.AcceptLoss.
@@ -44,7 +54,7 @@ func (n *Node) isForeign(h peer.Handshake) bool {
 		return false
 	}
 	// No ensemble that has taken over a standalone server's writes is unwritten.
-	return n.bothConfirmed(h) || h.Unwritten && n.hasStandaloneHistory() && n.written
+	return n.bothConfirmed(h) || h.Unwritten && n.hasStandaloneHistory() && n.isWritten()
 }
 
 func (n *Node) bothConfirmed(h peer.Handshake) bool {
@@ -57,7 +67,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 	h := b.handshake
 	if n.yields {
 		// A member of our own history has logged a write that had not reached us.
-		if h.Identity.Exists() && h.Identity.Ensemble == n.identity.Ensemble && !h.Unwritten && !n.written {
+		if h.Identity.Exists() && h.Identity.Ensemble == n.identity.Ensemble && !h.Unwritten && !n.isWritten() {
 			n.yields = false
 			n.look("a member of this history has a client's write")
 		}
@@ -71,7 +81,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 	// Of two unwritten histories one has to give way, and preferably not one that serves.
 	equal := h.Unwritten && n.isForeign(h) && n.status.Role == Looking &&
 		(b.state != peer.Looking || slices.Compare(h.Identity.Ensemble[:], n.identity.Ensemble[:]) > 0)
-	if !worthMore && !equal || n.written {
+	if !worthMore && !equal || n.isWritten() {
 		return
 	}
 	// A follower waits for its leader, which alone knows of all the writes.
@@ -84,7 +94,7 @@ func (n *Node) reconsiderHistory(b ballot) {
 
 // yieldIfOutranked comes before each election.
 func (n *Node) yieldIfOutranked() {
-	n.yields = n.yields || n.outranked && !n.written
+	n.yields = n.yields || n.outranked && !n.isWritten()
 	n.outranked = false
 }
 
@@ -202,7 +212,7 @@ func (l *learner) giveUpHistory(snap State) error {
 			l.store(&MarkDamaged{Cause: "the directory was empty"})
 		}
 		return nil
-	case l.diverged && l.healedIn != l.epoch:
+	case l.hasDiverged() && l.healedIn != l.epoch:
 		cause = "its tree differed from its leader's"
 	case !l.sharesIdentity() && !l.state.Resembles(snap):
 		if l.hasStandaloneHistory() {

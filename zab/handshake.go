@@ -7,7 +7,7 @@ import "github.com/zabkeeper/zabkeeper/jute/peer"
 func (n *Node) handshake() peer.Handshake {
 	h := peer.Handshake{
 		Features: n.features(), Standing: n.standing(), AcceptsLoss: n.acceptsLoss,
-		Unwritten: !n.written, Diverged: n.diverged,
+		Unwritten: !n.isWritten(), Diverged: n.hasDiverged(),
 	}
 	if h.Standing != peer.Empty { // An identity that has outlived its history names nothing.
 		h.Identity = n.identity

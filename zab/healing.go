@@ -19,7 +19,7 @@ func (n *Node) reported() proto.Zxid {
 	return n.history.Last()
 }
 
-func (l *learner) noteProposed(ping proto.Zxid) {
+func (l *learner) recordProposed(ping proto.Zxid) {
 	if !l.pinged && ping >= 0 {
 		l.pinged, l.proposedAtJoin = true, ping
 	}

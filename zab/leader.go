@@ -109,7 +109,7 @@ func (l *leader) accepted(link Link, observerPort bool, first peer.Packet) {
 	case l.epoch == 0 || h.acceptedEpoch <= l.epoch:
 		delete(l.gone, h.id)
 		l.compareLastTxn(h)
-	case l.ahead[h.id] && l.stage == established && l.written:
+	case l.ahead[h.id] && l.stage == established && l.isWritten():
 		// If we have been replaced, we are about to lose our quorum anyway. If not,
 		// those txns are of another history, which must not depose this one.
 		l.drop(h, errForeign)

@@ -216,7 +216,7 @@ func (l *learner) acceptEpoch(p peer.Packet) error {
 func (l *learner) claim() (current int64, last proto.Zxid) {
 	standing, apache := l.standing(), !isZabKeeper(l.theirs)
 	switch {
-	case standing == peer.Whole && (l.wantsSnap || apache && !l.needed && l.diverged):
+	case standing == peer.Whole && (l.wantsSnap || apache && !l.needed && l.hasDiverged()):
 		return l.currentEpoch, -1
 	case standing == peer.Whole:
 		return l.currentEpoch, l.history.Last()

@@ -23,7 +23,7 @@ func (l *learner) broadcast(p peer.Packet) error {
 	case peer.CommitAndActivate, peer.InformAndActivate:
 		return l.commitReconfig(p)
 	case peer.Ping:
-		l.noteProposed(p.Zxid)
+		l.recordProposed(p.Zxid)
 		l.ping(p)
 	case peer.Sync:
 		return l.passAnswer(&l.syncs, p)

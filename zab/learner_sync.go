@@ -160,7 +160,7 @@ func (l *learner) newLeader(p peer.Packet) error {
 	if isZabKeeper(l.theirs) {
 		l.heal()
 	}
-	if l.diverged {
+	if l.hasDiverged() {
 		l.followWithoutServing()
 	}
 	l.phase = historySent
@@ -191,7 +191,7 @@ func (l *learner) install() error {
 		return err
 	}
 	l.takeIdentity()
-	l.yields, l.patience = false, 0
+	l.yields, l.diverged, l.patience = false, false, 0
 	l.replaceState(state, NewHistory(l.committed, l.history.keepBytes))
 	l.store(&InstallSnapshot{})
 	for _, t := range txns {
@@ -239,7 +239,11 @@ func (l *learner) serveIfReady() {
 		return
 	}
 	// Applying the last txns may yet show that the tree is not the leader's.
-	if !l.stateIsCurrent() || l.diverged {
+	if !l.stateIsCurrent() {
+		return
+	}
+	l.diverged = l.hasDiverged()
+	if l.diverged {
 		return
 	}
 	if l.observer {

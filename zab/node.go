@@ -77,8 +77,7 @@ type Node struct {
 	activeText                  string // Every vote carries it, so it is printed once.
 	identity                    peer.Identity
 
-	state   State
-	written bool // Some txn in the history, applied or not, may change a znode.
+	state State
 
 	peerFeatures map[quorum.ServerID]peer.Features // Of the members that have been heard from.
 	synchronized map[quorum.ServerID]bool          // The members that this process has sent its history.
@@ -114,7 +113,7 @@ func NewNode(o Options, r Recovered, state State) *Node {
 		peerFeatures: map[quorum.ServerID]peer.Features{}, synchronized: map[quorum.ServerID]bool{},
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
 	}
-	n.useState(state)
+	n.state = state
 	n.tickets.durable = n.history.Last()
 	n.status.Damaged = n.history.Last() == -1
 	n.scheduleSnapshot()
@@ -184,19 +183,18 @@ func (n *Node) stateIsCurrent() bool {
 	return !n.out.changesState
 }
 
-// become replaces the role. Requests and answers that the caller has not yet taken belong to
-// the old role, and are withdrawn: their clients are about to lose their connections.
+// become replaces the role. Learners' requests that the caller has not yet taken are withdrawn,
+// since only the old role could serve them. Answers stay, because replies to committed writes may
+// wait behind them.
 func (n *Node) become(r role, as Role) {
 	if n.role != nil {
 		n.role.leave()
 	}
 	n.out.withdraw(func(a Action) bool {
-		switch a.(type) {
-		case *FromLearner, *FromLeader:
-			return true
-		}
-		return false
+		_, ok := a.(*FromLearner)
+		return ok
 	})
+	n.out.endRole()
 	n.role = r
 	n.enter(as)
 }
@@ -218,15 +216,9 @@ func (n *Node) apply(zxid proto.Zxid) {
 	}
 }
 
-// useState takes a State that has had all of n.history applied.
-func (n *Node) useState(state State) {
-	n.state, n.written, n.diverged = state, !state.Unwritten(), state.Diverged()
-}
-
 // replaceState goes on from another state and history.
 func (n *Node) replaceState(state State, history *History) {
-	n.history = history
-	n.useState(state)
+	n.state, n.history = state, history
 	n.out.replace(state)
 }
 
@@ -279,13 +271,24 @@ func (n *Node) Propose(t Txn, membership *quorum.Membership) { n.role.(*leader).
 // committed. With confirm, it first makes sure that it still leads. That is for an answer which
 // would be wrong if another leader had taken over. Only a leader may call it.
 func (n *Node) Answer(to Link, p peer.Packet, confirm bool) {
-	n.role.(*leader).answerInTurn(to, p, confirm)
+	if !n.out.inOldRole() {
+		n.role.(*leader).answerInTurn(to, p, confirm)
+		n.flushAgain = true // The caller may be carrying out the actions of a Flush.
+	}
 }
 
 // Forward sends the leader a packet that gets no answer of its own: a write, which leads to a txn
 // with the same session and cxid, or the reply to a PING. Only a learner may call it.
-func (n *Node) Forward(p peer.Packet) { n.out.send(n.role.(*learner).link, p) }
+func (n *Node) Forward(p peer.Packet) {
+	if !n.out.inOldRole() {
+		n.out.send(n.role.(*learner).link, p)
+	}
+}
 
 // Ask sends the leader a sync or a REVALIDATE. The answer goes to the observer behind from, or
 // for Self comes as a FromLeader. Only a learner may call it.
-func (n *Node) Ask(from Link, p peer.Packet) { n.role.(*learner).ask(from, p) }
+func (n *Node) Ask(from Link, p peer.Packet) {
+	if !n.out.inOldRole() {
+		n.role.(*learner).ask(from, p)
+	}
+}

@@ -6,6 +6,7 @@ import "github.com/zabkeeper/zabkeeper/jute/peer"
 type output struct {
 	actions []Action // An entry is nil if it has been withdrawn.
 	taken   int
+	oldRole int // That many of the actions were queued before the last change of role.
 
 	// changesState is set while an Apply or a Replace is queued. The State is then behind
 	// the history, and must not be read.
@@ -55,6 +56,13 @@ func (o *output) replace(state State) {
 	o.changesState = true
 }
 
+func (o *output) endRole() { o.oldRole = len(o.actions) }
+
+// inOldRole reports whether the caller is carrying out an action of a role that has ended. It has not
+// heard of the change yet, so any question that it asks is meant for that role, and is ignored. The
+// Enter that follows tells it that no answer will come.
+func (o *output) inOldRole() bool { return o.oldRole > 0 && o.taken <= o.oldRole }
+
 // withdraw takes back the queued actions that match.
 func (o *output) withdraw(match func(Action) bool) {
 	for i := o.taken; i < len(o.actions); i++ {
@@ -72,7 +80,7 @@ func (o *output) next() Action {
 		}
 	}
 	if o.taken > 0 {
-		o.taken, o.changesState = 0, false
+		o.taken, o.oldRole, o.changesState = 0, 0, false
 		(*slab[Action])(&o.actions).reset()
 		o.sends.reset()
 		o.appends.reset()

@@ -51,10 +51,6 @@ func (n *Node) logTxn(t Txn) {
 	n.store(n.out.appends.add(Append{t}))
 	n.tickets.open.bytes += len(t.Bytes)
 	n.tickets.unsyncedBytes += len(t.Bytes)
-	if !n.written {
-		info, _ := n.options.Inspect(t) // It was made here, or has passed Inspect before.
-		n.written = info.Writes
-	}
 }
 
 func (n *Node) setAcceptedEpoch(epoch int64) {

@@ -29,7 +29,7 @@ func (r *Replica) applyOne(t zab.Txn) {
 	if err := state.Apply(t); err != nil {
 		panic(err) // It was encoded here, or decoded once before it was logged.
 	}
-	if state.Diverged() && r.orderer == nil {
+	if state.Diverged() && r.orderer == nil && r.view.Mode() != view.NotServing {
 		// The connections are closed under the same hold of the lock, so that no reply and no event
 		// comes from the wrong tree.
 		r.view.StopServing()

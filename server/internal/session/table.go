@@ -101,7 +101,7 @@ func (t *Table) CloseLocal(id proto.SessionID) bool {
 // Open begins a global session on the leader, for the server behind from.
 func (t *Table) Open(from zab.Link, id proto.SessionID, timeout time.Duration, identity *peer.Identity) {
 	t.global[id] = &session{timeout: timeout, heard: t.clock.Elapsed, owner: from}
-	t.notePassword(id, identity)
+	t.recordPassword(id, identity)
 }
 
 // Resume renews a global session on the leader, and makes from the only link by which it may write.
@@ -112,12 +112,12 @@ func (t *Table) Resume(from zab.Link, resumed peer.Session, identity *peer.Ident
 		return false
 	}
 	s.owner = from
-	t.notePassword(resumed.ID, identity)
+	t.recordPassword(resumed.ID, identity)
 	return true
 }
 
-// notePassword records which kind a session's client is about to be given.
-func (t *Table) notePassword(id proto.SessionID, identity *peer.Identity) {
+// recordPassword records which kind a session's client is about to be given.
+func (t *Table) recordPassword(id proto.SessionID, identity *peer.Identity) {
 	if needsSecret(identity, id) {
 		t.secret[id] = struct{}{}
 	} else {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
@@ -105,6 +106,17 @@ func TestANewcomerYieldsWhicheverOfThemHearsOfTheFullServerFirst(t *testing.T) {
 			t.Fatalf("seed %d %s", seed, failure)
 		}
 	}
+}
+
+// A multi is logged as a write whether it fails or not, and only the tree can tell which it did.
+func TestNewcomersThatHaveOnlyRefusedAMultiYield(t *testing.T) {
+	playSeeds(t, plainSetup(3), func(w *world) {
+		full, newcomers := w.growStandalone(true)
+		w.join(newcomers[0]).roundTrip(multi(create("/no/parent", "", proto.Persistent)))
+		w.run(tick)
+		w.serve(w.servers...)
+		w.require(w.join(full).sees("/full"), "the full history is not served")
+	})
 }
 
 func TestAPowerCutWhileANewcomerYieldsLosesNothing(t *testing.T) {
