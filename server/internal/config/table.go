@@ -13,9 +13,9 @@ const (
 	authPackage        = "org.apache.zookeeper.server.auth."
 )
 
-// table returns every setting that ZabKeeper knows, with a setter that stores into l's fields. To
-// add a setting, add a row here and in docs/reference/configuration.md, which a test compares with
-// this table. Its variable and its flag follow from its name.
+// table returns every setting that ZabKeeper knows, with a setter that stores into l's fields. A
+// setting's variable and flag follow from its name. "Where a change goes" in
+// docs/internals/architecture.md lists the other places that a new setting needs.
 func (l *loader) table() []setting {
 	return slices.Concat(
 		l.clientSettings(), l.storageSettings(), l.treeSettings(), l.authSettings(),
