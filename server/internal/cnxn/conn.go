@@ -174,6 +174,9 @@ func (c *conn) read() error {
 		if c.heldInput > 0 {
 			c.pace.moved.Add(int64(len(data) - len(rest)))
 		}
+		// The rest is charged before it is copied. The copy may wait for the garbage collector, and thousands of
+		// connections could meanwhile take the budget for free and read as much.
+		c.client.Outbox.Account.Resize(&c.heldInput, len(rest))
 		c.input.keep(rest)
 		c.holdInput(0)
 		if err != nil {
@@ -219,7 +222,8 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		if frame == nil {
 			return data, err
 		}
-		if c.port.budget.FullOfReplies() && mayHaveLargeReply(frame) {
+		large := mayHaveLargeReply(frame)
+		for large && !c.port.beginLargeReply() {
 			data = c.prepareToWait(data)
 			if !c.holdBack(c.port.budget.FullOfReplies) {
 				return nil, nil
@@ -232,7 +236,11 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			_ = c.socket.SetDeadline(time.Time{})
 		}
 		c.client.Tally.Received(len(data) - len(rest))
-		if err := c.client.Receive(frame, c.since); err != nil {
+		err = c.client.Receive(frame, c.since)
+		if large {
+			c.port.endLargeReply()
+		}
+		if err != nil {
 			return nil, err
 		}
 		data = rest

@@ -94,6 +94,21 @@ func (c *conn) holdBack(full func() bool) bool {
 	return false
 }
 
+// beginLargeReply reports whether there is room to build a large reply. If so, endLargeReply must follow.
+//
+// A reply is charged to the budget only once it is built. So only a few are built at a time, or hundreds
+// of connections could all find the same room.
+func (p *Port) beginLargeReply() bool {
+	p.building <- struct{}{}
+	if p.budget.FullOfReplies() {
+		p.endLargeReply()
+		return false
+	}
+	return true
+}
+
+func (p *Port) endLargeReply() { <-p.building }
+
 // mayHaveLargeReply reports whether the reply to a request may take much memory. Other large replies
 // take little, because the outbox only refers to data that is in the tree.
 func mayHaveLargeReply(frame []byte) bool {

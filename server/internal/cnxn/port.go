@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -55,6 +56,7 @@ type Port struct {
 	maxSockets int
 	secure     *net.TCPListener // nil if there is none
 	budget     outbox.Budget
+	building   chan struct{} // holds a token for each large reply that is being built
 	running    sync.WaitGroup
 	stopped    context.Context
 	stop       context.CancelFunc
@@ -92,6 +94,7 @@ func (p *Port) Serve(o Options) {
 	// The log is sampled, because clients can cause most of its lines at will.
 	p.Log = o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second})
 	p.budget.Limit, p.budget.Exceeded = o.MaxQueuedBytes, make(chan struct{}, 1)
+	p.building = make(chan struct{}, runtime.GOMAXPROCS(0))
 	p.running.Go(p.shed)
 	if p.secure != nil {
 		p.running.Go(func() { p.accept(p.secure) })
