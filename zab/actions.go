@@ -1,6 +1,8 @@
 package zab
 
 import (
+	"time"
+
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -85,12 +87,22 @@ type (
 
 // The actions for the state and its clients. These are done on the spot.
 type (
-	// Enter announces a new role. What was forwarded or asked before it will get no answer.
+	// Enter announces a new role. A question that was asked before it will get no answer.
+	//
+	// Without Holds, nothing can be learned of the writes that were forwarded before it. With Holds, each of
+	// them that takes effect is still applied here. If the role is one that serves, a sync that is asked now
+	// is answered after the last of those.
+	//
+	// Rerouted is the exception. This observer has another master than before, in the same epoch, so its
+	// writes may still be on their way through the old one. Only a Claim of their sessions stops them.
 	Enter struct {
-		Role       Role
-		Epoch      int64
-		Membership *quorum.Membership
+		Role            Role
+		Epoch           int64
+		Membership      *quorum.Membership
+		Holds, Rerouted bool
 	}
+	// LetGo takes back the Holds of the last Enter.
+	LetGo struct{ Cause string }
 	// Retired says that Node.Retire has finished.
 	Retired struct{}
 	// Apply carries out txns. The slice is valid until the next call of Node.Next.
@@ -98,13 +110,18 @@ type (
 	// Replace puts another State in the place of the one being served.
 	Replace struct{ State State }
 
-	// FromLearner is a learner's REQUEST or REVALIDATE, or the sessions in its PING. A leader answers
+	// FromLearner is a learner's REQUEST, REVALIDATE or CLAIM, or the sessions in its PING. A leader answers
 	// a write with exactly one Node.Propose, and a sync or a REVALIDATE with one Node.Answer. A follower
 	// that serves observers passes a write on with Node.Forward, and a sync or a REVALIDATE with Node.Ask. It
 	// reports the sessions in its own answer to the leader's next PING.
 	FromLearner struct {
 		Link   Link
 		Packet peer.Packet
+	}
+	// LearnerLost reports the end of the link to a learner whose lease is no newer than Heard.
+	LearnerLost struct {
+		Link  Link
+		Heard time.Duration
 	}
 	// FromLeader is a PING, which asks for the sessions that have been heard from, or the answer to the
 	// oldest sync or REVALIDATE of this server. A leader gets its own answers this way too.

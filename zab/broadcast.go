@@ -20,8 +20,12 @@ type broadcast struct {
 	reconfig *quorum.Membership // Set from its Propose until its commit.
 
 	answers   answers
-	exhausted bool // The zxid counter has run out.
+	exhausted bool      // The zxid counter has run out.
+	transfer  *transfer // Nil unless it is handing over.
+	diskWatch diskWatch
 }
+
+func (l *leader) uncommitted() int { return len(l.history.txns) - l.history.applied + len(l.deferred) }
 
 func (l *leader) propose(t Txn, membership *quorum.Membership) {
 	if t.Zxid != l.next {
@@ -33,8 +37,8 @@ func (l *leader) propose(t Txn, membership *quorum.Membership) {
 	l.next++
 	// A standalone server's counter just carries into the epoch, as in Apache's ZooKeeperServer.
 	l.exhausted = l.exhausted || !l.options.Standalone && t.Zxid.Counter() > l.options.LastCounter
-	if l.exhausted || l.retirement != nil {
-		return // Its client is about to lose its connection.
+	if l.exhausted || l.retirement != nil || l.transfer != nil && l.transfer.closed {
+		return // Its server will send it to the next leader, or else close its client's connection.
 	}
 	if membership != nil {
 		l.reconfig = membership
@@ -84,13 +88,21 @@ func (l *leader) flushBroadcast() time.Duration {
 	case l.commitBy == never || l.history.lastApplied() != before:
 		l.commitBy = l.now + l.options.SyncTime
 	}
+	quick := l.isQuick()
 	switch {
 	case l.now >= l.commitBy: // Our own disk may be the one that hangs, and others can do without it.
-		l.look("no quorum has stored a proposal within syncLimit")
+		l.lookFor(SlowDisk, "no quorum has stored a proposal within syncLimit")
 	case l.exhausted:
-		l.look("the zxid counter has run out")
+		l.lookFor(Rollover, "the zxid counter has run out")
 	case !l.allQuorums(l.selfOrLearner((*handler).upholdsLeader)):
-		l.look("too few followers are left")
+		l.lookFor(QuorumLost, "too few followers are left")
+	case quick && !l.allQuorums(l.selfOrLearner(func(h *handler) bool { return h.upholdsLeader() && l.isAudible(h) })):
+		l.voter.deaf = true
+		l.lookFor(QuorumLost, "too few followers answer the heartbeats")
+	case l.options.Heartbeat > 0:
+		l.renewLease()
+		l.handOverIfDiskHangs()
+		return min(l.commitBy, l.sendBeats(quick), l.advanceTransfer())
 	}
 	return l.commitBy
 }

@@ -9,16 +9,15 @@ import (
 
 // This file is the master's side of synchronization.
 
-// plan chooses how a learner whose log ends at last reaches the applied state. It gets a SNAP,
-// or else a DIFF or a TRUNC followed by the txns after from.
+// plan chooses how a learner whose log ends at last gets the history up to committed. It gets a SNAP of the
+// applied state, a DIFF or a TRUNC, and then the txns after from.
 //
 // A zxid whose counter is 0 names no txn. It stands for the history with which that epoch began,
 // which every later leader has. Apache reports such a zxid for an epoch without txns (Leader.lead).
-func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
-	committed := h.lastApplied()
+func (h *History) plan(last, committed proto.Zxid, mayHold bool) (how peer.Type, from proto.Zxid) {
 	switch {
 	case last < h.base:
-		return peer.Snap, committed
+		return peer.Snap, h.lastApplied()
 	case last.Counter() == 0:
 		return peer.Diff, min(last, committed)
 	case last > committed:
@@ -27,28 +26,30 @@ func (h *History) plan(last proto.Zxid) (how peer.Type, from proto.Zxid) {
 		return peer.Diff, last
 	}
 	// The learner's last txn was never committed, and our next one is of a later epoch. Apache
-	// sends a snapshot then (LearnerHandler.queueCommittedProposals), and so do we.
-	return peer.Snap, committed
+	// sends a snapshot then (LearnerHandler.queueCommittedProposals), which would cost a learner the
+	// connections that it holds. The learner has all our txns before its last one, since the leader
+	// that proposed that one had them.
+	if mayHold {
+		return peer.Trunc, h.before(h.indexAfter(last))
+	}
+	return peer.Snap, h.lastApplied()
 }
 
-// synchronize sends a learner the committed history and NEWLEADER, and then the proposals that
+// synchronize sends a learner the history up to committed and NEWLEADER, and then the proposals that
 // are pending. Both come from one History in one step, so the learner can neither miss a txn
 // nor get one twice. The State must be current.
-func (m *master) synchronize(h *handler, membership *quorum.Membership, bySnap bool) {
-	committed := m.history.lastApplied()
-	how, from := m.history.plan(h.last)
+func (m *master) synchronize(h *handler, committed proto.Zxid, membership *quorum.Membership, bySnap bool) {
+	how, from := m.history.plan(h.last, committed, m.hasContinuity(h.handshake))
 	// An empty learner counts as soon as it has any history. A crash in the middle of a DIFF would
 	// leave it counting with less than it had before a wipe, so it gets a SNAP, which is all or nothing.
 	empty := h.handshake.Standing == peer.Empty || !isZabKeeper(h.handshake) && h.last == 0 && h.currentEpoch == 0
 	if bySnap || empty && committed > 0 || h.handshake.Diverged {
-		how, from = peer.Snap, committed
+		how, from = peer.Snap, m.history.lastApplied()
 	}
 	if isZabKeeper(h.handshake) {
 		m.out.send(h.link, m.identityPacket())
-		if digest, ok := m.state.Digest(); ok {
-			h.digest = jute.AppendLong(nil, int64(digest))
-		}
 	}
+	m.recordDigest(h)
 	name := "DIFF"
 	switch how {
 	case peer.Snap:
@@ -65,15 +66,22 @@ func (m *master) synchronize(h *handler, membership *quorum.Membership, bySnap b
 	}
 	m.log.Info().Int64("learner", int64(h.id)).Str("by", name).Stringer("from", h.last).Stringer("to", committed).
 		Msg("synchronizing a learner")
-	for _, t := range m.history.txns[m.history.indexAfter(from):m.history.applied] {
+	for _, t := range m.history.txns[m.history.indexAfter(from):m.history.indexAfter(committed)] {
 		m.out.send(h.link, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
 		m.out.send(h.link, peer.Packet{Type: peer.Commit, Zxid: t.Zxid})
 	}
 	m.out.send(h.link, peer.Packet{Type: peer.NewLeader, Zxid: proto.NewZxid(m.epoch, 0), Data: []byte(membership.String())})
 	h.phase, h.heard, h.sentBy, h.sentThrough = historySent, m.now, how, committed
 	if !h.observer {
-		for _, t := range m.history.txns[m.history.applied:] {
+		for _, t := range m.history.txns[m.history.indexAfter(committed):] {
 			m.send(h, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
 		}
+	}
+}
+
+// recordDigest keeps the State's digest for a learner's UPTODATE. The State must be current.
+func (m *master) recordDigest(h *handler) {
+	if digest, ok := m.state.Digest(); ok && isZabKeeper(h.handshake) {
+		h.digest = jute.AppendLong(nil, int64(digest))
 	}
 }

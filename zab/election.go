@@ -29,10 +29,11 @@ const (
 // Discovery checks the choice, so no timer here guards safety.
 type election struct {
 	*Node
-	started time.Duration
-	drained bool // The disk has all that our vote will claim (ZOOKEEPER-4712).
-	voting  bool
-	initial vote // Our vote for ourselves, to which we return in each new round.
+	started  time.Duration
+	drained  bool // The disk has all that our vote will claim (ZOOKEEPER-4712).
+	voting   bool
+	abstains bool // It will stand once it has heard another voter. See voter.deaf.
+	initial  vote // Our vote for ourselves, to which we return in each new round.
 
 	heard   map[quorum.ServerID]ballot // The latest ballot of each voter.
 	tally   map[quorum.ServerID]vote   // The votes of our round.
@@ -53,8 +54,11 @@ type heldLearner struct {
 }
 
 // look begins an election.
-func (n *Node) look(cause string) {
-	n.log.Info().Str("cause", cause).Stringer("zxid", n.history.Last()).Msg("looking for a leader")
+func (n *Node) look(detail string) { n.lookFor(OtherCause, detail) }
+
+func (n *Node) lookFor(cause Cause, detail string) {
+	n.beginOutage(cause, detail)
+	n.log.Info().Str("cause", detail).Stringer("zxid", n.history.Last()).Msg("looking for a leader")
 	n.yieldIfOutranked()
 	e := &election{
 		Node: n, started: n.now, voteAt: n.now + n.voter.pause, standAt: never, settleAt: never, complainAt: n.now + firstComplaint,
@@ -81,6 +85,8 @@ func (e *election) begin() {
 		e.initial = vote{e.options.ID, -1, 0}
 	case e.hasDiverged() && !e.status.Damaged:
 		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
+	case e.voter.deaf && !e.status.Damaged:
+		e.initial, e.abstains = vote{noVote.leader, e.history.Last(), e.currentEpoch}, true
 	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}
 	}
@@ -111,6 +117,10 @@ func (e *election) send(to quorum.ServerID) {
 func (e *election) notified(from quorum.ServerID, b ballot) {
 	before, known := e.heard[from]
 	e.heardAt[from] = e.now
+	if e.abstains {
+		e.abstains, e.initial.leader = false, e.options.ID
+		e.adopt(e.initial)
+	}
 	if e.isForeign(b.handshake) {
 		e.foreign[from] = true
 		delete(e.heard, from)

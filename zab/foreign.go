@@ -239,7 +239,7 @@ func (l *learner) giveUpHistory(snap State) error {
 //     may be the ones that were wiped.
 func (l *leader) needsSnap(h *handler) bool {
 	// Apache would replay its old log over a SNAP that is below the end of that log.
-	if isZabKeeper(h.handshake) || h.last <= 0 || h.last > l.history.lastApplied() || l.synchronized[h.id] {
+	if isZabKeeper(h.handshake) || h.last <= 0 || h.last > l.committed() || l.synchronized[h.id] {
 		return false
 	}
 	stale := max(h.currentEpoch, h.last.Epoch()) < l.initial.zxid.Epoch()

@@ -38,7 +38,8 @@ type leader struct {
 	stage    stage
 	deadline time.Duration // When it gives up on the stage.
 
-	initial vote // Our currentEpoch and last zxid when we were elected.
+	initial   vote          // Our currentEpoch and last zxid when we were elected.
+	adoptedAt time.Duration // When discovery ended.
 
 	promised map[quorum.ServerID]peer.Standing // These have accepted our epoch, and from no other leader.
 	synced   map[quorum.ServerID]bool          // These have stored our history, even if they have left since.
@@ -265,14 +266,23 @@ func (l *leader) advanceLearners() {
 			l.sendEpoch(h)
 		case h.phase == epochAcked && (l.mustWait(h) || !l.stateIsCurrent()):
 		case h.phase == epochAcked && l.stage == synchronizing:
-			l.synchronize(h, l.newest(), l.needsSnap(h))
+			l.synchronize(h, l.committed(), l.newest(), l.needsSnap(h))
 		case h.phase == epochAcked && l.stage == established:
 			// The learner activates the membership in NEWLEADER, so that must not be a pending one.
-			l.synchronize(h, l.active, l.needsSnap(h))
+			l.synchronize(h, l.committed(), l.active, l.needsSnap(h))
 		case h.phase == historyAcked && l.stage == established:
 			l.release(h)
 		}
 	}
+}
+
+// committed returns the end of the history that learners are sent as committed. Before the epoch is established
+// that is all of it, and they apply none of it until UPTODATE.
+func (l *leader) committed() proto.Zxid {
+	if l.stage < established {
+		return l.history.Last()
+	}
+	return l.history.lastApplied()
 }
 
 func (l *leader) advanceStage() {
@@ -286,7 +296,12 @@ func (l *leader) advanceStage() {
 			l.adoptOwnHistory()
 		}
 	case synchronizing:
-		if l.allQuorums(func(id quorum.ServerID) bool { return l.synced[id] }) {
+		if !l.allQuorums(func(id quorum.ServerID) bool { return l.synced[id] }) {
+			return
+		}
+		// The tail of our log is committed only now. The clients that we hold see whatever is applied.
+		l.apply(l.history.Last())
+		if l.stateIsCurrent() {
 			l.establish()
 		}
 	}
@@ -303,6 +318,7 @@ func (l *leader) chooseEpoch() {
 	}
 	if acceptsLoss {
 		l.epoch += epochsAfterLoss
+		l.movesSince = l.epoch
 	}
 	l.setAcceptedEpoch(l.epoch)
 	l.storeThen(awaitingEpoch)
@@ -311,7 +327,7 @@ func (l *leader) chooseEpoch() {
 // adoptOwnHistory makes our whole log the history with which the epoch begins. That includes a
 // tail which we never saw committed, since an earlier leader may have acknowledged it to a client.
 func (l *leader) adoptOwnHistory() {
-	l.apply(l.history.Last())
+	l.adoptedAt = l.now
 	if l.options.ReconfigEnabled && l.newest().Version() == 0 {
 		l.setProposed(l.active.WithVersion(proto.NewZxid(l.epoch, 0)))
 	}
@@ -326,8 +342,14 @@ func (l *leader) establish() {
 	if l.history.lastApplied() != l.history.Last() {
 		brokenInvariant(6, "a leader serves at %v, and its log ends at %v", l.history.lastApplied(), l.history.Last())
 	}
+	for _, h := range l.handlers {
+		l.recordDigest(h)
+	}
 	was := l.active
 	l.activate(l.newest())
+	// Each ACK of NEWLEADER has shown that its sender still followed after that was sent.
+	l.lease, l.leased = l.adoptedAt, l.options.Heartbeat > 0
+	l.diskWatch.since = never
 	l.stage, l.next, l.commitBy = established, proto.NewZxid(l.epoch, 1), never
 	l.divergence = divergence{} // From here on the others are held to this tree.
 	l.reviseIdentity()

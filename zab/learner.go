@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -36,6 +37,7 @@ type learner struct {
 	askAt                         time.Duration // See followWithoutServing.
 
 	stream
+	heartbeats
 
 	observers            master
 	syncs, revalidations []Link // Who waits for a SYNC and for a REVALIDATE, oldest first.
@@ -68,11 +70,17 @@ func (l *learner) dial() {
 
 // addresses chooses the leader or a random observer master, and returns where it is.
 func (l *learner) addresses() []string {
-	voters := l.active.Voters()
 	if !l.observer || l.options.ObserverMasterPort == 0 {
 		leader, _ := l.server(l.leader)
 		l.status.Master = l.leader
 		return leader.QuorumAddresses()
+	}
+	// A voter that has gone silent may have frozen, and would accept the connection and never answer.
+	voters := slices.DeleteFunc(slices.Clone(l.active.Voters()), func(id quorum.ServerID) bool {
+		return id == l.voter.silent || id == l.outage.leader && id != l.leader
+	})
+	if len(voters) == 0 || !l.holding {
+		voters = l.active.Voters()
 	}
 	master, _ := l.server(voters[l.random.IntN(len(voters))])
 	l.status.Master = master.ID
@@ -87,7 +95,11 @@ func (l *learner) addresses() []string {
 	return addresses
 }
 
-func (l *learner) fail(cause error) { l.look(fmt.Sprintf("lost leader %d: %v", l.leader, cause)) }
+func (l *learner) fail(err error) { l.failFor(OtherCause, err) }
+
+func (l *learner) failFor(cause Cause, err error) {
+	l.lookFor(cause, fmt.Sprintf("lost leader %d: %v", l.leader, err))
+}
 
 func (l *learner) closed(link Link, cause error) {
 	switch {
@@ -95,7 +107,7 @@ func (l *learner) closed(link Link, cause error) {
 		l.observers.lost(link, cause)
 	case l.phase > registered || l.now >= l.giveUpAt || l.isDown(l.leader):
 		l.applyCommitted()
-		l.fail(cause)
+		l.failFor(LeaderClosed, cause)
 	default:
 		// We try again. An Apache leader that has settled on our vote would wait initLimit for us.
 		l.link, l.dialAt, l.redialAfter = 0, l.now+l.redialAfter, min(2*l.redialAfter, maxRedial)
@@ -109,10 +121,13 @@ func (l *learner) notified(from quorum.ServerID, b ballot) {
 }
 
 func (l *learner) progressed(link Link) {
-	if link == l.link {
-		l.heard = l.now
-	} else {
+	if link != l.link {
 		l.observers.heardFrom(link)
+		return
+	}
+	l.heard, l.heardAwake = l.now, l.awake
+	if l.phase == epochAcked && !l.begun {
+		l.letGo("this member is being sent a snapshot")
 	}
 }
 
@@ -142,8 +157,8 @@ func (l *learner) flush() time.Duration {
 	if l.role != role(l) {
 		return never
 	}
-	next = min(next, l.advanceObservers())
-	if l.storing {
+	next = min(next, l.advanceObservers(), l.watchMaster())
+	if l.storing || l.role != role(l) {
 		return next
 	}
 	limit := l.options.InitTime
@@ -151,7 +166,7 @@ func (l *learner) flush() time.Duration {
 		limit = l.options.SyncTime
 	}
 	if l.now >= l.heard+limit {
-		l.fail(l.silence(limit))
+		l.failFor(LeaderSilent, l.silence(limit))
 	}
 	return min(next, l.heard+limit)
 }
@@ -161,7 +176,7 @@ func (l *learner) packet(link Link, p peer.Packet) {
 		l.observerPacket(link, p)
 		return
 	}
-	l.heard = l.now
+	l.heard, l.heardAwake = l.now, l.awake
 	var err error
 	if l.phase == registered {
 		err = l.acceptEpoch(p)

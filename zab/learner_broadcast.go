@@ -25,6 +25,10 @@ func (l *learner) broadcast(p peer.Packet) error {
 	case peer.Ping:
 		l.recordProposed(p.Zxid)
 		l.ping(p)
+	case peer.Heartbeat:
+		return l.takeBeat(p)
+	case peer.HandOver:
+		return l.takeSuccession(p)
 	case peer.Sync:
 		return l.passAnswer(&l.syncs, p)
 	case peer.Revalidate:

@@ -156,6 +156,7 @@ func (l *learner) newLeader(p peer.Packet) error {
 	if l.offered != nil && !l.isPending(l.newest()) {
 		l.setProposed(l.offered)
 	}
+	l.adoptMovesSince()
 	l.setCurrentEpoch(l.epoch)
 	if isZabKeeper(l.theirs) {
 		l.heal()
@@ -204,7 +205,7 @@ func (l *learner) upToDate(p peer.Packet) error {
 	if l.phase != historyAcked {
 		return errors.New("unexpected UPTODATE")
 	}
-	l.phase = upToDate
+	l.phase, l.leased = upToDate, l.hasContinuity(l.theirs)
 	l.out.send(l.link, peer.Packet{Type: peer.Ack, Zxid: proto.NewZxid(l.epoch, 0)})
 	// Apache also offers a membership that is still pending. Only its commit may activate that one.
 	if was := l.active; l.offered != nil && !l.isPending(l.offered) {

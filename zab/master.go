@@ -57,6 +57,7 @@ type handler struct {
 	acked proto.Zxid
 
 	asked, echoed pingRound
+	pulse
 
 	// held is the live stream between NEWLEADER and UPTODATE. An Apache learner that gets a
 	// commit there drops the connection (ZOOKEEPER-4394), so it is sent afterwards.
@@ -69,7 +70,19 @@ type master struct {
 	*Node
 	epoch    int64
 	handlers []*handler
-	nextPing time.Duration
+
+	nextPing, nextBeat time.Duration
+}
+
+// learners returns those of a leader, or the observers of a follower.
+func (n *Node) learners() []*handler {
+	switch r := n.role.(type) {
+	case *leader:
+		return r.handlers
+	case *learner:
+		return r.observers.handlers
+	}
+	return nil
 }
 
 func (m *master) handler(link Link) *handler {
@@ -94,6 +107,9 @@ func (m *master) learner(id quorum.ServerID) *handler {
 func (m *master) drop(h *handler, cause error) {
 	m.log.Warn().Int64("learner", int64(h.id)).Err(cause).Msg("lost a learner")
 	m.out.add(&Close{h.link})
+	if h.echoes > 0 {
+		m.out.add(&LearnerLost{h.link, h.echoedAt})
+	}
 	m.handlers = slices.DeleteFunc(slices.Clone(m.handlers), func(other *handler) bool { return other == h })
 }
 
@@ -113,7 +129,7 @@ func (m *master) lost(link Link, cause error) {
 func (m *master) heardFrom(link Link) *handler {
 	h := m.handler(link)
 	if h != nil {
-		h.heard = m.now
+		h.heard, h.heardAwake = m.now, m.awake
 	}
 	return h
 }
@@ -153,7 +169,7 @@ func (m *master) register(link Link, first peer.Packet) (*handler, error) {
 	if _, known := m.server(h.id); !known {
 		m.log.Warn().Int64("learner", int64(h.id)).Msg("a learner is in no server line here, and so has no vote")
 	} else {
-		m.peerFeatures[h.id] = h.handshake.Features
+		m.recordFeatures(h.id, h.handshake.Features)
 	}
 	for _, old := range m.handlers {
 		if old.id == h.id {
@@ -194,8 +210,10 @@ func (m *master) receive(h *handler, p peer.Packet) error {
 		return nil
 	case h.phase < upToDate:
 		return fmt.Errorf("packet of type %d before it is synchronized", p.Type)
-	case p.Type == peer.Request, p.Type == peer.Revalidate:
+	case p.Type == peer.Request, p.Type == peer.Revalidate, p.Type == peer.Claim && m.getsBeats(h):
 		m.out.add(m.out.requests.add(FromLearner{h.link, p}))
+	case p.Type == peer.Heartbeat && m.getsBeats(h):
+		return m.takeEcho(h, p)
 	case p.Type == peer.Ping:
 		if pingRound(-p.Zxid) == h.asked {
 			h.echoed = h.asked
@@ -228,6 +246,7 @@ func (m *master) release(h *handler) {
 	}
 	h.phase, h.heard, h.held, h.heldBytes = upToDate, m.now, nil, 0
 	h.due, h.dueBy = h.sentThrough, m.now
+	h.heardAwake, h.owed = m.awake, true
 	if _, member := m.server(h.id); member {
 		m.synchronized[h.id] = true
 	}

@@ -90,6 +90,7 @@ func (n *Node) activate(m *quorum.Membership) {
 	if n.proposed != nil && n.proposed.Version() <= m.Version() {
 		n.proposed = nil
 	}
+	n.listWithoutContinuity()
 	n.store(&StoreActive{m})
 	n.out.add(&Configure{n.active, n.proposed})
 	n.log.Info().Stringer("version", m.Version()).Str("membership", n.activeText).Msg("activated a membership")

@@ -27,6 +27,7 @@ type Options struct {
 	// InitTime and SyncTime are initLimit and syncLimit, multiplied by the tick.
 	Tick, InitTime, SyncTime time.Duration
 	ConnectTime              time.Duration // How long a learner tries to reach its leader.
+	Heartbeat                time.Duration // The time between two. 0 turns the feature Continuity off.
 
 	WindowBytes  int // Bounds the proposals that are sent and not yet committed.
 	BacklogBytes int // Bounds what waits for one learner, or for this server's disk.
@@ -65,6 +66,7 @@ type Node struct {
 	now        time.Duration
 	deadline   time.Duration // By when the last Flush asked for the next batch.
 	paused     time.Duration // How long after the deadline this batch began, if that is more than a tick.
+	awake      time.Duration // A clock that all but stands still while this server does not run, and so cannot hear.
 	role       role
 	status     Status
 	flushAgain bool // Some work had to wait until the State has caught up.
@@ -82,8 +84,13 @@ type Node struct {
 	peerFeatures map[quorum.ServerID]peer.Features // Of the members that have been heard from.
 	synchronized map[quorum.ServerID]bool          // The members that this process has sent its history.
 
+	lease  time.Duration // See heartbeat.go.
+	leased bool          // The lease can run out.
+
 	lineage
 	divergence
+	hold
+	outage     outage
 	tickets    tickets
 	snapshots  snapshotSchedule
 	voter      voter
@@ -106,12 +113,16 @@ type role interface {
 // NewNode returns a Node that does nothing until Start. The state has had all of the
 // recovered history applied.
 func NewNode(o Options, r Recovered, state State) *Node {
+	if o.Standalone {
+		o.Heartbeat = 0
+	}
 	n := &Node{
 		options: o, log: o.Log, random: rand.New(rand.NewPCG(o.Seed, uint64(o.ID))), lastDialed: firstDialedLink, deadline: never,
 		history: r.History, acceptedEpoch: r.AcceptedEpoch, currentEpoch: r.CurrentEpoch, identity: r.Identity,
 		active: o.Membership, proposed: o.Proposed, activeText: o.Membership.String(),
 		peerFeatures: map[quorum.ServerID]peer.Features{}, synchronized: map[quorum.ServerID]bool{},
-		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}},
+		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}, silent: anybody},
+		lease: noLease, hold: hold{movesSince: r.CurrentEpoch + 1},
 	}
 	n.state = state
 	n.tickets.durable = n.history.Last()
@@ -128,11 +139,14 @@ func (n *Node) Start() {
 		return
 	}
 	n.out.add(&Configure{n.active, n.proposed})
-	n.look("the server has started")
+	n.listWithoutContinuity()
+	n.outage = outage{Outage: Outage{Cause: Started, Detail: "the server has started"}, since: n.now, epoch: -1}
+	n.look(n.outage.Detail)
 }
 
 // Advance begins a batch of inputs at a reading of a monotonic clock.
 func (n *Node) Advance(now time.Duration) {
+	n.awake += min(now-n.now, 2*n.options.Heartbeat)
 	n.now, n.paused = now, 0
 	if late := now - n.deadline; late > n.options.Tick && !n.options.Standalone {
 		n.paused = late.Round(time.Millisecond)
@@ -159,14 +173,15 @@ func (n *Node) Next() Action { return n.out.next() }
 func (n *Node) Flush() time.Duration {
 	n.flushAgain = false
 	if n.tickets.unsyncedBytes > n.options.BacklogBytes && n.status.Role != Looking {
-		n.look("the disk is too far behind")
+		n.lookFor(SlowDisk, "the disk is too far behind")
 	}
+	n.endHoldIfDue()
 	deadline := never
 	for flushed := role(nil); flushed != n.role; {
 		flushed = n.role
 		deadline = flushed.flush()
 	}
-	deadline = min(deadline, n.retireIfDue())
+	deadline = min(deadline, n.retireIfDue(), n.holdEnds())
 	n.snapshotIfDue()
 	n.requestSync()
 	n.deadline = max(deadline, n.now)
@@ -201,11 +216,15 @@ func (n *Node) become(r role, as Role) {
 
 func (n *Node) enter(as Role) {
 	n.status.Role, n.status.Since = as, n.now
+	e := &Enter{Role: as, Epoch: n.currentEpoch, Membership: n.active, Holds: n.holding}
 	if as >= Leading {
 		n.voter.pause, n.acceptsLoss, n.exclusion = 0, false, exclusion{}
+		n.voter.silent, n.voter.deaf = anybody, false
 		n.setWaiting("", false)
+		e.Holds, e.Rerouted = n.maySettle(), n.outage.Rejoined && n.outage.master != n.status.Master
+		n.holding = false
 	}
-	n.out.add(&Enter{as, n.currentEpoch, n.active})
+	n.out.add(e)
 }
 
 // apply has the caller apply the logged txns up to zxid.
@@ -218,6 +237,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 
 // replaceState goes on from another state and history.
 func (n *Node) replaceState(state State, history *History) {
+	n.letGo("this member has taken a snapshot, which hides what became of its requests")
 	n.state, n.history = state, history
 	n.out.replace(state)
 }
@@ -254,6 +274,10 @@ func (n *Node) Drop(link Link, cause error) {
 	n.role.closed(link, cause)
 }
 
+// RoleHasEnded reports whether the action that is being carried out belongs to a role that has ended. The caller
+// has not heard of that yet, and must not propose.
+func (n *Node) RoleHasEnded() bool { return n.out.inOldRole() }
+
 // LastProposed returns a zxid below that of the txn of any request made from now on. It may be
 // called while the server leads, follows or observes.
 func (n *Node) LastProposed() proto.Zxid {
@@ -265,7 +289,10 @@ func (n *Node) LastProposed() proto.Zxid {
 
 // Propose broadcasts a txn whose zxid is LastProposed plus one. For a reconfig, membership is the
 // new one, and otherwise nil. Only a leader may call it.
-func (n *Node) Propose(t Txn, membership *quorum.Membership) { n.role.(*leader).propose(t, membership) }
+func (n *Node) Propose(t Txn, membership *quorum.Membership) {
+	n.role.(*leader).propose(t, membership)
+	n.flushAgain = true // The caller may be carrying out the actions of a Flush.
+}
 
 // Answer sends a SYNC, or the result of a REVALIDATE, once all that has been proposed so far is
 // committed. With confirm, it first makes sure that it still leads. That is for an answer which
@@ -278,7 +305,7 @@ func (n *Node) Answer(to Link, p peer.Packet, confirm bool) {
 }
 
 // Forward sends the leader a packet that gets no answer of its own: a write, which leads to a txn
-// with the same session and cxid, or the reply to a PING. Only a learner may call it.
+// with the same session and cxid, a CLAIM, or the reply to a PING. Only a learner may call it.
 func (n *Node) Forward(p peer.Packet) {
 	if !n.out.inOldRole() {
 		n.out.send(n.role.(*learner).link, p)

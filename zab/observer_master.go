@@ -45,10 +45,10 @@ func (l *learner) advanceObservers() time.Duration {
 			// and a TRUNC would take its clients back in time, so it must try again later.
 			m.drop(h, fmt.Errorf("it has %v, which is not committed here yet", h.last))
 		case h.phase == epochAcked && l.stateIsCurrent():
-			m.synchronize(h, l.active, false)
+			m.synchronize(h, l.history.lastApplied(), l.active, false)
 		case h.phase == historyAcked:
 			m.release(h)
 		}
 	}
-	return m.checkLearners()
+	return min(m.checkLearners(), m.sendBeats(l.beat.Limit > 0))
 }

@@ -25,12 +25,13 @@ func (n *Node) retireIfDue() time.Duration {
 		return never
 	}
 	if n.status.Role == Leading {
-		pending := len(n.history.txns) - n.history.applied + len(n.role.(*leader).deferred)
+		pending := n.role.(*leader).uncommitted()
 		if pending > 0 && n.now < r.by {
 			return r.by
 		}
 		n.log.Info().Stringer("zxid", n.history.lastApplied()).Int("uncommitted", pending).Msg("leading no more")
 	}
+	n.holding = false
 	n.become(retired{n}, Looking)
 	n.out.add(&Retired{})
 	r.done = true

@@ -26,6 +26,11 @@ type Status struct {
 
 	SecretPasswords bool // New sessions get a password that Apache cannot check.
 
+	// WithoutContinuity lists the members, this one included, that were last heard to lack that feature.
+	WithoutContinuity []quorum.ServerID
+	HandingOver       bool   // It leads, and has begun to hand over.
+	LastOutage        Outage // The one that ended when it last began to serve.
+
 	// The last txn that has been handed to the disk, that is durable, and that has been applied.
 	Logged, Durable, Applied proto.Zxid
 
@@ -47,7 +52,7 @@ func (n *Node) Status() Status {
 	switch r := n.role.(type) {
 	case *leader:
 		r.count(&s)
-		s.PendingSyncs = len(r.answers.waiting)
+		s.PendingSyncs, s.HandingOver = len(r.answers.waiting), r.transfer != nil
 	case *learner:
 		r.observers.count(&s)
 	}
@@ -87,14 +92,7 @@ type LearnerStatus struct {
 
 // AppendLearners appends the learners that have said where their logs end.
 func (n *Node) AppendLearners(all []LearnerStatus) []LearnerStatus {
-	var handlers []*handler
-	switch r := n.role.(type) {
-	case *leader:
-		handlers = r.handlers
-	case *learner:
-		handlers = r.observers.handlers
-	}
-	for _, h := range handlers {
+	for _, h := range n.learners() {
 		s := LearnerStatus{Link: h.link, ID: h.id, Observer: h.observer, Synced: h.phase == upToDate, Acked: h.last}
 		switch {
 		case h.phase < epochAcked:

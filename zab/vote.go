@@ -55,6 +55,14 @@ type voter struct {
 	down      map[quorum.ServerID]bool
 	trustDown time.Duration // Until then, down is ignored.
 
+	// silent is the master that was given up for its silence, or else anybody. It counts as down until it casts a
+	// vote. A connection shows nothing, since the kernel accepts those for a frozen process.
+	silent quorum.ServerID
+
+	// deaf is set from when this server gives up on silent peers until it hears a voter. It may be that it can send
+	// and not receive. It does not stand meanwhile, or the others could elect it and wait for it in vain.
+	deaf bool
+
 	askers map[quorum.ServerID]question // These are told who leads when we next begin to serve.
 	pause  time.Duration                // The wait before the next vote. It grows while roles keep failing.
 }
@@ -72,7 +80,9 @@ func (n *Node) beats(a, b vote) bool {
 	return a.leader > b.leader
 }
 
-func (n *Node) isDown(id quorum.ServerID) bool { return n.voter.down[id] && n.now >= n.voter.trustDown }
+func (n *Node) isDown(id quorum.ServerID) bool {
+	return id == n.voter.silent || n.voter.down[id] && n.now >= n.voter.trustDown
+}
 
 func (n *Node) notify(to quorum.ServerID) {
 	if n.retirement != nil {
@@ -113,12 +123,16 @@ func (n *Node) Unreachable(id quorum.ServerID) {
 func (n *Node) Notified(from quorum.ServerID, m peer.Notification) {
 	delete(n.voter.down, from)
 	b := ballot{vote{quorum.ServerID(m.Leader), m.Zxid, m.PeerEpoch}, m.State, m.Round, m.Short, m.Handshake}
+	if from == n.voter.silent && b.leader != noVote.leader {
+		n.voter.silent = anybody
+	}
 	if n.isVoter(from) {
+		n.voter.deaf = false
 		n.reconsiderHistory(b)
 	}
 	foreign := n.isForeign(b.handshake)
 	if _, member := n.server(from); member && !foreign {
-		n.peerFeatures[from] = b.handshake.Features
+		n.recordFeatures(from, b.handshake.Features)
 	}
 	_, looking := n.role.(*election)
 	if looking && !foreign && n.adoptMembership(m.Config) {
@@ -183,6 +197,7 @@ func (n *Node) settle(v vote, needed bool) {
 // handOver goes straight to discovery under the leader that a reconfig names.
 func (n *Node) handOver(leader quorum.ServerID) {
 	n.log.Info().Int64("leader", int64(leader)).Msg("rejoining after a reconfig")
+	n.beginOutage(Reconfigured, "a reconfig has changed the leader, or this member's role")
 	n.voter.trustDown = n.now + handoverGrace
 	n.settle(vote{leader, n.active.Version(), n.currentEpoch}, true)
 }
@@ -191,9 +206,7 @@ func (n *Node) handOver(leader quorum.ServerID) {
 // server that starts later looks for a quorum whose ballots agree on it (ZOOKEEPER-1732).
 func (n *Node) serve(as Role) {
 	n.voter.epoch = n.currentEpoch
-	n.log.Info().Str("role", [...]string{Leading: "leader", Following: "follower", Observing: "observer"}[as]).
-		Int64("leader", int64(n.status.Leader)).Int64("epoch", n.currentEpoch).Stringer("zxid", n.history.lastApplied()).
-		Msg("serving")
+	n.endOutage(as)
 	n.enter(as)
 	for _, id := range slices.Sorted(maps.Keys(n.voter.askers)) {
 		n.notify(id)

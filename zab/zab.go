@@ -15,6 +15,9 @@
 //     and observers (catchup.go, learner_sync.go).
 //  4. Broadcast proposes and commits new txns (broadcast.go, learner_broadcast.go).
 //
+// Among themselves, ZabKeeper members also notice a lost leader early (heartbeat.go), keep their
+// clients meanwhile (holding.go), and can name the next leader (transfer.go).
+//
 // A standalone server is a leader whose quorum is itself. The invariants that comments and
 // panics cite by number are listed in docs/internals/replication.md.
 package zab

@@ -23,6 +23,9 @@ const (
 	// SecretPasswords means that the member wants session passwords to be derived from
 	// Identity.Secret.
 	SecretPasswords
+	// Continuity means that the member exchanges heartbeats, holds its clients' connections through an
+	// election, and can be handed the leadership. As a leader it records in a txn when a session moves.
+	Continuity
 )
 
 // Has reports whether all of want are in f.
@@ -56,6 +59,10 @@ type Handshake struct {
 
 	// Identity includes the secret only in FOLLOWERINFO and OBSERVERINFO.
 	Identity Identity
+
+	// MovesSince is the first epoch from which every leader is known to have recorded the moves of
+	// sessions. It is sent only with the feature Continuity.
+	MovesSince int64
 }
 
 // Append appends h, or nothing for the zero Handshake.
@@ -65,7 +72,11 @@ func (h *Handshake) Append(b []byte) []byte {
 	}
 	b = jute.AppendInt(jute.AppendLong(jute.AppendInt(b, handshakeMagic), int64(h.Features)), h.Standing)
 	b = jute.AppendBool(jute.AppendBool(jute.AppendBool(b, h.AcceptsLoss), h.Unwritten), h.Diverged)
-	return jute.AppendBuffer(jute.AppendInt(jute.AppendLong(b, h.Last), int32(h.LastSum)), h.Identity.Append(nil))
+	b = jute.AppendBuffer(jute.AppendInt(jute.AppendLong(b, h.Last), int32(h.LastSum)), h.Identity.Append(nil))
+	if h.Features.Has(Continuity) {
+		b = jute.AppendLong(b, h.MovesSince)
+	}
+	return b
 }
 
 // DecodeHandshake reads what follows Apache's fields. Anything but a Handshake
@@ -80,7 +91,10 @@ func DecodeHandshake(rest []byte) Handshake {
 	h.Last, h.LastSum = proto.Zxid(r.Long()), uint32(r.Int())
 	var err error
 	h.Identity, err = DecodeIdentity(r.Buffer())
-	if err != nil || h.Features == 0 {
+	if h.Features.Has(Continuity) {
+		h.MovesSince = r.Long()
+	}
+	if err != nil || r.Err() != nil || h.Features == 0 {
 		return Handshake{}
 	}
 	if h.Standing != Whole && h.Standing != Empty {

@@ -37,6 +37,11 @@ const (
 	// NewIdentity is ZabKeeper's own packet, and carries an Identity. It is sent only to a learner
 	// whose Handshake has the feature Identities.
 	NewIdentity Type = 1000
+
+	// These are ZabKeeper's own too, and pass only between two servers with the feature Continuity.
+	Heartbeat Type = 1001 // A Beat or an Echo. Without data it only shows that its sender is alive.
+	HandOver  Type = 1002 // A Succession.
+	Claim     Type = 1003 // The Sessions whose connections a learner has held, with the last zxid that it has applied.
 )
 
 const (
@@ -117,7 +122,7 @@ type Session struct {
 // SessionSize is the length of an encoded Session.
 const SessionSize = 12
 
-// AppendSessions appends the data of a Ping's reply or of a Revalidate.
+// AppendSessions appends the data of a Ping's reply, a Revalidate or a Claim.
 func AppendSessions(b []byte, sessions ...Session) []byte {
 	for _, s := range sessions {
 		b = jute.AppendInt(jute.AppendLong(b, s.ID), s.Timeout)

@@ -5,6 +5,7 @@ package txn
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -44,6 +45,15 @@ type Txn struct {
 	Op
 	HasDigest bool
 	Digest    uint64 // of the tree after this change
+}
+
+// MoveCxid is the cxid of the txn by which a ZabKeeper leader records that a session has been resumed. That
+// txn is an Error with the code SessionMoved, so to Apache it is a refused write that changes nothing.
+const MoveCxid int32 = math.MinInt32
+
+// IsMove reports whether t records that its session has been resumed on a new connection.
+func (t *Txn) IsMove() bool {
+	return t.Type == Error && t.Cxid == MoveCxid && t.Err == proto.SessionMoved
 }
 
 // Failure returns the code for which the op, or any part of it, was refused.

@@ -46,6 +46,7 @@ type link struct {
 	since   time.Time // when the oldest queued packet was queued
 	spare   []byte    // a buffer that has been written, for reuse
 	closing bool
+	beats   bool // the Node has sent a heartbeat, so the peer expects more
 }
 
 // A chunk is encoded packets, or a snapshot that is encoded as it is written.
@@ -163,6 +164,7 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	if l.packets == 1 && l.onBatch != nil {
 		l.since = time.Now()
 	}
+	l.beats = l.beats || p.Type == peer.Heartbeat
 	l.traffic.Sent++
 	if p.Type != peer.Ping {
 		l.traffic.LastZxid = max(l.traffic.LastZxid, p.Zxid)
@@ -223,6 +225,7 @@ func (t *Transport) markUnsent(id zab.Link) *link {
 
 // Flush carries out the action of that name.
 func (t *Transport) Flush() {
+	t.batches.Add(1)
 	for _, l := range t.unsent {
 		l.unsent = false
 		select {
@@ -237,16 +240,25 @@ func (t *Transport) Flush() {
 // write is the link's writer. Each time it is woken, it writes the whole queue.
 func (t *Transport) write(l *link, conn *peerConn) error {
 	var taken []chunk
+	var standIn standIn
 	for {
 		select {
 		case <-l.ctx.Done():
 			return nil
+		case <-standIn.ticks:
+			if err := standIn.tick(t, conn); err != nil {
+				return err
+			}
+			continue
 		case <-l.wake:
 		}
 		l.mu.Lock()
 		taken, l.queue = l.queue, taken[:0]
 		closing, packets, since := l.closing, l.packets, l.since
 		l.packets = 0
+		if l.beats && standIn.ticks == nil {
+			standIn.ticks = time.Tick(t.options.Heartbeat)
+		}
 		l.mu.Unlock()
 		if packets > 0 && l.onBatch != nil {
 			l.onBatch(packets, time.Since(since))
@@ -289,7 +301,7 @@ func (t *Transport) writeSnapshot(l *link, conn net.Conn, s *zab.Snapshot) error
 }
 
 // newProgress returns a function that tells the Node, at most once per interval,
-// that a snapshot is still being transferred. Otherwise the Node would take a long
+// that a snapshot or a long packet is still being transferred. Otherwise the Node would take a long
 // transfer for a silent peer.
 func (t *Transport) newProgress(l *link) func() {
 	const interval = 50 * time.Millisecond

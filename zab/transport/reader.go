@@ -30,11 +30,13 @@ type reader struct {
 
 	batch    []peer.Packet      // decoded, and not yet handed to the Node
 	free     chan []peer.Packet // batches that the Node has handled, for reuse
-	progress func()             // set only while a snapshot is read
+	progress func()
+	reads    int // how often the socket has been read since the last whole packet
 }
 
 func (t *Transport) newReader(l *link, conn net.Conn, isLearner bool) *reader {
 	r := &reader{transport: t, link: l, conn: conn, isLearner: isLearner, free: make(chan []peer.Packet, batchesAhead)}
+	r.progress = t.newProgress(l)
 	for range batchesAhead - 1 {
 		r.free <- nil
 	}
@@ -47,7 +49,8 @@ func (r *reader) Read(b []byte) (int, error) {
 	if err := r.deliver(); err != nil {
 		return 0, err
 	}
-	if r.progress != nil {
+	r.reads++
+	if r.reads > 1 {
 		r.progress()
 	}
 	return r.conn.Read(b)
@@ -83,6 +86,7 @@ func (r *reader) run() error {
 	// The 8 extra bytes are for the server id that INFORMANDACTIVATE has before its txn.
 	s := jute.NewStream(buffered, r.transport.options.MaxPacketBytes+8)
 	for {
+		r.reads = 0
 		p, err := peer.ReadPacket(s)
 		switch {
 		case err == nil && p.Type == peer.Snap:
@@ -104,8 +108,6 @@ func (r *reader) readSnapshot(zxid proto.Zxid, buffered *bufio.Reader, s *jute.S
 	if err := r.deliver(); err != nil {
 		return err
 	}
-	r.progress = r.transport.newProgress(r.link)
-	defer func() { r.progress = nil }()
 	state, err := r.transport.host.DecodeSnapshot(buffered)
 	if err != nil {
 		return fmt.Errorf("its snapshot: %w", err)

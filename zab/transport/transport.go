@@ -11,6 +11,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -47,6 +48,7 @@ type Options struct {
 
 	DialTimeout     time.Duration // 0 means no limit
 	GreetingTimeout time.Duration // bounds TLS, SASL and the first message of a connection
+	Heartbeat       time.Duration // that of the Node
 	MaxPacketBytes  int
 	QueueBytes      int   // the most that may be queued for one link
 	Guard           Guard // nil for plain connections
@@ -66,6 +68,7 @@ type Transport struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	batches atomic.Int64 // counts the calls of Flush, which ends each of the Node's batches
 
 	mu               sync.Mutex
 	reachable        context.Context // ends every connection when it is cancelled

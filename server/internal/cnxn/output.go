@@ -20,7 +20,7 @@ func (c *conn) flush() {
 }
 
 func (c *conn) write() (more bool) {
-	frames, more := c.client.Outbox.Drain(c)
+	frames, more := c.client.Drain(c, c.port.Now())
 	c.countSent(frames)
 	if c.client.Outbox.Closed() {
 		c.stopReading()

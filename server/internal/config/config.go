@@ -131,6 +131,8 @@ type Ensemble struct {
 	SyncLimit                   int // Ticks.
 	ConnectToLearnerMasterLimit int // Ticks.
 
+	Heartbeat time.Duration // zabkeeper.heartbeatMs; 0 is none.
+
 	ReconfigEnabled   bool
 	StandaloneEnabled bool // If set, a reconfig must leave two voters, not one.
 	ReadOnlyMode      bool // readonlymode.enabled

@@ -29,7 +29,6 @@ type Client struct {
 	heard       atomic.Int64 // When the last request was read.
 	pending     atomic.Int32 // Requests that have been handed over and are not yet answered.
 	queuedReads atomic.Int32 // Those of them that need no leader.
-	moved       atomic.Bool  // Its session has been resumed on another server.
 
 	// The Frontend sets these before it answers the handshake.
 	session proto.SessionID
@@ -44,9 +43,11 @@ type Client struct {
 	finished bool // The request that ends the connection has been read.
 
 	// These belong to the replica's goroutine.
-	queue    requestList // Requests that wait for the leader, and those behind them.
-	woken    bool
-	reported time.Duration // The value of heard that the session table was last given.
+	queue     requestList // Requests that wait for the leader, and those behind them.
+	woken     bool
+	dismissed bool          // It is closed once its queue has been answered.
+	waited    time.Duration // When its queue last became empty.
+	reported  time.Duration // The value of heard that the session table was last given.
 
 	queued      metrics.Tally // Counts what the replica's goroutine has answered.
 	queuedSince time.Duration
@@ -80,7 +81,7 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 		c.Touch(now)
 	}
 	// A read that has no earlier request to wait for is answered here and now.
-	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 && !c.moved.Load() {
+	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 {
 		shard := c.reader.view.Shard(c.shard)
 		shard.RLock()
 		defer shard.RUnlock()
@@ -101,6 +102,8 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 
 // Touch renews the session. Any goroutine may call it.
 func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
+
+func (c *Client) lastHeard() time.Duration { return max(time.Duration(c.heard.Load()), c.waited) }
 
 // RenewalInterval is how often Touch must be called to keep the session.
 func (c *Client) RenewalInterval() time.Duration {

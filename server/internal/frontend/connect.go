@@ -21,7 +21,13 @@ func (f *Frontend) connect(q *request) {
 	if hello.Session != 0 {
 		f.stats.Resumptions.Add(1)
 	}
-	switch {
+	f.admit(q)
+}
+
+func (f *Frontend) admit(q *request) {
+	switch hello := q.connect; {
+	case f.holding && !f.stopping.Load():
+		f.inFlight.add(&f.inFlight.revalidations, q)
 	case !f.Admits(hello.ReadOnly):
 		f.stats.NotServing.Add(1)
 		f.turnAway(q, "") // Clients keep trying, and the election is logged already.
@@ -36,6 +42,9 @@ func (f *Frontend) connect(q *request) {
 
 // Admits reports whether a new client would be served now. Any goroutine may call it under the view's lock.
 func (f *Frontend) Admits(acceptsReadOnly bool) bool {
+	if f.stopping.Load() {
+		return false
+	}
 	if f.view.Mode() == view.ReadOnly { // Without a quorum only a local session can be opened.
 		return acceptsReadOnly && f.options.LocalSessions
 	}
@@ -60,12 +69,13 @@ func (f *Frontend) openSession(q *request) {
 func (f *Frontend) resume(q *request) {
 	c, hello, identity, mode := q.client, q.connect, f.leader.Identity(), f.view.Mode()
 	switch {
+	case f.holding:
+		f.inFlight.add(&f.inFlight.revalidations, q)
 	case mode == view.NotServing:
 		f.turnAway(q, "")
 	case !q.synced && mode != view.ReadOnly && session.NeedsLatestIdentity(identity, hello.Session, hello.Password):
-		// The sync names no session, or an Apache leader would take it for that session's move.
-		f.inFlight.syncs.push(q)
-		f.leader.Sync(peer.Forwarded{Op: proto.OpSync, Body: jute.AppendString(nil, "/")})
+		f.inFlight.add(&f.inFlight.syncs, q)
+		f.leader.Sync(barrier())
 	case !session.IsPassword(identity, hello.Session, hello.Password):
 		f.finishResume(q, false)
 	case f.sessions.ResumeLocal(hello.Session, c.timeout):
@@ -75,16 +85,22 @@ func (f *Frontend) resume(q *request) {
 	default:
 		// The leader answers after all writes that the old connection has sent. So that one must send no more.
 		f.CloseConnection(hello.Session)
-		f.inFlight.revalidations.push(q)
+		f.inFlight.add(&f.inFlight.revalidations, q)
 		f.leader.Revalidate(peer.Session{ID: hello.Session, Timeout: int32(c.timeout.Milliseconds())})
 	}
+}
+
+// barrier returns a sync of this server's own. It names no session, or an Apache leader would take it for that
+// session's move.
+func barrier() peer.Forwarded {
+	return peer.Forwarded{Op: proto.OpSync, Body: jute.AppendString(nil, "/")}
 }
 
 // Revalidated answers the oldest Leader.Revalidate.
 func (f *Frontend) Revalidated(valid bool) {
 	q := f.inFlight.revalidations.pop()
 	// A session that is valid and not in the tree is just beginning or ending. The client's next try will tell.
-	if q.client.Outbox.Closed() || f.view.Mode() == view.NotServing || valid && !f.view.Tree().HasSession(q.connect.Session) {
+	if q.client.Outbox.Closed() || !f.Admits(false) || valid && !f.view.Tree().HasSession(q.connect.Session) {
 		f.turnAway(q, "")
 		return
 	}

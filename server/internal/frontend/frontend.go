@@ -47,6 +47,8 @@ type Leader interface {
 	Sync(peer.Forwarded)
 	// Revalidate asks to resume a session on this server. It is answered by Frontend.Revalidated.
 	Revalidate(peer.Session)
+	// Claim says that this server has held the connections of these sessions. It gets no answer.
+	Claim([]peer.Session)
 }
 
 // Options are the settings of a Frontend.
@@ -82,6 +84,9 @@ type Frontend struct {
 	waiting  int       // How many clients have requests in their queues.
 	woken    []*Client // These are told at the end of the batch that there is news.
 
+	holding  bool // Nothing is sent to the leader. See hold.go.
+	settling bool // The sync that will end the hold has been sent.
+
 	notifier notifier
 	auditor  auditor
 }
@@ -98,11 +103,14 @@ type reader struct {
 	// These count the requests that connections have handed over and that are not answered yet.
 	outstanding, outstandingBytes atomic.Int64
 	lastShard                     atomic.Uint32
+
+	lease    lease
+	stopping atomic.Bool
 }
 
 // New returns a Frontend that serves whenever the view's mode says so.
 func New(o Options, c *clock.Clock, v *view.View, sessions *session.Table, leader Leader) *Frontend {
-	return &Frontend{
+	f := &Frontend{
 		reader: reader{
 			options: o, clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}), stats: o.Stats, view: v,
 			watches: watch.NewTable[*Client](watch.Limits{Each: o.Limits.WatchesPerClient, All: o.Limits.Watches}),
@@ -110,6 +118,8 @@ func New(o Options, c *clock.Clock, v *view.View, sessions *session.Table, leade
 		clock: c, leader: leader, sessions: sessions, clients: map[proto.SessionID]*Client{},
 		auditor: auditor{clock: c, policy: o.Auth, user: o.AuditUser, write: o.Audit},
 	}
+	f.RenewLease(clock.Never)
+	return f
 }
 
 // EndBatch wakes the connections that have news. Each is woken once, however much it has been sent.
@@ -135,18 +145,11 @@ func (f *Frontend) wake(c *Client) {
 	}
 }
 
-// LeaderLost is called whenever the server's role changes or its state is replaced. No answer will come
-// to what is in flight, and each of those writes may or may not happen. A lost connection tells a client
-// just that, so all are closed.
-//
-// This is the only place where an election costs a client its connection.
-func (f *Frontend) LeaderLost() {
-	f.CloseAll()
-	for _, q := range f.inFlight.abandon() {
-		f.turnAway(q, "")
-	}
-	f.ids.Restart(f.options.ServerID, f.clock.UnixMs)
-}
+// RestartIDs is called whenever the server's role changes.
+func (f *Frontend) RestartIDs() { f.ids.Restart(f.options.ServerID, f.clock.UnixMs) }
+
+// isConnected reports whether c is its session's connection.
+func (f *Frontend) isConnected(c *Client) bool { return f.clients[c.session] == c }
 
 // CloseAll closes every session's connection. The sessions go on, and so does what is in flight.
 func (f *Frontend) CloseAll() {
@@ -162,14 +165,6 @@ func (f *Frontend) CloseConnection(id proto.SessionID) {
 	}
 }
 
-// MarkMoved notes that a session has been resumed on another server. A connection that it has left
-// here is closed at its next request.
-func (f *Frontend) MarkMoved(id proto.SessionID) {
-	if c := f.clients[id]; c != nil {
-		c.moved.Store(true)
-	}
-}
-
 // Disconnect forgets a Client whose goroutine has received its last frame.
 func (f *Frontend) Disconnect(c *Client) {
 	f.close(c)
@@ -180,7 +175,7 @@ func (f *Frontend) Disconnect(c *Client) {
 func (f *Frontend) close(c *Client) {
 	c.Outbox.Close()
 	f.wake(c)
-	if f.clients[c.session] == c {
+	if f.isConnected(c) {
 		delete(f.clients, c.session)
 		f.reportHeard(c)
 	}
@@ -198,9 +193,9 @@ func (f *Frontend) ReportHeard() {
 }
 
 // reportHeard counts a client that waits for us as heard. Its pings may lie unread because we are
-// throttling it.
+// throttling it, and its own timeout runs from our reply.
 func (f *Frontend) reportHeard(c *Client) {
-	heard := time.Duration(c.heard.Load())
+	heard := c.lastHeard()
 	if c.pending.Load() > 0 {
 		heard = f.clock.Elapsed
 	}

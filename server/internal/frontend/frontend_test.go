@@ -41,6 +41,8 @@ func (*rig) Identity() *peer.Identity   { return &peer.Identity{} }
 func (g *rig) Sync(peer.Forwarded)      { g.asked = append(g.asked, "sync") }
 func (g *rig) Revalidate(peer.Session)  { g.asked = append(g.asked, "revalidate") }
 
+func (g *rig) Claim([]peer.Session) { g.asked = append(g.asked, "claim") }
+
 func (g *rig) OpenSession(id proto.SessionID, timeout time.Duration) {
 	g.propose(id, 0, func(h txn.Header) []byte { return g.preparer.CreateSession(h, int32(timeout.Milliseconds())) })
 }
@@ -210,7 +212,7 @@ func TestLosingTheLeaderAnswersNothingAndLeavesNothingOutstanding(t *testing.T) 
 	writer, moved := g.join(), g.join()
 	g.send(writer, set(1), get(2), onRoot(3, proto.OpSync))
 	resuming, opening := g.dial(moved.session, moved.session.Password(), 0), g.dial(0, [16]byte{}, 0)
-	g.LeaderLost()
+	g.LetGo()
 	g.commit() // The next leader may commit the write after all.
 	for _, c := range []*Client{writer, resuming, opening} {
 		g.expect(c, "closed")

@@ -1,45 +1,47 @@
 package frontend
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
 // inFlight holds the requests that have gone to the leader and wait for its answer, each kind in the
-// order in which they went. Every request keeps its encoded body and its identities, so it is all that
-// would be needed to send them to another leader.
+// order in which they went. While connections are held, it also has those that are yet to go.
 type inFlight struct {
 	writes        fifo // These include the handshakes of new sessions.
 	syncs         fifo // These include handshakes whose password is judged after a sync.
-	revalidations fifo
+	revalidations fifo // While connections are held, these include all new handshakes.
+	turns         uint64
 }
 
-// takeAnswered returns the write that a txn answers, or nil if it is another server's.
+func (in *inFlight) add(to *fifo, q *request) {
+	in.turns++
+	q.turn = in.turns
+	to.push(q)
+}
+
+// isAnswer reports whether a txn answers the oldest write, and not another server's.
 //
 // The leader orders one server's writes as they were sent, so only the oldest can match. A client that
 // reconnects may use a cxid again, so a txn that was proposed before the request was sent cannot.
-func (in *inFlight) takeAnswered(x *txn.Txn) *request {
+func (in *inFlight) isAnswer(x *txn.Txn) bool {
 	if in.writes.len() == 0 {
-		return nil
+		return false
 	}
 	q := in.writes.peek()
-	if x.Session != q.client.session || x.Cxid != q.xid || x.Zxid <= q.after || x.Type != txn.TypeOf(q.Op) && x.Type != txn.Error {
-		return nil
-	}
-	return in.writes.pop()
+	return x.Session == q.client.session && x.Cxid == q.xid && x.Zxid > q.after && (x.Type == txn.TypeOf(q.Op) || x.Type == txn.Error)
 }
 
-// abandon forgets all requests. It returns the handshakes of resumed sessions, which unlike the others are
-// in no client's queue.
-func (in *inFlight) abandon() (handshakes []*request) {
-	for _, waiting := range []*fifo{&in.revalidations, &in.syncs} {
-		for waiting.len() > 0 {
-			if q := waiting.pop(); q.connect != nil {
-				handshakes = append(handshakes, q)
-			}
-		}
+// takeAll removes all requests, and returns them in the order in which they were added.
+func (in *inFlight) takeAll() (all []*request) {
+	for _, kind := range []*fifo{&in.writes, &in.syncs, &in.revalidations} {
+		all = slices.AppendSeq(all, kind.all)
 	}
+	slices.SortFunc(all, func(a, b *request) int { return cmp.Compare(a.turn, b.turn) })
 	*in = inFlight{}
-	return handshakes
+	return all
 }
 
 // A fifo is a queue of requests that reuses its memory.
@@ -49,6 +51,8 @@ type fifo struct {
 }
 
 func (f *fifo) len() int { return len(f.items) - f.head }
+
+func (f *fifo) all(yield func(*request) bool) { slices.Values(f.items[f.head:])(yield) }
 
 func (f *fifo) peek() *request { return f.items[f.head] }
 

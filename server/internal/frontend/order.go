@@ -22,7 +22,7 @@ func (f *Frontend) Submit(b Batch) {
 		switch q := b.requests.pop(); {
 		case q.connect != nil:
 			f.connect(q)
-		case f.clients[q.client.session] != q.client: // The connection has been closed meanwhile.
+		case !f.isConnected(q.client): // The connection has been closed meanwhile.
 			f.drop(q)
 		default:
 			f.submit(q)
@@ -32,7 +32,15 @@ func (f *Frontend) Submit(b Batch) {
 
 func (f *Frontend) submit(q *request) {
 	c := q.client
-	if !q.isLocal() {
+	switch {
+	case c.dismissed:
+		q.tooLate = true
+		f.enqueue(q)
+		return
+	case f.holding && q.isPing():
+		f.answerNow(q) // See answerPings.
+		return
+	case !q.isLocal():
 		q.precomputed = f.replyWithoutLeader(q)
 	}
 	if q.precomputed != nil && q.precomputed.code != proto.OK && q.Op.IsWrite() {
@@ -40,13 +48,10 @@ func (f *Frontend) submit(q *request) {
 	}
 	f.enqueue(q)
 	switch {
-	case c.moved.Load() && !q.Op.IsWrite(): // A write gets as far as the leader, which refuses it.
-		f.close(c)
 	case q.isLocal():
 		f.runQueue(c)
 	case q.Op == proto.OpSync:
-		f.inFlight.syncs.push(q)
-		f.leader.Sync(q.forwarded())
+		f.sendSync(q)
 	default:
 		f.upgradeIfNeeded(q)
 		f.sendWrite(q)
@@ -83,7 +88,7 @@ func (f *Frontend) upgradeIfNeeded(q *request) {
 	case !ephemeral(q.Request) && !slices.ContainsFunc(q.Ops, ephemeral):
 	case f.options.UpgradeSessions:
 		f.sessions.CloseLocal(c.session)
-		f.leader.OpenSession(c.session, c.timeout)
+		q.upgrades = true
 	default:
 		q.localEphemeral = true
 	}
@@ -93,12 +98,26 @@ func (q *request) forwarded() peer.Forwarded {
 	return peer.Forwarded{Session: q.client.session, Cxid: q.xid, Op: q.Op, Body: q.body, IDs: q.ids}
 }
 
+func (f *Frontend) sendSync(q *request) {
+	f.inFlight.add(&f.inFlight.syncs, q)
+	if !f.holding {
+		f.leader.Sync(q.forwarded())
+	}
+}
+
 func (f *Frontend) sendWrite(q *request) {
+	c := q.client
+	f.inFlight.add(&f.inFlight.writes, q)
+	if f.holding {
+		q.after = unsent
+		return
+	}
 	q.after = f.leader.LastProposed()
-	f.inFlight.writes.push(q)
-	if q.connect != nil {
-		f.leader.OpenSession(q.client.session, q.client.timeout)
-	} else {
+	// An upgrade may have taken effect under the last leader, without the write that it came before.
+	if q.connect != nil || q.upgrades && !f.view.Tree().HasSession(c.session) {
+		f.leader.OpenSession(c.session, c.timeout)
+	}
+	if q.connect == nil {
 		f.leader.Write(q.forwarded(), &q.Request)
 	}
 }
@@ -110,11 +129,13 @@ func (f *Frontend) sendWrite(q *request) {
 // the event of its watch.
 func (f *Frontend) Applied(x *txn.Txn, outcome *datatree.Outcome) {
 	f.Announce(x, outcome.Events)
-	if q := f.inFlight.takeAnswered(x); q != nil {
+	if f.inFlight.isAnswer(x) {
+		q := f.inFlight.writes.pop()
 		f.auditor.recordWrite(q, x)
 		f.acknowledge(q, x, outcome.Stats)
 	}
-	if x.Type == txn.CloseSession {
+	// The new connection of a session that has moved here is bound only after this txn.
+	if x.Type == txn.CloseSession || x.IsMove() {
 		f.CloseConnection(x.Session)
 	}
 }
@@ -141,6 +162,14 @@ func (f *Frontend) acknowledge(q *request, x *txn.Txn, stats []proto.Stat) {
 
 // Synced answers the oldest Leader.Sync.
 func (f *Frontend) Synced() {
+	if f.settling {
+		f.sendAgain()
+	} else {
+		f.finishSync()
+	}
+}
+
+func (f *Frontend) finishSync() {
 	q := f.inFlight.syncs.pop()
 	q.synced = true
 	if q.connect != nil {
@@ -152,12 +181,18 @@ func (f *Frontend) Synced() {
 
 // runQueue answers the requests at the head of a client's queue that wait for nothing any more.
 func (f *Frontend) runQueue(c *Client) {
-	for c.queue.first != nil && c.queue.first.isLocal() {
-		q := f.dequeue(c)
-		f.prepareTally(q)
-		f.answer(q)
-		f.release(q)
+	for c.queue.first != nil && c.queue.first.isLocal() && !c.queue.first.tooLate {
+		f.answerNow(f.dequeue(c))
 	}
+	if c.isDone() {
+		f.close(c)
+	}
+}
+
+func (f *Frontend) answerNow(q *request) {
+	f.prepareTally(q)
+	f.answer(q)
+	f.release(q)
 }
 
 func (f *Frontend) enqueue(q *request) {
@@ -171,6 +206,7 @@ func (f *Frontend) dequeue(c *Client) *request {
 	q := c.queue.pop()
 	if c.queue.first == nil {
 		f.waiting--
+		c.waited = f.clock.Elapsed
 	}
 	return q
 }

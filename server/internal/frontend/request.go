@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"math"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -21,6 +22,9 @@ type request struct {
 
 	body           []byte     // The encoded write or sync, for forwarding.
 	after          proto.Zxid // Its txn has a later zxid than this.
+	turn           uint64     // Its place among all that are in flight.
+	upgrades       bool       // Its local session is to be made global first.
+	tooLate        bool       // It came after its connection was dismissed.
 	isRead         bool       // It counts in queuedReads.
 	synced         bool       // The leader has answered its sync.
 	localEphemeral bool       // It creates an ephemeral, and its session is local.
@@ -34,6 +38,9 @@ type precomputedReply struct {
 	close bool
 	token []byte // Only in a reply to SASL.
 }
+
+// unsent, as the after of a write, keeps any txn from being taken for its answer.
+const unsent proto.Zxid = math.MaxInt64
 
 // lastApplied, as the zxid of a precomputedReply, is filled in when its turn comes.
 const lastApplied proto.Zxid = -2
@@ -63,6 +70,11 @@ type Batch struct {
 	requests     requestList
 	count, bytes int
 }
+
+func (q *request) isPing() bool { return q.Op == proto.OpPing && q.precomputed == nil && !q.tooLate }
+
+// awaitsSession reports whether q is a handshake that has no session yet, and so is in no client's queue.
+func (q *request) awaitsSession() bool { return q.connect != nil && !q.client.bound.Load() }
 
 // isLocal reports whether this server can answer without the leader.
 func (q *request) isLocal() bool {

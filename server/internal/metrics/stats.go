@@ -52,6 +52,7 @@ type Stats struct {
 	// The ensemble.
 	Elections, Diffs, Snaps, Desertions, Revalidations     atomic.Int64
 	Proposals, Commits, ProposalsReceived, CommitsReceived atomic.Int64
+	ConnectionsHeld, ConnectionsLetGo, LeaseWaits          atomic.Int64
 	ElectionTime, FollowerSyncTime, ObserverSyncTime       Summary
 	UnavailableTime, LeaderUnavailableTime                 Summary
 	InflightDiffs, InflightSnaps                           Summary

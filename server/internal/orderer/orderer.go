@@ -38,6 +38,7 @@ type Options struct {
 	Policy        datatree.Policy
 	EnforceQuota  bool
 	LocalSessions bool
+	Leases        bool // Members answer their clients only under a lease.
 
 	Standalone, ReconfigEnabled, MultiAddress bool
 	MinVoters                                 int // The fewest that a reconfig may leave.
@@ -72,7 +73,7 @@ func New(o Options, c *clock.Clock, tree *datatree.Tree, sessions *session.Table
 				Bool("refused", e.Hard).Msg("quota exceeded")
 		}
 	}
-	sessions.Lead(tree.Sessions())
+	sessions.Lead(tree.Sessions(), o.Leases)
 	return &Orderer{
 		options: o, clock: c, sessions: sessions, broadcaster: b, preparer: datatree.NewPreparer(tree, o.Policy),
 		reaper: reaper{nextScan: c.Elapsed + o.ReapInterval},
@@ -125,6 +126,14 @@ func (o *Orderer) OpenSession(from zab.Link, id proto.SessionID, cxid int32, tim
 	o.sessions.Open(from, id, timeout, o.broadcaster.Identity())
 	h := o.nextHeader(id, cxid)
 	o.propose(h, o.preparer.CreateSession(h, int32(timeout.Milliseconds())))
+}
+
+// RecordMove proposes the txn that shows every server that a session has been resumed. A server that has held the
+// session's old connection must not send its writes again, since the client may have seen that they did not happen.
+func (o *Orderer) RecordMove(id proto.SessionID) {
+	h := o.nextHeader(id, txn.MoveCxid)
+	o.sessions.Moved(id, h.Zxid)
+	o.propose(h, o.preparer.Refuse(h, proto.SessionMoved))
 }
 
 // CloseSession proposes the txn that ends a session which has expired.

@@ -73,7 +73,7 @@ func (o *Outbox) Closed() bool { return o.closed.Load() }
 func (o *Outbox) Unsent() int64 { return o.unsent.Load() }
 
 // Claim makes the caller the writer, if there is something to write and nobody is writing. After it
-// returns true, the caller must call Drain until there is no more.
+// returns true, the caller must call Drain until there is no more, or else Unclaim.
 func (o *Outbox) Claim() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -82,6 +82,13 @@ func (o *Outbox) Claim() bool {
 	}
 	o.draining = true
 	return true
+}
+
+// Unclaim gives up a claim without writing.
+func (o *Outbox) Unclaim() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.draining = false
 }
 
 // Drain writes what is queued, and returns the number of frames written. An

@@ -133,6 +133,10 @@ func (r *Replica) serve(action zab.Action) {
 		r.fromLeader(a.Packet)
 	case *zab.Enter:
 		r.enter(a)
+	case *zab.LetGo:
+		r.letGo(a.Cause)
+	case *zab.LearnerLost:
+		r.sessions.Lost(a.Link, a.Heard)
 	case *zab.Replace:
 		r.replace(a.State)
 	case *zab.Retired:

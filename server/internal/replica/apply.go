@@ -26,10 +26,13 @@ func (r *Replica) apply(txns []zab.Txn) {
 func (r *Replica) applyOne(t zab.Txn) {
 	state := r.view.State()
 	state.Outcome().Spill = r.spill
+	if r.frontend.IsHolding() {
+		r.frontend.Applying(t)
+	}
 	if err := state.Apply(t); err != nil {
 		panic(err) // It was encoded here, or decoded once before it was logged.
 	}
-	if state.Diverged() && r.orderer == nil && r.view.Mode() != view.NotServing {
+	if state.Diverged() && r.orderer == nil && (r.view.Mode() != view.NotServing || r.frontend.IsHolding()) {
 		// The connections are closed under the same hold of the lock, so that no reply and no event
 		// comes from the wrong tree.
 		r.view.StopServing()
@@ -45,7 +48,7 @@ func (r *Replica) applyOne(t zab.Txn) {
 }
 
 func (r *Replica) replace(state zab.State) {
-	r.frontend.LeaderLost() // Read-only clients may be connected.
+	r.frontend.LetGo() // Read-only clients may be connected.
 	r.view.Lock()
 	defer r.view.Unlock()
 	r.view.Replace(state.(*replicated.State))

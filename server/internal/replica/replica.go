@@ -37,9 +37,11 @@ type Replica struct {
 	frontend *frontend.Frontend
 	orderer  *orderer.Orderer // Nil unless this server leads.
 
+	serves     bool          // Its role is one that serves.
 	readOnlyAt time.Duration // When a server that is still without a quorum begins to serve reads.
 	onServing  func()        // Called once, when a restored state is served.
 	onRetired  func()
+	departure  *departure // Nil unless the server is leaving.
 
 	spill     func([]datatree.Event) // Made once, since every txn is given it.
 	meter     meter
@@ -96,6 +98,7 @@ func (r *Replica) Step(now clock.Time, events ...func()) time.Duration {
 		r.network.Flush()
 	}
 	r.publishStatus()
+	r.frontend.RenewLease(r.node.Lease())
 	r.frontend.EndBatch()
 	return min(deadline, r.nextTimer())
 }
@@ -110,10 +113,11 @@ func (r *Replica) runTimers() {
 	if r.orderer != nil {
 		r.orderer.Reap()
 	}
+	r.advanceDeparture()
 }
 
 func (r *Replica) nextTimer() time.Duration {
-	next := min(r.readOnlyAt, r.sessions.NextExpiry())
+	next := min(r.readOnlyAt, r.sessions.NextExpiry(), r.nextDeparture())
 	if r.orderer != nil {
 		return min(next, r.orderer.NextReap())
 	}

@@ -24,6 +24,12 @@ func (l leaderLink) Identity() *peer.Identity  { return l.r.node.Identity() }
 func (l leaderLink) Sync(f peer.Forwarded)     { l.r.sync(zab.Self, f) }
 func (l leaderLink) Revalidate(s peer.Session) { l.r.revalidate(zab.Self, s) }
 
+func (l leaderLink) Claim(held []peer.Session) {
+	for some := range slices.Chunk(held, l.r.options.MaxTxnBytes/peer.SessionSize) {
+		l.r.claim(zab.Self, some, l.r.view.Tree().Zxid())
+	}
+}
+
 func (l leaderLink) OpenSession(id proto.SessionID, timeout time.Duration) {
 	if l.IsHere() {
 		l.r.orderer.OpenSession(zab.Self, id, 0, timeout)
@@ -41,7 +47,7 @@ func (l leaderLink) Write(f peer.Forwarded, decoded *proto.Request) {
 	}
 }
 
-// fromLearner handles a REQUEST, REVALIDATE or PING. An error means that the learner is to be dropped.
+// fromLearner handles a REQUEST, REVALIDATE, CLAIM or PING. An error means that the learner is to be dropped.
 func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
 	if p.Type == peer.Request {
 		f, err := p.Forwarded()
@@ -56,6 +62,8 @@ func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
 		return errors.New("malformed REVALIDATE")
 	case p.Type == peer.Revalidate:
 		r.revalidate(from, sessions[0])
+	case err == nil && p.Type == peer.Claim:
+		r.claim(from, sessions, p.Zxid)
 	case err == nil:
 		r.sessions.Touch(sessions)
 	}
@@ -73,10 +81,33 @@ func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
 		// write, which is older than the session's move among them, and let it overwrite a later one. Only
 		// a leader can refuse a write, so we hang up on the observer instead.
 		return fmt.Errorf("it forwards a write of session %v, which has moved", f.Session)
+	case f.Op == proto.OpCreateSession:
+		body := jute.NewReader(f.Body)
+		r.sessions.SetRoute(peer.Session{ID: f.Session, Timeout: body.Int()}, from)
+		r.node.Forward(f.Packet())
 	default:
 		r.node.Forward(f.Packet())
 	}
 	return nil
+}
+
+// claim gives held sessions to the server behind from, which has applied the txns up to applied.
+func (r *Replica) claim(from zab.Link, held []peer.Session, applied proto.Zxid) {
+	if r.orderer != nil {
+		r.sessions.Claim(from, held, applied)
+		return
+	}
+	for _, s := range held {
+		r.route(s, from)
+	}
+	r.node.Forward(peer.Packet{Type: peer.Claim, Zxid: applied, Data: peer.AppendSessions(nil, held...)})
+}
+
+// route has an observer master remember by which link a session may write.
+func (r *Replica) route(s peer.Session, from zab.Link) {
+	if r.options.Zab.ObserverMasterPort != 0 && r.view.Tree().HasSession(s.ID) {
+		r.sessions.SetRoute(s, from)
+	}
 }
 
 func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
@@ -90,19 +121,20 @@ func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
 // revalidate resumes a session on the server behind from, if the session is alive.
 func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 	if r.orderer == nil {
-		if r.options.Zab.ObserverMasterPort != 0 && r.view.Tree().HasSession(s.ID) {
-			r.sessions.SetRoute(s.ID, from)
-		}
+		r.route(s, from)
 		r.frontend.CloseConnection(s.ID)
 		r.node.Ask(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, s)})
 		return
 	}
+	if r.node.RoleHasEnded() {
+		return
+	}
 	valid := r.sessions.Resume(from, s, r.node.Identity())
+	if valid && !r.options.Zab.Standalone {
+		r.orderer.RecordMove(s.ID)
+	}
 	if from != zab.Self {
 		r.options.Stats.Revalidations.Add(1)
-		if valid {
-			r.frontend.MarkMoved(s.ID)
-		}
 	}
 	// A refusal needs proof that this server still leads. A deposed leader does not know the sessions that its
 	// successor has opened, and would make a client give up one that is alive.
@@ -113,7 +145,9 @@ func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 func (r *Replica) fromLeader(p peer.Packet) {
 	switch p.Type {
 	case peer.Sync:
-		r.frontend.Synced()
+		if !r.frontend.IsSettling() || !r.node.RoleHasEnded() { // Otherwise the hold is about to begin again.
+			r.frontend.Synced()
+		}
 	case peer.Revalidate:
 		answer := jute.NewReader(p.Data)
 		answer.Long() // The session's id.
@@ -126,6 +160,9 @@ func (r *Replica) fromLeader(p peer.Packet) {
 // answerPing lists the sessions that have been heard from, in as many packets as they need.
 func (r *Replica) answerPing(zxid proto.Zxid) {
 	r.frontend.ReportHeard()
+	for _, link := range r.node.LateObservers() {
+		r.sessions.Vouch(link)
+	}
 	touched := r.sessions.TakeTouched()
 	if len(touched) == 0 { // Apache's LearnerHandler needs empty data here, not null.
 		r.node.Forward(peer.Packet{Type: peer.Ping, Zxid: zxid, Data: []byte{}})

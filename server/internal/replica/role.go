@@ -21,7 +21,15 @@ func (r *Replica) enter(e *zab.Enter) {
 	if e.Role == zab.Looking && (r.readOnlyAt != clock.Never || r.view.Mode() == view.ReadOnly) {
 		return // One election has given way to another, which read-only clients need not notice.
 	}
-	r.frontend.LeaderLost()
+	// Read-only mode may have ended the hold before the Node has.
+	holds := e.Holds && (r.frontend.IsHolding() || r.serves)
+	if holds {
+		r.frontend.Hold()
+	} else {
+		r.letGo("what became of the requests in flight cannot be known")
+	}
+	r.serves = e.Role >= zab.Leading
+	r.frontend.RestartIDs()
 	r.sessions.Reset()
 	r.orderer, r.readOnlyAt = nil, clock.Never
 	switch {
@@ -33,11 +41,33 @@ func (r *Replica) enter(e *zab.Enter) {
 	if e.Role >= zab.Leading && !r.options.Zab.Standalone {
 		r.options.Stats.ElectionTime.AddTime(r.node.Status().ElectionTime, 1)
 	}
-	r.setMode(r.modeIn(e.Role), e.Epoch, e.Membership)
+	epoch := e.Epoch
+	if holds && !r.serves { // A new epoch is not shown before the tree has all of the last one.
+		epoch = r.view.Zxid().Epoch()
+	}
+	r.setMode(r.modeIn(e.Role), epoch, e.Membership)
+	if holds && r.serves {
+		r.settle(e.Rerouted)
+	}
 	if done := r.onServing; done != nil && e.Role == zab.Leading {
 		r.onServing = nil
 		done()
 	}
+}
+
+func (r *Replica) settle(rerouted bool) {
+	r.frontend.Settle(rerouted)
+	if r.view.Mode() == view.NotServing { // This is the leader now, and leaderServes is no.
+		r.frontend.Dismiss(r.frontend.Connected())
+	}
+}
+
+// letGo closes the clients' connections, so that they try other servers.
+func (r *Replica) letGo(cause string) {
+	if closed := r.frontend.LetGo(); closed > 0 && !r.options.Zab.Standalone {
+		r.options.Log.Warn().Int("connections", closed).Msg("closing the clients' connections: " + cause)
+	}
+	r.sessions.ForgetLocal()
 }
 
 func (r *Replica) modeIn(role zab.Role) view.Mode {
@@ -66,6 +96,7 @@ func (r *Replica) setMode(mode view.Mode, epoch int64, m *quorum.Membership) {
 
 func (r *Replica) serveReadOnly() {
 	r.readOnlyAt = clock.Never
+	r.letGo("no leader has come in time")
 	if r.view.Tree().Zxid() >= 0 { // A damaged member has nothing to show.
 		r.options.Log.Warn().Msg("no quorum; serving read-only clients")
 		r.setMode(view.ReadOnly, 0, r.node.Membership())

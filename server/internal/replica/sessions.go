@@ -9,7 +9,7 @@ import (
 
 func (r *Replica) expireSessions() {
 	r.frontend.ReportHeard()
-	for _, id := range r.sessions.Overdue() {
+	for _, id := range r.sessions.Overdue(r.node.Contact) {
 		r.Expire(id)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 // NextExpiry returns when ExpiryIsDue is next to be asked.
@@ -27,10 +28,14 @@ func (t *Table) ExpiryIsDue() bool {
 }
 
 // Overdue returns the sessions that this server expires and whose time is up, in the order of their ids.
-func (t *Table) Overdue() (ids []proto.SessionID) {
+// contact is zab.Node.Contact.
+func (t *Table) Overdue(contact func(zab.Link) (zab.Contact, bool)) (ids []proto.SessionID) {
 	for _, sessions := range [...]map[proto.SessionID]*session{t.local, t.global} {
 		for id, s := range sessions {
-			if t.clock.Elapsed > s.heard+s.timeout {
+			if t.clock.Elapsed <= s.heard+s.timeout {
+				continue
+			}
+			if c, leased := contact(s.owner); !leased || !s.mayBeAnswered(c, t.clock.Elapsed) {
 				ids = append(ids, id)
 			}
 		}

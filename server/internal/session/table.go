@@ -23,8 +23,15 @@ const nobody zab.Link = math.MaxUint64
 type session struct {
 	timeout time.Duration
 	heard   time.Duration
-	owner   zab.Link // The only link by which it may write.
-	closing bool     // Its close is proposed. Later writes fail, so that no ephemeral outlives it.
+	owner   zab.Link   // The only link by which it may write.
+	movedAt proto.Zxid // The txn by which this leader last recorded that it was resumed.
+	closing bool       // Its close is proposed. Later writes fail, so that no ephemeral outlives it.
+}
+
+// A route is where a session was last opened, resumed or claimed, with its timeout in milliseconds.
+type route struct {
+	link    zab.Link
+	timeout int32
 }
 
 // A Table holds what a server knows of sessions in its present role. It belongs to the replica's goroutine.
@@ -40,8 +47,8 @@ type Table struct {
 	secret map[proto.SessionID]struct{} // Their clients may hold a password that Apache cannot check.
 
 	// These are a learner's.
-	touched map[proto.SessionID]int32    // Heard from since the leader was last told, with their timeouts.
-	routes  map[proto.SessionID]zab.Link // On an observer master: where each was last resumed.
+	touched map[proto.SessionID]int32 // Heard from since the leader was last told, with their timeouts.
+	routes  map[proto.SessionID]route // On an observer master.
 
 	nextExpiry time.Duration
 	skipped    bool // The last round of expiry was left out.
@@ -50,24 +57,31 @@ type Table struct {
 // NewTable returns an empty Table that looks for overdue sessions once a tick.
 func NewTable(c *clock.Clock, tick time.Duration) *Table {
 	t := &Table{clock: c, tick: tick}
+	t.ForgetLocal()
 	t.Reset()
 	return t
 }
 
-// Reset forgets all sessions, as at every change of role.
+// ForgetLocal ends the local sessions, as when a server lets its clients go.
+func (t *Table) ForgetLocal() { t.local = map[proto.SessionID]*session{} }
+
+// Reset forgets all sessions but the local ones, as at every change of role.
 func (t *Table) Reset() {
 	*t = Table{
 		clock: t.clock, tick: t.tick,
-		local: map[proto.SessionID]*session{}, touched: map[proto.SessionID]int32{}, routes: map[proto.SessionID]zab.Link{},
+		local: t.local, touched: map[proto.SessionID]int32{}, routes: map[proto.SessionID]route{},
 	}
 }
 
 // Lead takes over the tree's sessions, given with their timeouts in milliseconds. Nobody knows when
-// they were last heard from, so each gets its whole timeout.
-func (t *Table) Lead(sessions map[proto.SessionID]int32) {
+// they were last heard from, so each gets its whole timeout. With leases, the last leader's may be running yet.
+func (t *Table) Lead(sessions map[proto.SessionID]int32, leases bool) {
 	t.global, t.secret = map[proto.SessionID]*session{}, map[proto.SessionID]struct{}{}
 	for id, timeout := range sessions {
 		t.global[id] = &session{timeout: time.Duration(timeout) * time.Millisecond, heard: t.clock.Elapsed, owner: nobody}
+		if leases {
+			t.global[id].allowForLease(t.clock.Elapsed)
+		}
 		if isTagged(id) {
 			t.secret[id] = struct{}{}
 		}
@@ -115,6 +129,9 @@ func (t *Table) Resume(from zab.Link, resumed peer.Session, identity *peer.Ident
 	t.recordPassword(resumed.ID, identity)
 	return true
 }
+
+// Moved notes on the leader that the txn with this zxid records a session's resumption.
+func (t *Table) Moved(id proto.SessionID, zxid proto.Zxid) { t.global[id].movedAt = zxid }
 
 // recordPassword records which kind a session's client is about to be given.
 func (t *Table) recordPassword(id proto.SessionID, identity *peer.Identity) {
@@ -172,13 +189,13 @@ func (t *Table) Closed(id proto.SessionID) {
 	delete(t.routes, id)
 }
 
-// SetRoute notes on an observer master where a session is being resumed.
-func (t *Table) SetRoute(id proto.SessionID, to zab.Link) { t.routes[id] = to }
+// SetRoute notes on an observer master where a session is being opened, resumed or claimed.
+func (t *Table) SetRoute(s peer.Session, to zab.Link) { t.routes[s.ID] = route{to, s.Timeout} }
 
 // HasMoved reports whether a session's last route is another one than from.
 func (t *Table) HasMoved(id proto.SessionID, from zab.Link) bool {
-	route, known := t.routes[id]
-	return known && route != from
+	last, known := t.routes[id]
+	return known && last.link != from
 }
 
 // Heard notes when a client of this server last sent something.

@@ -17,7 +17,7 @@ const tick = time.Second
 func leading() (*Table, *clock.Clock) {
 	c := &clock.Clock{}
 	table := NewTable(c, tick)
-	table.Lead(map[proto.SessionID]int32{1: 4000})
+	table.Lead(map[proto.SessionID]int32{1: 4000}, false)
 	return table, c
 }
 
@@ -67,8 +67,8 @@ func TestASessionIsOverdueAWholeTimeoutAfterItWasHeardFrom(t *testing.T) {
 	c.Elapsed = tick
 	table.Touch([]peer.Session{{ID: 1, Timeout: 4000}})
 	for at, want := range map[time.Duration][]proto.SessionID{2 * tick: nil, 2*tick + 1: {2}, 5 * tick: {2}, 5*tick + 1: {1, 2}} {
-		if c.Elapsed = at; !slices.Equal(table.Overdue(), want) {
-			t.Errorf("at %v, %v are overdue, want %v", at, table.Overdue(), want)
+		if c.Elapsed = at; !slices.Equal(table.Overdue(noContact), want) {
+			t.Errorf("at %v, %v are overdue, want %v", at, table.Overdue(noContact), want)
 		}
 	}
 }
@@ -99,3 +99,5 @@ func TestALearnerReportsEachGlobalSessionOnce(t *testing.T) {
 		t.Errorf("it reports %v again", again)
 	}
 }
+
+func noContact(zab.Link) (zab.Contact, bool) { return zab.Contact{}, false }

@@ -74,7 +74,7 @@ func (s *Server) zabOptions() zab.Options {
 		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
 		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
-		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit),
+		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit), Heartbeat: e.Heartbeat,
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), LastCounter: lastCounter,
 		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog,
 	}
@@ -92,7 +92,7 @@ func (s *Server) transportOptions() transport.Options {
 		ID: s.config.ID, Self: e.Outsider, Network: s.config.Client.Network(),
 		ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
-		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout,
+		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout, Heartbeat: e.Heartbeat,
 		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Guard: s.guard, Log: s.peerLog,
 		Sending: func(learner quorum.ServerID, packets int, waited time.Duration) {
 			key := strconv.FormatInt(int64(learner), 10)

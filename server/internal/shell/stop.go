@@ -6,8 +6,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 )
 
-// handOverLimit is how long a leader that is told to stop waits for its last commits.
-const handOverLimit = time.Second
+const (
+	// leaveLimit is how long a server that is told to stop waits for a successor, and for its clients' requests.
+	leaveLimit = 3 * time.Second
+	// retireLimit is how long one that still leads after that waits for its last commits.
+	retireLimit = time.Second
+)
 
 func (s *Server) fail(err error) {
 	s.failOnce.Do(func() {
@@ -28,18 +32,24 @@ func (s *Server) Stop() error {
 	return s.close()
 }
 
-// handOver lets a leader commit what it has proposed, and then closes its links. The election port
-// closes first, so that the learners do not wait for this server's vote in the election that follows.
+// handOver gives up the leadership and the clients in good order, and then closes the links. The election
+// port closes before those, so that the learners do not wait for this server's vote if there is an election.
 func (s *Server) handOver() {
 	s.auditServer("serverStop", audit.Invoked)
+	s.complete(func(done func()) { s.replica.Leave(leaveLimit, done) })
 	if s.peers != nil {
 		s.peers.Withdraw()
 		defer s.peers.AwaitClosedLinks()
 	}
-	retired := make(chan struct{})
-	s.inbox.post(func() { s.replica.Retire(handOverLimit, func() { close(retired) }) })
+	s.complete(func(done func()) { s.replica.Retire(retireLimit, done) })
+}
+
+// complete starts something on the replica's goroutine, and waits until that is done or the server has failed.
+func (s *Server) complete(start func(done func())) {
+	finished := make(chan struct{})
+	s.inbox.post(func() { start(func() { close(finished) }) })
 	select {
-	case <-retired:
+	case <-finished:
 	case <-s.failed:
 	}
 }

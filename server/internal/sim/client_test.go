@@ -127,8 +127,9 @@ func (a *clientConn) serve() {
 	}
 	if a.remote.Outbox.Claim() {
 		var frames bytes.Buffer
-		a.remote.Outbox.Drain(&frames)
-		a.down.send(func() { a.client.receive(a, frames.Bytes()) })
+		if n, _ := a.remote.Drain(&frames, w.now); n > 0 {
+			a.down.send(func() { a.client.receive(a, frames.Bytes()) })
+		}
 	}
 	if a.remote.Outbox.Closed() {
 		a.detach()
@@ -230,6 +231,10 @@ func (c *client) event(r *jute.Reader) {
 // event. It then checks the result.
 func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Reader) {
 	w, l := c.world, &c.world.ledger
+	if i := slices.IndexFunc(c.sent, func(k *call) bool { return k.op == proto.OpPing }); xid == proto.PingXid && i > 0 {
+		ping := c.sent[i] // A held write must not starve the pings behind it.
+		c.sent = slices.Insert(slices.Delete(c.sent, i, i+1), 0, ping)
+	}
 	if len(c.sent) == 0 || xid != c.sent[0].xid && (xid != proto.PingXid || c.sent[0].op != proto.OpPing) {
 		w.failf("%v gets the reply %d out of order", c, xid)
 	}

@@ -81,7 +81,7 @@ func (p *process) options() replica.Options {
 	o := replica.Options{
 		Zab: zab.Options{
 			ID: p.id, Standalone: w.standalone, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
-			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime,
+			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime, Heartbeat: heartbeat,
 			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
 			NewIdentity: w.newIdentity(), SecretPasswords: !p.apachePasswords,

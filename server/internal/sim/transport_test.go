@@ -171,7 +171,7 @@ func (p *process) Send(link zab.Link, packet peer.Packet) {
 	if e == nil {
 		return
 	}
-	if w.trace != nil && packet.Type != peer.Ping {
+	if w.trace != nil && packet.Type != peer.Ping && packet.Type != peer.Heartbeat {
 		w.tracef("%v -> s%d %s %v", p, e.out.to, packetName(packet.Type), packet.Zxid)
 	}
 	w.ledger.sent(p, packet)
@@ -229,8 +229,8 @@ func (p *process) Close(link zab.Link) {
 func packetName(t peer.Type) string {
 	names := strings.Fields(`0 REQUEST PROPOSAL ACK COMMIT PING REVALIDATE SYNC INFORM COMMITANDACTIVATE NEWLEADER FOLLOWERINFO
 		UPTODATE DIFF TRUNC SNAP OBSERVERINFO LEADERINFO ACKEPOCH INFORMANDACTIVATE`)
-	if t == peer.NewIdentity {
-		return "NEWIDENTITY"
+	if t >= peer.NewIdentity && t <= peer.Claim {
+		return strings.Fields("NEWIDENTITY HEARTBEAT HANDOVER CLAIM")[t-peer.NewIdentity]
 	}
 	if int(t) < len(names) {
 		return names[t]

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	tick     = 400 * time.Millisecond
-	syncTime = 3 * tick // syncLimit
-	initTime = 6 * tick // initLimit
+	tick      = 400 * time.Millisecond
+	syncTime  = 3 * tick // syncLimit
+	initTime  = 6 * tick // initLimit
+	heartbeat = tick / 4
 )
 
 // A setup holds the settings that stay the same throughout a run.
