@@ -31,20 +31,20 @@ const (
 
 type member struct {
 	*harness.Server
-	id                       int
-	kind                     harness.Kind
-	quorumPort, electionPort int
+	kind harness.Kind
 
 	down    bool        // The nemesis has killed it.
 	damaged bool        // The nemesis damaged its files before its latest start.
 	shunned atomic.Bool // Only clients that are loyal may connect to it.
 }
 
-func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.id, m.kind) }
+func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.ID, m.kind) }
 
-// line returns m's server line as it has to appear in the configuration of viewer.
-func (m *member) line(viewer *member, role string) string {
-	return fmt.Sprintf("server.%d=%s:%d:%d:%s;%s", m.id, viewer.host(), m.quorumPort, m.electionPort, role, m.Addr)
+func servers(members []*member) (e harness.Ensemble) {
+	for _, m := range members {
+		e = append(e, m.Server)
+	}
+	return e
 }
 
 func without(members []*member, gone ...*member) []*member {
@@ -55,7 +55,7 @@ func without(members []*member, gone ...*member) []*member {
 type ensemble struct {
 	t       *testing.T
 	members []*member
-	net     *network
+	net     *harness.Network
 }
 
 func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
@@ -72,12 +72,9 @@ func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
 	for i, kind := range kinds {
 		e.members = append(e.members, newMember(t, dir, i+1, kind))
 	}
-	e.net = newNetwork(t, e.members)
-	for _, viewer := range e.members {
-		for _, m := range e.members {
-			harness.Check(t, viewer.Configure(m.line(viewer, "participant")))
-		}
-	}
+	e.net, err = harness.Join(servers(e.members), 0)
+	harness.Check(t, err)
+	t.Cleanup(e.net.Close)
 	e.start(e.members...)
 	e.settle()
 	return e
@@ -99,7 +96,7 @@ func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
 		Metrics: kind == harness.ZabKeeper,
 	})
 	harness.Check(t, err)
-	m := &member{Server: s, id: id, kind: kind, quorumPort: harness.FreePort(t).Number, electionPort: harness.FreePort(t).Number}
+	m := &member{Server: s, kind: kind}
 	t.Cleanup(func() {
 		s.Close()
 		if t.Failed() && s.Process != nil {
@@ -107,7 +104,6 @@ func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
 			t.Logf("end of the log of member %v:\n%s", m, strings.Join(lines[max(0, len(lines)-20):], ""))
 		}
 	})
-	harness.Check(t, os.WriteFile(filepath.Join(s.DataDir, "myid"), fmt.Appendln(nil, id), 0o644))
 	return m
 }
 
@@ -130,6 +126,14 @@ func (e *ensemble) kill(members ...*member) {
 	}
 	e.checkLogs(members...)
 }
+
+func (e *ensemble) mute(senders, receivers []*member) {
+	e.net.Mute(servers(senders), servers(receivers))
+}
+
+func (e *ensemble) split(a, b []*member) { e.net.Split(servers(a), servers(b)) }
+
+func (e *ensemble) reset(callers, others []*member) { e.net.Reset(servers(callers), servers(others)) }
 
 // checkLog looks in a member's log for a digest mismatch, and for damage that the nemesis has not done.
 func checkLog(log string, damaged bool) error {

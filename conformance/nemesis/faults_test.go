@@ -97,7 +97,7 @@ func (n *nemesis) crashAhead() {
 	old := []*member{n.leader()}
 	rest := without(n.members, old...)
 	n.logf("muting and killing %v", old)
-	n.net.mute(old, rest)
+	n.mute(old, rest)
 	// Opening a session is a write, so the leader logs a txn even if the clients are idle.
 	if conn, err := wire.Dial(old[0].Addr); err == nil {
 		defer conn.Close()
@@ -106,8 +106,8 @@ func (n *nemesis) crashAhead() {
 	time.Sleep(tick)
 	defer shun(n.members)()
 	n.kill(old...)
-	n.net.reset(rest, old)
-	n.net.heal()
+	n.reset(rest, old)
+	n.net.Heal()
 	n.leader()
 	n.start(old...)
 	harness.Check(n.t, old[0].AwaitServing())
@@ -125,10 +125,10 @@ func (n *nemesis) partition() {
 	minority := n.minority(n.victim())
 	n.logf("cutting off %v", minority)
 	majority := without(n.members, minority...)
-	n.net.split(minority, majority)
+	n.split(minority, majority)
 	n.awaitCommits(majority...)
 	n.linger(2 * syncLimit)
-	n.net.heal()
+	n.net.Heal()
 }
 
 // depose has a majority elect a new leader and write while the old leader still serves. It does so by a partition that
@@ -141,11 +141,11 @@ func (n *nemesis) depose() {
 	majority := without(n.members, minority...)
 	defer shun(minority)()
 	time.Sleep(tick / 2)
-	n.net.split(minority, majority)
-	n.net.reset(majority, minority)
+	n.split(minority, majority)
+	n.reset(majority, minority)
 	n.awaitCommits(majority...)
 	n.linger(2 * syncLimit)
-	n.net.heal()
+	n.net.Heal()
 }
 
 // shun keeps the clients that are not loyal away from these members.
@@ -166,9 +166,9 @@ func (n *nemesis) oneWay() {
 		senders, receivers = receivers, senders
 	}
 	n.logf("%v cannot be heard by %v", senders, receivers)
-	n.net.mute(senders, receivers)
+	n.mute(senders, receivers)
 	n.outlastSyncLimit()
-	n.net.heal()
+	n.net.Heal()
 }
 
 // bridge leaves one member that can talk to both halves, so that each half has a quorum with it.
@@ -176,9 +176,9 @@ func (n *nemesis) bridge() {
 	left := n.minority(n.leader())
 	right := n.shuffled(without(n.members, left...))[1:]
 	n.logf("parting %v from %v", left, right)
-	n.net.split(left, right)
+	n.split(left, right)
 	n.outlastSyncLimit()
-	n.net.heal()
+	n.net.Heal()
 }
 
 func (n *nemesis) outlastSyncLimit() {

@@ -44,9 +44,9 @@ func (n *nemesis) assign(m *member, role string) {
 		n.start(other)
 	case how == 1:
 		n.logf("cutting off %v", other)
-		n.net.split([]*member{other}, n.members)
+		n.split([]*member{other}, n.members)
 		n.outlastSyncLimit()
-		n.net.heal()
+		n.net.Heal()
 	}
 	<-asked
 
@@ -57,9 +57,9 @@ func (n *nemesis) assign(m *member, role string) {
 }
 
 func (n *nemesis) requestRole(via, m *member, role string) error {
-	joining, leaving := m.line(via, role), wire.Null
+	joining, leaving := n.net.Line(via.Server, m.Server, role), wire.Null
 	if role == removed {
-		joining, leaving = wire.Null, fmt.Sprint(m.id)
+		joining, leaving = wire.Null, fmt.Sprint(m.ID)
 	}
 	_, err := n.ask(via, wire.Req(wire.OpReconfig, joining, leaving, wire.Null, int64(-1)))
 	return err
@@ -71,9 +71,9 @@ func (n *nemesis) checkRole(viewer, m *member, role string) error {
 	var lines []string
 	for _, other := range n.members {
 		if other != m {
-			lines = append(lines, other.line(viewer, "participant"))
+			lines = append(lines, n.net.Line(viewer.Server, other.Server, "participant"))
 		} else if role != removed {
-			lines = append(lines, m.line(viewer, role))
+			lines = append(lines, n.net.Line(viewer.Server, m.Server, role))
 		}
 	}
 	config, err := n.ask(viewer, wire.GetData("/zookeeper/config", false))

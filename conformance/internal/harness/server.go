@@ -39,6 +39,7 @@ type Config struct {
 type Server struct {
 	*Process // nil before the first start
 
+	ID          int    // myid, or 0 for a standalone server
 	Dir         string // holds zoo.cfg, DataDir and a log of each start
 	DataDir     string
 	ConfigFile  string
@@ -49,6 +50,8 @@ type Server struct {
 	cfg   Config
 	ports []*Port
 	runs  []*Process
+
+	quorumPort, electionPort int
 }
 
 // New writes the files of a standalone server in dir, but does not start it. The caller must Close it.

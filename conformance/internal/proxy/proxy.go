@@ -1,11 +1,13 @@
-// Package proxy carries TCP connections on loopback, so that a test can stall, break or alter them.
+// Package proxy carries TCP connections on loopback, so that a test can stall, delay, break or alter them.
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // A Way says how the proxy treats one direction of each connection.
@@ -21,28 +23,39 @@ type Way struct {
 type Proxy struct {
 	target    string
 	out, back Way
+	stop      func()
 
 	mu      sync.Mutex
 	callers map[net.Conn]bool
 }
 
-// Serve forwards connections from addr to target. When the test ends, it opens the valves and stops.
+// Serve is Listen for a test.
 func Serve(t testing.TB, addr, target string, out, back Way) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", addr)
+	p, err := Listen(addr, target, out, back)
 	if err != nil {
 		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return p
+}
+
+// Listen forwards connections from addr to target. The caller must Close the Proxy.
+func Listen(addr, target string, out, back Way) (*Proxy, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, err
 	}
 	p := &Proxy{target: target, out: out, back: back, callers: map[net.Conn]bool{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	t.Cleanup(func() {
+	p.stop = func() {
 		_ = listener.Close()
 		cancel()
 		out.Valve.Open()
 		back.Valve.Open()
 		running.Wait()
-	})
+	}
 	running.Go(func() {
 		for {
 			near, err := listener.Accept()
@@ -52,8 +65,11 @@ func Serve(t testing.TB, addr, target string, out, back Way) *Proxy {
 			running.Go(func() { p.relay(ctx, near) })
 		}
 	})
-	return p
+	return p, nil
 }
+
+// Close opens the valves, closes every connection and stops.
+func (p *Proxy) Close() { p.stop() }
 
 // Break closes every connection on the side that dialed. The target sees the close only when the valve lets it through.
 func (p *Proxy) Break() {
@@ -90,8 +106,28 @@ func (p *Proxy) relay(ctx context.Context, near net.Conn) {
 	outward.Wait()
 }
 
+// A chunk is bytes that have passed the valve, and the time at which they arrive.
+type chunk struct {
+	bytes []byte
+	due   time.Time
+}
+
+// window is how many chunks may be on their way in one direction. Beyond it the sender waits, as it does for TCP's.
+const window = 512
+
 func (w Way) carry(to, from net.Conn) {
 	defer to.Close()
+	chunks := make(chan chunk, window)
+	go w.read(from, chunks)
+	for c := range chunks {
+		time.Sleep(time.Until(c.due))
+		_, _ = to.Write(c.bytes) // If that end has closed, the goroutine for the other direction notices.
+	}
+}
+
+// read ends with an empty chunk, so that the close is delayed like the bytes.
+func (w Way) read(from net.Conn, chunks chan<- chunk) {
+	defer close(chunks)
 	edit := func([]byte) {}
 	if w.Editor != nil {
 		edit = w.Editor()
@@ -99,11 +135,11 @@ func (w Way) carry(to, from net.Conn) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buf)
-		w.Valve.pass(n)
+		delay := w.Valve.pass(n)
+		edit(buf[:n])
+		chunks <- chunk{bytes.Clone(buf[:n]), time.Now().Add(delay)}
 		if err != nil {
 			return
 		}
-		edit(buf[:n])
-		_, _ = to.Write(buf[:n]) // If that end has closed, the goroutine for the other direction notices.
 	}
 }

@@ -3,12 +3,14 @@ package proxy
 import (
 	"math"
 	"sync"
+	"time"
 )
 
 // Valve holds back bytes, as a network that stalls without breaking does.
 type Valve struct {
 	changed sync.Cond
 	left    int
+	delay   time.Duration
 }
 
 // NewValve returns a Valve that is open.
@@ -35,12 +37,20 @@ func (v *Valve) IsShut() bool {
 	return v.left <= 0
 }
 
-// pass returns once the bytes may go on.
-func (v *Valve) pass(bytes int) {
+// Delay makes the bytes that pass from now on arrive that much later.
+func (v *Valve) Delay(d time.Duration) {
+	v.changed.L.Lock()
+	defer v.changed.L.Unlock()
+	v.delay = d
+}
+
+// pass returns once the bytes may go on, and says how long their way then takes.
+func (v *Valve) pass(bytes int) time.Duration {
 	v.changed.L.Lock()
 	defer v.changed.L.Unlock()
 	for v.left <= 0 {
 		v.changed.Wait()
 	}
 	v.left -= bytes
+	return v.delay
 }
