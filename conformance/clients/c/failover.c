@@ -1,4 +1,4 @@
-// Takes the C client through one crash of the leader. runScenarios in scenarios_test.go reads the output.
+// Takes the C client through one crash of the servers. runScenarios in scenarios_test.go reads the output.
 #define THREADED
 #include <stdatomic.h>
 #include <stdio.h>

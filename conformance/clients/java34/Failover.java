@@ -15,7 +15,7 @@ import org.apache.zookeeper.OpResult;
 import org.apache.zookeeper.WatchedEvent;
 import org.apache.zookeeper.ZooKeeper;
 
-/** Takes the 3.4 client through one crash of the leader. runScenarios in scenarios_test.go reads the output. */
+/** Takes the 3.4 client through one crash of the servers. runScenarios in scenarios_test.go reads the output. */
 public final class Failover {
     private interface Step {
         void run() throws Exception;

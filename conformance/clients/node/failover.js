@@ -1,4 +1,4 @@
-// Takes node-zookeeper-client through one crash of the leader. runScenarios in scenarios_test.go reads the output.
+// Takes node-zookeeper-client through one crash of the servers. runScenarios in scenarios_test.go reads the output.
 'use strict';
 
 const assert = require('node:assert/strict');

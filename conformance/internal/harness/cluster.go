@@ -2,6 +2,7 @@ package harness
 
 import (
 	"flag"
+	"slices"
 	"testing"
 )
 
@@ -15,7 +16,7 @@ func SubjectFlag() func() Kind {
 // Cluster is running servers as a client sees them. It lets the same test run on a standalone server and on an ensemble.
 type Cluster struct {
 	Connect string // the connect string
-	// Crash kills the server that orders the writes, and returns when clients are served again.
+	// Crash ends every client's connection by killing the servers, and returns when clients are served again.
 	Crash func()
 }
 
@@ -33,7 +34,24 @@ func standalone(t *testing.T, kind Kind, cfg Config) Cluster {
 // ThreeServers is the Deploy that starts an ensemble of three.
 func ThreeServers(t *testing.T, kind Kind, cfg Config) Cluster {
 	e := ServeEnsemble(t, cfg, kind, kind, kind)
-	return Cluster{Connect: e.ConnectString(), Crash: func() { Check(t, e.CrashLeader(kind)) }}
+	return Cluster{Connect: e.ConnectString(), Crash: func() { crashAll(t, e, kind) }}
+}
+
+// crashAll kills every member, and starts them again under another leader. To kill only the leader would not do, since
+// ZabKeeper's followers keep their clients through that.
+func crashAll(t *testing.T, e Ensemble, kind Kind) {
+	old, err := e.Leader()
+	Check(t, err)
+	others := slices.DeleteFunc(slices.Clone(e), func(s *Server) bool { return s == old })
+	// All are frozen first, or a client could resume its session on a member that is about to be killed.
+	for _, s := range e {
+		Check(t, s.Freeze())
+	}
+	for _, s := range e {
+		s.Kill()
+	}
+	Check(t, others.Start(kind, kind))
+	Check(t, old.Start(kind))
 }
 
 // OnOneAndThree runs a test on a standalone server and on an ensemble of three, in parallel.
