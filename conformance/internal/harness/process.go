@@ -37,7 +37,8 @@ type Process struct {
 }
 
 // spawn starts cmd. Unless cmd directs them elsewhere, its standard output and error go to a new file at logPath.
-func spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
+// Its syncs go through disk, unless that is nil.
+func spawn(cmd *exec.Cmd, logPath string, disk *Disk) (*Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
@@ -55,9 +56,14 @@ func spawn(cmd *exec.Cmd, logPath string) (*Process, error) {
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the thread that forked ends, so that thread has to last as long as
-		// the child.
+		// the child. It then ends with this goroutine, because it may have a Disk's filter.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
+		if disk != nil {
+			if err := disk.intercept(); err != nil {
+				started <- err
+				return
+			}
+		}
 		err := cmd.Start()
 		started <- err
 		if err == nil {

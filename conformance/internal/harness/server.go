@@ -33,6 +33,8 @@ type Config struct {
 	Metrics bool
 	// Admin serves the admin commands at AdminAddr.
 	Admin bool
+	// Disk gives the server a Disk that can hang, at the price of a detour for each sync. It needs Linux.
+	Disk bool
 }
 
 // Server is one server's files and ports, and the process last started on them.
@@ -46,6 +48,7 @@ type Server struct {
 	Addr        string // the client port, as host:port
 	MetricsAddr string // empty without Config.Metrics
 	AdminAddr   string // empty without Config.Admin
+	Disk        *Disk  // nil without Config.Disk
 
 	cfg   Config
 	ports []*Port
@@ -61,6 +64,9 @@ func New(dir string, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Dir: dir, DataDir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "zoo.cfg"), cfg: cfg}
+	if cfg.Disk {
+		s.Disk = &Disk{}
+	}
 	if err := s.layOut(); err != nil {
 		s.Close()
 		return nil, err
@@ -156,7 +162,7 @@ func (s *Server) Launch(kind Kind, wrapper ...string) error {
 	// ZabKeeper reads -D flags from these two variables, and a bare JVM does not. Clear them so that both get the same
 	// flags.
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=")
-	p, err := spawn(cmd, filepath.Join(s.Dir, fmt.Sprintf("%d-%s.log", len(s.runs)+1, kind)))
+	p, err := spawn(cmd, filepath.Join(s.Dir, fmt.Sprintf("%d-%s.log", len(s.runs)+1, kind)), s.Disk)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func ServeEnsemble(t testing.TB, cfg Config, kinds ...Kind) Ensemble {
 // Run starts cmd, and kills it when the test ends. Unless cmd directs its output elsewhere, Process.Log returns it.
 func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
-	p, err := spawn(cmd, filepath.Join(t.TempDir(), filepath.Base(cmd.Path)+".log"))
+	p, err := spawn(cmd, filepath.Join(t.TempDir(), filepath.Base(cmd.Path)+".log"), nil)
 	Check(t, err)
 	t.Cleanup(func() {
 		p.Kill()
