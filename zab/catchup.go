@@ -39,7 +39,9 @@ func (h *History) plan(last, committed proto.Zxid, mayHold bool) (how peer.Type,
 // are pending. Both come from one History in one step, so the learner can neither miss a txn
 // nor get one twice. The State must be current.
 func (m *master) synchronize(h *handler, committed proto.Zxid, membership *quorum.Membership, bySnap bool) {
-	how, from := m.history.plan(h.last, committed, m.hasContinuity(h.handshake))
+	// Only the identity shows that a learner's txns are of this history. Any other learner must see a SNAP
+	// before it gives them up, since that is how it tells a foreign history (see giveUpHistory).
+	how, from := m.history.plan(h.last, committed, m.hasContinuity(h.handshake) && m.bothConfirmed(h.handshake))
 	// An empty learner counts as soon as it has any history. A crash in the middle of a DIFF would
 	// leave it counting with less than it had before a wipe, so it gets a SNAP, which is all or nothing.
 	empty := h.handshake.Standing == peer.Empty || !isZabKeeper(h.handshake) && h.last == 0 && h.currentEpoch == 0
