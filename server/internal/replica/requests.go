@@ -130,8 +130,11 @@ func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 		return
 	}
 	valid := r.sessions.Resume(from, s, r.node.Identity())
-	if valid && !r.options.Zab.Standalone {
+	switch {
+	case valid && r.options.Zab.Heartbeat > 0 && !r.options.Zab.Standalone:
 		r.orderer.RecordMove(s.ID)
+	case valid: // No member holds connections under this leader, so none needs the txn.
+		r.frontend.CloseConnection(s.ID)
 	}
 	if from != zab.Self {
 		r.options.Stats.Revalidations.Add(1)
