@@ -302,16 +302,25 @@ func TestASessionBelongsToTheLearnerThatLastRevalidatedIt(t *testing.T) {
 	f := m.lead(2, 3)
 	f[0].request(7, 0, createSession()).say("ACK 2:1").unread = nil
 	f[1].expect("PROPOSAL 2:1, COMMIT 2:1")
-	for session, valid := range map[proto.SessionID]bool{7: true, 8: false} {
+	revalidate := func(session proto.SessionID) {
 		f[1].deliver(peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, peer.Session{ID: session, Timeout: 4000})})
-		if !valid { // A refusal waits until a quorum has shown that it still follows.
-			f[1].deliver(f[1].expect("PING")[0])
-		}
-		if got := f[1].expect("REVALIDATE")[0].Data; !slices.Equal(got, jute.AppendBool(jute.AppendLong(nil, session), valid)) {
-			t.Errorf("session %v: the reply holds %x", session, got)
+	}
+	checkReply := func(p peer.Packet, session proto.SessionID, valid bool) {
+		if !slices.Equal(p.Data, jute.AppendBool(jute.AppendLong(nil, session), valid)) {
+			t.Errorf("session %v: the reply holds %x", session, p.Data)
 		}
 	}
-	if x := m.txnIn(f[0].request(7, 1, setData("/", "")).expect("PING, PROPOSAL 2:2")[1]); x.Failure() != proto.SessionMoved {
+	revalidate(7) // The reply waits for the txn that records the move.
+	if x := m.txnIn(f[1].expect("PROPOSAL 2:2")[0]); !x.IsMove() || x.Session != 7 {
+		t.Errorf("the move is recorded as %+v", x)
+	}
+	checkReply(f[1].say("ACK 2:2").expect("COMMIT 2:2, REVALIDATE")[1], 7, true)
+	revalidate(8) // A refusal waits until a quorum has shown that it still follows.
+	f[1].deliver(f[1].expect("PING")[0])
+	checkReply(f[1].expect("REVALIDATE")[0], 8, false)
+
+	f[0].expect("PROPOSAL 2:2, COMMIT 2:2, PING")
+	if x := m.txnIn(f[0].request(7, 1, setData("/", "")).expect("PROPOSAL 2:3")[0]); x.Failure() != proto.SessionMoved {
 		t.Errorf("a write by the old route gives %d", x.Failure())
 	}
 }

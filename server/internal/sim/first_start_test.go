@@ -21,12 +21,15 @@ func TestAPromiseMadeAfterAWipeDoesNotPassForAFirstStart(t *testing.T) {
 		keeper.start()
 		stale.start()
 		wiped.start()
+		promised := false
 		w.net.onSend = func(r route, p peer.Packet) {
 			if r.from == keeper.id && p.Type == peer.LeaderInfo && r.to == stale.id {
-				w.after(0, func() { w.block(stale.id, keeper.id) }) // Discovery cannot end.
+				w.block(stale.id, keeper.id) // Discovery cannot end.
 			}
+			promised = promised || r.from == wiped.id && p.Type == peer.AckEpoch
 		}
-		w.awaitPacket(wiped, peer.AckEpoch)
+		w.await("the wiped member's promise", func() bool { return promised })
+		w.require(keeper.stored.current == 1, "discovery has ended")
 		keeper.kill()
 		w.net.onSend = nil
 		w.heal()

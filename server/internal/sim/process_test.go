@@ -94,6 +94,9 @@ func (p *process) options() replica.Options {
 		ReapInterval: 3 * tick, ReapsPerMinute: 10000,
 		Log: p.log, Stats: &p.stats,
 	}
+	if p.withoutHeartbeats {
+		o.Zab.Heartbeat = 0
+	}
 	if w.observerMasters {
 		o.Zab.ObserverMasterPort = observerMasterPort
 	}

@@ -23,19 +23,18 @@ func TestWhatANewLeaderServesIsOnItsFollowersDisk(t *testing.T) {
 		leader, follower, absent := w.threeServing()
 		c := w.join(leader)
 		w.logOnLeaderOnly(c, "/seen")
-		c.disconnect()
+		write := c.sent[0] // The leader holds the connection.
 
 		follower.start()
 		w.awaitPacket(leader, peer.Diff)
 		follower.diskStalled = true
 		w.run(tick)
-		w.require(!leader.serves(), "the leader serves a DIFF that its follower has not synced")
+		w.require(!leader.serves() && !write.done, "the leader serves a DIFF that its follower has not synced")
 		follower.diskStalled = false
 		w.awaitPacket(follower, peer.Ack)
 		follower.cutPower()
 
 		w.await("the leader to serve", leader.serves)
-		c.rejoin(leader)
 		w.require(c.sees("/seen"), "the leader has dropped its own tail")
 		leader.cutPower()
 
@@ -179,6 +178,7 @@ func TestATailThatASnapReplacedDoesNotSpread(t *testing.T) {
 		deposed, a, b := w.threeServing()
 		w.logOnLeaderOnly(w.join(deposed), "/dead")
 		deposed.kill()
+		deposed.withoutHeartbeats = true // With them it would get a TRUNC.
 		w.serve(a, b)
 		w.join(a).create("/missed")
 		b.kill()

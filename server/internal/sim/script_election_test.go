@@ -152,10 +152,14 @@ func (m *subject) lead(ids ...quorum.ServerID) (followers []*wire) {
 	for _, id := range ids {
 		followers = append(followers, m.accept(id, fmt.Sprint("FOLLOWERINFO ", s.Epoch, ":0")))
 	}
+	upToDate := [2]string{"UPTODATE", "ACK " + next}
+	if m.replica.Frontend().IsHolding() { // It ends the hold with a sync, which takes a round of PINGs.
+		upToDate = [2]string{"UPTODATE, PING", "ACK " + next + ", PING"}
+	}
 	for _, step := range [][2]string{
 		{"LEADERINFO " + next, fmt.Sprint("ACKEPOCH ", last, " ", s.Epoch)},
 		{"DIFF " + last + ", NEWLEADER " + next, "ACK " + next},
-		{"UPTODATE", "ACK " + next},
+		upToDate,
 	} {
 		for _, f := range followers {
 			f.expect(step[0])

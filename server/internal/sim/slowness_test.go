@@ -45,7 +45,11 @@ func TestAQuorumGoesOnWhileOneDiskStallsForTenSeconds(t *testing.T) {
 				w.require(slow.status().Durable < w.ledger.committed-20, "the disk has not stalled")
 				slow.diskStalled = false
 				w.keepAlive(sessionTimeout, append(writers, idle)...)
-				w.require(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
+				if slow == leader {
+					w.require(b.status().Epoch == 2 && b.status().LastOutage.Cause == zab.SlowDisk, "the leader has not handed over just once")
+				} else {
+					w.require(w.leader() == leader && leader.status().Epoch == 1, "there has been an election")
+				}
 				w.converge()
 			})
 		})
