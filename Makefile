@@ -10,6 +10,7 @@ FIRST ?= 1
 SEEDS ?= 10000
 SOAKTIME ?= 10m
 SOAKSEED ?= 0
+STEADYTIME ?= 10m
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -25,7 +26,7 @@ APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/sol
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist run ensemble test lint tools conformance apps soak sim mutants bench scale fuzz vuln
+.PHONY: build dist run ensemble test lint tools conformance apps soak steady sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -73,6 +74,10 @@ apps: build $(JARS) $(APPS)
 # Real processes under faults. SOAKSEED=0 takes a random seed.
 soak: build $(JARS)
 	go test -tags conformance ./conformance/nemesis -run TestNemesis -count=1 -timeout 0 -v -soak $(SOAKTIME) -seed $(SOAKSEED) $(TESTFLAGS)
+
+# Three members under full load, which must hold no election. STEADYFLAGS=-h lists the flags.
+steady: build
+	go run ./conformance/steady -time $(STEADYTIME) $(STEADYFLAGS)
 
 # Seeded runs of whole ensembles. FIRST=n SEEDS=1 SIMFLAGS=-trace replays one.
 sim:

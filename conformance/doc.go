@@ -25,6 +25,7 @@
 // These have a make target of the same name:
 //
 //	apps          Kafka, Solr and BookKeeper run on an ensemble.
+//	steady        Full load, snapshots and short pauses cause no election.
 //	mutants       The tests catch deliberate bugs.
 //	bench         The benchmark, which compares ZabKeeper with Apache.
 //

@@ -24,6 +24,14 @@ const (
 // BinaryVariable is the environment variable that gives the absolute path of another ZabKeeper to test.
 const BinaryVariable = "CONFORMANCE_BINARY"
 
+// Binary returns the path of the ZabKeeper under test.
+func Binary() (string, error) {
+	if binary := os.Getenv(BinaryVariable); binary != "" {
+		return binary, nil
+	}
+	return projectFile("bin/zabkeeper", "make build")
+}
+
 // quickJVM trades peak speed for a short start, which is most of a test's time.
 func quickJVM() []string {
 	return []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m"}
@@ -33,10 +41,7 @@ func quickJVM() []string {
 func serverCommand(kind Kind, jvm []string) ([]string, error) {
 	switch kind {
 	case ZabKeeper:
-		if binary := os.Getenv(BinaryVariable); binary != "" {
-			return []string{binary, "serve"}, nil
-		}
-		binary, err := projectFile("bin/zabkeeper", "make build")
+		binary, err := Binary()
 		return []string{binary, "serve"}, err
 	case Release:
 		binary, err := projectFile(".cache/release/zabkeeper", "make tools")
