@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,18 +45,8 @@ output, and the report goes to standard error.`,
 			return err
 		}),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if secure {
-				if r.DialTLS, err = dialer(true); err != nil {
-					return err
-				}
-			}
-			switch credentials, err := client.Credentials(authFile); {
-			case err != nil:
+			if r.Caller, err = adminCaller(authFile, secure); err != nil {
 				return err
-			case len(credentials) > 1:
-				return errors.New("the admin server takes one identity, and there are several")
-			case len(credentials) == 1:
-				r.Credential = credentials[0]
 			}
 			ctx, stop := interruptible(cmd)
 			defer stop()
@@ -100,23 +88,6 @@ output, and the report goes to standard error.`,
 	files.addLimits(cmd)
 	jsonFlag(cmd)
 	return cmd
-}
-
-func adminAddresses(list string) ([]string, error) {
-	admins := splitList(list)
-	if len(admins) == 0 {
-		return nil, errors.New("name a server's admin port, such as zk1:8080")
-	}
-	for _, admin := range admins {
-		text := admin
-		if !strings.Contains(text, "://") {
-			text = "http://" + text
-		}
-		if u, err := url.Parse(text); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, fmt.Errorf("%q is neither host:port, such as zk1:8080, nor a URL of http or https", admin)
-		}
-	}
-	return admins, nil
 }
 
 // backedUp describes a backup, and says which server it came from.

@@ -15,6 +15,9 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
 )
 
+// answerTimeout is how long a member has to answer each question about its state.
+const answerTimeout = 3 * time.Second
+
 func statusCommand() *cobra.Command {
 	var asker survey.Asker
 	var addrs []string
@@ -41,7 +44,7 @@ The exit status is 1 if the ensemble does not serve.`,
 	serverFlag(cmd, &servers)
 	authFlag(cmd, &authFile)
 	tlsFlag(cmd, &asker.Secure)
-	cmd.Flags().DurationVar(&asker.Timeout, "timeout", 3*time.Second, "how long to wait for each answer")
+	cmd.Flags().DurationVar(&asker.Timeout, "timeout", answerTimeout, "how long to wait for each answer")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if asker.Credentials, err = client.Credentials(authFile); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
@@ -31,6 +32,10 @@ type Server interface {
 	Call(ctx context.Context, f func()) error
 	// Traffic calls transport.Transport.Traffic. It may be used only within Call.
 	Traffic(link zab.Link, reset bool) (transport.Traffic, bool)
+	// AdminAddr returns the host and port on which the admin server listens, or "" if there is none.
+	AdminAddr() string
+	// Audit adds a line to the audit log, if there is one.
+	Audit(audit.Event)
 
 	// Snapshot writes a snapshot and opens it. It first calls allowed with the ACLs of exactly the
 	// state that it would write, and gives up if that returns an error. With keep, the file stays

@@ -31,6 +31,7 @@ type needs int
 const (
 	needsQuorum      needs = 1 << iota // The server must be serving.
 	needsCaller                        // The answer depends on who asks.
+	needsIdentity                      // The caller must state an identity, which a web page cannot make a browser do.
 	needsRoot                          // The caller must state an identity that has every permission on /.
 	needsReadAll                       // The caller must be able to read every znode, unless the word is in the whitelist.
 	needsChangeAll                     // The caller must have every permission on every znode, with the same exception.

@@ -67,10 +67,10 @@ func (c *call) authorize(command command) (err error) {
 	if c.Config.Whitelist.Allows(word) {
 		n &^= needsReadAll | needsChangeAll
 	}
-	if n&(needsCaller|needsRoot|needsReadAll|needsChangeAll) == 0 {
+	if n&(needsCaller|needsIdentity|needsRoot|needsReadAll|needsChangeAll) == 0 {
 		return nil
 	}
-	c.caller, err = c.identify(c.req, n&needsRoot != 0)
+	c.caller, err = c.identify(c.req, n&(needsIdentity|needsRoot) != 0)
 	if err != nil || n&(needsRoot|needsReadAll|needsChangeAll) == 0 {
 		return err
 	}

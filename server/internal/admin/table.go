@@ -59,6 +59,7 @@ var commands = []command{
 	{"stat_reset srst", (*call).resetStats, needsQuorum | needsChangeAll},
 	{"stats stat", (*call).stats, needsQuorum},
 	{"system_properties sysp", (*call).systemProperties, 0},
+	{"transfer_leader", (*call).transferLeader, needsIdentity | needsPost},
 	{"voting_view", (*call).votingView, needsQuorum},
 	{"watch_summary wchs", (*call).watchSummary, needsQuorum | needsListingLock},
 	{"watches wchc", (*call).watches, needsQuorum | needsCaller | needsListingLock},

@@ -17,6 +17,8 @@ const (
 // An Event is one line. Empty fields are left out.
 type Event struct {
 	Session, User, IP, Operation, Znode, ZnodeType, ACL, Result string
+
+	Leader string // The id of the member that was asked to lead. Apache has no such field.
 }
 
 // Append appends the line, with the prefix that Apache's Slf4jAuditLogger gets from its default
@@ -25,7 +27,7 @@ func (e *Event) Append(b []byte, at time.Time) []byte {
 	b = append(at.AppendFormat(b, "2006-01-02 15:04:05,000"), " INFO audit.Slf4jAuditLogger: "...)
 	for _, field := range [...]struct{ name, value string }{
 		{"session=", e.Session}, {"user=", e.User}, {"ip=", e.IP}, {"operation=", e.Operation},
-		{"znode=", e.Znode}, {"znode_type=", e.ZnodeType}, {"acl=", e.ACL},
+		{"znode=", e.Znode}, {"znode_type=", e.ZnodeType}, {"acl=", e.ACL}, {"leader=", e.Leader},
 	} {
 		if field.value != "" {
 			b = append(appendText(append(b, field.name...), field.value), '\t')

@@ -76,6 +76,19 @@ func (c *Caller) OwnsRoot() bool {
 	}))
 }
 
+// Reconfigures reports whether the Caller has the permission that a reconfig needs.
+func (c *Caller) Reconfigures() bool {
+	in := c.inspector
+	acl := view.Read(in.View, func() []proto.ACL {
+		config := in.View.Tree().Config()
+		return config.ACL()
+	})
+	return c.served && in.Auth.Allows(c.ids, acl, proto.PermWrite)
+}
+
+// Names returns the Caller's identities as the audit log shows them.
+func (c *Caller) Names() string { return c.inspector.Auth.Names(c.ids) }
+
 // Reaches reports whether the Caller could find a path by listing its way down from the root.
 func (c *Caller) Reaches(path string) (allowed, exists bool) {
 	if !c.served {

@@ -3,7 +3,9 @@ package shell
 import (
 	"context"
 	"errors"
+	"time"
 
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/transport"
 )
@@ -49,4 +51,11 @@ func (h host) Call(ctx context.Context, f func()) error { return h.call(ctx, f) 
 // Traffic implements admin.Server.
 func (h host) Traffic(link zab.Link, reset bool) (transport.Traffic, bool) {
 	return h.peers.Traffic(link, reset)
+}
+
+// Audit implements admin.Server.
+func (h host) Audit(e audit.Event) {
+	if h.audit != nil {
+		h.audit.Add(e.Append(nil, time.Now()))
+	}
 }

@@ -5,22 +5,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/adminport"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
@@ -38,11 +35,9 @@ var (
 
 // A Request says where a backup comes from, and where it goes.
 type Request struct {
-	Admin      string      // host:port, or the URL of the commands.
-	Credential string      // user:password. Without it, the server identifies the caller by address or certificate.
-	DialTLS    word.Dialer // If it is nil, an https URL is verified with the system's authorities.
-	File       string
-	Replace    bool
+	adminport.Caller
+	File    string
+	Replace bool
 }
 
 // Taken describes a backup.
@@ -57,8 +52,8 @@ type Taken struct {
 // Take fetches a backup, and tries again if the server is busy or the snapshot is fuzzy.
 // The file gets its name only once it is verified and durable.
 func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
-	if r.DialTLS != nil && !strings.HasPrefix(r.url(), "https://") {
-		return nil, fmt.Errorf("--tls needs host:port or an https URL, not %s", r.Admin)
+	if err := r.Check(); err != nil {
+		return nil, err
 	}
 	if info, err := os.Lstat(r.File); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a plain file: name the file to write", r.File)
@@ -119,58 +114,8 @@ func (t *Taken) verify(path string, o history.Options) error {
 	return nil
 }
 
-func (r Request) url() string {
-	url := strings.TrimSuffix(r.Admin, "/")
-	switch {
-	case strings.Contains(url, "://"):
-	case r.DialTLS != nil:
-		url = "https://" + url
-	default:
-		url = "http://" + url
-	}
-	if strings.Count(url, "/") == 2 {
-		url += "/commands"
-	}
-	return strings.TrimSuffix(url, "/snapshot") + "/snapshot"
-}
-
-// ask requests a snapshot. It authenticates with the password if there is one. Otherwise
-// it tries the caller's address, and then its certificate.
-func (r Request) ask(ctx context.Context) (*http.Response, error) {
-	if r.Credential != "" {
-		return r.get(ctx, "digest "+r.Credential)
-	}
-	response, err := r.get(ctx, "ip")
-	if err == nil && r.DialTLS != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
-		response.Body.Close()
-		return r.get(ctx, "x509")
-	}
-	return response, err
-}
-
-func (r Request) get(ctx context.Context, identity string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url(), nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Close = true
-	request.Header.Set("Authorization", identity)
-	// A redirection must not take the password elsewhere.
-	web := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	if r.DialTLS != nil {
-		web.Transport = &http.Transport{DialTLSContext: func(ctx context.Context, _, addr string) (net.Conn, error) { return r.DialTLS(ctx, addr) }}
-	}
-	response, err := web.Do(request)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return nil, fmt.Errorf("%w; with --tls, CLIENT_JVMFLAGS names the stores", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; the address must be that of the admin server (admin.serverPort), not the client port", err)
-	}
-	return response, nil
-}
-
 func (r Request) download(ctx context.Context, to io.Writer, taken *Taken, o history.Options) error {
-	response, err := r.ask(ctx)
+	response, err := r.Call(ctx, http.MethodGet, "snapshot")
 	if err != nil {
 		return err
 	}

@@ -98,13 +98,14 @@ func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID
 	return id, string(data), client.Explain(configNode, err)
 }
 
-// askSafety asks what a member is waiting for and which session passwords it gives. Only ZabKeeper
+// askSafety asks for what Apache's words do not show, such as what a member is waiting for. Only ZabKeeper
 // answers this word.
 func (a Asker) askSafety(ctx context.Context, m *Member) {
 	answer, _ := a.ask(ctx, m.Address, "zabk")
 	fields := word.Fields(answer, "=")
 	m.Waiting, m.passwords = fields["waiting"], fields["session_passwords"]
 	m.secretSessions, _ = strconv.Atoi(fields["secret_sessions"])
+	m.own = fields
 }
 
 // measure asks a member for its current state, and fills in m.

@@ -58,6 +58,7 @@ type Member struct {
 	syncedFollowers *int
 	passwords       string
 	secretSessions  int
+	own             map[string]string // The answer to ZabKeeper's own word.
 }
 
 // Survey finds the members from the client addresses of one or more of them, and asks each how it
