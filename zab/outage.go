@@ -61,6 +61,7 @@ type outage struct {
 func (n *Node) beginOutage(cause Cause, detail string) {
 	if n.status.Role >= Leading {
 		n.outage = outage{Outage{Cause: cause, Detail: detail}, n.now, n.currentEpoch, n.status.Leader, n.status.Master}
+		n.status.ElectionTime = 0 // A handover has no vote, and must not be given the time of an earlier one.
 		n.beginHold()
 	}
 }
@@ -70,6 +71,7 @@ func (n *Node) endOutage(as Role) {
 	o := &n.outage
 	o.Took, o.Rejoined = n.now-o.since, o.epoch == n.currentEpoch
 	n.status.LastOutage = o.Outage
+	n.status.Outages++
 	line := n.log.Info().Str("role", [...]string{Leading: "leader", Following: "follower", Observing: "observer"}[as]).
 		Int64("leader", int64(n.status.Leader)).Int64("epoch", n.currentEpoch).Stringer("zxid", n.history.lastApplied()).
 		Str("cause", string(o.Cause)).Str("detail", o.Detail).Dur("took_ms", o.Took)

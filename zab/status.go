@@ -30,6 +30,7 @@ type Status struct {
 	WithoutContinuity []quorum.ServerID
 	HandingOver       bool   // It leads, and has begun to hand over.
 	LastOutage        Outage // The one that ended when it last began to serve.
+	Outages           int64  // How many have ended. One can begin and end within a batch, so Role does not show them all.
 
 	// The last txn that has been handed to the disk, that is durable, and that has been applied.
 	Logged, Durable, Applied proto.Zxid

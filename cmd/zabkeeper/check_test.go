@@ -25,6 +25,10 @@ func TestCheckSaysWhereEachValueCameFrom(t *testing.T) {
 			t.Fatalf("want a line %s, and no secret, in %+v", want, got)
 		}
 	}
+	got = zabkeeper(t, "", "check", "--admin-enable-server=false", "--heartbeat-ms", "5", "zoo.cfg")
+	if !regexp.MustCompile(`refused +--heartbeat-ms +zabkeeper.heartbeatMs +5 is too small`).MatchString(got.stdout) || got.status != statusFailure {
+		t.Errorf("want the heartbeat refused in %+v", got)
+	}
 	for _, flag := range []string{"--tick-tim=1", "--tick-time", "--json=maybe"} {
 		if got := zabkeeper(t, "", "check", "zoo.cfg", flag); got.status != statusUsage {
 			t.Errorf("%s: %+v", flag, got)

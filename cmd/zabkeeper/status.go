@@ -28,6 +28,7 @@ func statusCommand() *cobra.Command {
 		Long: `Find the members of an ensemble, ZabKeeper or Apache, from the client port of
 one, and show how each is doing. Name several in case one is down. Without an
 argument it asks the servers of --server or $ZABKEEPER_SERVER, as the client does.
+It also says whether elections are hidden from clients, and what the last one was.
 
 The exit status is 1 if the ensemble does not serve.`,
 		Example: `  zabkeeper status zk1:2181
@@ -83,6 +84,12 @@ func printSurvey(out io.Writer, found survey.Report) {
 		if note := cmp.Or(m.Waiting, m.Error); note != "" {
 			notes += plain(strings.TrimPrefix(m.Address+": "+note, ": ")) + "\n"
 		}
+	}
+	if found.Continuity != "" {
+		notes += found.Continuity + "\n"
+	}
+	if found.LastElection != nil {
+		notes += plain(found.LastElection.String()) + "\n"
 	}
 	if found.WayBack != "" {
 		notes += found.WayBack + "\n"

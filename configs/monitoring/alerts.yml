@@ -54,10 +54,22 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has lost its data, and does not count until it has healed"}
 
+      # Clients do not notice these, so nothing else tells of them. Elections that an operator has caused are left out.
       - alert: ZabKeeperFrequentElections
-        expr: increase(looking_count[15m]) > 5
+        expr: sum without (cause) (increase(zabkeeper_elections_total{cause!~"start|transfer|leader_stopped|reconfig"}[15m])) > 3
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} keeps losing its leader"}
+
+      - alert: ZabKeeperFrequentRejoins
+        expr: increase(zabkeeper_rejoins_total[15m]) > 5
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} keeps losing a leader that the others still follow"}
+
+      # Beside a member without continuity, every election closes connections.
+      - alert: ZabKeeperConnectionsClosed
+        expr: increase(zabkeeper_election_connections_total{outcome="closed"}[10m]) > 0 and ignoring(outcome) min_over_time(zabkeeper_continuity[10m]) == 1
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} lost its leader, and could not keep its clients connected"}
 
       - alert: ZabKeeperFollowerLags
         expr: zabkeeper_follower_lag_txns > 10000

@@ -126,8 +126,10 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'looking_count{job="zabkeeper",instance="zk1"}', values: 1x15 2+1x15}
-      - {series: 'looking_count{job="zabkeeper",instance="zk2"}', values: 1x15 2 3 4x13}
+      - {series: 'zabkeeper_elections_total{job="zabkeeper",instance="zk1",cause="leader_silent"}', values: 0x15 1 2x14}
+      - {series: 'zabkeeper_elections_total{job="zabkeeper",instance="zk1",cause="leader_closed"}', values: 0x20 1 2x9}
+      - {series: 'zabkeeper_elections_total{job="zabkeeper",instance="zk2",cause="leader_silent"}', values: 0x15 1 2x14}
+      - {series: 'zabkeeper_elections_total{job="zabkeeper",instance="zk2",cause="transfer"}', values: 0+1x30}
     alert_rule_test:
       - {alertname: ZabKeeperFrequentElections, eval_time: 18m}
       - alertname: ZabKeeperFrequentElections
@@ -135,6 +137,34 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: zabkeeper, instance: zk1}
             exp_annotations: {summary: "zk1 keeps losing its leader"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'zabkeeper_rejoins_total{job="zabkeeper",instance="zk1"}', values: 1x15 2+1x15}
+      - {series: 'zabkeeper_rejoins_total{job="zabkeeper",instance="zk2"}', values: 1x15 2 3 4x13}
+    alert_rule_test:
+      - {alertname: ZabKeeperFrequentRejoins, eval_time: 18m}
+      - alertname: ZabKeeperFrequentRejoins
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zabkeeper, instance: zk1}
+            exp_annotations: {summary: "zk1 keeps losing a leader that the others still follow"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'zabkeeper_election_connections_total{job="zabkeeper",instance="zk1",outcome="closed"}', values: 0 0 9}
+      - {series: 'zabkeeper_continuity{job="zabkeeper",instance="zk1"}', values: 1x30}
+      - {series: 'zabkeeper_election_connections_total{job="zabkeeper",instance="zk2",outcome="held"}', values: 0 0 9}
+      - {series: 'zabkeeper_continuity{job="zabkeeper",instance="zk2"}', values: 1x30}
+      - {series: 'zabkeeper_election_connections_total{job="zookeeper-b",instance="b1",outcome="closed"}', values: 0 0 9}
+      - {series: 'zabkeeper_continuity{job="zookeeper-b",instance="b1"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: ZabKeeperConnectionsClosed, eval_time: 1m}
+      - alertname: ZabKeeperConnectionsClosed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zabkeeper, instance: zk1, outcome: closed}
+            exp_annotations: {summary: "zk1 lost its leader, and could not keep its clients connected"}
 
   - interval: 1m
     input_series:

@@ -153,7 +153,7 @@ func captures(pattern, text string) (all []string) {
 
 // selectors returns the metrics that an expression reads, each with its matchers.
 func selectors(promQL string) []string {
-	notMetrics := regexp.MustCompile(`\w+ (by|without) \(.*?\)|\w+\(|\[\w+\]|\b(and|unless)\b`)
+	notMetrics := regexp.MustCompile(`\w+ (by|without) \(.*?\)|ignoring\(.*?\)|\w+\(|\[\w+\]|\b(and|unless)\b`)
 	return captures(`\b([a-z]\w*(\{.*?\})?)`, notMetrics.ReplaceAllString(promQL, " "))
 }
 

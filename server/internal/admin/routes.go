@@ -6,11 +6,16 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/internal/view"
 )
 
 const probeTimeout = 5 * time.Second
 
-var errStuck = errors.New("the server does not respond")
+var (
+	errStuck   = errors.New("the server does not respond")
+	errHolding = errors.New("waiting for a leader")
+)
 
 // Routes returns the routes of the admin port.
 func (r *Reporter) Routes() *http.ServeMux {
@@ -43,15 +48,35 @@ func probe(check func(context.Context) error) http.HandlerFunc {
 	}
 }
 
+// ready waits while the member holds its connections, as a new client does. Otherwise an election that no client
+// notices could take every member out of a load balancer at once.
 func (r *Reporter) ready(ctx context.Context) error {
 	if err := r.Server.Works(ctx); err != nil {
 		return err
 	}
-	switch r.Status().Mode {
-	case "":
+	for giveUp := time.Now().Add(probeTimeout / 2); ; time.Sleep(outcomePoll) {
+		verdict := make(chan error, 1)
+		if err := r.Server.Call(ctx, func() { verdict <- r.readyNow() }); err != nil {
+			return err
+		}
+		// It answers before the probe's time is up, which would read as a replica that is stuck.
+		if err := <-verdict; !errors.Is(err, errHolding) || time.Now().After(giveUp) {
+			return err
+		}
+	}
+}
+
+// readyNow is for the replica's goroutine.
+func (r *Reporter) readyNow() error {
+	switch mode, clients := r.Replica.Inspector().View.Mode(), r.Replica.Frontend(); {
+	case mode == view.NotServing && clients.IsHolding():
+		return errHolding
+	case mode == view.NotServing:
 		return errors.New("not serving clients")
-	case "read-only":
+	case mode == view.ReadOnly:
 		return errors.New("no quorum; serving read-only clients")
+	case !clients.Admits(false):
+		return errors.New("stopping")
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 // safetyWord is ZabKeeper's own four-letter word, which `zabkeeper status` and `leader transfer` send. Like
@@ -21,7 +22,26 @@ func (r *Reporter) safety(status *metrics.Status) string {
 	fmt.Fprintf(&b, "session_passwords=%s\nsecret_sessions=%d\nwaiting=%s\n", passwords, status.SecretSessions, status.Peer.Waiting)
 	_, port, _ := net.SplitHostPort(r.Server.AdminAddr()) // It is empty without an admin server.
 	fmt.Fprintf(&b, "role=%s\nadmin_port=%s\nadmin_path=%s\nadmin_tls=%s\n", status.Role(), port, r.Config.Admin.CommandURL, r.adminTLS())
+	if status.Ensemble {
+		r.describeContinuity(&b, status)
+	}
 	return b.String()
+}
+
+func (r *Reporter) describeContinuity(b *strings.Builder, status *metrics.Status) {
+	own := "on"
+	if r.Config.Ensemble.Heartbeat == 0 {
+		own = "off"
+	}
+	var without []string
+	for _, id := range status.WithoutContinuity() {
+		without = append(without, fmt.Sprint(id))
+	}
+	fmt.Fprintf(b, "continuity=%s\nwithout_continuity=%s\n", own, strings.Join(without, ","))
+	if p, o := &status.Peer, status.Peer.LastOutage; p.Role >= zab.Leading {
+		fmt.Fprintf(b, "outage_cause=%s\noutage_detail=%s\noutage_ms=%d\noutage_rejoined=%t\nserving_ms=%d\n",
+			o.Cause, oneLine(o.Detail), o.Took.Milliseconds(), o.Rejoined, (status.Uptime - p.Since).Milliseconds())
+	}
 }
 
 func (r *Reporter) adminTLS() string {

@@ -15,7 +15,7 @@ import (
 // This file moves the leadership for an administrator. That is whoever may reconfigure the ensemble, and so
 // could remove the leader anyway. Rights on / would not do, since at first everybody has those.
 
-// outcomePoll is how often the replica is asked whether a transfer is over.
+// outcomePoll is how often the replica is asked whether a transfer or an election is over.
 const outcomePoll = 2 * time.Millisecond
 
 var errNoAdministrator = lacks("the write permission on /zookeeper/config, which nobody has at first")

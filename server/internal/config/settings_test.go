@@ -37,7 +37,7 @@ func apacheDefaults() *Config {
 		},
 		Ensemble: Ensemble{
 			StandaloneEnabled: true, LeaderServes: true, CnxTimeout: 5 * time.Second,
-			BindRetries: 3,
+			BindRetries: 3, Heartbeat: 50 * time.Millisecond,
 		},
 		Whitelist: Whitelist{"srvr"},
 	}
@@ -123,6 +123,8 @@ var effects = map[string]func(*Config){
 	"syncLimit=2":                   func(c *Config) { c.Ensemble.SyncLimit, c.Ensemble.QuorumCnxnTimeout = 2, 6*time.Second },
 	"connectToLearnerMasterLimit=9": func(c *Config) { c.Ensemble.ConnectToLearnerMasterLimit = 9 },
 	"reconfigEnabled=true":          func(c *Config) { c.Ensemble.ReconfigEnabled = true },
+	"zabkeeper.heartbeatMs=0":       func(c *Config) { c.Ensemble.Heartbeat = 0 },
+	"zabkeeper.heartbeatMs=10":      func(c *Config) { c.Ensemble.Heartbeat = 10 * time.Millisecond },
 	"leaderServes=no":               func(c *Config) { c.Ensemble.LeaderServes = false },
 	"-Dreadonlymode.enabled=true":   func(c *Config) { c.Ensemble.ReadOnlyMode, c.Whitelist = true, Whitelist{"srvr", "isro"} },
 	"observerMasterPort=9":          func(c *Config) { c.Ensemble.ObserverMasterPort = 9 },
@@ -181,6 +183,9 @@ func TestWrongSettings(t *testing.T) {
 		"maxSessionTimeout=5999":           "zoo.cfg:3: maxSessionTimeout: the minimum",
 		"initLimit=2000000000":             "initLimit: 2000000000 ticks are more than",
 		"autopurge.purgeInterval=99999999": "too large",
+		"zabkeeper.heartbeatMs=9":          "the least is 10, or 0 to turn heartbeats off",
+		"zabkeeper.heartbeatMs=-1":         "the least is 10, or 0",
+		"zabkeeper.heartbeatMs=251":        "the most is 250",
 		"electionAlg=0":                    `electionAlg: "0" is not 3`,
 		"peerType=voter":                   "not participant or observer",
 		"reconfigEnabled=yes":              "not true or false",

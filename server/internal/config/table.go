@@ -94,7 +94,7 @@ func (l *loader) ensembleSettings() []setting {
 		row("initLimit", fileOnly, "", count(&e.InitLimit, decimal, anyNegative)),
 		row("syncLimit", fileOnly, "", count(&e.SyncLimit, decimal, anyNegative)),
 		row("connectToLearnerMasterLimit", fileOnly, "", count(&e.ConnectToLearnerMasterLimit, decimal, anyNegative)),
-		row("zabkeeper.heartbeatMs", fileOrProperty, "50", number(&e.Heartbeat, decoded, time.Millisecond, 0, 250)),
+		row("zabkeeper.heartbeatMs", fileOrProperty, "50", heartbeat(&e.Heartbeat)),
 		row("standaloneEnabled", fileOnly, "true", boolean(&e.StandaloneEnabled)),
 		row("reconfigEnabled", fileOnly, "false", boolean(&e.ReconfigEnabled)),
 		row("dynamicConfigFile", fileOnly, "", path(&l.dynamicFile)),

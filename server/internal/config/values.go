@@ -104,6 +104,19 @@ func sessionTimeout(to *time.Duration) setter {
 	}
 }
 
+// A peer is given up after seven heartbeats of silence. Below minHeartbeatMs, an ordinary pause of the scheduler
+// would be that long. Above maxHeartbeatMs, the shortest lease could run out between two renewals.
+const minHeartbeatMs, maxHeartbeatMs = 10, 250
+
+func heartbeat(to *time.Duration) setter {
+	return func(value string) error {
+		if n, err := decoded(value); err == nil && n != 0 && n < minHeartbeatMs {
+			return fmt.Errorf("%s is too small: the least is %d, or 0 to turn heartbeats off", value, minHeartbeatMs)
+		}
+		return number(to, decoded, time.Millisecond, 0, maxHeartbeatMs)(value)
+	}
+}
+
 // choice stores the value that a word stands for. The word may be in any letter case.
 func choice[T any](to *T, want string, words map[string]T) setter {
 	return func(value string) error {

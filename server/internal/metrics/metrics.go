@@ -76,7 +76,7 @@ func only(applies bool, metrics ...Metric) []Metric {
 func (s *Stats) Metrics(status Status, env Environment) []Metric {
 	metrics := slices.Concat(
 		s.requestMetrics(status), s.stateMetrics(status, env), s.ensembleMetrics(status), quotaMetrics(env.Quotas),
-		s.fieldMetrics(status.Uptime), s.ownMetrics(status, env))
+		s.fieldMetrics(status.Uptime), s.ownMetrics(status, env), s.electionMetrics(status))
 	for _, f := range metrics {
 		slices.SortFunc(f.Samples, func(a, b Sample) int { return strings.Compare(a.Key, b.Key) })
 	}

@@ -39,7 +39,7 @@ func (s *Stats) counters() []named[atomic.Int64] {
 		{"snapshot_rate_limited_count", Counter, &s.SnapshotsLimited, "Snapshot commands that came too soon"},
 		{"restore_error_count", Counter, &s.RestoreErrors, "Restore commands that failed"},
 		{"restore_rate_limited_count", Counter, &s.RestoresLimited, "Restore commands that came too soon"},
-		{"looking_count", Counter, &s.Elections, "Elections entered"},
+		{"looking_count", Counter, &s.Elections, "Times that this member began to look for a leader"},
 		{"diff_count", Counter, &s.Diffs, "Learners synchronized by DIFF or TRUNC"},
 		{"snap_count", Counter, &s.Snaps, "Learners synchronized by SNAP"},
 		{"quit_leading_due_to_disloyal_voter", Counter, &s.Desertions, "Attempts to lead given up because voters had moved on"},

@@ -59,6 +59,7 @@ type Stats struct {
 	Propagation, CommitPropagation, QuorumAck              Summary
 	ProposalLatency, AckCreation                           Summary
 	AckLatency, QueueSize, QueueTime                       Keyed
+	elections                                              elections
 }
 
 // Synced records a sync of the log.

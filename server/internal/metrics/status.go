@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
@@ -42,6 +43,14 @@ func (s *Status) Role() string {
 		return s.Mode
 	}
 	return memberRoles[s.Peer.Role]
+}
+
+// WithoutContinuity lists the members that this one knows to lack continuity. An observer hears from most
+// members only when it looks for a leader, so what it remembers of those may be out of date, and is left out.
+func (s *Status) WithoutContinuity() []quorum.ServerID {
+	return slices.DeleteFunc(slices.Clone(s.Peer.WithoutContinuity), func(id quorum.ServerID) bool {
+		return s.Peer.Role == zab.Observing && s.Membership.IsVoter(id) && id != s.Peer.Leader && id != s.Peer.Master
+	})
 }
 
 var memberRoles = [...]string{

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
@@ -40,6 +41,7 @@ func (p *Page) status(w http.ResponseWriter, r *http.Request) {
 	}
 	if s.Ensemble {
 		answer["id"], answer["fragile"] = fmt.Sprint(p.server.Config.ID), fragile(&s)
+		answer["elections"] = elections(&s)
 		answer["membersURL"] = "." + (&url.URL{Path: p.server.Config.Admin.CommandURL + "/members"}).EscapedPath()
 	}
 	reply(w, answer)
@@ -57,6 +59,29 @@ func warnings(s *metrics.Status, stats *metrics.Stats) []string {
 		all = append(all, "This server's tree has differed from what its leader or its log describes. The first such zxid is in its log.")
 	}
 	return all
+}
+
+// elections says whether clients would notice an election, and why this member last began to serve.
+func elections(s *metrics.Status) string {
+	var without []string
+	for _, id := range s.WithoutContinuity() {
+		without = append(without, fmt.Sprint("server ", id))
+	}
+	text := "Elections are hidden from clients."
+	if without != nil {
+		text = fmt.Sprintf("Elections are not hidden from all clients, because of %s (Apache, an older ZabKeeper, or zabkeeper.heartbeatMs=0).",
+			strings.Join(without, " and "))
+	}
+	o, ago := s.Peer.LastOutage, (s.Uptime - s.Peer.Since).Round(time.Second)
+	switch {
+	case s.Peer.Role < zab.Leading:
+		return text
+	case o.Cause == zab.Started:
+		return text + " This server has seen none since it joined."
+	case o.Rejoined:
+		return text + fmt.Sprintf(" This server came back to its leader %v ago, after %d ms without it (%s).", ago, o.Took.Milliseconds(), o.Detail)
+	}
+	return text + fmt.Sprintf(" The last was %v ago and took %d ms. Its cause was %s (%s).", ago, o.Took.Milliseconds(), o.Cause, o.Detail)
 }
 
 // fragile reports whether this server leads a quorum that the failure of a single member could end.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
@@ -39,8 +38,6 @@ type meter struct {
 
 	ages   metrics.Batch   // The result of agesBetween, which is reused to avoid allocating.
 	groups []proposalGroup // The recent proposals, oldest first.
-	lostAt time.Duration   // When the server last left a quorum.
-	began  bool            // lostAt has been set for the first time.
 }
 
 // progress is the state of replication at the end of a batch.
@@ -186,23 +183,24 @@ func (m *meter) measureRole(was, now progress) {
 		s.Snaps.Add(n)
 		s.InflightSnaps.Add(countCatchingUp(now.learners, peer.Snap), int(n))
 	}
-	switch {
-	case !m.began, was.Role >= zab.Leading && now.Role < zab.Leading:
-		// The server has just started, or has just stopped serving.
-		m.began, m.lostAt, m.groups = true, m.clock.Elapsed, m.groups[:0]
-	case was.Role >= zab.Leading || now.Role < zab.Leading:
-		// The server still serves, or still does not.
-	default:
-		// The server has just begun to serve.
-		s.UnavailableTime.AddTime(now.Since-m.lostAt, 1)
-		switch now.Role {
-		case zab.Leading:
-			s.LeaderUnavailableTime.AddTime(now.Since-m.lostAt, 1)
-		case zab.Following:
-			s.FollowerSyncTime.AddTime(now.Since-was.Since, 1)
-		default:
-			s.ObserverSyncTime.AddTime(now.Since-was.Since, 1)
-		}
+	ended := now.Outages != was.Outages
+	if was.Role >= zab.Leading && (now.Role < zab.Leading || ended) {
+		m.groups = m.groups[:0] // Its last proposals may be truncated.
+	}
+	if !ended {
+		return
+	}
+	took := now.LastOutage.Took
+	s.OutageEnded(now.LastOutage)
+	s.UnavailableTime.AddTime(took, 1)
+	synchronizing := min(now.Since-was.Since, took) // was may be from before the outage.
+	switch now.Role {
+	case zab.Leading:
+		s.LeaderUnavailableTime.AddTime(took, 1)
+	case zab.Following:
+		s.FollowerSyncTime.AddTime(synchronizing, 1)
+	case zab.Observing:
+		s.ObserverSyncTime.AddTime(synchronizing, 1)
 	}
 }
 

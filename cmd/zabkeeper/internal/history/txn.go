@@ -44,7 +44,11 @@ var typeNames = map[txn.Type]string{
 }
 
 func describe(x *txn.Txn) Txn {
-	return Txn{znode.Hex(x.Zxid), znode.Time(x.Time), znode.Hex(x.Session), x.Cxid, describeOp(&x.Op)}
+	op := describeOp(&x.Op)
+	if x.IsMove() { // It is stored as a refused write only so that Apache can read it.
+		op = Op{Type: "resumeSession"}
+	}
+	return Txn{znode.Hex(x.Zxid), znode.Time(x.Time), znode.Hex(x.Session), x.Cxid, op}
 }
 
 func describeOp(op *txn.Op) Op {

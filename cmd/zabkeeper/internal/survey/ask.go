@@ -101,11 +101,11 @@ func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID
 // askSafety asks for what Apache's words do not show, such as what a member is waiting for. Only ZabKeeper
 // answers this word.
 func (a Asker) askSafety(ctx context.Context, m *Member) {
-	answer, _ := a.ask(ctx, m.Address, "zabk")
+	answer, err := a.ask(ctx, m.Address, "zabk")
 	fields := word.Fields(answer, "=")
 	m.Waiting, m.passwords = fields["waiting"], fields["session_passwords"]
 	m.secretSessions, _ = strconv.Atoi(fields["secret_sessions"])
-	m.own = fields
+	m.own, m.ownIsLate = fields, errors.Is(err, context.DeadlineExceeded)
 }
 
 // measure asks a member for its current state, and fills in m.

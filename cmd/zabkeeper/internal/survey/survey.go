@@ -36,6 +36,11 @@ type Report struct {
 
 	WayBackOpen *bool  `json:"way_back_open"` // Every session would survive a move to Apache.
 	WayBack     string `json:"way_back"`
+
+	ElectionsHidden   *bool      `json:"elections_hidden"` // No member is known to lack continuity.
+	WithoutContinuity []Holdback `json:"without_continuity"`
+	Continuity        string     `json:"continuity"`
+	LastElection      *Election  `json:"last_election"`
 }
 
 // A Member is one server.
@@ -59,6 +64,7 @@ type Member struct {
 	passwords       string
 	secretSessions  int
 	own             map[string]string // The answer to ZabKeeper's own word.
+	ownIsLate       bool              // That answer did not come in time, so its lack says nothing about the version.
 }
 
 // Survey finds the members from the client addresses of one or more of them, and asks each how it
@@ -92,6 +98,8 @@ func (a Asker) Survey(ctx context.Context, addrs []string) Report {
 	})
 	r.judge(membership, unknownBecause)
 	r.judgeWayBack()
+	r.judgeContinuity(membership)
+	r.findLastElection()
 	return r
 }
 

@@ -31,9 +31,10 @@ function memberRow(member, self) {
     el("td", "mono", member.server_addresses.join(" ")));
 }
 
-export function showMembers({ members, role }, { id, fragile }) {
+export function showMembers({ members, role }, { id, fragile, elections }) {
   update($("members"), ...members.map((member) => memberRow(member, id)));
   notice($("margin"), fragile ? "One more failure can end the quorum" : "");
+  notice($("elections"), elections);
   const leader = members.find((member) => member.role === "leader");
   const where = leader ? `Open the page of server ${leader.id} for those.` : "“zabkeeper status” asks each member.";
   notice($("members-note"), role === "leader" ? "" : `Only a leader knows every member's role and lag. ${where}`);
