@@ -8,14 +8,28 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// When a leader crashes, its clients cannot know what became of their last writes. An orderly stop
-// must leave no such doubt.
+// When a leader crashes, its own clients cannot know what became of their last writes. An orderly stop
+// must leave no such doubt. Without heartbeats, the same goes for the clients of its followers.
 func TestWhenALeaderIsStoppedExactlyTheAnsweredWritesHaveHappened(t *testing.T) {
 	t.Parallel()
-	e := serve(t, 3, 0, "forceSync=yes")
+	t.Run("its own client", func(t *testing.T) {
+		t.Parallel()
+		e := serve(t, 3, 0, "forceSync=yes")
+		stopUnderWrites(t, e, e.leader, "leader_stopped")
+	})
+	t.Run("a follower's client, without heartbeats", func(t *testing.T) {
+		t.Parallel()
+		e := serve(t, 3, 0, "forceSync=yes", "zabkeeper.heartbeatMs=0")
+		stopUnderWrites(t, e, func() *member { return e.followers()[0] }, "leader_closed")
+	})
+}
+
+// stopUnderWrites stops three leaders in turn, while a client of the member that via chooses writes until it
+// loses its connection. Each next leader must give the cause.
+func stopUnderWrites(t *testing.T, e ensemble, via func() *member, cause string) {
 	for round := range 3 {
 		leader := e.leader()
-		c := e.followers()[0].connect()
+		c := via().connect()
 		root := fmt.Sprint("/round-", round)
 		c.OK(node(root))
 		batch := make([]wire.Request, 50)
@@ -38,7 +52,7 @@ func TestWhenALeaderIsStoppedExactlyTheAnsweredWritesHaveHappened(t *testing.T) 
 		<-flowing
 		leader.stop()
 		total := <-answered
-		leader.awaitLogged("leading no more", `"uncommitted":0`)
+		e.leader().awaitLogged(`"role":"leader"`, `"cause":"`+cause+`"`)
 		leader.start()
 		stat := e.leader().connect().OK(exists(root)).Stat
 		harness.Equal(t, "the writes that have happened", int(stat.NumChildren), total)
