@@ -23,8 +23,6 @@ const (
 	tick      = 200 * time.Millisecond
 	syncLimit = 6 * tick
 
-	superUser, superPassword = "super", "secret"
-
 	damagedLine = "this member is damaged"
 	healedLine  = "counts again"
 )
@@ -33,9 +31,10 @@ type member struct {
 	*harness.Server
 	kind harness.Kind
 
-	down    bool        // The nemesis has killed it.
-	damaged bool        // The nemesis damaged its files before its latest start.
-	shunned atomic.Bool // Only clients that are loyal may connect to it.
+	down     bool         // The nemesis has killed it.
+	damaged  bool         // The nemesis damaged its files before its latest start.
+	shunned  atomic.Bool  // Only clients that are loyal may connect to it.
+	exposure atomic.Int32 // What the fault that is under way may do to clients that never reconnect.
 }
 
 func (m *member) String() string { return fmt.Sprintf("%d (%s)", m.ID, m.kind) }
@@ -55,10 +54,12 @@ func without(members []*member, gone ...*member) []*member {
 type ensemble struct {
 	t       *testing.T
 	members []*member
+	voters  []*member // those that began as voters
 	net     *harness.Network
+	slots   []*slot // of the clients that never reconnect
 }
 
-func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
+func startEnsemble(t *testing.T, p plan) *ensemble {
 	dir, err := os.MkdirTemp("", "nemesis-")
 	harness.Check(t, err)
 	t.Cleanup(func() {
@@ -69,30 +70,34 @@ func startEnsemble(t *testing.T, kinds []harness.Kind) *ensemble {
 		}
 	})
 	e := &ensemble{t: t}
-	for i, kind := range kinds {
-		e.members = append(e.members, newMember(t, dir, i+1, kind))
+	for i, kind := range p.kinds {
+		e.members = append(e.members, newMember(t, dir, i+1, kind, p.settings))
 	}
-	e.net, err = harness.Join(servers(e.members), 0)
+	e.voters = e.members[:len(e.members)-p.observers]
+	e.net, err = harness.Join(servers(e.members), p.observers)
 	harness.Check(t, err)
 	t.Cleanup(e.net.Close)
+	if p.observerMasters {
+		harness.Check(t, e.net.UseObserverMasters())
+	}
 	e.start(e.members...)
 	e.settle()
 	return e
 }
 
-func newMember(t *testing.T, dir string, id int, kind harness.Kind) *member {
+func newMember(t *testing.T, dir string, id int, kind harness.Kind, settings []string) *member {
 	s, err := harness.New(filepath.Join(dir, fmt.Sprint(id)), harness.Config{
-		Settings: []string{
+		Settings: append([]string{
 			fmt.Sprint("tickTime=", tick.Milliseconds()), fmt.Sprint("syncLimit=", int(syncLimit/tick)), "initLimit=25",
 			fmt.Sprint("maxSessionTimeout=", longTimeout.Milliseconds()), "reconfigEnabled=true", "standaloneEnabled=false",
-			"snapCount=2000", "preAllocSize=256", "autopurge.purgeInterval=1",
-		},
+			"snapCount=2000", "preAllocSize=256", "autopurge.purgeInterval=1", harness.Administrator,
+		}, settings...),
 		Flags: []string{
-			"-Dzookeeper.DigestAuthenticationProvider.superDigest=" + wire.Digest(superUser+":"+superPassword),
 			// Apache's pause between votes doubles up to a minute (FastLeaderElection), and it would wait that long
 			// after a partition has healed.
 			"-Dzookeeper.fastleader.maxNotificationInterval=1000",
 		},
+		Admin:   kind == harness.ZabKeeper,
 		Metrics: kind == harness.ZabKeeper,
 	})
 	harness.Check(t, err)

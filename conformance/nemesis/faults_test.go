@@ -91,7 +91,7 @@ func (n *nemesis) crash(victims ...*member) {
 }
 
 // crashAhead kills a leader that has txns on its disk which no other member has. It restarts that server before the new
-// leader has had a client, because only then does the new leader send a TRUNC rather than a SNAP.
+// leader has had a client, because only then does an Apache leader send a TRUNC rather than a SNAP.
 func (n *nemesis) crashAhead() {
 	n.settle()
 	old := []*member{n.leader()}

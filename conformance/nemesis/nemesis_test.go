@@ -23,69 +23,72 @@ var (
 
 // A plan is an ensemble and what is done to it.
 type plan struct {
-	name           string
-	kinds          []harness.Kind
+	name            string
+	kinds           []harness.Kind
+	observers       int // how many members, counted from the last
+	observerMasters bool
+	settings        []string
+
+	workloads      func() map[string]workload
 	faults         []fault
 	faultsPerRound int
+	quota          quota
 	// spared is how many members, counted from the first, are never killed. Those members are watched for growth.
 	spared int
 }
 
-func plans() []plan {
-	const z, a = harness.ZabKeeper, harness.Apache39
-	all := []plan{
-		{"three", []harness.Kind{z, z, z}, allFaults(), 5, 0},
-		{"five", []harness.Kind{z, z, z, z, z}, allFaults(), 5, 0},
+func ordinaryPlan(name string, faults []fault, kinds ...harness.Kind) plan {
+	workloads := func() map[string]workload {
+		return map[string]workload{
+			"register":        &register{},
+			"synced-register": &register{sync: true, fresh: !slices.Contains(kinds, harness.Apache39)},
+			"set":             &set{},
+			"sequence":        &sequence{},
+			"lock":            &lock{},
+			"watches":         &watches{},
+			"ephemerals":      &ephemerals{},
+		}
 	}
-	mixed := plan{"mixed", []harness.Kind{z, z, a}, allFaults(), 5, 0}
+	return plan{name: name, kinds: kinds, workloads: workloads, faults: faults, faultsPerRound: 5, quota: ordinaryQuota()}
+}
+
+func TestNemesis(t *testing.T) {
+	const z, a = harness.ZabKeeper, harness.Apache39
+	three, five := ordinaryPlan("three", allFaults(), z, z, z), ordinaryPlan("five", allFaults(), z, z, z, z, z)
+	mixed := ordinaryPlan("mixed", allFaults(), z, z, a)
 	if *soak > 0 {
-		return append(all, mixed, plan{"lasting", []harness.Kind{z, z, z}, sparingFaults(), 3, 2})
+		lasting := ordinaryPlan("lasting", sparingFaults(), z, z, z)
+		lasting.faultsPerRound, lasting.spared = 3, 2
+		runAll(t, three, five, mixed, lasting)
+		return
 	}
 	// On a busy machine, restarting a JVM for each kind of kill would take most of a short run.
 	mixed.faults = slices.DeleteFunc(mixed.faults, func(f fault) bool {
 		return strings.HasPrefix(f.name, "kill") && f.name != "kill all"
 	})
-	return append(all, mixed)
+	runAll(t, three, five, mixed)
 }
 
-func TestNemesis(t *testing.T) {
+func runAll(t *testing.T, plans ...plan) {
 	for *seed == 0 {
 		*seed = uint64(rand.Uint32())
 	}
 	t.Log("seed", *seed)
+	if *soak > 0 {
+		t.Parallel()
+	}
 	// The plans mostly wait, so they all run at once. t.Parallel would run only as many as there are cores.
 	var running sync.WaitGroup
-	for _, p := range plans() {
+	for _, p := range plans {
 		running.Go(func() { t.Run(p.name, p.run) })
 	}
 	running.Wait()
 }
 
-func (p plan) workloads() map[string]workload {
-	return map[string]workload{
-		"register":        &register{},
-		"synced-register": &register{sync: true, fresh: !slices.Contains(p.kinds, harness.Apache39)},
-		"set":             &set{},
-		"sequence":        &sequence{},
-		"lock":            &lock{},
-		"watches":         &watches{},
-		"ephemerals":      &ephemerals{},
-	}
-}
-
-// quota returns the lowest counts that show that the faults were dealt and had an effect.
-func (p plan) quota() map[string]int {
-	quota := map[string]int{leaderChanges: 2, unknownWrites: 1}
-	for _, f := range p.faults {
-		quota[f.name] = 1
-	}
-	return quota
-}
-
 func (p plan) run(t *testing.T) {
 	end := time.Now().Add(*soak)
 	rng := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(p.name)))))
-	e := startEnsemble(t, p.kinds)
+	e := startEnsemble(t, p)
 	// Apache 3.9.5 can fail to load its own snapshot if an ACL came into use while the snapshot was written. This znode
 	// keeps its ACL in use for the whole run.
 	e.write([]wire.Request{create("/" + hidden)}, wire.NodeExists)
@@ -101,26 +104,29 @@ func (p plan) run(t *testing.T) {
 		}
 		hand := deck[:min(len(deck), p.faultsPerRound)]
 		deck, dealt = deck[len(hand):], dealt+len(hand)
-		for what, count := range n.play(number, p.workloads(), hand).counts {
+		for what, count := range n.play(number, p, hand).counts {
 			total.add(what, count)
 		}
 		growth.sampleIfDue()
 	}
 
 	t.Log(&total)
-	harness.Check(t, total.reaches(p.quota()))
+	harness.Check(t, total.reaches(p.quota.run))
+	for _, f := range p.faults {
+		harness.Check(t, total.reaches(counts{f.name: 1}))
+	}
 	growth.check()
 }
 
 // play runs one round with these faults.
-func (n *nemesis) play(number int, workloads map[string]workload, faults []fault) *tally {
-	r := beginRound(n.ensemble, number, n.rng.Uint64(), workloads)
+func (n *nemesis) play(number int, p plan, faults []fault) *tally {
+	r := beginRound(n.ensemble, number, n.rng.Uint64(), p.workloads())
 	defer r.abort()
 	for i, f := range faults {
 		// Sometimes skip this wait, so that the fault strikes while the ensemble still recovers from the last fault.
 		if settles := n.rng.IntN(3) > 0; settles || i == 0 {
 			n.settle()
-			r.awaitProgress()
+			r.awaitProgress(p.quota.beforeFault)
 		}
 		n.linger(2 * tick)
 		n.logf("round %d: %s", number, f.name)
@@ -128,7 +134,7 @@ func (n *nemesis) play(number int, workloads map[string]workload, faults []fault
 		r.tally.add(f.name, 1)
 	}
 	n.settle()
-	r.finish()
+	r.finish(p.quota.round)
 	n.logf("round %d has passed", number)
 	return &r.tally
 }

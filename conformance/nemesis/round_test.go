@@ -120,15 +120,18 @@ func (r *round) abort() {
 }
 
 // awaitProgress returns when the clients are at work, so that a fault finds writes under way.
-func (r *round) awaitProgress() {
-	more := map[string]int{setAdds: r.tally.count(setAdds) + 10, registerWrites: r.tally.count(registerWrites) + 5}
+func (r *round) awaitProgress(least counts) {
+	more := counts{}
+	for what, n := range least {
+		more[what] = r.tally.count(what) + n
+	}
 	r.await("the clients to go on", func() error { return r.tally.reaches(more) })
 }
 
 // finish ends the round and checks its histories. The ensemble must be free of faults. finish leaves the tree as the
 // round found it.
-func (r *round) finish() {
-	r.await("the clients to do enough", func() error { return r.tally.reaches(roundQuota()) })
+func (r *round) finish(least counts) {
+	r.await("the clients to do enough", func() error { return r.tally.reaches(least) })
 	close(r.stopping)
 	r.clients.Wait()
 	r.checkRunning()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
@@ -48,7 +49,10 @@ func readTree(s *session, root string) (tree, error) {
 	return nodes, nil
 }
 
-func asSuperUser() wire.Request { return wire.Auth("digest", superUser+":"+superPassword) }
+func asSuperUser() wire.Request {
+	scheme, credential, _ := strings.Cut(harness.AdministratorAuth, ":")
+	return wire.Auth(scheme, credential)
+}
 
 // under returns the znodes at and below root, by their paths from root. The path of root itself is
 // "".
