@@ -15,8 +15,10 @@ import (
 	"slices"
 )
 
+var everyMutant = slices.Concat(mutants, nemesisMutants)
+
 func main() {
-	if err := run(".", mutants, os.Args[1:], os.Stdout); err != nil {
+	if err := run(".", everyMutant, os.Args[1:], os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -21,6 +21,9 @@ type mutant struct {
 type test struct {
 	dir, name string
 	process   bool // it has the conformance tag, and runs the built binary
+	// says, if not empty, must be in a line of its output. A test that logs its progress needs that, since its first
+	// line is no complaint.
+	says string
 }
 
 // mutated returns the text of the source file with the bug in it.
@@ -30,7 +33,7 @@ func (m mutant) mutated(root string) (string, error) {
 		return "", err
 	}
 	if n := strings.Count(string(source), m.right); n != 1 {
-		return "", fmt.Errorf("%s has %q %d times, not once: bring conformance/mutants/list.go up to date", m.file, m.right, n)
+		return "", fmt.Errorf("%s has %q %d times, not once: bring its entry in conformance/mutants up to date", m.file, m.right, n)
 	}
 	return strings.Replace(string(source), m.right, m.wrong, 1), nil
 }

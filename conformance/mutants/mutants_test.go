@@ -14,7 +14,7 @@ import (
 const root = "../.."
 
 func TestEveryMutantStillApplies(t *testing.T) {
-	for _, m := range mutants {
+	for _, m := range everyMutant {
 		if _, err := m.mutated(root); err != nil {
 			t.Errorf("%s: %v", m.name, err)
 		}
@@ -29,7 +29,7 @@ func TestEveryMutantStillApplies(t *testing.T) {
 
 func TestTheManualListsEveryMutantWithItsTests(t *testing.T) {
 	manual := harness.ReadFile(t, filepath.Join(root, "docs/internals/testing.md"))
-	for _, m := range mutants {
+	for _, m := range everyMutant {
 		var names []string
 		for _, c := range m.caughtBy {
 			names = append(names, "`"+c.name+"`")
@@ -73,9 +73,20 @@ func TestSkipped(t *testing.T) { t.Skip() }`
 	}
 }
 
+func TestAFailureWithoutTheExpectedComplaintIsNoCatch(t *testing.T) {
+	events := []byte(`{"Action":"output","Test":"TestX","Output":" round 1\n"} {"Action":"output","Test":"TestX","Output":" a is lost\n"}
+		{"Action":"fail","Test":"TestX"}`)
+	complaint, err := verdict(events, test{name: "TestX", says: "lost"})
+	harness.Check(t, err)
+	harness.Equal(t, "the complaint", complaint, "a is lost")
+	if complaint, err := verdict(events, test{name: "TestX", says: "twice"}); err == nil {
+		t.Errorf("taken for the complaint %q", complaint)
+	}
+}
+
 func TestATimeoutIsNoCatch(t *testing.T) {
 	events := fmt.Sprintln(`{"Action":"output","Test":"TestX","Output":"panic: test timed out after 5m0s\n"}`, `{"Action":"fail","Test":"TestX"}`)
-	if complaint, err := verdict([]byte(events), "TestX"); err == nil {
+	if complaint, err := verdict([]byte(events), test{name: "TestX"}); err == nil {
 		t.Errorf("taken for the complaint %q", complaint)
 	}
 }

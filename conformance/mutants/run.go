@@ -61,7 +61,7 @@ func (r *runner) run(t test, overlay string) (string, error) {
 	if len(events) == 0 {
 		return "", fmt.Errorf("go test reported nothing: %w", err)
 	}
-	return verdict(events, t.name)
+	return verdict(events, t)
 }
 
 func (r *runner) goCommand(args ...string) *exec.Cmd {
@@ -72,7 +72,7 @@ func (r *runner) goCommand(args ...string) *exec.Cmd {
 
 // verdict decides from what the test itself reported. The exit status of go test would not do: it
 // is also 1 for a broken build or a timeout, and it is 0 for a test that does not exist.
-func verdict(events []byte, name string) (complaint string, err error) {
+func verdict(events []byte, t test) (complaint string, err error) {
 	var output strings.Builder
 	said := map[string]string{} // the first line of each test and subtest
 	for d := json.NewDecoder(bytes.NewReader(events)); d.More(); {
@@ -87,9 +87,13 @@ func verdict(events []byte, name string) (complaint string, err error) {
 		case strings.HasPrefix(e.Output, "panic: test timed out"):
 			return "", errors.New("it timed out")
 		case strings.HasPrefix(e.Output, " "), strings.HasPrefix(e.Output, "panic: "):
-			said[e.Test] = cmp.Or(said[e.Test], strings.TrimSpace(e.Output))
-		case e.Action == "pass" && e.Test == name:
+			if strings.Contains(e.Output, t.says) {
+				said[e.Test] = cmp.Or(said[e.Test], strings.TrimSpace(e.Output))
+			}
+		case e.Action == "pass" && e.Test == t.name:
 			return "", nil
+		case e.Action == "fail" && e.Test != "" && t.says != "" && said[e.Test] == "":
+			return "", fmt.Errorf("it fails without saying %q:\n%s", t.says, &output)
 		case e.Action == "fail" && e.Test != "":
 			return cmp.Or(said[e.Test], "it fails"), nil
 		}
