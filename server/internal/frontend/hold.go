@@ -65,10 +65,16 @@ func (f *Frontend) Applying(t zab.Txn) {
 // Settle is called when the server serves again. rerouted is that of zab.Enter.
 func (f *Frontend) Settle(rerouted bool) {
 	for q := range f.inFlight.writes.all {
-		// A claim stops a write that is still on its way only if the leader knows its session.
-		if c := q.client; rerouted && q.after != unsent && f.isConnected(c) && !f.view.Tree().HasSession(c.session) {
+		// A claim stops a write that is still on its way only if the leader knows its session. A local session
+		// must end too, or its client could resume it here, and write what the old write then overwrites.
+		c := q.client
+		if !rerouted || q.after == unsent || f.view.Tree().HasSession(c.session) {
+			continue
+		}
+		f.sessions.CloseLocal(c.session)
+		if current := f.clients[c.session]; current != nil {
 			f.stats.ConnectionsLetGo.Add(1)
-			f.close(c)
+			f.close(current)
 		}
 	}
 	var held []peer.Session

@@ -42,8 +42,11 @@ func (r *Replica) applyOne(t zab.Txn) {
 	x := state.LastTxn()
 	r.meter.applied(x, r.orderer != nil || r.view.Mode() != view.NotServing)
 	r.frontend.Applied(x, state.Outcome())
-	if x.Type == txn.CloseSession {
+	switch {
+	case x.Type == txn.CloseSession:
 		r.sessions.Closed(x.Session)
+	case x.IsMove():
+		r.sessions.MoveApplied(x.Session, x.Zxid)
 	}
 }
 

@@ -83,7 +83,7 @@ func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
 		return fmt.Errorf("it forwards a write of session %v, which has moved", f.Session)
 	case f.Op == proto.OpCreateSession:
 		body := jute.NewReader(f.Body)
-		r.sessions.SetRoute(peer.Session{ID: f.Session, Timeout: body.Int()}, from)
+		r.sessions.OpenRoute(peer.Session{ID: f.Session, Timeout: body.Int()}, from)
 		r.node.Forward(f.Packet())
 	default:
 		r.node.Forward(f.Packet())
@@ -98,16 +98,16 @@ func (r *Replica) claim(from zab.Link, held []peer.Session, applied proto.Zxid) 
 		return
 	}
 	for _, s := range held {
-		r.route(s, from)
+		if r.routes(s.ID) {
+			r.sessions.ClaimRoute(s, from, applied)
+		}
 	}
 	r.node.Forward(peer.Packet{Type: peer.Claim, Zxid: applied, Data: peer.AppendSessions(nil, held...)})
 }
 
-// route has an observer master remember by which link a session may write.
-func (r *Replica) route(s peer.Session, from zab.Link) {
-	if r.options.Zab.ObserverMasterPort != 0 && r.view.Tree().HasSession(s.ID) {
-		r.sessions.SetRoute(s, from)
-	}
+// routes reports whether this server, as an observer master, has to remember by which link a session may write.
+func (r *Replica) routes(id proto.SessionID) bool {
+	return r.options.Zab.ObserverMasterPort != 0 && r.view.Tree().HasSession(id)
 }
 
 func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
@@ -121,7 +121,9 @@ func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
 // revalidate resumes a session on the server behind from, if the session is alive.
 func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 	if r.orderer == nil {
-		r.route(s, from)
+		if r.routes(s.ID) {
+			r.sessions.ResumeRoute(s, from)
+		}
 		r.frontend.CloseConnection(s.ID)
 		r.node.Ask(from, peer.Packet{Type: peer.Revalidate, Zxid: -1, Data: peer.AppendSessions(nil, s)})
 		return

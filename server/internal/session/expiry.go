@@ -32,7 +32,7 @@ func (t *Table) ExpiryIsDue() bool {
 func (t *Table) Overdue(contact func(zab.Link) (zab.Contact, bool)) (ids []proto.SessionID) {
 	for _, sessions := range [...]map[proto.SessionID]*session{t.local, t.global} {
 		for id, s := range sessions {
-			if t.clock.Elapsed <= s.heard+s.timeout {
+			if t.clock.Elapsed <= s.heard+s.timeout || s.moving {
 				continue
 			}
 			if c, leased := contact(s.owner); !leased || !s.mayBeAnswered(c, t.clock.Elapsed) {

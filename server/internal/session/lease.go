@@ -50,6 +50,18 @@ func (t *Table) Lost(link zab.Link, leaseRenewed time.Duration) {
 	t.Vouch(link)
 }
 
+// MoveApplied takes the txn that records a resumption. The session's timeout runs from here. Its new server answers
+// the handshake only now, and until now its old one may have had its lease renewed without learning of the move.
+func (t *Table) MoveApplied(id proto.SessionID, zxid proto.Zxid) {
+	if s := t.global[id]; s != nil && s.movedAt == zxid {
+		s.moving = false
+		s.allowForLease(t.clock.Elapsed)
+	}
+	if r, known := t.routes[id]; known {
+		t.routes[id] = route{r.link, r.timeout, zxid}
+	}
+}
+
 // Vouch has an observer master report the sessions behind a link as heard, since it cannot tell that they
 // were not. The leader takes them for this server's own, and knows nothing of the observer's lease.
 func (t *Table) Vouch(link zab.Link) {
@@ -67,5 +79,12 @@ func (t *Table) Claim(from zab.Link, held []peer.Session, applied proto.Zxid) {
 		if s := t.global[claimed.ID]; s != nil && s.movedAt <= applied && t.renew(claimed) != nil {
 			s.owner = from
 		}
+	}
+}
+
+// ClaimRoute is Claim on an observer master, for one session.
+func (t *Table) ClaimRoute(s peer.Session, to zab.Link, applied proto.Zxid) {
+	if movedAt := t.routes[s.ID].movedAt; movedAt <= applied {
+		t.routes[s.ID] = route{to, s.Timeout, movedAt}
 	}
 }

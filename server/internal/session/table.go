@@ -25,6 +25,7 @@ type session struct {
 	heard   time.Duration
 	owner   zab.Link   // The only link by which it may write.
 	movedAt proto.Zxid // The txn by which this leader last recorded that it was resumed.
+	moving  bool       // That txn is not committed yet.
 	closing bool       // Its close is proposed. Later writes fail, so that no ephemeral outlives it.
 }
 
@@ -32,7 +33,11 @@ type session struct {
 type route struct {
 	link    zab.Link
 	timeout int32
+	movedAt proto.Zxid // The txn of the session's last resumption, or pendingMove.
 }
+
+// pendingMove stands for the txn of a resumption that an observer master has passed on, and has yet to apply.
+const pendingMove proto.Zxid = math.MaxInt64
 
 // A Table holds what a server knows of sessions in its present role. It belongs to the replica's goroutine.
 type Table struct {
@@ -131,7 +136,10 @@ func (t *Table) Resume(from zab.Link, resumed peer.Session, identity *peer.Ident
 }
 
 // Moved notes on the leader that the txn with this zxid records a session's resumption.
-func (t *Table) Moved(id proto.SessionID, zxid proto.Zxid) { t.global[id].movedAt = zxid }
+func (t *Table) Moved(id proto.SessionID, zxid proto.Zxid) {
+	s := t.global[id]
+	s.movedAt, s.moving = zxid, true
+}
 
 // recordPassword records which kind a session's client is about to be given.
 func (t *Table) recordPassword(id proto.SessionID, identity *peer.Identity) {
@@ -148,7 +156,7 @@ func (t *Table) renew(heard peer.Session) *session {
 	if s == nil || s.closing {
 		return nil
 	}
-	s.timeout, s.heard = time.Duration(heard.Timeout)*time.Millisecond, t.clock.Elapsed
+	s.timeout, s.heard = time.Duration(heard.Timeout)*time.Millisecond, max(s.heard, t.clock.Elapsed) // See allowForLease.
 	return s
 }
 
@@ -162,8 +170,10 @@ func (t *Table) CheckWrite(from zab.Link, id proto.SessionID, anyLocal bool) (wr
 	switch {
 	case s == nil && t.IsLocal(id):
 		return proto.OK, proto.EphemeralOnLocalSession
-	case s == nil && anyLocal && from != zab.Self:
-		return proto.OK, proto.SessionExpired // It is taken for a local session of that learner.
+	case s == nil && anyLocal:
+		// It is taken for a local session of its server. That may be this one, if the write has been held
+		// while a later request has closed or upgraded the session.
+		return proto.OK, proto.SessionExpired
 	case s == nil || s.closing:
 		return proto.SessionExpired, proto.SessionExpired
 	case s.owner != nobody && s.owner != from:
@@ -189,8 +199,13 @@ func (t *Table) Closed(id proto.SessionID) {
 	delete(t.routes, id)
 }
 
-// SetRoute notes on an observer master where a session is being opened, resumed or claimed.
-func (t *Table) SetRoute(s peer.Session, to zab.Link) { t.routes[s.ID] = route{to, s.Timeout} }
+// OpenRoute notes on an observer master where a session is being opened.
+func (t *Table) OpenRoute(s peer.Session, to zab.Link) { t.routes[s.ID] = route{to, s.Timeout, 0} }
+
+// ResumeRoute notes on an observer master where a session is being resumed.
+func (t *Table) ResumeRoute(s peer.Session, to zab.Link) {
+	t.routes[s.ID] = route{to, s.Timeout, pendingMove}
+}
 
 // HasMoved reports whether a session's last route is another one than from.
 func (t *Table) HasMoved(id proto.SessionID, from zab.Link) bool {

@@ -53,7 +53,8 @@ func TestALocalSessionWritesButOwnsNoEphemeral(t *testing.T) {
 		{zab.Self, 2, true, proto.OK, proto.EphemeralOnLocalSession},
 		{5, 3, true, proto.OK, proto.SessionExpired},
 		{5, 3, false, proto.SessionExpired, proto.SessionExpired},
-		{zab.Self, 3, true, proto.SessionExpired, proto.SessionExpired},
+		{zab.Self, 3, true, proto.OK, proto.SessionExpired},
+		{zab.Self, 3, false, proto.SessionExpired, proto.SessionExpired},
 	} {
 		if write, ephemeral := table.CheckWrite(c.from, c.id, c.anyLocal); write != c.write || ephemeral != c.ephemeral {
 			t.Errorf("%+v gives %d and %d", c, write, ephemeral)
