@@ -12,7 +12,7 @@ import (
 var openACL = []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
 
 func create(path, data string, mode proto.CreateMode) *call {
-	k := &call{op: proto.OpCreate, path: path}
+	k := &call{op: proto.OpCreate, path: path, data: data}
 	if mode == proto.Container {
 		k.op = proto.OpCreateContainer
 	}
@@ -27,7 +27,7 @@ func createTTL(path string, ttl time.Duration) *call {
 }
 
 func setData(path, data string) *call {
-	return &call{op: proto.OpSetData, path: path, body: jute.AppendInt(jute.AppendString(jute.AppendString(nil, path), data), int32(-1))}
+	return &call{op: proto.OpSetData, path: path, data: data, body: jute.AppendInt(jute.AppendString(jute.AppendString(nil, path), data), int32(-1))}
 }
 
 func remove(path string) *call {
@@ -38,10 +38,23 @@ func getData(path string, watch bool) *call {
 	return &call{op: proto.OpGetData, path: path, watch: watch, body: jute.AppendBool(jute.AppendString(nil, path), watch)}
 }
 
+// addWatch builds the request for a persistent watch, or for a recursive one.
+func addWatch(path string, recursive bool) *call {
+	mode := int32(0)
+	if recursive {
+		mode = 1
+	}
+	return &call{op: proto.OpAddWatch, path: path, recursive: recursive, body: jute.AppendInt(jute.AppendString(nil, path), mode)}
+}
+
+func ping() *call { return &call{op: proto.OpPing} }
+
+func closeSession() *call { return &call{op: proto.OpCloseSession} }
+
 func syncCall() *call { return &call{op: proto.OpSync, body: jute.AppendString(nil, "/")} }
 
 func multi(parts ...*call) *call {
-	k := &call{op: proto.OpMulti}
+	k := &call{op: proto.OpMulti, data: parts[0].data}
 	for _, part := range parts {
 		k.body = append(proto.AppendMultiResult(k.body, part.op), part.body...)
 	}

@@ -25,7 +25,7 @@ func randomSetup(seed uint64) setup {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0))}
 	s := setup{
 		voters: pick(w, []int{3, 3, 5}), observers: pick(w, []int{0, 0, 1, 2}),
-		reconfig: w.chance(0.4), localSessions: w.chance(0.1),
+		reconfig: w.chance(0.4), localSessions: w.chance(0.15),
 		snapCount:    pick(w, []int64{6, 20, 1000}),
 		historyBytes: pick(w, []int{0, 1000, 1 << 20, 1 << 20}),
 		windowBytes:  pick(w, []int{200, 1 << 20}),
@@ -35,6 +35,7 @@ func randomSetup(seed uint64) setup {
 		snapTime:     pick(w, []time.Duration{0, 0, 0, 0, 0, tick, 2 * initTime}),
 		maxDiskTime:  pick(w, []time.Duration{time.Millisecond, 4 * time.Millisecond, 15 * time.Millisecond}),
 	}
+	s.heartbeat, s.drift, s.someWithoutHeartbeats = tick/4, true, w.chance(0.15)
 	if s.reconfig {
 		s.spares = w.random.IntN(2)
 	}
@@ -45,7 +46,7 @@ func randomSetup(seed uint64) setup {
 	// Observer masters are not combined with reconfig, which may leave no follower to serve the
 	// observers.
 	if !s.reconfig {
-		s.observerMasters = s.observers > 0 && w.chance(0.4)
+		s.observerMasters = s.observers > 0 && w.chance(0.6)
 	}
 	return s
 }
@@ -55,16 +56,22 @@ func randomSetup(seed uint64) setup {
 // Last, all servers come back and must reach the same state.
 func (w *world) chaos() {
 	for _, s := range w.servers {
+		s.withoutHeartbeats = w.someWithoutHeartbeats && w.chance(0.4)
 		w.after(w.upTo(50*time.Millisecond), s.start)
 	}
 	busy := true
 	for range 3 {
-		w.newClient().work(&busy)
+		w.newPingingClient(pick(w, []time.Duration{2, 3, 5, 10}) * tick).work(&busy)
 	}
 	w.runUntil(initTime, func() bool { return w.ledger.committed.Counter() > 3 })
-	for range 4 + w.random.IntN(12) {
+	gentle := pick(w, []float64{0, 0.2, 0.5, 0.9}) // Among the harsher faults, few holds end in a settlement.
+	for range 4 + w.random.IntN(14) {
 		w.sendWrites()
-		w.fault()
+		if w.chance(gentle) {
+			w.continuityFault()
+		} else {
+			w.fault()
+		}
 		w.sendWrites()
 		w.run(w.upTo(pick(w, []time.Duration{20 * w.maxDelay, tick, 2 * tick})))
 	}
@@ -115,7 +122,7 @@ func (w *world) requireExpiry() {
 		if c.conn == nil {
 			c.connect(s)
 		} else if c.joined {
-			c.do(&call{op: proto.OpPing})
+			c.do(ping())
 			kept = cmp.Or(kept, c.session)
 		}
 	}

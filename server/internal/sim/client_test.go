@@ -1,16 +1,13 @@
 package sim
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
-	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 )
 
 const sessionTimeout = 10 * tick
@@ -20,54 +17,64 @@ const sessionTimeout = 10 * tick
 type client struct {
 	world    *world
 	name     string
+	timeout  time.Duration
 	session  proto.SessionID
 	password []byte
-	seen     proto.Zxid    // The zxid of the last reply.
-	conn     *clientConn   // It is nil between connections.
-	stranger bool          // The client tries to resume another client's session, so it may be refused.
-	joined   bool          // The server has accepted the session on this connection.
-	heard    time.Duration // When the server last sent something.
+	seen     proto.Zxid  // The zxid of the last reply.
+	conn     *clientConn // It is nil between connections.
+	stranger bool        // The client tries to resume another client's session, so it may be refused.
+	readOnly bool        // The client accepts a server in read-only mode.
+	joined   bool        // The server has accepted the session on this connection.
 
-	xid     int32                 // It starts again on each connection, as in kazoo.
-	sent    []*call               // The requests that await a reply, oldest first.
-	watches map[string]proto.Zxid // For each watched path, the zxid at which the watch was set.
+	// A client that pings also gives up a silent connection, and the lease is checked for it. The
+	// others send only what their schedule tells them to.
+	pings        bool
+	heard, spoke time.Duration // When it last got a frame, and last sent one.
+
+	xid        int32      // It starts again on each connection, as in kazoo.
+	sent       []*call    // The requests that await a reply, oldest first.
+	lostWrites []*call    // Writes that lost their connection, until the session is resumed.
+	mustSee    proto.Zxid // The last txn that such a write has led to.
+	watching
 
 	acknowledged int // How many writes have been answered.
 }
 
 // A call is a request and, once it is done, its result.
 type call struct {
-	op    proto.OpCode
-	path  string
-	body  []byte
-	watch bool
+	op         proto.OpCode
+	path, data string // For a multi, data is that of the first part.
+	body       []byte
+	watch      bool
+	recursive  bool // It adds a recursive watch.
 
 	xid       int32
 	committed proto.Zxid // The last zxid that was committed on any server when the request was sent.
+	sentAt    time.Duration
+	heldIn    int64 // The epoch whose leader its server lost while the request was in flight, or 0.
 	done      bool
 	lost      bool // The connection ended before the reply came.
 	code      proto.Code
 	zxid      proto.Zxid
+
+	effect // For a write.
 }
 
 func (w *world) newClient() *client {
-	c := &client{world: w, name: fmt.Sprintf("c%d", len(w.clients)+1), watches: map[string]proto.Zxid{}}
+	c := &client{world: w, name: fmt.Sprintf("c%d", len(w.clients)+1), timeout: sessionTimeout}
+	c.watches = map[string]proto.Zxid{}
 	w.clients = append(w.clients, c)
 	return c
 }
 
-func (c *client) String() string { return c.name }
-
-// A clientConn is a client's connection, including the server's side of it.
-type clientConn struct {
-	client   *client
-	process  *process
-	remote   *frontend.Client
-	up, down pipe     // To the server, and to the client.
-	unread   [][]byte // Frames that have arrived, and that the server has not read yet.
-	gone     bool     // The server has closed its side.
-	woken    bool     // The replica has had news for it in this step.
+// newPingingClient returns a client that keeps its session alive by itself.
+func (w *world) newPingingClient(timeout time.Duration) *client {
+	c := w.newClient()
+	c.timeout, c.pings = timeout, true
+	return c
 }
+
+func (c *client) String() string { return c.name }
 
 // connect drops the client's connection, and sends a connect request to s. If s is down, the client
 // is left without a connection.
@@ -78,94 +85,88 @@ func (c *client) connect(s *server) {
 		return
 	}
 	w.tracef("%v connects to %v with session %v", c, s, c.session)
-	a := &clientConn{client: c, process: s.process, up: pipe{world: w}, down: pipe{world: w}}
+	a := &clientConn{client: c, process: s.process, number: w.events, up: pipe{world: w}, down: pipe{world: w}}
 	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { a.woken = true })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
-	c.conn, c.joined, c.xid, c.heard = a, false, 0, w.now
-	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(sessionTimeout.Milliseconds()))
-	a.send(jute.AppendBuffer(jute.AppendLong(hello, c.session), c.password))
+	c.conn, c.joined, c.xid, c.heard, c.spoke = a, false, 0, w.now, w.now
+	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(c.timeout.Milliseconds()))
+	a.send(jute.AppendBool(jute.AppendBuffer(jute.AppendLong(hello, c.session), c.password), c.readOnly))
+	if c.pings {
+		c.giveUpWhenSilent(a)
+	}
 }
 
+// disconnect closes the client's connection. The server finds out, unless the connection is cut.
 func (c *client) disconnect() {
-	if a := c.conn; a != nil {
-		a.up.send(a.detach)
-		for _, k := range c.sent {
-			k.lost = true
-		}
-		c.conn, c.joined, c.sent = nil, false, nil
-	}
-}
-
-func (a *clientConn) send(frame []byte) {
-	a.up.send(func() {
-		a.unread = append(a.unread, frame)
-		if len(a.up.queue) == 0 || a.client.world.chance(0.5) {
-			a.serve()
-		}
-	})
-}
-
-// serve does the work of the real server's goroutines for a connection: it passes the requests that
-// have arrived to the replica, and sends the replies that are ready.
-func (a *clientConn) serve() {
-	p, w := a.process, a.client.world
-	if p.halted || a.gone {
+	a := c.conn
+	if a == nil {
 		return
 	}
-	if p.paused {
-		w.after(tick, a.serve)
-		return
-	}
-	for len(a.unread) > 0 && !a.remote.Joining() && !a.remote.Outbox.Closed() {
-		if err := a.remote.Receive(a.unread[0], w.now); err != nil {
-			w.failf("%v refuses a frame of %v: %v", p, a.client, err)
-		}
-		a.unread = a.unread[1:]
-	}
-	if batch, ok := a.remote.TakeBatch(); ok {
-		p.post(func() { p.replica.Frontend().Submit(batch) })
-	}
-	if a.remote.Outbox.Claim() {
-		var frames bytes.Buffer
-		if n, _ := a.remote.Drain(&frames, w.now); n > 0 {
-			a.down.send(func() { a.client.receive(a, frames.Bytes()) })
+	a.up.send(a.detach)
+	for _, k := range c.sent {
+		k.lost = true
+		if k.op.IsWrite() {
+			c.lostWrites = append(c.lostWrites, k)
 		}
 	}
-	if a.remote.Outbox.Closed() {
-		a.detach()
+	c.conn, c.joined, c.sent, c.lasting = nil, false, nil, nil
+}
+
+// leaveSilently gives up the connection, and its server never learns of that.
+func (c *client) leaveSilently() {
+	c.conn.cut()
+	c.disconnect()
+}
+
+// lose takes the news that the server has closed a connection.
+func (c *client) lose(a *clientConn) {
+	if c.conn == a {
+		c.world.tracef("%v loses its connection", c)
+		c.disconnect()
 	}
 }
 
-// detach closes the server's side of the connection.
-func (a *clientConn) detach() {
-	p := a.process
-	if a.gone || p.halted {
-		return
+// doubts reports whether the client has cause to think that its session may end, so that it would
+// let go of its locks.
+func (c *client) doubts() bool { return !c.joined || c.world.now >= c.doubtsAt() }
+
+func (c *client) doubtsAt() time.Duration { return c.heard + c.timeout*2/3 }
+
+func (c *client) giveUpWhenSilent(a *clientConn) {
+	switch w := c.world; {
+	case c.conn != a:
+	case w.now < c.doubtsAt():
+		w.after(c.doubtsAt()-w.now, func() { c.giveUpWhenSilent(a) })
+	default:
+		w.tracef("%v gives up its silent connection", c)
+		c.disconnect()
 	}
-	a.gone = true
-	a.remote.Outbox.Close()
-	p.sockets.clients = slices.DeleteFunc(p.sockets.clients, func(other *clientConn) bool { return other == a })
-	p.post(func() { p.replica.Frontend().Disconnect(a.remote) })
-	a.serverClosed(false)
 }
 
-// serverClosed lets the client find out that the server's side is closed. After a power cut
-// (silently), the client finds out nothing.
-func (a *clientConn) serverClosed(silently bool) {
-	if !silently {
-		a.down.send(func() {
-			if a.client.conn == a {
-				a.client.disconnect()
-			}
-		})
+// pingWhenIdle sends a ping after each quarter of the timeout without a request. Real clients wait
+// for up to a third. A watch event that comes just before such a late ping, from a server that is then
+// cut off, puts off the client's doubt until the very end of the timeout, and leaves nothing for drift.
+func (c *client) pingWhenIdle(a *clientConn) {
+	w := c.world
+	if c.conn != a {
+		return
 	}
+	if w.now >= c.spoke+c.timeout/4 {
+		c.do(ping())
+	}
+	w.after(c.spoke+c.timeout/4-w.now, func() { c.pingWhenIdle(a) })
 }
 
 // do sends a request and does not wait for the reply. The client must have joined.
 func (c *client) do(k *call) *call {
+	w := c.world
 	c.xid++
-	k.xid, k.committed = c.xid, c.world.ledger.committed
+	k.xid, k.committed, k.sentAt, c.spoke = c.xid, w.ledger.committed, w.now, w.now
 	c.sent = append(c.sent, k)
+	if k.op.IsWrite() {
+		w.tracef("%v sends write %d: op %d %s", c, k.xid, k.op, k.path)
+		w.ledger.requested(c, k)
+	}
 	c.conn.send(append(jute.AppendInt(jute.AppendInt(nil, k.xid), k.op), k.body...))
 	return k
 }
@@ -180,15 +181,14 @@ func (c *client) receive(a *clientConn, frames []byte) {
 		}
 		xid, zxid, code := frame.Int(), proto.Zxid(frame.Long()), proto.Code(frame.Int())
 		if xid == -1 {
-			c.event(&frame)
+			c.event(zxid, &frame)
 		} else {
-			c.reply(xid, zxid, code, &frame)
+			c.reply(c.takeSent(xid), zxid, code, &frame)
 		}
 	}
 }
 
-// join handles the reply to a connect request. A client that resumes its session sets its watches
-// again.
+// join handles the reply to a connect request.
 func (c *client) join(r *jute.Reader) {
 	w, m := c.world, &c.world.ledger.model
 	_, _, session := r.Int(), r.Int(), proto.SessionID(r.Long())
@@ -201,88 +201,112 @@ func (c *client) join(r *jute.Reader) {
 		c.forgetSession()
 		return
 	}
+	w.tracef("%v has session %v", c, session)
 	if c.session != 0 {
 		w.reach("session resumed")
+		w.ledger.resumed(c)
 	}
 	c.session, c.joined = session, true
-	if len(c.watches) > 0 {
-		paths := proto.AppendTexts(jute.AppendLong(nil, c.seen), slices.Sorted(maps.Keys(c.watches)))
-		c.do(&call{op: proto.OpSetWatches, body: proto.AppendTexts(proto.AppendTexts(paths, nil), nil)})
+	c.setWatchesAgain()
+	if c.pings {
+		c.pingWhenIdle(c.conn)
 	}
 }
 
 func (c *client) forgetSession() {
 	c.disconnect()
-	c.session = 0
+	c.session, c.lostWrites, c.mustSee = 0, nil, 0
 	clear(c.watches)
 }
 
-// event handles a watch event.
-func (c *client) event(r *jute.Reader) {
-	_, _, path := r.Int(), r.Int(), string(r.Buffer())
-	if _, ok := c.watches[path]; !ok {
-		c.world.failf("%v gets an event for %s before the reply that set the watch", c, path)
+// takeSent returns the request that a reply answers. Only a ping's reply may come ahead of its turn.
+func (c *client) takeSent(xid int32) *call {
+	i := 0
+	if xid == proto.PingXid {
+		i = slices.IndexFunc(c.sent, func(k *call) bool { return k.op == proto.OpPing })
 	}
-	delete(c.watches, path)
-	c.world.reach("watch event")
+	if i < 0 || len(c.sent) == 0 || xid != proto.PingXid && xid != c.sent[0].xid {
+		c.world.failf("%v gets the reply %d out of order", c, xid)
+	}
+	if i > 0 {
+		c.world.reach("ping ahead of its turn")
+	}
+	k := c.sent[i]
+	c.sent = slices.Delete(c.sent, i, i+1)
+	return k
 }
 
-// reply checks that a reply comes in order, does not go back in time, and does not overtake a watch
-// event. It then checks the result.
-func (c *client) reply(xid int32, zxid proto.Zxid, code proto.Code, r *jute.Reader) {
+// reply checks that a reply does not go back in time, and does not overtake a watch event. It then
+// checks the result.
+func (c *client) reply(k *call, zxid proto.Zxid, code proto.Code, r *jute.Reader) {
 	w, l := c.world, &c.world.ledger
-	if i := slices.IndexFunc(c.sent, func(k *call) bool { return k.op == proto.OpPing }); xid == proto.PingXid && i > 0 {
-		ping := c.sent[i] // A held write must not starve the pings behind it.
-		c.sent = slices.Insert(slices.Delete(c.sent, i, i+1), 0, ping)
-	}
-	if len(c.sent) == 0 || xid != c.sent[0].xid && (xid != proto.PingXid || c.sent[0].op != proto.OpPing) {
-		w.failf("%v gets the reply %d out of order", c, xid)
-	}
-	k := c.sent[0]
-	c.sent = c.sent[1:]
 	k.done, k.code, k.zxid = true, code, zxid
-	w.tracef("%v: op %d %s gives %d at %v", c, k.op, k.path, code, zxid)
-	if l.disabled {
+	w.tracef("%v: request %d, op %d %s, gives %d at %v", c, k.xid, k.op, k.path, code, zxid)
+	if l.disabled || code == proto.NotReadOnly {
 		return
 	}
 	l.commit(w, c, zxid)
-	if zxid < c.seen {
-		w.failf("invariant 12: %v goes back from %v to %v", c, c.seen, zxid)
+	if zxid < max(c.seen, c.mustSee) {
+		w.failf("invariant 12: %v goes back from %v to %v", c, max(c.seen, c.mustSee), zxid)
 	}
-	for path, since := range c.watches {
-		if missed := l.model.at(path, zxid); missed.zxid > since {
-			w.failf("%v is answered at %v before the event for %s at %v", c, zxid, path, missed.zxid)
-		}
-	}
+	c.checkNoEventIsMissing(zxid)
 	switch {
 	case k.op == proto.OpCloseSession:
 		c.forgetSession()
 	case k.op.IsWrite():
-		c.checkWrite(k)
+		c.checkWrite(k, r)
 	case k.op == proto.OpGetData:
 		c.checkRead(k, r)
+	case k.op == proto.OpAddWatch:
+		c.beginLastingWatch(k)
 	case k.op == proto.OpSync && zxid < k.committed:
 		w.failf("%v syncs to %v after %v was committed", c, zxid, k.committed)
 	}
 	c.seen = zxid
+	w.countSettled(k)
 }
 
-// checkWrite checks that the zxid in the reply is that of this very write, and is later than
-// everything that was committed before the write was sent.
-func (c *client) checkWrite(k *call) {
+// countSettled counts how a request that was in flight when a leader was lost has got its reply.
+func (w *world) countSettled(k *call) {
+	switch {
+	case k.heldIn == 0:
+	case k.op == proto.OpSync:
+		w.reach("held sync answered")
+	case k.op.IsWrite() && k.zxid.Epoch() > k.heldIn:
+		w.reach("held write sent again")
+	case k.op.IsWrite():
+		w.reach("held write answered from its epoch")
+	}
+}
+
+// checkWrite checks that the reply gives the result of this very write's txn, and that the txn is
+// later than everything that was committed before the write was sent.
+func (c *client) checkWrite(k *call, r *jute.Reader) {
 	w := c.world
-	got := w.ledger.model.authors[k.zxid]
-	if got.session != c.session || got.cxid != k.xid || k.op != proto.OpMulti && got.failure != k.code {
+	got, failed := w.ledger.model.authors[k.zxid], k.code != proto.OK
+	if k.op == proto.OpMulti && !failed {
+		failed = r.Int() == -1 // That is the type of a part which was not done.
+	}
+	isOwn := got.session == c.session && got.cxid == k.xid && (k.txn == k.zxid || k.txn == 0 && k.mayHaveTxn)
+	if !isOwn || failed != (got.failure != proto.OK) || k.op != proto.OpMulti && got.failure != k.code {
 		w.failf("%v: write %d is answered with %d at %v, but that txn is %+v", c, k.xid, k.code, k.zxid, got)
 	}
+	k.txn = k.zxid
 	if k.zxid <= max(c.seen, k.committed) {
 		w.failf("%v: a write gets the zxid %v, but was sent after %v was committed", c, k.zxid, max(c.seen, k.committed))
+	}
+	existed := w.ledger.model.at(k.path, k.zxid-1).exists
+	if k.code == proto.NodeExists && !existed || k.code == proto.NoNode && existed {
+		w.failf("%v: write %d to %s is refused with %d for no cause", c, k.xid, k.path, k.code)
+	}
+	if k.op.IsCreate() && !failed && string(r.Buffer()) != got.path {
+		w.failf("%v: write %d has created %s, and the reply names another znode", c, k.xid, got.path)
 	}
 	c.acknowledged++
 }
 
 // checkRead checks the reply to a getData against the model, and records the watch that the request
-// has set.
+// has set. That the read sees the session's earlier writes follows from the order of the replies.
 func (c *client) checkRead(k *call, r *jute.Reader) {
 	want, got := c.world.ledger.model.at(k.path, k.zxid), change{}
 	if k.code == proto.OK {
@@ -295,5 +319,10 @@ func (c *client) checkRead(k *call, r *jute.Reader) {
 	}
 	if got != want && (got.exists || want.exists) {
 		c.world.failf("%v reads %+v from %s at %v, but the committed state is %+v", c, got, k.path, k.zxid, want)
+	}
+	for _, later := range c.sent {
+		if later.txn != 0 && later.txn <= k.zxid {
+			c.world.failf("%v: read %d sees the later write %d", c, k.xid, later.xid)
+		}
 	}
 }

@@ -20,6 +20,9 @@ type ledger struct {
 	membership *quorum.Membership // The newest membership that any server has activated.
 	model      model
 
+	requests   map[requestName]*namesakes // Every write that a client has sent.
+	writesFrom map[proto.SessionID]uint64 // The number of the last connection whose write has taken effect.
+
 	// disabled turns the checks off. The invariants describe a single history, so a schedule that
 	// makes a second one sets this.
 	disabled bool
@@ -60,6 +63,7 @@ type diskProgress struct {
 func (l *ledger) init(m *quorum.Membership) {
 	l.txns, l.epochs, l.membership = map[proto.Zxid][]byte{}, map[int64]*epoch{}, m
 	l.promises = map[promise]durableState{}
+	l.requests, l.writesFrom = map[requestName]*namesakes{}, map[proto.SessionID]uint64{}
 	l.model.init()
 }
 
@@ -101,6 +105,8 @@ func (l *ledger) commit(w *world, who any, zxid proto.Zxid) {
 		if err := x.Decode(l.txns[fresh[i]]); err != nil {
 			w.failf("invariant 3: %v is committed, but no leader proposed it: %v", fresh[i], err)
 		}
+		w.tracef("%v is committed: type %d, session %v, cxid %d, failure %d", x.Zxid, x.Type, x.Session, x.Cxid, x.Failure())
+		l.checkOrigin(w, &x)
 		l.model.apply(&x)
 		l.committed = fresh[i]
 		w.reach("commit")
@@ -127,6 +133,9 @@ func (l *ledger) afterStep(p *process) {
 			w.failf("invariant 6: %v leads at %v without %v", p, status.Applied, l.committed)
 		}
 		e.established = true
+		l.commit(w, p, status.Applied)
+	}
+	if p.replica.Frontend().IsHolding() { // Its clients can read all that it has applied.
 		l.commit(w, p, status.Applied)
 	}
 	if p.stats.DigestMismatches.Load() > 0 {
@@ -234,6 +243,9 @@ func (l *ledger) sent(p *process, packet peer.Packet) {
 		w.reach("DIFF")
 	case peer.CommitAndActivate:
 		w.reach("reconfig activated")
+	case peer.HandOver:
+		s, _ := packet.Succession()
+		w.reach("hand-over for " + s.Cause)
 	}
 	if !durable {
 		w.failf("invariant 10: %v sends %s %v, having stored %+v", p, packetName(packet.Type), zxid, p.stored)

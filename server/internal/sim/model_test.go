@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"path"
 	"sort"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -10,7 +11,9 @@ import (
 // A model is what clients are allowed to see: the committed changes of each path. It does not use
 // package datatree, so a bug in the tree cannot hide in both.
 type model struct {
-	changes map[string][]change // For each path, in the order of their zxids.
+	changes map[string][]change            // For each path, in the order of their zxids.
+	events  []watchEvent                   // All that a watch can report, in order.
+	moved   map[proto.SessionID]proto.Zxid // The last txn that shows each session to have moved.
 	authors map[proto.Zxid]author
 	closed  map[proto.SessionID]bool // The sessions whose closeSession is committed.
 	global  map[proto.SessionID]bool // The sessions whose createSession is committed.
@@ -29,24 +32,39 @@ type author struct {
 	session proto.SessionID
 	cxid    int32
 	failure proto.Code
+	path    string
+}
+
+type watchEvent struct {
+	zxid proto.Zxid
+	kind proto.EventType
+	path string
 }
 
 func (m *model) init() {
 	m.changes, m.authors = map[string][]change{}, map[proto.Zxid]author{}
 	m.closed, m.global = map[proto.SessionID]bool{}, map[proto.SessionID]bool{}
+	m.moved = map[proto.SessionID]proto.Zxid{}
 }
 
 func (m *model) apply(x *txn.Txn) {
-	m.authors[x.Zxid] = author{x.Session, x.Cxid, x.Failure()}
+	m.authors[x.Zxid] = author{x.Session, x.Cxid, x.Failure(), x.Path}
+	if x.Failure() == proto.SessionMoved {
+		m.moved[x.Session] = x.Zxid
+	}
 	if x.Failure() != proto.OK {
 		return
 	}
 	for _, op := range append([]txn.Op{x.Op}, x.Parts...) {
 		switch {
-		case op.Type.IsCreate() || op.Type == txn.SetData:
-			m.changes[op.Path] = append(m.changes[op.Path], change{x.Zxid, true, string(op.Data)})
+		case op.Type.IsCreate():
+			m.record(watchEvent{x.Zxid, proto.NodeCreated, op.Path}, op.Data)
+		case op.Type == txn.SetData:
+			m.record(watchEvent{x.Zxid, proto.NodeDataChanged, op.Path}, op.Data)
 		case op.Type == txn.Delete || op.Type == txn.DeleteContainer:
-			m.changes[op.Path] = append(m.changes[op.Path], change{zxid: x.Zxid})
+			m.record(watchEvent{x.Zxid, proto.NodeDeleted, op.Path}, nil)
+		case op.Type == txn.Reconfig:
+			m.events = append(m.events, watchEvent{x.Zxid, proto.NodeDataChanged, op.Path})
 		case op.Type == txn.CreateSession:
 			m.global[x.Session] = true
 			m.open++
@@ -55,10 +73,19 @@ func (m *model) apply(x *txn.Txn) {
 				m.open--
 			}
 			m.closed[x.Session] = true
-			for _, path := range op.Paths {
-				m.changes[path] = append(m.changes[path], change{zxid: x.Zxid})
+			for _, ephemeral := range op.Paths {
+				m.record(watchEvent{x.Zxid, proto.NodeDeleted, ephemeral}, nil)
 			}
 		}
+	}
+}
+
+// record takes one change of a znode, with the data that the znode has afterwards.
+func (m *model) record(e watchEvent, data []byte) {
+	m.changes[e.path] = append(m.changes[e.path], change{e.zxid, e.kind != proto.NodeDeleted, string(data)})
+	m.events = append(m.events, e)
+	if e.kind != proto.NodeDataChanged {
+		m.events = append(m.events, watchEvent{e.zxid, proto.NodeChildrenChanged, path.Dir(e.path)})
 	}
 }
 

@@ -22,7 +22,7 @@ var (
 // A route is one direction between two servers.
 type route struct{ from, to quorum.ServerID }
 
-// A network holds the partitions between servers. Clients are never partitioned.
+// A network holds the partitions between servers. A client is cut off by clientConn.cut.
 type network struct {
 	blocked  map[route]bool
 	stalled  []*pipe // Pipes whose data waits for a partition to end.
@@ -42,6 +42,24 @@ func (w *world) block(from, to quorum.ServerID) { w.net.blocked[route{from, to}]
 func (w *world) heal() {
 	w.tracef("the network heals")
 	clear(w.net.blocked)
+	w.retryStalled()
+}
+
+// blockFor blocks some routes, and opens them again after d.
+func (w *world) blockFor(d time.Duration, routes ...route) {
+	w.tracef("%v are blocked for %v", routes, d)
+	for _, r := range routes {
+		w.net.blocked[r] = true
+	}
+	w.after(d, func() {
+		for _, r := range routes {
+			delete(w.net.blocked, r)
+		}
+		w.retryStalled()
+	})
+}
+
+func (w *world) retryStalled() {
 	stalled := w.net.stalled
 	w.net.stalled = nil
 	for _, p := range stalled {
@@ -55,12 +73,20 @@ type pipe struct {
 	world *world
 	route
 	queue     []func()
-	notBefore time.Duration // Nothing arrives before this time, because a SNAP is being transferred.
+	notBefore time.Duration // Nothing arrives before this time, as while a SNAP is being transferred.
 	busy      bool          // A delivery is scheduled, or waits for a partition to end.
 	cut       bool          // The connection is broken, and messages are dropped.
 }
 
 func (p *pipe) send(deliver func()) {
+	if p.world.distance > 0 && p.from != p.to { // A client's pipe has no route.
+		p.world.after(p.world.distance, func() { p.enqueue(deliver) })
+	} else {
+		p.enqueue(deliver)
+	}
+}
+
+func (p *pipe) enqueue(deliver func()) {
 	if p.cut {
 		return
 	}

@@ -73,6 +73,10 @@ func (s *server) start() {
 	if w.trace != nil {
 		p.log = zerolog.New(traceWriter{s})
 	}
+	if w.drift {
+		p.clock.gain = pick(w, []time.Duration{-maxGain, maxGain, w.upTo(2*maxGain) - maxGain})
+		p.clock.origin = pick(w, []time.Duration{-p.clock.at(w.now), w.upTo(time.Hour)})
+	}
 	s.process, s.poweredOff = p, false
 	p.sockets.init()
 	s.files.SetHook(p.beforeFileCall)

@@ -42,11 +42,11 @@ func TestAServerThatWasStalledReadsThePingsBeforeItExpiresSessions(t *testing.T)
 		s, c := startAlone(w)
 		s.process.pause(true)
 		w.run(tick / 2)
-		ping := c.do(&call{op: proto.OpPing})
+		k := c.do(ping())
 		w.run(2 * sessionTimeout)
 		s.process.pause(false)
 		w.run(sessionTimeout / 2)
-		if !ping.done || w.ledger.model.closed[c.session] {
+		if !k.done || w.ledger.model.closed[c.session] {
 			w.failf("a session that pinged in time has expired")
 		}
 		w.await("the session to expire once its client is silent", func() bool { return w.ledger.model.closed[c.session] })

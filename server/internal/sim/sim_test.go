@@ -46,6 +46,17 @@ func traceOutput() io.Writer {
 	return nil
 }
 
+var rareBranches = []string{
+	"SNAP", "TRUNC", "TRUNC of applied txns", "reconfig activated", "interrupted reconfig finished", "session expired",
+	"healed", "wipe", "failed sync",
+
+	"connection held and settled", "connection let go", "held write answered from its epoch", "held write sent again",
+	"held sync answered", "held connection closed by a move", "handshake held", "ping ahead of its turn",
+	"lasting watch fired while held", "settled with the same leader", "settled after a reroute",
+	"wait for the lease", "expiry after its client's doubt",
+	"hand-over for transfer", "hand-over for leader_stopped", "hand-over for slow_disk", "write too late for a leaving server",
+}
+
 // TestSeeds plays one random run for each seed. It also fails if a large enough set of seeds misses
 // one of the rare branches, because the runs would then prove less than they seem to.
 func TestSeeds(t *testing.T) {
@@ -80,7 +91,7 @@ func TestSeeds(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%-30s %9d times, in %6d of %d seeds", what, total[what], runs[what], *seeds)
 	}
-	for _, rare := range []string{"SNAP", "TRUNC", "TRUNC of applied txns", "reconfig activated", "interrupted reconfig finished", "session expired", "healed", "wipe", "failed sync"} {
+	for _, rare := range rareBranches {
 		if *seeds >= 300 && runs[rare] == 0 {
 			t.Errorf("no seed reached: %s", rare)
 		}

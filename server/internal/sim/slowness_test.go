@@ -18,7 +18,7 @@ func (w *world) keepAlive(d time.Duration, clients ...*client) {
 	for end := w.now + d; w.now < end; w.run(tick) {
 		for _, c := range clients {
 			w.require(c.joined, c.name+" has lost its connection")
-			c.must(&call{op: proto.OpPing})
+			c.must(ping())
 		}
 	}
 }

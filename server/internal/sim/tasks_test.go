@@ -112,7 +112,7 @@ func (p *process) Go(job func()) {
 
 func (p *process) Report(event func(*zab.Node)) { p.post(func() { event(p.replica.Node()) }) }
 
-func (p *process) Now() time.Duration { return p.world.now }
+func (p *process) Now() time.Duration { return p.clock.at(p.world.now) }
 
 // Sleep returns at once, because a task is already delayed at random before its file calls.
 func (*process) Sleep(time.Duration) {}

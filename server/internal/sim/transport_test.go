@@ -65,7 +65,9 @@ func (s *sockets) closeAll(silently bool) {
 		}
 	}
 	for _, a := range s.clients {
-		a.serverClosed(silently)
+		if !silently {
+			a.down.send(func() { a.client.lose(a) })
+		}
 	}
 }
 

@@ -11,37 +11,46 @@ import (
 
 var paths = []string{"/a", "/b", "/a/c", "/a/d"}
 
-// work keeps a client connected and sending requests for as long as *busy is true. Now and then the
-// client moves to another server, or is silent until its session has expired.
+// work keeps a client connected and sending requests for as long as *busy is true. It stays with a
+// server through elections, unless that closes the connection or falls silent. Now and then the client
+// moves to another server, only pings for a while, or is away until its session has expired.
 func (c *client) work(busy *bool) {
 	w := c.world
+	pause := tick / 2
 	switch {
 	case !*busy:
 		c.disconnect()
 		return
-	case c.conn == nil || w.now > c.heard+sessionTimeout/2 || c.joined && w.chance(0.03):
+	case c.conn == nil || c.joined && w.chance(0.02):
 		c.connect(pick(w, w.servers))
-	case c.joined && len(c.sent) < 8:
+		pause = tick / 8
+	case !c.joined:
+		pause = tick / 8
+	case w.chance(0.01):
+		c.leaveSilently()
+		pause = 3 * c.timeout
+	case w.chance(0.02):
+		pause = 2 * c.timeout
+	case len(c.sent) < 8:
+		if !c.conn.hasLastingWatch && w.chance(0.5) {
+			c.conn.hasLastingWatch = true
+			c.do(addWatch(pick(w, []string{"/", "/a"}), w.chance(0.6)))
+		}
 		for range 1 + w.random.IntN(4) {
 			c.do(c.randomCall())
 		}
 	}
-	pause := tick / 2
-	if !c.joined {
-		pause = tick / 8
-	}
-	if c.joined && w.chance(0.01) {
-		pause = 2 * sessionTimeout
-	}
 	w.after(w.upTo(pause), func() { c.work(busy) })
 }
 
-// sendWrites has some clients send a write, and runs only briefly, so that the writes are still in
-// flight when the next fault comes. A fault in an idle ensemble would find few bugs.
+// sendWrites has some clients send requests, and runs only briefly, so that the writes among them are
+// still in flight when the next fault comes. A fault in an idle ensemble would find few bugs.
 func (w *world) sendWrites() {
 	for _, c := range w.clients {
 		if c.joined && w.chance(0.6) {
-			c.do(setData(pick(w, paths), fmt.Sprint(c.name, "-", w.events)))
+			for range 1 + w.random.IntN(3) {
+				c.do(c.randomCall())
+			}
 		}
 	}
 	w.run(w.upTo(2 * (w.maxDelay + w.maxDiskTime)))
@@ -49,26 +58,34 @@ func (w *world) sendWrites() {
 
 func (c *client) randomCall() *call {
 	w := c.world
-	path, data := pick(w, paths), fmt.Sprint(c.name, "-", w.events)
-	switch n := w.random.IntN(100); {
-	case n < 25:
-		return setData(path, data)
-	case n < 45:
-		return create(path, data, pick(w, []proto.CreateMode{proto.Persistent, proto.Ephemeral, proto.Container}))
-	case n < 50:
-		return create("/s", data, pick(w, []proto.CreateMode{proto.PersistentSequential, proto.EphemeralSequential}))
-	case n < 56:
-		return remove(path)
-	case n < 61:
-		return multi(setData(path, data), setData(pick(w, paths), data))
-	case n < 88:
-		return getData(path, w.chance(0.5))
-	case n < 96:
+	switch n := w.random.IntN(200); {
+	case n < 128:
+		return c.randomWrite()
+	case n < 174:
+		return getData(pick(w, paths), w.chance(0.5))
+	case n < 192:
 		return syncCall()
-	case n < 97:
-		return &call{op: proto.OpCloseSession}
+	case n < 193:
+		return closeSession()
 	}
-	return &call{op: proto.OpPing}
+	return ping()
+}
+
+// randomWrite returns a write whose data no other has. With so few paths, many are refused.
+func (c *client) randomWrite() *call {
+	w := c.world
+	path, data := pick(w, paths), fmt.Sprint(c.name, "-", c.conn.number, "-", c.xid)
+	switch n := w.random.IntN(100); {
+	case n < 45:
+		return setData(path, data)
+	case n < 75:
+		return create(path, data, pick(w, []proto.CreateMode{proto.Persistent, proto.Ephemeral, proto.Container}))
+	case n < 83:
+		return create("/s", data, pick(w, []proto.CreateMode{proto.PersistentSequential, proto.EphemeralSequential}))
+	case n < 92:
+		return remove(path)
+	}
+	return multi(setData(path, data), setData(pick(w, paths), data))
 }
 
 // randomReconfig has a client add a server, remove one, or replace the whole membership. It often

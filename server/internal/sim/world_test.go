@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	tick      = 400 * time.Millisecond
-	syncTime  = 3 * tick // syncLimit
-	initTime  = 6 * tick // initLimit
-	heartbeat = tick / 4
+	tick     = 400 * time.Millisecond
+	syncTime = 3 * tick // syncLimit
+	initTime = 6 * tick // initLimit
 )
 
 // A setup holds the settings that stay the same throughout a run.
@@ -30,6 +29,11 @@ type setup struct {
 	weighted        bool // Server 1 has weight 2, and server 2 has weight 0.
 	standalone      bool // The only voter runs without peers and without epochs.
 	skewedVersion   bool // Server 1 has the same membership as the others, under a higher version.
+	readOnlyMode    bool // readonlymode.enabled
+	leaderDeclines  bool // leaderServes=no
+
+	someWithoutHeartbeats bool // Members may lack the feature Continuity, and change that when they restart.
+	drift                 bool // Each process has a monotonic clock with an origin and a rate of its own.
 
 	// These go to the options of the same names in packages zab and disk.
 	snapCount    int64
@@ -37,8 +41,10 @@ type setup struct {
 	windowBytes  int
 	backlogBytes int
 	lastCounter  uint32
+	heartbeat    time.Duration
 
 	maxDelay    time.Duration // The longest delay of one delivery on the network.
+	distance    time.Duration // What each delivery between servers takes beyond that.
 	maxDiskTime time.Duration // The longest time that one file call takes.
 	snapTime    time.Duration // The time that the transfer of a SNAP takes.
 }
@@ -48,7 +54,7 @@ type setup struct {
 func plainSetup(voters int) setup {
 	return setup{
 		voters: voters, snapCount: 1 << 20, historyBytes: 1 << 20, windowBytes: 1 << 20, backlogBytes: 1 << 24,
-		lastCounter: 0xfffffffe, maxDelay: time.Millisecond, maxDiskTime: time.Millisecond,
+		lastCounter: 0xfffffffe, heartbeat: tick / 4, maxDelay: time.Millisecond, maxDiskTime: time.Millisecond,
 	}
 }
 
