@@ -28,6 +28,10 @@ type Network struct {
 	proxies            map[route][]*proxy.Proxy // what one member dials to reach another
 }
 
+// learnerRetries is how long Apache's Learner dials again when it is refused by a new leader that does not listen yet.
+// A proxy has accepted by then, so it must do that in the learner's place. A close would end the election for initLimit.
+const learnerRetries = 400 * time.Millisecond
+
 type route struct{ from, to *Server }
 
 func routes(senders, receivers Ensemble) (all []route) {
@@ -104,7 +108,11 @@ func (n *Network) layOut(voters int) error {
 	for r := range n.valves {
 		for _, port := range []int{r.to.quorumPort, r.to.electionPort, n.observerMasterPort} {
 			near, far := fmt.Sprint(host(r.from, r.to), ":", port), fmt.Sprint(host(r.to, r.to), ":", port)
-			p, err := proxy.Listen(near, far, n.way(r.from, r.to), n.way(r.to, r.from))
+			out := n.way(r.from, r.to)
+			if port == r.to.quorumPort {
+				out.Redial = learnerRetries
+			}
+			p, err := proxy.Listen(near, far, out, n.way(r.to, r.from))
 			if err != nil {
 				return err
 			}

@@ -17,6 +17,8 @@ type Way struct {
 	// Editor, if not nil, is called once for each connection. The function that it returns may change the bytes as they
 	// pass.
 	Editor func() func([]byte)
+	// Redial is how long a new connection waits for the target to listen. It counts only in the way out.
+	Redial time.Duration
 }
 
 // A Proxy forwards the connections on one port to another port.
@@ -96,6 +98,10 @@ func (p *Proxy) relay(ctx context.Context, near net.Conn) {
 	defer p.track(near)()
 	p.out.Valve.pass(0)
 	far, err := net.Dial("tcp", p.target)
+	for began := time.Now(); err != nil && ctx.Err() == nil && time.Since(began) < p.out.Redial; {
+		time.Sleep(10 * time.Millisecond)
+		far, err = net.Dial("tcp", p.target)
+	}
 	if err != nil {
 		return
 	}
