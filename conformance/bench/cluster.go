@@ -41,11 +41,15 @@ func newCluster(o options, n int, settings ...string) (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{options: o, home: home, znodes: map[tree]int{}}
-	c.servers, err = layOut(home, n, harness.Config{Settings: append(settings, "maxClientCnxns=0", "forceSync=yes"), JVM: jvmOptions})
+	c.servers, err = layOut(home, n, config(settings...))
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(home))
 	}
 	return c, nil
+}
+
+func config(settings ...string) harness.Config {
+	return harness.Config{Settings: append(settings, "maxClientCnxns=0", "forceSync=yes"), JVM: jvmOptions}
 }
 
 func layOut(dir string, n int, cfg harness.Config) (harness.Ensemble, error) {

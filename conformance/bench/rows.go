@@ -1,5 +1,7 @@
 package main
 
+import "github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+
 // The sizes that -shrink divides. In a group that grows, they are multiplied by ten for the second side.
 const (
 	largeZnodes    = 1_000_000
@@ -53,8 +55,15 @@ func comparison() []group {
 			newRow("three/setData", writing.on(hot, hotZnodes), times(4)),
 			newRow("three/mixed", mostly.on(hot, hotZnodes), times(4)),
 			newRow("three/lockstep", lockstep.on(hot, hotZnodes), times(1.5)),
-			newRow("three/failoverKill", sigkill.measure, times(5)),
-			newRow("three/failoverTerm", sigterm.measure, times(10)),
+		}},
+		// These rows lay out servers of their own. The first goal is the bound on the worst loss, and the second the aim.
+		{versus, 1, []row{
+			newRow("loss/SIGTERM", losing(harness.Stopped), under(250), under(20)),
+			newRow("loss/transfer", losing(harness.HandedOver), under(250), under(20)),
+			newRow("loss/kill", losing(harness.Killed), under(250), under(30)),
+			newRow("loss/freeze", losing(harness.Frozen), under(1000), under(500)),
+			newRow("loss/cut", losing(harness.CutOff), under(1000), under(500)),
+			newRow("loss/disk", measureHungDisk, under(5000)),
 		}},
 		{versus, 3, []row{
 			newRow("threeLarge/getData", reading.on(large, largeZnodes), ahead),
