@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 
 root=data/ensemble
 log=$(date +%Y%m%d-%H%M%S)-$$.log
+servers=127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183
+leader=  # id:pid
 running= # id:pid of each server that is up
 
 # lay_out makes the directory of server $1. It keeps an existing zoo.cfg, which the user may have edited.
@@ -41,7 +43,9 @@ remove_ended() {
 }
 
 stop_all() {
-	for server in $running; do kill "${server#*:}" 2>/dev/null || true; done
+	for signal in TERM CONT; do # A server that was frozen cannot stop until it runs again.
+		for server in $running; do kill -s $signal "${server#*:}" 2>/dev/null || true; done
+	done
 	wait
 }
 
@@ -73,15 +77,31 @@ for member in 1 2 3; do
 done
 
 echo
-echo "Connect to 127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183"
+echo "Connect to $servers"
 echo
 for server in $running; do
 	id=${server%:*}
-	echo "  server $id on port 218$id    kill -9 ${server#*:}    bin/zabkeeper serve $root/$id/zoo.cfg"
+	echo "  server $id on port 218$id is process ${server#*:}"
+	if grep '"message":"serving"' "$root/$id/$log" | tail -n 1 | grep -q '"role":"leader"'; then leader=$server; fi
 done
-echo
-echo "Kill any one and the others carry on. The command beside it starts it again, from another terminal"
-echo "in this directory. Ctrl-C stops the servers that were started here; the data stays in $root."
+cat <<EOF
+
+To see an election that a client does not notice, write in a loop from another terminal in this directory:
+
+  bin/zabkeeper probe -s $servers
+
+Then kill the leader, which is server ${leader%:*}, or freeze it:
+
+  kill -9 ${leader#*:}       and to bring it back:  bin/zabkeeper serve $root/${leader%:*}/zoo.cfg
+  kill -STOP ${leader#*:}    and to bring it back:  kill -CONT ${leader#*:}
+
+Bring it back before the next round, and start the probe again, so that it is not connected to the new leader.
+This shows who leads, and what the last election was:
+
+  bin/zabkeeper status $servers
+
+Ctrl-C stops the servers that were started here; the data stays in $root.
+EOF
 
 while [ -n "$running" ]; do
 	sleep 1

@@ -47,7 +47,7 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 	root.AddCommand(
 		serveCommand(&status), checkCommand(), statusCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
 		dataCommand(), backupCommand(), restoreCommand(),
-		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
+		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		exportCommand(), importCommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)

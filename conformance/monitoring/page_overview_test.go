@@ -102,6 +102,7 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	seeMember(follower, "this one follower")
 	seeMember(other, "unknown")
 	b.see("#members-note", fmt.Sprintf("the page of server %d ", at+1))
+	b.see("#elections", "^Elections are hidden from clients. ")
 	b.look("follower")
 	leader.Kill()
 	b.see("#alert", "not part of a quorum")
@@ -109,6 +110,7 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	b.look("no-quorum")
 	harness.Check(t, other.Start(kind))
 	b.see("#state", "^(leader|follower)$")
+	b.see("#elections", `The last was .* ago and took \d+ ms. Its cause was leader_closed`)
 	b.see("#alert", "^$")
 }
 
