@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 func TestBookKeeper(t *testing.T) {
-	e := serve(t, subject(), "/ledgers/available")
+	e := serve(t, subject(), harness.Config{}, "/ledgers/available")
 	uri := "zk+hierarchical://" + strings.ReplaceAll(e.ConnectString(), ",", ";") + "/ledgers"
 	j := newJVM(t, "bookkeeper", "-Dlog4j2.level=INFO", "-Dlog4j2.disableJmx=true", "--add-opens=java.base/java.io=ALL-UNNAMED")
 	call := j.drive(t, "BookKeeperClient", uri)

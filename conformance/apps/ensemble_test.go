@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,8 +26,8 @@ type ensemble struct {
 	registry string
 }
 
-func serve(t *testing.T, kind harness.Kind, registry string) ensemble {
-	e := harness.ServeEnsemble(t, harness.Config{}, kind, kind, kind)
+func serve(t *testing.T, kind harness.Kind, cfg harness.Config, registry string) ensemble {
+	e := harness.ServeEnsemble(t, cfg, kind, kind, kind)
 	conn, _, err := zk.Connect(strings.Split(e.ConnectString(), ","), 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	harness.Check(t, err)
 	t.Cleanup(conn.Close)
@@ -69,19 +68,9 @@ func (e ensemble) keepingSessions(t *testing.T, n int, disturb func()) {
 	before := e.registered(t, n)
 	disturb()
 	harness.Check(t, harness.Poll(func() error {
-		var connections string
-		for _, s := range e.Ensemble {
-			if s.Running() {
-				list, err := s.Word("cons")
-				if err != nil {
-					return err
-				}
-				connections += list
-			}
-		}
 		for name, session := range before {
-			if !strings.Contains(connections, fmt.Sprintf("sid=%#x,", uint64(session))) {
-				return fmt.Errorf("%s has not resumed session %#x:\n%s", name, session, connections)
+			if _, err := e.connectionOf(session); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		return nil
@@ -91,10 +80,43 @@ func (e ensemble) keepingSessions(t *testing.T, n int, disturb func()) {
 	}
 }
 
+// A connection is that of a session to a member.
+type connection struct {
+	member *harness.Server
+	client string // the address of the client's end
+}
+
+// connectionOf asks the running members which of them serves a session.
+func (e ensemble) connectionOf(session int64) (connection, error) {
+	for _, s := range e.Ensemble {
+		if !s.Running() {
+			continue
+		}
+		list, err := s.Word("cons")
+		if err != nil {
+			return connection{}, err
+		}
+		for line := range strings.Lines(list) {
+			if strings.Contains(line, fmt.Sprintf("sid=%#x,", uint64(session))) {
+				client, _, _ := strings.Cut(strings.TrimSpace(line), "[")
+				return connection{s, client}, nil
+			}
+		}
+	}
+	return connection{}, fmt.Errorf("session %#x has no connection", session)
+}
+
 // withoutLeader kills the leader, does some work, and starts the killed server again. The application has n nodes.
+// Followers keep their clients through an election, so they are restarted first, to make every node resume its session.
 func (e ensemble) withoutLeader(t *testing.T, n int, work func()) {
 	t.Helper()
 	old := e.leader(t)
+	for _, s := range e.Without(old) {
+		e.keepingSessions(t, n, func() {
+			s.Kill()
+			harness.Check(t, s.Start(subject()))
+		})
+	}
 	e.keepingSessions(t, n, func() {
 		old.Kill()
 		e.leader(t)
@@ -113,7 +135,7 @@ func (e ensemble) leader(t *testing.T) *harness.Server {
 // leaderLast returns the members in the order of a rolling restart.
 func (e ensemble) leaderLast(t *testing.T) []*harness.Server {
 	leader := e.leader(t)
-	return append(slices.DeleteFunc(slices.Clone(e.Ensemble), func(s *harness.Server) bool { return s == leader }), leader)
+	return append(e.Without(leader), leader)
 }
 
 // expectNoDigestMismatch fails if a running member has found its tree to differ from its leader's.

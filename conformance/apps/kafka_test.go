@@ -11,7 +11,7 @@ import (
 )
 
 func TestKafka(t *testing.T) {
-	k := startKafka(t, subject())
+	k := startKafka(t, subject(), harness.Config{})
 	k.withoutLeader(t, 2, func() { k.work(2) })
 
 	old := k.controller(t)
@@ -28,9 +28,44 @@ func TestKafka(t *testing.T) {
 	k.finish(t)
 }
 
+// The controller keeps even its connection if it is a client of a follower. As a client of the leader, it has to resume
+// its session on another member.
+func TestKafkaKeepsItsController(t *testing.T) {
+	k := startKafka(t, harness.ZabKeeper, harness.Administered(harness.Config{}))
+	n := &harness.Network{Ensemble: k.Ensemble}
+	controller, epoch := k.controller(t), k.controllerEpoch(t)
+	session := k.registered(t, 2)[fmt.Sprint(controller)]
+	for _, how := range []harness.Loss{harness.Killed, harness.Frozen} {
+		for _, ofFollower := range []bool{true, false} {
+			before, err := k.connectionOf(session)
+			harness.Check(t, err)
+			old := before.member
+			if ofFollower {
+				old = k.Without(old)[0]
+			}
+			harness.Check(t, k.Transfer(old.ID))
+
+			harness.Check(t, n.Lose(old, how))
+			survivors := ensemble{k.Without(old), k.conn, k.registry}
+			survivors.leader(t)
+			var after connection
+			harness.Check(t, harness.Poll(func() error {
+				after, err = survivors.connectionOf(session)
+				return err
+			}))
+			harness.Equal(t, fmt.Sprint("the connection is kept through the ", how), after == before, ofFollower)
+			k.work(2)
+			harness.Check(t, n.Regain(old, how, harness.ZabKeeper))
+			harness.Equal(t, "the controller", k.controller(t), controller)
+			harness.Equal(t, "its epoch", k.controllerEpoch(t), epoch)
+		}
+	}
+	k.finish(t)
+}
+
 // TestKafkaThroughASwap replaces Apache one server at a time, on the same directories, while records flow.
 func TestKafkaThroughASwap(t *testing.T) {
-	k := startKafka(t, harness.Apache39)
+	k := startKafka(t, harness.Apache39, harness.Config{})
 	for _, s := range k.leaderLast(t) {
 		k.expectNoDigestMismatch(t)
 		k.keepingSessions(t, 2, func() {
@@ -58,9 +93,9 @@ type kafka struct {
 	call    func(string) string
 }
 
-func startKafka(t *testing.T, kind harness.Kind) kafka {
+func startKafka(t *testing.T, kind harness.Kind, cfg harness.Config) kafka {
 	k := kafka{
-		ensemble: serve(t, kind, "/kafka/brokers/ids"),
+		ensemble: serve(t, kind, cfg, "/kafka/brokers/ids"),
 		jvm:      newJVM(t, "kafka", "-Dorg.slf4j.simpleLogger.showDateTime=true"),
 	}
 	for id := range k.brokers {
@@ -104,6 +139,15 @@ func (k kafka) controller(t *testing.T) int {
 		return json.Unmarshal(data, &controller)
 	}))
 	return controller.BrokerID
+}
+
+func (k kafka) controllerEpoch(t *testing.T) string {
+	var epoch []byte
+	harness.Check(t, harness.Poll(func() (err error) {
+		epoch, _, err = k.conn.Get("/kafka/controller_epoch")
+		return err
+	}))
+	return string(epoch)
 }
 
 func (k kafka) finish(t *testing.T) {

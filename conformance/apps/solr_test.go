@@ -19,7 +19,7 @@ import (
 )
 
 func TestSolr(t *testing.T) {
-	e := serve(t, subject(), "/live_nodes")
+	e := serve(t, subject(), harness.Config{}, "/live_nodes")
 	j := newJVM(t, "solr", "-Dlog4j2.level=INFO", "-Dlog4j2.disableJmx=true", "-DzkHost="+e.ConnectString())
 	// The nodes start one after the other, so that the first becomes the overseer.
 	first := startSolr(t, j)

@@ -25,6 +25,12 @@ func TestCurator(t *testing.T) {
 }
 
 func testCurator(t *testing.T, deploy harness.Deploy) {
+	argv := curator(t, "curator.Main")
+	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
+}
+
+// curator compiles the programs that use Curator, and returns the command line of one of them.
+func curator(t *testing.T, class string) []string {
 	sources, err := filepath.Glob("curator/*.java")
 	harness.Check(t, err)
 	classes := t.TempDir()
@@ -33,9 +39,9 @@ func testCurator(t *testing.T, deploy harness.Deploy) {
 	if status := harness.ExitStatus(t, harness.Run(t, exec.Command(javac[0], javac[1:]...))); status != 0 {
 		t.Fatalf("javac ends with status %d (on Debian it comes with default-jdk-headless)", status)
 	}
-	argv, err := harness.Java(classes, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "curator.Main")
+	argv, err := harness.Java(classes, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", class)
 	harness.Check(t, err)
-	runScenarios(t, deploy(t, subject(), recipeConfig()), argv)
+	return argv
 }
 
 func TestKazoo(t *testing.T) {
