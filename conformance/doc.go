@@ -12,6 +12,7 @@
 // and runs them:
 //
 //	clients       The Java, C, Python and Node.js clients, Curator and zkCli work, also through a failover.
+//	continuity    Clients keep their connections, writes, events and locks through the loss of a leader.
 //	differential  Random requests get the same replies from ZabKeeper as from Apache.
 //	mixed         ZabKeeper, its last release and Apache serve together in one ensemble.
 //	durability    Acknowledged writes survive kills, damaged files, full disks and a swap with Apache.
