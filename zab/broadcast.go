@@ -162,7 +162,7 @@ func (l *leader) commit(through proto.Zxid) {
 		l.apply(stop)
 	}
 	if nextLeader != l.options.ID {
-		l.handOver(nextLeader)
+		l.rejoinAfterReconfig(nextLeader)
 	}
 }
 

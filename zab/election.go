@@ -85,7 +85,7 @@ func (e *election) begin() {
 		e.initial = vote{e.options.ID, -1, 0}
 	case e.hasDiverged() && !e.status.Damaged:
 		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
-	case e.voter.deaf && !e.status.Damaged:
+	case e.voter.deaf && !e.status.Damaged && !e.allQuorums(func(id quorum.ServerID) bool { return id == e.options.ID }):
 		e.initial, e.abstains = vote{noVote.leader, e.history.Last(), e.currentEpoch}, true
 	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}

@@ -106,9 +106,10 @@ func (l *leader) isQuick() bool {
 	return l.options.Heartbeat > 0
 }
 
-// isAudible is false for a learner that has missed too many heartbeats.
+// isAudible is false for a learner that has missed too many heartbeats. Until its first echo, nothing is known of its
+// round trip, and it may be busy applying a long DIFF.
 func (m *master) isAudible(h *handler) bool {
-	return !m.getsBeats(h) || m.awake-h.heardAwake < m.silenceLimit(h.roundTrip)
+	return h.echoes == 0 || m.awake-h.heardAwake < m.silenceLimit(h.roundTrip)
 }
 
 // renewLease moves the leader's lease up to the last Beat that a quorum has echoed. Each of those
@@ -150,7 +151,7 @@ func (n *Node) Lease() time.Duration {
 
 // A Contact says how far a master has heard from a learner that has a lease.
 type Contact struct {
-	Echoed time.Duration // The learner has answered all that it was sent up to this time.
+	Echoed time.Duration // The learner has answered all PINGs up to this time. They are half a tick apart.
 	Heard  time.Duration // Its lease is no newer than this.
 }
 

@@ -102,7 +102,7 @@ func (n *Node) endHoldIfDue() {
 	case n.now < n.holdEnds():
 	case !n.hasQuorum:
 		n.letGo("this member is in a minority")
-	case learns && l.phase == registered && l.link != 0:
+	case learns && l.phase == registered && l.link != 0 && n.now >= l.heard+holdAlone*n.limit:
 		// A nominee that has frozen too would keep the others waiting for initLimit.
 		n.letGo("the next leader does not answer")
 		n.voter.silent = n.status.Master

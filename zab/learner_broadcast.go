@@ -142,7 +142,7 @@ func (l *learner) commitReconfig(p peer.Packet) error {
 	switch {
 	case nextLeader == l.leader && l.observer == l.isObserver():
 	case l.active.IsVoter(nextLeader) && l.phase == upToDate:
-		l.handOver(nextLeader)
+		l.rejoinAfterReconfig(nextLeader)
 	default:
 		return errors.New("its reconfig changes our roles")
 	}

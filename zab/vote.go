@@ -194,8 +194,8 @@ func (n *Node) settle(v vote, needed bool) {
 	}
 }
 
-// handOver goes straight to discovery under the leader that a reconfig names.
-func (n *Node) handOver(leader quorum.ServerID) {
+// rejoinAfterReconfig goes straight to discovery under the leader that a reconfig names.
+func (n *Node) rejoinAfterReconfig(leader quorum.ServerID) {
 	n.log.Info().Int64("leader", int64(leader)).Msg("rejoining after a reconfig")
 	n.beginOutage(Reconfigured, "a reconfig has changed the leader, or this member's role")
 	n.voter.trustDown = n.now + handoverGrace

@@ -42,6 +42,7 @@ type conn struct {
 	greeted   bool          // The first frame, which is the handshake, has been read.
 	heldInput int           // the bytes of input that are charged to the outbox's account
 	wakeup    chan struct{} // wakes the reader, which then checks whether its wait is over
+	ended     chan struct{} // closed once the socket is
 	interrupt sync.Once
 	pace      pace
 
@@ -52,7 +53,7 @@ func newConn(p *Port, socket *net.TCPConn, onSecurePort bool) *conn {
 	address := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	c := &conn{
 		port: p, socket: socket, stream: socket, onSecurePort: onSecurePort,
-		wakeup: make(chan struct{}, 1), established: time.Now(),
+		wakeup: make(chan struct{}, 1), ended: make(chan struct{}), established: time.Now(),
 		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
 	}
 	c.client = p.Frontend.NewClient(c.address, c.wake)

@@ -169,6 +169,7 @@ func (p *Port) forget(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+	close(c.ended)
 }
 
 // CloseConnections closes every connection at once, and discards its queued replies.
@@ -177,6 +178,21 @@ func (p *Port) CloseConnections() {
 	defer p.mu.Unlock()
 	for c := range p.conns {
 		c.cut()
+	}
+}
+
+// AwaitClosing gives the clients of the connections that are closing a moment to take their last replies and hang
+// up. Once the socket is gone, a client that is still sending gets a reset, and may never read those replies.
+func (p *Port) AwaitClosing() {
+	limit := time.After(linger / 2)
+	for _, c := range p.all() {
+		if id, _ := c.client.Session(); id != 0 && c.client.Outbox.Closed() {
+			select {
+			case <-c.ended:
+			case <-limit:
+				return
+			}
+		}
 	}
 }
 

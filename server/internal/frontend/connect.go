@@ -27,7 +27,7 @@ func (f *Frontend) connect(q *request) {
 func (f *Frontend) admit(q *request) {
 	switch hello := q.connect; {
 	case f.holding && !f.stopping.Load():
-		f.inFlight.add(&f.inFlight.revalidations, q)
+		f.inFlight.add(&f.inFlight.handshakes, q)
 	case !f.Admits(hello.ReadOnly):
 		f.stats.NotServing.Add(1)
 		f.turnAway(q, "") // Clients keep trying, and the election is logged already.
@@ -70,7 +70,7 @@ func (f *Frontend) resume(q *request) {
 	c, hello, identity, mode := q.client, q.connect, f.leader.Identity(), f.view.Mode()
 	switch {
 	case f.holding:
-		f.inFlight.add(&f.inFlight.revalidations, q)
+		f.inFlight.add(&f.inFlight.handshakes, q)
 	case mode == view.NotServing:
 		f.turnAway(q, "")
 	case !q.synced && mode != view.ReadOnly && session.NeedsLatestIdentity(identity, hello.Session, hello.Password):

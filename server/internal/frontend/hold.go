@@ -3,6 +3,7 @@ package frontend
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -97,6 +98,8 @@ func (f *Frontend) sendAgain() {
 	f.stats.ConnectionsHeld.Add(int64(len(f.clients)))
 	for _, q := range f.inFlight.takeAll() {
 		switch {
+		case q.awaitsSession() && f.mayBeAbandoned(q):
+			f.turnAway(q, "")
 		case q.awaitsSession():
 			f.admit(q)
 		case !f.isConnected(q.client): // Its client may have moved, and seen that this did not happen.
@@ -106,6 +109,14 @@ func (f *Frontend) sendAgain() {
 			f.sendWrite(q)
 		}
 	}
+}
+
+// mayBeAbandoned reports whether a handshake has waited so long that its client may have resumed the session on
+// another server. To resume it here would then close the connection that is in use. A client gives each server a
+// share of its timeout, and a connection that waits is not read, so its end goes unnoticed.
+func (f *Frontend) mayBeAbandoned(q *request) bool {
+	const mostServers = 8
+	return q.connect.Session != 0 && f.clock.Elapsed-q.received > min(time.Duration(q.connect.Timeout)*time.Millisecond, q.client.timeout)/mostServers
 }
 
 // LetGo closes every connection, and gives up what is in flight. Each of those writes may or may not happen,

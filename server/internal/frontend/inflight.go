@@ -12,7 +12,8 @@ import (
 type inFlight struct {
 	writes        fifo // These include the handshakes of new sessions.
 	syncs         fifo // These include handshakes whose password is judged after a sync.
-	revalidations fifo // While connections are held, these include all new handshakes.
+	revalidations fifo
+	handshakes    fifo // These wait for the end of a hold.
 	turns         uint64
 }
 
@@ -36,7 +37,7 @@ func (in *inFlight) isAnswer(x *txn.Txn) bool {
 
 // takeAll removes all requests, and returns them in the order in which they were added.
 func (in *inFlight) takeAll() (all []*request) {
-	for _, kind := range []*fifo{&in.writes, &in.syncs, &in.revalidations} {
+	for _, kind := range []*fifo{&in.writes, &in.syncs, &in.revalidations, &in.handshakes} {
 		all = slices.AppendSeq(all, kind.all)
 	}
 	slices.SortFunc(all, func(a, b *request) int { return cmp.Compare(a.turn, b.turn) })

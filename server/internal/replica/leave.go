@@ -27,7 +27,6 @@ type departure struct {
 // calls done when that is over, or after limit.
 func (r *Replica) Leave(limit time.Duration, done func()) {
 	r.frontend.StopAdmitting()
-	_ = r.node.StepDown() // A server that does not lead has nothing to hand over, and without a successor there is an election.
 	now := r.clock.Elapsed
 	r.departure = &departure{next: now, by: now + limit, group: max(r.frontend.Connected()/dismissRounds+1, minDismissed), done: done}
 }
@@ -38,6 +37,9 @@ func (r *Replica) advanceDeparture() {
 		return
 	}
 	d.next = r.clock.Elapsed + dismissInterval
+	// This is tried in every round, since the server may win an election while it leaves. If it is refused, the
+	// server does not lead, is handing over already, or has no successor and so leaves that to an election.
+	_ = r.node.StepDown()
 	r.frontend.Dismiss(d.group)
 	if r.frontend.Connected() == 0 && !r.node.Status().HandingOver || r.clock.Elapsed >= d.by {
 		r.departure = nil

@@ -41,12 +41,15 @@ func (r *Replica) enter(e *zab.Enter) {
 	if e.Role >= zab.Leading && !r.options.Zab.Standalone {
 		r.options.Stats.ElectionTime.AddTime(r.node.Status().ElectionTime, 1)
 	}
-	epoch := e.Epoch
-	if holds && !r.serves { // A new epoch is not shown before the tree has all of the last one.
-		epoch = r.view.Zxid().Epoch()
+	if holds && !r.serves {
+		// Held clients must see neither a new epoch nor a new membership before the txns that lead to them.
+		r.view.Lock()
+		r.view.StopServing()
+		r.view.Unlock()
+		return
 	}
-	r.setMode(r.modeIn(e.Role), epoch, e.Membership)
-	if holds && r.serves {
+	r.setMode(r.modeIn(e.Role), e.Epoch, e.Membership)
+	if holds {
 		r.settle(e.Rerouted)
 	}
 	if done := r.onServing; done != nil && e.Role == zab.Leading {

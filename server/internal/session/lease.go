@@ -15,8 +15,9 @@ import (
 // go on answering it, and the leader would never know. So each side keeps to one rule:
 //
 //   - A server sends a session nothing once its lease (see zab.Node.Lease) is older than LeaseLength.
-//   - The leader ends a session only if its server has reported a whole timeout of silence, or if that
-//     server's lease is older than grace.
+//   - The leader ends a session only if its server has answered every PING for a whole timeout without
+//     reporting the session, or if that server's lease is older than grace. The last of those PINGs is at
+//     most half a tick old, which is a quarter of the shortest usual timeout, so the client doubted before it.
 
 // minLease leaves time for heartbeats to renew the lease of a very short session.
 const minLease = 750 * time.Millisecond

@@ -51,8 +51,8 @@ type Server struct {
 	stopping chan struct{}
 	failed   chan struct{}
 
-	failOnce, handOverOnce, closeOnce sync.Once
-	err                               error
+	failOnce, leaveOnce, closeOnce sync.Once
+	err                            error
 }
 
 // Start recovers the data and begins to serve. An isolated member is cut off,

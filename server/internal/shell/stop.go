@@ -28,13 +28,13 @@ func (s *Server) Failed() <-chan struct{} { return s.failed }
 // Stop hands over, closes the ports and the files, and waits for every
 // goroutine. Sessions are kept for the next start.
 func (s *Server) Stop() error {
-	s.handOverOnce.Do(s.handOver)
+	s.leaveOnce.Do(s.leave)
 	return s.close()
 }
 
-// handOver gives up the leadership and the clients in good order, and then closes the links. The election
+// leave gives up the leadership and the clients in good order, and then closes the links. The election
 // port closes before those, so that the learners do not wait for this server's vote if there is an election.
-func (s *Server) handOver() {
+func (s *Server) leave() {
 	s.auditServer("serverStop", audit.Invoked)
 	s.complete(func(done func()) { s.replica.Leave(leaveLimit, done) })
 	if s.peers != nil {
@@ -42,6 +42,7 @@ func (s *Server) handOver() {
 		defer s.peers.AwaitClosedLinks()
 	}
 	s.complete(func(done func()) { s.replica.Retire(retireLimit, done) })
+	s.port.AwaitClosing()
 }
 
 // complete starts something on the replica's goroutine, and waits until that is done or the server has failed.
