@@ -32,7 +32,7 @@ type election struct {
 	started  time.Duration
 	drained  bool // The disk has all that our vote will claim (ZOOKEEPER-4712).
 	voting   bool
-	abstains bool // It will stand once it has heard another voter. See voter.deaf.
+	abstains bool // It will stand once it has heard a quorum. See voter.deaf.
 	initial  vote // Our vote for ourselves, to which we return in each new round.
 
 	heard   map[quorum.ServerID]ballot // The latest ballot of each voter.
@@ -87,6 +87,10 @@ func (e *election) begin() {
 		e.initial, e.standAt = vote{noVote.leader, e.history.Last(), e.currentEpoch}, e.now+divergedWait
 	case e.voter.deaf && !e.status.Damaged && !e.allQuorums(func(id quorum.ServerID) bool { return id == e.options.ID }):
 		e.initial, e.abstains = vote{noVote.leader, e.history.Last(), e.currentEpoch}, true
+	case e.holding && len(e.voters()) > 3 && !e.status.Damaged && !e.hearsQuorum():
+		// Among so many, the leader that closed our link may be all that we can hear. If we can still send, the
+		// others would elect us, and wait for us until their holds ended.
+		e.initial, e.abstains = vote{noVote.leader, e.history.Last(), e.currentEpoch}, true
 	default:
 		e.initial = vote{e.options.ID, e.reported(), e.currentEpoch}
 	}
@@ -117,10 +121,6 @@ func (e *election) send(to quorum.ServerID) {
 func (e *election) notified(from quorum.ServerID, b ballot) {
 	before, known := e.heard[from]
 	e.heardAt[from] = e.now
-	if e.abstains {
-		e.abstains, e.initial.leader = false, e.options.ID
-		e.adopt(e.initial)
-	}
 	if e.isForeign(b.handshake) {
 		e.foreign[from] = true
 		delete(e.heard, from)
@@ -129,11 +129,26 @@ func (e *election) notified(from quorum.ServerID, b ballot) {
 	}
 	delete(e.foreign, from)
 	e.heard[from] = b
+	if e.abstains && e.hearsQuorum() {
+		e.abstains, e.initial.leader = false, e.options.ID
+		// A vote that we have taken up meanwhile is for a history as late as ours, and may have won already.
+		if e.voter.leader == noVote.leader {
+			e.adopt(e.initial)
+		}
+	}
 	if known {
 		e.count(from, b, &before)
 	} else {
 		e.count(from, b, nil)
 	}
+}
+
+// hearsQuorum reports whether this server and those that it has heard in this election are a quorum.
+func (e *election) hearsQuorum() bool {
+	return e.active.IsQuorum(func(id quorum.ServerID) bool {
+		_, heard := e.heard[id]
+		return heard || id == e.options.ID
+	})
 }
 
 // count takes a ballot, with the one that its sender gave before, if any.
