@@ -14,6 +14,13 @@ var nemesisMutants = []mutant{{
 	wrong:    "if !f.holding && f.inFlight.isAnswer(x) {",
 	caughtBy: []test{neverReconnect},
 }, {
+	// Every reply is right here, so only the final tree shows the bug.
+	name:     "held-create-sent-twice",
+	file:     "server/internal/frontend/hold.go",
+	right:    "f.sendWrite(q)",
+	wrong:    "if f.sendWrite(q); q.Op == proto.OpCreate { f.leader.Write(q.forwarded(), &q.Request) }",
+	caughtBy: []test{neverReconnect},
+}, {
 	name:     "held-write-never-sent",
 	file:     "server/internal/frontend/hold.go",
 	right:    "f.sendWrite(q)",
