@@ -104,6 +104,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 6
             failureThreshold: 6
+          # This probe waits out an election, and fails once the server is stopping.
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2

@@ -100,6 +100,25 @@ func TestTheClientAndBackupOverTLS(t *testing.T) {
 	run(t, env, zabkeeper, "backup", "--tls", s.AdminAddr, file).expect(t, 0, ".*digest verified.*")
 }
 
+// The leader takes no clients, and its admin server takes only TLS under another path.
+func TestATransferFindsTheLeadersAdminServer(t *testing.T) {
+	t.Parallel()
+	keys, trust := selfSigned(t, "127.0.0.1")
+	quorum := strings.NewReplacer("ssl.", "ssl.quorum.").Replace
+	e := harness.PrepareEnsemble(t, 3, harness.Config{Admin: true, Settings: []string{
+		harness.Administrator, quorum(keys), quorum(trust), "admin.forceHttps=true", "admin.commandURL=/zk/admin", "leaderServes=no",
+	}})
+	for _, s := range e {
+		harness.Check(t, s.Launch(harness.ZabKeeper))
+	}
+	env := append(clientFlags(trust), "ZABKEEPER_AUTH="+harness.AdministratorAuth, "ZABKEEPER_SERVER="+e.ConnectString())
+	await(t, env, "Server 2 leads", binary(t), "leader", "transfer", "--to", "2")
+	await(t, env, "Server 1 leads now", binary(t), "leader", "transfer", "--to", "1")
+	got := run(t, env[1:], binary(t), "leader", "transfer", "--to", "2")
+	got.expect(t, 1, "")
+	harness.WantIn(t, got.stderr, "takes only TLS", "ssl.trustStore.location")
+}
+
 func TestStatusChecksTheServersName(t *testing.T) {
 	t.Parallel()
 	keys, trust := selfSigned(t, "127.0.0.2")

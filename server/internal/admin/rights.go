@@ -71,6 +71,9 @@ func (c *call) authorize(command command) (err error) {
 		return nil
 	}
 	c.caller, err = c.identify(c.req, n&(needsIdentity|needsRoot) != 0)
+	if err != nil && n&needsIdentity != 0 {
+		return refuse(http.StatusUnauthorized, "%w; send the header Authorization: digest user:password, such as that of %s", err, becomeSuper)
+	}
 	if err != nil || n&(needsRoot|needsReadAll|needsChangeAll) == 0 {
 		return err
 	}

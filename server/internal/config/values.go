@@ -104,7 +104,7 @@ func sessionTimeout(to *time.Duration) setter {
 	}
 }
 
-// A peer is given up after seven heartbeats of silence. Below minHeartbeatMs, an ordinary pause of the scheduler
+// A leader is given up after seven heartbeats of silence. Below minHeartbeatMs, an ordinary pause of the scheduler
 // would be that long. Above maxHeartbeatMs, the shortest lease could run out between two renewals.
 const minHeartbeatMs, maxHeartbeatMs = 10, 250
 
