@@ -20,6 +20,9 @@ import (
 // and if it has. One that has got as far as discovery lasts for syncLimit.
 const holdAlone, holdElecting = 2, 6
 
+// holdStoring is how many times that limit a nominee that holds clients waits for its own disk.
+const holdStoring = 4
+
 type hold struct {
 	holding bool
 

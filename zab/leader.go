@@ -77,9 +77,12 @@ func (n *Node) lead(held []heldLearner) {
 
 // storeThen goes on to the next stage once the disk has caught up. That wait has a deadline too.
 // The others keep returning to a server that says that it leads, so if its disk hung they would
-// never elect another.
+// never elect another. While they hold their clients, it makes way soon enough for them to do so.
 func (l *leader) storeThen(next stage) {
 	l.stage, l.deadline = storing, l.now+l.options.InitTime
+	if l.holding && next <= awaitingEpoch {
+		l.deadline = min(l.deadline, l.now+holdStoring*l.limit)
+	}
 	l.whenDurable(func() { l.stage, l.deadline = next, l.now+l.options.InitTime })
 }
 
@@ -231,7 +234,8 @@ func (l *leader) flush() time.Duration {
 	case l.stage == established:
 		return min(next, l.flushBroadcast())
 	case l.now >= l.deadline && l.stage == storing:
-		l.look("this server's disk has not stored the epoch within initLimit")
+		l.look("this server's disk has not stored the epoch in time")
+		l.withdrawCandidacy()
 	case l.now >= l.deadline:
 		l.look(cmp.Or(l.status.Waiting, "no quorum joined within initLimit"))
 	case !l.allQuorums(l.mayJoin):

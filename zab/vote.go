@@ -95,6 +95,18 @@ func (n *Node) notify(to quorum.ServerID) {
 	}})
 }
 
+// withdrawCandidacy tells the voters that this server does not lead. It casts no vote until its disk has caught up, and
+// without this they would go on waiting for it.
+func (n *Node) withdrawCandidacy() {
+	n.voter.round++
+	n.voter.vote = noVote
+	for _, id := range n.voters() {
+		if id != n.options.ID {
+			n.notify(id)
+		}
+	}
+}
+
 // Linked reports a new election connection.
 func (n *Node) Linked(id quorum.ServerID) {
 	delete(n.voter.down, id)

@@ -133,3 +133,15 @@ func TestARollingRestartLeavesNoRequestInDoubt(t *testing.T) {
 		}
 	})
 }
+
+// A disk that has nothing to do shows no sign that it hangs.
+func TestClientsRideThroughASuccessorWhoseDiskHangs(t *testing.T) {
+	playSeeds(t, quickSetup(3, 0), func(w *world) {
+		leader, successor, b := w.threeServing()
+		near, far := w.joinPinging(leader), w.joinPinging(b)
+		w.awaitQuiet(w.servers...)
+		successor.diskStalled = true
+		w.nameSuccessor(successor)
+		w.awaitReplies(near.do(persistent("/near")), far.do(persistent("/far")))
+	})
+}
