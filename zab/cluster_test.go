@@ -27,6 +27,8 @@ type cluster struct {
 	links    map[linkEnd]linkEnd // For each end of a connection, the other end.
 	accepted Link                // The last link number that was given to an accepted connection.
 	printed  strings.Builder
+
+	heartbeat time.Duration // For the members that start from now on.
 }
 
 type member struct {
@@ -75,7 +77,7 @@ func (c *cluster) start(id quorum.ServerID, log []proto.Zxid) {
 	m.node = NewNode(Options{
 		ID: id, Membership: membership, NewIdentity: peer.Identity{Ensemble: [16]byte{byte(id), 1}},
 		Tick: time.Second, InitTime: 10 * time.Second, SyncTime: 5 * time.Second, ConnectTime: 10 * time.Second,
-		WindowBytes: 1 << 20, BacklogBytes: 1 << 20, LastCounter: 1 << 20, SnapCount: 1 << 20, Log: zerolog.Nop(),
+		Heartbeat: c.heartbeat, WindowBytes: 1 << 20, BacklogBytes: 1 << 20, LastCounter: 1 << 20, SnapCount: 1 << 20, Log: zerolog.Nop(),
 		Inspect: func(Txn) (TxnInfo, error) { return TxnInfo{Writes: true}, nil },
 	}, Recovered{History: history, AcceptedEpoch: epoch, CurrentEpoch: epoch}, m.state)
 	c.members[id] = m
@@ -123,7 +125,11 @@ func (c *cluster) transmit(m *member, action Action) bool {
 	case *Notify:
 		n := a.Notification
 		if c.members[a.To] != nil {
-			c.print(m, "-> %d %s for %d at %s", a.To, [...]string{"LOOKING", "FOLLOWING", "LEADING"}[n.State], n.Leader, zxidText(n.Zxid))
+			candidate := fmt.Sprint(n.Leader)
+			if n.Leader == int64(noVote.leader) {
+				candidate = "nobody"
+			}
+			c.print(m, "-> %d %s for %s at %s", a.To, [...]string{"LOOKING", "FOLLOWING", "LEADING"}[n.State], candidate, zxidText(n.Zxid))
 			c.messages = append(c.messages, message{m.id, a.To, func(to *Node) { to.Notified(m.id, n) }})
 		}
 	case *Dial:
@@ -197,7 +203,15 @@ func (c *cluster) store(m *member, action Action) bool {
 func (c *cluster) serve(m *member, action Action) {
 	switch a := action.(type) {
 	case *Enter:
-		c.print(m, "is %s", roleNames[a.Role])
+		holds := ""
+		if a.Holds {
+			holds = ", and has kept its clients"
+		}
+		c.print(m, "is %s%s", roleNames[a.Role], holds)
+	case *LetGo:
+		c.print(m, "lets its clients go: %s", a.Cause)
+	case *LearnerLost:
+		c.print(m, "has lost a learner whose lease is no newer than %v", a.Heard)
 	case *Apply:
 		for _, t := range a.Txns {
 			c.print(m, "applies %s", zxidText(t.Zxid))
@@ -281,8 +295,25 @@ func packetText(p peer.Packet) string {
 	switch p.Type {
 	case peer.NewIdentity:
 		return "NEWIDENTITY"
+	case peer.Heartbeat:
+		return heartbeatText(p)
+	case peer.HandOver:
+		s, _ := p.Succession()
+		return fmt.Sprintf("HANDOVER to %d at %s for %s", s.Leader, zxidText(s.Last), s.Cause)
 	case peer.UpToDate, peer.Sync, peer.Request:
 		return names[p.Type]
 	}
 	return names[p.Type] + " " + zxidText(p.Zxid)
+}
+
+// heartbeatText tells a master's heartbeat from its echo, which is shorter.
+func heartbeatText(p peer.Packet) string {
+	beat, err := p.Beat()
+	switch echo, _ := p.Echo(); {
+	case err != nil:
+		return fmt.Sprint("HEARTBEAT echo of ", echo.Beat)
+	case beat.Lease == noLease:
+		return fmt.Sprintf("HEARTBEAT %v, no lease, limit %v", beat.Sent, beat.Limit)
+	}
+	return fmt.Sprintf("HEARTBEAT %v, lease from %v, limit %v", beat.Sent, beat.Lease, beat.Limit)
 }

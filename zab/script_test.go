@@ -21,12 +21,14 @@ var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; 
 // voters do because of it, indented. A zxid is written epoch:counter. The commands are:
 //
 //	start ID ZXID...      starts a member on a log
+//	heartbeat DURATION    gives heartbeats to the members that start later
 //	deliver FROM TO       hands over the messages that wait between two members
 //	complete-disk ID      finishes what a member's disk has been asked
 //	settle ID...          does both of those among some members, until nothing is left
 //	wait DURATION         moves the clock
 //	propose ID            has a leader propose a txn
 //	sync ID               has a leader answer a sync of its own client
+//	transfer ID TO        asks a leader to hand over
 //	forward ID            has a follower forward a write
 //	vote FROM TO FOR      gives a member a vote, unbeatable and false, for some candidate
 //	corrupt ID            changes a member's state behind its back
@@ -79,6 +81,14 @@ func play(script string) string {
 	return played.String()
 }
 
+func duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		panic(err)
+	}
+	return d
+}
+
 func (c *cluster) run(command string, args []string) {
 	var ids []quorum.ServerID
 	var zxids []proto.Zxid
@@ -103,12 +113,16 @@ func (c *cluster) run(command string, args []string) {
 		c.completeDisk(ids[0])
 	case "settle":
 		c.settle(ids)
+	case "heartbeat":
+		c.heartbeat = duration(args[0])
 	case "wait":
-		d, err := time.ParseDuration(args[0])
-		if err != nil {
-			panic(err)
-		}
-		c.wait(d)
+		c.wait(duration(args[0]))
+	case "transfer":
+		c.step(c.members[ids[0]], func(n *Node) {
+			if err := n.Transfer(ids[1]); err != nil {
+				c.print(c.members[ids[0]], "refuses: %v", err)
+			}
+		})
 	case "propose":
 		c.step(c.members[ids[0]], func(n *Node) { n.Propose(txnAt(n.LastProposed()+1), nil) })
 	case "sync":
