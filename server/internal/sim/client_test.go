@@ -37,7 +37,8 @@ type client struct {
 	mustSee    proto.Zxid // The last txn that such a write has led to.
 	watching
 
-	acknowledged int // How many writes have been answered.
+	onlyReads    bool // Its workload has no writes for the moment.
+	acknowledged int  // How many writes have been answered.
 }
 
 // A call is a request and, once it is done, its result.

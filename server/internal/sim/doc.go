@@ -28,11 +28,12 @@
 //	server, process, tasks      starting and crashing; stepping the replica; disk work
 //	memberships                 a server's zoo.cfg and dynamic files
 //	network, transport          connections and partitions; a process's use of them
-//	client, calls               the clients and their requests
-//	ledger, ledger_disk, model  the checks
+//	client, client_watches      the clients, and their checks of replies and events
+//	connection, calls           a client's connection, and the requests on it
+//	ledger, ledger_*, model     the checks
 //	chaos, workload             the course of a random run, and its requests
-//	faults, dataloss            the faults
-//	steps                       the steps from which schedules are written
+//	faults, faults_*, dataloss  the faults
+//	steps, steps_*              the steps from which schedules are written
 //	script, script_*            the subject, and the steps from which scripts are written
 //	schedules, schedules_disk   Apache's known bugs
 //	apache_*                    scripts, named after the part that Apache plays or the topic

@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/zab"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // This file has the faults that aim at held connections, the lease and hand-overs. Most of them pass
@@ -16,24 +18,26 @@ func (w *world) continuityFault() {
 		s = c.conn.process.server
 	}
 	switch n := w.random.IntN(100); {
-	case n < 25:
+	case n < 20:
 		w.clientFault(c)
 	case s.process == nil || s.process.replica == nil:
-	case n < 35:
+	case n < 29:
 		w.transferToAnybody()
-	case n < 47:
+	case n < 39:
 		p := s.process
 		p.leave(func() { w.after(w.upTo(2*w.maxDelay), func() { w.restartIfRunning(p) }) })
-	case n < 49:
+	case n < 42:
 		w.hangLeadersDisk()
-	case n < 53:
+	case n < 45:
 		p, length := s.process, w.upTo(2*syncTime)
 		p.pauseReplica()
 		w.after(length, func() { p.pause(false) })
 		w.run(length)
-	case n < 71:
+	case n < 56:
+		w.outlastLease()
+	case n < 70:
 		w.partitionForAWhile(s, c)
-	case n < 88:
+	case n < 90:
 		w.breakLinkToMaster(s)
 	default:
 		if w.someWithoutHeartbeats && w.chance(0.6) {
@@ -51,13 +55,13 @@ func (w *world) clientFault(c *client) {
 		c.conn.cut()
 	case n == 1:
 		c.leaveSilently()
-		c.connect(pick(w, w.servers))
+		c.connectAnywhere()
 	default: // Its last requests reach the old server after it has gone to another.
 		c.conn.up.notBefore = w.now + w.upTo(2*tick)
 		if c.joined {
 			c.do(c.randomWrite())
 		}
-		c.connect(pick(w, w.servers))
+		c.connectAnywhere()
 	}
 }
 
@@ -116,19 +120,44 @@ func (w *world) partitionForAWhile(s *server, c *client) {
 	w.sendWrites()
 	if c.conn != nil && c.conn.process.server == s && w.chance(0.5) {
 		c.leaveSilently()
-		c.connect(pick(w, w.servers))
+		c.connectAnywhere()
 	}
 	if w.chance(0.5) {
 		w.run(length)
 	}
 }
 
+// outlastLease cuts off the server of the client with the shortest timeout, perhaps together with its master or the
+// leader, until that client doubts. The others may get a reset, and so begin to count at once.
+func (w *world) outlastLease() {
+	c := slices.MinFunc(w.clients, func(a, b *client) int { return cmp.Compare(a.timeout, b.timeout) })
+	if !c.joined || !c.conn.process.serves() {
+		return
+	}
+	a, s := c.conn, c.conn.process.server
+	group := []*server{s}
+	for _, id := range []quorum.ServerID{s.status().Master, s.status().Leader} {
+		if id > 0 && w.chance(0.25) {
+			group = append(group, w.server(id))
+		}
+	}
+	w.blockFor(2*syncTime, w.routesAround(group)...)
+	if w.chance(0.6) {
+		w.resetFromOutside(group)
+	}
+	c.onlyReads = true // A write would hold up the replies behind it.
+	w.runUntil(2*syncTime, func() bool { return c.conn != a })
+	c.onlyReads = false
+	w.heal()
+}
+
 // breakLinkToMaster has a learner join again while its writes are still on their way. If its master
 // is a follower, they may be held up between that one and the leader.
 func (w *world) breakLinkToMaster(s *server) {
-	observers := slices.DeleteFunc(slices.Clone(w.servers), func(s *server) bool { return s.status().Role != zab.Observing })
-	if w.observerMasters && len(observers) > 0 {
-		s = pick(w, observers)
+	for _, c := range w.clients {
+		if w.observerMasters && c.joined && c.conn.process.status().Role == zab.Observing {
+			s = c.conn.process.server
+		}
 	}
 	status := s.status()
 	if status.Role == zab.Observing && status.Master != status.Leader {

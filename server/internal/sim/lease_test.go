@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -35,17 +34,6 @@ func (w *world) holdLock(s *server, timeout time.Duration) *client {
 func (w *world) awaitExpiry(c *client) {
 	w.require(c.joined, "the holder has lost its connection too early")
 	w.await("the session to expire", func() bool { return w.ledger.model.closed[c.session] })
-}
-
-// resetFromOutside has the other servers find their links to a group broken at once. The group finds out nothing.
-func (w *world) resetFromOutside(group []*server) {
-	for _, s := range group {
-		for _, e := range s.process.sockets.ends {
-			if e.link != 0 && !slices.Contains(group, w.server(e.out.to)) {
-				e.other.hangUp(errClosed)
-			}
-		}
-	}
 }
 
 // A placement says where a lock's holder is. The first server of the group that is cut off is its own.
@@ -101,6 +89,25 @@ func TestALocksHolderDoubtsFirstWhenItsServerIsCutOff(t *testing.T) {
 					w.awaitExpiry(c)
 				})
 			})
+		}
+	}
+}
+
+// The leader knows nothing of this observer's lease. Whether its own count would end first depends on how the
+// timers fall, so this takes more seeds.
+func TestAnObserverMasterVouchesForAnObserverThatItHasLost(t *testing.T) {
+	for seed := range uint64(12) {
+		_, failure := play(seed, mastersSetup(1), traceOutput(), func(w *world) {
+			w.serve(w.servers...)
+			c := w.holdLock(w.server(4), shortTimeout)
+			w.separate(w.server(4))
+			if seed%2 == 0 {
+				w.resetFromOutside(w.servers[3:])
+			}
+			w.awaitExpiry(c)
+		})
+		if failure != "" {
+			t.Fatalf("seed %d %s", seed, failure)
 		}
 	}
 }

@@ -131,13 +131,35 @@ func (c *client) freezeWithLostWrite(k *call) *call {
 	return k
 }
 
-// separate blocks both directions between a group and the other servers.
-func (w *world) separate(group ...*server) {
+// routesAround returns both directions between a group and the other servers.
+func (w *world) routesAround(group []*server) (routes []route) {
 	for _, inside := range group {
 		for _, outside := range w.servers {
 			if !slices.Contains(group, outside) {
-				w.block(inside.id, outside.id)
-				w.block(outside.id, inside.id)
+				routes = append(routes, route{inside.id, outside.id}, route{outside.id, inside.id})
+			}
+		}
+	}
+	return routes
+}
+
+// separate cuts a group off from the other servers, until heal is called.
+func (w *world) separate(group ...*server) {
+	for _, r := range w.routesAround(group) {
+		w.block(r.from, r.to)
+	}
+}
+
+// resetFromOutside has the other servers find their links to a group broken at once. The group finds out nothing.
+func (w *world) resetFromOutside(group []*server) {
+	for _, s := range w.servers {
+		if s.process == nil || slices.Contains(group, s) {
+			continue
+		}
+		for _, e := range s.process.sockets.ends {
+			if e.link != 0 && slices.Contains(group, w.server(e.out.to)) {
+				e.close()
+				s.process.Report(func(n *zab.Node) { n.Closed(e.link, errClosed) })
 			}
 		}
 	}

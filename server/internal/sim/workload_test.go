@@ -22,7 +22,7 @@ func (c *client) work(busy *bool) {
 		c.disconnect()
 		return
 	case c.conn == nil || c.joined && w.chance(0.02):
-		c.connect(pick(w, w.servers))
+		c.connectAnywhere()
 		pause = tick / 8
 	case !c.joined:
 		pause = tick / 8
@@ -43,6 +43,15 @@ func (c *client) work(busy *bool) {
 	w.after(w.upTo(pause), func() { c.work(busy) })
 }
 
+// connectAnywhere prefers the observers if they have masters, since their sessions take the longest way.
+func (c *client) connectAnywhere() {
+	w, servers := c.world, c.world.servers
+	if w.observerMasters && w.chance(0.4) {
+		servers = servers[w.voters:]
+	}
+	c.connect(pick(w, servers))
+}
+
 // sendWrites has some clients send requests, and runs only briefly, so that the writes among them are
 // still in flight when the next fault comes. A fault in an idle ensemble would find few bugs.
 func (w *world) sendWrites() {
@@ -59,6 +68,8 @@ func (w *world) sendWrites() {
 func (c *client) randomCall() *call {
 	w := c.world
 	switch n := w.random.IntN(200); {
+	case c.onlyReads:
+		return getData(pick(w, paths), false)
 	case n < 128:
 		return c.randomWrite()
 	case n < 174:
