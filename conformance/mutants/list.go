@@ -5,7 +5,8 @@ func store(name string) test   { return test{dir: "zab/store", name: name} }
 func process(name string) test { return test{dir: "conformance/durability", name: name, process: true} }
 
 // seeds is the test that runs the simulator's random schedules, which aim at no bug in particular.
-var seeds = sim("TestSeeds")
+// It must fail for a violation, and not only for a branch that it no longer reaches.
+var seeds = test{dir: "server/internal/sim", name: "TestSeeds", says: ": seed "}
 
 // docs/internals/testing.md says in words what each of these does.
 var mutants = []mutant{{
