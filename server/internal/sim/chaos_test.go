@@ -62,7 +62,7 @@ func (w *world) chaos() {
 	}
 	busy := true
 	for range 3 {
-		w.newPingingClient(pick(w, []time.Duration{2, 2, 3, 5, 10}) * tick).work(&busy)
+		w.newPingingClient(pick(w, []time.Duration{shortTimeout, shortTimeout, 3 * tick, 5 * tick, sessionTimeout})).work(&busy)
 	}
 	w.runUntil(initTime, func() bool { return w.ledger.committed.Counter() > 3 })
 	gentle := pick(w, []float64{0, 0.2, 0.5, 0.9}) // Among the harsher faults, few holds end in a settlement.

@@ -56,19 +56,19 @@ type process struct {
 // A monotonicClock is a process's own. The zero value shows the simulated time.
 type monotonicClock struct {
 	origin time.Duration
-	gain   time.Duration // How many nanoseconds it gains in a microsecond.
+	gain   int64 // How many nanoseconds it gains in a microsecond.
 }
 
 // maxGain lets two clocks differ by 4%.
 const maxGain = 20
 
 func (c monotonicClock) at(simulated time.Duration) time.Duration {
-	return c.origin + simulated*(1000+c.gain)/1000
+	return c.origin + time.Duration(int64(simulated)*(1000+c.gain)/1000)
 }
 
 // reaches returns the first simulated time at which the clock shows at least reading.
 func (c monotonicClock) reaches(reading time.Duration) time.Duration {
-	return ((reading-c.origin)*1000 + 999 + c.gain) / (1000 + c.gain)
+	return time.Duration((int64(reading-c.origin)*1000 + 999 + c.gain) / (1000 + c.gain))
 }
 
 // A traceWriter copies a server's log lines into the trace.

@@ -74,7 +74,7 @@ func (s *server) start() {
 		p.log = zerolog.New(traceWriter{s})
 	}
 	if w.drift {
-		p.clock.gain = pick(w, []time.Duration{-maxGain, maxGain, w.upTo(2*maxGain) - maxGain})
+		p.clock.gain = pick(w, []int64{-maxGain, maxGain, w.random.Int64N(2*maxGain+1) - maxGain})
 		p.clock.origin = pick(w, []time.Duration{-p.clock.at(w.now), w.upTo(time.Hour)})
 	}
 	s.process, s.poweredOff = p, false
