@@ -85,9 +85,10 @@ func transcript(t *testing.T, c harness.Cluster, script string) string {
 }
 
 // renumberEpochs numbers the epochs in the order in which they appear, because an election may use up more than one
-// epoch.
+// epoch. After the crash it counts from the first zxid that appears, because in an ensemble of ZabKeeper the session's
+// resumption takes a zxid.
 func renumberEpochs(text string) string {
-	epochs := []int64{0}
+	epochs, firsts := []int64{0}, map[int64]int64{}
 	zxids := regexp.MustCompile(`(Zxid = |zxid: |version=)(\w+)`)
 	return zxids.ReplaceAllStringFunc(text, func(match string) string {
 		parts := zxids.FindStringSubmatch(match)
@@ -101,8 +102,11 @@ func renumberEpochs(text string) string {
 		}
 		if !slices.Contains(epochs, zxid>>32) {
 			epochs = append(epochs, zxid>>32)
+			if afterCrash := len(epochs) > 2; afterCrash {
+				firsts[zxid>>32] = int64(uint32(zxid))
+			}
 		}
-		return fmt.Sprintf("%s%d:%d", label, slices.Index(epochs, zxid>>32), uint32(zxid))
+		return fmt.Sprintf("%s%d:%d", label, slices.Index(epochs, zxid>>32), int64(uint32(zxid))-firsts[zxid>>32])
 	})
 }
 
