@@ -100,7 +100,8 @@ func TestOneOfSeveralAddressesIsEnough(t *testing.T) {
 func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0)
-	valves := e.configureBehindProxies()
+	// With heartbeats the learner would leave within half a second, which the writes may outlast.
+	valves := e.configureBehindProxies("zabkeeper.heartbeatMs=0")
 	followers := e.start().followers()
 	stuck, c := followers[0], followers[1].connect()
 	valves[stuck].Shut()
