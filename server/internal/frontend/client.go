@@ -27,6 +27,7 @@ type Client struct {
 
 	ids         atomic.Pointer[[]proto.ID]
 	heard       atomic.Int64 // When the last request was read.
+	written     atomic.Int64 // When frames were last written.
 	pending     atomic.Int32 // Requests that have been handed over and are not yet answered.
 	queuedReads atomic.Int32 // Those of them that need no leader.
 
@@ -102,8 +103,6 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 
 // Touch renews the session. Any goroutine may call it.
 func (c *Client) Touch(now time.Duration) { c.heard.Store(int64(now)) }
-
-func (c *Client) lastHeard() time.Duration { return max(time.Duration(c.heard.Load()), c.waited) }
 
 // RenewalInterval is how often Touch must be called to keep the session.
 func (c *Client) RenewalInterval() time.Duration {

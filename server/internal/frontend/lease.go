@@ -35,12 +35,23 @@ func (f *Frontend) RenewLease(renewed time.Duration) {
 // woken when that has changed. It is for whoever has claimed the Outbox.
 func (c *Client) Drain(w io.Writer, now time.Duration) (frames int, more bool) {
 	if c.mayBeAnswered(now) {
+		c.written.Store(int64(now))
 		return c.Outbox.Drain(w)
 	}
 	c.reader.stats.LeaseWaits.Add(1)
 	c.Outbox.Unclaim()
 	c.reader.lease.awaited.Store(true)
 	return 0, c.mayBeAnswered(now) && c.Outbox.Claim() // The renewal may have come just before that was set.
+}
+
+// lastHeard returns the time from which the session's timeout is to run.
+//
+// A client counts from the last frame that it got, and that may be an event which came just before its next ping
+// was due, a third of the timeout after its last. It would then doubt only as the session ends. So such an event
+// puts the end off by up to a twelfth of the timeout.
+func (c *Client) lastHeard() time.Duration {
+	heard := time.Duration(c.heard.Load())
+	return max(heard, c.waited, min(time.Duration(c.written.Load()), heard+c.timeout/3)-c.timeout/4)
 }
 
 // mayBeAnswered is true for a connection that is closing, since its end makes the client doubt at once.

@@ -144,18 +144,16 @@ func (c *client) giveUpWhenSilent(a *clientConn) {
 	}
 }
 
-// pingWhenIdle sends a ping after each quarter of the timeout without a request. Real clients wait
-// for up to a third. A watch event that comes just before such a late ping, from a server that is then
-// cut off, puts off the client's doubt until the very end of the timeout, and leaves nothing for drift.
+// pingWhenIdle sends a ping after each third of the timeout without a request, as real clients do.
 func (c *client) pingWhenIdle(a *clientConn) {
 	w := c.world
 	if c.conn != a {
 		return
 	}
-	if w.now >= c.spoke+c.timeout/4 {
+	if w.now >= c.spoke+c.timeout/3 {
 		c.do(ping())
 	}
-	w.after(c.spoke+c.timeout/4-w.now, func() { c.pingWhenIdle(a) })
+	w.after(c.spoke+c.timeout/3-w.now, func() { c.pingWhenIdle(a) })
 }
 
 // do sends a request and does not wait for the reply. The client must have joined.
