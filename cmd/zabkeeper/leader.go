@@ -103,10 +103,12 @@ func findLeader(ctx context.Context, addrs []string, caller adminport.Caller) (a
 	if !asker.Secure {
 		asker.Dial = word.Plain
 	}
-	if caller.Credential != "" {
-		asker.Credentials = []string{caller.Credential}
-	}
+	// The password goes to the client ports only if the members cannot be found without it.
 	found := asker.Survey(ctx, addrs)
+	if caller.Credential != "" && found.LacksMembership() {
+		asker.Credentials = []string{caller.Credential}
+		found = asker.Survey(ctx, addrs)
+	}
 	admin, err := found.TransferURL(asker.Secure)
 	if err != nil {
 		return caller, err

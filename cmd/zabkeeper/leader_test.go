@@ -2,9 +2,12 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -74,6 +77,46 @@ func TestAnAdministratorMovesTheLeader(t *testing.T) {
 	}
 	mentions(t, string(contentOf(t, filepath.Join(logs, "zookeeper_audit.log"))),
 		line("ann", next, "failure"), line("super", next, "success"), line("ann", first, "success"))
+}
+
+func TestSkipACLMakesNoAdministratorOfAStranger(t *testing.T) {
+	t.Parallel()
+	e := servertest.StartEnsemble(t, 3, "admin.enableServer=true", withSuper, "skipACL=yes")
+	leader, next := e.Leader(), leaderID(e)%3+1
+	failedWith(t, transferAs(t, "digest:ann:pw", next, leader.Addr()), statusNoAuth, "superDigest")
+	succeeded(t, transferAs(t, superAuth, next, leader.Addr()))
+	same(t, leaderID(e), next)
+}
+
+func TestATransferSendsThePasswordToNoClientPortThatDoesNotNeedIt(t *testing.T) {
+	t.Parallel()
+	e := servertest.StartEnsemble(t, 3, "admin.enableServer=true", withSuper)
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
+	noError(t, err)
+	follower := e.Servers()[leaderID(e)%3].Addr()
+	var relaying sync.WaitGroup
+	relaying.Go(func() {
+		for near, err := relay.Accept(); err == nil; near, err = relay.Accept() {
+			relaying.Go(func() {
+				defer near.Close()
+				far, err := net.Dial("tcp", follower)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				defer far.Close()
+				relaying.Go(func() { _, _ = io.Copy(near, far); near.Close() })
+				var sent strings.Builder
+				_, _ = io.Copy(io.MultiWriter(&sent, far), near)
+				if strings.Contains(sent.String(), "super:secret") {
+					t.Error("the password has gone to a client port")
+				}
+			})
+		}
+	})
+	succeeded(t, transferAs(t, superAuth, leaderID(e), relay.Addr().String()))
+	relay.Close()
+	relaying.Wait()
 }
 
 func TestATransferSaysWhatStandsInItsWay(t *testing.T) {

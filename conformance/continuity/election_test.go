@@ -97,14 +97,18 @@ func blockReplica(t *testing.T, s *harness.Server) (release func()) {
 	t.Cleanup(func() { _ = log.Close() })
 	harness.Check(t, os.Rename(fifo, filepath.Join(s.Dir, "zookeeper_audit.log")))
 
-	answered := make(chan error, 1)
-	for sent := 0; sent < 2*logBytes; sent += pathBytes {
-		go func() {
+	// The writes go on by themselves, so that the replica is blocked even if a slow reply was taken for that.
+	const writes = 2 * logBytes / pathBytes
+	answered := make(chan error, writes)
+	go func() {
+		for range writes {
 			_, err := c.Do(wire.Delete("/" + strings.Repeat("x", pathBytes)))
 			answered <- err
-		}()
+		}
+	}()
+	for n := range writes {
 		var blocked <-chan time.Time
-		if sent >= logBytes {
+		if n*pathBytes >= logBytes {
 			blocked = time.After(time.Second)
 		}
 		select {

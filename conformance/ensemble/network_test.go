@@ -99,9 +99,17 @@ func TestOneOfSeveralAddressesIsEnough(t *testing.T) {
 
 func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	t.Parallel()
+	for _, heartbeat := range []int{0, 50} {
+		t.Run(fmt.Sprint("heartbeatMs=", heartbeat), func(t *testing.T) {
+			t.Parallel()
+			testAStuckLearner(t, heartbeat)
+		})
+	}
+}
+
+func testAStuckLearner(t *testing.T, heartbeat int) {
 	e := plan(t, 3, 0)
-	// With heartbeats the learner would leave within half a second, which the writes may outlast.
-	valves := e.configureBehindProxies("zabkeeper.heartbeatMs=0")
+	valves := e.configureBehindProxies(fmt.Sprint("zabkeeper.heartbeatMs=", heartbeat))
 	followers := e.start().followers()
 	stuck, c := followers[0], followers[1].connect()
 	valves[stuck].Shut()
@@ -110,7 +118,9 @@ func TestAStuckLearnerDoesNotHoldUpTheOthers(t *testing.T) {
 	for i := range megabytes {
 		c.OK(wire.Delete(fmt.Sprint("/bulk-", i)))
 	}
-	harness.Equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")
+	if heartbeat == 0 { // With heartbeats the learner leaves within half a second, which the writes may outlast.
+		harness.Equal(t, "learners, with the stuck one", e.leader().metric("learners"), "2")
+	}
 	valves[stuck].Open()
 	e.wantOneTree()
 }

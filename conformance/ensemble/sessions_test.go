@@ -47,6 +47,41 @@ func TestTheOldConnectionOfASessionThatMovedIsClosed(t *testing.T) {
 	}
 }
 
+func TestWithoutHeartbeatsTheOldConnectionOfASessionThatMovedCannotWrite(t *testing.T) {
+	t.Parallel()
+	r := serveRoutes(t, "zabkeeper.heartbeatMs=0")
+	move := func(from, to *member) (left, taken *client) {
+		left = from.connect()
+		return left, to.resume(left.Session)
+	}
+	for _, pair := range [][2]*member{
+		{r.follower, r.leader}, {r.follower, r.master}, {r.observer, r.follower}, {r.mastered, r.observer},
+	} {
+		from, to := pair[0], pair[1]
+		for _, read := range []wire.Request{exists("/"), catchUp, ping} {
+			left, taken := move(from, to)
+			left.OK(read)
+			taken.OK(wire.SetData("/", nil))
+		}
+		for _, write := range []wire.Request{node("/never"), wire.Multi(node("/never"))} {
+			left, taken := move(from, to)
+			before := taken.zxid()
+			left.Post(write)
+			left.WantClosed()
+			harness.Equal(t, "the zxid after the failure was logged", taken.zxid(), before+1)
+			taken.Want(wire.NoNode, exists("/never"))
+		}
+		left, taken := move(from, to)
+		taken.OK(ephemeral("/e"))
+		left.OK(closeSession)
+		left.WantClosed()
+		taken.WantClosed()
+		to.connect().Want(wire.NoNode, exists("/e"))
+	}
+	left, _ := move(r.leader, r.follower) // Only the leader knows of the move.
+	left.WantClosed()
+}
+
 func TestTheLeaderAloneExpiresSessionsAndHearsOfEveryPing(t *testing.T) {
 	t.Parallel()
 	r := serveRoutes(t)

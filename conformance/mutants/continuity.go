@@ -38,6 +38,36 @@ var continuityMutants = []mutant{{
 	wrong:    "",
 	caughtBy: []test{sim("TestAClaimThatComesAfterAMoveIsIgnored")},
 }, {
+	name:     "late-route-taken",
+	file:     "server/internal/session/lease.go",
+	right:    "movedAt <= applied {",
+	wrong:    "true {",
+	caughtBy: []test{sim("TestAClaimThatComesAfterAMoveBehindTheSameMasterIsIgnored")},
+}, {
+	name:     "abandoned-handshake-taken",
+	file:     "server/internal/frontend/hold.go",
+	right:    "q.awaitsSession() && f.mayBeAbandoned(q)",
+	wrong:    "false",
+	caughtBy: []test{sim("TestAHandshakeThatItsClientHasAbandonedMovesNoSession")},
+}, {
+	name:     "opened-twice",
+	file:     "server/internal/frontend/order.go",
+	right:    "if f.inFlight.isAnswer(x) {",
+	wrong:    "if f.inFlight.isAnswer(x) && !(f.holding && x.Type == txn.CreateSession) {",
+	caughtBy: []test{sim("TestSessionsOpenAndCloseThroughAnElection")},
+}, {
+	name:     "close-not-sent-again",
+	file:     "server/internal/frontend/hold.go",
+	right:    "case !f.isConnected(q.client):",
+	wrong:    "case !f.isConnected(q.client) || q.Op == proto.OpCloseSession:",
+	caughtBy: []test{sim("TestSessionsOpenAndCloseThroughAnElection")},
+}, {
+	name:     "reconfig-sent-again",
+	file:     "server/internal/frontend/order.go",
+	right:    "if f.inFlight.isAnswer(x) {",
+	wrong:    "if f.inFlight.isAnswer(x) && !(f.holding && x.Type == txn.Reconfig) {",
+	caughtBy: []test{sim("TestAReconfigIsAnsweredThroughAnElection")},
+}, {
 	name:     "held-through-snap",
 	file:     "zab/node.go",
 	right:    `n.letGo("this member has taken a snapshot, which hides what became of its requests")`,
@@ -123,6 +153,18 @@ var continuityMutants = []mutant{{
 	right:    "if r.link == link {",
 	wrong:    "if false {",
 	caughtBy: []test{sim("TestAnObserverMasterVouchesForAnObserverThatItHasLost")},
+}, {
+	name:     "late-observer-not-vouched-for",
+	file:     "server/internal/replica/requests.go",
+	right:    "r.sessions.Vouch(link)",
+	wrong:    "_ = link",
+	caughtBy: []test{sim("TestAnObserverMasterVouchesForAnObserverThatItHasLost")},
+}, {
+	name:     "last-event-not-counted",
+	file:     "server/internal/frontend/lease.go",
+	right:    "c.written.Store(int64(now))",
+	wrong:    "",
+	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAFrameJustBeforeAPingLeavesTheClientTimeToDoubt"}},
 }, {
 	name:     "lease-outlasts-masters",
 	file:     "zab/heartbeat.go",

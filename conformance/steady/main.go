@@ -20,8 +20,10 @@ import (
 )
 
 type options struct {
-	time, pause, pauseEvery, closeEvery time.Duration
-	znodes, ephemerals                  int
+	time, pause, pauseEvery, closeEvery, reportEvery time.Duration
+	znodes, ephemerals                               int
+
+	enough func(*trial) bool // If it is not nil, it is asked after each report whether to end early.
 }
 
 func main() {
@@ -32,6 +34,7 @@ func main() {
 	flag.DurationVar(&o.pauseEvery, "pause-every", 5*time.Second, "the time between pauses, which go round the members")
 	flag.IntVar(&o.ephemerals, "ephemerals", 100_000, "how many ephemerals a session has when it is closed")
 	flag.DurationVar(&o.closeEvery, "close-every", 20*time.Second, "the time from the end of such a session to the next one's start")
+	flag.DurationVar(&o.reportEvery, "report-every", time.Minute, "the time between two lines of progress")
 	flag.Parse()
 	if err := runInTempDir(o); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -96,7 +96,13 @@ func (t *trial) runLoad() error {
 	repeat(t.pauseEvery, t.pauseMember)
 	repeat(t.closeEvery, func(turn int) error { return t.closeLargeSession(ctx, turn) })
 	repeat(5*time.Second, func(int) error { return t.purge() })
-	repeat(time.Minute, func(int) error { return t.report() })
+	repeat(t.reportEvery, func(int) error {
+		err := t.report()
+		if t.enough != nil && t.enough(t) {
+			stop()
+		}
+		return err
+	})
 	running.Wait()
 	// An election that began at the last moment is logged only when it is over.
 	if _, err := t.members.Leader(); err != nil {

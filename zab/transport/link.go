@@ -136,6 +136,8 @@ func (t *Transport) finish(l *link, err error) {
 	cause := context.Cause(l.ctx)
 	if errors.Is(cause, io.EOF) {
 		cause = errors.New("it closed the connection")
+	} else if failure, ok := errors.AsType[*net.OpError](cause); ok && failure.Op != "dial" {
+		cause = failure.Err // Anybody may ask for the cause of the last election, and need not learn the addresses.
 	}
 	t.host.Report(func(n *zab.Node) {
 		if t.links[l.id] != nil {

@@ -12,13 +12,13 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-// This file moves the leadership for an administrator. That is whoever may reconfigure the ensemble, and so
-// could remove the leader anyway. Rights on / would not do, since at first everybody has those.
+// This file moves the leadership for an administrator. That is whoever has the permission that a reconfig
+// needs. Rights on / would not do, since at first everybody has those.
 
 // outcomePoll is how often the replica is asked whether a transfer or an election is over.
 const outcomePoll = 2 * time.Millisecond
 
-var errNoAdministrator = lacks("the write permission on /zookeeper/config, which nobody has at first")
+var errNoAdministrator = lacks("the write permission on /zookeeper/config, which nobody has at first or with skipACL")
 
 func (c *call) transferLeader() (object, error) {
 	id, err := strconv.ParseInt(c.req.URL.Query().Get("to"), 10, 64)
@@ -39,7 +39,7 @@ func (c *call) transferLeader() (object, error) {
 
 func (c *call) transferTo(to quorum.ServerID) (object, error) {
 	switch successor, known := c.status.Membership.Server(to); {
-	case !c.caller.Reconfigures():
+	case !c.caller.Administers():
 		return nil, errNoAdministrator
 	case !c.status.Ensemble:
 		return nil, refuse(http.StatusConflict, "a standalone server has nobody to hand over to")

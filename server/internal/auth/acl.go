@@ -25,6 +25,12 @@ func (p *Policy) Allows(ids []proto.ID, acl []proto.ACL, perms proto.Perms) bool
 	return isSuper(ids)
 }
 
+// Administers reports whether ids have the write permission in the ACL of /zookeeper/config. skipACL opens the tree
+// and must not make an administrator of every stranger, so then only the super user is one.
+func (p *Policy) Administers(ids []proto.ID, config []proto.ACL) bool {
+	return isSuper(ids) || !p.SkipACL && p.Allows(ids, config, proto.PermWrite)
+}
+
 func isSuper(ids []proto.ID) bool {
 	return slices.ContainsFunc(ids, func(id proto.ID) bool { return id.Scheme == schemeSuper })
 }

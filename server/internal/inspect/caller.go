@@ -76,14 +76,14 @@ func (c *Caller) OwnsRoot() bool {
 	}))
 }
 
-// Reconfigures reports whether the Caller has the permission that a reconfig needs.
-func (c *Caller) Reconfigures() bool {
+// Administers reports whether the Caller may give orders to the ensemble, such as to move its leader.
+func (c *Caller) Administers() bool {
 	in := c.inspector
 	acl := view.Read(in.View, func() []proto.ACL {
 		config := in.View.Tree().Config()
 		return config.ACL()
 	})
-	return c.served && in.Auth.Allows(c.ids, acl, proto.PermWrite)
+	return c.served && in.Auth.Administers(c.ids, acl)
 }
 
 // Names returns the Caller's identities as the audit log shows them.

@@ -39,6 +39,7 @@ func TestAHandshakeThatItsClientHasAbandonedMovesNoSession(t *testing.T) {
 		w.await("the end of the hold", func() bool { return !a.holds() })
 		w.require(a.serves(), "the member has let go, so the schedule shows nothing")
 		w.run(moment)
+		w.require(c.joined, "the old handshake has closed the connection that is in use")
 		c.create("/b")
 	})
 }

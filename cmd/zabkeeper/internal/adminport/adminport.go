@@ -70,10 +70,11 @@ func (c Caller) callAs(ctx context.Context, method, command, identity string) (*
 	}
 	request.Close = true
 	request.Header.Set("Authorization", identity)
-	// A redirection must not take the password elsewhere.
-	web := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	// Neither a redirection nor $HTTP_PROXY, which the default transport obeys, may take the password elsewhere.
+	direct := &http.Transport{}
+	web := http.Client{Transport: direct, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if c.DialTLS != nil {
-		web.Transport = &http.Transport{DialTLSContext: func(ctx context.Context, _, addr string) (net.Conn, error) { return c.DialTLS(ctx, addr) }}
+		direct.DialTLSContext = func(ctx context.Context, _, addr string) (net.Conn, error) { return c.DialTLS(ctx, addr) }
 	}
 	response, err := web.Do(request)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {

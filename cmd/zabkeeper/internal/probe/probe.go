@@ -28,8 +28,8 @@ type Write struct {
 	Disconnected bool          // It went through another connection than the write before.
 }
 
-// A Probe sets one ephemeral znode again and again. Each write names the version that the last one left, so
-// the server refuses it if an acknowledged write has been lost, or if one has been applied twice.
+// A Probe sets one ephemeral znode again and again. Each write must raise its version by exactly one, which
+// fails if an acknowledged write has been lost, or if one has been applied twice.
 type Probe struct {
 	Totals
 	client  *client.Client
@@ -79,25 +79,21 @@ func (p *Probe) Write(ctx context.Context) (Write, error) {
 }
 
 func (p *Probe) set(ctx context.Context) (*zk.Stat, error) {
-	for version, inDoubt := p.version, false; ; {
-		stat, err := p.client.Set(p.path, nil, version)
+	for inDoubt := int32(0); ; inDoubt++ { // An attempt whose reply was lost may have taken effect.
+		stat, err := p.client.Set(p.path, nil, -1)
 		explained := client.Explain(p.path, err)
 		switch cause := client.CauseOf(explained); {
+		case err == nil && (stat.Version <= p.version || stat.Version > p.version+1+inDoubt):
+			return nil, fmt.Errorf("%s has gone from version %d to %d: a write was lost or applied twice, or another client has changed the znode",
+				p.path, p.version, stat.Version)
 		case err == nil:
 			return stat, nil
 		case errors.Is(err, zk.ErrSessionExpired), cause == client.NoNode:
 			return nil, client.Because(client.ConnectionLoss, fmt.Errorf("the session has expired, or %s was deleted", p.path))
-		case cause == client.BadVersion && inDoubt: // The attempt whose reply was lost has taken effect.
-			version, inDoubt = version+1, false
-		case cause == client.BadVersion:
-			return nil, client.Because(cause, fmt.Errorf(
-				"%s is not at version %d: a write was lost or applied twice, or another client has changed the znode", p.path, version))
 		case cause != client.ConnectionLoss && cause != client.Unreachable:
 			return nil, explained
 		case ctx.Err() != nil:
 			return nil, client.Because(client.ConnectionLoss, errors.New("the connection was lost, and no server has taken the session since"))
-		default:
-			inDoubt = true
 		}
 	}
 }

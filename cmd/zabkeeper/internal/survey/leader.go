@@ -37,6 +37,12 @@ func (r *Report) TransferURL(secure bool) (*url.URL, error) {
 	return u, nil
 }
 
+// LacksMembership reports whether no leader was found, and no member has told of the others.
+func (r *Report) LacksMembership() bool {
+	_, err := r.leader()
+	return err != nil && !slices.ContainsFunc(r.Members, func(m *Member) bool { return m.ID != nil })
+}
+
 func (r *Report) leader() (*Member, error) {
 	var leaders []*Member
 	var failures []error
