@@ -44,19 +44,28 @@ func (s *servers) learnRoles() error {
 	}
 	i := slices.Index(s.members, elected)
 	s.members[leader], s.members[i] = elected, s.members[leader]
-	answer, err := elected.Word("srvr")
-	shown := regexp.MustCompile(`Zxid: (\w+)`).FindStringSubmatch(answer)
-	if shown == nil {
-		return errors.Join(err, fmt.Errorf("srvr answers %q", answer))
-	}
-	zxid, err := strconv.ParseInt(shown[1], 0, 64)
+	zxid, err := s.leadersZxid()
 	s.epoch = zxid >> 32
 	return err
 }
 
+func (s *servers) leadersZxid() (int64, error) {
+	answer, err := s.members[leader].Word("srvr")
+	shown := regexp.MustCompile(`Zxid: (\w+)`).FindStringSubmatch(answer)
+	if shown == nil {
+		return 0, errors.Join(err, fmt.Errorf("srvr answers %q", answer))
+	}
+	return strconv.ParseInt(shown[1], 0, 64)
+}
+
+// crashLeader ends every connection and local session. In ZabKeeper that takes the followers too, which is a
+// deliberate difference: package continuity tests what they do when only the leader is lost.
 func (s *servers) crashLeader() error {
-	before := s.epoch
-	if err := s.members.CrashLeader(s.kind); err != nil {
+	before, crash := s.epoch, s.members.CrashLeader
+	if s.kind == harness.ZabKeeper {
+		crash = s.members.CrashAll
+	}
+	if err := crash(s.kind); err != nil {
 		return err
 	}
 	if err := s.learnRoles(); err != nil {
@@ -96,6 +105,25 @@ func (r *run) crashLeaders() {
 			r.compare(fmt.Sprintf("s%d loses the leader", i), r.apache.receive(i, 0, true), r.zabkeeper.receive(i, 0, true))
 		}
 	}
+}
+
+// matchMove makes up for a deliberate difference, after session i has been resumed. A ZabKeeper ensemble records that
+// in one txn, unless the session is local. So Apache is given a txn that changes nothing too.
+func (r *run) matchMove(i int) {
+	zxid, err := r.zabkeeper.leadersZxid()
+	harness.Check(r.t, err)
+	if r.gen.config.local && (zxid == r.lastZxid || beginsEpoch(zxid)) {
+		return
+	}
+	const xid = 1 << 30 // The two sides must go on with the same xids.
+	c := r.apache.conns[i]
+	harness.Check(r.t, c.SendRaw(wire.Multi(wire.Req(wire.OpCheck, "/never", -1)).Frame(xid)))
+	payload, err := c.RecvFrame()
+	harness.Check(r.t, err)
+	reply, err := wire.Decode(wire.OpMulti, payload)
+	harness.Check(r.t, err)
+	harness.Equal(r.t, "the zxid that a move has taken", zxid, reply.Zxid)
+	r.lastZxid, r.apache.latest, r.zabkeeper.latest = zxid, zxid, zxid
 }
 
 // alignEpochs kills leaders until the zxids of both sides can be compared: an election may use up several epochs.

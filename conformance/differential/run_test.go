@@ -136,6 +136,9 @@ func (r *run) resume(i int) {
 		r.open(i)
 		return
 	}
+	if r.gen.config.ensemble {
+		r.matchMove(i)
+	}
 	r.login(i)
 	r.do(i, r.gen.setWatches(i, r.leftAt[i]))
 }

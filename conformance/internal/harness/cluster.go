@@ -34,24 +34,30 @@ func standalone(t *testing.T, kind Kind, cfg Config) Cluster {
 // ThreeServers is the Deploy that starts an ensemble of three.
 func ThreeServers(t *testing.T, kind Kind, cfg Config) Cluster {
 	e := ServeEnsemble(t, cfg, kind, kind, kind)
-	return Cluster{Connect: e.ConnectString(), Crash: func() { crashAll(t, e, kind) }}
+	return Cluster{Connect: e.ConnectString(), Crash: func() { Check(t, e.CrashAll(kind)) }}
 }
 
-// crashAll kills every member, and starts them again under another leader. To kill only the leader would not do, since
+// CrashAll kills each of three members, and starts them again under another leader. To kill only the leader would not do, since
 // ZabKeeper's followers keep their clients through that.
-func crashAll(t *testing.T, e Ensemble, kind Kind) {
+func (e Ensemble) CrashAll(kind Kind) error {
 	old, err := e.Leader()
-	Check(t, err)
+	if err != nil {
+		return err
+	}
 	others := slices.DeleteFunc(slices.Clone(e), func(s *Server) bool { return s == old })
 	// All are frozen first, or a client could resume its session on a member that is about to be killed.
 	for _, s := range e {
-		Check(t, s.Freeze())
+		if err := s.Freeze(); err != nil {
+			return err
+		}
 	}
 	for _, s := range e {
 		s.Kill()
 	}
-	Check(t, others.Start(kind, kind))
-	Check(t, old.Start(kind))
+	if err := others.Start(kind, kind); err != nil {
+		return err
+	}
+	return old.Start(kind)
 }
 
 // OnOneAndThree runs a test on a standalone server and on an ensemble of three, in parallel.
