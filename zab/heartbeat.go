@@ -169,7 +169,8 @@ func (n *Node) Contact(link Link) (Contact, bool) {
 // reports may be too. It leaves out those that it has returned for a tick since their leases were renewed.
 func (n *Node) LateObservers() (links []Link) {
 	for _, h := range n.learners() {
-		limit := n.silenceLimit(h.roundTrip)
+		// This must leave time for a PING before a session of two ticks ends, which the limit of silence may not.
+		limit := max(n.options.Tick/2, 2*n.options.Heartbeat) + h.roundTrip
 		if h.echoes > 0 && n.now > h.echo.Beat+limit && n.now < h.echoedAt+limit+n.options.Tick {
 			links = append(links, h.link)
 		}

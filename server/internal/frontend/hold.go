@@ -66,10 +66,11 @@ func (f *Frontend) Applying(t zab.Txn) {
 // Settle is called when the server serves again. rerouted is that of zab.Enter.
 func (f *Frontend) Settle(rerouted bool) {
 	for q := range f.inFlight.writes.all {
-		// A claim stops a write that is still on its way only if the leader knows its session. A local session
-		// must end too, or its client could resume it here, and write what the old write then overwrites.
+		// A claim stops a write that is still on its way only if the leader knows its session, and stops no
+		// closeSession. A local session must end too, or its client could resume it here, and write what the
+		// old write then overwrites.
 		c := q.client
-		if !rerouted || q.after == unsent || f.view.Tree().HasSession(c.session) {
+		if !rerouted || q.after == unsent || q.Op != proto.OpCloseSession && f.view.Tree().HasSession(c.session) {
 			continue
 		}
 		f.sessions.CloseLocal(c.session)

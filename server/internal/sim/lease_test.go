@@ -112,6 +112,24 @@ func TestAnObserverMasterVouchesForAnObserverThatItHasLost(t *testing.T) {
 	}
 }
 
+// Here the limit of silence is longer than the session's timeout, so the master must not wait for that. Only a few
+// phases of the timers show the difference, so this takes many seeds.
+func TestAnObserverMasterVouchesBeforeTheLimitOfSilence(t *testing.T) {
+	s := plainSetup(3)
+	s.observers, s.observerMasters, s.drift, s.heartbeat = 1, true, true, 150*time.Millisecond
+	for seed := range uint64(50) {
+		_, failure := play(seed, s, traceOutput(), func(w *world) {
+			w.serve(w.servers...)
+			c := w.holdLock(w.server(4), shortTimeout)
+			w.separate(w.server(4))
+			w.awaitExpiry(c)
+		})
+		if failure != "" {
+			t.Fatalf("seed %d %s", seed, failure)
+		}
+	}
+}
+
 // Connections answer reads and pings by themselves, and a replica that is stuck never lets go.
 func TestALocksHolderDoubtsFirstWhenItsReplicaIsStuck(t *testing.T) {
 	for _, p := range placements()[:4] {

@@ -192,6 +192,19 @@ func TestALocalSessionWithAWriteInFlightEndsWhenItsObserverIsRerouted(t *testing
 	})
 }
 
+func TestACloseSessionIsNotSentAgainWhenItsObserverIsRerouted(t *testing.T) {
+	playSeeds(t, mastersSetup(1), func(w *world) {
+		w.serve(w.servers...)
+		c := w.joinPinging(w.server(4))
+		session := c.session
+		k := c.reroute(closeSession())
+		w.run(moment)
+		w.heal()
+		w.run(moment)
+		w.require(k.lost && w.ledger.model.closed[session], "the old copy has not closed the session")
+	})
+}
+
 // delayClaim has a learner join again, and holds up its CLAIM until the network heals.
 func (w *world) delayClaim(s *server) {
 	s.resetLinks()
