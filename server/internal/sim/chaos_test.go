@@ -151,7 +151,7 @@ func (w *world) checkPowerCut(s *server) zab.Snapshot {
 // still a quorum of every membership on any disk.
 func (w *world) chooseMinority() map[quorum.ServerID]bool {
 	down := map[quorum.ServerID]bool{}
-	if slices.ContainsFunc(w.servers, (*server).hasUnproposedReconfig) {
+	if slices.ContainsFunc(w.servers, (*server).hasUnproposedReconfig) || w.holdsReconfig() {
 		// The new membership is on no disk yet, so any server may be needed for its quorum.
 		return down
 	}
@@ -166,6 +166,18 @@ func (w *world) chooseMinority() map[quorum.ServerID]bool {
 	}
 	w.tracef("these stay down: %v", slices.Sorted(maps.Keys(down)))
 	return down
+}
+
+// holdsReconfig reports whether a server holds a reconfig that it may yet send to a leader.
+func (w *world) holdsReconfig() bool {
+	for _, named := range w.ledger.requests {
+		for _, k := range named.writes {
+			if k.op == proto.OpReconfig && k.txn == 0 && !k.conn.gone && !k.conn.process.halted && k.conn.process.holds() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // hasUnproposedReconfig reports whether s is a leader that has accepted a reconfig but has not yet
