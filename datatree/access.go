@@ -19,9 +19,10 @@ type ACLs struct {
 // number of znodes.
 func (t *Tree) ACLs() ACLs {
 	config := t.find(configPath)
-	all := ACLs{Config: config.acl.entries, Others: make([][]proto.ACL, 0, len(t.acls.byEncoding))}
+	own := t.aclOf(config)
+	all := ACLs{Config: own.entries, Others: make([][]proto.ACL, 0, len(t.acls.byEncoding))}
 	for _, a := range t.acls.byEncoding {
-		if a != config.acl || a.users > 1 || config.children != nil {
+		if a != own || a.users > 1 || config.children() != nil {
 			all.Others = append(all.Others, a.entries)
 		}
 	}
@@ -32,8 +33,8 @@ func (t *Tree) ACLs() ACLs {
 // path exists.
 func (t *Tree) Reaches(a Authorizer, ids []proto.ID, path string) (allowed, exists bool) {
 	rest := internalPath(path)
-	for n := &t.root; n != nil; {
-		if !a.Allows(ids, n.acl.entries, proto.PermRead) {
+	for n := t.root(); n.exists(); {
+		if !a.Allows(ids, t.aclOf(n).entries, proto.PermRead) {
 			return false, false
 		}
 		if !strings.HasPrefix(rest, "/") {

@@ -34,8 +34,7 @@ func TestVetFindsWhatNoClientCouldWrite(t *testing.T) {
 	add := func(path string, m meta, data, acl string) func(*Tree) {
 		return func(t *Tree) {
 			parent, name := splitPath(path)
-			n := t.newZnode(path, name, m, []byte(data), t.acls.intern([]byte(acl)))
-			t.attach(t.own(parent), &n)
+			t.attach(t.own(parent), path, name, &entry{m, t.acls.intern([]byte(acl)), []byte(data)})
 		}
 	}
 	for want, forge := range map[string]func(*Tree){
@@ -46,7 +45,7 @@ func TestVetFindsWhatNoClientCouldWrite(t *testing.T) {
 		"zxid beyond":      add("/b", meta{mzxid: 3}, "", openACL),
 		"ACL is invalid":   add("/b", meta{}, "", "\x00\x00\x00\x00"),
 		"maxPathDepth":     add(quotaPath+"/b", meta{}, "", openACL),
-		"not persistent":   func(t *Tree) { t.rewrite(t.own(quotaPath), &meta{owner: containerOwner}, nil) },
+		"not persistent":   func(t *Tree) { t.rewrite(t.own(quotaPath), &entry{meta: meta{owner: containerOwner}}) },
 	} {
 		l := newLeader(t, New(Options{}))
 		l.do(mkdir("/a"), create("/e", "", proto.Ephemeral))

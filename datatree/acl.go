@@ -10,14 +10,29 @@ const (
 	anyone      = "\x00\x00\x00\x05world\x00\x00\x00\x06anyone"
 	openACL     = "\x00\x00\x00\x01\x00\x00\x00\x1f" + anyone
 	readOnlyACL = "\x00\x00\x00\x01\x00\x00\x00\x01" + anyone
-
-	openACLID int64 = -1 // Snapshots use this id without listing its ACL.
 )
+
+// An aclID is how a record names its ACL. An id is used again once no znode has its ACL any more.
+type aclID int
+
+const (
+	openACLID aclID = iota
+
+	// unresolvedACLID stands for every ACL that a fuzzy snapshot refers to but does not contain. Apache
+	// writes its table of ACLs before the znodes, so a znode that is created meanwhile may have an ACL
+	// that is missing from the table. It allows nothing, and replay must replace each use of it.
+	unresolvedACLID
+
+	firstACLID
+)
+
+// inFile returns the ACL's number in a snapshot. There the open ACL is -1, and is not listed.
+func (id aclID) inFile() int64 { return int64(id) - 1 }
 
 // An acl is an access control list, shared by all the znodes that have it. Only the field users
 // changes after it is made.
 type acl struct {
-	id      int64 // its number in our snapshots
+	id      aclID
 	encoded string
 	entries []proto.ACL
 	users   int
@@ -25,43 +40,49 @@ type acl struct {
 
 type aclTable struct {
 	byEncoding map[string]*acl
-	lastID     int64
-
-	// unresolved stands for every ACL that a fuzzy snapshot refers to but does not contain. Apache
-	// writes its table of ACLs before the znodes, so a znode that is created meanwhile may have an ACL
-	// that is missing from the table. unresolved allows nothing, and replay must replace each use of
-	// it.
-	unresolved *acl
+	byID       []*acl // nil for the ids in unused
+	unused     []aclID
 }
 
 func newACLTable() aclTable {
-	t := aclTable{byEncoding: map[string]*acl{}, unresolved: &acl{}}
-	t.intern([]byte(openACL)).id = openACLID // This use is never released.
+	t := aclTable{byEncoding: map[string]*acl{}}
+	t.intern([]byte(openACL)) // This use is never released.
+	t.byID = append(t.byID, &acl{id: unresolvedACLID})
 	return t
 }
 
-// intern returns the shared form of a well-formed list, and counts one use.
-func (t *aclTable) intern(encoded []byte) *acl {
+// intern returns the id of a well-formed list, and counts one use.
+func (t *aclTable) intern(encoded []byte) aclID {
 	a := t.byEncoding[string(encoded)]
 	if a == nil {
 		r := jute.NewReader(encoded)
-		a = &acl{id: t.lastID, encoded: string(encoded), entries: proto.ReadACLs(&r)}
-		t.lastID++
+		a = &acl{id: aclID(len(t.byID)), encoded: string(encoded), entries: proto.ReadACLs(&r)}
+		if last := len(t.unused) - 1; last >= 0 {
+			a.id, t.unused = t.unused[last], t.unused[:last]
+			t.byID[a.id] = a
+		} else {
+			t.byID = append(t.byID, a)
+		}
 		t.byEncoding[a.encoded] = a
 	}
 	a.users++
-	return a
+	return a.id
 }
 
-func (t *aclTable) release(a *acl) {
+func (t *aclTable) release(id aclID) {
+	a := t.byID[id]
 	a.users--
-	if a.users == 0 {
+	if a.users == 0 && id != unresolvedACLID {
 		delete(t.byEncoding, a.encoded)
+		t.byID[id], t.unused = nil, append(t.unused, id)
 	}
 }
 
-func (t *aclTable) replace(n *znode, encoded []byte) {
-	old := n.acl
-	n.acl = t.intern(encoded)
+// replace gives e another ACL. The caller must store e.
+func (t *aclTable) replace(e *entry, encoded []byte) {
+	old := e.acl
+	e.acl = t.intern(encoded)
 	t.release(old)
 }
+
+func (t *aclTable) entries(id aclID) []proto.ACL { return t.byID[id].entries }

@@ -67,30 +67,31 @@ func (t *Tree) applyOp(h *txn.Header, op *txn.Op, out *Outcome) {
 func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	parentPath, name := splitPath(op.Path)
 	parent := t.own(parentPath)
-	if parent == nil || name == "" {
+	if !parent.exists() || name == "" {
 		return proto.Stat{}
 	}
-	was := parent.meta()
-	now := was
-	now.childCreated(op.Version, h.Zxid)
-	t.redigest(parentPath, &was, &now)
-	parent.cversion, parent.pzxid = now.cversion, now.pzxid
+	above := parent.entry()
+	was := above.meta
+	above.childCreated(op.Version, h.Zxid)
+	t.redigest(parentPath, &was, &above.meta)
+	parent = t.restat(parent, &above)
 
-	if parent.child(name) != nil {
+	e := entry{newMeta(h, op), t.acls.intern(op.ACL), op.Data}
+	if !t.attach(parent, op.Path, name, &e) { // A fuzzy snapshot has the znode already, but may lack its ACL.
 		n := t.own(op.Path)
-		t.acls.replace(n, op.ACL) // A fuzzy snapshot has the znode already, but may lack its ACL.
-		return t.stat(n)
+		there := n.entry()
+		t.acls.release(there.acl)
+		there.acl = e.acl
+		return t.stat(&there, t.restat(n, &there).numChildren())
 	}
-	n := t.newZnode(op.Path, name, newMeta(h, op), op.Data, t.acls.intern(op.ACL))
-	t.attach(parent, &n)
 	out.Events = append(out.Events,
-		Event{proto.NodeCreated, op.Path, n.acl.entries},
-		Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries})
+		Event{proto.NodeCreated, op.Path, t.acls.entries(e.acl)},
+		Event{proto.NodeChildrenChanged, clientPath(parentPath), t.acls.entries(above.acl)})
 	if limited, ok := quotaOf(op.Path, statsName); ok {
 		t.recountQuota(limited)
 	}
-	t.chargeQuota(op.Path, n.usage())
-	return t.stat(&n) // As in Apache's DataTree.createNode, this is the Stat from before a quota's stats node is filled in.
+	t.chargeQuota(op.Path, usage{1, int64(len(op.Data))})
+	return t.stat(&e, 0) // As in Apache's DataTree.createNode, this is the Stat from before a quota's stats node is filled in.
 }
 
 // delete removes znodes in the order given. A run of siblings with ascending names is removed in one
@@ -121,64 +122,58 @@ func (t *Tree) delete(paths []string, zxid proto.Zxid, out *Outcome) {
 // paths.
 func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid, out *Outcome) {
 	parent := t.own(parentPath)
-	if parent == nil {
+	if !parent.exists() {
 		return
 	}
-	was := parent.meta()
-	now := was
-	now.childDeleted(zxid)
-	t.redigest(parentPath, &was, &now)
-	parent.pzxid = now.pzxid
+	above := parent.entry()
+	was := above.meta
+	above.childDeleted(zxid)
+	t.redigest(parentPath, &was, &above.meta)
 
 	// A deleted znode has descendants only during replay over a fuzzy snapshot. They belong to a later
 	// znode at the same path, and replay will create them again.
-	gone, changed := t.detach(parent, t.names), Event{proto.NodeChildrenChanged, clientPath(parentPath), parent.acl.entries}
-	var freed usage
-	for i, path := range paths {
-		if len(gone) > 0 && gone[0].name() == t.names[i] {
-			n := &gone[0]
-			out.Events, gone = append(out.Events, Event{proto.NodeDeleted, path, n.acl.entries}, changed), gone[1:]
-			t.forget(path, n)
-			freed.add(n.usage())
-		}
-	}
+	changed := Event{proto.NodeChildrenChanged, clientPath(parentPath), t.acls.entries(above.acl)}
+	freed := t.detach(t.restat(parent, &above), t.names, func(n znode, i int) {
+		out.Events = append(out.Events, Event{proto.NodeDeleted, paths[i], t.aclOf(n).entries}, changed)
+		t.forget(paths[i], n)
+	})
 	if freed.count > 0 {
 		t.chargeQuota(paths[0], freed.negated())
 	}
-	clear(t.detached) // Otherwise their data would stay in memory until the next delete.
 }
 
 func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	path := internalPath(op.Path)
 	n := t.own(path)
-	if n == nil {
+	if !n.exists() {
 		return proto.Stat{}
 	}
-	growth, was := int64(len(op.Data)-len(n.data())), n.meta()
-	now := was
-	now.dataSet(h, op.Version, t.hasher.content(path, op.Data))
-	t.redigest(path, &was, &now)
-	t.rewrite(n, &now, op.Data)
-	t.recordEdit(path, &now)
-	out.Events = append(out.Events, Event{proto.NodeDataChanged, op.Path, n.acl.entries})
+	e := n.entry()
+	growth, was := int64(len(op.Data)-len(e.data)), e.meta
+	e.data = op.Data
+	e.dataSet(h, op.Version, t.hasher.content(path, op.Data))
+	t.redigest(path, &was, &e.meta)
+	n = t.rewrite(n, &e)
+	t.recordEdit(path, &e.meta)
+	out.Events = append(out.Events, Event{proto.NodeDataChanged, op.Path, t.acls.entries(e.acl)})
+	stat := t.stat(&e, n.numChildren())
 	t.chargeQuota(path, usage{bytes: growth})
-	return t.stat(n)
+	return stat
 }
 
 func (t *Tree) setACL(op *txn.Op) proto.Stat {
 	path := internalPath(op.Path)
 	n := t.own(path)
-	if n == nil {
+	if !n.exists() {
 		return proto.Stat{}
 	}
-	was := n.meta()
-	now := was
-	now.aversion = op.Version
-	t.redigest(path, &was, &now)
-	t.rewrite(n, &now, n.copyOfData())
-	t.recordEdit(path, &now)
-	t.acls.replace(n, op.ACL)
-	return t.stat(n)
+	e := n.entry()
+	was := e.meta
+	e.aversion = op.Version
+	t.redigest(path, &was, &e.meta)
+	t.recordEdit(path, &e.meta)
+	t.acls.replace(&e, op.ACL)
+	return t.stat(&e, t.restat(n, &e).numChildren())
 }
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {

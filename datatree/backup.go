@@ -20,12 +20,12 @@ func (t *Tree) Vet(a Authorizer, b Bounds) error {
 			return errors.New("an ACL is invalid, or of a scheme that is off")
 		}
 	}
-	return t.vet(&t.root, "", 0, b)
+	return t.vet(t.root(), "", 0, b)
 }
 
-func (t *Tree) vet(n *znode, path string, depth int, b Bounds) (err error) {
+func (t *Tree) vet(n znode, path string, depth int, b Bounds) (err error) {
 	var fault string
-	switch m := n.meta(); {
+	switch m := n.entry(); {
 	case depth > 0 && !isValidPath(path[len(path)-len(n.name())-1:]):
 		fault = "is not a valid path"
 	case depth > b.PathDepth:
@@ -34,7 +34,7 @@ func (t *Tree) vet(n *znode, path string, depth int, b Bounds) (err error) {
 		fault = "has more data than jute.maxbuffer"
 	case m.owner != 0 && isSystemPath(path):
 		fault = "is a system znode, and not persistent"
-	case t.options.kindOf(m.owner) == ephemeral && n.children != nil:
+	case t.options.kindOf(m.owner) == ephemeral && n.children() != nil:
 		fault = "is ephemeral, and has children"
 	case max(m.czxid, m.mzxid, m.pzxid) > t.zxid && path != configPath: // The config's zxid is a membership's version.
 		fault = "has a zxid beyond the snapshot's"
@@ -42,24 +42,28 @@ func (t *Tree) vet(n *znode, path string, depth int, b Bounds) (err error) {
 	if fault != "" {
 		return fmt.Errorf("%.200q %s", clientPath(path), fault)
 	}
-	n.eachChild(func(child *znode) bool {
-		err = t.vet(child, path+"/"+child.name(), depth+1, b)
+	n.eachChild(func(child znode) bool {
+		err = t.vet(child, path+"/"+string(child.name()), depth+1, b)
 		return err == nil
 	})
 	return err
 }
 
-// Config returns /zookeeper/config.
-func (t *Tree) Config() Node { return Node{t, *t.find(configPath)} }
+// Config returns /zookeeper/config as it is now, to be read while Apply runs.
+func (t *Tree) Config() Node {
+	n := t.find(configPath)
+	return Node{t, t.freeze(n), t.aclOf(n)}
+}
 
 // KeepConfig gives /zookeeper/config the data, Stat and ACL that it has in another tree.
 func (t *Tree) KeepConfig(kept Node) error {
 	n := t.own(configPath)
-	if n.children != nil {
+	if n.children() != nil {
 		return errors.New(configPath + " has children")
 	}
-	m, data := kept.znode.meta(), kept.Data()
-	t.acls.replace(n, []byte(kept.znode.acl.encoded))
-	t.rewrite(n, &m, data)
+	e := kept.znode.entry()
+	e.acl = n.aclID()
+	t.acls.replace(&e, []byte(kept.acl.encoded))
+	t.rewrite(n, &e)
 	return nil
 }

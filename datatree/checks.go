@@ -227,7 +227,7 @@ func (t *Tree) EagerCheck(a Authorizer, ids []proto.ID, q *proto.Request) proto.
 			return code
 		}
 	}
-	if n := t.find(path); n != nil && !a.Allows(ids, n.acl.entries, perms) {
+	if n := t.find(path); n.exists() && !a.Allows(ids, t.aclOf(n).entries, perms) {
 		return proto.NoAuth
 	}
 	return proto.OK

@@ -2,260 +2,242 @@ package datatree
 
 import (
 	"slices"
-	"strings"
+	"sync/atomic"
+
+	"github.com/zabkeeper/zabkeeper/jute"
 )
 
-// children is a B+ tree of one parent's znodes, ordered by name. It is copied on write: a page of an
-// earlier generation may be part of a frozen view, and is never changed. No library's B-tree is used,
-// because this one holds znodes in place, in pages no larger than they need to be.
+// children is a B+ tree of one parent's znodes, ordered by name. No library's B-tree is used, because this one packs
+// znodes into its leaves.
+//
+// It is copied on write. A frozen view keeps the children that it began with, and the next write makes new ones, of
+// a new generation. These share their pages with the old ones, and copy each when they first change it.
 type children struct {
 	page
 	count, nameBytes int
 	below            usage // the total of all descendants, kept so that nothing has to walk them
+
+	// These two are atomic because readers freeze views. listed is set if a view has the names. frozenThrough is
+	// the tree's generation when a view last took all descendants, so their children are frozen up to that one.
+	listed        atomic.Bool
+	frozenThrough atomic.Uint64
 }
 
-// A page has either znodes or branches, in order.
+// A page is either a leaf, or has an index.
 type page struct {
 	generation uint64
-	znodes     []znode
-	branches   []branch
+	index      *index
+
+	count   int
+	records []byte
+	links   []link // one for each record, or nil while none needs one
 }
 
-// A branch leads to the names from its own up to the next branch's. The first branch of a page also
-// leads to all smaller names.
-type branch struct {
-	from string
-	*page
-}
-
-// fullPage is the size at which a page is split in two. It is chosen so that a full page and a half
-// page each fill one of the allocator's size classes.
-const fullPage = 42
-
-// add inserts a znode, whose name must be new.
-func (c *children) add(n *znode) {
-	if right := c.insert(n); right.page != nil {
-		left := c.page
-		c.page = page{generation: c.generation, branches: []branch{{"", &left}, right}}
-	}
-	c.count++
-	c.nameBytes += len(n.name())
-}
-
-// take removes the znodes with the given names, which must ascend, and appends them to taken. Missing
-// names are skipped.
-func (c *children) take(taken []znode, names []string) []znode {
-	before := len(taken)
-	taken = c.remove(taken, names)
-	for i := before; i < len(taken); i++ {
-		c.count--
-		c.nameBytes -= len(taken[i].name())
-	}
-	for len(c.branches) == 1 {
-		c.page = *c.ownBranch(0)
-	}
-	if c.size() == 0 {
-		c.branches = nil
-	}
-	return taken
-}
-
-func (p *page) size() int { return len(p.znodes) + len(p.branches) }
+// manyChildren is the number of children from which a parent can spare the memory of half a leaf.
+const manyChildren = 256
 
 func (p *page) copyFor(generation uint64) page {
-	return page{generation, slices.Clone(p.znodes), slices.Clone(p.branches)}
+	if p.index != nil {
+		return page{generation: generation, index: p.index.clone()}
+	}
+	return page{generation, nil, p.count, slices.Clone(p.records), slices.Clone(p.links)}
 }
+
+func (p *page) isEmpty() bool { return p.index == nil && p.count == 0 }
 
 // ownBranch returns the page of branch i, after copying it if it is of an earlier generation. Like
 // every method that changes a page, it needs p itself to be of the current generation.
 func (p *page) ownBranch(i int) *page {
-	b := &p.branches[i]
-	if b.generation != p.generation {
-		b.page = new(b.copyFor(p.generation))
+	below := &p.index.branches[i].page
+	if below.generation != p.generation {
+		*below = below.copyFor(p.generation)
 	}
-	return b.page
+	return below
 }
 
-// branchFor returns the index of the branch that leads to name. It and search spell out their binary
-// searches, because every request runs them.
-func (p *page) branchFor(name string) int {
-	low, high := 1, len(p.branches)
-	for low < high {
-		if middle := (low + high) >> 1; p.branches[middle].from <= name {
-			low = middle + 1
-		} else {
-			high = middle
-		}
+// get returns the znode with that name, if there is one.
+func (p *page) get(name string) znode {
+	for p.index != nil {
+		p = &p.index.branches[p.index.search(name)].page
 	}
-	return low - 1
+	return p.lookUp(name)
 }
 
-func (p *page) search(name string) (at int, found bool) {
-	low, high := 0, len(p.znodes)
-	for low < high {
-		middle := (low + high) >> 1
-		switch order := strings.Compare(p.znodes[middle].name(), name); {
-		case order < 0:
-			low = middle + 1
-		case order > 0:
-			high = middle
-		default:
-			return middle, true
-		}
+// ownLeaf returns the leaf in which name belongs. It copies any frozen page on the way, so the leaf may be changed.
+func (p *page) ownLeaf(name string) *page {
+	for p.index != nil {
+		p = p.ownBranch(p.index.search(name))
 	}
-	return low, false
+	return p
 }
 
-// get returns the znode with that name, or nil. The pointer is valid until a sibling is added or
-// removed.
-func (p *page) get(name string) *znode {
-	for p.branches != nil {
-		p = p.branches[p.branchFor(name)].page
+// add inserts a record, and reports whether it did. It does not if the name is taken.
+func (c *children) add(name string, record []byte, l link) bool {
+	leaf := c.ownLeaf(name)
+	at := leaf.rank(name)
+	if at < leaf.count && string(znode{leaf, at}.name()) == name {
+		return false
 	}
-	if i, found := p.search(name); found {
-		return &p.znodes[i]
+	leaf.insert(at, hashOf(name), record, l)
+	c.count++
+	c.nameBytes += len(name)
+	if leaf.isOverfull() {
+		c.split(name, c.count >= manyChildren && at == leaf.count-1)
 	}
-	return nil
+	return true
 }
 
-// own is like get, but first copies any frozen page on the way, so that the znode may be changed.
-func (p *page) own(name string) *znode {
-	for p.branches != nil {
-		p = p.ownBranch(p.branchFor(name))
+func (p *page) isOverfull() bool { return p.count > maxLeafRecords || len(p.records) > maxLeafBytes }
+
+// split divides the leaf that has name, which must be of the current generation. ascending says that the name has
+// just been added, as the last of that leaf.
+func (c *children) split(name string, ascending bool) {
+	if right, did := c.splitBelow(name, ascending); did {
+		c.page = page{generation: c.generation, index: newIndex([]branch{{"", c.page}, right})}
 	}
-	return p.get(name)
 }
 
-// insert adds n. If that splits p, it returns a branch to the new right half.
-func (p *page) insert(n *znode) branch {
-	if p.branches == nil {
-		i, _ := p.search(n.name())
-		p.znodes = inserted(p.znodes, i, *n)
-	} else {
-		i := p.branchFor(n.name())
-		if right := p.ownBranch(i).insert(n); right.page != nil {
-			p.branches = inserted(p.branches, i+1, right)
-		}
+// splitBelow returns a branch to the new right half, if p itself has had to be split.
+func (p *page) splitBelow(name string, ascending bool) (right branch, did bool) {
+	if p.index == nil {
+		return p.splitLeaf(ascending), true
 	}
-	if p.size() < fullPage {
-		return branch{}
+	i, branches := p.index.search(name), p.index.branches
+	if right, did = branches[i].splitBelow(name, ascending && i == len(branches)-1); !did {
+		return right, false
 	}
-	right := &page{generation: p.generation}
-	if p.branches == nil {
-		p.znodes, right.znodes = halves(p.znodes)
-		return branch{strings.Clone(right.znodes[0].name()), right} // Without the clone, the branch would keep the znode's whole record alive.
+	branches = inserted(branches, i+1, right)
+	if len(branches) <= maxBranches {
+		p.index = newIndex(branches)
+		return branch{}, false
 	}
-	p.branches, right.branches = halves(p.branches)
-	return branch{right.branches[0].from, right}
+	first, second := slices.Clone(branches[:len(branches)/2]), slices.Clone(branches[len(branches)/2:])
+	p.index = newIndex(first)
+	return branch{second[0].from, page{generation: p.generation, index: newIndex(second)}}, true
+}
+
+// take removes the znodes with the given names, which must ascend. It shows each to leaving first, with the number of
+// names that come after it. Missing names are skipped.
+func (c *children) take(names []string, leaving func(n znode, later int)) {
+	c.remove(c, names, 0, leaving)
+	for c.index != nil && len(c.index.branches) == 1 {
+		c.page = *c.ownBranch(0)
+	}
 }
 
 // remove visits each page once for all the names in it. That makes it quick to close a session with
-// many ephemerals.
-func (p *page) remove(taken []znode, names []string) []znode {
-	if p.branches == nil {
-		return p.removeZnodes(taken, names)
+// many ephemerals. later is the number of names that are left for other pages.
+func (p *page) remove(c *children, names []string, later int, leaving func(znode, int)) {
+	if p.index == nil {
+		p.removeRecords(c, names, later, leaving)
+		return
 	}
-	for len(names) > 0 && len(p.branches) > 0 {
-		i, end := p.branchFor(names[0]), 1
-		for end < len(names) && (i+1 == len(p.branches) || names[end] < p.branches[i+1].from) {
+	for len(names) > 0 && p.index != nil {
+		i, end, branches := p.index.search(names[0]), 1, p.index.branches
+		for end < len(names) && (i+1 == len(branches) || names[end] < branches[i+1].from) {
 			end++
 		}
 		below := p.ownBranch(i)
-		taken, names = below.remove(taken, names[:end]), names[end:]
-		if below.size() == 0 {
-			p.branches = removed(p.branches, i, i+1)
-		} else if !p.join(i) {
+		below.remove(c, names[:end], later+len(names)-end, leaving)
+		names = names[end:]
+		switch {
+		case below.isEmpty() && len(branches) == 1:
+			p.index = nil
+		case below.isEmpty():
+			p.index = newIndex(removed(branches, i, i+1))
+		case !p.join(i):
 			p.join(i - 1)
 		}
 	}
-	return taken
 }
 
-func (p *page) removeZnodes(taken []znode, names []string) []znode {
+func (p *page) removeRecords(c *children, names []string, later int, leaving func(znode, int)) {
 	for len(names) > 0 {
-		first, _ := p.search(names[0])
-		n := 0
-		for n < len(names) && first+n < len(p.znodes) && p.znodes[first+n].name() == names[n] {
-			n++
+		n := p.lookUp(names[0])
+		if !n.exists() {
+			names = names[1:]
+			continue
 		}
-		taken, names = append(taken, p.znodes[first:first+n]...), names[max(n, 1):]
-		p.znodes = removed(p.znodes, first, first+n)
+		first := n.at
+		for ; len(names) > 0 && n.at < p.count && string(n.name()) == names[0]; n.at++ {
+			c.count--
+			c.nameBytes -= len(names[0])
+			names = names[1:]
+			leaving(n, later+len(names))
+		}
+		p.cut(first, n.at)
 	}
-	return taken
 }
 
 // join merges branch i with the next branch if both are small, and reports whether it did.
 func (p *page) join(i int) bool {
-	if i < 0 || i+1 == len(p.branches) || p.branches[i].size()+p.branches[i+1].size() > fullPage/2 {
+	branches := p.index.branches
+	if i < 0 || i+1 == len(branches) {
 		return false
 	}
-	left, right := p.ownBranch(i), p.branches[i+1]
-	if seam := len(left.branches); seam > 0 {
-		left.branches = append(left.branches, right.branches...)
-		left.branches[seam].from = right.from
-	} else {
-		left.znodes = append(left.znodes, right.znodes...)
+	switch left, right := &branches[i], &branches[i+1]; {
+	case left.index != nil && len(left.index.branches)+len(right.index.branches) <= maxBranches/2:
+		all := slices.Concat(left.index.branches, right.index.branches)
+		all[len(left.index.branches)].from = right.from
+		left.page = page{generation: p.generation, index: newIndex(all)}
+	case left.index == nil && left.count+right.count <= maxLeafRecords/2 && len(left.records)+len(right.records) <= maxLeafBytes/2:
+		p.ownBranch(i).joinLeaf(&right.page)
+	default:
+		return false
 	}
-	p.branches = removed(p.branches, i+1, i+2)
+	p.index = newIndex(removed(branches, i+1, i+2))
 	return true
 }
 
 // ascend yields the znodes in order, starting at the name from. It returns false if yield did.
-func (p *page) ascend(from string, yield func(*znode) bool) bool {
+func (p *page) ascend(from string, yield func(znode) bool) bool {
+	if p.index != nil {
+		for i := p.index.search(from); i < len(p.index.branches); i++ {
+			if !p.index.branches[i].ascend(from, yield) {
+				return false
+			}
+			from = ""
+		}
+		return true
+	}
 	first := 0
 	if from != "" {
-		first, _ = p.search(from)
+		first = p.rank(from)
 	}
-	for i := first; i < len(p.znodes); i++ {
-		if !yield(&p.znodes[i]) {
+	for i := first; i < p.count; i++ {
+		if !yield(znode{p, i}) {
 			return false
 		}
-	}
-	for _, b := range p.branches[p.branchFor(from):] {
-		if !b.ascend(from, yield) {
-			return false
-		}
-		from = ""
 	}
 	return true
 }
 
 // descend is like ascend, but goes backwards.
-func (p *page) descend(from string, yield func(*znode) bool) bool {
-	for i := len(p.znodes) - 1; i >= 0; i-- {
-		if p.znodes[i].name() <= from && !yield(&p.znodes[i]) {
-			return false
+func (p *page) descend(from string, yield func(znode) bool) bool {
+	if p.index != nil {
+		for i := p.index.search(from); i >= 0; i-- {
+			if !p.index.branches[i].descend(from, yield) {
+				return false
+			}
 		}
 	}
-	for i := min(p.branchFor(from), len(p.branches)-1); i >= 0; i-- {
-		if !p.branches[i].descend(from, yield) {
+	for i := p.count - 1; i >= 0; i-- {
+		if n := (znode{p, i}); string(n.name()) <= from && !yield(n) {
 			return false
 		}
 	}
 	return true
 }
 
-// inserted returns s with item at index i. It grows a full s by a quarter, where append would double
-// it.
-func inserted[T any](s []T, i int, item T) []T {
-	if len(s) == cap(s) {
-		s = append(slices.Grow([]T(nil), min(len(s)+len(s)/4+1, fullPage)), s...)
+// appendNames is the loop of getChildren, which ascend's call for each znode would slow down.
+func (p *page) appendNames(b []byte) []byte {
+	if p.index != nil {
+		for i := range p.index.branches {
+			b = p.index.branches[i].appendNames(b)
+		}
 	}
-	return slices.Insert(s, i, item)
-}
-
-// removed returns s without s[from:to]. It moves the rest to a smaller array once that is mostly
-// unused.
-func removed[T any](s []T, from, to int) []T {
-	s = slices.Delete(s, from, to)
-	if len(s) > 0 && len(s) < cap(s)/4 {
-		return slices.Clone(s)
+	for i := range p.count {
+		b = jute.AppendBuffer(b, znode{p, i}.name())
 	}
-	return s
-}
-
-// halves splits s. The right half keeps the spare capacity, because new names tend to come last.
-func halves[T any](s []T) (left, right []T) {
-	left = slices.Clone(s[:len(s)/2])
-	return left, slices.Delete(s, 0, len(left))
+	return b
 }

@@ -2,117 +2,149 @@ package datatree
 
 import (
 	"fmt"
+	"io"
+	"iter"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
+
+func texts(names iter.Seq[[]byte]) (all []string) {
+	for name := range names {
+		all = append(all, string(name))
+	}
+	return all
+}
 
 // A twinned holds a parent's children, and a plain map of their names and data to compare them with.
 type twinned struct {
+	tree   *Tree
 	parent znode
 	want   map[string]string
 }
 
+func newTwinned() *twinned {
+	t := newEmpty(Options{})
+	t.setRoot(&entry{})
+	return &twinned{t, t.root(), map[string]string{}}
+}
+
+func (w *twinned) frozen() *twinned {
+	return &twinned{w.tree, w.tree.freeze(w.parent), maps.Clone(w.want)}
+}
+
 func (w *twinned) check(t *testing.T, from string) {
 	t.Helper()
-	names := slices.Sorted(maps.Keys(w.want))
-	var all, up, down []string
-	for child := range w.parent.eachChild {
-		all = append(all, child.name())
-		if w.parent.child(child.name()).data() != w.want[child.name()] {
-			t.Fatalf("%s holds %q, want %q", child.name(), child.data(), w.want[child.name()])
+	names, n := slices.Sorted(maps.Keys(w.want)), Node{znode: w.parent}
+	var encoded []byte
+	for _, name := range names {
+		encoded = jute.AppendString(encoded, name)
+		if got := w.parent.child(name).data(); string(got) != w.want[name] {
+			t.Fatalf("%s holds %q, want %q", name, got, w.want[name])
 		}
 	}
-	if !slices.Equal(all, names) || w.parent.numChildren() != len(names) {
-		t.Fatalf("%d children, counted as %d, want %d", len(all), w.parent.numChildren(), len(names))
-	}
-	if len(names) == 0 {
-		return
-	}
-	w.parent.children.ascend(from, func(n *znode) bool { up = append(up, n.name()); return len(up) < 100 })
-	w.parent.children.descend(from, func(n *znode) bool { down = append(down, n.name()); return len(down) < 100 })
+	count, nameBytes := n.ChildrenSize()
+	equal(t, "size", [2]int{count, 4*count + nameBytes}, [2]int{len(names), len(encoded)})
+	equal(t, "names", n.AppendChildren(nil), encoded)
 	at, found := slices.BinarySearch(names, from)
-	wantUp := slices.Clone(names[at:min(at+100, len(names))])
+	equal(t, "upwards from "+from, slices.Equal(slices.Collect(n.ChildrenFrom(from, false)), names[at:]), true)
 	if found {
 		at++
 	}
-	wantDown := names[max(at-100, 0):at]
-	slices.Reverse(wantDown)
-	if !slices.Equal(up, wantUp) || !slices.Equal(down, wantDown) {
-		t.Fatalf("from %s: up %v, want %v; down %v, want %v", from, up, wantUp, down, wantDown)
+	slices.Reverse(names[:at])
+	equal(t, "downwards from "+from, slices.Equal(slices.Collect(n.ChildrenFrom(from, true)), names[:at]), true)
+}
+
+func (w *twinned) add(t *testing.T, name, data string) {
+	t.Helper()
+	_, taken := w.want[name]
+	added := w.tree.attach(w.tree.own(""), "/"+name, name, &entry{data: []byte(data)})
+	equal(t, name+" is added", added, !taken)
+	if added {
+		w.want[name] = data
 	}
 }
 
-func (w *twinned) take(t *testing.T, c *children, ascending ...string) int {
+func (w *twinned) set(name, data string) {
+	if n := w.tree.own("/" + name); n.exists() {
+		w.tree.rewrite(n, &entry{data: []byte(data)})
+		w.want[name] = data
+	}
+}
+
+func (w *twinned) take(t *testing.T, ascending ...string) int {
 	t.Helper()
 	var got, want []string
-	for _, n := range c.take(nil, ascending) {
-		got = append(got, n.name()+"="+n.data())
-	}
+	w.tree.detach(w.tree.own(""), ascending, func(n znode, i int) { got = append(got, ascending[i], string(n.name()), string(n.data())) })
 	for _, name := range ascending {
 		if data, there := w.want[name]; there {
-			want = append(want, name+"="+data)
+			want = append(want, name, name, data)
 			delete(w.want, name)
 		}
 	}
-	if !slices.Equal(got, want) {
-		t.Fatalf("took %v, want %v", got, want)
-	}
+	equal(t, "taken", got, want)
 	return len(got)
 }
 
-func (p *page) slots() int {
-	n := cap(p.znodes)
-	for _, b := range p.branches {
-		n += b.slots()
+// measure returns the levels of pages, and the bytes that the leaves use and take.
+func (p *page) measure() (levels, used, taken int) {
+	if p.index == nil {
+		return 1, len(p.records), cap(p.records)
 	}
-	return n
+	for _, b := range p.index.branches {
+		l, u, t := b.measure()
+		levels, used, taken = l+1, used+u, taken+t
+	}
+	return levels, used, taken
+}
+
+// someData has any length up to a little more than a record holds.
+func someData(random *rand.Rand, step int) string {
+	return fmt.Sprint(step, strings.Repeat("x", random.IntN(maxInline+30)))
 }
 
 // Each order fills three levels of pages and empties them again, twice.
 func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
-	const most = 3000
+	const most = 2000
 	random := rand.New(rand.NewPCG(1, 1))
-	for name, order := range map[string]func(i int) int{
-		"ascending":  func(i int) int { return i },
-		"descending": func(i int) int { return most - i },
-		"scattered":  func(i int) int { return i * 1237 % most },
-		"in runs":    func(i int) int { return i%7*most + i },
+	for name, nameOf := range map[string]func(i int) string{
+		"ascending":  func(i int) string { return fmt.Sprintf("%05d", i) },
+		"descending": func(i int) string { return fmt.Sprintf("%05d", most-i) },
+		"scattered":  func(i int) string { return fmt.Sprint(i * 1237 % most) },
+		"in runs":    func(i int) string { return fmt.Sprintf("%d-with-more-in-common-than-a-head-%d", i%7, i) },
+		"long names": func(i int) string { return fmt.Sprint(strings.Repeat("n", i%3*maxInline/2), i) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, generation := twinned{want: map[string]string{}}, uint64(0)
-			var frozen []twinned
+			w, deepest := newTwinned(), 0
+			var frozen []*twinned
 			for step := range 4 * most {
-				name, data := fmt.Sprintf("%05d", order(step%most)), fmt.Sprint(step)
+				name := nameOf(step % most)
 				if step >= 2*most {
-					name = fmt.Sprintf("%05d", order((step*977+step/most*31)%most))
+					name = nameOf((step*977 + step/most*31) % most)
 				}
-				c := w.parent.ownChildren(generation)
-				if w.take(t, c, name) == 0 {
-					var n znode
-					n.write(name, &meta{}, []byte(data))
-					c.add(&n)
-					w.want[name] = data
+				if w.take(t, name) == 0 {
+					w.add(t, name, someData(random, step))
 				}
-				other := fmt.Sprintf("%05d", order(random.IntN(most)))
-				if n := c.own(other); n != nil {
-					n.write(other, &meta{}, []byte(data))
-					w.want[other] = data
-				}
-				if step%251 == 0 {
-					if slots := c.slots(); slots > 4*c.count+fullPage {
-						t.Fatalf("%d children take %d slots", c.count, slots)
+				w.set(nameOf(random.IntN(most)), someData(random, step))
+				if c := w.parent.children(); c != nil && step%251 == 0 {
+					levels, used, taken := c.measure()
+					if deepest = max(deepest, levels); taken > 2*used+maxLeafBytes {
+						t.Fatalf("%d bytes take %d", used, taken)
 					}
-					frozen = append(frozen, twinned{w.parent, maps.Clone(w.want)})
-					generation++
+					frozen = append(frozen, w.frozen())
 				}
 			}
-			if len(w.want) != 0 || w.parent.children.size() != 0 {
-				t.Errorf("%d children are left, in a page of %d", len(w.want), w.parent.children.size())
+			if len(w.want) != 0 || w.parent.children() != nil || deepest < 3 {
+				t.Errorf("%d children are left, of %d levels", len(w.want), deepest)
 			}
 			for _, f := range frozen {
-				f.check(t, fmt.Sprintf("%05d", order(random.IntN(most))))
+				f.check(t, nameOf(random.IntN(most)))
 			}
 		})
 	}
@@ -121,18 +153,16 @@ func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
 func TestChildrenAreTakenInRuns(t *testing.T) {
 	const most = 3000
 	random := rand.New(rand.NewPCG(1, 1))
-	w := twinned{want: map[string]string{}}
-	for round := range uint64(40) {
-		c := w.parent.ownChildren(2 * round)
+	w := newTwinned()
+	for round := range 20 {
 		for _, i := range random.Perm(most)[:random.IntN(most)] {
-			if name := fmt.Sprintf("%05d", i); w.want[name] == "" {
-				var n znode
-				n.write(name, &meta{}, []byte("x"))
-				c.add(&n)
-				w.want[name] = "x"
+			data := "" // Such leaves are split for their count, and not for their bytes.
+			if round%2 == 0 {
+				data = someData(random, i)
 			}
+			w.add(t, fmt.Sprintf("%05d", i), data)
 		}
-		frozen := twinned{w.parent, maps.Clone(w.want)}
+		frozen := w.frozen()
 		var names []string
 		first, share := random.IntN(most)*random.IntN(2), []float64{.02, .5, .95, 1, 1}[random.IntN(5)]
 		for i := range max(random.IntN(most), most*random.IntN(2)) {
@@ -140,8 +170,67 @@ func TestChildrenAreTakenInRuns(t *testing.T) {
 				names = append(names, fmt.Sprintf("%05d", first+i))
 			}
 		}
-		w.take(t, w.parent.ownChildren(2*round+1), names...)
+		w.take(t, names...)
 		w.check(t, fmt.Sprintf("%05d", first))
 		frozen.check(t, "")
 	}
+}
+
+func TestAnyStatSurvivesItsRecord(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	number := func() int64 { return int64(random.Uint64()) >> random.IntN(64) * random.Int64N(2) }
+	w := newTwinned()
+	for range 2000 {
+		want := entry{acl: aclID(uint32(number())), data: [][]byte{nil, {}, make([]byte, maxInline+1)}[random.IntN(3)], meta: meta{
+			proto.Zxid(number()), proto.Zxid(number()), proto.Zxid(number()), number(), number(), number(),
+			int32(number()), int32(number()), int32(number()), uint32(number()),
+		}}
+		equal(t, "entry", w.tree.rewrite(w.tree.own(""), &want).entry(), want)
+	}
+}
+
+func TestAListingFreezesNothingButItsNames(t *testing.T) {
+	l := newLeader(t, New(Options{}))
+	l.do(mkdir("/listed"), mkdir("/listed/below"), mkdir("/listed/below/x"), mkdir("/beside"), mkdir("/beside/x"))
+	generation, names := l.tree.generation, l.node("/listed").FreezeChildren()
+	l.do(setData("/beside/x", "1"))
+	equal(t, "copies for a write beside it", l.tree.generation-generation, 0)
+	l.do(setData("/listed/below/x", "1"), mkdir("/listed/new"))
+	equal(t, "copies for writes below it", l.tree.generation-generation, 1)
+	equal(t, "names", texts(names), []string{"below"})
+}
+
+func liveHeap() int {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int(m.HeapAlloc)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
+
+func TestASnapshotLetsGoOfWhatItHasEncoded(t *testing.T) {
+	const parents, children, size = 4, 3000, 300
+	tree, data := New(Options{}), make([]byte, size)
+	for i := range parents {
+		parent := fmt.Sprint("/", i)
+		tree.attach(tree.own(""), parent, parent[1:], &entry{})
+		for j := range children {
+			tree.attach(tree.own(parent), fmt.Sprint(parent, "/", j), fmt.Sprint(j), &entry{data: data})
+		}
+	}
+	s, whole := tree.Snapshot(), parents*children*size
+	before, written := liveHeap(), 0 // Only the snapshot holds the tree from here on.
+	err := s.Encode(writerFunc(func(b []byte) (int, error) {
+		if written += len(b); written < whole {
+			return len(b), nil
+		}
+		if freed := before - liveHeap(); freed < whole/2 {
+			t.Errorf("after %d bytes of the snapshot, only %d are free", written, freed)
+		}
+		return 0, io.ErrShortWrite
+	}))
+	equal(t, "the end", err, io.ErrShortWrite)
 }

@@ -85,19 +85,13 @@ func TestACloseTooLongToListStillSparesALaterZnodeTheEditsOfAnEphemeral(t *testi
 
 func TestDeletedZnodesAreNotKeptAlive(t *testing.T) {
 	const znodes, size = 16, 1 << 20
-	live := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
-	}
 	l := newLeader(t, New(Options{}))
-	before := live()
+	before := liveHeap()
 	for i := range znodes {
 		l.do(create(fmt.Sprintf("/%02d", i), strings.Repeat("x", size), proto.Ephemeral))
 	}
 	l.do(closeSession())
-	if kept := live() - before; kept > znodes*size/2 {
+	if kept := liveHeap() - before; kept > znodes*size/2 {
 		t.Errorf("%d bytes are still in use", kept)
 	}
 	runtime.KeepAlive(l)
@@ -127,7 +121,7 @@ func TestLargeClosesAmongProposalsAndSnapshots(t *testing.T) {
 		}
 		equal(t, "digest of the frozen tree", decode(t, encode(frozen), Options{}).Digest(), frozen.Digest)
 		frozen = l.tree.Snapshot()
-		equal(t, "counts", l.tree.Counts(), decode(t, encode(frozen), Options{}).Counts())
+		equal(t, "counts", l.tree.Counts(), decode(t, encode(l.tree.Snapshot()), Options{}).Counts())
 	}
 	for l.next.Session = 1; l.next.Session <= 2; l.next.Session++ {
 		l.prepare(closeSession())

@@ -5,11 +5,13 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 // This file finds znodes, and keeps the totals, the digest and the indexes right as znodes are added
 // and removed.
 
-func (t *Tree) find(path string) *znode {
-	n := &t.root
-	for rest := internalPath(path); rest != "" && n != nil; {
+func (t *Tree) root() znode { return znode{&t.top, 0} }
+
+func (t *Tree) find(path string) znode {
+	n := t.root()
+	for rest := internalPath(path); rest != "" && n.exists(); {
 		if rest[0] != '/' {
-			return nil
+			return znode{}
 		}
 		var name string
 		name, rest = firstName(rest)
@@ -18,36 +20,95 @@ func (t *Tree) find(path string) *znode {
 	return n
 }
 
+// A trail is the way by which own has come to a znode.
+type trail struct {
+	above         []*children // the children that it passed through, the root's first
+	name          string      // the znode's
+	frozenThrough uint64      // the highest among them
+}
+
 // own finds the znode at an absolute path so that it can be changed. It copies any frozen page on the
-// way, so no frozen view contains the znode that it returns. It records the ancestors in t.trail.
-func (t *Tree) own(path string) *znode {
-	generation, n := t.generation.Load(), &t.root
-	t.trail = t.trail[:0]
-	for rest := path; rest != "" && n != nil; {
-		if n.children == nil {
-			return nil
+// way, so no frozen view contains the znode that it returns. It records that way in t.trail.
+func (t *Tree) own(path string) znode {
+	n := t.root()
+	t.trail = trail{above: t.trail.above[:0]}
+	for rest := path; rest != "" && n.exists(); {
+		if n.children() == nil {
+			return znode{}
 		}
-		var name string
-		name, rest = firstName(rest)
-		siblings := n.ownChildren(generation)
-		t.trail, n = append(t.trail, siblings), siblings.own(name)
+		siblings := t.ownChildren(n)
+		t.trail.name, rest = firstName(rest)
+		t.trail.above = append(t.trail.above, siblings)
+		t.trail.frozenThrough = max(t.trail.frozenThrough, siblings.frozenThrough.Load())
+		n = siblings.ownLeaf(t.trail.name).lookUp(t.trail.name)
 	}
 	return n
 }
 
+// ownChildren returns the children of the znode at the end of the trail so that they can be changed. It copies them
+// if they are frozen.
+func (t *Tree) ownChildren(n znode) *children {
+	l := n.link()
+	old := l.children
+	if old != nil && old.generation > max(t.trail.frozenThrough, old.frozenThrough.Load()) && !old.listed.Load() {
+		return old
+	}
+	t.generation++
+	l.children = &children{page: page{generation: t.generation}}
+	if c := l.children; old != nil {
+		c.page, c.count, c.nameBytes, c.below = old.copyFor(t.generation), old.count, old.nameBytes, old.below
+		c.frozenThrough.Store(old.frozenThrough.Load())
+	}
+	n.leaf.setLink(n.at, l)
+	return l.children
+}
+
+// freeze returns a copy of a znode, which stays as it is now with all its descendants. That takes constant time, but
+// the next change of each of their pages has to copy that page.
+func (t *Tree) freeze(n znode) znode {
+	if c := n.children(); c != nil {
+		c.frozenThrough.Store(t.generation)
+	}
+	return znode{new(n.leaf.part(n.at, n.at+1, nil)), 0}
+}
+
 // addAbove adds change to the totals of every ancestor of the znode that own returned last.
 func (t *Tree) addAbove(change usage) {
-	for _, c := range t.trail {
+	for _, c := range t.trail.above {
 		c.below.add(change)
 	}
 }
 
-// newZnode makes the znode for a path that ends in name, and enters it in the digest and the indexes.
-func (t *Tree) newZnode(path, name string, m meta, data []byte, a *acl) znode {
-	n := znode{acl: a}
-	m.contentSum = t.hasher.content(path, data)
-	n.write(name, &m, data)
+// encode returns the record of a new znode, which is valid until the next change. It fills in e.contentSum.
+func (t *Tree) encode(path, name string, e *entry) (record []byte, l link) {
+	e.contentSum = t.hasher.content(path, e.data)
+	t.record, l.content = appendRecord(t.record[:0], name, e)
+	return t.record, l
+}
 
+// setRoot gives a new tree its root.
+func (t *Tree) setRoot(e *entry) {
+	record, l := t.encode("", "", e)
+	t.top.insert(0, 0, record, l)
+	t.remember("", &e.meta)
+}
+
+// attach adds a child to the parent that own returned last, and reports whether it did. It does not if there is one of
+// that name. The child takes over one use of its ACL.
+func (t *Tree) attach(parent znode, path, name string, e *entry) bool {
+	record, l := t.encode(path, name, e)
+	siblings, added := t.ownChildren(parent), usage{1, int64(len(e.data))}
+	if !siblings.add(name, record, l) {
+		return false
+	}
+	siblings.below.add(added)
+	t.addAbove(added)
+	t.remember(path, &e.meta)
+	return true
+}
+
+// remember enters a new znode in the digest and the indexes.
+func (t *Tree) remember(path string, m *meta) {
 	t.pathBytes += int64(len(path))
 	switch t.options.kindOf(m.owner) {
 	case ephemeral:
@@ -56,71 +117,90 @@ func (t *Tree) newZnode(path, name string, m meta, data []byte, a *acl) znode {
 		}
 		t.ephemerals[m.session()].Insert(path)
 		t.ephemeralCount++
-		t.recordEdit(path, &m)
+		t.recordEdit(path, m)
 	case container, ttl:
-		t.reapable[path] = struct{}{}
+		t.reapable.Insert(path)
 	}
 	if limited, ok := quotaOf(path, limitsName); ok {
 		t.quotas[limited] = struct{}{}
 	}
-	t.addToDigest(&m, t.hasher.node(path, &m))
-	return n
+	t.addToDigest(m, t.hasher.node(path, m))
 }
 
-// forget undoes newZnode, for the znode and all below it.
-func (t *Tree) forget(path string, n *znode) {
-	m := n.meta()
+// forget undoes remember, for the znode and all below it, and releases their ACLs.
+func (t *Tree) forget(path string, n znode) {
+	e := n.entry()
 	t.pathBytes -= int64(len(path))
-	t.acls.release(n.acl)
-	if t.options.kindOf(m.owner) != ephemeral {
-		t.addToDigest(&m, -t.hasher.node(path, &m))
-		delete(t.reapable, path)
-	} else if owned := t.ephemerals[m.session()]; owned != nil { // Otherwise disown has done this already.
-		t.addToDigest(&m, -t.hasher.node(path, &m))
-		t.ephemeralCount--
-		delete(owned.edited, path)
-		owned.Delete(path)
-		if owned.Len() == 0 {
-			delete(t.ephemerals, m.session())
+	t.acls.release(e.acl)
+	switch t.options.kindOf(e.owner) {
+	case container, ttl:
+		t.reapable.Delete(path)
+		fallthrough
+	case persistent:
+		t.addToDigest(&e.meta, -t.hasher.node(path, &e.meta))
+	case ephemeral:
+		if owned := t.ephemerals[e.session()]; owned != nil { // Otherwise disown has done this already.
+			t.addToDigest(&e.meta, -t.hasher.node(path, &e.meta))
+			t.ephemeralCount--
+			delete(owned.edited, path)
+			owned.Delete(path)
+			if owned.Len() == 0 {
+				delete(t.ephemerals, e.session())
+			}
 		}
 	}
 	if limited, ok := quotaOf(path, limitsName); ok {
 		delete(t.quotas, limited)
 	}
 	for child := range n.eachChild {
-		t.forget(path+"/"+child.name(), child)
+		t.forget(path+"/"+string(child.name()), child)
 	}
 }
 
-// attach adds n, which has no children, to the parent that own returned last.
-func (t *Tree) attach(parent, n *znode) {
-	siblings := parent.ownChildren(t.generation.Load())
-	siblings.add(n)
-	siblings.below.add(n.usage())
-	t.addAbove(n.usage())
-}
-
-// detach removes children, with their descendants, from the parent that own returned last. The result
-// is valid until the next call, and the caller clears it.
-func (t *Tree) detach(parent *znode, ascending []string) []znode {
-	siblings := parent.ownChildren(t.generation.Load())
-	t.detached = siblings.take(t.detached[:0], ascending)
-	var gone usage
-	for i := range t.detached {
-		gone.add(t.detached[i].usage().negated())
+// detach removes children, with their descendants, from the parent that own returned last. It shows each to leaving
+// first, with the position of its name, and returns what they have used.
+func (t *Tree) detach(parent znode, ascending []string, leaving func(n znode, i int)) (freed usage) {
+	if parent.children() == nil {
+		return freed
 	}
-	siblings.below.add(gone)
-	t.addAbove(gone)
+	siblings := t.ownChildren(parent)
+	siblings.take(ascending, func(n znode, later int) {
+		freed.add(n.usage())
+		leaving(n, len(ascending)-1-later)
+	})
+	siblings.below.add(freed.negated())
+	t.addAbove(freed.negated())
 	if siblings.count == 0 {
-		parent.children = nil
+		parent.leaf.links[parent.at].children = nil
 	}
-	return t.detached
+	return freed
 }
 
-// rewrite sets the Stat and the data of the znode that own returned last.
-func (t *Tree) rewrite(n *znode, m *meta, data []byte) {
-	t.addAbove(usage{bytes: int64(len(data) - len(n.data()))})
-	n.write(n.name(), m, data)
+// rewrite stores e as the znode that own returned last, and returns where that is now.
+func (t *Tree) rewrite(n znode, e *entry) znode {
+	t.addAbove(usage{bytes: int64(len(e.data) - len(n.data()))})
+	l := n.link()
+	t.record, l.content = appendRecord(t.record[:0], t.trail.name, e)
+	n.leaf.setLink(n.at, l)
+	return t.store(n, 0)
+}
+
+// restat is rewrite for a znode whose data stays as it is.
+func (t *Tree) restat(n znode, e *entry) znode {
+	_, tail := n.parts()
+	t.record = appendTail(t.record[:0], e.acl, &e.meta)
+	return t.store(n, len(n.leaf.record(n.at))-len(tail))
+}
+
+// store puts t.record in the place of all but the first kept bytes of a znode's record.
+func (t *Tree) store(n znode, kept int) znode {
+	n.leaf.rewrite(n.at, kept, t.record)
+	if !n.leaf.isOverfull() {
+		return n
+	}
+	siblings := t.trail.above[len(t.trail.above)-1]
+	siblings.split(t.trail.name, false)
+	return siblings.get(t.trail.name)
 }
 
 // recordEdit remembers that an ephemeral's data or ACL has been set. Preparer.closeSession says why that

@@ -25,7 +25,7 @@ func exercise(t *testing.T, tree *Tree) {
 	p := NewPreparer(tree, Policy{Authorizer: byName{}, MaxTxnBytes: maxBuffer, ListEphemerals: true, OnQuotaExcess: func(QuotaExcess) {}})
 	tree.SetZxid(100)
 	l := &leader{Preparer: p, t: t, next: txn.Header{Session: 1, Zxid: 101, Time: 1 << 50}}
-	for _, path := range l.Overdue(at(l.next.Time), 1) {
+	for _, path := range l.overdue(at(l.next.Time), 1) {
 		l.reapAt(l.next.Time, path)
 	}
 	for _, q := range []proto.Request{mkdir("/a/new"), setData("/a", "x"), remove("/a/new"), closeSession()} {
@@ -36,7 +36,7 @@ func exercise(t *testing.T, tree *Tree) {
 	}
 	l.settle()
 	loaded := decode(t, encode(tree.Snapshot()), extended)
-	if tree.find(systemPath) != nil { // Otherwise loading has put the system znodes back.
+	if tree.find(systemPath).exists() { // Otherwise loading has put the system znodes back.
 		equal(t, "digest from scratch", tree.Digest(), loaded.Digest())
 	}
 }

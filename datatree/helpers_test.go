@@ -183,7 +183,7 @@ func decode(t failer, b []byte, options Options) *Tree {
 // compare checks all that can be seen of the tree, and its indexes.
 func compare(t failer, tree *Tree, m *model) {
 	counts := Counts{Znodes: len(m.nodes) + 1, Sessions: len(m.sessions), DataBytes: int64(1 + len(m.nodes[""].data))}
-	owners, reapable, aclUsers := map[proto.SessionID]bool{}, pathSet{}, map[string]int{openACL: 1}
+	owners, reapable, aclUsers := map[proto.SessionID]bool{}, []string{}, map[string]int{openACL: 1}
 	for _, path := range m.paths() {
 		want := m.nodes[path]
 		n, ok := tree.Get(path)
@@ -207,7 +207,7 @@ func compare(t failer, tree *Tree, m *model) {
 			owners[want.stat.EphemeralOwner] = true
 			counts.Ephemerals++
 		} else if want.storedOwner != 0 {
-			reapable[path] = struct{}{}
+			reapable = append(reapable, path)
 		}
 	}
 	for session := range owners {
@@ -219,7 +219,7 @@ func compare(t failer, tree *Tree, m *model) {
 	}
 	equal(t, "uses of ACLs", gotUsers, aclUsers)
 	equal(t, "sessions with ephemerals", len(tree.ephemerals), len(owners))
-	equal(t, "reapable", tree.reapable, reapable)
+	equal(t, "reapable", tree.reapable.Keys(), reapable)
 	equal(t, "counts", tree.Counts(), counts)
 	equal(t, "sessions", tree.Sessions(), m.sessions)
 	equal(t, "HasSession", tree.HasSession(2), m.sessions[2] != 0)

@@ -92,7 +92,7 @@ func (h *history) drawRequest(t *rapid.T, ops ...proto.OpCode) proto.Request {
 	open := grant(proto.PermAll, "anyone")
 	q := proto.Request{Op: pick(t, "op", ops...), TTL: -1}
 	q.Path = h.drawPath(t, q.Op.IsCreate())
-	q.Data = pick(t, "data", nil, []byte{}, []byte("x"), []byte("longer"))
+	q.Data = pick(t, "data", nil, []byte{}, []byte("x"), []byte("longer"), make([]byte, maxInline))
 	q.ACL = pick(t, "acl", open, open, open, grant(proto.PermAll, "ann"), grant(proto.PermAll&^proto.PermWrite, "anyone"),
 		append(grant(proto.PermRead, "anyone"), grant(proto.PermAll, "bob")...), open, nil)
 	q.Version = pick[int32](t, "version", -1, -1, 0, -1, 1)

@@ -39,17 +39,16 @@ func (q Quota) Znodes() (limits, stats string) {
 
 // Quotas returns the quotas as they are now. The result may be ranged over while Apply runs.
 func (t *Tree) Quotas() iter.Seq[Quota] {
-	var top *znode
+	var top znode
 	if len(t.quotas) > 0 {
-		t.generation.Add(1)
-		top = t.find(quotaPath)
+		top = t.freeze(t.find(quotaPath))
 	}
-	return func(yield func(Quota) bool) { _ = top == nil || yieldQuotas("", top, yield) }
+	return func(yield func(Quota) bool) { _ = !top.exists() || yieldQuotas("", top, yield) }
 }
 
-func yieldQuotas(path string, n *znode, yield func(Quota) bool) bool {
+func yieldQuotas(path string, n znode, yield func(Quota) bool) bool {
 	more := true
-	if limitsNode, statsNode := n.child(limitsName), n.child(statsName); path != "" && limitsNode != nil && statsNode != nil {
+	if limitsNode, statsNode := n.child(limitsName), n.child(statsName); path != "" && limitsNode.exists() && statsNode.exists() {
 		limits, _ := parseQuota(limitsNode.data())
 		stats, _ := parseQuota(statsNode.data())
 		limit := func(hard, soft string) int64 {
@@ -60,8 +59,8 @@ func yieldQuotas(path string, n *znode, yield func(Quota) bool) bool {
 		}
 		more = yield(Quota{path, limit("countHardLimit", "count"), limit("byteHardLimit", "bytes"), stats.get("count"), stats.get("bytes")})
 	}
-	n.eachChild(func(child *znode) bool {
-		more = more && yieldQuotas(path+"/"+child.name(), child, yield)
+	n.eachChild(func(child znode) bool {
+		more = more && yieldQuotas(path+"/"+string(child.name()), child, yield)
 		return more
 	})
 	return more

@@ -6,7 +6,7 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 // milliseconds, or 0. It does not rely on the Options, because a tool that reads files cannot know
 // them. It takes the owner for a TTL if it has that form and is not a known session.
 func (n Node) Lifetime() (isContainer bool, ttlMs int64) {
-	owner := n.znode.meta().owner
+	owner := n.znode.entry().owner
 	if prefix := owner &^ maxTTL; (prefix == ttlOwner || prefix == containerOwner) && !n.tree.HasSession(proto.SessionID(owner)) {
 		ttlMs = owner & maxTTL
 	}

@@ -7,10 +7,10 @@ package datatree
 func (t *Tree) Unwritten() bool {
 	for _, path := range []string{"/", systemPath, quotaPath} {
 		n := t.find(path)
-		if n == nil {
+		if !n.exists() {
 			return false
 		}
-		if m := n.meta(); m.pzxid != 0 || m.mzxid != 0 || m.aversion != 0 {
+		if m := n.entry(); m.pzxid != 0 || m.mzxid != 0 || m.aversion != 0 {
 			return false
 		}
 	}
@@ -22,10 +22,10 @@ func (t *Tree) Unwritten() bool {
 // root, t resembles any tree.
 func (t *Tree) Resembles(other *Tree) bool {
 	own, shared := false, false
-	t.root.eachChild(func(child *znode) bool {
-		if ours := child.meta(); ours.czxid != 0 {
-			theirs := other.root.child(child.name())
-			own, shared = true, theirs != nil && theirs.meta().czxid == ours.czxid && theirs.meta().ctime == ours.ctime
+	t.root().eachChild(func(child znode) bool {
+		if ours := child.entry(); ours.czxid != 0 {
+			theirs := other.root().child(string(child.name()))
+			own, shared = true, theirs.exists() && theirs.entry().czxid == ours.czxid && theirs.entry().ctime == ours.ctime
 		}
 		return !shared
 	})

@@ -1,60 +1,66 @@
 package datatree
 
 import (
+	"bytes"
 	"iter"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// A Node is a znode as readers see it. Its children are valid only until the next Apply, unless Freeze
-// is called first. Its data and ACL never change.
+// A Node is a znode as readers see it. It is valid only until the next Apply, and so is whatever its methods return,
+// unless they say otherwise.
 type Node struct {
 	tree  *Tree
 	znode znode
+	acl   *acl
 }
 
 // Get looks path up exactly as it is spelled. "" is a second name of the root.
 func (t *Tree) Get(path string) (Node, bool) {
-	if n := t.find(path); n != nil {
-		return Node{t, *n}, true
+	if n := t.find(path); n.exists() {
+		return Node{t, n, t.aclOf(n)}, true
 	}
 	return Node{}, false
 }
 
+func (t *Tree) aclOf(n znode) *acl { return t.acls.byID[n.aclID()] }
+
 // Data returns a copy of the data; nil is null.
-func (n Node) Data() []byte { return n.znode.copyOfData() }
+func (n Node) Data() []byte { return bytes.Clone(n.znode.data()) }
 
-// SharedData returns the data without copying it.
-func (n Node) SharedData() (data string, null bool) { return n.znode.data(), n.znode.isNull() }
+// SharedData returns the data without copying it; nil is null. Large data never changes, which lasting reports.
+func (n Node) SharedData() (data []byte, lasting bool) {
+	return n.znode.data(), n.znode.link().content != nil
+}
 
-// ACL returns the access control list.
-func (n Node) ACL() []proto.ACL { return n.znode.acl.entries }
+// ACL returns the access control list, which never changes.
+func (n Node) ACL() []proto.ACL { return n.acl.entries }
 
 // Stat returns the Stat.
-func (n Node) Stat() proto.Stat { return n.tree.stat(&n.znode) }
+func (n Node) Stat() proto.Stat {
+	e := n.znode.entry()
+	return n.tree.stat(&e, n.znode.numChildren())
+}
 
 // Descendants counts the znodes below n.
 func (n Node) Descendants() int { return int(n.znode.usage().count) - 1 }
 
 // ChildrenSize returns the number of children, and the bytes in their names.
 func (n Node) ChildrenSize() (count, nameBytes int) {
-	if n.znode.children == nil {
-		return 0, 0
+	if c := n.znode.children(); c != nil {
+		return c.count, c.nameBytes
 	}
-	return n.znode.numChildren(), n.znode.children.nameBytes
+	return 0, 0
 }
 
-// Children yields the names of the children in order.
-func (n Node) Children(yield func(string) bool) {
-	n.znode.eachChild(func(child *znode) bool { return yield(child.name()) })
-}
+// Children yields copies of the names of the children, in order.
+func (n Node) Children(yield func(string) bool) { n.ChildrenFrom("", false)(yield) }
 
-// ChildrenFrom yields the names of the children from first on, which need not
-// be one of them.
+// ChildrenFrom yields copies of the names of the children from first on, which need not be one of them.
 func (n Node) ChildrenFrom(first string, descending bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		visit := func(child *znode) bool { return yield(child.name()) }
-		switch children := n.znode.children; {
+		visit := func(child znode) bool { return yield(string(child.name())) }
+		switch children := n.znode.children(); {
 		case children == nil:
 		case descending:
 			children.descend(first, visit)
@@ -64,22 +70,37 @@ func (n Node) ChildrenFrom(first string, descending bool) iter.Seq[string] {
 	}
 }
 
-// Freeze keeps n and its descendants as they are now, so that they can be read while Apply runs. It
-// takes constant time, but the next change of each page then has to copy that page.
-func (n Node) Freeze() { n.tree.generation.Add(1) }
+// AppendChildren appends the names of the children in order, each as a jute string.
+func (n Node) AppendChildren(b []byte) []byte {
+	if c := n.znode.children(); c != nil {
+		return c.appendNames(b)
+	}
+	return b
+}
 
-func (t *Tree) stat(n *znode) proto.Stat {
-	m := n.meta()
+// FreezeChildren returns the names of the children as they are now, to be read while Apply runs. It takes constant
+// time, but the next change of each page of these children has to copy that page.
+func (n Node) FreezeChildren() iter.Seq[[]byte] {
+	c := n.znode.children()
+	if c != nil {
+		c.listed.Store(true)
+	}
+	return func(yield func([]byte) bool) {
+		_ = c == nil || c.ascend("", func(child znode) bool { return yield(child.name()) })
+	}
+}
+
+func (t *Tree) stat(e *entry, numChildren int) proto.Stat {
 	s := proto.Stat{
-		Czxid: m.czxid, Mzxid: m.mzxid, Pzxid: m.pzxid, Ctime: m.ctime, Mtime: m.mtime,
-		Version: m.version, Aversion: m.aversion,
-		DataLength: int32(len(n.data())), NumChildren: int32(n.numChildren()),
+		Czxid: e.czxid, Mzxid: e.mzxid, Pzxid: e.pzxid, Ctime: e.ctime, Mtime: e.mtime,
+		Version: e.version, Aversion: e.aversion,
+		DataLength: int32(len(e.data)), NumChildren: int32(numChildren),
 	}
 	// The stored cversion counts only creations, and clients are shown creations plus deletions, as in
 	// Apache's DataNode.copyStat.
-	s.Cversion = 2*n.cversion - s.NumChildren
-	if t.options.kindOf(m.owner) == ephemeral {
-		s.EphemeralOwner = m.session()
+	s.Cversion = 2*e.cversion - s.NumChildren
+	if t.options.kindOf(e.owner) == ephemeral {
+		s.EphemeralOwner = e.session()
 	}
 	return s
 }

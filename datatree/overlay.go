@@ -61,8 +61,9 @@ type replaced struct {
 func (o *overlay) get(path string) future {
 	f, ok := o.futures[path]
 	if !ok {
-		if n := o.tree.find(path); n != nil {
-			f = future{n.meta(), true, n.cversion, n.numChildren(), len(n.data()), n.acl.entries, 0}
+		if n := o.tree.find(path); n.exists() {
+			e := n.entry()
+			f = future{e.meta, true, e.cversion, n.numChildren(), len(e.data), o.tree.acls.entries(e.acl), 0}
 		}
 	}
 	if f.owner != 0 && f.changed < o.closed[f.session()] {
@@ -156,7 +157,7 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited
 		paths = slices.DeleteFunc(owned.Keys(), func(path string) bool {
 			_, pending := o.futures[path]
 			if pending {
-				o.digest += o.hasher.node(path, new(o.tree.find(path).meta()))
+				o.digest += o.hasher.node(path, new(o.tree.find(path).entry().meta))
 				touched[path] = struct{}{}
 			}
 			return pending

@@ -58,7 +58,7 @@ func (t *Tree) chargeQuota(path string, change usage) {
 		return
 	}
 	n := t.own(quotaNodePath(limited, statsName))
-	if n == nil {
+	if !n.exists() {
 		return
 	}
 	stats, ok := parseQuota(n.data())
@@ -67,17 +67,24 @@ func (t *Tree) chargeQuota(path string, change usage) {
 		return
 	}
 	stats["count"], stats["bytes"] = stats.get("count")+change.count, stats.get("bytes")+change.bytes
-	t.rewrite(n, new(n.meta()), stats.text())
+	t.setStats(n, stats)
 }
 
 func (t *Tree) recountQuota(limited string) {
 	var used usage
-	if n := t.find(limited); n != nil {
+	if n := t.find(limited); n.exists() {
 		used = n.usage()
 	}
-	if n := t.own(quotaNodePath(limited, statsName)); n != nil {
-		t.rewrite(n, new(n.meta()), quotaValues{"count": used.count, "bytes": used.bytes}.text())
+	if n := t.own(quotaNodePath(limited, statsName)); n.exists() {
+		t.setStats(n, quotaValues{"count": used.count, "bytes": used.bytes})
 	}
+}
+
+// setStats writes the stats node that own returned last. Its Stat stays as it is.
+func (t *Tree) setStats(n znode, stats quotaValues) {
+	e := n.entry()
+	e.data = stats.text()
+	t.rewrite(n, &e)
 }
 
 // A QuotaExcess describes a write that goes beyond a quota.
@@ -97,7 +104,7 @@ func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found
 		return excess, false
 	}
 	statsNode := t.find(quotaNodePath(limited, statsName))
-	if statsNode == nil {
+	if !statsNode.exists() {
 		return excess, false
 	}
 	stats, _ := parseQuota(statsNode.data())
@@ -122,12 +129,12 @@ func (t *Tree) quotaExcess(path string, change usage) (excess QuotaExcess, found
 type quotaValues map[string]int64
 
 // parseQuota returns the valid pairs in text, and reports whether all pairs were valid.
-func parseQuota(text string) (values quotaValues, ok bool) {
+func parseQuota(text []byte) (values quotaValues, ok bool) {
 	if len(text) > maxQuotaText {
 		return nil, false
 	}
 	values, ok = quotaValues{}, true
-	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
+	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
 		key, rest, _ := strings.Cut(pair, "=")
 		number, _, _ := strings.Cut(rest, "=")
 		if value, err := strconv.ParseInt(number, 10, 64); err == nil {

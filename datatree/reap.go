@@ -1,25 +1,31 @@
 package datatree
 
-import (
-	"slices"
-
-	"github.com/zabkeeper/zabkeeper/jute/txn"
-)
+import "github.com/zabkeeper/zabkeeper/jute/txn"
 
 // An Age returns how many milliseconds ago a znode's mtime was.
 type Age func(mtime int64) int64
 
-// Overdue returns the container and TTL nodes that are due for removal, sorted. A container that never
-// had a child is due only after maxNeverUsed milliseconds, and never if that is 0.
-func (p *Preparer) Overdue(age Age, maxNeverUsed int64) []string {
-	var paths []string
-	for path := range p.tree.reapable {
+// scanStep is how many znodes one call of Overdue looks at, since all writes wait meanwhile.
+const scanStep = 512
+
+// Overdue returns those container and TTL nodes from a path on that are due for removal, sorted. It stops early in
+// a large tree, and next is then the path to go on from. Otherwise next is "".
+//
+// A container that never had a child is due only after maxNeverUsed milliseconds, and never if that is 0.
+func (p *Preparer) Overdue(from string, age Age, maxNeverUsed int64) (paths []string, next string) {
+	left := scanStep
+	p.tree.reapable.Ascend(from, func(path string) bool {
+		if left == 0 {
+			next = path
+			return false
+		}
+		left--
 		if p.isOverdue(path, age, maxNeverUsed) {
 			paths = append(paths, path)
 		}
-	}
-	slices.Sort(paths)
-	return paths
+		return true
+	})
+	return paths, next
 }
 
 // Reap returns the txn that removes a znode which Overdue has returned, or nil if the znode has been

@@ -100,20 +100,18 @@ func TestFrozenViewsAreReadBesideApply(t *testing.T) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	for round := range 10 {
-		s := l.tree.Snapshot()
-		file := encode(s)
+		file, beside, after := encode(l.tree.Snapshot()), l.tree.Snapshot(), l.tree.Snapshot()
 		readers.Go(func() {
-			if !bytes.Equal(encode(s), file) {
+			if !bytes.Equal(encode(beside), file) {
 				t.Error("a snapshot changed")
 			}
 		})
 		l.do(setData(name(children-1), name(round)))
 		parent := l.node("/p")
-		parent.Freeze()
-		names, stat := slices.Collect(parent.Children), parent.Stat()
+		names, frozen := slices.Collect(parent.Children), parent.FreezeChildren()
 		check := func() {
-			if !slices.Equal(slices.Collect(parent.Children), names) || parent.Stat() != stat {
-				t.Error("a frozen znode changed")
+			if !slices.Equal(texts(frozen), names) {
+				t.Error("a frozen listing changed")
 			}
 		}
 		readers.Go(check)
@@ -122,7 +120,7 @@ func TestFrozenViewsAreReadBesideApply(t *testing.T) {
 				remove(name(i)), mkdir(name(i+children)))
 		}
 		check()
-		equal(t, "the snapshot after the writes", encode(s), file)
+		equal(t, "the snapshot after the writes", encode(after), file)
 	}
 }
 

@@ -8,7 +8,6 @@ package datatree
 import (
 	"maps"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tidwall/btree"
 
@@ -30,28 +29,25 @@ type Options struct {
 // A Tree is the replicated state as of one zxid.
 type Tree struct {
 	options Options
-	root    znode
+	top     page // a leaf whose only record is the root
 	zxid    proto.Zxid
 	digest  uint64
 
-	// generation goes up whenever a view of the tree is frozen. A page of an earlier generation may be
-	// part of such a view, so it is copied before it is changed. The field is atomic because readers
-	// freeze views.
-	generation atomic.Uint64
+	generation uint64 // that of the children that were made or copied last
 
 	acls       aclTable
 	sessions   map[proto.SessionID]int32 // timeouts in milliseconds
 	ephemerals map[proto.SessionID]*owned
-	reapable   pathSet // containers and TTL nodes
+	reapable   btree.Set[string] // containers and TTL nodes
 	quotas     pathSet // paths that have a limits node
 
 	ephemeralCount int
 	pathBytes      int64
 
-	trail    []*children // the children that the last call of own passed through, the root's first
-	names    []string    // a buffer for delete
-	detached []znode     // a buffer for detach
-	hasher   hasher
+	trail  trail    // of the last call of own
+	names  []string // a buffer for delete
+	record []byte   // a buffer for the record that is being stored
+	hasher hasher
 }
 
 // owned holds the paths of a session's ephemerals, and the sum that they add to the digest.
@@ -66,7 +62,7 @@ type pathSet map[string]struct{}
 // New returns a tree that holds only the system nodes.
 func New(options Options) *Tree {
 	t := newEmpty(options)
-	t.root = t.newZnode("", "", meta{}, []byte{}, t.acls.intern([]byte(openACL)))
+	t.setRoot(&entry{acl: t.acls.intern([]byte(openACL)), data: []byte{}})
 	t.addSystemNodes()
 	return t
 }
@@ -77,7 +73,6 @@ func newEmpty(options Options) *Tree {
 		acls:       newACLTable(),
 		sessions:   map[proto.SessionID]int32{},
 		ephemerals: map[proto.SessionID]*owned{},
-		reapable:   pathSet{},
 		quotas:     pathSet{},
 	}
 }
@@ -86,9 +81,8 @@ func newEmpty(options Options) *Tree {
 // /zookeeper/config.
 func (t *Tree) addSystemNodes() {
 	add := func(path string, m meta, acl string) {
-		if parentPath, name := splitPath(path); t.find(path) == nil {
-			n := t.newZnode(path, name, m, []byte{}, t.acls.intern([]byte(acl)))
-			t.attach(t.own(parentPath), &n)
+		if parentPath, name := splitPath(path); !t.find(path).exists() {
+			t.attach(t.own(parentPath), path, name, &entry{m, t.acls.intern([]byte(acl)), []byte{}})
 		}
 	}
 	add(systemPath, meta{}, openACL)
@@ -139,11 +133,11 @@ type Counts struct {
 
 // Counts returns the sizes. Like Apache's DataTree it counts the root twice, as "" and as "/".
 func (t *Tree) Counts() Counts {
-	all := t.root.usage()
+	all := t.root().usage()
 	return Counts{
 		Znodes:     int(all.count) + 1,
 		Ephemerals: t.ephemeralCount,
 		Sessions:   len(t.sessions),
-		DataBytes:  t.pathBytes + all.bytes + int64(len("/")+len(t.root.data())),
+		DataBytes:  t.pathBytes + all.bytes + int64(len("/")+len(t.root().data())),
 	}
 }

@@ -1,75 +1,161 @@
 package datatree
 
 import (
+	"bytes"
 	"encoding/binary"
-	"strings"
+	"math/bits"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-// A znode is stored by value in a page of its parent's children. Nearly all of it is in its record,
-// which is one allocation without pointers for the collector to follow.
+// This file has the form in which a znode is stored. Its record is a few bytes in a leaf, so a znode is no object
+// of its own and costs the collector nothing.
+//
+//	record   content  acl  stat
+//	content  length of name + 1  name  length of data + 1, or 0 for null  data
+//	stat     4 bytes of contentSum  a byte of flags  czxid  ctime  a number for each flag that is set
+//
+// All lengths and numbers are unsigned varints. Content that is larger than maxInline is kept in the znode's link,
+// and the record has a byte of 0 in its place.
+const maxInline = 384
+
+// A znode is the place of a record. It is valid until a sibling is added, removed or rewritten.
 type znode struct {
-	record   string // the name, the stored Stat, the data
-	acl      *acl
+	leaf *page // nil for no znode
+	at   int
+}
+
+// A link holds those parts of a znode that need a pointer.
+type link struct {
 	children *children // nil without any
-
-	// These change whenever a child comes or goes. They are outside the record so that such a change
-	// does not copy the data.
-	pzxid    proto.Zxid
-	cversion int32
-
-	nameLength int32
+	content  []byte    // nil unless it is large; it is replaced, and never changed
 }
 
-// statSize is the size of the stored Stat in a record. Its last byte is 1 if the data is null.
-const statSize = 5*8 + 3*4 + 1
+func (l link) isEmpty() bool { return l.children == nil && l.content == nil }
 
-// write gives n a new record. A reader that holds the old record is not disturbed.
-func (n *znode) write(name string, m *meta, data []byte) {
-	var stat [statSize]byte
-	order := binary.NativeEndian
-	order.PutUint64(stat[0:], uint64(m.czxid))
-	order.PutUint64(stat[8:], uint64(m.mzxid))
-	order.PutUint64(stat[16:], uint64(m.ctime))
-	order.PutUint64(stat[24:], uint64(m.mtime))
-	order.PutUint64(stat[32:], uint64(m.owner))
-	order.PutUint32(stat[40:], uint32(m.version))
-	order.PutUint32(stat[44:], uint32(m.aversion))
-	order.PutUint32(stat[48:], m.contentSum)
-	if data == nil {
-		stat[statSize-1] = 1
+func (n znode) exists() bool { return n.leaf != nil }
+
+func (n znode) link() link {
+	if n.leaf.links == nil {
+		return link{}
 	}
-	var record strings.Builder
-	record.Grow(len(name) + statSize + len(data))
-	record.WriteString(name)
-	record.Write(stat[:])
-	record.Write(data)
-	n.record, n.nameLength, n.pzxid, n.cversion = record.String(), int32(len(name)), m.pzxid, m.cversion
+	return n.leaf.links[n.at]
 }
 
-func (n *znode) meta() meta {
-	stat, order := []byte(n.record[n.nameLength:][:statSize]), binary.NativeEndian
-	return meta{
-		czxid: proto.Zxid(order.Uint64(stat[0:])), mzxid: proto.Zxid(order.Uint64(stat[8:])),
-		ctime: int64(order.Uint64(stat[16:])), mtime: int64(order.Uint64(stat[24:])), owner: int64(order.Uint64(stat[32:])),
-		version: int32(order.Uint32(stat[40:])), aversion: int32(order.Uint32(stat[44:])), contentSum: order.Uint32(stat[48:]),
-		pzxid: n.pzxid, cversion: n.cversion,
+func (n znode) children() *children { return n.link().children }
+
+// uvarint is binary.Uvarint for bytes that are known to be whole. It returns what follows the number.
+func uvarint(b []byte) (v uint64, rest []byte) {
+	for i := 0; ; i++ {
+		v |= uint64(b[i]&0x7f) << (7 * i)
+		if b[i] < 0x80 {
+			return v, b[i+1:]
+		}
 	}
 }
 
-func (n *znode) name() string { return n.record[:n.nameLength] }
-
-func (n *znode) data() string { return n.record[n.nameLength+statSize:] }
-
-func (n *znode) isNull() bool { return n.record[n.nameLength+statSize-1] != 0 }
-
-// copyOfData returns nil for null.
-func (n *znode) copyOfData() []byte {
-	if n.isNull() {
-		return nil
+// cutField cuts a name or data off b.
+func cutField(b []byte) (field, rest []byte) {
+	length, b := uvarint(b)
+	if length == 0 {
+		return nil, b
 	}
-	return []byte(n.data())
+	return b[: length-1 : length-1], b[length-1:]
+}
+
+func (n znode) name() []byte {
+	name, _ := cutField(n.leaf.record(n.at))
+	if name == nil {
+		name, _ = cutField(n.link().content)
+	}
+	return name
+}
+
+// parts returns the data, which is nil for null, and what follows the content in the record.
+func (n znode) parts() (data, tail []byte) {
+	name, rest := cutField(n.leaf.record(n.at))
+	if name != nil {
+		return cutField(rest)
+	}
+	_, data = cutField(n.link().content)
+	data, _ = cutField(data)
+	return data, rest
+}
+
+func (n znode) data() []byte {
+	data, _ := n.parts()
+	return data
+}
+
+func (n znode) aclID() aclID {
+	_, tail := n.parts()
+	id, _ := uvarint(tail)
+	return aclID(id)
+}
+
+// An entry is all that a record says, except for the name.
+type entry struct {
+	meta
+	acl  aclID
+	data []byte // It is the leaf's own memory.
+}
+
+// entry decodes the record.
+func (n znode) entry() (e entry) {
+	data, b := n.parts()
+	acl, b := uvarint(b)
+	e.data, e.acl, e.contentSum = data, aclID(acl), binary.LittleEndian.Uint32(b)
+	flags := b[4]
+	czxid, b := uvarint(b[5:])
+	ctime, b := uvarint(b)
+	var rare [rareFields]uint64
+	for ; flags != 0; flags &= flags - 1 {
+		rare[bits.TrailingZeros8(flags)], b = uvarint(b)
+	}
+	e.czxid, e.mzxid, e.pzxid = proto.Zxid(czxid), proto.Zxid(czxid+rare[0]), proto.Zxid(czxid+rare[1])
+	e.ctime, e.mtime, e.owner = int64(ctime), int64(ctime+rare[2]), int64(rare[3])
+	e.version, e.cversion, e.aversion = int32(rare[4]), int32(rare[5]), int32(rare[6])
+	return e
+}
+
+// rareFields is the number of fields that are stored only if they are not 0. For a persistent znode that has never
+// changed they all are, since later zxids and times are stored as their distance from those of the creation.
+const rareFields = 7
+
+// appendTail appends what follows the content in a record.
+func appendTail(b []byte, acl aclID, m *meta) []byte {
+	b = binary.LittleEndian.AppendUint32(binary.AppendUvarint(b, uint64(acl)), m.contentSum)
+	flagsAt := len(b)
+	b = binary.AppendUvarint(binary.AppendUvarint(append(b, 0), uint64(m.czxid)), uint64(m.ctime))
+	rare := [rareFields]uint64{
+		uint64(m.mzxid - m.czxid), uint64(m.pzxid - m.czxid), uint64(m.mtime - m.ctime), uint64(m.owner),
+		uint64(uint32(m.version)), uint64(uint32(m.cversion)), uint64(uint32(m.aversion)),
+	}
+	for i := range rare {
+		if rare[i] != 0 {
+			b[flagsAt] |= 1 << i
+			b = binary.AppendUvarint(b, rare[i])
+		}
+	}
+	return b
+}
+
+// appendRecord appends a whole record. large is the content if that belongs in the link, and otherwise nil.
+func appendRecord(b []byte, name string, e *entry) (record, large []byte) {
+	start := len(b)
+	b = append(binary.AppendUvarint(b, uint64(len(name)+1)), name...)
+	if e.data == nil {
+		b = append(b, 0)
+	} else {
+		b = binary.AppendUvarint(b, uint64(len(e.data)+1))
+	}
+	if len(name)+len(e.data) <= maxInline {
+		b = append(b, e.data...)
+	} else {
+		large = bytes.Join([][]byte{b[start:], e.data}, nil)
+		b = append(b[:start], 0)
+	}
+	return appendTail(b, e.acl, &e.meta), large
 }
 
 // usage is what a quota limits.
@@ -79,40 +165,30 @@ func (u *usage) add(change usage) { u.count, u.bytes = u.count+change.count, u.b
 
 func (u usage) negated() usage { return usage{-u.count, -u.bytes} }
 
-func (n *znode) usage() usage {
+func (n znode) usage() usage {
 	u := usage{1, int64(len(n.data()))}
-	if n.children != nil {
-		u.add(n.children.below)
+	if c := n.children(); c != nil {
+		u.add(c.below)
 	}
 	return u
 }
 
-func (n *znode) numChildren() int {
-	if n.children == nil {
-		return 0
+func (n znode) numChildren() int {
+	if c := n.children(); c != nil {
+		return c.count
 	}
-	return n.children.count
+	return 0
 }
 
-func (n *znode) child(name string) *znode {
-	if n.children == nil {
-		return nil
+func (n znode) child(name string) znode {
+	if c := n.children(); c != nil {
+		return c.get(name)
 	}
-	return n.children.get(name)
+	return znode{}
 }
 
-func (n *znode) eachChild(yield func(*znode) bool) {
-	if n.children != nil {
-		n.children.ascend("", yield)
+func (n znode) eachChild(yield func(znode) bool) {
+	if c := n.children(); c != nil {
+		c.ascend("", yield)
 	}
-}
-
-// ownChildren returns n's children so that they can be changed, after copying them if they are frozen.
-func (n *znode) ownChildren(generation uint64) *children {
-	if n.children == nil {
-		n.children = &children{page: page{generation: generation}}
-	} else if c := n.children; c.generation != generation {
-		n.children = &children{c.copyFor(generation), c.count, c.nameBytes, c.below}
-	}
-	return n.children
 }

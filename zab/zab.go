@@ -97,7 +97,7 @@ type State interface {
 type Snapshot struct {
 	Zxid   proto.Zxid
 	Digest uint64
-	Encode func(io.Writer) error // It may run while the State goes on changing.
+	Encode func(io.Writer) error // It may run while the State goes on changing, and only once.
 }
 
 // brokenInvariant stops the process before a mistake of ours can reach the disk or a peer.

@@ -32,7 +32,7 @@ type index struct {
 	byPrefix map[netip.Prefix]proto.Perms
 	allSASL  proto.Perms
 
-	whole, masked atomic.Pointer[string] // the ACL as getACL sends it; nil until it is first sent
+	whole, masked atomic.Pointer[[]byte] // the ACL as getACL sends it; nil until it is first sent
 }
 
 // A listKey identifies an ACL by its address, without keeping it alive. That works because ACLs are
@@ -71,13 +71,13 @@ func newIndex(acl []proto.ACL) *index {
 	return x
 }
 
-// Encoded returns acl as getACL sends it. The encoding of a long ACL is kept for the next call.
-func Encoded(acl []proto.ACL, masked bool) string {
-	encode := func() string {
+// Encoded returns acl as getACL sends it. The encoding of a long ACL is kept for the next call, so it must not be changed.
+func Encoded(acl []proto.ACL, masked bool) []byte {
+	encode := func() []byte {
 		if masked {
-			return string(proto.AppendACLs(nil, Masked(acl)))
+			return proto.AppendACLs(nil, Masked(acl))
 		}
-		return string(proto.AppendACLs(nil, acl))
+		return proto.AppendACLs(nil, acl)
 	}
 	const maxEntries, maxIDBytes = 32, 256
 	if len(acl) <= maxEntries && !slices.ContainsFunc(acl, func(e proto.ACL) bool { return len(e.ID.ID) > maxIDBytes }) {

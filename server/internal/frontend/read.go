@@ -98,27 +98,24 @@ func appendNode(f *outbox.Frames, op proto.OpCode, n datatree.Node) (bytes int) 
 }
 
 func appendData(f *outbox.Frames, n datatree.Node) int {
-	data, null := n.SharedData()
-	if null {
-		f.Buf = jute.AppendBuffer(f.Buf, nil)
-	} else {
+	data, lasting := n.SharedData()
+	if lasting && data != nil {
 		f.AppendBuffer(data)
+	} else {
+		f.Buf = jute.AppendBuffer(f.Buf, data)
 	}
 	return len(data)
 }
 
-// appendChildren does not copy a long list, which would keep writers waiting. It freezes the znode, and the
-// names are encoded as the reply is written, after the lock is released.
+// appendChildren does not copy a long list, which would keep writers waiting. It freezes the names, which
+// are encoded as the reply is written, after the lock is released.
 func appendChildren(f *outbox.Frames, n datatree.Node) {
 	count, nameBytes := n.ChildrenSize()
 	f.Buf = jute.AppendInt(f.Buf, int32(count))
 	if size := 4*count + nameBytes; !f.Copies(size) {
-		n.Freeze()
-		f.ReferToStrings(size, n.Children)
-		return
-	}
-	for name := range n.Children {
-		f.Buf = jute.AppendString(f.Buf, name)
+		f.ReferToStrings(size, n.FreezeChildren())
+	} else {
+		f.Buf = n.AppendChildren(f.Buf)
 	}
 }
 

@@ -82,7 +82,7 @@ func TestAnOutboxHoldsNothingOnceItIsDrained(t *testing.T) {
 	for _, closed := range []bool{false, true} {
 		o := Outbox{Account: Account{Budget: b}}
 		for range 100 {
-			o.Begin().AppendBuffer(string(make([]byte, 10_000)))
+			o.Begin().AppendBuffer(make([]byte, 10_000))
 			o.End()
 		}
 		if closed {

@@ -53,8 +53,8 @@ func newFrames(tight bool) *Frames {
 type reference struct {
 	at    int
 	size  int
-	data  string
-	names iter.Seq[string]
+	data  []byte
+	names iter.Seq[[]byte]
 }
 
 // Copies reports whether a part of this size should be copied into Buf, and not referred to.
@@ -63,13 +63,13 @@ func (f *Frames) Copies(size int) bool {
 }
 
 // AppendBuffer appends the length of data, and then data.
-func (f *Frames) AppendBuffer(data string) {
+func (f *Frames) AppendBuffer(data []byte) {
 	f.Buf = jute.AppendInt(f.Buf, int32(len(data)))
 	f.Append(data)
 }
 
-// Append appends data, or refers to it.
-func (f *Frames) Append(data string) {
+// Append appends data, or refers to it. So data must never change.
+func (f *Frames) Append(data []byte) {
 	if f.Copies(len(data)) {
 		f.Buf = append(f.Buf, data...)
 	} else {
@@ -79,7 +79,7 @@ func (f *Frames) Append(data string) {
 
 // ReferToStrings appends a reference to strings, which must encode to size bytes. They are read when
 // the frames are written, so they must never change.
-func (f *Frames) ReferToStrings(size int, names iter.Seq[string]) {
+func (f *Frames) ReferToStrings(size int, names iter.Seq[[]byte]) {
 	f.refer(reference{size: size, names: names})
 }
 
@@ -143,12 +143,12 @@ func (f *Frames) writeTo(w io.Writer) error {
 	written := 0
 	for _, r := range f.references {
 		_, _ = b.Write(f.Buf[written:r.at])
-		if _, err := b.WriteString(r.data); err != nil {
+		if _, err := b.Write(r.data); err != nil {
 			return err
 		}
 		if r.names != nil {
 			for name := range r.names {
-				_, _ = b.Write(jute.AppendString(b.AvailableBuffer(), name))
+				_, _ = b.Write(jute.AppendBuffer(b.AvailableBuffer(), name))
 			}
 		}
 		written = r.at

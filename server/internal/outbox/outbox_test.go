@@ -5,7 +5,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,7 +15,7 @@ import (
 var large = bytes.Repeat([]byte("0123456"), writeChunk/3)
 
 func add(o *Outbox, data []byte) (memory int) {
-	o.Begin().AppendBuffer(string(data))
+	o.Begin().AppendBuffer(data)
 	return o.End()
 }
 
@@ -53,16 +52,16 @@ func build(random *rand.Rand, o *Outbox, f *Frames, plain []byte) []byte {
 		f.Buf = append(f.Buf, 'x')
 		return append(plain, 'x')
 	case 2:
-		names := []string{"a", "", strings.Repeat("n", writeChunk+1), "z"}[:random.IntN(5)]
+		names := [][]byte{{'a'}, {}, bytes.Repeat([]byte{'n'}, writeChunk+1), {'z'}}[:random.IntN(5)]
 		before := len(plain)
 		for _, name := range names {
-			plain = jute.AppendString(plain, name)
+			plain = jute.AppendBuffer(plain, name)
 		}
 		f.ReferToStrings(len(plain)-before, slices.Values(names))
 		return plain
 	}
 	data := [][]byte{{}, large[:1], large[:9], large[1 : 1+maxCopy], large[2 : 3+maxCopy], large}[random.IntN(6)]
-	f.AppendBuffer(string(data))
+	f.AppendBuffer(data)
 	return jute.AppendBuffer(plain, data)
 }
 
@@ -105,7 +104,7 @@ func TestLargePartsAreNotCopied(t *testing.T) {
 func TestCloseKeepsOnlyWhatWasQueued(t *testing.T) {
 	var o Outbox
 	add(&o, large)
-	o.Begin().AppendBuffer(string(large))
+	o.Begin().AppendBuffer(large)
 	o.Close()
 	if o.End() != 0 || add(&o, []byte("late")) != 0 || !o.Closed() {
 		t.Error("a closed Outbox took a frame")
@@ -156,7 +155,7 @@ func TestConcurrentAddersLoseAndReorderNothing(t *testing.T) {
 			for i := range int32(each) {
 				f := o.Begin()
 				f.Buf = jute.AppendInt(jute.AppendInt(f.Buf, adder), i)
-				f.AppendBuffer(string(payload(i)))
+				f.AppendBuffer(payload(i))
 				o.End()
 				written.Add(int64(drain(&o, &socket)))
 			}

@@ -119,10 +119,10 @@ var hotPaths = []struct {
 	{"getData", 1, func(path string) [][]byte { return [][]byte{frame(proto.OpGetData, path, 0)} }},
 	{"exists", 1, func(path string) [][]byte { return [][]byte{frame(proto.OpExists, path, 0)} }},
 	{"getChildren", 1, func(string) [][]byte { return [][]byte{frame(proto.OpGetChildren, "/zookeeper", 0)} }},
-	{"setData", 6, func(path string) [][]byte {
+	{"setData", 5, func(path string) [][]byte {
 		return [][]byte{frame(proto.OpSetData, path, append(bytes.Clone(value), anyVersion...)...)}
 	}},
-	{"create and delete", 17, func(path string) [][]byte {
+	{"create and delete", 16, func(path string) [][]byte {
 		return [][]byte{createFrame(path+"-lock", proto.Persistent), frame(proto.OpDelete, path+"-lock", anyVersion...)}
 	}},
 }
