@@ -16,6 +16,8 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
+	"github.com/zabkeeper/zabkeeper/zab/vfs/memfs"
 )
 
 // In these tests a Transport has no Node, and the test plays its peers. What it
@@ -48,6 +50,8 @@ func (h *idleHost) DecodeSnapshot(r io.Reader) (zab.State, error) {
 	_, err := io.ReadFull(r, make([]byte, len(snapshotBody)))
 	return nil, err
 }
+
+func (*idleHost) Scratch() (vfs.File, error) { return memfs.New().Create("/scratch") }
 
 const snapshotBody = "the tree"
 

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -291,17 +290,6 @@ func (t *Transport) writeChunk(l *link, conn net.Conn, c chunk) error {
 	return err
 }
 
-func (t *Transport) writeSnapshot(l *link, conn net.Conn, s *zab.Snapshot) error {
-	w := bufio.NewWriter(&progressWriter{conn, t.newProgress(l)})
-	header := peer.Packet{Type: peer.Snap, Zxid: s.Zxid}
-	_, _ = w.Write(header.Append(nil)) // Flush returns the first error.
-	if err := s.Encode(w); err != nil {
-		return err
-	}
-	_, _ = w.Write(jute.AppendString(nil, peer.SnapSignature))
-	return w.Flush()
-}
-
 // newProgress returns a function that tells the Node, at most once per interval,
 // that a snapshot or a long packet is still being transferred. Otherwise the Node would take a long
 // transfer for a silent peer.
@@ -314,14 +302,4 @@ func (t *Transport) newProgress(l *link) func() {
 			t.host.Report(func(n *zab.Node) { n.Progressed(l.id) })
 		}
 	}
-}
-
-type progressWriter struct {
-	io.Writer
-	progress func()
-}
-
-func (w *progressWriter) Write(b []byte) (int, error) {
-	defer w.progress()
-	return w.Writer.Write(b)
 }

@@ -2,13 +2,10 @@ package transport
 
 import (
 	"bufio"
-	"errors"
-	"fmt"
 	"net"
 
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -99,22 +96,4 @@ func (r *reader) run() error {
 			return err
 		}
 	}
-}
-
-func (r *reader) readSnapshot(zxid proto.Zxid, buffered *bufio.Reader, s *jute.Stream) error {
-	if !r.isLearner {
-		return errors.New("a learner sent SNAP")
-	}
-	if err := r.deliver(); err != nil {
-		return err
-	}
-	state, err := r.transport.host.DecodeSnapshot(buffered)
-	if err != nil {
-		return fmt.Errorf("its snapshot: %w", err)
-	}
-	if string(s.Buffer()) != peer.SnapSignature {
-		return errors.Join(errors.New("its snapshot does not end with the signature"), s.Err())
-	}
-	r.transport.host.Report(func(n *zab.Node) { n.Snap(r.link.id, zxid, state) })
-	return nil
 }

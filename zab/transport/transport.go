@@ -18,6 +18,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
+	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
 // ErrBind reports that a port could not be bound within Options.BindRetries attempts.
@@ -31,6 +32,8 @@ type Host interface {
 	// DecodeSnapshot reads the snapshot that follows a SNAP packet. It leaves the
 	// signature after the snapshot unread.
 	DecodeSnapshot(io.Reader) (zab.State, error)
+	// Scratch returns an empty file that is deleted when it is closed.
+	Scratch() (vfs.File, error)
 	// Fail stops the server.
 	Fail(error)
 }

@@ -1,12 +1,10 @@
 package shell
 
 import (
-	"io"
 	"sync"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/clock"
-	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 	"github.com/zabkeeper/zabkeeper/zab/transport"
@@ -98,10 +96,6 @@ func (h host) Report(event func(*zab.Node)) {
 }
 
 func (h host) Fail(err error) { h.fail(err) }
-
-func (h host) DecodeSnapshot(r io.Reader) (zab.State, error) {
-	return replicated.Decode(h.stateOptions(), r)
-}
 
 // reconfigurer is the transport, and also moves the client port when a new
 // membership says so.
