@@ -55,6 +55,8 @@ type summedState struct{ sum uint64 }
 func (s *summedState) Apply(t Txn) error       { s.sum += uint64(t.Zxid); return nil }
 func (*summedState) Complete(proto.Zxid) error { return nil }
 func (s *summedState) Digest() (uint64, bool)  { return s.sum, true }
+func (*summedState) Size() Size                { return Size{} }
+func (*summedState) LoadedSize() Size          { return Size{} }
 func (*summedState) Diverged() bool            { return false }
 func (s *summedState) Unwritten() bool         { return s.sum == 0 }
 func (*summedState) Resembles(State) bool      { return true }

@@ -37,8 +37,11 @@ type Options struct {
 	LastCounter uint32
 
 	SnapCount, SnapBytes int64 // How many txns, and bytes of them, make a snapshot due.
-	Seed                 uint64
-	Log                  zerolog.Logger
+	// A limit that is only a default gives way to the size of a large state. See snapshotSchedule.
+	DefaultSnapCount, DefaultSnapBytes bool
+
+	Seed uint64
+	Log  zerolog.Logger
 
 	// Inspect decodes a txn, and returns an error if it could not be applied. It must depend
 	// on nothing but the txn.
@@ -124,7 +127,7 @@ func NewNode(o Options, r Recovered, state State) *Node {
 		voter: voter{down: map[quorum.ServerID]bool{}, askers: map[quorum.ServerID]question{}, silent: anybody},
 		lease: noLease, hold: hold{movesSince: r.CurrentEpoch + 1},
 	}
-	n.state = state
+	n.state, n.snapshots.last = state, state.LoadedSize()
 	n.tickets.durable = n.history.Last()
 	n.status.Damaged = n.history.Last() == -1
 	n.scheduleSnapshot()
@@ -238,7 +241,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 // replaceState goes on from another state and history.
 func (n *Node) replaceState(state State, history *History) {
 	n.letGo("this member has taken a snapshot, which hides what became of its requests")
-	n.state, n.history = state, history
+	n.state, n.history, n.snapshots.last = state, history, state.LoadedSize()
 	n.out.replace(state)
 }
 

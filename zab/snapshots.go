@@ -1,17 +1,31 @@
 package zab
 
+// Unless the operator has said when, a snapshot waits until the log is between minLogRatio and
+// maxLogRatio times as large as the state. Higher ratios write less, and make the slowest restart slower.
+const minLogRatio, maxLogRatio = 1.1, 1.4
+
+// A Size measures a state in znodes and the bytes of its snapshot, or a log in txns and their bytes.
+type Size struct{ Count, Bytes int64 }
+
 // A snapshotSchedule decides when to take a snapshot. One runs at a time.
+//
+// Apache takes one after a fixed amount of log, so a write costs more the larger the tree is. Here a
+// limit that is only a default also waits for the log to outgrow the state. Snapshots then cost each
+// write the same on any tree, and a restart replays a log in proportion to the snapshot that it loads.
 type snapshotSchedule struct {
-	txns, bytes int64 // Either amount makes the next one due. With 0 bytes only txns count.
-	running     bool
+	limit   Size // Either amount of log makes the next one due. With 0 bytes only txns count.
+	ratio   float64
+	last    Size // Of the state in the last snapshot.
+	running bool
 }
 
-// scheduleSnapshot picks between half and all of each amount, so that the
-// members of an ensemble do not take their snapshots at once.
+// scheduleSnapshot picks between half and all of each limit, so that the members of an ensemble do
+// not take their snapshots at once. The ratio varies with the number of txns that was picked.
 func (n *Node) scheduleSnapshot() {
-	count, bytes := n.options.SnapCount, max(n.options.SnapBytes, 0)
-	n.snapshots.txns = count - n.random.Int64N(count/2+1)
-	n.snapshots.bytes = bytes - n.random.Int64N(bytes/2+1)
+	s, count, bytes := &n.snapshots, n.options.SnapCount, max(n.options.SnapBytes, 0)
+	early := n.random.Int64N(count/2 + 1)
+	s.limit = Size{count - early, bytes - n.random.Int64N(bytes/2+1)}
+	s.ratio = maxLogRatio - (maxLogRatio-minLogRatio)*float64(early)/float64(count/2+1)
 }
 
 // snapshotIfDue takes none unless the Node serves. A restart replays the whole log, so until then
@@ -19,13 +33,28 @@ func (n *Node) scheduleSnapshot() {
 // snapshot (ZOOKEEPER-4837).
 func (n *Node) snapshotIfDue() {
 	s, h := &n.snapshots, n.history
-	due := h.txnsApplied >= s.txns || s.bytes > 0 && h.bytesApplied >= s.bytes
-	if !due || s.running || n.status.Role < Leading {
+	if s.running || n.status.Role < Leading || !n.isSnapshotDue(Size{h.txnsApplied, h.bytesApplied}) {
 		return
 	}
-	s.running, h.txnsApplied, h.bytesApplied = true, 0, 0
+	s.running, s.last, h.txnsApplied, h.bytesApplied = true, n.state.Size(), 0, 0
 	n.scheduleSnapshot()
 	n.out.add(&TakeSnapshot{})
+}
+
+func (n *Node) isSnapshotDue(log Size) bool {
+	s, o := &n.snapshots, &n.options
+	byCount, byBytes := log.Count >= s.limit.Count, s.limit.Bytes > 0 && log.Bytes >= s.limit.Bytes
+	if byCount && !o.DefaultSnapCount || byBytes && !o.DefaultSnapBytes {
+		return true
+	}
+	return (byCount || byBytes) && s.outgrows(log, n.state.Size())
+}
+
+// outgrows compares the log with the smaller of the state now and the state in the last snapshot. A log
+// of nothing but creates would never outgrow the first, and the second is out of date after a large delete.
+func (s *snapshotSchedule) outgrows(log, now Size) bool {
+	return float64(log.Count) >= s.ratio*float64(min(now.Count, s.last.Count)) ||
+		float64(log.Bytes) >= s.ratio*float64(min(now.Bytes, s.last.Bytes))
 }
 
 // SnapshotStored answers a TakeSnapshot.

@@ -82,6 +82,11 @@ type State interface {
 	// parts, and so is now the exact state at zxid.
 	Complete(zxid proto.Zxid) error
 
+	// Size measures the state as it is now, and must be cheap.
+	Size() Size
+	// LoadedSize is the Size that the state had in the snapshot from which it came, or zero.
+	LoadedSize() Size
+
 	// Digest returns the state's checksum. ok is false if digests are turned off.
 	Digest() (digest uint64, ok bool)
 	// Diverged reports whether the last txn applied was made for a state with another digest.

@@ -72,7 +72,8 @@ func useCopyOfBinary(dir string) error {
 }
 
 func run(o options, dir string, out io.Writer) error {
-	e, err := harness.NewEnsemble(dir, 3, harness.Config{})
+	// Left to itself, a member would take few snapshots of so large a tree.
+	e, err := harness.NewEnsemble(dir, 3, harness.Config{Settings: []string{"snapCount=100000"}})
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,8 @@ type State struct {
 	options Options
 	tree    *datatree.Tree
 
+	loadedSize zab.Size // when Locate was called
+
 	// Apache writes a snapshot while the tree changes. The tree that is loaded from
 	// such a fuzzy snapshot is exact only once replay has reached digestZxid, where
 	// it must have this digest. The digests of earlier txns are not checked.
@@ -113,6 +115,7 @@ func (s *State) Digests() []Digest { return slices.Clone(s.digests) }
 // must have at digestZxid. A digestZxid of 0 means that the snapshot has no digest.
 func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
 	s.tree.SetZxid(zxid)
+	s.loadedSize = s.Size()
 	s.digestZxid, s.digest = digestZxid, digest
 	if digestZxid == zxid && zxid > 0 {
 		s.suspect = !s.hasDigest(digest)

@@ -107,9 +107,19 @@ type Storage struct {
 	Compression        string // snapshot.compression.method: "", "gz" or "snappy".
 	TrustEmptySnapshot bool   // snapshot.trust.empty
 
+	snapCountGiven, snapSizeGiven bool
+
 	PurgeInterval   time.Duration // autopurge.purgeInterval; 0 means no periodic purge.
 	NeverPurge      bool          // autopurge.purgeInterval is explicitly 0, so old files stay even when a disk is short of space.
 	SnapRetainCount int           // At least 3.
+}
+
+const defaultSnapCount, defaultSnapSizeInKb = 100_000, 4 << 20
+
+// SnapshotDefaults reports whether SnapCount and SnapSizeLimit are mere defaults: no source gave
+// them, and no Go program has changed them since.
+func SnapshotDefaults(s *Storage) (count, size bool) {
+	return !s.snapCountGiven && s.SnapCount == defaultSnapCount, !s.snapSizeGiven && s.SnapSizeLimit == defaultSnapSizeInKb<<10
 }
 
 // Tree holds the settings of znodes and their transactions.

@@ -44,6 +44,7 @@ func (l *loader) resolveStorage() {
 		}
 	}
 	s.NeverPurge = l.has("autopurge.purgeInterval") && s.PurgeInterval <= 0
+	s.snapCountGiven, s.snapSizeGiven = l.has("snapCount"), l.has("snapSizeLimitInKb")
 	l.raise("snapCount", &s.SnapCount, 2)
 	l.raise("autopurge.snapRetainCount", &s.SnapRetainCount, 3)
 }

@@ -88,8 +88,8 @@ var effects = map[string]func(*Config){
 	"fsync.warningthresholdms=0":     func(c *Config) { c.Storage.FsyncWarning = 0 },
 	"preAllocSize=2":                 func(c *Config) { c.Storage.PreAllocSize = 2048 },
 	"txnLogSizeLimitInKb=2":          func(c *Config) { c.Storage.LogSizeLimit = 2048 },
-	"snapCount=9":                    func(c *Config) { c.Storage.SnapCount = 9 },
-	"snapSizeLimitInKb=-1":           func(c *Config) { c.Storage.SnapSizeLimit = 0 },
+	"snapCount=9":                    func(c *Config) { c.Storage.SnapCount, c.Storage.snapCountGiven = 9, true },
+	"snapSizeLimitInKb=-1":           func(c *Config) { c.Storage.SnapSizeLimit, c.Storage.snapSizeGiven = 0, true },
 	"snapshot.compression.method=GZ": func(c *Config) { c.Storage.Compression = "gz" },
 	"snapshot.trust.empty=true":      func(c *Config) { c.Storage.TrustEmptySnapshot = true },
 	"autopurge.purgeInterval=2":      func(c *Config) { c.Storage.PurgeInterval = 2 * time.Hour },
@@ -301,6 +301,25 @@ func TestEveryDigestAlgIsLinkedIn(t *testing.T) {
 	for _, name := range []string{"MD5", "SHA", "SHA-256", "SHA-512/256", "SHA3-512"} {
 		if !parse(t, minimal+"DigestAuthenticationProvider.digestAlg="+name).Auth.DigestAlg.Available() {
 			t.Errorf("%s is not available", name)
+		}
+	}
+}
+
+func TestASnapshotLimitIsNoDefaultOnceAnybodyHasSetIt(t *testing.T) {
+	changed := parse(t, minimal)
+	changed.Storage.SnapCount = 9
+	for name, c := range map[string]struct {
+		config      *Config
+		count, size bool
+	}{
+		"nobody":                 {parse(t, minimal), true, true},
+		"zoo.cfg, to the same":   {parse(t, minimal+"snapCount=100000"), false, true},
+		"a property":             {parse(t, minimal, "-Dzookeeper.snapSizeLimitInKb=4194304"), true, false},
+		"a value that is wrong":  {parse(t, minimal+"snapCount=many"), true, true},
+		"a Go program, later on": {changed, false, true},
+	} {
+		if count, size := SnapshotDefaults(&c.config.Storage); count != c.count || size != c.size {
+			t.Errorf("set by %s: the count is a default: %v; the size: %v", name, count, size)
 		}
 	}
 }

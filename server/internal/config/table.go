@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -64,8 +65,8 @@ func (l *loader) storageSettings() []setting {
 		row("fsync.warningthresholdms", fileOrProperty, "1000", span(&s.FsyncWarning, decoded, time.Millisecond, 0)),
 		row("preAllocSize", fileOrProperty, "65536", number(&s.PreAllocSize, decimal, 1024, anyNegative, math.MaxInt32)),
 		row("txnLogSizeLimitInKb", fileOrProperty, "-1", kibibytes(&s.LogSizeLimit, anyNegative)),
-		row("snapCount", fileOrProperty, "100000", count(&s.SnapCount, decoded, anyNegative)),
-		row("snapSizeLimitInKb", fileOrProperty, "4194304", kibibytes(&s.SnapSizeLimit, anyNegative)),
+		row("snapCount", fileOrProperty, strconv.Itoa(defaultSnapCount), count(&s.SnapCount, decoded, anyNegative)),
+		row("snapSizeLimitInKb", fileOrProperty, strconv.Itoa(defaultSnapSizeInKb), kibibytes(&s.SnapSizeLimit, anyNegative)),
 		row("snapshot.compression.method", fileOrProperty, "none", choice(&s.Compression, "gz, snappy or none", methods)),
 		row("snapshot.trust.empty", fileOrProperty, "false", boolean(&s.TrustEmptySnapshot)),
 		row("autopurge.purgeInterval", fileOnly, "", span(&s.PurgeInterval, decimal, time.Hour, anyNegative)),

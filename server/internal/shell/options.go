@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -69,6 +70,7 @@ func (s *Server) ticks(n int) time.Duration { return time.Duration(n) * s.config
 
 func (s *Server) zabOptions() zab.Options {
 	c, e := s.config, &s.config.Ensemble
+	defaultCount, defaultSize := config.SnapshotDefaults(&c.Storage)
 	return zab.Options{
 		ID: c.ID, Standalone: c.Standalone, Membership: c.Membership, Proposed: c.Proposed,
 		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
@@ -76,7 +78,8 @@ func (s *Server) zabOptions() zab.Options {
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit), Heartbeat: e.Heartbeat,
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), LastCounter: lastCounter,
-		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit, Seed: rand.Uint64(), Log: s.peerLog,
+		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit,
+		DefaultSnapCount: defaultCount, DefaultSnapBytes: defaultSize, Seed: rand.Uint64(), Log: s.peerLog,
 	}
 }
 
