@@ -21,6 +21,8 @@ const (
 type template struct {
 	bytes           []byte
 	znodes, parents []int
+
+	build func(b []byte, znode int) []byte // If it is set, it makes the bytes, for names that no placeholder can express.
 }
 
 func newTemplate(b []byte) template {
@@ -37,6 +39,9 @@ func offsets(b []byte, placeholder string) (found []int) {
 }
 
 func (t *template) append(b []byte, znode int) []byte {
+	if t.build != nil {
+		return t.build(b, znode)
+	}
 	start := len(b)
 	b = append(b, t.bytes...)
 	var digits [len(znodePlaceholder)]byte
@@ -76,6 +81,8 @@ type form struct {
 	stat       bool
 	dataLength int
 	tail       []byte
+
+	slack int // By how many bytes the value in the reply to a getData may be cut short.
 }
 
 func newForm(req wire.Request, head ...any) *form {
@@ -89,12 +96,20 @@ func (f *form) withStat(dataLength int, tail ...any) *form {
 	return f
 }
 
-func (f *form) isEvent() bool { return len(f.request.bytes) == 0 }
+func (f *form) isEvent() bool { return len(f.request.bytes) == 0 && f.request.build == nil }
 
-func (f *form) replySize() int {
-	size := bodyAt + len(f.head.bytes) + len(f.tail)
+// expect puts the head of the reply for a znode into buf, and returns it with the reply's size and the length of its
+// data. A form with slack goes by the size that the reply claims, if that is possible.
+func (f *form) expect(buf []byte, znode, claimed int) (head []byte, size, dataLength int) {
+	head = f.head.append(buf[:0], znode)
+	size = bodyAt + len(head) + len(f.tail)
 	if f.stat {
 		size += statSize
 	}
-	return size
+	short := size - claimed
+	if short <= 0 || short > f.slack {
+		return head, size, f.dataLength
+	}
+	binary.BigEndian.PutUint32(head, uint32(f.dataLength-short))
+	return head[:len(head)-short], claimed, f.dataLength - short
 }

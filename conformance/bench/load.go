@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -19,20 +21,35 @@ type workload struct {
 	plan            plan
 	total           int // The number of requests of all connections together; 0 means no limit.
 	onReply         func(conn, i int)
+	singly          bool   // Each request gets a write call of its own.
+	addr            string // If it is set, all connections go to this server.
 }
+
+const sweepConns = 16
 
 // sweep sends one request for each of n znodes.
 func sweep(f *form, n int) workload {
-	const conns = 16
-	return workload{conns: conns, inFlight: 64, total: n, plan: func(conn, i int) (*form, int) { return f, i*conns + conn }}
+	return workload{conns: sweepConns, inFlight: 64, total: n, plan: func(conn, i int) (*form, int) { return f, i*sweepConns + conn }}
 }
 
-// scatter picks one of n znodes uniformly, and picks the same for every server. It is the mixing step of SplitMix64.
-func scatter(conn, i, n int) int {
+// shuffled makes a sweep take its znodes in a random order, which is the same for every server.
+func (w workload) shuffled() workload {
+	order, inOrder := rand.New(rand.NewPCG(1, 1)).Perm(w.total), w.plan
+	w.plan = func(conn, i int) (*form, int) {
+		f, znode := inOrder(conn, i)
+		return f, at(order, znode)
+	}
+	return w
+}
+
+// scatter picks one of n znodes uniformly, and picks the same for every server.
+func scatter(conn, i, n int) int { return int(hash(conn, i) >> 32 * uint64(n) >> 32) }
+
+// hash is the mixing step of SplitMix64.
+func hash(conn, i int) uint64 {
 	x := (uint64(conn)<<40 + uint64(i) + 1) * 0x9e3779b97f4a7c15
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return int(x >> 32 * uint64(n) >> 32)
+	return (x ^ x>>27) * 0x94d049bb133111eb
 }
 
 // load is a workload that is running.
@@ -46,11 +63,11 @@ type load struct {
 func (w workload) start(addrs []string) (*load, error) {
 	l := &load{failed: make(chan error, 1)}
 	for i := range w.conns {
-		p := &pipe{index: i, plan: w.plan, total: math.MaxInt32, onReply: w.onReply}
+		p := &pipe{index: i, plan: w.plan, total: math.MaxInt32, singly: w.singly, onReply: w.onReply}
 		if w.total > 0 {
 			p.total = (w.total + w.conns - 1 - i) / w.conns
 		}
-		if err := p.open(addrs[i%len(addrs)]); err != nil {
+		if err := p.open(cmp.Or(w.addr, addrs[i%len(addrs)])); err != nil {
 			l.stop()
 			return nil, err
 		}

@@ -54,6 +54,20 @@ func TestLostZnodeIsNoticed(t *testing.T) {
 	}
 }
 
+func TestAShuffledSweepAndVariedWritesSentSinglyLeaveTheTree(t *testing.T) {
+	const n = 100
+	addrs := serveTree(t, hot, 1)
+	harness.Check(t, large.makeParents(addrs[0], n))
+	harness.Check(t, sweep(large.create(wire.Persistent), n).shuffled().complete(addrs))
+	w := mix{conns: 2, inFlight: 64, reads: 1, writes: 1, singly: true, varied: true}.over(large, n)
+	w.total = 4 * n
+	harness.Check(t, w.complete(addrs))
+	harness.Check(t, holds(addrs[0], n))
+	if sweep(large.get(false), n).complete(addrs) == nil {
+		t.Error("every value still has its first length")
+	}
+}
+
 func TestPacedLoadSamplesEveryRequestFromWhenItWasDue(t *testing.T) {
 	addrs := serveTree(t, hot, 1)
 	const interval, stall = time.Millisecond, 30 * time.Millisecond

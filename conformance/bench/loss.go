@@ -13,6 +13,8 @@ import (
 const (
 	// Apache loses fewer leaders, because it takes 10 s to notice some of the losses.
 	losses, apacheLosses = 15, 5
+	// A lost member of a large tree takes seconds to come back.
+	largeLosses = 10
 
 	// hungDiskLimit is how long a row waits for a leader with a hung disk to be replaced. It is twice syncLimit.
 	hungDiskLimit = 20 * time.Second
@@ -28,12 +30,15 @@ type outage struct {
 }
 
 // losing measures what the followers' clients see when the leader is lost in the given way.
-func losing(how harness.Loss) measure {
+func losing(how harness.Loss) measure { return losingWith(0, how) }
+
+// losingWith does the same while the servers hold so many znodes of the large tree.
+func losingWith(znodes int, how harness.Loss) measure {
 	return func(c *cluster) ([]figure, error) {
 		if how == harness.HandedOver && c.kind != harness.ZabKeeper {
 			return []figure{remark("", "no such command")}, nil
 		}
-		outages, err := c.loseLeaders(how)
+		outages, err := c.loseLeaders(how, znodes)
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +54,7 @@ func losing(how harness.Loss) measure {
 // measureHungDisk times the hand-over. Writes need not wait for it, because the followers are a quorum.
 func measureHungDisk(c *cluster) ([]figure, error) {
 	const worst, middle = "from a hung disk to a new leader: worst of the losses", "their median"
-	outages, err := c.loseLeaders(harness.DiskHung)
+	outages, err := c.loseLeaders(harness.DiskHung, 0)
 	var figures []figure
 	switch {
 	case errors.Is(err, errNoElection) && c.kind != harness.ZabKeeper:
@@ -80,7 +85,7 @@ func connectionsKept(outages []outage) figure {
 }
 
 // loseLeaders returns the outages up to and including one that fails.
-func (c *cluster) loseLeaders(how harness.Loss) (outages []outage, err error) {
+func (c *cluster) loseLeaders(how harness.Loss, znodes int) (outages []outage, err error) {
 	n, err := c.newNetwork(how)
 	if err != nil {
 		return nil, err
@@ -96,6 +101,9 @@ func (c *cluster) loseLeaders(how harness.Loss) (outages []outage, err error) {
 		err = own.heat()
 	} else {
 		err = own.serve()
+	}
+	if znodes > 0 && err == nil {
+		count, err = largeLosses, own.grow(large, c.sized(znodes))
 	}
 	for len(outages) < c.shrunk(count) && err == nil {
 		var o outage

@@ -49,10 +49,13 @@ func describe(out io.Writer, o options) error {
 		}
 		fmt.Fprintf(out, "- %s; %s; %s\n", apache, java, strings.Join(jvmOptions, " "))
 	}
-	fmt.Fprintf(out, "- Workloads are measured for %v, and a JVM is warmed for %v. 16x64 is 16 connections with 64 requests in flight on each. "+
+	fmt.Fprintf(out, "- Workloads are measured for at least %v, and a JVM is warmed for %v. 16x64 is 16 connections with 64 requests in flight on each. "+
 		"CPU is the time of all servers for one operation.\n", o.duration, o.warmUp)
 	if o.rounds > 1 {
 		fmt.Fprintf(out, "- Each figure is the median of %d rounds. After a ratio comes the range of the rounds' own ratios.\n", o.rounds)
+	}
+	if o.singly || o.vary || o.shuffle {
+		fmt.Fprintf(out, "- A write call for each request: %v. Values of varying length: %v. Creation in random order: %v.\n", o.singly, o.vary, o.shuffle)
 	}
 	if o.shrink > 1 {
 		fmt.Fprintf(out, "- **A trial**: sizes are divided by %d.\n", o.shrink)

@@ -25,6 +25,9 @@ type options struct {
 	only             string
 	shrink, rounds   int
 	scale, list      bool
+	clickHouseZnodes int
+
+	singly, vary, shuffle bool // Each drops a habit of the generator.
 
 	dir, profiles, cgroup string
 }
@@ -37,8 +40,12 @@ func main() {
 	flag.StringVar(&o.only, "only", "", "run only this `server`: zabkeeper or apache")
 	flag.IntVar(&o.shrink, "shrink", 1, "for a trial, divide the numbers of znodes, sessions, watches and repeats by `n`")
 	flag.IntVar(&o.rounds, "rounds", 1, "give each side `n` turns, and print the median figures with the range of the rounds' ratios")
-	flag.DurationVar(&o.duration, "duration", 4*time.Second, "how long each workload is measured")
+	flag.DurationVar(&o.duration, "duration", 4*time.Second, "the least time for which a workload is measured")
 	flag.DurationVar(&o.warmUp, "warmup", 18*time.Second, "how long a new JVM runs under load before its first row; three get twice that, and each row adds a sixth")
+	flag.IntVar(&o.clickHouseZnodes, "znodes", 5_000_000, "the `number` of znodes in the rows clickHouse/ of -scale")
+	flag.BoolVar(&o.singly, "singly", false, "in the rates, send each request with a write call of its own")
+	flag.BoolVar(&o.vary, "vary", false, "write values of 50 to 150 bytes to the large tree, in place of the 100 that a znode has already")
+	flag.BoolVar(&o.shuffle, "shuffle", false, "create znodes in random order")
 	flag.StringVar(&o.dir, "dir", ".cache", "the `directory` for the servers' data; it should be on a real disk")
 	flag.StringVar(&o.profiles, "profile", "", "build ZabKeeper with a profiler, and write each row's profiles to this `directory`")
 	flag.StringVar(&o.cgroup, "cgroup", "", "the `directory` of a cgroup with the memory controller, in which limit/cgroup may make one of its own")
@@ -61,8 +68,8 @@ func run(o options, out io.Writer) error {
 		return fmt.Errorf("unexpected argument %q; -h lists the flags", flag.Arg(0))
 	case len(groups) == 0:
 		return fmt.Errorf("no row matches %q; -list names them", o.filter)
-	case o.duration <= 0 || o.shrink <= 0 || o.rounds <= 0:
-		return errors.New("-duration, -shrink and -rounds must be above 0")
+	case o.duration <= 0 || o.shrink <= 0 || o.rounds <= 0 || o.clickHouseZnodes <= 0:
+		return errors.New("-duration, -shrink, -rounds and -znodes must be above 0")
 	case o.only != "" && o.only != "zabkeeper" && o.only != "apache":
 		return fmt.Errorf("-only takes zabkeeper or apache, not %q", o.only)
 	}

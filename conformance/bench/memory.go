@@ -43,14 +43,38 @@ func measureLargeMemory(c *cluster) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	counted := k.after.resident
+	return c.memoryFigures(sprintf("just after creating %d znodes", n), n, k.after)
+}
+
+// measureOverwritten writes each znode once, in random order. The rows that follow it find a tree that has been in use.
+func measureOverwritten(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	w, values := sweep(nil, n).shuffled(), c.overLarge(writing, n).plan
+	order := w.plan
+	w.plan = func(conn, i int) (*form, int) {
+		set, _ := values(conn, i)
+		_, znode := order(conn, i)
+		return set, znode
+	}
+	k, err := c.meter("", func() error { return w.complete(c.addrs()) })
+	if err != nil {
+		return nil, err
+	}
+	return c.memoryFigures("just after overwriting each", n, k.after)
+}
+
+func (c *cluster) memoryFigures(when string, n int, u usage) (figures []figure, err error) {
+	counted := u.resident
 	if c.kind != harness.ZabKeeper {
 		counted, err = liveHeap(c.servers[0].Pid())
 	}
 	return []figure{
-		mebibytes(sprintf("just after creating %d znodes: Apache's live heap, ZabKeeper's resident memory", n), counted),
-		mebibytes("resident memory of both then", k.after.resident),
-		mebibytes("peak resident memory until then", k.after.peak),
+		mebibytes(when+": Apache's live heap, ZabKeeper's resident memory", counted),
+		mebibytes("resident memory of both then", u.resident),
+		mebibytes("peak resident memory until then", u.peak),
 	}, errors.Join(err, holds(c.addrs()[0], n))
 }
 
@@ -78,7 +102,7 @@ func measureDelete(c *cluster) ([]figure, error) {
 			return nil, err
 		}
 	}
-	fall := figure{name: "from the last delete until three quarters of the tree's memory are back", value: waited.Seconds(), unit: " s"}
+	fall := seconds("from the last delete until three quarters of the tree's memory are back", waited)
 	if now.resident > target {
 		fall.value, fall.text = math.Inf(1), fmt.Sprint("not within ", limit)
 	}

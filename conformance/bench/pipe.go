@@ -29,12 +29,13 @@ const (
 const readSize = 256 << 10
 
 // A pipe keeps one connection's requests in flight. It checks in place the replies that one read brings, and then sends
-// the same number of requests in one write.
+// the same number of requests in one write, or singly.
 type pipe struct {
 	conn     *wire.Conn
 	index    int
 	plan     plan
 	total    int
+	singly   bool
 	onReply  func(conn, i int)
 	answered atomic.Int64
 
@@ -48,6 +49,15 @@ type pipe struct {
 
 // send writes the next n requests, or as many as are left.
 func (p *pipe) send(n int) error {
+	for ; p.singly && n > 1; n-- {
+		if err := p.write(1); err != nil {
+			return err
+		}
+	}
+	return p.write(n)
+}
+
+func (p *pipe) write(n int) error {
 	p.out = p.out[:0]
 	for end := min(p.sent+n, p.total); p.sent < end; p.sent++ {
 		f, znode := p.plan(p.index, p.sent)
@@ -111,12 +121,14 @@ func (p *pipe) receive(b []byte, refill bool) (left int, err error) {
 func (p *pipe) consume(b []byte) (n int, rest []byte, err error) {
 	for len(b) >= bodyAt {
 		f, znode := p.plan(p.index, p.due)
-		size := f.replySize()
-		sized := int(binary.BigEndian.Uint32(b)) == size-4
+		claimed := 4 + int(binary.BigEndian.Uint32(b))
+		var size, dataLength int
+		p.expected, size, dataLength = f.expect(p.expected, znode, claimed)
+		sized := claimed == size
 		if sized && len(b) < size {
 			break
 		}
-		if !sized || p.due == p.total || !p.accept(f, znode, b[:size]) {
+		if !sized || p.due == p.total || !p.accept(f, dataLength, b[:size]) {
 			return n, nil, fmt.Errorf("wrong reply to request %d, for znode %08x, with result %v: %.250x",
 				p.due+1, znode, wire.Code(binary.BigEndian.Uint32(b[errAt:])), b)
 		}
@@ -129,8 +141,7 @@ func (p *pipe) consume(b []byte) (n int, rest []byte, err error) {
 }
 
 // accept checks that a reply reports success and has the right xid and body, and that each write advances the zxid.
-func (p *pipe) accept(f *form, znode int, frame []byte) bool {
-	p.expected = f.head.append(p.expected[:0], znode)
+func (p *pipe) accept(f *form, dataLength int, frame []byte) bool {
 	rest, ok := bytes.CutPrefix(frame[bodyAt:], p.expected)
 	if !ok || !bytes.HasSuffix(rest, f.tail) || binary.BigEndian.Uint32(frame[errAt:]) != 0 {
 		return false
@@ -144,7 +155,7 @@ func (p *pipe) accept(f *form, znode int, frame []byte) bool {
 	if xid != int32(p.due+1) || p.zxid < last || f.write && p.zxid == last {
 		return false
 	}
-	return !f.stat || int(binary.BigEndian.Uint32(rest[dataLengthIn:])) == f.dataLength &&
+	return !f.stat || int(binary.BigEndian.Uint32(rest[dataLengthIn:])) == dataLength &&
 		(!f.write || binary.BigEndian.Uint64(rest[mzxidIn:]) == p.zxid)
 }
 

@@ -39,6 +39,7 @@ func TestOnlyRightRepliesCount(t *testing.T) {
 	multi := func(lastResult int) []byte {
 		return wire.Frame(1, int64(5), 0, 1, false, 0, path+"-lock", 5, false, 0, stat(5, 10), 2, false, lastResult, -1, true, -1)
 	}
+	varied, _ := small.varied()
 	event := func(kind wire.EventType) []byte { return wire.Frame(-1, int64(5), 0, int32(kind), 3, path) }
 	for name, c := range map[string]struct {
 		form         *form
@@ -49,6 +50,9 @@ func TestOnlyRightRepliesCount(t *testing.T) {
 		"another xid":          {get, read, wire.Frame(2, int64(5), 0, value, stat(4, 10))},
 		"another znode's data": {get, read, wire.Frame(1, int64(5), 0, "00001a2cab", stat(4, 10))},
 		"another length":       {get, read, wire.Frame(1, int64(5), 0, value, stat(4, 9))},
+		"a varied value":       {varied, wire.Frame(1, int64(5), 0, value+"cd", stat(4, 12)), wire.Frame(1, int64(5), 0, value+"cc", stat(4, 12))},
+		"a varied length":      {varied, read, wire.Frame(1, int64(5), 0, value, stat(4, 15))},
+		"too short a value":    {varied, read, wire.Frame(1, int64(5), 0, value[:4], stat(4, 4))},
 		"going back in time":   {get, read, wire.Frame(1, int64(3), 0, value, stat(3, 10))},
 		"no new zxid":          {set, wire.Frame(1, int64(5), 0, stat(5, 10)), wire.Frame(1, int64(4), 0, stat(4, 10))},
 		"a write not shown":    {set, wire.Frame(1, int64(5), 0, stat(5, 10)), wire.Frame(1, int64(5), 0, stat(4, 10))},

@@ -12,23 +12,33 @@ import (
 type mix struct {
 	conns, inFlight int
 	reads, writes   int // Their proportion.
+	singly, varied  bool
 }
 
 func (m mix) over(t tree, n int) workload {
-	var turns []*form
-	for range m.reads {
-		turns = append(turns, t.get(false))
+	get, sets := t.get(false), []*form{t.set()}
+	if m.varied {
+		get, sets = t.varied()
 	}
-	for range m.writes {
-		turns = append(turns, t.set())
-	}
-	return workload{conns: m.conns, inFlight: m.inFlight, plan: func(conn, i int) (*form, int) {
-		return turns[uint32(conn+i)%uint32(len(turns))], scatter(conn, i, n)
+	return workload{conns: m.conns, inFlight: m.inFlight, singly: m.singly, plan: func(conn, i int) (*form, int) {
+		if uint32(conn+i)%uint32(m.reads+m.writes) < uint32(m.reads) {
+			return get, scatter(conn, i, n)
+		}
+		return sets[scatter(conn+m.conns, i, len(sets))], scatter(conn, i, n)
 	}}
+}
+
+// overLarge returns the mix on the large tree, to which alone -vary applies.
+func (c *cluster) overLarge(m mix, n int) workload {
+	m.varied = c.vary
+	return m.over(large, n)
 }
 
 func (m mix) String() string {
 	switch {
+	case m.singly:
+		m.singly = false
+		return m.String() + " with a write call for each"
 	case m.writes == 0:
 		return "getData"
 	case m.reads == 0:
@@ -116,27 +126,43 @@ func (c *cluster) runUp() time.Duration {
 	return c.warmUp / 6
 }
 
-// sustain runs a workload on warm servers. It returns the number of replies and the cost during the measured time.
-func (c *cluster) sustain(w workload) (ops int, k cost, err error) {
+// begin starts a workload on warm servers, and returns after its run-up. The caller must stop the load.
+func (c *cluster) begin(w workload) (*load, error) {
 	if err := c.heat(); err != nil {
-		return 0, k, err
+		return nil, err
 	}
+	w.singly = w.singly || c.singly
 	l, err := w.start(c.addrs())
+	if err != nil {
+		return nil, err
+	}
+	if err := l.wait(c.runUp()); err != nil {
+		l.stop()
+		return nil, err
+	}
+	return l, nil
+}
+
+// sustain runs a workload. It returns the number of replies and the cost during the measured time.
+func (c *cluster) sustain(w workload) (ops int, k cost, err error) {
+	l, err := c.begin(w)
 	if err != nil {
 		return 0, k, err
 	}
 	defer l.stop()
-	if err := l.wait(c.runUp()); err != nil {
-		return 0, k, err
-	}
+	return c.count(l, func() error { return l.wait(c.duration) })
+}
+
+// count returns the number of a load's replies, and the cost, until wait returns.
+func (c *cluster) count(l *load, wait func() error) (ops int, k cost, err error) {
 	k, err = c.meter("", func() error {
 		before := l.answered()
-		err := l.wait(c.duration)
+		err := wait()
 		ops = l.answered() - before
 		return err
 	})
 	if err == nil && ops == 0 {
-		err = fmt.Errorf("no reply in %v", c.duration)
+		err = fmt.Errorf("no reply in %v", k.elapsed)
 	}
 	return ops, k, err
 }
@@ -146,19 +172,41 @@ func (c *cluster) rate(name string, w workload) ([]figure, error) {
 	return []figure{k.rate(fmt.Sprintf("%s, %dx%d", name, w.conns, w.inFlight), ops)}, err
 }
 
-// measureLoneWriter times from each reply to the next, which is one write's round trip.
 func measureLoneWriter(c *cluster) ([]figure, error) {
+	f, err := c.loneWriter("one client, one write at a time: median", c.servers[0])
+	return []figure{f}, err
+}
+
+// measureLoneWriters puts the client on a follower, and then on the leader, which saves its writes two hops.
+func measureLoneWriters(c *cluster) ([]figure, error) {
+	if err := c.heat(); err != nil {
+		return nil, err
+	}
+	leader, err := c.servers.Leader()
+	if err != nil {
+		return nil, err
+	}
+	far, err := c.loneWriter("one client of a follower, one write at a time: median", c.servers.Without(leader)[0])
+	if err != nil {
+		return nil, err
+	}
+	near, err := c.loneWriter("the same of the leader", leader)
+	return []figure{far, near}, err
+}
+
+// loneWriter times from each reply to the next, which is one write's round trip.
+func (c *cluster) loneWriter(name string, s *harness.Server) (figure, error) {
 	trips, last := make([]time.Duration, 0, 1<<20), time.Now()
 	w := mix{conns: 1, inFlight: 1, writes: 1}.over(hot, hotZnodes)
-	w.onReply = func(int, int) {
+	w.addr, w.onReply = s.Addr, func(int, int) {
 		now := time.Now()
 		trips, last = append(trips, now.Sub(last)), now
 	}
 	ops, k, err := c.sustain(w)
 	if err != nil {
-		return nil, err
+		return figure{}, err
 	}
-	f := millis("one client, one write at a time: median", median(trips[len(trips)-ops:]))
+	f := millis(name, median(trips[len(trips)-ops:]))
 	f.cpu = k.cpuEach(ops)
-	return []figure{f}, nil
+	return f, nil
 }

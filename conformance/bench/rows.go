@@ -14,10 +14,11 @@ const (
 )
 
 var (
-	reading  = mix{conns: 16, inFlight: 64, reads: 1}
-	writing  = mix{conns: 16, inFlight: 64, writes: 1}
-	mostly   = mix{conns: 16, inFlight: 64, reads: 9, writes: 1}
-	lockstep = mix{conns: 64, inFlight: 1, reads: 2, writes: 1}
+	reading   = mix{conns: 16, inFlight: 64, reads: 1}
+	writing   = mix{conns: 16, inFlight: 64, writes: 1}
+	mostly    = mix{conns: 16, inFlight: 64, reads: 9, writes: 1}
+	unbatched = mix{conns: 16, inFlight: 64, reads: 1, singly: true}
+	lockstep  = mix{conns: 64, inFlight: 1, reads: 2, writes: 1}
 )
 
 func comparison() []group {
@@ -41,20 +42,23 @@ func comparison() []group {
 			newRow("one/get10kB", reading.on(bulky, hotZnodes), ahead),
 			newRow("one/set10kB", writing.on(bulky, hotZnodes), ahead),
 		}},
-		{versus, 1, []row{newRow("steady/snapshot", measureSteady, times(2), times(3))}},
+		{versus, 1, []row{newRow("steady/snapshot", measureSteady, times(3), times(5))}},
 		{versus, 1, []row{
-			newRow("million/memory", measureLargeMemory, times(1.3)),
-			newRow("million/getData", reading.on(large, largeZnodes), ahead),
-			newRow("million/setData", writing.on(large, largeZnodes), ahead),
-			newRow("million/mixed", mostly.on(large, largeZnodes), ahead),
-			newRow("million/lockstep", lockstep.on(large, largeZnodes), ahead),
-			newRow("million/start", measureLargeStart, times(4)),
+			newRow("million/memory", measureLargeMemory, times(2.2)),
+			newRow("million/overwritten", measureOverwritten),
+			newRow("million/getData", reading.atRest, times(10)),
+			newRow("million/getSingly", unbatched.atRest, ahead),
+			newRow("million/setData", measureLargeWrites, times(4), times(3)),
+			newRow("million/mixed", mostly.aroundSnapshot, ahead, ahead),
+			newRow("million/lockstep", lockstep.aroundSnapshot, ahead, ahead),
+			newRow("million/start", measureLargeStart, times(6)),
 		}},
 		{versus, 3, []row{
 			newRow("three/getData", reading.on(hot, hotZnodes), times(12)),
-			newRow("three/setData", writing.on(hot, hotZnodes), times(4)),
+			newRow("three/setData", writing.on(hot, hotZnodes), times(5)),
 			newRow("three/mixed", mostly.on(hot, hotZnodes), times(4)),
 			newRow("three/lockstep", lockstep.on(hot, hotZnodes), times(1.5)),
+			newRow("three/latency", measureLoneWriters, times(1.25), times(1.25)),
 		}},
 		// These rows lay out servers of their own. The first goal is the bound on the worst loss, and the second the aim.
 		{versus, 1, []row{
@@ -66,30 +70,40 @@ func comparison() []group {
 			newRow("loss/disk", measureHungDisk, under(5000)),
 		}},
 		{versus, 3, []row{
-			newRow("threeLarge/getData", reading.on(large, largeZnodes), ahead),
-			newRow("threeLarge/setData", writing.on(large, largeZnodes), ahead),
-			newRow("threeLarge/mixed", mostly.on(large, largeZnodes), ahead),
-			newRow("threeLarge/lockstep", lockstep.on(large, largeZnodes), ahead),
+			newRow("threeLarge/getData", reading.atRest, times(15)),
+			newRow("threeLarge/setData", measureLargeWrites, times(3.5)),
+			newRow("threeLarge/mixed", mostly.aroundSnapshot, ahead, ahead),
+			newRow("threeLarge/lockstep", lockstep.aroundSnapshot, ahead, ahead),
 		}},
+		{alone, 1, []row{newRow("loss/killLarge", losingWith(largeZnodes, harness.Killed), under(250), under(30))}},
 	}
 }
 
 func scaling() []group {
 	// This goal lets an item cost at most 1.5 times as much at ten times the size.
 	level := growth(1.5)
+	// Memory per znode is to stay the same, but for the moment at which the collector has last run.
+	same := growth(1.1)
 	return []group{
 		{tenfold, 1, []row{
-			newRow("znodes/create", measureCreate, level, level),
+			newRow("znodes/create", measureCreate, level, same),
 			newRow("znodes/get", measureGet, level),
+			newRow("znodes/cycle", measureCycle, times(0.7), same, level),
 			newRow("znodes/snapshot", measureSnapshot, level),
-			newRow("znodes/restart", measureRestart, level, level),
+			newRow("znodes/restart", measureRestart, level, same),
 			newRow("znodes/catchUp", measureCatchUp, level),
+		}},
+		{alone, 1, []row{
+			newRow("clickHouse/load", measureClickHouseLoad, under(200)),
+			newRow("clickHouse/snapshot", measureClickHouseSnapshot),
+			newRow("clickHouse/restart", measureClickHouseRestart, under(200)),
+			newRow("clickHouse/catchUp", measureClickHouseCatchUp),
 		}},
 		{tenfold, 1, []row{newRow("children", measureChildren, level, level, level, level, level)}},
 		{tenfold, 1, []row{newRow("watches", measureWatches, level, level, level)}},
 		{tenfold, 1, []row{newRow("sessions", measureSessions, level, level, level)}},
 		{versus, 1, []row{newRow("ephemerals/siblings", measureCloseOfSiblings, times(10), times(10))}},
-		{versus, 1, []row{newRow("ephemerals/locks", measureCloseOfLocks, times(10), times(10))}},
+		{versus, 1, []row{newRow("ephemerals/locks", measureCloseOfLocks, times(5), times(5))}},
 		{alone, 1, []row{newRow("delete", measureDelete, under(releaseLimit.Seconds()))}},
 		{alone, 1, []row{
 			newRow("limit/cgroup", measureInCgroup, under(100)),

@@ -1,22 +1,25 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
-// provokeStep is the most writes by which provoke overshoots the start of a snapshot.
-const provokeStep = 4000
+// These writes provoke a snapshot: quickly, or so that they leave no backlog when it begins.
+var (
+	hurried = mix{conns: 4, inFlight: 256, writes: 1}
+	gentle  = mix{conns: 1, inFlight: 16, writes: 1}
+)
 
-var errNoSnapshot = fmt.Errorf("no snapshot was completed in %v", patience)
+// freshTxns is the most txns that may follow a snapshot that counts as new.
+const freshTxns = 10_000
+
+var errNoSnapshot = fmt.Errorf("no snapshot has come in %v", patience)
 
 // A fileEvent is something that happens to a name in a directory.
 type fileEvent int
@@ -30,23 +33,26 @@ const (
 
 // A snapshotWatch observes a server's snapshots through the file system, and so costs the server nothing. A snapshot
 // lasts from the creation of its file until Apache closes the file or ZabKeeper renames it. ZabKeeper's logs start out
-// under the same temporary names as its snapshots.
+// under the same temporary names as its snapshots, but a server that is being written to starts a log only
+// with a snapshot.
 type snapshotWatch struct {
 	files io.Closer
+	began chan string // For each snapshot that begins, the name of the last one that the watch has seen end.
 	ended chan span
-	busy  atomic.Bool // A file that may be a snapshot is being written.
 
-	open    map[string]time.Time
-	renamed string
+	open          map[string]time.Time
+	renamed, last string
+	running       bool
 }
 
 func newSnapshotWatch() *snapshotWatch {
-	return &snapshotWatch{ended: make(chan span, 1000), open: map[string]time.Time{}}
+	return &snapshotWatch{began: make(chan string, 1000), ended: make(chan span, 1000), open: map[string]time.Time{}}
 }
 
-func watchSnapshots(dir string) (w *snapshotWatch, err error) {
+// watchSnapshots watches the first server.
+func (c *cluster) watchSnapshots() (w *snapshotWatch, err error) {
 	w = newSnapshotWatch()
-	w.files, err = watchFiles(dir, w.record)
+	w.files, err = watchFiles(filesOf(c.servers[0]), w.record)
 	return w, err
 }
 
@@ -55,12 +61,17 @@ func (w *snapshotWatch) record(e fileEvent, name string) {
 	end := func(file string) {
 		if from, ok := w.open[file]; ok && isSnapshot {
 			w.ended <- span{from, time.Now()}
+			w.running, w.last = false, name
 		}
 		delete(w.open, file)
 	}
 	switch {
 	case e == created && (isSnapshot || strings.HasPrefix(name, "zabkeeper.tmp.")):
 		w.open[name] = time.Now()
+		if !w.running {
+			w.running = true
+			w.began <- w.last
+		}
 	case e == written && isSnapshot:
 		end(name)
 	case e == renamedFrom:
@@ -68,23 +79,23 @@ func (w *snapshotWatch) record(e fileEvent, name string) {
 	case e == renamedTo:
 		end(w.renamed)
 	}
-	w.busy.Store(len(w.open) > 0)
 }
 
 func (w *snapshotWatch) close() { _ = w.files.Close() }
 
-// next waits for the end of a snapshot that began after the given time.
-func (w *snapshotWatch) next(after time.Time) (span, error) {
-	for {
-		select {
-		case s := <-w.ended:
-			if s.from.After(after) {
-				return s, nil
-			}
-		case <-time.After(patience):
-			return span{}, errNoSnapshot
-		}
+// await waits for an event of a snapshotWatch, unless the load fails. The load may be nil.
+func await[T any](events <-chan T, l *load) (event T, err error) {
+	var failed chan error
+	if l != nil {
+		failed = l.failed
 	}
+	select {
+	case event = <-events:
+	case err = <-failed:
+	case <-time.After(patience):
+		err = errNoSnapshot
+	}
+	return event, err
 }
 
 // write makes n txns that leave the data as it is. It opens few sessions, because they would expire during later rows.
@@ -94,59 +105,68 @@ func (c *cluster) write(n int) error {
 	return w.complete(c.addrs())
 }
 
-// provoke writes until the server begins a snapshot, and then leaves the server idle until the snapshot ends.
-func (c *cluster) provoke(w *snapshotWatch) (span, error) {
-	for began := time.Now(); time.Since(began) < patience; {
-		switch {
-		case w.busy.Load():
-			time.Sleep(5 * time.Millisecond)
-		case len(w.ended) > 0:
-			return <-w.ended, nil
-		default:
-			if err := c.write(provokeStep); err != nil {
-				return span{}, err
-			}
-		}
+// provoke writes to the filler until the server begins a snapshot. Its large values make a log outgrow a large tree
+// in a fraction of the usual time.
+func (c *cluster) provoke(w *snapshotWatch, m mix) error {
+	l, err := m.over(filler, hotZnodes).start(c.addrs())
+	if err != nil {
+		return err
 	}
-	return span{}, errNoSnapshot
+	defer l.stop()
+	_, err = await(w.began, l)
+	return err
 }
 
-// snapshot returns once the server has a new snapshot, with few txns after it.
-func (c *cluster) snapshot() (span, error) {
-	if err := c.grow(hot, hotZnodes); err != nil {
+// prepareToProvoke makes room on the disk. It ends with a write, so that the server has a log open.
+func (c *cluster) prepareToProvoke() error {
+	if err := errors.Join(c.grow(hot, hotZnodes), c.grow(filler, hotZnodes)); err != nil {
+		return err
+	}
+	return errors.Join(c.purge(), c.synchronize())
+}
+
+// newSnapshot has the server take a snapshot, and leaves it idle meanwhile.
+func (c *cluster) newSnapshot() (span, error) {
+	if err := c.prepareToProvoke(); err != nil {
 		return span{}, err
 	}
-	w, err := watchSnapshots(filesOf(c.servers[0]))
+	return c.provoked(hurried)
+}
+
+// provoked provokes a snapshot, and waits for its end.
+func (c *cluster) provoked(m mix) (span, error) {
+	w, err := c.watchSnapshots()
 	if err != nil {
 		return span{}, err
 	}
 	defer w.close()
-	return c.provoke(w)
-}
-
-// snapshotFiles lists the snapshots of the first server, with the newest last.
-func (c *cluster) snapshotFiles() ([]string, error) {
-	names, err := filepath.Glob(filepath.Join(filesOf(c.servers[0]), "snapshot.*"))
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
-	return names, err
-}
-
-// purging keeps removing all but three snapshots while work runs. Autopurge runs at most once an hour, and creating ten
-// million znodes leaves tens of gigabytes within minutes.
-func (c *cluster) purging(work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	var failed error
-	for {
-		select {
-		case err := <-done:
-			return errors.Join(err, failed)
-		case <-time.After(10 * time.Second):
-			names, err := c.snapshotFiles()
-			for _, name := range names[:max(0, len(names)-3)] {
-				err = errors.Join(err, os.Remove(name))
-			}
-			failed = errors.Join(failed, err)
-		}
+	if err := c.provoke(w, m); err != nil {
+		return span{}, err
 	}
+	return await(w.ended, nil)
+}
+
+// snapshot returns once the server has a snapshot with few txns after it. The span is empty if it had one already.
+func (c *cluster) snapshot() (span, error) {
+	if err := errors.Join(c.prepareToProvoke(), c.rest()); err != nil {
+		return span{}, err
+	}
+	files, err := c.snapshotFiles()
+	if err != nil {
+		return span{}, err
+	}
+	newest := files[len(files)-1]
+	if txns, err := c.txnsAfter(newest); err != nil || txns < freshTxns && zxidOf(newest) > 0 {
+		return span{}, err
+	}
+	return c.newSnapshot()
+}
+
+// txnsAfter counts the txns of a standalone server that follow a snapshot.
+func (c *cluster) txnsAfter(snapshot string) (int, error) {
+	replies, err := perform(c.addrs()[0], wire.Exists("/", false))
+	if err != nil {
+		return 0, err
+	}
+	return int(replies[0].Zxid - zxidOf(snapshot)), nil
 }

@@ -7,10 +7,6 @@ import (
 	"time"
 )
 
-// logTail is the number of txns that a restart replays. It is half the least number that a log holds before the next
-// snapshot.
-const logTail = 25_000
-
 // restart times from the launch after a kill -9 to the first answer.
 func (c *cluster) restart() (time.Duration, error) {
 	c.kill()
@@ -37,15 +33,11 @@ func measureEmptyStart(c *cluster) ([]figure, error) {
 	return []figure{millis(fmt.Sprint("start to first answer after kill -9, empty: median of ", len(times)), median(times))}, nil
 }
 
-// restartLarge gives every start the same work: a complete snapshot, and a log of logTail txns.
-func (c *cluster) restartLarge(n int) (time.Duration, error) {
-	if err := c.grow(large, n); err != nil {
-		return 0, err
-	}
-	if _, err := c.snapshot(); err != nil {
-		return 0, err
-	}
-	if err := c.write(logTail); err != nil {
+// restartFrom starts a standalone server from the given snapshot and all the log after it. Later snapshots are
+// removed, finished or not, so it can be repeated.
+func (c *cluster) restartFrom(snapshot string, n int) (time.Duration, error) {
+	c.kill()
+	if err := c.removeSnapshotsAfter(snapshot); err != nil {
 		return 0, err
 	}
 	took, err := c.restart()
@@ -55,28 +47,57 @@ func (c *cluster) restartLarge(n int) (time.Duration, error) {
 	return took, holds(c.addrs()[0], n)
 }
 
+// restartAtBest restarts a server that has just taken a snapshot.
+func (c *cluster) restartAtBest(n int) (time.Duration, error) {
+	if _, err := c.snapshot(); err != nil {
+		return 0, err
+	}
+	took, err := c.restart()
+	if err != nil {
+		return 0, err
+	}
+	return took, holds(c.addrs()[0], n)
+}
+
+// measureLargeStart kills the server at the worst moment, when writes to the whole tree have made a snapshot due.
 func measureLargeStart(c *cluster) ([]figure, error) {
 	n := c.sized(largeZnodes)
+	run, err := c.writeCycles(n, 0)
+	if err != nil {
+		return nil, err
+	}
 	var times []time.Duration
 	for range c.shrunk(3) {
-		took, err := c.restartLarge(n)
+		took, err := c.restartFrom(run.lastSnapshot, n)
 		if err != nil {
 			return nil, err
 		}
 		times = append(times, took)
 	}
-	return []figure{millis(sprintf("start to first answer after kill -9, %d znodes: median of %d", n, len(times)), median(times))}, nil
+	replayed, err := c.txnsAfter(run.lastSnapshot)
+	if err != nil {
+		return nil, err
+	}
+	best, err := c.restartAtBest(n)
+	return []figure{
+		millis(sprintf("start to first answer after kill -9 as a snapshot becomes due, %d znodes: median of %d", n, len(times)), median(times)),
+		remark("txns replayed", "%d", replayed),
+		millis("the same just after a snapshot", best),
+	}, err
 }
 
 func measureRestart(c *cluster) ([]figure, error) {
 	n := c.sized(largeZnodes)
-	took, err := c.restartLarge(n)
+	if err := c.grow(large, n); err != nil {
+		return nil, err
+	}
+	took, err := c.restartAtBest(n)
 	if err != nil {
 		return nil, err
 	}
 	u, err := c.usage()
 	return []figure{
-		microsEach("start to first answer after kill -9, per znode", took, n),
+		microsEach("start to first answer after kill -9 just after a snapshot, per znode", took, n),
 		bytesEach("resident memory then, per znode", u.resident, n),
 	}, err
 }

@@ -9,55 +9,39 @@ const (
 	steadyRate      = 5000
 	steadySnapshots = 3
 
-	// With the default snapCount, a snapshot begins 50,000 to 100,000 txns after the last one did.
-	txnsWithoutSnapshot = 46_000
-	// settling is the time at the start of a stretch during which no sample counts.
+	// settling is the time that a paced load runs before anything is measured.
 	settling = 500 * time.Millisecond
 )
 
-// measureSteady runs the steady load in stretches, each until the server has taken a snapshot by itself. Between
-// stretches, a burst of writes brings the next snapshot closer, which saves most of the wait.
+// measureSteady runs the steady load through snapshots that the server takes by itself, and for a while after each.
+// The load alone would need minutes to make one due, so one more client writes until it begins. No sample of that
+// time counts.
 func measureSteady(c *cluster) ([]figure, error) {
 	n := c.sized(steadyZnodes)
 	if err := c.grow(large, n); err != nil {
 		return nil, err
 	}
-	if err := c.heat(); err != nil {
+	if err := errors.Join(c.heat(), c.prepareToProvoke(), c.rest()); err != nil {
 		return nil, err
 	}
-	snapshots, err := watchSnapshots(filesOf(c.servers[0]))
-	if err != nil {
-		return nil, err
-	}
-	defer snapshots.close()
-	if _, err := c.provoke(snapshots); err != nil {
+	var snapshots []span
+	var samples [][]sample
+	if _, err := c.meter("", func() (err error) {
+		samples, err = c.overLarge(mix{conns: 16, reads: 1, writes: 1}, n).pace(c.addrs()[0], time.Second/steadyRate, func() (err error) {
+			time.Sleep(settling)
+			snapshots, err = c.awaitSnapshots(c.shrunk(steadySnapshots))
+			return err
+		})
+		return err
+	}); err != nil {
 		return nil, err
 	}
 
-	var during, all []time.Duration
+	var during, after []time.Duration
 	var snapshotting time.Duration
-	w := mix{conns: 16, reads: 1, writes: 1}.over(large, n)
-	burst := txnsWithoutSnapshot - provokeStep
-	for range c.shrunk(steadySnapshots) {
-		if err := c.write(burst); err != nil {
-			return nil, err
-		}
-		var stretch, snapshot span
-		var samples [][]sample
-		if _, err := c.meter("", func() (err error) {
-			samples, err = w.pace(c.addrs()[0], time.Second/steadyRate, func() (err error) {
-				stretch.from = time.Now().Add(settling)
-				snapshot, err = snapshots.next(stretch.from)
-				return err
-			})
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		stretch.to = snapshot.to
-		during, all = append(during, snapshot.waits(samples...)...), append(all, stretch.waits(samples...)...)
-		snapshotting += snapshot.length()
-		burst = max(1, txnsWithoutSnapshot-int(snapshot.length().Seconds()*steadyRate/2))
+	for _, s := range snapshots {
+		during, after = append(during, s.waits(samples...)...), append(after, span{s.to, s.to.Add(c.duration)}.waits(samples...)...)
+		snapshotting += s.length()
 	}
 	if len(during) == 0 {
 		return nil, errors.New("no request was due during a snapshot")
@@ -65,8 +49,21 @@ func measureSteady(c *cluster) ([]figure, error) {
 	return []figure{
 		millis(sprintf("%d/s, half writes, due while %d znodes are being snapshotted: p99", steadyRate, n), quantile(during, 990)),
 		millis("the same: p99.9", quantile(during, 999)),
-		millis("with the requests between snapshots: p99", quantile(all, 990)),
-		millis("the same: p99.9", quantile(all, 999)),
-		remark("samples", "%d of %d in %d snapshots, %.2f s in all", len(during), len(all), c.shrunk(steadySnapshots), snapshotting.Seconds()),
+		millis("between snapshots: p99", quantile(after, 990)),
+		millis("the same: p99.9", quantile(after, 999)),
+		remark("samples", "%d in %d snapshots of %.2f s in all, and %d between", len(during), len(snapshots), snapshotting.Seconds(), len(after)),
 	}, nil
+}
+
+// awaitSnapshots provokes snapshots, and waits for -duration after each.
+func (c *cluster) awaitSnapshots(count int) (snapshots []span, err error) {
+	for range count {
+		s, err := c.provoked(gentle)
+		if err != nil {
+			return nil, err
+		}
+		snapshots = append(snapshots, s)
+		time.Sleep(c.duration)
+	}
+	return snapshots, nil
 }

@@ -24,6 +24,10 @@ type figure struct {
 	text  string  // If set, it is shown in place of the value. A figure without a unit is not judged.
 }
 
+func seconds(name string, d time.Duration) figure {
+	return figure{name: name, value: d.Seconds(), unit: " s"}
+}
+
 func millis(name string, d time.Duration) figure {
 	return figure{name: name, value: d.Seconds() * 1e3, unit: " ms"}
 }
@@ -89,7 +93,7 @@ func (s series) median() figure {
 
 // A goal has one of its fields set, or none.
 type goal struct {
-	times  float64 // ZabKeeper must be at least this many times better than Apache.
+	times  float64 // ZabKeeper must be at least this many times better than Apache, or keep this share of a rate.
 	growth float64 // An item's cost may grow by at most this factor with the size.
 	under  float64 // A bound on ZabKeeper's own figure.
 }
@@ -146,15 +150,16 @@ func (t *table) print(g group, results []result) {
 		fmt.Fprintln(t.out, strings.Repeat("|---", len(columns))+"|")
 	}
 	for i, r := range g.rows {
+		if results[i].failed { // The rounds that are left may be just those that went well, so none is shown.
+			t.judged += len(r.goals)
+			cells := make([]string, len(columns))
+			cells[0], cells[1] = r.name, "**Failed**: see the error at the end"
+			t.line(cells...)
+			continue
+		}
 		left, right := results[i].sides[0], results[i].sides[1]
 		for n := range max(len(left), len(right)) {
 			t.figure(r.name, at(left, n), at(right, n), at(r.goals, n))
-		}
-		if results[i].failed {
-			t.judged++
-			cells := make([]string, len(columns))
-			cells[0], cells[1], cells[len(cells)-1] = r.name, "Failed: see the error at the end", "**no**"
-			t.line(cells...)
 		}
 	}
 }
@@ -171,7 +176,7 @@ func (t *table) ratio(left, right figure) float64 {
 	}
 }
 
-// spread gives the range of the rounds' own ratios, if there are several and none failed.
+// spread gives the range of the rounds' own ratios, if there are several.
 func (t *table) spread(left, right series) string {
 	if len(left) < 2 || len(left) != len(right) {
 		return ""

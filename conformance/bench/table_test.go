@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +47,27 @@ func TestGoalsAreJudged(t *testing.T) {
 		if !strings.HasSuffix(out.String(), want+" |\n") {
 			t.Errorf("want a row that ends in %q:%s", want, &out)
 		}
+	}
+}
+
+func TestARowWithAFailedRoundShowsNoFigure(t *testing.T) {
+	turns := 0
+	steady := func(*cluster) ([]figure, error) { return []figure{millis("f", time.Second)}, nil }
+	flaky := func(c *cluster) ([]figure, error) {
+		if turns++; turns == 4 {
+			return nil, io.EOF
+		}
+		return steady(c)
+	}
+	g := group{versus, 1, []row{newRow("flaky", flaky, under(2000)), newRow("steady", steady, under(2000))}}
+	results, err := g.run(options{dir: t.TempDir(), rounds: 3})
+	var out strings.Builder
+	printed := table{out: &out}
+	printed.print(g, results)
+	const want = "---|\n| flaky | **Failed**: see the error at the end |  |  |  |  |  |\n" +
+		"| steady | f | 1,000 ms | 1,000 ms | 1.00 (1.00 to 1.00) | under 2000 ms | yes |\n"
+	if !errors.Is(err, io.EOF) || !strings.HasSuffix(out.String(), want) || printed.met != 1 || printed.judged != 2 {
+		t.Errorf("the error is %v, and %d of %d goals are met:%s", err, printed.met, printed.judged, &out)
 	}
 }
 

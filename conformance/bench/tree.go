@@ -10,7 +10,7 @@ import (
 )
 
 // A tree is a set of numbered znodes. Each always holds the same value, which begins with its number, so any read can
-// be checked.
+// be checked. With -vary it holds more or less of that value.
 type tree struct {
 	path      string
 	valueSize int
@@ -20,9 +20,10 @@ type tree struct {
 const hotZnodes = 256
 
 var (
-	hot   = tree{"/hot/node-" + znodePlaceholder, 100}
-	bulky = tree{"/bulky/node-" + znodePlaceholder, 10_000}
-	flat  = tree{"/flat/node-" + znodePlaceholder, 100}
+	hot    = tree{"/hot/node-" + znodePlaceholder, 100}
+	bulky  = tree{"/bulky/node-" + znodePlaceholder, 10_000}
+	filler = tree{"/filler/node-" + znodePlaceholder, 2000} // Writes to it bring a snapshot closer.
+	flat   = tree{"/flat/node-" + znodePlaceholder, 100}
 	// A path is 70 bytes. Most of it is the last name, which no server can share between znodes.
 	large = tree{"/large/application-" + parentPlaceholder + "/instance-" + znodePlaceholder + "-of-a-service-in-some-region", 100}
 )
@@ -38,6 +39,17 @@ func (t tree) get(watch bool) *form {
 }
 
 func (t tree) set() *form { return newForm(wire.SetData(t.path, t.value())).withStat(t.valueSize) }
+
+// varied returns the forms of set for all lengths within half of the usual one, and a form of get that accepts them.
+func (t tree) varied() (get *form, sets []*form) {
+	shortest, longest := t.valueSize/2, t.valueSize*3/2
+	for size := shortest; size <= longest; size++ {
+		sets = append(sets, tree{t.path, size}.set())
+	}
+	get = tree{t.path, longest}.get(false)
+	get.slack = longest - shortest
+	return get, sets
+}
 
 // setZnode returns the request of set for one znode, for use outside a pipe.
 func (t tree) setZnode(znode int) wire.Request {
@@ -104,7 +116,11 @@ func (c *cluster) grow(t tree, n int) error {
 	if err := t.makeParents(c.addrs()[0], n); err != nil || n == 0 { // A total of 0 would mean a sweep without end.
 		return err
 	}
-	if err := sweep(t.create(wire.Persistent), n).complete(c.addrs()[:1]); err != nil {
+	creates := sweep(t.create(wire.Persistent), n)
+	if c.shuffle {
+		creates = creates.shuffled()
+	}
+	if err := creates.complete(c.addrs()[:1]); err != nil {
 		return err
 	}
 	return c.synchronize()
@@ -122,12 +138,10 @@ func (c *cluster) synchronize() error {
 
 // holds checks that a server has n znodes of the large tree, and the last one's data.
 func holds(addr string, n int) error {
-	replies, err := perform(addr, wire.GetData(fill(large.path, n-1), false))
-	if err != nil {
+	get, _ := large.varied()
+	last := workload{conns: 1, inFlight: 1, total: 1, plan: func(int, int) (*form, int) { return get, n - 1 }}
+	if err := last.complete([]string{addr}); err != nil {
 		return err
-	}
-	if string(replies[0].Data) != fill(string(large.value()), n-1) {
-		return fmt.Errorf("the last of %d znodes is %v", n, replies[0])
 	}
 	return hasDescendants(addr, large.root(), n+(n+perParent-1)/perParent)
 }

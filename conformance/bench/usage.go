@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 type usage struct {
 	cpu            float64 // seconds
 	resident, peak int
+	written        int // The bytes that the kernel has sent, or will send, to the disk for them.
 }
 
 func (c *cluster) usage() (u usage, err error) {
@@ -29,15 +31,31 @@ func (c *cluster) usage() (u usage, err error) {
 		}
 		stat, err1 := proc.Stat()
 		status, err2 := proc.NewStatus()
-		if err := errors.Join(err1, err2); err != nil {
+		io, err3 := proc.IO()
+		if err := errors.Join(err1, err2, err3); err != nil {
 			return u, err
 		}
-		u = usage{u.cpu + stat.CPUTime(), u.resident + int(status.VmRSS), u.peak + int(status.VmHWM)}
+		u = usage{u.cpu + stat.CPUTime(), u.resident + int(status.VmRSS), u.peak + int(status.VmHWM), u.written + int(io.WriteBytes)}
 	}
 	if u.resident == 0 {
 		return u, errors.New("no server runs")
 	}
 	return u, nil
+}
+
+// rest waits until the servers have finished what earlier writes began, such as a snapshot or a collection.
+func (c *cluster) rest() error {
+	const step, idle = 300 * time.Millisecond, 0.1
+	before, err := c.usage()
+	for began := time.Now(); err == nil && time.Since(began) < patience; {
+		time.Sleep(step)
+		var now usage
+		if now, err = c.usage(); err == nil && now.cpu-before.cpu < idle*step.Seconds() {
+			return nil
+		}
+		before = now
+	}
+	return cmp.Or(err, fmt.Errorf("the servers are still busy after %v", patience))
 }
 
 // A cost is the resources that some work took.

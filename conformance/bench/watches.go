@@ -68,7 +68,8 @@ func fanOut(writer *wire.Conn, watchers []*wire.Conn) (time.Duration, error) {
 	}
 
 	arrived, failures := make([]time.Time, len(watchers)), make([]error, len(watchers))
-	frames := slices.Collect(slices.Chunk(make([]byte, len(watchers)*event.replySize()), event.replySize()))
+	size := bodyAt + len(event.head.bytes)
+	frames := slices.Collect(slices.Chunk(make([]byte, len(watchers)*size), size))
 	var ready, done sync.WaitGroup
 	ready.Add(len(watchers))
 	for i, conn := range watchers {

@@ -29,12 +29,28 @@ func measureGet(c *cluster) ([]figure, error) {
 	if err := c.grow(large, n); err != nil {
 		return nil, err
 	}
-	// Wait for the snapshot that the creates have left running, because it would take a core.
-	if _, err := c.snapshot(); err != nil {
+	if err := c.rest(); err != nil {
 		return nil, err
 	}
-	ops, k, err := c.sustain(reading.over(large, n))
+	ops, k, err := c.sustain(c.overLarge(reading, n))
 	return []figure{k.timeEach("getData of any znode", ops)}, err
+}
+
+// measureCycle writes to the tree from one snapshot to the next. That takes long, so the same writes also serve
+// for the restart at the worst moment.
+func measureCycle(c *cluster) ([]figure, error) {
+	n := c.sized(largeZnodes)
+	run, err := c.writeCycles(n, c.duration)
+	if err != nil {
+		return nil, err
+	}
+	took, err := c.restartFrom(run.lastSnapshot, n)
+	return []figure{
+		run.rate("setData of any znode, over whole snapshot cycles", run.writes),
+		bytesEach("resident memory then, per znode", run.after.resident, n),
+		microsEach("start to first answer after kill -9 as a snapshot becomes due, per znode", took, n),
+		run.toDisk(1),
+	}, err
 }
 
 func measureSnapshot(c *cluster) ([]figure, error) {
@@ -42,9 +58,12 @@ func measureSnapshot(c *cluster) ([]figure, error) {
 	if err := c.grow(large, n); err != nil {
 		return nil, err
 	}
+	if err := c.rest(); err != nil {
+		return nil, err
+	}
 	var snapshot span
 	_, err := c.meter("", func() (err error) {
-		snapshot, err = c.snapshot()
+		snapshot, err = c.newSnapshot()
 		return err
 	})
 	return []figure{microsEach("an idle server's snapshot, per znode", snapshot.length(), n)}, err
