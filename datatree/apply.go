@@ -73,16 +73,15 @@ func (t *Tree) create(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	above := parent.entry()
 	was := above.meta
 	above.childCreated(op.Version, h.Zxid)
-	t.redigest(parentPath, &was, &above.meta)
-	parent = t.restat(parent, &above)
+	parent = t.restat(parentPath, parent, &was, &above)
 
-	e := entry{newMeta(h, op), t.acls.intern(op.ACL), op.Data}
+	e := t.newEntry(op.Path, newMeta(h, op), op.ACL, op.Data)
 	if !t.attach(parent, op.Path, name, &e) { // A fuzzy snapshot has the znode already, but may lack its ACL.
 		n := t.own(op.Path)
 		there := n.entry()
 		t.acls.release(there.acl)
 		there.acl = e.acl
-		return t.stat(&there, t.restat(n, &there).numChildren())
+		return t.stat(&there, t.restat(op.Path, n, new(there.meta), &there).numChildren())
 	}
 	out.Events = append(out.Events,
 		Event{proto.NodeCreated, op.Path, t.acls.entries(e.acl)},
@@ -128,12 +127,12 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 	above := parent.entry()
 	was := above.meta
 	above.childDeleted(zxid)
-	t.redigest(parentPath, &was, &above.meta)
+	parent = t.restat(parentPath, parent, &was, &above)
 
 	// A deleted znode has descendants only during replay over a fuzzy snapshot. They belong to a later
 	// znode at the same path, and replay will create them again.
 	changed := Event{proto.NodeChildrenChanged, clientPath(parentPath), t.acls.entries(above.acl)}
-	freed := t.detach(t.restat(parent, &above), t.names, func(n znode, i int) {
+	freed := t.detach(parent, t.names, func(n znode, i int) {
 		out.Events = append(out.Events, Event{proto.NodeDeleted, paths[i], t.aclOf(n).entries}, changed)
 		t.forget(paths[i], n)
 	})
@@ -151,7 +150,8 @@ func (t *Tree) setData(h *txn.Header, op *txn.Op, out *Outcome) proto.Stat {
 	e := n.entry()
 	growth, was := int64(len(op.Data)-len(e.data)), e.meta
 	e.data = op.Data
-	e.dataSet(h, op.Version, t.hasher.content(path, op.Data))
+	e.dataSet(h, op.Version)
+	t.hasher.hash(path, op.Data, &e.meta)
 	t.redigest(path, &was, &e.meta)
 	n = t.rewrite(n, &e)
 	t.recordEdit(path, &e.meta)
@@ -170,10 +170,9 @@ func (t *Tree) setACL(op *txn.Op) proto.Stat {
 	e := n.entry()
 	was := e.meta
 	e.aversion = op.Version
-	t.redigest(path, &was, &e.meta)
 	t.recordEdit(path, &e.meta)
 	t.acls.replace(&e, op.ACL)
-	return t.stat(&e, t.restat(n, &e).numChildren())
+	return t.stat(&e, t.restat(path, n, &was, &e).numChildren())
 }
 
 func (t *Tree) closeSession(h *txn.Header, listed []string, out *Outcome) {

@@ -118,9 +118,10 @@ func (p *Preparer) create(q *proto.Request, op *txn.Op) proto.Code {
 	grown.childCreated(op.Version, p.header.Zxid)
 	grown.sequence++
 	grown.numChildren++
+	p.hasher.rehash(&parent.meta, &grown.meta)
 	p.put(p.header.Zxid, parentPath, &parent, &grown)
 	n := future{meta: newMeta(&p.header, op), exists: true, dataLength: len(q.Data), acl: acl}
-	n.contentSum = p.hasher.content(op.Path, q.Data)
+	p.hasher.hash(op.Path, q.Data, &n.meta)
 	p.put(p.header.Zxid, op.Path, &was, &n)
 	return proto.OK
 }
@@ -167,7 +168,8 @@ func (p *Preparer) setData(q *proto.Request, op *txn.Op) proto.Code {
 	}
 	op.Version = was.version + 1
 	now := was
-	now.dataSet(&p.header, op.Version, p.hasher.content(path, q.Data))
+	now.dataSet(&p.header, op.Version)
+	p.hasher.hash(path, q.Data, &now.meta)
 	now.dataLength = len(q.Data)
 	p.put(p.header.Zxid, path, &was, &now)
 	return proto.OK
@@ -188,6 +190,7 @@ func (p *Preparer) setACL(q *proto.Request, op *txn.Op) proto.Code {
 	op.ACL, op.Version = proto.AppendACLs(nil, acl), was.aversion+1
 	now := was
 	now.acl, now.aversion = acl, op.Version
+	p.hasher.rehash(&was.meta, &now.meta)
 	p.put(p.header.Zxid, internalPath(q.Path), &was, &now)
 	return proto.OK
 }

@@ -24,7 +24,7 @@ func (p *Preparer) Reconfig(h txn.Header, text string, c Caller) ([]byte, bool) 
 		return p.finish(refusal(code)), false
 	}
 	now := was
-	now.dataSet(&h, -1, 0)
+	now.dataSet(&h, -1)
 	now.dataLength = len(text)
 	p.put(h.Zxid, configPath, &was, &now)
 	return p.finish(txn.Op{Type: txn.Reconfig, Path: configPath, Data: []byte(text), Version: -1}), true

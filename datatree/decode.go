@@ -54,30 +54,77 @@ func (t *Tree) decodeACLs(s *jute.Stream) map[int64]aclID {
 	return acls
 }
 
+// A decoded is a znode that has been read, and is not in the tree yet.
+type decoded struct {
+	path string
+	entry
+}
+
+// decodeNodes takes two cores: this goroutine reads and hashes the znodes, and another adds them to the tree.
 func (t *Tree) decodeNodes(s *jute.Stream, acls map[int64]aclID) error {
-	d := nodeDecoder{Tree: t}
-	tail, room := make([]byte, storedTail), make([]byte, snapshotChunk)
-	for {
-		path := string(s.BufferIn(room))
-		if path == endOfNodes && d.parent.exists() {
-			return nil
+	read, spent, placed := make(chan *batch, batchesAhead), make(chan *batch, batchesAhead+2), make(chan error, 1)
+	go func() { placed <- (&nodeDecoder{Tree: t}).placeAll(read, spent) }()
+	r := nodeReader{stream: s, acls: acls}
+	for more := true; more; {
+		var b *batch
+		select {
+		case b = <-spent:
+		default:
+			b = &batch{room: make([]byte, snapshotChunk)}
 		}
-		e := entry{data: s.BufferIn(room), acl: unresolvedACLID}
-		if !s.Fill(tail) {
-			return fmt.Errorf("reading znodes: %w", s.Err())
-		}
-		r := jute.NewReader(tail)
-		if id, known := acls[r.Long()]; known {
-			e.acl = id
-		}
-		t.acls.byID[e.acl].users++
-		e.czxid, e.mzxid, e.ctime, e.mtime = proto.Zxid(r.Long()), proto.Zxid(r.Long()), r.Long(), r.Long()
-		e.version, e.cversion, e.aversion = r.Int(), r.Int(), r.Int()
-		e.owner, e.pzxid = r.Long(), proto.Zxid(r.Long())
-		if err := d.place(path, &e); err != nil {
-			return fmt.Errorf("znode %.200q: %w", path, err)
+		more = r.fill(b)
+		select {
+		case read <- b:
+		case err := <-placed:
+			return err
 		}
 	}
+	close(read)
+	if err := <-placed; err != nil || s.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("reading znodes: %w", s.Err())
+}
+
+// A batch is znodes on their way from one goroutine to the other. Their data lies in room, unless it is large.
+type batch struct {
+	znodes []decoded
+	room   []byte
+}
+
+const batchesAhead, maxBatch = 4, 512
+
+type nodeReader struct {
+	stream *jute.Stream
+	acls   map[int64]aclID
+	begun  bool
+	hasher hasher
+	tail   [storedTail]byte
+}
+
+// fill reads the next batch, and reports whether more may follow.
+func (r *nodeReader) fill(b *batch) bool {
+	b.znodes = b.znodes[:0]
+	for used := 0; used < len(b.room)/2 && len(b.znodes) < maxBatch; r.begun = true {
+		n := decoded{path: string(r.stream.BufferIn(b.room[used:]))}
+		if n.path == endOfNodes && r.begun {
+			return false
+		}
+		n.data = r.stream.BufferIn(b.room[used:])
+		if used += len(n.data); !r.stream.Fill(r.tail[:]) {
+			return false
+		}
+		tail, known := jute.NewReader(r.tail[:]), false
+		if n.acl, known = r.acls[tail.Long()]; !known {
+			n.acl = unresolvedACLID
+		}
+		n.czxid, n.mzxid, n.ctime, n.mtime = proto.Zxid(tail.Long()), proto.Zxid(tail.Long()), tail.Long(), tail.Long()
+		n.version, n.cversion, n.aversion = tail.Int(), tail.Int(), tail.Int()
+		n.owner, n.pzxid = tail.Long(), proto.Zxid(tail.Long())
+		r.hasher.hash(n.path, n.data, &n.meta)
+		b.znodes = append(b.znodes, n)
+	}
+	return true
 }
 
 // A nodeDecoder adds decoded znodes to a tree. It remembers the last parent, because siblings come in
@@ -86,6 +133,20 @@ type nodeDecoder struct {
 	*Tree
 	parent     znode // It does not exist before the root.
 	parentPath string
+}
+
+func (d *nodeDecoder) placeAll(read <-chan *batch, spent chan<- *batch) error {
+	for b := range read {
+		for i := range b.znodes {
+			n := &b.znodes[i]
+			d.acls.byID[n.acl].users++
+			if err := d.place(n.path, &n.entry); err != nil {
+				return fmt.Errorf("znode %.200q: %w", n.path, err)
+			}
+		}
+		spent <- b
+	}
+	return nil
 }
 
 func (d *nodeDecoder) place(path string, e *entry) error {

@@ -79,16 +79,21 @@ func (t *Tree) addAbove(change usage) {
 	}
 }
 
-// encode returns the record of a new znode, which is valid until the next change. It fills in e.contentSum.
-func (t *Tree) encode(path, name string, e *entry) (record []byte, l link) {
-	e.contentSum = t.hasher.content(path, e.data)
+// encode returns the record of a new znode, which is valid until the next change.
+func (t *Tree) encode(name string, e *entry) (record []byte, l link) {
 	t.record, l.content = appendRecord(t.record[:0], name, e)
 	return t.record, l
 }
 
+// newEntry returns the entry of a new znode, with its sum. It counts one use of the ACL.
+func (t *Tree) newEntry(path string, m meta, acl, data []byte) entry {
+	t.hasher.hash(path, data, &m)
+	return entry{m, t.acls.intern(acl), data}
+}
+
 // setRoot gives a new tree its root.
 func (t *Tree) setRoot(e *entry) {
-	record, l := t.encode("", "", e)
+	record, l := t.encode("", e)
 	t.top.insert(0, 0, record, l)
 	t.remember("", &e.meta)
 }
@@ -96,7 +101,7 @@ func (t *Tree) setRoot(e *entry) {
 // attach adds a child to the parent that own returned last, and reports whether it did. It does not if there is one of
 // that name. The child takes over one use of its ACL.
 func (t *Tree) attach(parent znode, path, name string, e *entry) bool {
-	record, l := t.encode(path, name, e)
+	record, l := t.encode(name, e)
 	siblings, added := t.ownChildren(parent), usage{1, int64(len(e.data))}
 	if !siblings.add(name, record, l) {
 		return false
@@ -124,7 +129,7 @@ func (t *Tree) remember(path string, m *meta) {
 	if limited, ok := quotaOf(path, limitsName); ok {
 		t.quotas[limited] = struct{}{}
 	}
-	t.addToDigest(m, t.hasher.node(path, m))
+	t.addToDigest(m, digestOf(path, m))
 }
 
 // forget undoes remember, for the znode and all below it, and releases their ACLs.
@@ -137,10 +142,10 @@ func (t *Tree) forget(path string, n znode) {
 		t.reapable.Delete(path)
 		fallthrough
 	case persistent:
-		t.addToDigest(&e.meta, -t.hasher.node(path, &e.meta))
+		t.addToDigest(&e.meta, -digestOf(path, &e.meta))
 	case ephemeral:
 		if owned := t.ephemerals[e.session()]; owned != nil { // Otherwise disown has done this already.
-			t.addToDigest(&e.meta, -t.hasher.node(path, &e.meta))
+			t.addToDigest(&e.meta, -digestOf(path, &e.meta))
 			t.ephemeralCount--
 			delete(owned.edited, path)
 			owned.Delete(path)
@@ -185,8 +190,10 @@ func (t *Tree) rewrite(n znode, e *entry) znode {
 	return t.store(n, 0)
 }
 
-// restat is rewrite for a znode whose data stays as it is.
-func (t *Tree) restat(n znode, e *entry) znode {
+// restat is rewrite for a znode whose data stays as it is. It also brings e.sum and the digest up to date.
+func (t *Tree) restat(path string, n znode, was *meta, e *entry) znode {
+	t.hasher.rehash(was, &e.meta)
+	t.redigest(path, was, &e.meta)
 	_, tail := n.parts()
 	t.record = appendTail(t.record[:0], e.acl, &e.meta)
 	return t.store(n, len(n.leaf.record(n.at))-len(tail))
@@ -218,9 +225,7 @@ func (t *Tree) recordEdit(path string, m *meta) {
 
 // redigest replaces what a znode adds to the digest.
 func (t *Tree) redigest(path string, was, now *meta) {
-	if *was != *now {
-		t.addToDigest(now, t.hasher.node(path, now)-t.hasher.node(path, was))
-	}
+	t.addToDigest(now, digestOf(path, now)-digestOf(path, was))
 }
 
 func (t *Tree) addToDigest(of *meta, change uint64) {

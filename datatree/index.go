@@ -3,7 +3,6 @@ package datatree
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
 )
 
 // maxBranches is the most branches that an index keeps before it is split.
@@ -13,11 +12,12 @@ const maxBranches = 64
 type index struct {
 	branches []branch
 
-	// Siblings often have long names that differ in a few bytes. So a search compares the prefix that all
-	// branches share once, and then only the next eight bytes of each, which lie side by side in heads.
-	prefix string
-	heads  []uint64
+	// Siblings often have long names that differ in a few bytes. So keys has the prefix that all branches share, and
+	// then the next four bytes of each, which is nearly always all that a search has to read.
+	keys []byte
 }
+
+const headSize = 4
 
 // A branch leads to the names from its own up to the next branch's. The first branch of an index also leads to all
 // smaller names.
@@ -28,43 +28,46 @@ type branch struct {
 
 // newIndex must be called again whenever a branch has come or gone.
 func newIndex(branches []branch) *index {
-	x := &index{branches: branches, heads: make([]uint64, len(branches))}
+	var prefix string
 	if len(branches) > 1 {
 		first, last := branches[1].from, branches[len(branches)-1].from
-		x.prefix = first[:commonLength(first, last)]
+		prefix = first[:commonLength(first, last)]
 	}
+	keys := append(make([]byte, 0, len(prefix)+(len(branches)-1)*headSize), prefix...)
 	for i := 1; i < len(branches); i++ {
-		x.heads[i] = headOf(branches[i].from[len(x.prefix):])
+		keys = binary.BigEndian.AppendUint32(keys, headOf(branches[i].from[len(prefix):]))
 	}
-	return x
+	return &index{branches, keys}
 }
 
-// headOf returns the first eight bytes as a number, so that a smaller head means a smaller name.
-func headOf(name string) uint64 {
-	var head [8]byte
-	copy(head[:], name)
-	return binary.BigEndian.Uint64(head[:])
+// headOf returns the first four bytes as a number, so that a smaller head means a smaller name.
+func headOf(name string) (head uint32) {
+	for i := range min(len(name), headSize) {
+		head |= uint32(name[i]) << (24 - 8*i)
+	}
+	return head
 }
 
-func (x *index) clone() *index { return &index{slices.Clone(x.branches), x.prefix, x.heads} }
+func (x *index) clone() *index { return &index{slices.Clone(x.branches), x.keys} }
 
 // search returns the position of the branch that leads to name. It spells out its binary search, because every
 // request runs it.
 func (x *index) search(name string) int {
-	low, high := 1, len(x.heads)
-	rest, shared := strings.CutPrefix(name, x.prefix)
-	switch {
-	case !shared && name < x.prefix:
-		return 0
-	case !shared:
-		return high - 1
+	low, high := 0, len(x.branches)-1
+	prefix, heads := x.keys[:len(x.keys)-high*headSize], x.keys[len(x.keys)-high*headSize:]
+	if len(name) < len(prefix) || name[:len(prefix)] != string(prefix) {
+		if name < string(prefix) {
+			return low
+		}
+		return high
 	}
-	for head := headOf(rest); low < high; {
-		if middle := (low + high) >> 1; x.heads[middle] < head || x.heads[middle] == head && x.branches[middle].from <= name {
+	for head := headOf(name[len(prefix):]); low < high; {
+		middle := (low + high) >> 1
+		if next := binary.BigEndian.Uint32(heads[middle*headSize:]); next < head || next == head && x.branches[middle+1].from <= name {
 			low = middle + 1
 		} else {
 			high = middle
 		}
 	}
-	return low - 1
+	return low
 }

@@ -37,13 +37,19 @@ func (p *page) offset(i int) int {
 // record returns the bytes from record i on.
 func (p *page) record(i int) []byte { return p.records[p.offset(i):] }
 
+// nextWithHash returns the first record from i on that has this hash, or else the count.
+func (p *page) nextWithHash(i int, hash byte) int {
+	for slots := p.slots(); i < p.count && slots[i*slotSize] != hash; {
+		i++
+	}
+	return i
+}
+
 func (p *page) lookUp(name string) znode {
-	hash, slots := hashOf(name), p.slots()
-	for at := 0; at < len(slots); at += slotSize {
-		if slots[at] == hash {
-			if n := (znode{p, at / slotSize}); string(n.name()) == name {
-				return n
-			}
+	hash := hashOf(name)
+	for i := p.nextWithHash(0, hash); i < p.count; i = p.nextWithHash(i+1, hash) {
+		if n := (znode{p, i}); string(n.name()) == name {
+			return n
 		}
 	}
 	return znode{}

@@ -1,11 +1,8 @@
 package datatree
 
 import (
-	"hash/crc32"
 	"math"
-	"strings"
 
-	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
@@ -18,7 +15,7 @@ type meta struct {
 	owner               int64 // a session, or the special value of a container or TTL node
 	version, aversion   int32
 	cversion            int32  // counts creations of children, but not deletions
-	contentSum          uint32 // the CRC of path and data, from which the digest's CRC continues
+	sum                 uint32 // the CRC of path, data and the other fields, which a hasher sets
 }
 
 func newMeta(h *txn.Header, create *txn.Op) meta {
@@ -48,8 +45,8 @@ func (m *meta) childCreated(cversion int32, zxid proto.Zxid) {
 
 func (m *meta) childDeleted(zxid proto.Zxid) { m.pzxid = max(m.pzxid, zxid) }
 
-func (m *meta) dataSet(h *txn.Header, version int32, contentSum uint32) {
-	m.mzxid, m.mtime, m.version, m.contentSum = h.Zxid, h.Time, version, contentSum
+func (m *meta) dataSet(h *txn.Header, version int32) {
+	m.mzxid, m.mtime, m.version = h.Zxid, h.Time, version
 }
 
 func (m *meta) isEdited() bool { return m.version != 0 || m.aversion != 0 }
@@ -83,30 +80,4 @@ func (o Options) kindOf(owner int64) kind {
 		return ttl
 	}
 	return ephemeral
-}
-
-// A hasher computes the parts of the tree digest. It exists to reuse a buffer, because whatever is
-// passed to crc32 escapes to the heap.
-type hasher struct{ buf []byte }
-
-func (h *hasher) content(path string, data []byte) uint32 {
-	h.buf = append(h.buf[:0], path...)
-	return crc32.Update(crc32.ChecksumIEEE(h.buf), crc32.IEEETable, data)
-}
-
-// node returns what a znode adds to the tree digest.
-func (h *hasher) node(path string, m *meta) uint64 {
-	if strings.HasPrefix(path, systemPath+"/") {
-		return 0 // Servers change these without a transaction.
-	}
-	b := jute.AppendLong(h.buf[:0], m.czxid)
-	b = jute.AppendLong(b, m.mzxid)
-	b = jute.AppendLong(b, m.pzxid)
-	b = jute.AppendLong(b, m.ctime)
-	b = jute.AppendLong(b, m.mtime)
-	b = jute.AppendInt(b, m.version)
-	b = jute.AppendInt(b, m.cversion)
-	b = jute.AppendInt(b, m.aversion)
-	h.buf = jute.AppendLong(b, m.owner)
-	return uint64(crc32.Update(m.contentSum, crc32.IEEETable, h.buf))
 }

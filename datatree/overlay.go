@@ -75,10 +75,10 @@ func (o *overlay) get(path string) future {
 // put records that the proposal zxid turns the znode at path from was into now.
 func (o *overlay) put(zxid proto.Zxid, path string, was, now *future) {
 	if was.exists {
-		o.digest -= o.hasher.node(path, &was.meta)
+		o.digest -= digestOf(path, &was.meta)
 	}
 	if now.exists {
-		o.digest += o.hasher.node(path, &now.meta)
+		o.digest += digestOf(path, &now.meta)
 	}
 	c := change{path: path, zxid: zxid}
 	if !was.exists && o.tree.options.kindOf(now.owner) == ephemeral {
@@ -157,7 +157,7 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited
 		paths = slices.DeleteFunc(owned.Keys(), func(path string) bool {
 			_, pending := o.futures[path]
 			if pending {
-				o.digest += o.hasher.node(path, new(o.tree.find(path).entry().meta))
+				o.digest += digestOf(path, new(o.tree.find(path).entry().meta))
 				touched[path] = struct{}{}
 			}
 			return pending
@@ -173,7 +173,7 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited
 	sorted := len(paths)
 	for path := range touched {
 		if f := o.get(path); f.changed != 0 && f.exists && f.session() == session {
-			o.digest -= o.hasher.node(path, &f.meta)
+			o.digest -= digestOf(path, &f.meta)
 			paths = append(paths, path)
 			if f.isEdited() {
 				edited = append(edited, path)
@@ -204,5 +204,6 @@ func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {
 	now := was
 	now.childDeleted(zxid)
 	now.numChildren -= children
+	o.hasher.rehash(&was.meta, &now.meta)
 	o.put(zxid, path, &was, &now)
 }

@@ -39,7 +39,7 @@ type Tree struct {
 	sessions   map[proto.SessionID]int32 // timeouts in milliseconds
 	ephemerals map[proto.SessionID]*owned
 	reapable   btree.Set[string] // containers and TTL nodes
-	quotas     pathSet // paths that have a limits node
+	quotas     pathSet           // paths that have a limits node
 
 	ephemeralCount int
 	pathBytes      int64
@@ -62,7 +62,7 @@ type pathSet map[string]struct{}
 // New returns a tree that holds only the system nodes.
 func New(options Options) *Tree {
 	t := newEmpty(options)
-	t.setRoot(&entry{acl: t.acls.intern([]byte(openACL)), data: []byte{}})
+	t.setRoot(new(t.newEntry("", meta{}, []byte(openACL), []byte{})))
 	t.addSystemNodes()
 	return t
 }
@@ -82,7 +82,7 @@ func newEmpty(options Options) *Tree {
 func (t *Tree) addSystemNodes() {
 	add := func(path string, m meta, acl string) {
 		if parentPath, name := splitPath(path); !t.find(path).exists() {
-			t.attach(t.own(parentPath), path, name, &entry{m, t.acls.intern([]byte(acl)), []byte{}})
+			t.attach(t.own(parentPath), path, name, new(t.newEntry(path, m, []byte(acl), []byte{})))
 		}
 	}
 	add(systemPath, meta{}, openACL)

@@ -13,7 +13,7 @@ import (
 //
 //	record   content  acl  stat
 //	content  length of name + 1  name  length of data + 1, or 0 for null  data
-//	stat     4 bytes of contentSum  a byte of flags  czxid  ctime  a number for each flag that is set
+//	stat     4 bytes of sum  a byte of flags  czxid  ctime  a number for each flag that is set
 //
 // All lengths and numbers are unsigned varints. Content that is larger than maxInline is kept in the znode's link,
 // and the record has a byte of 0 in its place.
@@ -46,12 +46,13 @@ func (n znode) children() *children { return n.link().children }
 
 // uvarint is binary.Uvarint for bytes that are known to be whole. It returns what follows the number.
 func uvarint(b []byte) (v uint64, rest []byte) {
-	for i := 0; ; i++ {
-		v |= uint64(b[i]&0x7f) << (7 * i)
-		if b[i] < 0x80 {
+	for i, c := range b {
+		v |= uint64(c&0x7f) << (7 * uint(i) & 63)
+		if c < 0x80 {
 			return v, b[i+1:]
 		}
 	}
+	return v, nil
 }
 
 // cutField cuts a name or data off b.
@@ -104,7 +105,7 @@ type entry struct {
 func (n znode) entry() (e entry) {
 	data, b := n.parts()
 	acl, b := uvarint(b)
-	e.data, e.acl, e.contentSum = data, aclID(acl), binary.LittleEndian.Uint32(b)
+	e.data, e.acl, e.sum = data, aclID(acl), binary.LittleEndian.Uint32(b)
 	flags := b[4]
 	czxid, b := uvarint(b[5:])
 	ctime, b := uvarint(b)
@@ -124,7 +125,7 @@ const rareFields = 7
 
 // appendTail appends what follows the content in a record.
 func appendTail(b []byte, acl aclID, m *meta) []byte {
-	b = binary.LittleEndian.AppendUint32(binary.AppendUvarint(b, uint64(acl)), m.contentSum)
+	b = binary.LittleEndian.AppendUint32(binary.AppendUvarint(b, uint64(acl)), m.sum)
 	flagsAt := len(b)
 	b = binary.AppendUvarint(binary.AppendUvarint(append(b, 0), uint64(m.czxid)), uint64(m.ctime))
 	rare := [rareFields]uint64{

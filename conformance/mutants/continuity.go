@@ -89,9 +89,9 @@ var continuityMutants = []mutant{{
 }, {
 	name:     "read-after-later-write",
 	file:     "server/internal/replica/apply.go",
-	right:    "r.frontend.Applying(t)",
+	right:    "r.frontend.Applying(x)",
 	wrong:    "",
-	also:     edit{"server/internal/replica/apply.go", "x := state.LastTxn()", "x := state.LastTxn(); r.frontend.Applying(t)"},
+	also:     edit{"server/internal/replica/apply.go", "state.ApplyDecoded(x)", "state.ApplyDecoded(x); r.frontend.Applying(x)"},
 	caughtBy: []test{seeds, sim("TestAReadBehindALostSyncDoesNotSeeTheWriteAfterIt")},
 }, {
 	name:     "pings-held",

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
@@ -72,10 +73,16 @@ func (l *Loader) Restored(info store.SnapshotInfo) {
 
 // Replay implements store.Loader.
 func (l *Loader) Replay(t store.Txn) error {
-	s, before := l.State, l.State.tree.Zxid()
-	if err := s.Apply(zab.Txn(t)); err != nil {
+	if err := DecodeTxn(zab.Txn(t), &l.State.txn); err != nil {
 		return err
 	}
+	l.replay(t, &l.State.txn)
+	return nil
+}
+
+func (l *Loader) replay(t store.Txn, x *txn.Txn) {
+	s, before := l.State, l.State.tree.Zxid()
+	s.ApplyDecoded(x)
 	if s.mismatched && l.mismatch == nil && t.Zxid >= l.Snapshot.End {
 		l.mismatch, l.lastGood = fmt.Errorf("%w at %v", ErrDigest, s.mismatchedSince), -1
 		if s.mismatchedSince == t.Zxid {
@@ -85,7 +92,6 @@ func (l *Loader) Replay(t store.Txn) error {
 	if l.OnReplayed != nil {
 		l.OnReplayed(zab.Txn(t))
 	}
-	return nil
 }
 
 // Mismatch returns an error that wraps ErrDigest if a digest has not matched so far.

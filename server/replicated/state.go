@@ -80,9 +80,8 @@ type State struct {
 
 	digests []Digest // oldest first
 
-	// The last txn applied, and what it did.
-	txn     txn.Txn
-	outcome datatree.Outcome
+	outcome datatree.Outcome // What the last txn did.
+	txn     txn.Txn          // The memory into which Apply decodes.
 }
 
 // New returns the State of a new server.
@@ -100,9 +99,6 @@ func Decode(o Options, body io.Reader) (*State, error) {
 
 // Tree returns the tree, which only Apply may change.
 func (s *State) Tree() *datatree.Tree { return s.tree }
-
-// LastTxn returns the txn that was applied last. The next Apply overwrites it.
-func (s *State) LastTxn() *txn.Txn { return &s.txn }
 
 // Outcome returns what the last txn did. The next Apply overwrites all of it but
 // Spill, which the caller may set.
@@ -125,20 +121,33 @@ func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
 // Apply decodes a txn, applies it and checks its digest. It returns an error only
 // for a txn that cannot be decoded, and the tree is then unchanged.
 func (s *State) Apply(t zab.Txn) error {
-	if err := s.txn.Decode(t.Bytes); err != nil {
+	if err := DecodeTxn(t, &s.txn); err != nil {
+		return err
+	}
+	s.ApplyDecoded(&s.txn)
+	return nil
+}
+
+// DecodeTxn sets x from t.
+func DecodeTxn(t zab.Txn, x *txn.Txn) error {
+	if err := x.Decode(t.Bytes); err != nil {
 		return fmt.Errorf("txn %v: %w", t.Zxid, err)
 	}
-	s.tree.Apply(&s.txn, &s.outcome)
+	return nil
+}
+
+// ApplyDecoded is Apply for a caller that decodes a batch of txns first.
+func (s *State) ApplyDecoded(t *txn.Txn) {
+	s.tree.Apply(t, &s.outcome)
 	if s.options.Digests && t.Zxid%digestInterval == 0 {
 		s.digests = append(s.digests[max(len(s.digests)+1-maxDigests, 0):], Digest{t.Zxid, s.tree.Digest()})
 	}
 	switch {
 	case t.Zxid == s.digestZxid:
 		s.suspect = !s.hasDigest(s.digest)
-	case t.Zxid > s.digestZxid && s.txn.HasDigest:
-		s.checkDigest(s.txn.Digest)
+	case t.Zxid > s.digestZxid && t.HasDigest:
+		s.checkDigest(t.Digest)
 	}
-	return nil
 }
 
 // hasDigest compares the tree's digest with a recorded one. With digests turned off,

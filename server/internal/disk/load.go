@@ -41,7 +41,7 @@ func (d *Disk) load() (*replicated.State, *zab.History, error) {
 			history.Replayed(t)
 		}
 	}
-	loaded, err := l.Load(d.store)
+	loaded, err := l.LoadConcurrently(d.store)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -58,12 +58,14 @@ func (g *rig) propose(id proto.SessionID, cxid int32, encode func(txn.Header) []
 
 // commit applies the oldest proposal.
 func (g *rig) commit() {
-	state := g.view.State()
-	if err := state.Apply(g.proposed[0]); err != nil {
+	var x txn.Txn
+	if err := replicated.DecodeTxn(g.proposed[0], &x); err != nil {
 		g.t.Fatal(err)
 	}
+	state := g.view.State()
+	state.ApplyDecoded(&x)
 	g.proposed = g.proposed[1:]
-	g.Applied(state.LastTxn(), state.Outcome())
+	g.Applied(&x, state.Outcome())
 }
 
 func newRig(t *testing.T) *rig {

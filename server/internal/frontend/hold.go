@@ -8,7 +8,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
-	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 // This file keeps connections through the loss of a leader.
@@ -53,9 +52,8 @@ func (f *Frontend) answerPings(c *Client) {
 //
 // The answer to a sync is lost with its leader. But a later write that has committed proves all that the answer
 // would have. The reads between the two must be answered now, before the tree shows that write.
-func (f *Frontend) Applying(t zab.Txn) {
-	var x txn.Txn
-	if f.inFlight.syncs.len() == 0 || x.Decode(t.Bytes) != nil || !f.inFlight.isAnswer(&x) {
+func (f *Frontend) Applying(x *txn.Txn) {
+	if !f.inFlight.isAnswer(x) {
 		return
 	}
 	for f.inFlight.syncs.len() > 0 && f.inFlight.syncs.peek().turn < f.inFlight.writes.peek().turn {

@@ -15,23 +15,29 @@ const txnsPerHold = 64
 
 func (r *Replica) apply(txns []zab.Txn) {
 	for some := range slices.Chunk(txns, txnsPerHold) {
+		decoded := r.decoded[:len(some)]
+		for i, t := range some {
+			if err := replicated.DecodeTxn(t, &decoded[i]); err != nil {
+				panic(err) // It was encoded here, or decoded once before it was logged.
+			}
+		}
+		r.view.Tree().Prefetch(decoded)
 		r.view.Lock()
-		for _, t := range some {
-			r.applyOne(t)
+		for i := range decoded {
+			r.applyOne(&decoded[i])
 		}
 		r.view.Unlock()
+		clear(decoded) // Otherwise large txns would stay in memory.
 	}
 }
 
-func (r *Replica) applyOne(t zab.Txn) {
+func (r *Replica) applyOne(x *txn.Txn) {
 	state := r.view.State()
-	state.Outcome().Spill = r.spill
+	state.Outcome().Spill, r.applying = r.spill, x
 	if r.frontend.IsHolding() {
-		r.frontend.Applying(t)
+		r.frontend.Applying(x)
 	}
-	if err := state.Apply(t); err != nil {
-		panic(err) // It was encoded here, or decoded once before it was logged.
-	}
+	state.ApplyDecoded(x)
 	if state.Diverged() && r.orderer == nil && (r.view.Mode() != view.NotServing || r.frontend.IsHolding()) {
 		// The connections are closed under the same hold of the lock, so that no reply and no event
 		// comes from the wrong tree.
@@ -39,7 +45,6 @@ func (r *Replica) applyOne(t zab.Txn) {
 		r.frontend.CloseAll()
 		r.node.Diverged()
 	}
-	x := state.LastTxn()
 	r.meter.applied(x, r.orderer != nil || r.view.Mode() != view.NotServing)
 	r.frontend.Applied(x, state.Outcome())
 	switch {

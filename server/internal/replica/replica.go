@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
@@ -44,6 +45,8 @@ type Replica struct {
 	departure  *departure // Nil unless the server is leaving.
 
 	spill     func([]datatree.Event) // Made once, since every txn is given it.
+	decoded   [txnsPerHold]txn.Txn   // The txns that are being applied.
+	applying  *txn.Txn               // The one of them whose turn it is.
 	meter     meter
 	published published
 }
@@ -56,7 +59,7 @@ func New(o Options, state *replicated.State, recovered zab.Recovered, disk Disk,
 	r.node = zab.NewNode(o.Zab, recovered, state)
 	r.sessions = session.NewTable(&r.clock, o.Tick)
 	r.frontend = frontend.New(o.frontend(), &r.clock, r.view, r.sessions, leaderLink{r})
-	r.spill = func(events []datatree.Event) { r.frontend.Announce(r.view.State().LastTxn(), events) }
+	r.spill = func(events []datatree.Event) { r.frontend.Announce(r.applying, events) }
 	r.meter = meter{clock: &r.clock, stats: o.Stats, id: o.Zab.ID, standalone: o.Zab.Standalone}
 	r.published.membership = o.Zab.Membership
 	return r

@@ -1,0 +1,102 @@
+package datatree
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/jute/txn"
+)
+
+func largePath(i int) string {
+	return fmt.Sprintf("/large/application-%05x/instance-%08x-of-a-service-in-some-region", i>>12, i)
+}
+
+// largeTree creates its znodes in random order, and returns their paths in that order.
+func largeTree(znodes int) (*Tree, []string) {
+	t, x := New(Options{}), txn.Txn{Header: txn.Header{Zxid: 1 << 32, Time: 1 << 40}}
+	var out Outcome
+	add := func(path string) {
+		x.Zxid++
+		x.Op = txn.Op{Type: txn.Create, Path: path, Data: make([]byte, 100), ACL: []byte(openACL), Version: -1}
+		t.Apply(&x, &out)
+	}
+	add("/large")
+	for i := 0; i < znodes; i += 1 << 12 {
+		parent, _ := splitPath(largePath(i))
+		add(parent)
+	}
+	var paths []string
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(znodes) {
+		paths = append(paths, largePath(i))
+		add(largePath(i))
+	}
+	return t, paths
+}
+
+func TestAZnodeTakesLittleMoreThanItsNameAndData(t *testing.T) {
+	const znodes, nameAndData, overhead = 20_000, 45 + 100, 50
+	before := liveHeap()
+	tree, _ := largeTree(znodes)
+	if each := (liveHeap() - before) / znodes; each > nameAndData+overhead {
+		t.Errorf("a znode takes %d bytes", each)
+	}
+	runtime.KeepAlive(tree)
+}
+
+func TestPrefetchTakesAnyPathsAndChangesNothing(t *testing.T) {
+	tree, paths := largeTree(cachedZnodes)
+	before := encode(tree.Snapshot())
+	var txns []txn.Txn
+	for _, path := range paths[:40] {
+		for i := range len(path) + 1 {
+			txns = append(txns, txn.Txn{Op: txn.Op{Path: path[:i], Parts: []txn.Op{{Path: path[i:]}, {Path: path + path[i:]}}}})
+		}
+	}
+	for some := range slices.Chunk(txns, maxDescents/2) {
+		tree.Prefetch(some)
+	}
+	equal(t, "the tree", encode(tree.Snapshot()), before)
+}
+
+func BenchmarkAMillionZnodes(b *testing.B) {
+	const znodes = 1_000_000
+	tree, paths := largeTree(znodes)
+	paths = strings.Fields(strings.Join(paths, " ")) // Side by side, they cost no cache misses of their own.
+	b.Run("get", func(b *testing.B) {
+		for i := 0; b.Loop(); i = (i + 1) % znodes {
+			n, _ := tree.Get(paths[i])
+			n.Stat()
+		}
+	})
+	for _, batch := range []int{1, 16, maxDescents} {
+		b.Run(fmt.Sprint("setData in batches of ", batch), func(b *testing.B) {
+			var out Outcome
+			txns, data := make([]txn.Txn, batch), make([]byte, 100)
+			for i := 0; b.Loop(); i = (i + 1) % znodes {
+				if i%batch == 0 {
+					for j := range txns {
+						txns[j].Zxid, txns[j].Op = tree.Zxid()+1, txn.Op{Type: txn.SetData, Path: paths[i+j], Data: data, Version: 1}
+					}
+					tree.Prefetch(txns)
+				}
+				tree.Apply(&txns[i%batch], &out)
+			}
+		})
+	}
+	b.Run("encode", func(b *testing.B) {
+		for b.Loop() {
+			equal(b, "error", tree.Snapshot().Encode(io.Discard), nil)
+		}
+	})
+	b.Run("decode", func(b *testing.B) {
+		file := encode(tree.Snapshot())
+		for b.Loop() {
+			decode(b, file, Options{})
+		}
+	})
+}
