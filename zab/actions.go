@@ -26,6 +26,9 @@ type (
 		After  proto.Zxid
 		Reload bool
 	}
+	// Reload loads the state again, from files whose log ends at Last. It is to be answered by Node.Truncated,
+	// like a Truncate with Reload that has dropped nothing.
+	Reload struct{ Last proto.Zxid }
 	// TakeSnapshot starts a new log, and stores the state as it is now while later work goes
 	// on. It is to be answered by Node.SnapshotStored.
 	TakeSnapshot struct{}
@@ -52,6 +55,16 @@ type (
 	// StoreActive records the membership that a restart is to begin with.
 	StoreActive struct{ Membership *quorum.Membership }
 )
+
+// ReadLog reads about Bytes of the logged txns after one zxid and up to another, all of which are durable. From is
+// what the last answer for this Link gave. It is to run beside the disk's other work, and to be answered by
+// Node.LogRead. Its failure does not stop the server.
+type ReadLog struct {
+	Link           Link
+	After, Through proto.Zxid
+	From           LogPosition
+	Bytes          int
+}
 
 // The actions for the network. A standalone server gets none.
 type (

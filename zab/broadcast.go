@@ -109,7 +109,7 @@ func (l *leader) flushBroadcast() time.Duration {
 
 // upholdsLeader is false for an empty learner that waits for the others to confirm the leader.
 func (h *handler) upholdsLeader() bool {
-	return !h.observer && (h.awaited == 0 || h.phase >= historySent)
+	return !h.observer && (h.awaited == 0 || h.phase > epochAcked)
 }
 
 // storedBy returns how far a voter has the log on disk. Acknowledgements come in order, so the

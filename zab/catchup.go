@@ -35,9 +35,7 @@ func (h *History) plan(last, committed proto.Zxid, mayHold bool) (how peer.Type,
 	return peer.Snap, h.lastApplied()
 }
 
-// synchronize sends a learner the history up to committed and NEWLEADER, and then the proposals that
-// are pending. Both come from one History in one step, so the learner can neither miss a txn
-// nor get one twice. The State must be current.
+// synchronize sends a learner the history up to committed, or begins to if that takes the log. The State must be current.
 func (m *master) synchronize(h *handler, committed proto.Zxid, membership *quorum.Membership, bySnap bool) {
 	// Only the identity shows that a learner's txns are of this history. Any other learner must see a SNAP
 	// before it gives them up, since that is how it tells a foreign history (see giveUpHistory).
@@ -47,11 +45,20 @@ func (m *master) synchronize(h *handler, committed proto.Zxid, membership *quoru
 	empty := h.handshake.Standing == peer.Empty || !isZabKeeper(h.handshake) && h.last == 0 && h.currentEpoch == 0
 	if bySnap || empty && committed > 0 || h.handshake.Diverged {
 		how, from = peer.Snap, m.history.lastApplied()
+	} else if how, from := m.planFromLog(h); how != peer.Snap {
+		m.beginLog(h, how, from)
+		return
 	}
+	m.beginHistory(h, how, from, committed)
+	m.endHistory(h, from, committed, membership)
+}
+
+// beginHistory sends the DIFF, TRUNC or SNAP.
+func (m *master) beginHistory(h *handler, how peer.Type, from, committed proto.Zxid) {
+	h.sentBy = how
 	if isZabKeeper(h.handshake) {
 		m.out.send(h.link, m.identityPacket())
 	}
-	m.recordDigest(h)
 	name := "DIFF"
 	switch how {
 	case peer.Snap:
@@ -67,13 +74,20 @@ func (m *master) synchronize(h *handler, committed proto.Zxid, membership *quoru
 		m.out.send(h.link, peer.Packet{Type: peer.Diff, Zxid: committed})
 	}
 	m.log.Info().Int64("learner", int64(h.id)).Str("by", name).Stringer("from", h.last).Stringer("to", committed).
-		Msg("synchronizing a learner")
+		Bool("from_log", h.phase == fromLog).Msg("synchronizing a learner")
+}
+
+// endHistory sends the txns after from up to committed and NEWLEADER, and then the proposals that
+// are pending. Both come from one History in one step, so the learner can neither miss a txn
+// nor get one twice. The State must be current.
+func (m *master) endHistory(h *handler, from, committed proto.Zxid, membership *quorum.Membership) {
+	m.recordDigest(h)
 	for _, t := range m.history.txns[m.history.indexAfter(from):m.history.indexAfter(committed)] {
 		m.out.send(h.link, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})
 		m.out.send(h.link, peer.Packet{Type: peer.Commit, Zxid: t.Zxid})
 	}
 	m.out.send(h.link, peer.Packet{Type: peer.NewLeader, Zxid: proto.NewZxid(m.epoch, 0), Data: []byte(membership.String())})
-	h.phase, h.heard, h.sentBy, h.sentThrough = historySent, m.now, how, committed
+	h.phase, h.heard, h.sentAt, h.sentThrough = historySent, m.now, m.now, committed
 	if !h.observer {
 		for _, t := range m.history.txns[m.history.indexAfter(committed):] {
 			m.send(h, peer.Packet{Type: peer.Proposal, Zxid: t.Zxid, Data: t.Bytes})

@@ -28,14 +28,17 @@ type cluster struct {
 	accepted Link                // The last link number that was given to an accepted connection.
 	printed  strings.Builder
 
-	heartbeat time.Duration // For the members that start from now on.
+	// These are for the members that start from now on.
+	heartbeat time.Duration
+	keepBytes int
 }
 
 type member struct {
 	id    quorum.ServerID
 	node  *Node
 	state *summedState
-	disk  []func()      // Each function tells the Node that one Sync or Truncate has completed.
+	log   []Txn
+	disk  []func()      // Each function tells the Node that one Sync, Truncate or ReadLog has completed.
 	due   time.Duration // When the Node's next timer is due.
 }
 
@@ -50,15 +53,19 @@ type message struct {
 }
 
 // A summedState stands in for the tree. Its digest is the sum of the zxids applied.
-type summedState struct{ sum uint64 }
+type summedState struct {
+	sum     uint64
+	outline bool
+}
 
 func (s *summedState) Apply(t Txn) error       { s.sum += uint64(t.Zxid); return nil }
 func (*summedState) Complete(proto.Zxid) error { return nil }
 func (s *summedState) Digest() (uint64, bool)  { return s.sum, true }
-func (*summedState) Size() Size                { return Size{} }
+func (*summedState) Size() Size                { return Size{Bytes: 1000} }
 func (*summedState) LoadedSize() Size          { return Size{} }
 func (*summedState) Diverged() bool            { return false }
 func (s *summedState) Unwritten() bool         { return s.sum == 0 }
+func (s *summedState) Outline() State          { return &summedState{s.sum, true} }
 func (*summedState) Resembles(State) bool      { return true }
 
 func txnAt(zxid proto.Zxid) Txn { return Txn{zxid, jute.AppendLong(nil, zxid)} }
@@ -70,7 +77,7 @@ func (c *cluster) start(id quorum.ServerID, log []proto.Zxid) {
 	if err != nil {
 		panic(err)
 	}
-	m, history := &member{id: id, state: &summedState{}}, NewHistory(0, 1<<20)
+	m, history := &member{id: id, state: &summedState{}}, NewHistory(0, c.keepBytes)
 	for _, zxid := range log {
 		history.Replayed(txnAt(zxid))
 		m.state.sum += uint64(zxid)
@@ -79,7 +86,8 @@ func (c *cluster) start(id quorum.ServerID, log []proto.Zxid) {
 	m.node = NewNode(Options{
 		ID: id, Membership: membership, NewIdentity: peer.Identity{Ensemble: [16]byte{byte(id), 1}},
 		Tick: time.Second, InitTime: 10 * time.Second, SyncTime: 5 * time.Second, ConnectTime: 10 * time.Second,
-		Heartbeat: c.heartbeat, WindowBytes: 1 << 20, BacklogBytes: 1 << 20, LastCounter: 1 << 20, SnapCount: 1 << 20, Log: zerolog.Nop(),
+		Heartbeat: c.heartbeat, WindowBytes: 1 << 20, BacklogBytes: 1 << 20, CatchUpBytes: 16,
+		LastCounter: 1 << 20, SnapCount: 1 << 20, Log: zerolog.Nop(),
 		Inspect: func(Txn) (TxnInfo, error) { return TxnInfo{Writes: true}, nil },
 	}, Recovered{History: history, AcceptedEpoch: epoch, CurrentEpoch: epoch}, m.state)
 	c.members[id] = m
@@ -170,6 +178,9 @@ func (c *cluster) store(m *member, action Action) bool {
 	switch a := action.(type) {
 	case *Append:
 		c.print(m, "disk: append %s", zxidText(a.Txn.Zxid))
+		m.log = append(m.log, a.Txn)
+	case *ReadLog:
+		c.readLog(m, *a)
 	case *Sync:
 		ticket := a.Ticket
 		c.print(m, "disk: sync")
@@ -201,6 +212,21 @@ func (c *cluster) store(m *member, action Action) bool {
 	return true
 }
 
+func (c *cluster) readLog(m *member, r ReadLog) {
+	c.print(m, "disk: read the log after %s", zxidText(r.After))
+	txns := slices.DeleteFunc(slices.Clone(m.log), func(t Txn) bool { return t.Zxid <= r.After || t.Zxid > r.Through })
+	txns = txns[:min(len(txns), r.Bytes/len(txns[0].Bytes))]
+	m.disk = append(m.disk, func() { m.node.LogRead(r.Link, txns, LogPosition{}, nil) })
+}
+
+// disconnect breaks a learner's link. Both ends notice at once.
+func (c *cluster) disconnect(id quorum.ServerID) {
+	near := linkEnd{id, c.members[id].node.lastDialed}
+	for _, end := range []linkEnd{near, c.links[near]} {
+		c.step(c.members[end.server], func(n *Node) { n.Closed(end.link, io.EOF) })
+	}
+}
+
 // serve carries out an action for the replicated state or its clients.
 func (c *cluster) serve(m *member, action Action) {
 	switch a := action.(type) {
@@ -220,8 +246,12 @@ func (c *cluster) serve(m *member, action Action) {
 			m.state.sum += uint64(t.Zxid)
 		}
 	case *Replace:
-		c.print(m, "replaces its state")
 		m.state = a.State.(*summedState)
+		if m.state.outline {
+			c.print(m, "drops its state")
+		} else {
+			c.print(m, "replaces its state")
+		}
 	case *FromLearner:
 		c.print(m, "gets a request")
 	case *FromLeader:
@@ -297,6 +327,8 @@ func packetText(p peer.Packet) string {
 	switch p.Type {
 	case peer.NewIdentity:
 		return "NEWIDENTITY"
+	case peer.CatchUp:
+		return "CATCHUP " + zxidText(p.Zxid)
 	case peer.Heartbeat:
 		return heartbeatText(p)
 	case peer.HandOver:

@@ -263,6 +263,9 @@ func (e *election) flush() time.Duration {
 		return never
 	}
 	e.explain()
+	if e.now >= e.started+e.options.Tick { // The timer for resending votes brings us here.
+		e.reload(nil)
+	}
 	return min(e.settleAt, e.standAt, e.resend(), e.complain())
 }
 

@@ -33,6 +33,9 @@ func (n *Node) features() peer.Features {
 	if n.options.Heartbeat > 0 {
 		features |= peer.Continuity
 	}
+	if n.options.CatchUpBytes > 0 {
+		features |= peer.LogCatchUp
+	}
 	return features
 }
 

@@ -20,6 +20,11 @@ type History struct {
 	appliedBytes, keepBytes int
 	pendingBytes            int
 
+	// origin is the zxid before the first span, and at first that of the snapshot with which the History began.
+	// The spans lead from there to base. See spans.go.
+	origin proto.Zxid
+	spans  []span
+
 	// These count from the last snapshot.
 	txnsApplied, bytesApplied int64
 }
@@ -27,7 +32,7 @@ type History struct {
 // NewHistory returns the History of a snapshot. It keeps about keepBytes of
 // applied txns.
 func NewHistory(snapshot proto.Zxid, keepBytes int) *History {
-	return &History{base: snapshot, keepBytes: keepBytes}
+	return &History{base: snapshot, origin: snapshot, keepBytes: keepBytes}
 }
 
 // Replayed adds a txn from the log, which has been applied during recovery.
@@ -92,6 +97,7 @@ func (h *History) markApplied(n int) {
 	h.applied += n
 	h.txnsApplied += int64(n)
 	for h.appliedBytes > h.keepBytes {
+		h.remember(h.txns[0])
 		h.appliedBytes -= len(h.txns[0].Bytes) + txnOverhead
 		h.base, h.txns[0] = h.txns[0].Zxid, Txn{}
 		h.txns, h.applied = h.txns[1:], h.applied-1

@@ -148,7 +148,10 @@ func (m *master) identityPacket() peer.Packet {
 
 func (m *master) announceIdentity() {
 	for _, h := range m.handlers {
-		if isZabKeeper(h.handshake) {
+		switch {
+		case h.phase == fromLog:
+			m.out.send(h.link, m.identityPacket())
+		case isZabKeeper(h.handshake):
 			m.send(h, m.identityPacket())
 		}
 	}
@@ -157,7 +160,7 @@ func (m *master) announceIdentity() {
 // newIdentity handles that packet. The one that precedes the leader's history
 // waits until it is known that this member will take that history.
 func (l *learner) newIdentity(p peer.Packet) (err error) {
-	if l.offeredIdentity, err = peer.DecodeIdentity(p.Data); err == nil && l.phase >= historySent {
+	if l.offeredIdentity, err = peer.DecodeIdentity(p.Data); err == nil && l.begun && l.staged == nil {
 		l.takeIdentity()
 		l.observers.announceIdentity()
 	}

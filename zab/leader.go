@@ -65,6 +65,7 @@ func (n *Node) lead(held []heldLearner) {
 		gone: map[quorum.ServerID]bool{}, ahead: map[quorum.ServerID]bool{},
 	}
 	n.become(l, Syncing)
+	n.reload(nil)
 	l.storeThen(choosingEpoch)
 	for _, h := range held {
 		if n.role == role(l) {
@@ -139,6 +140,8 @@ func (l *leader) packet(link Link, p peer.Packet) {
 		l.countPromise(h)
 	case p.Type == peer.AckEpoch && !isZabKeeper(h.handshake) && l.isYetToPropose(h.last):
 		l.drop(h, errForeign)
+	case p.Type == peer.CatchUp:
+		l.progressed(link)
 	case h.phase == historyAcked && l.stage == synchronizing:
 		l.synced[h.id] = true
 	}
@@ -269,15 +272,23 @@ func (l *leader) advanceLearners() {
 		case h.phase == registered && l.stage >= awaitingEpoch:
 			l.sendEpoch(h)
 		case h.phase == epochAcked && (l.mustWait(h) || !l.stateIsCurrent()):
-		case h.phase == epochAcked && l.stage == synchronizing:
-			l.synchronize(h, l.committed(), l.newest(), l.needsSnap(h))
-		case h.phase == epochAcked && l.stage == established:
-			// The learner activates the membership in NEWLEADER, so that must not be a pending one.
-			l.synchronize(h, l.committed(), l.active, l.needsSnap(h))
+		case h.phase == epochAcked && l.stage >= synchronizing:
+			l.synchronize(h, l.committed(), l.offer(), l.needsSnap(h))
+		case h.phase == fromLog:
+			l.advanceLog(h, l.committed(), l.offer())
 		case h.phase == historyAcked && l.stage == established:
 			l.release(h)
 		}
 	}
+}
+
+// offer returns the membership for NEWLEADER. The learner activates it, so once the epoch is established it
+// must not be a pending one.
+func (l *leader) offer() *quorum.Membership {
+	if l.stage < established {
+		return l.newest()
+	}
+	return l.active
 }
 
 // committed returns the end of the history that learners are sent as committed. Before the epoch is established

@@ -126,9 +126,6 @@ func (l *learner) progressed(link Link) {
 		return
 	}
 	l.heard, l.heardAwake = l.now, l.awake
-	if l.phase == epochAcked && !l.begun {
-		l.letGo("this member is being sent a snapshot")
-	}
 }
 
 func (l *learner) leave() {

@@ -25,7 +25,7 @@ type stream struct {
 	received, committed proto.Zxid
 	unacked             []proto.Zxid
 
-	// Packets wait here while the disk truncates.
+	// Packets wait here while the disk truncates, or loads the state again.
 	truncating   bool
 	backlog      []peer.Packet
 	backlogBytes int
@@ -64,6 +64,11 @@ func (l *learner) receive(p peer.Packet) error {
 		return l.newLeader(p)
 	case p.Type == peer.UpToDate:
 		return l.upToDate(p)
+	case p.Type == peer.CatchUp && l.hasLogCatchUp(l.theirs):
+		return l.catchUp(p.Zxid)
+	case p.Type == peer.Diff && l.phase == historyAcked && l.hasLogCatchUp(l.theirs):
+		l.phase = epochAcked // More history follows, and another NEWLEADER.
+		return nil
 	}
 	return l.broadcast(p)
 }
@@ -80,6 +85,7 @@ func (l *learner) begin(p peer.Packet) error {
 		l.log.Info().Str("by", "DIFF").Stringer("from", last).Msg("synchronizing")
 		l.beginAt(last)
 		l.takeIdentity()
+		l.awaitState()
 		return nil
 	case p.Zxid < 0 || p.Zxid > last:
 		return fmt.Errorf("TRUNC to %v, and the log ends at %v", p.Zxid, last)
@@ -101,8 +107,18 @@ func (l *learner) begin(p peer.Packet) error {
 	if last.Epoch() != l.epoch && keep < last {
 		l.truncating, l.storing = true, true
 		l.truncate(keep, l)
+	} else {
+		l.awaitState()
 	}
 	return nil
+}
+
+// awaitState has the leader's packets wait until the state is back, if it was dropped for a SNAP that broke off.
+func (l *learner) awaitState() {
+	if l.presence == unloaded {
+		l.truncating, l.storing = true, true
+		l.reload(l)
+	}
 }
 
 func (l *learner) truncated(done bool) {

@@ -23,6 +23,7 @@ const (
 	registered   phase = iota // FOLLOWERINFO or OBSERVERINFO
 	epochSent                 // LEADERINFO
 	epochAcked                // ACKEPOCH
+	fromLog                   // Only at the master, and only if the history begins with txns from the log
 	historySent               // NEWLEADER, which ends the history
 	historyAcked              // the ACK of NEWLEADER
 	upToDate                  // UPTODATE
@@ -43,9 +44,11 @@ type handler struct {
 	counted                     bool      // Its promise on this link was counted in discovery.
 	awaited                     pingRound // See leader.mustWait.
 
-	sentBy      peer.Type  // DIFF, TRUNC or SNAP.
-	sentThrough proto.Zxid // The end of the history that it was sent.
-	digest      []byte     // That of our state at sentThrough, to be sent in UPTODATE.
+	sentBy      peer.Type     // DIFF, TRUNC or SNAP.
+	sentAt      time.Duration // When NEWLEADER was queued.
+	sentThrough proto.Zxid    // The end of the history that it was sent.
+	digest      []byte        // That of our state at sentThrough, to be sent in UPTODATE.
+	log         logCatchUp
 
 	// A learner can answer every PING and still fall ever further behind. So it has
 	// until dueBy to store, or as an observer to receive, what had been sent up to due.
@@ -63,6 +66,7 @@ type handler struct {
 	// commit there drops the connection (ZOOKEEPER-4394), so it is sent afterwards.
 	held      []peer.Packet
 	heldBytes int
+	overtaken bool // It grew too long and was dropped, so the learner must be synchronized again.
 }
 
 // A master serves learners.
@@ -74,13 +78,21 @@ type master struct {
 	nextPing, nextBeat time.Duration
 }
 
-// learners returns those of a leader, or the observers of a follower.
-func (n *Node) learners() []*handler {
+// asMaster returns nil unless this server leads or follows.
+func (n *Node) asMaster() *master {
 	switch r := n.role.(type) {
 	case *leader:
-		return r.handlers
+		return &r.master
 	case *learner:
-		return r.observers.handlers
+		return &r.observers
+	}
+	return nil
+}
+
+// learners returns those of a leader, or the observers of a follower.
+func (n *Node) learners() []*handler {
+	if m := n.asMaster(); m != nil {
+		return m.handlers
 	}
 	return nil
 }
@@ -208,6 +220,8 @@ func (m *master) receive(h *handler, p peer.Packet) error {
 			h.acked = max(h.acked, p.Zxid)
 		}
 		return nil
+	case p.Type == peer.CatchUp && m.hasLogCatchUp(h.handshake):
+		return m.takeStored(h, p.Zxid)
 	case h.phase < upToDate:
 		return fmt.Errorf("packet of type %d before it is synchronized", p.Type)
 	case p.Type == peer.Request, p.Type == peer.Revalidate, p.Type == peer.Claim && m.getsBeats(h):
@@ -232,14 +246,18 @@ func (m *master) send(h *handler, p peer.Packet) {
 	switch {
 	case h.phase == upToDate:
 		m.out.send(h.link, p)
-	case h.phase >= historySent:
+	case h.phase >= historySent && !h.overtaken:
 		h.held = append(h.held, p)
 		h.heldBytes += len(p.Data) + txnOverhead
 	}
 }
 
-// release ends a learner's synchronization.
+// release ends a learner's synchronization, unless the writes have overtaken it.
 func (m *master) release(h *handler) {
+	if h.overtaken {
+		m.repeatFromLog(h)
+		return
+	}
 	m.out.send(h.link, peer.Packet{Type: peer.UpToDate, Zxid: -1, Data: h.digest})
 	for _, p := range h.held {
 		m.out.send(h.link, p)
@@ -290,13 +308,11 @@ func (m *master) checkLearners() time.Duration {
 		m.nextPing = m.now + m.options.Tick/2
 	}
 	for _, h := range m.handlers {
-		limit := m.options.InitTime
-		if h.phase == upToDate {
-			limit = m.options.SyncTime
-		}
-		switch {
+		switch limit := m.patienceFor(h); {
 		case m.now > h.heard+limit:
 			m.drop(h, m.silence(limit))
+		case h.heldBytes > min(m.history.keepBytes, m.options.BacklogBytes) && m.mayRepeat(h):
+			h.held, h.heldBytes, h.overtaken = nil, 0, true
 		case h.heldBytes > m.options.BacklogBytes:
 			m.drop(h, errors.New("too much was written while it synchronized"))
 		case due && h.phase == upToDate && !m.keepsUp(h):
@@ -306,6 +322,18 @@ func (m *master) checkLearners() time.Duration {
 		}
 	}
 	return m.nextPing
+}
+
+// patienceFor returns how long a learner may be silent.
+func (m *master) patienceFor(h *handler) time.Duration {
+	switch {
+	case h.phase == upToDate:
+		return m.options.SyncTime
+	case h.phase == historySent && h.sentBy == peer.Snap && m.mayRepeat(h):
+		// It says nothing while it stores the SNAP, which can take as long as the transfer did, or longer.
+		return m.options.InitTime + 2*(h.heard-h.sentAt)
+	}
+	return m.options.InitTime
 }
 
 // keepsUp sets a learner its next goal once it has reached the last. The first has

@@ -31,6 +31,7 @@ type Options struct {
 
 	WindowBytes  int // Bounds the proposals that are sent and not yet committed.
 	BacklogBytes int // Bounds what waits for one learner, or for this server's disk.
+	CatchUpBytes int // The size of a batch of txns from the log. 0 turns the feature LogCatchUp off.
 
 	// LastCounter is the last zxid counter that a leader uses before it steps down to make
 	// way for a new epoch. Apache's is 0xfffffffe (ZOOKEEPER-1277).
@@ -82,7 +83,10 @@ type Node struct {
 	activeText                  string // Every vote carries it, so it is printed once.
 	identity                    peer.Identity
 
-	state State
+	state    State
+	presence presence
+
+	lastServed proto.Zxid // The last txn of this History that was applied in a role that serves.
 
 	peerFeatures map[quorum.ServerID]peer.Features // Of the members that have been heard from.
 	synchronized map[quorum.ServerID]bool          // The members that this process has sent its history.
@@ -208,6 +212,9 @@ func (n *Node) become(r role, as Role) {
 	if n.role != nil {
 		n.role.leave()
 	}
+	if n.status.Role >= Leading {
+		n.lastServed = n.history.lastApplied()
+	}
 	n.out.withdraw(func(a Action) bool {
 		_, ok := a.(*FromLearner)
 		return ok
@@ -233,6 +240,9 @@ func (n *Node) enter(as Role) {
 // apply has the caller apply the logged txns up to zxid.
 func (n *Node) apply(zxid proto.Zxid) {
 	if txns := n.history.pendingThrough(zxid); len(txns) > 0 {
+		if n.presence != loaded {
+			brokenInvariant(12, "%v is applied to a state that has been dropped", txns[0].Zxid)
+		}
 		n.out.apply(txns)
 		n.history.markApplied(len(txns))
 	}
@@ -242,6 +252,7 @@ func (n *Node) apply(zxid proto.Zxid) {
 func (n *Node) replaceState(state State, history *History) {
 	n.letGo("this member has taken a snapshot, which hides what became of its requests")
 	n.state, n.history, n.snapshots.last = state, history, state.LoadedSize()
+	n.presence, n.lastServed = loaded, 0
 	n.out.replace(state)
 }
 

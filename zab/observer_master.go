@@ -46,6 +46,8 @@ func (l *learner) advanceObservers() time.Duration {
 			m.drop(h, fmt.Errorf("it has %v, which is not committed here yet", h.last))
 		case h.phase == epochAcked && l.stateIsCurrent():
 			m.synchronize(h, l.history.lastApplied(), l.active, false)
+		case h.phase == fromLog:
+			m.advanceLog(h, l.history.lastApplied(), l.active)
 		case h.phase == historyAcked:
 			m.release(h)
 		}

@@ -22,6 +22,8 @@ var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; 
 //
 //	start ID ZXID...      starts a member on a log
 //	heartbeat DURATION    gives heartbeats to the members that start later
+//	keep N                has the members that start later keep so many applied txns in memory
+//	disconnect ID         breaks a learner's connection to its leader
 //	deliver FROM TO       hands over the messages that wait between two members
 //	complete-disk ID      finishes what a member's disk has been asked
 //	settle ID...          does both of those among some members, until nothing is left
@@ -58,7 +60,7 @@ func TestScripts(t *testing.T) {
 }
 
 func newCluster() *cluster {
-	return &cluster{members: map[quorum.ServerID]*member{}, links: map[linkEnd]linkEnd{}}
+	return &cluster{members: map[quorum.ServerID]*member{}, links: map[linkEnd]linkEnd{}, keepBytes: 1 << 20}
 }
 
 // play returns the script with its results made anew.
@@ -115,6 +117,10 @@ func (c *cluster) run(command string, args []string) {
 		c.settle(ids)
 	case "heartbeat":
 		c.heartbeat = duration(args[0])
+	case "keep":
+		c.keepBytes = int(ids[0]) * (len(txnAt(0).Bytes) + txnOverhead)
+	case "disconnect":
+		c.disconnect(ids[0])
 	case "wait":
 		c.wait(duration(args[0]))
 	case "transfer":

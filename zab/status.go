@@ -85,7 +85,7 @@ type LearnerStatus struct {
 	Catching peer.Type // DIFF, TRUNC or SNAP while that is under way, and otherwise 0.
 
 	// Acked is how far it has said that it has the log. Lag counts the committed
-	// txns after that: all of this epoch's, and the earlier ones still in memory.
+	// txns after that: all of this epoch's, and the earlier ones that the History remembers.
 	// An observer acknowledges no txn, so its Acked stays put and its Lag is 0.
 	Acked proto.Zxid
 	Lag   int64
@@ -98,24 +98,17 @@ func (n *Node) AppendLearners(all []LearnerStatus) []LearnerStatus {
 		switch {
 		case h.phase < epochAcked:
 			continue
+		case h.phase == fromLog:
+			s.Catching, s.Acked = h.sentBy, h.log.stored
 		case h.phase == historySent:
 			s.Catching = h.sentBy
 		case h.phase > historySent:
 			s.Acked = max(h.acked, h.sentThrough)
 		}
 		if !h.observer {
-			s.Lag = n.history.appliedAfter(s.Acked)
+			s.Lag = n.history.appliedAfter(s.Acked).Count
 		}
 		all = append(all, s)
 	}
 	return all
-}
-
-// appliedAfter counts the applied txns after zxid. Of those that have left memory it can
-// count only the ones in the epoch in which the History begins.
-func (h *History) appliedAfter(zxid proto.Zxid) int64 {
-	if zxid >= h.base {
-		return int64(max(h.applied-h.indexAfter(zxid), 0))
-	}
-	return int64(h.applied) + int64(h.base-max(zxid, proto.NewZxid(h.base.Epoch(), 0)))
 }

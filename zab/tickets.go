@@ -117,10 +117,15 @@ func (n *Node) Durable(ticket Ticket) {
 
 func (n *Node) truncate(after proto.Zxid, asker *learner) {
 	n.tickets.truncation.after, n.tickets.truncation.asker = after, asker
-	n.store(&Truncate{After: after, Reload: after < n.history.lastApplied()})
+	reload := after < n.history.lastApplied() || n.presence == unloaded
+	if reload {
+		n.unload()
+		n.presence = loading
+	}
+	n.store(&Truncate{After: after, Reload: reload})
 }
 
-// Truncated answers a Truncate. If done is false, the files could not rebuild that state and
+// Truncated answers a Truncate or a Reload. If done is false, the files could not rebuild that state and
 // nothing was changed. After a reload, state and history are what was loaded; otherwise they are nil.
 func (n *Node) Truncated(done bool, state State, history *History) {
 	t := n.tickets.truncation
@@ -130,6 +135,8 @@ func (n *Node) Truncated(done bool, state State, history *History) {
 		n.replaceState(state, history)
 	case done:
 		n.history.truncate(t.after)
+	case n.presence == loading:
+		n.presence = unloaded
 	}
 	// Tickets that were issued meanwhile recorded the end of the longer log.
 	for i := range n.tickets.issued {

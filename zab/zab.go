@@ -12,7 +12,7 @@
 //  2. Discovery gives the leader a new epoch, and makes sure that it has every committed
 //     txn (leader.go, learner.go).
 //  3. Synchronization copies the leader's history to its learners, which are the followers
-//     and observers (catchup.go, learner_sync.go).
+//     and observers (catchup.go, catchup_log.go, learner_sync.go).
 //  4. Broadcast proposes and commits new txns (broadcast.go, learner_broadcast.go).
 //
 // Among themselves, ZabKeeper members also notice a lost leader early (heartbeat.go), keep their
@@ -96,6 +96,8 @@ type State interface {
 	// Resembles reports whether other shows signs of the same history, or this state has
 	// nothing that could be lost.
 	Resembles(other State) bool
+	// Outline returns a small State that is never served, and answers Diverged, Unwritten and Resembles as this one does.
+	Outline() State
 }
 
 // A Snapshot is a State frozen at a zxid.

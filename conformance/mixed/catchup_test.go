@@ -39,6 +39,36 @@ func TestEachKindLeadsTheOther(t *testing.T) {
 	})
 }
 
+// Each time the learner misses more than the 16 MiB of txns that its leader keeps in memory.
+func TestAMemberTakesTheLogUnderLoadUnlessASnapIsLess(t *testing.T) {
+	const nodes, size = 30, 1_000_000
+	e := layOut(t, []harness.Kind{harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper})
+	start(t, e...)
+	leader := e.leader(t)
+	learner, third := e[leader.id%3], e[(leader.id+1)%3]
+	s := open(t, leader)
+	root := newRoot(t, s)
+	for i := range nodes {
+		s.do(t, wire.Create(fmt.Sprint(root, "/", i), make([]byte, size), wire.Persistent))
+	}
+	for _, c := range []struct {
+		way    string
+		missed int
+	}{{"DIFF", 20}, {"SNAP", 35}} {
+		e.expectAgreement(t)
+		learner.Kill()
+		for i := range c.missed {
+			s.do(t, wire.SetData(fmt.Sprint(root, "/", i%nodes), slices.Repeat([]byte{byte(c.missed)}, size)))
+		}
+		l := startLoad(t, flatOut, leader, third)
+		start(t, learner)
+		l.finish(t)
+		learner.expectSynchronized(t, c.way)
+	}
+	e.expectAgreement(t)
+	harness.Equal(t, "DIFFs from the log", strings.Count(leader.Log(), `"from_log":true`), 1)
+}
+
 func (e ensemble) checkDiff(t *testing.T, learner, leader *member) {
 	s := open(t, leader)
 	root := newRoot(t, s)

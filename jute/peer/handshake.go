@@ -26,6 +26,9 @@ const (
 	// Continuity means that the member exchanges heartbeats, holds its clients' connections through an
 	// election, and can be handed the leadership. As a leader it records in a txn when a session moves.
 	Continuity
+	// LogCatchUp means that the member, as a learner, applies and echoes each CatchUp, and takes a DIFF in place of
+	// UPTODATE. Its master can then send it any number of txns from the log.
+	LogCatchUp
 )
 
 // Has reports whether all of want are in f.

@@ -42,6 +42,10 @@ const (
 	Heartbeat Type = 1001 // A Beat or an Echo. Without data it only shows that its sender is alive.
 	HandOver  Type = 1002 // A Succession.
 	Claim     Type = 1003 // The Sessions whose connections a learner has held, with the last zxid that it has applied.
+
+	// CatchUp passes only between two servers with the feature LogCatchUp. It ends a batch of txns that are all
+	// committed, and has the zxid of the last. The learner sends it back once it has stored them.
+	CatchUp Type = 1004
 )
 
 const (

@@ -50,6 +50,8 @@ type State struct {
 	options Options
 	tree    *datatree.Tree
 
+	outline *outline // nil unless this State only stands in for one that was dropped
+
 	loadedSize zab.Size // when Locate was called
 
 	// Apache writes a snapshot while the tree changes. The tree that is loaded from

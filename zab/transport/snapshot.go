@@ -58,6 +58,7 @@ func (r *reader) readSnapshot(zxid proto.Zxid, buffered *bufio.Reader, s *jute.S
 	if err := r.deliver(); err != nil {
 		return err
 	}
+	r.transport.host.Report(func(n *zab.Node) { n.SnapBegins(r.link.id) })
 	state, err := r.transport.host.DecodeSnapshot(buffered)
 	if err != nil {
 		return fmt.Errorf("its snapshot: %w", err)

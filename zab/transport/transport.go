@@ -30,7 +30,8 @@ type Host interface {
 	// the order in which they were reported.
 	Report(event func(*zab.Node))
 	// DecodeSnapshot reads the snapshot that follows a SNAP packet. It leaves the
-	// signature after the snapshot unread.
+	// signature after the snapshot unread. It should first wait for the events that
+	// have been reported, which free the memory of the old state.
 	DecodeSnapshot(io.Reader) (zab.State, error)
 	// Scratch returns an empty file that is deleted when it is closed.
 	Scratch() (vfs.File, error)

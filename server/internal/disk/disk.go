@@ -29,6 +29,8 @@ type Host interface {
 	Now() time.Duration
 	// Sleep pauses a job that Go has started.
 	Sleep(time.Duration)
+	// Collect frees the memory of a state that has been dropped, before another is loaded.
+	Collect()
 }
 
 // Memberships stores what a reconfig changes. Both methods are durable.

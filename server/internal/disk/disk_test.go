@@ -21,6 +21,7 @@ import (
 type clock struct{ now time.Duration }
 
 func (*clock) Wake()                   {}
+func (*clock) Collect()                {}
 func (*clock) Go(job func())           { job() }
 func (*clock) Report(func(*zab.Node))  {}
 func (c *clock) Now() time.Duration    { return c.now }

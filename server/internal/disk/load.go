@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/replicated"
@@ -72,10 +73,35 @@ func (d *Disk) Truncate(after proto.Zxid, reload bool) {
 			d.host.Report(func(n *zab.Node) { n.Truncated(done, nil, nil) })
 			return nil
 		}
-		state, history, err := d.load()
-		if err == nil {
-			d.host.Report(func(n *zab.Node) { n.Truncated(true, state, history) })
-		}
+		return d.reload(after)
+	})
+}
+
+// Reload implements replica.Disk.
+func (d *Disk) Reload(last proto.Zxid) { d.do(func() error { return d.reload(last) }) }
+
+// reload fails if the files have lost txns, since the member may have voted with those.
+func (d *Disk) reload(last proto.Zxid) error {
+	d.host.Collect()
+	state, history, err := d.load()
+	if err != nil {
 		return err
+	}
+	if history.Last() != last {
+		return fmt.Errorf("the files lead to %v, and should lead to %v", history.Last(), last)
+	}
+	d.host.Report(func(n *zab.Node) { n.Truncated(true, state, history) })
+	return nil
+}
+
+// ReadLog implements replica.Disk.
+func (d *Disk) ReadLog(r zab.ReadLog) {
+	d.host.Go(func() {
+		read, next, err := d.store.ReadTxns(r.After, r.Through, store.Position(r.From), r.Bytes)
+		txns := make([]zab.Txn, len(read))
+		for i, t := range read {
+			txns[i] = zab.Txn(t)
+		}
+		d.host.Report(func(n *zab.Node) { n.LogRead(r.Link, txns, zab.LogPosition(next), err) })
 	})
 }

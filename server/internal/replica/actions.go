@@ -17,6 +17,8 @@ type Disk interface {
 	Append(zab.Txn)
 	Sync(zab.Ticket)
 	Truncate(after proto.Zxid, reload bool)
+	Reload(last proto.Zxid)
+	ReadLog(zab.ReadLog)
 	Snapshot(zab.Snapshot)
 	Install(zab.Snapshot)
 
@@ -92,6 +94,10 @@ func (r *Replica) store(action zab.Action) bool {
 		r.disk.Sync(a.Ticket)
 	case *zab.Truncate:
 		r.disk.Truncate(a.After, a.Reload)
+	case *zab.Reload:
+		r.disk.Reload(a.Last)
+	case *zab.ReadLog:
+		r.disk.ReadLog(*a)
 	case *zab.TakeSnapshot:
 		r.disk.Snapshot(r.view.State().Snapshot())
 	case *zab.InstallSnapshot:

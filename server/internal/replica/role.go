@@ -100,10 +100,12 @@ func (r *Replica) setMode(mode view.Mode, epoch int64, m *quorum.Membership) {
 func (r *Replica) serveReadOnly() {
 	r.readOnlyAt = clock.Never
 	r.letGo("no leader has come in time")
-	if r.view.Tree().Zxid() >= 0 { // A damaged member has nothing to show.
-		r.options.Log.Warn().Msg("no quorum; serving read-only clients")
-		r.setMode(view.ReadOnly, 0, r.node.Membership())
+	if r.view.Tree().Zxid() < 0 { // This member is damaged, or has yet to load the tree that it dropped for a SNAP.
+		r.readOnlyAt = r.clock.Elapsed + r.options.Tick
+		return
 	}
+	r.options.Log.Warn().Msg("no quorum; serving read-only clients")
+	r.setMode(view.ReadOnly, 0, r.node.Membership())
 }
 
 // Retire ends this server's part in the ensemble, as zab.Node.Retire says, and then calls done.

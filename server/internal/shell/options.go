@@ -24,8 +24,9 @@ import (
 
 const (
 	// historyBytes of recent txns stay in memory. A learner that is further
-	// behind gets a snapshot.
+	// behind gets them from the log, in batches of catchUpBytes, or gets a snapshot.
 	historyBytes = 16 << 20
+	catchUpBytes = 2 << 20
 	windowBytes  = 32 << 20
 	backlogBytes = 256 << 20
 
@@ -77,7 +78,7 @@ func (s *Server) zabOptions() zab.Options {
 		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit), Heartbeat: e.Heartbeat,
-		WindowBytes: windowBytes, BacklogBytes: s.backlog(), LastCounter: lastCounter,
+		WindowBytes: windowBytes, BacklogBytes: s.backlog(), CatchUpBytes: catchUpBytes, LastCounter: lastCounter,
 		SnapCount: int64(c.Storage.SnapCount), SnapBytes: c.Storage.SnapSizeLimit,
 		DefaultSnapCount: defaultCount, DefaultSnapBytes: defaultSize, Seed: rand.Uint64(), Log: s.peerLog,
 	}

@@ -1,7 +1,9 @@
 package shell
 
 import (
+	"context"
 	"io"
+	"runtime"
 
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 	"github.com/zabkeeper/zabkeeper/zab"
@@ -13,5 +15,13 @@ import (
 func (h host) Scratch() (vfs.File, error) { return h.store.Scratch() }
 
 func (h host) DecodeSnapshot(r io.Reader) (zab.State, error) {
+	// By the time that this event runs, the replica has dropped its tree.
+	if err := h.call(context.Background(), func() {}); err != nil {
+		return nil, err
+	}
+	h.Collect()
 	return replicated.Decode(h.stateOptions(), r)
 }
+
+// Collect runs the collector at once. Left to itself, it would let the heap grow past the old tree first.
+func (host) Collect() { runtime.GC() }

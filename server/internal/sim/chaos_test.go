@@ -27,7 +27,7 @@ func randomSetup(seed uint64) setup {
 		voters: pick(w, []int{3, 3, 5}), observers: pick(w, []int{0, 0, 1, 2}),
 		reconfig: w.chance(0.4), localSessions: w.chance(0.15),
 		snapCount:    pick(w, []int64{6, 20, 1000}),
-		historyBytes: pick(w, []int{0, 1000, 1 << 20, 1 << 20}),
+		historyBytes: pick(w, []int{0, 300, 1000, 1 << 20, 1 << 20}),
 		windowBytes:  pick(w, []int{200, 1 << 20}),
 		backlogBytes: pick(w, []int{4000, 1 << 24, 1 << 24}),
 		lastCounter:  pick(w, []uint32{25, 0xfffffffe, 0xfffffffe, 0xfffffffe}),
@@ -36,6 +36,7 @@ func randomSetup(seed uint64) setup {
 		maxDiskTime:  pick(w, []time.Duration{time.Millisecond, 4 * time.Millisecond, 15 * time.Millisecond}),
 	}
 	s.heartbeat, s.drift, s.someWithoutHeartbeats = tick/4, true, w.chance(0.15)
+	s.catchUpBytes = pick(w, []int{1, 150, 150, 1 << 12})
 	if s.reconfig {
 		s.spares = w.random.IntN(2)
 	}

@@ -20,6 +20,8 @@ func (w *world) fault() {
 	switch n := w.random.IntN(100); {
 	case w.chance(0.08):
 		w.loseDataIfSafe(s)
+	case w.historyBytes < 1<<20 && w.chance(0.2):
+		w.fallBehind(s)
 	case w.chance(0.05):
 		s.failSyncs = 1 + w.random.IntN(6)
 	case n < 2:
@@ -143,7 +145,7 @@ func (w *world) restartIfRunning(p *process) {
 func (w *world) crashAtPacket() {
 	trigger := pick(w, []peer.Type{
 		peer.Proposal, peer.Proposal, peer.Ack, peer.Commit, peer.CommitAndActivate,
-		peer.LeaderInfo, peer.AckEpoch, peer.Trunc, peer.NewLeader, peer.NewLeader, peer.UpToDate,
+		peer.LeaderInfo, peer.AckEpoch, peer.Trunc, peer.NewLeader, peer.NewLeader, peer.UpToDate, peer.Snap, peer.CatchUp,
 	})
 	w.net.onSend = func(r route, p peer.Packet) {
 		if p.Type != trigger {
@@ -213,7 +215,7 @@ func (w *world) stopFaults() {
 	w.faultsStopped, w.net.onSend = true, nil
 	w.heal()
 	for _, s := range w.servers {
-		s.onFileCall, s.diskStalled, s.failSyncs = nil, false, 0
+		s.onFileCall, s.diskStalled, s.failSyncs, s.badReads = nil, false, 0, 0
 		if s.process != nil && s.process.paused {
 			s.process.pause(false)
 		}

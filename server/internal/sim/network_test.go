@@ -28,6 +28,8 @@ type network struct {
 	stalled  []*pipe // Pipes whose data waits for a partition to end.
 	lastLink zab.Link
 
+	snapDelay time.Duration // The next SNAP takes this much longer.
+
 	// onSend, if it is set, is called with each quorum packet as the packet is sent.
 	onSend func(r route, p peer.Packet)
 }
@@ -115,9 +117,9 @@ func (p *pipe) deliver() {
 	if n > 1 && w.chance(0.3) {
 		n = 1 + w.random.IntN(n)
 	}
-	now := p.queue[:n:n]
-	p.queue = p.queue[n:]
-	for _, deliver := range now {
+	for ; n > 0 && len(p.queue) > 0 && w.now >= p.notBefore; n-- {
+		deliver := p.queue[0]
+		p.queue = p.queue[1:]
 		deliver()
 	}
 	p.busy = len(p.queue) > 0
@@ -135,6 +137,8 @@ type endpoint struct {
 	onFirstPacket func(peer.Packet) // On an accepted link, it handles the first packet.
 	closed        bool
 	reset         bool // The owner has lost power. Once its machine is back, whatever arrives is answered with a reset.
+
+	catchUpProgress
 }
 
 func (w *world) connection(from, to quorum.ServerID) (near, far *endpoint) {

@@ -107,7 +107,7 @@ func (p *process) options() replica.Options {
 		Zab: zab.Options{
 			ID: p.id, Standalone: w.standalone, Membership: p.active, Proposed: p.proposed, ReconfigEnabled: w.reconfig,
 			Tick: tick, InitTime: initTime, SyncTime: syncTime, ConnectTime: initTime, Heartbeat: w.heartbeat,
-			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, LastCounter: w.lastCounter,
+			WindowBytes: w.windowBytes, BacklogBytes: w.backlogBytes, CatchUpBytes: w.catchUpBytes, LastCounter: w.lastCounter,
 			SnapCount: w.snapCount, Seed: w.random.Uint64(), Log: p.log,
 			NewIdentity: w.newIdentity(), SecretPasswords: !p.apachePasswords,
 		},
@@ -121,6 +121,9 @@ func (p *process) options() replica.Options {
 	}
 	if p.withoutHeartbeats {
 		o.Zab.Heartbeat = 0
+	}
+	if p.withoutHeartbeats && p.id%2 == 0 { // Some of those lack the feature LogCatchUp too.
+		o.Zab.CatchUpBytes = 0
 	}
 	if w.observerMasters {
 		o.Zab.ObserverMasterPort = observerMasterPort

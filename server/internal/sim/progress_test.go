@@ -17,7 +17,7 @@ import (
 // SNAP.
 func TestASnapThatOutlastsEveryLimitStillLeadsToAQuorum(t *testing.T) {
 	s := plainSetup(5)
-	s.historyBytes, s.snapTime = 0, 3*initTime
+	s.historyBytes, s.catchUpBytes, s.snapTime = 0, 0, 3*initTime
 	playOnce(t, s, func(w *world) {
 		w.startServing(w.servers...)
 		w.servers[0].kill()

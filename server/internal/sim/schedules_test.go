@@ -66,7 +66,7 @@ func TestACrashInADiffNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
 // scripts with Apache as leader.
 func TestACrashInASnapNeverLeavesTheEpochWithoutItsHistory(t *testing.T) {
 	s := plainSetup(3)
-	s.historyBytes = 0
+	s.historyBytes, s.catchUpBytes = 0, 0
 	atEveryFileCall(t, s, "remove log", func(w *world, cut *powerCut) {
 		leader, follower, witness := w.threeServing()
 		c := w.join(follower)
@@ -200,9 +200,12 @@ func TestATailThatASnapReplacedDoesNotSpread(t *testing.T) {
 // faults that Apache's TLA+ specification found in its own model, the learner then got a COMMIT
 // without its proposal, a proposal twice, or no COMMIT.
 func TestALearnerJoinsWhileTheLeaderCommits(t *testing.T) {
-	for how, historyBytes := range map[string]int{"DIFF": 1 << 20, "SNAP": 0} {
+	for how, historyBytes := range map[string]int{"DIFF": 1 << 20, "DIFF from the log": 0, "SNAP": 0} {
 		s := plainSetup(3)
 		s.historyBytes = historyBytes
+		if how == "SNAP" {
+			s.catchUpBytes = 0
+		}
 		playSeeds(t, s, func(w *world) {
 			leader, follower, _ := w.threeServing()
 			c := w.join(leader)

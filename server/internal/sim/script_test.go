@@ -161,6 +161,9 @@ func (m *subject) step(event func()) {
 		events := m.inbox
 		m.inbox = nil
 		m.due = m.replica.Step(clock.Time{Elapsed: m.now, UnixMs: startOfTime + m.now.Milliseconds()}, events...)
+		if !m.diskHeld && !m.diskBusy {
+			m.runJobs()
+		}
 		for m.diskBusy && !m.diskHeld && m.stopped == nil {
 			m.diskBusy = false
 			m.stopped = m.disk.Work()
@@ -252,6 +255,7 @@ func (d recordingDisk) Append(t zab.Txn) {
 func (m *subject) Wake()              { m.diskBusy = true }
 func (m *subject) Go(job func())      { m.jobs = append(m.jobs, job) }
 func (m *subject) Now() time.Duration { return m.now }
+func (*subject) Collect()             {}
 func (*subject) Sleep(time.Duration)  {}
 
 func (m *subject) Report(event func(*zab.Node)) {

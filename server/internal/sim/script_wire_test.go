@@ -103,6 +103,7 @@ func (c *wire) saySnap(zxid, holding string) *wire {
 	m.check(state.Snapshot().Encode(&stream))
 	state, err := replicated.Decode(m.stateOptions(), &stream)
 	m.check(err)
+	m.step(func() { m.node().SnapBegins(c.link) })
 	m.step(func() { m.node().Snap(c.link, zxidOf(zxid), state) })
 	return c
 }

@@ -37,6 +37,7 @@ type server struct {
 	apachePasswords   bool                  // From its next start, the server asks for Apache's session passwords.
 	withoutHeartbeats bool                  // From its next start, the server lacks the feature Continuity, as Apache does.
 	failSyncs         int                   // If it is n > 0, the nth sync from now fails.
+	badReads          int                   // If it is n > 0, the nth ReadLog from now goes wrong.
 	diskStalled       bool                  // No file call completes while it is true.
 	clockAhead        time.Duration         // How far the wall clock is ahead of the simulated time.
 	onFileCall        func(op, path string) // It runs before each file call that changes the disk.

@@ -246,7 +246,7 @@ func TestAClaimThatComesAfterAMoveBehindTheSameMasterIsIgnored(t *testing.T) {
 
 func TestAMemberThatTakesASnapLetsGo(t *testing.T) {
 	s := quickSetup(3, 0)
-	s.historyBytes = 0
+	s.historyBytes, s.catchUpBytes = 0, 0
 	playSeeds(t, s, func(w *world) {
 		leader, a, _ := w.threeServing()
 		c := w.joinPinging(a)

@@ -55,6 +55,10 @@ var rareBranches = []string{
 	"lasting watch fired while held", "settled with the same leader", "settled after a reroute",
 	"wait for the lease", "expiry after its client's doubt",
 	"hand-over for transfer", "hand-over for leader_stopped", "hand-over for slow_disk", "write too late for a leaving server",
+
+	"DIFF from the log", "TRUNC from the log", "SNAP in place of the log", "synchronized again", "batch after NEWLEADER",
+	"batch before the epoch is established", "batch for a member that holds", "batch from an observer master",
+	"log without the end of an epoch", "tree reloaded to lead", "tree reloaded without a leader",
 }
 
 // TestSeeds plays one random run for each seed. It also fails if a large enough set of seeds misses

@@ -116,3 +116,5 @@ func (p *process) Now() time.Duration { return p.clock.at(p.world.now) }
 
 // Sleep returns at once, because a task is already delayed at random before its file calls.
 func (*process) Sleep(time.Duration) {}
+
+func (*process) Collect() {}

@@ -177,6 +177,7 @@ func (p *process) Send(link zab.Link, packet peer.Packet) {
 		w.tracef("%v -> s%d %s %v", p, e.out.to, packetName(packet.Type), packet.Zxid)
 	}
 	w.ledger.sent(p, packet)
+	w.ledger.sentOnLink(e, packet)
 	w.ledger.promised(p, e.out.to, packet)
 	if w.net.onSend != nil {
 		w.net.onSend(e.out.route, packet)
@@ -200,7 +201,15 @@ func (p *process) SendSnapshot(link zab.Link, s zab.Snapshot) {
 	}
 	w.tracef("%v -> s%d SNAP %v", p, e.out.to, s.Zxid)
 	w.reach("SNAP")
-	e.out.notBefore = w.now + w.snapTime
+	w.ledger.sentOnLink(e, peer.Packet{Type: peer.Snap})
+	if w.net.onSend != nil {
+		w.net.onSend(e.out.route, peer.Packet{Type: peer.Snap})
+	}
+	ends := w.now + w.snapTime + w.net.snapDelay
+	w.net.snapDelay = 0
+	// The stream begins when the packets before it have arrived, and what follows it has to wait.
+	e.send(func(to *endpoint) { to.owner.replica.Node().SnapBegins(to.link) })
+	e.out.send(func() { e.out.notBefore = ends })
 	for at := tick / 4; at < w.snapTime; at += tick / 4 {
 		w.after(at, func() {
 			for _, side := range []*endpoint{e, e.other} {
@@ -231,8 +240,8 @@ func (p *process) Close(link zab.Link) {
 func packetName(t peer.Type) string {
 	names := strings.Fields(`0 REQUEST PROPOSAL ACK COMMIT PING REVALIDATE SYNC INFORM COMMITANDACTIVATE NEWLEADER FOLLOWERINFO
 		UPTODATE DIFF TRUNC SNAP OBSERVERINFO LEADERINFO ACKEPOCH INFORMANDACTIVATE`)
-	if t >= peer.NewIdentity && t <= peer.Claim {
-		return strings.Fields("NEWIDENTITY HEARTBEAT HANDOVER CLAIM")[t-peer.NewIdentity]
+	if t >= peer.NewIdentity && t <= peer.CatchUp {
+		return strings.Fields("NEWIDENTITY HEARTBEAT HANDOVER CLAIM CATCHUP")[t-peer.NewIdentity]
 	}
 	if int(t) < len(names) {
 		return names[t]

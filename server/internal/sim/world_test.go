@@ -40,6 +40,7 @@ type setup struct {
 	historyBytes int
 	windowBytes  int
 	backlogBytes int
+	catchUpBytes int
 	lastCounter  uint32
 	heartbeat    time.Duration
 
@@ -53,7 +54,7 @@ type setup struct {
 // the limits are too high to be reached by accident.
 func plainSetup(voters int) setup {
 	return setup{
-		voters: voters, snapCount: 1 << 20, historyBytes: 1 << 20, windowBytes: 1 << 20, backlogBytes: 1 << 24,
+		voters: voters, snapCount: 1 << 20, historyBytes: 1 << 20, windowBytes: 1 << 20, backlogBytes: 1 << 24, catchUpBytes: 200,
 		lastCounter: 0xfffffffe, heartbeat: tick / 4, maxDelay: time.Millisecond, maxDiskTime: time.Millisecond,
 	}
 }
