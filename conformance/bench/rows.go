@@ -99,6 +99,11 @@ func scaling() []group {
 			newRow("clickHouse/restart", measureClickHouseRestart, under(200)),
 			newRow("clickHouse/catchUp", measureClickHouseCatchUp),
 		}},
+		// The follower is never to be dropped, and neither it nor the leader may come near holding two trees.
+		{alone, 3, []row{
+			newRow("absence/short", measureShortAbsence, under(1), under(1.5), under(1.5)),
+			newRow("absence/long", measureLongAbsence, under(1), under(1.5), under(1.5)),
+		}},
 		{tenfold, 1, []row{newRow("children", measureChildren, level, level, level, level, level)}},
 		{tenfold, 1, []row{newRow("watches", measureWatches, level, level, level)}},
 		{tenfold, 1, []row{newRow("sessions", measureSessions, level, level, level)}},
