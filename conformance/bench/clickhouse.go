@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
 // These rows take a clickHouseTree of any size through a server's life. They keep few files, so that the largest tree
@@ -140,38 +137,10 @@ func measureClickHouseCatchUp(c *cluster) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.kill()
-	three, err := newCluster(c.options, 3, "initLimit=150")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = three.close() }()
-	three.side, three.row = c.side, c.row
-	if err := three.startFrom(snapshot, three.servers[:2]); err != nil {
-		return nil, err
-	}
-	var took time.Duration
-	k, err := three.meter("", func() (err error) {
-		took, err = three.start(three.servers[2:])
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
+	k, err := c.catchUp(snapshot, t.check)
 	return []figure{
-		seconds("an empty follower's start to first answer", took),
+		seconds("an empty follower's start to first answer", k.elapsed),
 		mebibytes("resident memory of the other two before", k.before.resident),
 		mebibytes("the peaks of all three together", k.after.peak),
-	}, t.check(three.addrs()[2])
-}
-
-// startFrom starts empty servers from one snapshot, which they share on the disk.
-func (c *cluster) startFrom(snapshot string, servers harness.Ensemble) error {
-	for _, s := range servers {
-		if err := errors.Join(os.Mkdir(filesOf(s), 0o755), os.Link(snapshot, filepath.Join(filesOf(s), filepath.Base(snapshot)))); err != nil {
-			return err
-		}
-	}
-	_, err := c.start(servers)
-	return err
+	}, err
 }

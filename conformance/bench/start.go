@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,8 +103,6 @@ func measureRestart(c *cluster) ([]figure, error) {
 	}, err
 }
 
-// measureCatchUp starts two members of three from a snapshot of the tree. It starts the third with no data, and times
-// it until its first answer.
 func measureCatchUp(c *cluster) ([]figure, error) {
 	n := c.sized(largeZnodes)
 	if err := c.grow(large, n); err != nil {
@@ -112,37 +111,35 @@ func measureCatchUp(c *cluster) ([]figure, error) {
 	if _, err := c.snapshot(); err != nil {
 		return nil, err
 	}
-	c.kill()
 	files, err := c.snapshotFiles()
 	if err != nil {
 		return nil, err
 	}
-	snapshot := files[len(files)-1]
+	k, err := c.catchUp(files[len(files)-1], func(addr string) error { return holds(addr, n) })
+	return []figure{microsEach("an empty follower's start to first answer, per znode", k.elapsed, n)}, err
+}
 
+// catchUp starts two members of three from a snapshot, in place of this cluster's server. It starts the third with no
+// data, meters it until its first answer, and then checks its tree.
+func (c *cluster) catchUp(snapshot string, check func(addr string) error) (k cost, err error) {
+	c.kill()
 	// A catch-up must fit into initLimit, which has to grow with the tree.
 	three, err := newCluster(c.options, 3, "initLimit=150")
 	if err != nil {
-		return nil, err
+		return k, err
 	}
 	defer func() { _ = three.close() }()
 	three.side, three.row = c.side, c.row
 	for _, s := range three.servers[:2] {
-		if err := os.Mkdir(filesOf(s), 0o755); err != nil {
-			return nil, err
-		}
-		if err := os.Link(snapshot, filepath.Join(filesOf(s), filepath.Base(snapshot))); err != nil {
-			return nil, err
+		if err := errors.Join(os.Mkdir(filesOf(s), 0o755), os.Link(snapshot, filepath.Join(filesOf(s), filepath.Base(snapshot)))); err != nil {
+			return k, err
 		}
 	}
 	if _, err := three.start(three.servers[:2]); err != nil {
-		return nil, err
+		return k, err
 	}
-	var took time.Duration
-	if _, err := three.meter("", func() (err error) {
-		took, err = three.start(three.servers[2:])
-		return err
-	}); err != nil {
-		return nil, err
+	if k, err = three.meter("", three.serve); err != nil {
+		return k, err
 	}
-	return []figure{microsEach("an empty follower's start to first answer, per znode", took, n)}, holds(three.addrs()[2], n)
+	return k, check(three.addrs()[2])
 }
