@@ -78,6 +78,9 @@ func (h *History) append(t Txn) {
 	if !t.Zxid.Follows(h.Last()) {
 		brokenInvariant(4, "%v is logged after %v", t.Zxid, h.Last())
 	}
+	if len(h.txns) == cap(h.txns) { // Txns also leave at the front, so append's small steps would copy each five times.
+		h.txns = append(make([]Txn, 0, 2*len(h.txns)+16), h.txns...)
+	}
 	h.txns = append(h.txns, t)
 	h.pendingBytes += len(t.Bytes)
 }

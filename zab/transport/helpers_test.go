@@ -34,6 +34,8 @@ type idleHost struct {
 	failure error
 }
 
+func (h *idleHost) ReportAndRun(event func(*zab.Node)) { h.Report(event) }
+
 func (h *idleHost) Report(func(*zab.Node)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

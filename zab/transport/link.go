@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -26,8 +27,8 @@ const (
 var errOverflow = errors.New("it does not take what it is sent, and its queue is full")
 
 // A link is a connection between a learner and its leader or observer master. One
-// goroutine reads it and another writes it. The Node only adds to its queue, so the
-// Node never waits for the network.
+// goroutine reads it and another writes it. The Node only adds to its queue, or
+// writes what the socket takes at once, so the Node never waits for the network.
 type link struct {
 	id     zab.Link
 	ctx    context.Context
@@ -43,9 +44,11 @@ type link struct {
 	bytes   int       // queued or being written
 	packets int       // queued
 	since   time.Time // when the oldest queued packet was queued
-	spare   []byte    // a buffer that has been written, for reuse
+	spares  [][]byte  // buffers that have been written, for reuse
 	closing bool
 	beats   bool // the Node has sent a heartbeat, so the peer expects more
+
+	idleSocket syscall.RawConn // nil while the writer is busy, and under TLS
 }
 
 // A chunk is encoded packets, or a snapshot that is encoded as it is written.
@@ -165,20 +168,15 @@ func (t *Transport) Send(to zab.Link, p peer.Packet) {
 	if l.packets == 1 && l.onBatch != nil {
 		l.since = time.Now()
 	}
-	l.beats = l.beats || p.Type == peer.Heartbeat
+	if p.Type == peer.Heartbeat && !l.beats {
+		l.beats = true
+		l.wakeWriter() // It has to start its standIn.
+	}
 	l.traffic.Sent++
 	if p.Type != peer.Ping {
 		l.traffic.LastZxid = max(l.traffic.LastZxid, p.Zxid)
 	}
-	last := len(l.queue) - 1
-	if last < 0 || l.queue[last].snapshot != nil || len(l.queue[last].packets) >= chunkBytes {
-		l.queue, l.spare = append(l.queue, chunk{packets: l.spare}), nil
-		last++
-	}
-	c := &l.queue[last]
-	l.bytes -= len(c.packets)
-	c.packets = p.Append(c.packets)
-	l.bytes += len(c.packets)
+	l.enqueue(&p)
 }
 
 // SendSnapshot carries out the action of that name.
@@ -222,72 +220,6 @@ func (t *Transport) markUnsent(id zab.Link) *link {
 		t.unsent = append(t.unsent, l)
 	}
 	return l
-}
-
-// Flush carries out the action of that name.
-func (t *Transport) Flush() {
-	t.batches.Add(1)
-	for _, l := range t.unsent {
-		l.unsent = false
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
-	}
-	clear(t.unsent)
-	t.unsent = t.unsent[:0]
-}
-
-// write is the link's writer. Each time it is woken, it writes the whole queue.
-func (t *Transport) write(l *link, conn *peerConn) error {
-	var taken []chunk
-	var standIn standIn
-	for {
-		select {
-		case <-l.ctx.Done():
-			return nil
-		case <-standIn.ticks:
-			if err := standIn.tick(t, conn); err != nil {
-				return err
-			}
-			continue
-		case <-l.wake:
-		}
-		l.mu.Lock()
-		taken, l.queue = l.queue, taken[:0]
-		closing, packets, since := l.closing, l.packets, l.since
-		l.packets = 0
-		if l.beats && standIn.ticks == nil {
-			standIn.ticks = time.Tick(t.options.Heartbeat)
-		}
-		l.mu.Unlock()
-		if packets > 0 && l.onBatch != nil {
-			l.onBatch(packets, time.Since(since))
-		}
-		for i, c := range taken {
-			if err := t.writeChunk(l, conn, c); err != nil {
-				return err
-			}
-			taken[i] = chunk{}
-		}
-		if closing { // The reader goes on until the other side has closed too.
-			return conn.socket().CloseWrite()
-		}
-	}
-}
-
-func (t *Transport) writeChunk(l *link, conn net.Conn, c chunk) error {
-	if c.snapshot != nil {
-		return t.writeSnapshot(l, conn, c.snapshot)
-	}
-	_, err := conn.Write(c.packets)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.bytes -= len(c.packets)
-	if cap(c.packets) <= 2*chunkBytes {
-		l.spare = c.packets[:0]
-	}
-	return err
 }
 
 // newProgress returns a function that tells the Node, at most once per interval,

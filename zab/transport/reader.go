@@ -15,6 +15,9 @@ const (
 	// batchesAhead is how many batches a reader may have waiting for the Node. At
 	// that limit it stops reading, which is the only way to slow a peer down.
 	batchesAhead = 4
+
+	// A reader that has no more than fewPackets is not busy, and has them handled on its own goroutine.
+	fewPackets = 4
 )
 
 // A reader decodes a link's packets. It hands the Node all the packets from one
@@ -57,8 +60,11 @@ func (r *reader) deliver() error {
 	if len(r.batch) == 0 {
 		return nil
 	}
-	batch, t, id := r.batch, r.transport, r.link.id
-	t.host.Report(func(n *zab.Node) {
+	batch, id, report := r.batch, r.link.id, r.transport.host.Report
+	if len(batch) <= fewPackets {
+		report = r.transport.host.ReportAndRun
+	}
+	report(func(n *zab.Node) {
 		for _, p := range batch {
 			r.link.traffic.Received++
 			if p.Type == peer.Request {

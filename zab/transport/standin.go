@@ -1,11 +1,6 @@
 package transport
 
-import (
-	"io"
-	"time"
-
-	"github.com/zabkeeper/zabkeeper/jute/peer"
-)
+import "time"
 
 // longestBatch is how long the Node's goroutine may be busy with one batch before its peers are left to
 // take it for dead.
@@ -19,15 +14,12 @@ type standIn struct {
 	busy    time.Duration    // for how long that has not changed
 }
 
-func (s *standIn) tick(t *Transport, conn io.Writer) error {
+// tick reports whether a heartbeat is to be sent.
+func (s *standIn) tick(t *Transport) bool {
 	if batches := t.batches.Load(); batches != s.batches {
 		s.batches, s.busy = batches, 0
-		return nil
+		return false
 	}
 	s.busy += t.options.Heartbeat
-	if s.busy > longestBatch {
-		return nil
-	}
-	_, err := conn.Write((&peer.Packet{Type: peer.Heartbeat, Zxid: -1}).Append(nil))
-	return err
+	return s.busy <= longestBatch
 }

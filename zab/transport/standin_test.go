@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"bytes"
 	"testing"
 	"time"
 )
@@ -11,11 +10,7 @@ func TestHeartbeatsAreSentForABusyNodeAndNotForOneThatIsStuck(t *testing.T) {
 	var s standIn
 	sent := func(ticks int) (count int) {
 		for range ticks {
-			var conn bytes.Buffer
-			if err := s.tick(tr, &conn); err != nil {
-				t.Fatal(err)
-			}
-			if conn.Len() > 0 {
+			if s.tick(tr) {
 				count++
 			}
 		}

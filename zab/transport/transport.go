@@ -29,6 +29,8 @@ type Host interface {
 	// Report queues an event. The goroutine that owns the Node calls the events in
 	// the order in which they were reported.
 	Report(event func(*zab.Node))
+	// ReportAndRun is Report for a caller that holds no lock, and can spare the time to run the event itself.
+	ReportAndRun(event func(*zab.Node))
 	// DecodeSnapshot reads the snapshot that follows a SNAP packet. It leaves the
 	// signature after the snapshot unread. It should first wait for the events that
 	// have been reported, which free the memory of the old state.

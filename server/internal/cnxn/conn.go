@@ -81,11 +81,11 @@ func (c *conn) await(done func() bool) bool {
 }
 
 // wake is how the replica says that it has queued frames, answered requests or closed the outbox. It
-// runs on the replica's goroutine, so it must not block.
-func (c *conn) wake() {
+// runs on the replica's goroutine, so it must not block. alone says that no other connection is being woken.
+func (c *conn) wake(alone bool) {
 	if c.client.Outbox.Closed() {
 		c.stopReading()
-	} else if c.client.Outbox.Claim() {
+	} else if !(alone && c.flushWithoutWaiting()) && c.client.Outbox.Claim() {
 		go c.drain()
 	}
 	c.signal()
@@ -297,6 +297,10 @@ func (c *conn) handOver() {
 		c.port.Stats.Record(&c.client.Tally, &c.client.Traffic, c.since, c.port.Now())
 	}
 	if batch, ok := c.client.TakeBatch(); ok {
-		c.port.Post(func() { c.port.Frontend.Submit(batch) })
+		post := c.port.Post
+		if batch.IsLoneRequest() {
+			post = c.port.PostAndRun
+		}
+		post(func() { c.port.Frontend.Submit(batch) })
 	}
 }

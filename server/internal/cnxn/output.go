@@ -19,6 +19,25 @@ func (c *conn) flush() {
 	}
 }
 
+// flushWithoutWaiting writes a short reply on the replica's goroutine, which spares a lone request the wake-up of a
+// thread. It reports whether nothing is left. TLS has no write that cannot block.
+func (c *conn) flushWithoutWaiting() bool {
+	raw := c.input.raw
+	if raw == nil {
+		return false
+	}
+	frames := c.client.DrainWithoutWaiting(c.port.Now(), func(b []byte) (n int) {
+		_ = raw.Write(func(fd uintptr) bool { // An error is left for the next write to find.
+			n, _ = unix.Write(int(fd), b)
+			return true
+		})
+		c.client.Traffic.BytesSent.Add(int64(max(n, 0)))
+		return max(n, 0)
+	})
+	c.countSent(frames)
+	return frames > 0
+}
+
 func (c *conn) write() (more bool) {
 	frames, more := c.client.Drain(c, c.port.Now())
 	c.countSent(frames)

@@ -34,11 +34,12 @@ const (
 
 // Options join a Port to the rest of the server.
 type Options struct {
-	Frontend *frontend.Frontend
-	Post     func(func()) // runs a function on the replica's goroutine, in order
-	Now      func() time.Duration
-	Log      zerolog.Logger
-	Stats    *metrics.Stats
+	Frontend   *frontend.Frontend
+	Post       func(func()) // runs a function on the replica's goroutine, in order
+	PostAndRun func(func()) // is Post, but may run the replica on the caller's goroutine
+	Now        func() time.Duration
+	Log        zerolog.Logger
+	Stats      *metrics.Stats
 
 	Secure         config.Secure
 	Stores         *certs.Stores // nil without TLS

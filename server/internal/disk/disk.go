@@ -25,6 +25,8 @@ type Host interface {
 	Go(func())
 	// Report arranges for event to be called on the goroutine that owns the Node.
 	Report(event func(*zab.Node))
+	// ReportAndRun is Report for a caller that holds no lock, and can spare the time to run the event itself.
+	ReportAndRun(event func(*zab.Node))
 	// Now reads a monotonic clock.
 	Now() time.Duration
 	// Sleep pauses a job that Go has started.
@@ -71,6 +73,9 @@ type Disk struct {
 	batch    []store.Txn
 	unsynced int // how many txns have been written since the last sync
 }
+
+// fewJobs is a lone txn and its ticket.
+const fewJobs = 2
 
 // A job is a txn to append, a ticket to answer after a sync, or any other work. One field
 // is set.
@@ -174,7 +179,12 @@ func (d *Disk) Work() error {
 	if err := d.sync(); err != nil {
 		return err
 	}
-	d.host.Report(func(n *zab.Node) { n.Durable(ticket) })
+	d.busySince.Store(0)
+	if durable := func(n *zab.Node) { n.Durable(ticket) }; len(jobs) <= fewJobs {
+		d.host.ReportAndRun(durable)
+	} else {
+		d.host.Report(durable) // Under load the next sync must not wait.
+	}
 	return nil
 }
 

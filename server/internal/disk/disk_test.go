@@ -20,12 +20,13 @@ import (
 
 type clock struct{ now time.Duration }
 
-func (*clock) Wake()                   {}
-func (*clock) Collect()                {}
-func (*clock) Go(job func())           { job() }
-func (*clock) Report(func(*zab.Node))  {}
-func (c *clock) Now() time.Duration    { return c.now }
-func (c *clock) Sleep(d time.Duration) { c.now += d }
+func (*clock) Wake()                        {}
+func (*clock) Collect()                     {}
+func (*clock) Go(job func())                { job() }
+func (*clock) Report(func(*zab.Node))       {}
+func (*clock) ReportAndRun(func(*zab.Node)) {}
+func (c *clock) Now() time.Duration         { return c.now }
+func (c *clock) Sleep(d time.Duration)      { c.now += d }
 
 func loaded(t *testing.T, files *memfs.Disk, stats *metrics.Stats, host *clock) (*Disk, *replicated.State) {
 	s, err := store.Open(files, store.Options{DataDir: "/data", AutoCreateDirs: true, AutoCreateDB: true, ForceSync: true})

@@ -22,7 +22,7 @@ type Client struct {
 
 	reader  *reader
 	address netip.AddrPort
-	wake    func()
+	wake    func(alone bool)
 	shard   uint32 // The part of the view's lock under which it reads.
 
 	ids         atomic.Pointer[[]proto.ID]
@@ -55,8 +55,8 @@ type Client struct {
 }
 
 // NewClient returns the Client of a new connection. Any goroutine may call it. wake is called when the Outbox has
-// changed or requests have been answered, and must not wait.
-func (r *reader) NewClient(address netip.AddrPort, wake func()) *Client {
+// changed or requests have been answered, and must not wait. alone says that no other Client has news.
+func (r *reader) NewClient(address netip.AddrPort, wake func(alone bool)) *Client {
 	c := &Client{reader: r, address: address, wake: wake, shard: r.lastShard.Add(1) % view.Shards}
 	c.Tally.Shard, c.queued.Shard = c.shard, c.shard
 	c.setIDs(auth.Initial(address.Addr()))

@@ -132,7 +132,7 @@ func (f *Frontend) EndBatch() {
 	for _, c := range f.woken {
 		f.recordTally(c)
 		c.woken = false
-		c.wake()
+		c.wake(len(f.woken) == 1)
 	}
 	clear(f.woken)
 	f.woken = f.woken[:0]

@@ -94,7 +94,7 @@ func (g *rig) send(c *Client, frames ...[]byte) {
 }
 
 func (g *rig) dial(id proto.SessionID, password [16]byte, seen proto.Zxid) *Client {
-	c := g.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
+	c := g.NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func(bool) {})
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), seen), int32(4000))
 	g.send(c, jute.AppendBuffer(jute.AppendLong(hello, id), password[:]))
 	return c

@@ -35,7 +35,7 @@ func (f *Frontend) RenewLease(renewed time.Duration) {
 // woken when that has changed. It is for whoever has claimed the Outbox.
 func (c *Client) Drain(w io.Writer, now time.Duration) (frames int, more bool) {
 	if c.mayBeAnswered(now) {
-		c.written.Store(int64(now))
+		c.noteWritten(now)
 		return c.Outbox.Drain(w)
 	}
 	c.reader.stats.LeaseWaits.Add(1)
@@ -43,6 +43,19 @@ func (c *Client) Drain(w io.Writer, now time.Duration) (frames int, more bool) {
 	c.reader.lease.awaited.Store(true)
 	return 0, c.mayBeAnswered(now) && c.Outbox.Claim() // The renewal may have come just before that was set.
 }
+
+// DrainWithoutWaiting is Outbox.DrainWithoutWaiting, except that it writes nothing while the lease has run out.
+func (c *Client) DrainWithoutWaiting(now time.Duration, write func([]byte) int) (frames int) {
+	if !c.mayBeAnswered(now) {
+		return 0
+	}
+	return c.Outbox.DrainWithoutWaiting(func(b []byte) int {
+		c.noteWritten(now)
+		return write(b)
+	})
+}
+
+func (c *Client) noteWritten(now time.Duration) { c.written.Store(int64(now)) }
 
 // lastHeard returns the time from which the session's timeout is to run.
 //

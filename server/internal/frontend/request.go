@@ -71,6 +71,9 @@ type Batch struct {
 	count, bytes int
 }
 
+// IsLoneRequest reports whether the Batch has one request, which is not a handshake.
+func (b Batch) IsLoneRequest() bool { return b.count == 1 && b.requests.first.connect == nil }
+
 func (q *request) isPing() bool { return q.Op == proto.OpPing && q.precomputed == nil && !q.tooLate }
 
 // awaitsSession reports whether q is a handshake that has no session yet, and so is in no client's queue.

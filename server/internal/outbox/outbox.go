@@ -1,11 +1,12 @@
 // Package outbox queues the frames for one connection, and accounts for their memory. Any goroutine
 // may add to an Outbox without waiting for the socket. One goroutine at a time drains it, and holds no
-// lock while it writes.
+// lock while it waits.
 package outbox
 
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -89,6 +90,28 @@ func (o *Outbox) Unclaim() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.draining = false
+}
+
+// DrainWithoutWaiting offers what is queued to write, if that is little and nobody has claimed the Outbox. write
+// returns how many bytes it has taken, and must not block. The result is the number of frames, or 0 if any bytes are
+// left for Drain.
+func (o *Outbox) DrainWithoutWaiting(write func([]byte) int) (frames int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	f := o.queue
+	if o.draining || o.closed.Load() || f == nil || len(f.references) > 0 || len(f.Buf) > UnchargedBytes {
+		return 0
+	}
+	n := write(f.Buf)
+	o.unsent.Add(-int64(n))
+	if n < len(f.Buf) {
+		f.Buf = slices.Delete(f.Buf, 0, n)
+		return 0
+	}
+	o.queue, frames = nil, f.count
+	o.Account.resizeReplies(&f.charged, 0)
+	f.release()
+	return frames
 }
 
 // Drain writes what is queued, and returns the number of frames written. An

@@ -175,3 +175,23 @@ func TestConcurrentAddersLoseAndReorderNothing(t *testing.T) {
 		t.Errorf("received %v, counted %d, %d bytes unsent", next, written.Load(), o.Unsent())
 	}
 }
+
+func TestWhatASocketDoesNotTakeAtOnceIsLeftForDrain(t *testing.T) {
+	want := slices.Concat(framed([]byte("one")), framed([]byte("two")), framed([]byte("three")))
+	for taken := range len(want) {
+		var o Outbox
+		var socket bytes.Buffer
+		add := func(text string) { o.Begin().AppendBuffer([]byte(text)); o.End() }
+		add("one")
+		add("two")
+		frames := o.DrainWithoutWaiting(func(b []byte) int { n, _ := socket.Write(b[:min(taken, len(b))]); return n })
+		add("three")
+		if !o.Claim() || o.DrainWithoutWaiting(nil) != 0 {
+			t.Fatal("the Outbox does not belong to whoever has claimed it")
+		}
+		rest, _ := o.Drain(&socket)
+		if !bytes.Equal(socket.Bytes(), want) || frames+rest != 3 || o.Unsent() != 0 {
+			t.Errorf("after %d bytes at once: %q in %d frames, and %d bytes unsent", taken, socket.Bytes(), frames+rest, o.Unsent())
+		}
+	}
+}

@@ -59,7 +59,7 @@ func newAuditedRig(tb testing.TB, audit func(lines []byte)) *rig {
 		MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true, Log: zerolog.Nop(), Stats: stats, Audit: audit,
 	}, replicated.New(replicated.Options{Digests: true, Log: zerolog.Nop()}), zab.Recovered{History: zab.NewHistory(0, 0)}, g, nil)
 	g.step(g.replica.Node().Start)
-	g.client = g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})
+	g.client = g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func(bool) {})
 	g.exchange([][]byte{make([]byte, 28)}) // A connect request of all zeros opens a new session.
 	return g
 }

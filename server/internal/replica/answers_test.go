@@ -37,7 +37,7 @@ func (g *rig) countReplies(c *frontend.Client) (n int) {
 // so for a session that began with a secret password and now has Apache's.
 func (g *rig) resumeAfterASync() *frontend.Client {
 	const id proto.SessionID = 0x0160_0000_0000_0001
-	c, password := g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:2"), func() {}), id.Password()
+	c, password := g.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:2"), func(bool) {}), id.Password()
 	g.submit(c, jute.AppendBuffer(jute.AppendLong(make([]byte, 16), id), password[:]))
 	return c
 }

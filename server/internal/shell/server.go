@@ -102,8 +102,8 @@ func (s *Server) start(isolated bool) (err error) {
 	s.auditServer("serverStart", audit.Success)
 	s.serveHTTP(reporter) // This comes first, so that the admin commands work as soon as clients are served.
 	s.port.Serve(cnxn.Options{
-		Frontend: s.replica.Frontend(), Post: s.inbox.post, Now: s.elapsed, Word: reporter.Word, Log: s.log, Stats: &s.stats,
-		Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
+		Frontend: s.replica.Frontend(), Post: s.inbox.post, PostAndRun: s.inbox.postAndRun, Now: s.elapsed, Word: reporter.Word,
+		Log: s.log, Stats: &s.stats, Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
 	})
 	s.Isolate(isolated)
 	s.purge()

@@ -87,7 +87,7 @@ func (c *client) connect(s *server) {
 	}
 	w.tracef("%v connects to %v with session %v", c, s, c.session)
 	a := &clientConn{client: c, process: s.process, number: w.events, up: pipe{world: w}, down: pipe{world: w}}
-	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() { a.woken = true })
+	a.remote = a.process.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func(bool) { a.woken = true })
 	a.process.sockets.clients = append(a.process.sockets.clients, a)
 	c.conn, c.joined, c.xid, c.heard, c.spoke = a, false, 0, w.now, w.now
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), c.seen), int32(c.timeout.Milliseconds()))

@@ -19,7 +19,7 @@ type scriptClient struct {
 
 // resume connects a client that has a session already.
 func (m *subject) resume(session proto.SessionID) scriptClient {
-	c := scriptClient{m, m.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func() {})}
+	c := scriptClient{m, m.replica.Frontend().NewClient(netip.MustParseAddrPort("127.0.0.1:1"), func(bool) {})}
 	password := session.Password()
 	hello := jute.AppendInt(jute.AppendLong(jute.AppendInt(nil, int32(0)), int64(0)), int32(sessionTimeout.Milliseconds()))
 	c.send(jute.AppendBuffer(jute.AppendLong(hello, session), password[:]))

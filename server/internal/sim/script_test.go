@@ -258,6 +258,8 @@ func (m *subject) Now() time.Duration { return m.now }
 func (*subject) Collect()             {}
 func (*subject) Sleep(time.Duration)  {}
 
+func (m *subject) ReportAndRun(event func(*zab.Node)) { m.Report(event) }
+
 func (m *subject) Report(event func(*zab.Node)) {
 	m.inbox = append(m.inbox, func() { event(m.node()) })
 }

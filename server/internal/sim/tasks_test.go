@@ -112,6 +112,8 @@ func (p *process) Go(job func()) {
 
 func (p *process) Report(event func(*zab.Node)) { p.post(func() { event(p.replica.Node()) }) }
 
+func (p *process) ReportAndRun(event func(*zab.Node)) { p.Report(event) }
+
 func (p *process) Now() time.Duration { return p.clock.at(p.world.now) }
 
 // Sleep returns at once, because a task is already delayed at random before its file calls.
