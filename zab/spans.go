@@ -14,8 +14,8 @@ import (
 // were never committed (ZOOKEEPER-2846). A learner therefore gets from them only txns that have been in this
 // History, and each zxid is checked against it.
 
-// maxSpans lets a History remember so many times the txns that it keeps.
-const maxSpans = 4096
+// A span grows to the size of the txns that the History keeps, or to minSpanBytes on a standalone server, which keeps none.
+const maxSpans, minSpanBytes = 4096, 16 << 10
 
 // A span is a run of txns with consecutive zxids.
 type span struct {
@@ -27,7 +27,7 @@ func (s span) countAfter(zxid proto.Zxid) int64 { return int64(s.last - max(zxid
 
 // remember records the txn that follows base, and is about to leave memory.
 func (h *History) remember(t Txn) {
-	if i := len(h.spans) - 1; i >= 0 && t.Zxid == h.base+1 && h.spans[i].bytes < int64(h.keepBytes) {
+	if i := len(h.spans) - 1; i >= 0 && t.Zxid == h.base+1 && h.spans[i].bytes < int64(max(h.keepBytes, minSpanBytes)) {
 		h.spans[i].last = t.Zxid
 		h.spans[i].bytes += int64(len(t.Bytes))
 		return

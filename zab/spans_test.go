@@ -37,9 +37,9 @@ func TestAHistoryRemembersTheZxidsThatHaveLeftMemory(t *testing.T) {
 }
 
 func TestAHistoryForgetsItsOldestSpans(t *testing.T) {
-	h := NewHistory(0, 0)
+	h, large := NewHistory(0, 0), make([]byte, minSpanBytes)
 	for zxid := range proto.Zxid(maxSpans + 10) {
-		h.Replayed(txnAt(zxid + 1))
+		h.Replayed(Txn{zxid + 1, large})
 	}
 	if len(h.spans) != maxSpans || h.origin != 10 || h.isNext(9, 10) || !h.isNext(10, 11) {
 		t.Fatalf("there are %d spans after %v", len(h.spans), h.origin)
