@@ -30,9 +30,10 @@ type cluster struct {
 	servers harness.Ensemble
 
 	// The state that earlier rows have left behind.
-	znodes map[tree]int
-	warm   bool
-	built  bool // The binary with a profiler has been built.
+	znodes  map[tree]int
+	grownAt int64 // The zxid by which the last of those trees was complete.
+	warm    bool
+	built   bool // The binary with a profiler has been built.
 }
 
 func newCluster(o options, n int, settings ...string) (*cluster, error) {

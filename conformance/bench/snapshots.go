@@ -6,8 +6,6 @@ import (
 	"io"
 	"strings"
 	"time"
-
-	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 )
 
 // These writes provoke a snapshot: quickly, or so that they leave no backlog when it begins.
@@ -146,27 +144,25 @@ func (c *cluster) provoked(m mix) (span, error) {
 	return await(w.ended, nil)
 }
 
-// snapshot returns once the server has a snapshot with few txns after it. The span is empty if it had one already.
-func (c *cluster) snapshot() (span, error) {
+// snapshot returns once the server has a snapshot of all its trees, with few txns after it.
+func (c *cluster) snapshot() error {
 	if err := errors.Join(c.prepareToProvoke(), c.rest()); err != nil {
-		return span{}, err
+		return err
 	}
 	files, err := c.snapshotFiles()
 	if err != nil {
-		return span{}, err
+		return err
 	}
 	newest := files[len(files)-1]
-	if txns, err := c.txnsAfter(newest); err != nil || txns < freshTxns && zxidOf(newest) > 0 {
-		return span{}, err
+	if txns, err := c.txnsAfter(newest); err != nil || txns < freshTxns && zxidOf(newest) >= c.grownAt {
+		return err
 	}
-	return c.newSnapshot()
+	_, err = c.newSnapshot()
+	return err
 }
 
 // txnsAfter counts the txns of a standalone server that follow a snapshot.
 func (c *cluster) txnsAfter(snapshot string) (int, error) {
-	replies, err := perform(c.addrs()[0], wire.Exists("/", false))
-	if err != nil {
-		return 0, err
-	}
-	return int(replies[0].Zxid - zxidOf(snapshot)), nil
+	zxid, err := c.zxid()
+	return int(zxid - zxidOf(snapshot)), err
 }

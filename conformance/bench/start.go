@@ -50,7 +50,7 @@ func (c *cluster) restartFrom(snapshot string, n int) (time.Duration, error) {
 
 // restartAtBest restarts a server that has just taken a snapshot.
 func (c *cluster) restartAtBest(n int) (time.Duration, error) {
-	if _, err := c.snapshot(); err != nil {
+	if err := c.snapshot(); err != nil {
 		return 0, err
 	}
 	took, err := c.restart()
@@ -108,7 +108,7 @@ func measureCatchUp(c *cluster) ([]figure, error) {
 	if err := c.grow(large, n); err != nil {
 		return nil, err
 	}
-	if _, err := c.snapshot(); err != nil {
+	if err := c.snapshot(); err != nil {
 		return nil, err
 	}
 	files, err := c.snapshotFiles()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -123,7 +124,15 @@ func (c *cluster) grow(t tree, n int) error {
 	if err := creates.complete(c.addrs()[:1]); err != nil {
 		return err
 	}
-	return c.synchronize()
+	var err error
+	c.grownAt, err = c.zxid()
+	return errors.Join(err, c.synchronize())
+}
+
+// zxid returns the last that the first server has applied.
+func (c *cluster) zxid() (int64, error) {
+	replies, err := perform(c.addrs()[0], wire.Exists("/", false))
+	return at(replies, 0).Zxid, err
 }
 
 // synchronize returns when every server has applied all that was written: opening a session is a write.
