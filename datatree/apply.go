@@ -132,9 +132,9 @@ func (t *Tree) deleteChildren(parentPath string, paths []string, zxid proto.Zxid
 	// A deleted znode has descendants only during replay over a fuzzy snapshot. They belong to a later
 	// znode at the same path, and replay will create them again.
 	changed := Event{proto.NodeChildrenChanged, clientPath(parentPath), t.acls.entries(above.acl)}
-	freed := t.detach(parent, t.names, func(n znode, i int) {
-		out.Events = append(out.Events, Event{proto.NodeDeleted, paths[i], t.aclOf(n).entries}, changed)
-		t.forget(paths[i], n)
+	freed := t.detach(parent, t.names, func(n znode, e entry, i int) {
+		out.Events = append(out.Events, Event{proto.NodeDeleted, paths[i], t.acls.entries(e.acl)}, changed)
+		t.forget(paths[i], n, &e)
 	})
 	if freed.count > 0 {
 		t.chargeQuota(paths[0], freed.negated())

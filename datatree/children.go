@@ -119,7 +119,9 @@ func (p *page) splitBelow(name string, ascending bool) (right branch, did bool) 
 // take removes the znodes with the given names, which must ascend. It shows each to leaving first, with the number of
 // names that come after it. Missing names are skipped.
 func (c *children) take(names []string, leaving func(n znode, later int)) {
-	c.remove(c, names, 0, leaving)
+	if len(names) > 0 {
+		c.remove(c, names, 0, leaving)
+	}
 	for c.index != nil && len(c.index.branches) == 1 {
 		c.page = *c.ownBranch(0)
 	}
@@ -132,22 +134,28 @@ func (p *page) remove(c *children, names []string, later int, leaving func(znode
 		p.removeRecords(c, names, later, leaving)
 		return
 	}
-	for len(names) > 0 && p.index != nil {
-		i, end, branches := p.index.search(names[0]), 1, p.index.branches
-		for end < len(names) && (i+1 == len(branches) || names[end] < branches[i+1].from) {
+	branches, first, last := p.index.branches, p.index.search(names[0]), 0
+	for len(names) > 0 {
+		last = p.index.search(names[0])
+		end := 1
+		for end < len(names) && (last+1 == len(branches) || names[end] < branches[last+1].from) {
 			end++
 		}
-		below := p.ownBranch(i)
-		below.remove(c, names[:end], later+len(names)-end, leaving)
+		p.ownBranch(last).remove(c, names[:end], later+len(names)-end, leaving)
 		names = names[end:]
-		switch {
-		case below.isEmpty() && len(branches) == 1:
-			p.index = nil
-		case below.isEmpty():
-			p.index = newIndex(removed(branches, i, i+1))
-		case !p.join(i):
-			p.join(i - 1)
+	}
+	// Going backwards keeps the positions of the branches that are still to be looked at.
+	for i := last; i >= max(first-1, 0); i-- {
+		if branches[i].isEmpty() {
+			branches = removed(branches, i, i+1)
+		} else if i+1 < len(branches) && branches[i].join(&branches[i+1], p.generation) {
+			branches = removed(branches, i+1, i+2)
 		}
+	}
+	if len(branches) == 0 {
+		p.index = nil
+	} else if len(branches) < len(p.index.branches) {
+		p.index = newIndex(branches)
 	}
 }
 
@@ -169,23 +177,20 @@ func (p *page) removeRecords(c *children, names []string, later int, leaving fun
 	}
 }
 
-// join merges branch i with the next branch if both are small, and reports whether it did.
-func (p *page) join(i int) bool {
-	branches := p.index.branches
-	if i < 0 || i+1 == len(branches) {
-		return false
-	}
-	switch left, right := &branches[i], &branches[i+1]; {
-	case left.index != nil && len(left.index.branches)+len(right.index.branches) <= maxBranches/2:
-		all := slices.Concat(left.index.branches, right.index.branches)
-		all[len(left.index.branches)].from = right.from
-		left.page = page{generation: p.generation, index: newIndex(all)}
-	case left.index == nil && left.count+right.count <= maxLeafRecords/2 && len(left.records)+len(right.records) <= maxLeafBytes/2:
-		p.ownBranch(i).joinLeaf(&right.page)
+// join replaces p by a page of this generation that also has what the next branch has, if both are small. It reports
+// whether it did.
+func (p *page) join(next *branch, generation uint64) bool {
+	switch {
+	case p.index != nil && len(p.index.branches)+len(next.index.branches) <= maxBranches/2:
+		all := slices.Concat(p.index.branches, next.index.branches)
+		all[len(p.index.branches)].from = next.from
+		p.index = newIndex(all)
+	case p.index == nil && p.count+next.count <= maxLeafRecords/2 && len(p.records)+len(next.records) <= maxLeafBytes/2:
+		p.joinLeaf(&next.page)
 	default:
 		return false
 	}
-	p.index = newIndex(removed(branches, i+1, i+2))
+	p.generation = generation
 	return true
 }
 

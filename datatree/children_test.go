@@ -81,7 +81,9 @@ func (w *twinned) set(name, data string) {
 func (w *twinned) take(t *testing.T, ascending ...string) int {
 	t.Helper()
 	var got, want []string
-	w.tree.detach(w.tree.own(""), ascending, func(n znode, i int) { got = append(got, ascending[i], string(n.name()), string(n.data())) })
+	w.tree.detach(w.tree.own(""), ascending, func(n znode, e entry, i int) {
+		got = append(got, ascending[i], string(n.name()), string(e.data))
+	})
 	for _, name := range ascending {
 		if data, there := w.want[name]; there {
 			want = append(want, name, name, data)

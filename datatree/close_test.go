@@ -107,7 +107,8 @@ func TestLargeClosesAmongProposalsAndSnapshots(t *testing.T) {
 		return fmt.Sprintf("%s/%d0", []string{"/a", "/a", "/a/5", "/b"}[random.IntN(4)], random.IntN(1500))
 	}
 	frozen := l.tree.Snapshot()
-	for range 12 {
+	for round := range 12 {
+		l.wideFrom = []int{1, manyParents}[round/2%2]
 		for step := range 2500 {
 			l.next.Session = proto.SessionID(1 + random.IntN(5)/4)
 			q := create(path(), "x", proto.Ephemeral)
@@ -127,5 +128,22 @@ func TestLargeClosesAmongProposalsAndSnapshots(t *testing.T) {
 		l.prepare(closeSession())
 	}
 	l.do(remove("/a/5"), remove("/a"), remove("/b"))
+	equal(t, "counts", l.tree.Counts(), New(Options{}).Counts())
+}
+
+func TestAWideCloseShowsInItsParentsBeforeItIsApplied(t *testing.T) {
+	l := newLeader(t, New(Options{}))
+	l.do(mkdir("/p"), create("/p/a", "", proto.Ephemeral), create("/p/z", "", proto.Ephemeral))
+	for i := range manyParents {
+		l.do(mkdir(fmt.Sprint("/p/m", i)), create(fmt.Sprint("/p/m", i, "/lock"), "", proto.Ephemeral))
+	}
+	l.prepare(closeSession())
+	equal(t, "futures", len(l.futures), 0)
+	l.next.Session = 2
+	equal(t, "a failed multi", l.prepare(multi(remove("/p/m0"), remove("/p"))).Failure(), proto.NotEmpty)
+	for i := range manyParents {
+		equal(t, "deleting a parent", l.prepare(remove(fmt.Sprint("/p/m", i))).Failure(), proto.OK)
+	}
+	l.do(remove("/p"))
 	equal(t, "counts", l.tree.Counts(), New(Options{}).Counts())
 }

@@ -133,8 +133,7 @@ func (t *Tree) remember(path string, m *meta) {
 }
 
 // forget undoes remember, for the znode and all below it, and releases their ACLs.
-func (t *Tree) forget(path string, n znode) {
-	e := n.entry()
+func (t *Tree) forget(path string, n znode, e *entry) {
 	t.pathBytes -= int64(len(path))
 	t.acls.release(e.acl)
 	switch t.options.kindOf(e.owner) {
@@ -158,20 +157,21 @@ func (t *Tree) forget(path string, n znode) {
 		delete(t.quotas, limited)
 	}
 	for child := range n.eachChild {
-		t.forget(path+"/"+string(child.name()), child)
+		t.forget(path+"/"+string(child.name()), child, new(child.entry()))
 	}
 }
 
 // detach removes children, with their descendants, from the parent that own returned last. It shows each to leaving
-// first, with the position of its name, and returns what they have used.
-func (t *Tree) detach(parent znode, ascending []string, leaving func(n znode, i int)) (freed usage) {
+// first, with its entry and the position of its name, and returns what they have used.
+func (t *Tree) detach(parent znode, ascending []string, leaving func(n znode, e entry, i int)) (freed usage) {
 	if parent.children() == nil {
 		return freed
 	}
 	siblings := t.ownChildren(parent)
 	siblings.take(ascending, func(n znode, later int) {
-		freed.add(n.usage())
-		leaving(n, len(ascending)-1-later)
+		e := n.entry()
+		freed.add(n.usageWith(e.data))
+		leaving(n, e, len(ascending)-1-later)
 	})
 	siblings.below.add(freed.negated())
 	t.addAbove(freed.negated())

@@ -157,6 +157,7 @@ func TestTreeAgreesWithModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHistory(t)
 		h.policy.ListEphemerals = pick(t, "list ephemerals", true, false)
+		h.wideFrom = pick(t, "parents of a wide close", 1, manyParents)
 		for range pick(t, "steps", 60, 30, 10) {
 			h.step(t)
 			h.applyUntil(pick(t, "outstanding", 100, 100, 3, 0, 100, 1, 8))
@@ -167,7 +168,7 @@ func TestTreeAgreesWithModel(t *testing.T) {
 		h.applyUntil(0)
 		compare(t, h.tree, h.model)
 		h.begin()
-		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created), len(h.closed)}, []int{0, 0, 0, 0})
+		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created), len(h.closed), len(h.wide.losses)}, make([]int, 5))
 		for _, e := range h.effects {
 			reached[e.code]++
 		}

@@ -122,6 +122,10 @@ func (p *page) setLink(i int, l link) {
 
 // cut removes the records from first up to end.
 func (p *page) cut(first, end int) {
+	if end-first == p.count {
+		*p = page{generation: p.generation}
+		return
+	}
 	from, to, slots := p.offset(first), p.offset(end), p.offset(p.count)
 	p.resize(slots+first*slotSize, slots+end*slotSize, 0)
 	p.resize(from, to, 0)
@@ -163,7 +167,7 @@ func (p *page) splitLeaf(growing bool) branch {
 	return right
 }
 
-// joinLeaf adds the records of the next leaf.
+// joinLeaf adds the records of the next leaf. It changes neither leaf's arrays, so they may be frozen.
 func (p *page) joinLeaf(next *page) {
 	first, end := p.count, p.offset(p.count)
 	p.records = bytes.Join([][]byte{p.records[:end], next.records[:next.offset(next.count)], p.slots(), next.slots()}, nil)

@@ -1,7 +1,6 @@
 package datatree
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -41,6 +40,9 @@ type overlay struct {
 	// deleted, which saves making a future for each of what may be very many.
 	closed map[proto.SessionID]proto.Zxid
 
+	wide     wideClose
+	wideFrom int // manyParents, except in tests
+
 	// These let abandon undo the proposal that is being prepared.
 	undo       []replaced
 	undoDigest uint64
@@ -68,6 +70,11 @@ func (o *overlay) get(path string) future {
 	}
 	if f.owner != 0 && f.changed < o.closed[f.session()] {
 		return future{changed: f.changed}
+	}
+	if w := &o.wide; w.zxid > max(f.changed, o.tree.zxid) {
+		if children := w.lostBy(path); children > 0 {
+			f = o.withoutChildren(f, w.zxid, children)
+		}
 	}
 	return f
 }
@@ -102,7 +109,10 @@ func (o *overlay) begin() {
 	if o.first > len(o.changes)/2 {
 		o.changes, o.first = slices.Delete(o.changes, 0, o.first), 0
 	}
-	if len(o.futures) == 0 {
+	if o.wide.zxid <= o.tree.zxid {
+		o.wide = wideClose{}
+	}
+	if len(o.futures) == 0 && o.wide.zxid == 0 {
 		o.digest = o.tree.digest
 		if len(o.changes) == 0 && cap(o.changes) > maxSpareChanges {
 			o.futures, o.changes, o.undo = map[string]future{}, nil, nil // A map does not shrink.
@@ -143,67 +153,4 @@ func (o *overlay) abandon() {
 		}
 	}
 	o.undo, o.digest = o.undo[:0], o.undoDigest
-}
-
-// close removes the ephemerals that the session will own by zxid. It cannot be undone by abandon. It
-// returns three sorted lists: all their paths, the paths whose data or ACL was set, and the first path
-// of each run of siblings.
-func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited, firsts []string) {
-	paths = []string{} // In a txn, nil would mean that there is no list at all.
-	touched := pathSet{}
-	maps.Copy(touched, o.created[session])
-	if owned := o.tree.ephemerals[session]; owned != nil && o.closed[session] == 0 {
-		o.digest -= owned.digest
-		paths = slices.DeleteFunc(owned.Keys(), func(path string) bool {
-			_, pending := o.futures[path]
-			if pending {
-				o.digest += digestOf(path, new(o.tree.find(path).entry().meta))
-				touched[path] = struct{}{}
-			}
-			return pending
-		})
-		if len(owned.edited) > 0 {
-			edited = slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-				_, ok := owned.edited[path]
-				return !ok
-			})
-		}
-	}
-	// Only the paths that outstanding proposals have touched need to be looked at one by one.
-	sorted := len(paths)
-	for path := range touched {
-		if f := o.get(path); f.changed != 0 && f.exists && f.session() == session {
-			o.digest -= digestOf(path, &f.meta)
-			paths = append(paths, path)
-			if f.isEdited() {
-				edited = append(edited, path)
-			}
-		}
-	}
-	if len(paths) > sorted {
-		slices.Sort(paths)
-		slices.Sort(edited)
-	}
-	for first, i := 0, 0; i < len(paths); first = i {
-		parentPath, _ := splitPath(paths[first])
-		for i < len(paths) && isChild(paths[i], parentPath) {
-			i++
-		}
-		o.loseChildren(zxid, parentPath, i-first)
-		firsts, o.undo = append(firsts, paths[first]), o.undo[:0]
-	}
-	if len(paths) > 0 {
-		o.closed[session] = zxid
-		o.changes = append(o.changes, change{zxid: zxid, ended: session})
-	}
-	return paths, edited, firsts
-}
-
-func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {
-	was := o.get(path)
-	now := was
-	now.childDeleted(zxid)
-	now.numChildren -= children
-	o.hasher.rehash(&was.meta, &now.meta)
-	o.put(zxid, path, &was, &now)
 }

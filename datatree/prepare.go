@@ -46,6 +46,7 @@ type Preparer struct {
 // NewPreparer returns a Preparer for a tree that has no proposal outstanding.
 func NewPreparer(t *Tree, policy Policy) *Preparer {
 	o := overlay{tree: t, futures: map[string]future{}, created: map[proto.SessionID]pathSet{}, closed: map[proto.SessionID]proto.Zxid{}}
+	o.wideFrom = manyParents
 	return &Preparer{overlay: o, policy: policy}
 }
 

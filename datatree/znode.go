@@ -166,8 +166,11 @@ func (u *usage) add(change usage) { u.count, u.bytes = u.count+change.count, u.b
 
 func (u usage) negated() usage { return usage{-u.count, -u.bytes} }
 
-func (n znode) usage() usage {
-	u := usage{1, int64(len(n.data()))}
+func (n znode) usage() usage { return n.usageWith(n.data()) }
+
+// usageWith is usage for a caller that has the znode's data at hand.
+func (n znode) usageWith(data []byte) usage {
+	u := usage{1, int64(len(data))}
 	if c := n.children(); c != nil {
 		u.add(c.below)
 	}

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// Garbage may grow to roomPercent of the live heap, or to minRoom if that is more. Go's default
-	// would double the memory of a large tree, and would collect many times a second with a small
-	// tree.
-	minRoom, roomPercent = 16 << 20, 25
+	// Garbage may grow to between minPercent and maxPercent of the live heap, or to minRoom if that is
+	// more. Go's default would double the memory of a large tree, and would collect many times a second
+	// with a small tree.
+	minRoom, minPercent, maxPercent = 16 << 20, 8, 25
 
 	// smallest is the heap size below which Go does not apply the percentage.
 	smallest = 4 << 20
@@ -65,11 +65,16 @@ func read(name string) uint64 {
 // resize sets the collector's percentage for the current live heap, and arranges to be called
 // again after the next collection.
 func resize(struct{}) {
-	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes") + read("/gc/scan/stack:bytes")))
+	debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes")+read("/gc/scan/stack:bytes"), read("/gc/scan/total:bytes")))
 	runtime.AddCleanup(new(*byte), resize, struct{}{})
 }
 
-func percentFor(live uint64) int { return int(max(roomPercent, 100*minRoom/max(live, smallest))) }
+// percentFor allows as much garbage as there is memory with pointers, since only that takes the collector's time.
+// Znodes have next to none, while watches and connections have many.
+func percentFor(live, withPointers uint64) int {
+	live = max(live, smallest)
+	return int(max(100*minRoom/live, minPercent, min(100*withPointers/live, maxPercent)))
+}
 
 // A watcher decides when to release memory, from the total number of bytes ever allocated.
 type watcher struct {

@@ -16,9 +16,12 @@ func TestThePercentageFollowsTheLiveHeap(t *testing.T) {
 		}
 	}
 	resize(struct{}{})
-	large := make([]byte, 8*minRoom)
-	await("a large heap", func(percent uint64) bool { return percent == roomPercent })
+	large := make([]byte, 16*minRoom)
+	await("a large heap without pointers", func(percent uint64) bool { return percent == minPercent })
+	pointers := make([]*byte, minRoom)
+	await("many pointers", func(percent uint64) bool { return percent == maxPercent })
 	runtime.KeepAlive(large)
+	runtime.KeepAlive(pointers)
 	await("a small heap", func(percent uint64) bool { return percent > 200 })
 }
 
