@@ -2,7 +2,7 @@ package zab
 
 // Unless the operator has said when, a snapshot waits until the log is between minLogRatio and
 // maxLogRatio times as large as the state. Higher ratios write less, and make the slowest restart slower.
-const minLogRatio, maxLogRatio = 1.1, 1.4
+const minLogRatio, maxLogRatio = 1.0, 1.2
 
 // A Size measures a state in znodes and the bytes of its snapshot, or a log in txns and their bytes.
 type Size struct{ Count, Bytes int64 }
