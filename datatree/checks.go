@@ -112,7 +112,7 @@ func (p *Preparer) create(q *proto.Request, op *txn.Op) proto.Code {
 	case !p.withinQuota(op.Path, usage{1, int64(len(q.Data))}):
 		return proto.QuotaExceeded
 	}
-	op.ACL, op.Ephemeral, op.TTL, op.Version = proto.AppendACLs(nil, acl), q.Mode.IsEphemeral(), q.TTL, parent.sequence+1
+	op.ACL, op.Ephemeral, op.TTL, op.Version = p.encodeACL(acl), q.Mode.IsEphemeral(), q.TTL, parent.sequence+1
 
 	grown := parent
 	grown.childCreated(op.Version, p.header.Zxid)
@@ -187,7 +187,7 @@ func (p *Preparer) setACL(q *proto.Request, op *txn.Op) proto.Code {
 	case !matches(q.Version, was.aversion):
 		return proto.BadVersion
 	}
-	op.ACL, op.Version = proto.AppendACLs(nil, acl), was.aversion+1
+	op.ACL, op.Version = p.encodeACL(acl), was.aversion+1
 	now := was
 	now.acl, now.aversion = acl, op.Version
 	p.hasher.rehash(&was.meta, &now.meta)

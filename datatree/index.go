@@ -42,7 +42,10 @@ func newIndex(branches []branch) *index {
 
 // headOf returns the first four bytes as a number, so that a smaller head means a smaller name.
 func headOf(name string) (head uint32) {
-	for i := range min(len(name), headSize) {
+	if len(name) >= headSize {
+		return binary.BigEndian.Uint32([]byte(name[:headSize]))
+	}
+	for i := range len(name) {
 		head |= uint32(name[i]) << (24 - 8*i)
 	}
 	return head

@@ -31,7 +31,8 @@ func (p *page) offset(i int) int {
 	if i == 0 {
 		return 0
 	}
-	return int(binary.LittleEndian.Uint16(p.slots()[i*slotSize-2:]))
+	at := len(p.records) - (p.count-i)*slotSize
+	return int(p.records[at-2]) | int(p.records[at-1])<<8
 }
 
 // record returns the bytes from record i on.

@@ -37,9 +37,17 @@ func (n Node) SharedData() (data []byte, lasting bool) {
 func (n Node) ACL() []proto.ACL { return n.acl.entries }
 
 // Stat returns the Stat.
-func (n Node) Stat() proto.Stat {
-	e := n.znode.entry()
-	return n.tree.stat(&e, n.znode.numChildren())
+func (n Node) Stat() (s proto.Stat) {
+	n.ReadStat(&s)
+	return s
+}
+
+// ReadStat is Stat without the copies that returning one takes, which a getData would notice.
+func (n Node) ReadStat(s *proto.Stat) {
+	var m meta
+	data, tail := n.znode.parts()
+	m.decode(tail)
+	n.tree.setStat(s, &m, len(data), n.znode.numChildren())
 }
 
 // Descendants counts the znodes below n.
@@ -90,17 +98,18 @@ func (n Node) FreezeChildren() iter.Seq[[]byte] {
 	}
 }
 
-func (t *Tree) stat(e *entry, numChildren int) proto.Stat {
-	s := proto.Stat{
-		Czxid: e.czxid, Mzxid: e.mzxid, Pzxid: e.pzxid, Ctime: e.ctime, Mtime: e.mtime,
-		Version: e.version, Aversion: e.aversion,
-		DataLength: int32(len(e.data)), NumChildren: int32(numChildren),
-	}
+func (t *Tree) stat(e *entry, numChildren int) (s proto.Stat) {
+	t.setStat(&s, &e.meta, len(e.data), numChildren)
+	return s
+}
+
+func (t *Tree) setStat(s *proto.Stat, m *meta, dataLength, numChildren int) {
+	s.Czxid, s.Mzxid, s.Pzxid, s.Ctime, s.Mtime = m.czxid, m.mzxid, m.pzxid, m.ctime, m.mtime
+	s.Version, s.Aversion, s.DataLength, s.NumChildren = m.version, m.aversion, int32(dataLength), int32(numChildren)
 	// The stored cversion counts only creations, and clients are shown creations plus deletions, as in
 	// Apache's DataNode.copyStat.
-	s.Cversion = 2*e.cversion - s.NumChildren
-	if t.options.kindOf(e.owner) == ephemeral {
-		s.EphemeralOwner = e.session()
+	s.Cversion, s.EphemeralOwner = 2*m.cversion-s.NumChildren, 0
+	if t.options.kindOf(m.owner) == ephemeral {
+		s.EphemeralOwner = m.session()
 	}
-	return s
 }

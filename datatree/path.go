@@ -1,6 +1,9 @@
 package datatree
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // internalPath turns "/" into "", which is the root's name in digests and snapshots. With that name,
 // parent+"/"+name is right for children of the root too.
@@ -56,16 +59,23 @@ func isValidPath(path string) bool {
 	if !strings.HasPrefix(path, "/") {
 		return false
 	}
-	for _, r := range path {
-		// Apache's PathUtils refuses surrogates, and in Java every character above U+FFFF is a pair of
-		// them.
-		if r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0) {
-			return false
-		}
-	}
-	for name := range strings.SplitSeq(path[1:], "/") {
-		if name == "" || name == "." || name == ".." {
-			return false
+	start := 1 // of the name that is being read
+	for i := 1; i <= len(path); i++ {
+		switch {
+		case i < len(path) && path[i] > '/' && path[i] < 0x7f:
+		case i == len(path) || path[i] == '/':
+			if name := path[start:i]; name == "" || name == "." || name == ".." {
+				return false
+			}
+			start = i + 1
+		default:
+			// Apache's PathUtils refuses surrogates, and in Java every character above U+FFFF is a pair of
+			// them.
+			r, size := utf8.DecodeRuneInString(path[i:])
+			if r < 0x20 || r >= 0x7f && (r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0) {
+				return false
+			}
+			i += size - 1
 		}
 	}
 	return true

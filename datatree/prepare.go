@@ -40,7 +40,7 @@ type Preparer struct {
 	header     txn.Header // of the txn being prepared
 	caller     Caller
 	authorizer Authorizer
-	buf        []byte
+	buf, acls  []byte // the txn being encoded, and its ACLs
 }
 
 // NewPreparer returns a Preparer for a tree that has no proposal outstanding.
@@ -52,7 +52,15 @@ func NewPreparer(t *Tree, policy Policy) *Preparer {
 
 func (p *Preparer) start(h txn.Header, c Caller) {
 	p.header, p.caller, p.authorizer = h, c, p.policy.Authorizer
+	p.acls = p.acls[:0]
 	p.begin()
+}
+
+// encodeACL returns bytes that are valid until the next txn is started.
+func (p *Preparer) encodeACL(acl []proto.ACL) []byte {
+	start := len(p.acls)
+	p.acls = proto.AppendACLs(p.acls, acl)
+	return p.acls[start:]
 }
 
 func (p *Preparer) finish(op txn.Op) []byte {

@@ -44,24 +44,25 @@ func (n znode) link() link {
 
 func (n znode) children() *children { return n.link().children }
 
-// uvarint is binary.Uvarint for bytes that are known to be whole. It returns what follows the number.
-func uvarint(b []byte) (v uint64, rest []byte) {
-	for i, c := range b {
-		v |= uint64(c&0x7f) << (7 * uint(i) & 63)
+// uvarint is binary.Uvarint for a number that is known to be whole. It reads b from at on, and returns where it ends.
+func uvarint(b []byte, at int) (v uint64, end int) {
+	for shift := 0; ; shift += 7 {
+		c := b[at]
+		v, at = v|uint64(c&0x7f)<<(shift&63), at+1
 		if c < 0x80 {
-			return v, b[i+1:]
+			return v, at
 		}
 	}
-	return v, nil
 }
 
 // cutField cuts a name or data off b.
 func cutField(b []byte) (field, rest []byte) {
-	length, b := uvarint(b)
+	length, at := uvarint(b, 0)
 	if length == 0 {
-		return nil, b
+		return nil, b[at:]
 	}
-	return b[: length-1 : length-1], b[length-1:]
+	end := at + int(length) - 1
+	return b[at:end:end], b[end:]
 }
 
 func (n znode) name() []byte {
@@ -90,7 +91,7 @@ func (n znode) data() []byte {
 
 func (n znode) aclID() aclID {
 	_, tail := n.parts()
-	id, _ := uvarint(tail)
+	id, _ := uvarint(tail, 0)
 	return aclID(id)
 }
 
@@ -103,20 +104,27 @@ type entry struct {
 
 // entry decodes the record.
 func (n znode) entry() (e entry) {
-	data, b := n.parts()
-	acl, b := uvarint(b)
-	e.data, e.acl, e.sum = data, aclID(acl), binary.LittleEndian.Uint32(b)
-	flags := b[4]
-	czxid, b := uvarint(b[5:])
-	ctime, b := uvarint(b)
+	data, tail := n.parts()
+	e.data = data
+	e.acl = e.decode(tail)
+	return e
+}
+
+// decode sets m from what follows the content in a record, and returns the ACL's id.
+func (m *meta) decode(b []byte) aclID {
+	acl, at := uvarint(b, 0)
+	m.sum = binary.LittleEndian.Uint32(b[at:])
+	flags := b[at+4]
+	czxid, at := uvarint(b, at+5)
+	ctime, at := uvarint(b, at)
 	var rare [rareFields]uint64
 	for ; flags != 0; flags &= flags - 1 {
-		rare[bits.TrailingZeros8(flags)], b = uvarint(b)
+		rare[bits.TrailingZeros8(flags)], at = uvarint(b, at)
 	}
-	e.czxid, e.mzxid, e.pzxid = proto.Zxid(czxid), proto.Zxid(czxid+rare[0]), proto.Zxid(czxid+rare[1])
-	e.ctime, e.mtime, e.owner = int64(ctime), int64(ctime+rare[2]), int64(rare[3])
-	e.version, e.cversion, e.aversion = int32(rare[4]), int32(rare[5]), int32(rare[6])
-	return e
+	m.czxid, m.mzxid, m.pzxid = proto.Zxid(czxid), proto.Zxid(czxid+rare[0]), proto.Zxid(czxid+rare[1])
+	m.ctime, m.mtime, m.owner = int64(ctime), int64(ctime+rare[2]), int64(rare[3])
+	m.version, m.cversion, m.aversion = int32(rare[4]), int32(rare[5]), int32(rare[6])
+	return aclID(acl)
 }
 
 // rareFields is the number of fields that are stored only if they are not 0. For a persistent znode that has never

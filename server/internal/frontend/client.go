@@ -69,7 +69,8 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	if c.finished {
 		return nil
 	}
-	q := request{client: c, size: len(frame), ids: *c.ids.Load(), received: now, tally: &c.Tally}
+	var q request // A composite literal would be built elsewhere first, and copied.
+	q.client, q.size, q.ids, q.received, q.tally = c, len(frame), *c.ids.Load(), now, &c.Tally
 	if c.greeted {
 		err = c.decode(&q, frame)
 	} else {
@@ -85,8 +86,8 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	if q.isLocal() && !q.Op.IsWrite() && c.batch.count == 0 && c.pending.Load() == 0 {
 		shard := c.reader.view.Shard(c.shard)
 		shard.RLock()
-		defer shard.RUnlock()
 		c.reader.answer(&q)
+		shard.RUnlock()
 		return nil
 	}
 	queued := q // Only this copy lives on the heap.

@@ -42,7 +42,8 @@ func (r *reader) read(f *outbox.Frames, q *request) proto.Code {
 }
 
 func appendStat(f *outbox.Frames, n datatree.Node) {
-	stat := n.Stat()
+	var stat proto.Stat
+	n.ReadStat(&stat)
 	f.Buf = stat.Append(f.Buf)
 }
 
