@@ -122,7 +122,7 @@ var hotPaths = []struct {
 	{"setData", 5, func(path string) [][]byte {
 		return [][]byte{frame(proto.OpSetData, path, append(bytes.Clone(value), anyVersion...)...)}
 	}},
-	{"create and delete", 12, func(path string) [][]byte {
+	{"create and delete", 13, func(path string) [][]byte {
 		return [][]byte{createFrame(path+"-lock", proto.Persistent), frame(proto.OpDelete, path+"-lock", anyVersion...)}
 	}},
 }
