@@ -15,9 +15,9 @@ import (
 const (
 	// releaseLimit is how long memory may take to go back to the system.
 	releaseLimit = time.Minute
-	// memoryLimit is the limit for a tree of largeZnodes. It is about twice their bare data, and less than the server
-	// takes without a limit.
-	memoryLimit = 360 << 20
+	// memoryLimit is the limit for a tree of largeZnodes. It is about twice their bare data, and what the server
+	// takes at its peak without a limit.
+	memoryLimit = 300 << 20
 )
 
 // settle starts the servers and lets them come to rest.
@@ -158,18 +158,15 @@ func measureWithGoLimit(c *cluster) ([]figure, error) {
 // measureWithoutLimit shows that the server takes more memory when there is no limit.
 func measureWithoutLimit(c *cluster) ([]figure, error) { return c.withinLimit("not told of it") }
 
-// withinLimit creates the large tree and overwrites it at full speed, with the snapshots that this brings.
+// withinLimit creates the large tree and writes all over it at full speed, through whole snapshot cycles.
 func (c *cluster) withinLimit(how string, wrapper ...string) ([]figure, error) {
 	n := c.sized(largeZnodes)
 	if _, err := c.start(c.servers, wrapper...); err != nil {
 		return nil, err
 	}
-	if err := c.grow(large, n); err != nil {
-		return nil, err
-	}
-	k, err := c.meter("", func() error { return sweep(large.set(), n).complete(c.addrs()) })
+	k, err := c.writeCycles(n, 2*c.duration)
 	return []figure{
 		{name: sprintf("peak resident memory, of a limit of %d MiB, %s", c.limit()>>20, how), value: 100 * float64(k.after.peak) / float64(c.limit()), unit: "%"},
-		k.rate(sprintf("setData of each of %d znodes meanwhile", n), n),
+		k.rate(sprintf("setData on %d znodes meanwhile", n), k.writes),
 	}, err
 }
