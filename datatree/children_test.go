@@ -136,7 +136,7 @@ func TestChildrenAgreeWithAMapAndFrozenOnesStay(t *testing.T) {
 				w.set(nameOf(random.IntN(most)), someData(random, step))
 				if c := w.parent.children(); c != nil && step%251 == 0 {
 					levels, used, taken := c.measure()
-					if deepest = max(deepest, levels); taken > 2*used+maxLeafBytes {
+					if deepest = max(deepest, levels); taken > used*4/3+2*maxLeafBytes {
 						t.Fatalf("%d bytes take %d", used, taken)
 					}
 					frozen = append(frozen, w.frozen())

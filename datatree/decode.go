@@ -86,7 +86,8 @@ func (t *Tree) decodeNodes(s *jute.Stream, acls map[int64]aclID) error {
 	return fmt.Errorf("reading znodes: %w", s.Err())
 }
 
-// A batch is znodes on their way from one goroutine to the other. Their data lies in room, unless it is large.
+// A batch is znodes on their way from one goroutine to the other. Their data lies in room, unless it is large. Their
+// paths count against that room too, since each may be as long as any data.
 type batch struct {
 	znodes []decoded
 	room   []byte
@@ -111,12 +112,13 @@ func (r *nodeReader) fill(b *batch) bool {
 			return false
 		}
 		n.data = r.stream.BufferIn(b.room[used:])
-		if used += len(n.data); !r.stream.Fill(r.tail[:]) {
+		if used += len(n.path) + len(n.data); !r.stream.Fill(r.tail[:]) {
 			return false
 		}
-		tail, known := jute.NewReader(r.tail[:]), false
-		if n.acl, known = r.acls[tail.Long()]; !known {
-			n.acl = unresolvedACLID
+		tail := jute.NewReader(r.tail[:])
+		n.acl = unresolvedACLID
+		if id, known := r.acls[tail.Long()]; known {
+			n.acl = id
 		}
 		n.czxid, n.mzxid, n.ctime, n.mtime = proto.Zxid(tail.Long()), proto.Zxid(tail.Long()), tail.Long(), tail.Long()
 		n.version, n.cversion, n.aversion = tail.Int(), tail.Int(), tail.Int()

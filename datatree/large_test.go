@@ -1,6 +1,7 @@
 package datatree
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -46,6 +47,26 @@ func TestAZnodeTakesLittleMoreThanItsNameAndData(t *testing.T) {
 		t.Errorf("a znode takes %d bytes", each)
 	}
 	runtime.KeepAlive(tree)
+}
+
+func TestDecodingHoldsFewLongPathsAtATime(t *testing.T) {
+	const pathBytes, children = 64 << 10, 600
+	l, parent := newLeader(t, New(Options{})), "/"+strings.Repeat("p", pathBytes)
+	l.do(mkdir(parent))
+	for i := range children {
+		l.tree.attach(l.tree.own(parent), fmt.Sprint(parent, "/", i), fmt.Sprint(i), &entry{})
+	}
+	file := encode(l.tree.Snapshot())
+	before, read, held := liveHeap(), 0, 0
+	must(Decode(io.TeeReader(bytes.NewReader(file), writerFunc(func(b []byte) (int, error) {
+		if read += len(b); held == 0 && read > len(file)/2 {
+			held = liveHeap() - before
+		}
+		return len(b), nil
+	})), Options{}, maxBuffer))
+	if held > 50*pathBytes {
+		t.Errorf("half way through, %d bytes are held", held)
+	}
 }
 
 func TestPrefetchTakesAnyPathsAndChangesNothing(t *testing.T) {

@@ -64,12 +64,12 @@ func (p *page) rank(name string) int {
 	return sort.Search(p.count, func(i int) bool { return string(znode{p, i}.name()) >= name })
 }
 
-// resize replaces records[from:to] by room for size bytes, which it returns. An array is only as large as the
-// allocator makes it, because room to grow in every leaf would cost more than the copies do.
+// resize replaces records[from:to] by room for size bytes, which it returns. A new array has no room to grow,
+// and one of which a quarter has become unused is given up, because room in every leaf would cost more than the copies do.
 func (p *page) resize(from, to, size int) []byte {
 	old, length := p.records, len(p.records)+size-(to-from)
 	switch {
-	case length > cap(old), length < len(old) && length < cap(old)/2:
+	case length > cap(old), length < len(old) && length < cap(old)/4*3:
 		p.records = slices.Grow([]byte(nil), length)[:length]
 		copy(p.records, old[:from])
 	case length == len(old):
@@ -149,9 +149,9 @@ func (p *page) part(first, end int, room []byte) page {
 	return part
 }
 
-// splitLeaf moves the later records to a new leaf. With growing, more are expected there, and it gets the old array
+// splitLeaf moves the later records to a new leaf. With ascending, more are expected there, and it gets the old array
 // with its room.
-func (p *page) splitLeaf(growing bool) branch {
+func (p *page) splitLeaf(ascending bool) branch {
 	half := p.count / 2
 	for half > 1 && p.offset(half)+half*slotSize > maxLeafBytes/2 {
 		half--
@@ -160,7 +160,7 @@ func (p *page) splitLeaf(growing bool) branch {
 	right := branch{from: string(after[:commonLength(before, after)+1])}
 	left := p.part(0, half, nil)
 	var room []byte
-	if growing {
+	if ascending {
 		room = p.records
 	}
 	right.page = p.part(half, p.count, room)

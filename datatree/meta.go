@@ -14,8 +14,11 @@ type meta struct {
 	ctime, mtime        int64
 	owner               int64 // a session, or the special value of a container or TTL node
 	version, aversion   int32
-	cversion            int32  // counts creations of children, but not deletions
-	sum                 uint32 // the CRC of path, data and the other fields, which a hasher sets
+	cversion            int32 // counts creations of children, but not deletions
+
+	// sum is the CRC of path, data and the other fields, which a hasher sets. Below /zookeeper it counts for nothing,
+	// and is not kept up to date.
+	sum uint32
 }
 
 func newMeta(h *txn.Header, create *txn.Op) meta {

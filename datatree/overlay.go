@@ -71,7 +71,8 @@ func (o *overlay) get(path string) future {
 	if f.owner != 0 && f.changed < o.closed[f.session()] {
 		return future{changed: f.changed}
 	}
-	if w := &o.wide; w.zxid > max(f.changed, o.tree.zxid) {
+	// A future that is older than the close does not show it, even once the tree does.
+	if w := &o.wide; w.zxid > f.changed && (ok || w.zxid > o.tree.zxid) {
 		if children := w.lostBy(path); children > 0 {
 			f = o.withoutChildren(f, w.zxid, children)
 		}

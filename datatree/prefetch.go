@@ -43,10 +43,10 @@ func (t *Tree) Prefetch(txns []txn.Txn) {
 			begin(txns[i].Parts[j].Path)
 		}
 	}
-	descend(descents)
+	advanceInStep(descents)
 }
 
-func descend(descents []descent) {
+func advanceInStep(descents []descent) {
 	var sum uint64
 	for len(descents) > 0 {
 		for i := range descents {

@@ -103,3 +103,15 @@ func TestALargeScanGoesInStepsAndMissesNothing(t *testing.T) {
 	equal(t, "where it stops", next, want[scanStep])
 	equal(t, "all steps", l.overdue(at(10), 0), want)
 }
+
+func TestContainersAreOverdueAfterAWideCloseThatNoWriteFollows(t *testing.T) {
+	l := newLeader(t, New(Options{}))
+	for i := range manyParents {
+		l.do(create(fmt.Sprint("/c", i), "", proto.Container))
+	}
+	for i := range manyParents {
+		l.prepare(create(fmt.Sprint("/c", i, "/lock"), "", proto.Ephemeral))
+	}
+	l.do(closeSession())
+	equal(t, "overdue", len(l.overdue(at(0), 0)), manyParents)
+}

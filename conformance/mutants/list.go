@@ -99,4 +99,16 @@ var mutants = []mutant{{
 	right:    "err := d.store.Sync()",
 	wrong:    "var err error; _ = d.store.Sync()",
 	caughtBy: []test{sim("TestAFailedFileCallStopsAFollowerWithoutAHole")},
+}, {
+	name:     "frozen-leaf-changed",
+	file:     "datatree/children.go",
+	right:    "p.count, slices.Clone(p.records),",
+	wrong:    "p.count, p.records,",
+	caughtBy: []test{{dir: "datatree", name: "TestLargeClosesAmongProposalsAndSnapshots"}},
+}, {
+	name:     "partial-write-repeated",
+	file:     "zab/transport/writer.go",
+	right:    "c.packets, l.bytes = c.packets[n:], l.bytes-n",
+	wrong:    "",
+	caughtBy: []test{{dir: "zab/transport", name: "TestPacketsStayWholeAndInOrderWhenTheSocketFills"}},
 }}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -48,7 +47,8 @@ type link struct {
 	closing bool
 	beats   bool // the Node has sent a heartbeat, so the peer expects more
 
-	idleSocket syscall.RawConn // nil while the writer is busy, and under TLS
+	// tryWrite returns how many bytes the socket has taken at once. It is nil while the writer is busy, and under TLS.
+	tryWrite func([]byte) int
 }
 
 // A chunk is encoded packets, or a snapshot that is encoded as it is written.

@@ -67,16 +67,12 @@ func (l *link) written(packets []byte) {
 func (l *link) writeWithoutWaiting() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.idleSocket == nil || l.closing || len(l.queue) != 1 || l.queue[0].snapshot != nil || l.bytes > fewBytes {
+	if l.tryWrite == nil || l.closing || len(l.queue) != 1 || l.queue[0].snapshot != nil || l.bytes > fewBytes {
 		return false
 	}
-	c, n := &l.queue[0], 0
-	_ = l.idleSocket.Write(func(fd uintptr) bool { // An error is left for the writer to find.
-		n, _ = syscall.Write(int(fd), c.packets)
-		return true
-	})
-	if n < len(c.packets) {
-		c.packets, l.bytes = c.packets[max(n, 0):], l.bytes-max(n, 0)
+	c := &l.queue[0]
+	if n := l.tryWrite(c.packets); n < len(c.packets) {
+		c.packets, l.bytes = c.packets[n:], l.bytes-n
 		return false
 	}
 	l.written(c.packets)
@@ -87,14 +83,27 @@ func (l *link) writeWithoutWaiting() bool {
 	return true
 }
 
+// nonBlockingWrite returns a function for link.tryWrite, or nil under TLS, which has no write that cannot block.
+func (c *peerConn) nonBlockingWrite() func([]byte) int {
+	socket, plain := c.stream.(*net.TCPConn)
+	if !plain {
+		return nil
+	}
+	raw, _ := socket.SyscallConn() // It fails only for a nil connection.
+	return func(b []byte) (n int) {
+		_ = raw.Write(func(fd uintptr) bool { // An error is left for the writer to find.
+			n, _ = syscall.Write(int(fd), b)
+			return true
+		})
+		return max(n, 0)
+	}
+}
+
 // write is the link's writer. Each time it is woken, it writes the whole queue.
 func (t *Transport) write(l *link, conn *peerConn) error {
 	var taken []chunk
 	var standIn standIn
-	var plain syscall.RawConn // TLS has no write that cannot block.
-	if socket, ok := conn.stream.(*net.TCPConn); ok {
-		plain, _ = socket.SyscallConn()
-	}
+	tryWrite := conn.nonBlockingWrite()
 	for {
 		beat := false
 		select {
@@ -110,7 +119,7 @@ func (t *Transport) write(l *link, conn *peerConn) error {
 		if beat && !l.closing {
 			l.enqueue(&peer.Packet{Type: peer.Heartbeat, Zxid: -1})
 		}
-		taken, l.queue, l.idleSocket = l.queue, taken[:0], nil
+		taken, l.queue, l.tryWrite = l.queue, taken[:0], nil
 		closing, packets, since := l.closing, l.packets, l.since
 		l.packets = 0
 		if l.beats && standIn.ticks == nil {
@@ -130,7 +139,7 @@ func (t *Transport) write(l *link, conn *peerConn) error {
 			return conn.socket().CloseWrite()
 		}
 		l.mu.Lock()
-		l.idleSocket = plain
+		l.tryWrite = tryWrite
 		l.mu.Unlock()
 	}
 }

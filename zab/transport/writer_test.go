@@ -13,7 +13,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// Each packet is short enough for Flush to write it, until the socket is full and takes only a part of one.
+// Each packet is short enough for Flush to write it, until the socket is full.
 func TestPacketsStayWholeAndInOrderWhenTheSocketFills(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -33,7 +33,13 @@ func TestPacketsStayWholeAndInOrderWhenTheSocketFills(t *testing.T) {
 	tr := &Transport{ctx: t.Context(), options: Options{QueueBytes: 1 << 30}, links: map[zab.Link]*link{}}
 	l := tr.newLink(1)
 	tr.links[l.id] = l
-	l.idleSocket, _ = near.(*net.TCPConn).SyscallConn()
+	conn, calls := newPeerConn(near, ""), 0
+	l.tryWrite = func(b []byte) int {
+		if calls++; calls%3 == 0 { // A kernel takes only a part at moments that a test cannot choose.
+			b = b[:len(b)-7]
+		}
+		return conn.nonBlockingWrite()(b)
+	}
 
 	var want []byte
 	direct := 0
@@ -50,7 +56,7 @@ func TestPacketsStayWholeAndInOrderWhenTheSocketFills(t *testing.T) {
 	}
 	l.closing = true
 	done := make(chan error, 1)
-	go func() { done <- tr.write(l, newPeerConn(near, "")) }()
+	go func() { done <- tr.write(l, conn) }()
 	got, err := io.ReadAll(far)
 	if err := errors.Join(err, <-done); err != nil || !bytes.Equal(got, want) || l.bytes != 0 {
 		t.Errorf("%d bytes have come for %d, and %d count as queued (%v)", len(got), len(want), l.bytes, err)

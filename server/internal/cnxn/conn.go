@@ -83,9 +83,11 @@ func (c *conn) await(done func() bool) bool {
 // wake is how the replica says that it has queued frames, answered requests or closed the outbox. It
 // runs on the replica's goroutine, so it must not block. alone says that no other connection is being woken.
 func (c *conn) wake(alone bool) {
-	if c.client.Outbox.Closed() {
+	switch {
+	case c.client.Outbox.Closed():
 		c.stopReading()
-	} else if !(alone && c.flushWithoutWaiting()) && c.client.Outbox.Claim() {
+	case alone && c.flushWithoutWaiting():
+	case c.client.Outbox.Claim():
 		go c.drain()
 	}
 	c.signal()

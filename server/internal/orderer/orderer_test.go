@@ -1,6 +1,7 @@
 package orderer
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -156,5 +157,27 @@ func TestEmptyContainersGoAtThePermittedRateUnlessTheyAreUsedAgain(t *testing.T)
 	}
 	if left != 1 {
 		t.Errorf("%d containers are left, want the one that has a child", left)
+	}
+}
+
+func TestAScanOfManyContainersReachesTheLastBeforeTheNextScanIsDue(t *testing.T) {
+	g := newRig(t)
+	const last = "/1499"
+	for i := range 1500 {
+		container := create(fmt.Sprintf("/%04d", i), proto.Container)
+		container.Op = proto.OpCreateContainer
+		g.write(proto.OK, container)
+	}
+	g.write(proto.OK, create(last+"/child", proto.Persistent))
+	g.write(proto.OK, &proto.Request{Op: proto.OpDelete, Path: last + "/child", Version: -1})
+	g.commit()
+	g.clock.Elapsed = g.NextReap()
+	steps := 0
+	for ; g.NextReap() <= g.clock.Elapsed && steps < 100; steps++ {
+		g.Reap()
+	}
+	g.commit()
+	if _, there := g.state.Tree().Get(last); there || steps < 2 || g.NextReap() != g.clock.Elapsed+time.Minute {
+		t.Errorf("after %d steps the last container is there: %v; the next scan is due in %v", steps, there, g.NextReap()-g.clock.Elapsed)
 	}
 }

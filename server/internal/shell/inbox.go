@@ -43,7 +43,8 @@ func (in *inbox) post(event func()) {
 }
 
 // postAndRun is post for a caller that holds no lock, and is about to wait anyway. If the replica is idle, the caller
-// runs one batch itself. To wake another thread would take longer than a lone request does.
+// runs one batch itself. To wake another thread would take longer than a lone request does. The batch has all that
+// is due, so now and then the caller is kept as long as it would otherwise have waited for the replica.
 func (in *inbox) postAndRun(event func()) {
 	in.add(event)
 	if !in.tryBatch() {
