@@ -5,6 +5,7 @@ package mixed
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -67,6 +68,39 @@ func TestAMemberTakesTheLogUnderLoadUnlessASnapIsLess(t *testing.T) {
 	}
 	e.expectAgreement(t)
 	harness.Equal(t, "DIFFs from the log", strings.Count(leader.Log(), `"from_log":true`), 1)
+}
+
+// The learner ends at the worst moment: it has logged a txn of a later epoch, and currentEpoch is still the old one.
+// A directory under that name makes it stop there.
+func TestApacheStartsAfterACatchUpHasBrokenOffInALaterEpoch(t *testing.T) {
+	eachApache(t, func(t *testing.T, apache harness.Kind) {
+		e := layOut(t, []harness.Kind{apache, harness.ZabKeeper, harness.ZabKeeper})
+		learner, others := e[0], e[1:]
+		learner.kind = harness.ZabKeeper
+		killAll := func() {
+			for _, m := range e {
+				m.Kill()
+			}
+		}
+		start(t, e...)
+		killAll()
+		start(t, others...)
+		newRoot(t, open(t, others[0]))
+		killAll()
+
+		harness.Check(t, learner.Launch(harness.ZabKeeper))
+		harness.Await(t, "the learner to load", func() bool { return strings.Contains(learner.Log(), "looking for a leader") })
+		current, kept := filepath.Join(learner.DataDir, "version-2", "currentEpoch"), filepath.Join(learner.Dir, "currentEpoch")
+		harness.Check(t, errors.Join(os.Rename(current, kept), os.Mkdir(current, 0o755)))
+		start(t, others...)
+		harness.WantExit(t, learner.Server, func(status int) bool { return status != 0 }, "currentEpoch")
+		harness.Check(t, errors.Join(os.Remove(current), os.Rename(kept, current)))
+
+		learner.kind = apache
+		start(t, learner)
+		harness.WantIn(t, learner.Log(), "currentEpoch.tmp found")
+		e.expectAgreement(t)
+	})
 }
 
 func (e ensemble) checkDiff(t *testing.T, learner, leader *member) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/adler32"
+	"slices"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
@@ -42,7 +43,28 @@ func (s *Store) Append(txns []Txn) error {
 		}
 		last = t.Zxid
 	}
+	if s.isAfterCurrentEpoch(last) {
+		return s.check(s.appendAcrossEpochs(txns))
+	}
 	return s.check(s.append(txns))
+}
+
+// appendAcrossEpochs has currentEpoch follow the log, one epoch at a time.
+func (s *Store) appendAcrossEpochs(txns []Txn) error {
+	i := slices.IndexFunc(txns, func(t Txn) bool { return s.isAfterCurrentEpoch(t.Zxid) })
+	if i < 0 {
+		return s.append(txns)
+	}
+	err := s.enterEpoch(txns[i].Zxid.Epoch(), func() error {
+		if err := s.append(txns[:i+1]); err != nil {
+			return err
+		}
+		return s.syncLog()
+	})
+	if err != nil || i == len(txns)-1 {
+		return err
+	}
+	return s.appendAcrossEpochs(txns[i+1:])
 }
 
 func (s *Store) append(txns []Txn) error {

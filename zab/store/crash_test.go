@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -126,6 +127,8 @@ func (l *life) run(fs vfs.FS, o Options) error {
 		func() error { return l.install(slices.Concat(span(1, 1, 13), span(3, 1, 2))) },
 		func() error { return l.append(span(4, 1, 4)) },
 		l.snapshot,
+		func() error { return l.accept(7) },
+		func() error { return l.append(slices.Concat(span(4, 5, 5), span(5, 1, 2), span(6, 1, 1))) }, // A DIFF across epochs.
 		func() error { return l.store.Close() },
 	} {
 		if err := step(); err != nil {
@@ -143,6 +146,7 @@ func (l *life) restart(t *testing.T, d *memfs.Disk, o Options, when string) (*St
 		t.Fatalf("%s: %v", when, err)
 	}
 	got := st.history
+	must(t, checkEpochAsApache(s, lastOf(got), when))
 	isPrefix := len(got) >= l.promised && len(got) <= len(l.history) && slices.Equal(got, l.history[:len(got)])
 	if !isPrefix && (l.incoming == nil || !slices.Equal(got, l.incoming)) {
 		t.Fatalf("%s: recovered %v, want at least %d of %v", when, got, l.promised, l.history)
@@ -151,6 +155,19 @@ func (l *life) restart(t *testing.T, d *memfs.Disk, o Options, when string) (*St
 		t.Fatalf("%s: accepted epoch %d, %v; want at least %d", when, accepted, err, l.accepted)
 	}
 	return s, got
+}
+
+// checkEpochAsApache follows QuorumPeer.loadDataBase, which refuses a history of a later epoch than currentEpoch
+// unless it can adopt currentEpoch.tmp.
+func checkEpochAsApache(s *Store, last proto.Zxid, when string) error {
+	current, err := s.readEpoch(currentName)
+	if err != nil || current < 0 || current >= last.Epoch() {
+		return err
+	}
+	if staged, err := s.readEpoch(currentName + ".tmp"); staged != last.Epoch() {
+		return errors.Join(fmt.Errorf("%s: the history ends at %v, currentEpoch is %d and currentEpoch.tmp is %d", when, last, current, staged), err)
+	}
+	return nil
 }
 
 // goOn checks that a recovered directory suits Apache, and takes more writes.

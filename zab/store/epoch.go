@@ -49,6 +49,7 @@ func (s *Store) Epochs(last proto.Zxid) (accepted, current int64, err error) {
 	} else {
 		accepted, err = s.keepPromise(accepted)
 	}
+	s.currentEpoch = oldCurrent
 	if err == nil && current != oldCurrent {
 		err = s.SetCurrentEpoch(current)
 	}
@@ -98,12 +99,47 @@ func (s *Store) SetCurrentEpoch(e int64) error {
 	if err := s.check(s.syncLog()); err != nil {
 		return err
 	}
+	s.currentEpoch = e
 	return s.check(s.writeEpoch(currentName, e))
 }
 
-func (s *Store) writeEpoch(name string, e int64) error {
+// isAfterCurrentEpoch reports whether a txn or a snapshot has to be stored through enterEpoch.
+func (s *Store) isAfterCurrentEpoch(zxid proto.Zxid) bool {
+	return s.currentEpoch >= 0 && zxid.Epoch() > s.currentEpoch
+}
+
+// enterEpoch calls store, which must durably take the history into epoch e, and then raises currentEpoch to e.
+// Whoever has a txn of an epoch has the history with which that epoch began.
+//
+// A learner stores its leader's epoch only at the end of a catch-up. Apache would refuse to start if one broke off,
+// and left a history of a later epoch than currentEpoch (ZOOKEEPER-2354). But in just that case it adopts
+// currentEpoch.tmp (QuorumPeer.loadDataBase), so that file is made durable first.
+func (s *Store) enterEpoch(e int64, store func() error) error {
+	file := s.epochFile(currentName)
+	err := file.Stage(s.fs, func(f vfs.File) error {
+		_, err := f.WriteAt(strconv.AppendInt(nil, e, 10), 0)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.fs.SyncDir(s.snapDir); err != nil {
+		return err
+	}
+	if err := store(); err != nil {
+		return err
+	}
+	s.currentEpoch = e
+	return file.Commit(s.fs)
+}
+
+func (s *Store) epochFile(name string) vfs.Replacement {
 	path := filepath.Join(s.snapDir, name)
-	return vfs.Replacement{Path: path, Temp: path + ".tmp"}.WriteBytes(s.fs, strconv.AppendInt(nil, e, 10))
+	return vfs.Replacement{Path: path, Temp: path + ".tmp"}
+}
+
+func (s *Store) writeEpoch(name string, e int64) error {
+	return s.epochFile(name).WriteBytes(s.fs, strconv.AppendInt(nil, e, 10))
 }
 
 // readEpoch returns -1 if the file is missing, and together with any error.

@@ -181,7 +181,16 @@ func (s *Store) install(p *PendingSnapshot) error {
 	if err := s.cutLogs(zxid, zxid, logs); err != nil {
 		return err
 	}
-	placed, err := s.place(p)
+	var placed file
+	place := func() (err error) {
+		placed, err = s.place(p)
+		return err
+	}
+	if s.isAfterCurrentEpoch(zxid) {
+		err = s.enterEpoch(zxid.Epoch(), place)
+	} else {
+		err = place()
+	}
 	if err != nil {
 		return err
 	}

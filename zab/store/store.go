@@ -75,6 +75,8 @@ type Store struct {
 	log        *logWriter // Nil until the next Append.
 	checkpoint checkpointFile
 
+	currentEpoch int64 // What that file holds. It is -1 until Epochs is called, which a standalone server never does.
+
 	floor       floor
 	warnedShort atomic.Bool
 
@@ -91,12 +93,13 @@ func Open(fs vfs.FS, o Options) (*Store, error) {
 	o.LogDir = cmp.Or(o.LogDir, o.DataDir)
 	o.MaxRecordBytes = cmp.Or(o.MaxRecordBytes, defaultMaxRecord)
 	s := &Store{
-		fs:        fs,
-		opts:      o,
-		snapDir:   filepath.Join(o.DataDir, "version-2"),
-		logDir:    filepath.Join(o.LogDir, "version-2"),
-		installed: -1,
-		floor:     floor{file: noFloor},
+		fs:           fs,
+		opts:         o,
+		snapDir:      filepath.Join(o.DataDir, "version-2"),
+		logDir:       filepath.Join(o.LogDir, "version-2"),
+		installed:    -1,
+		currentEpoch: -1,
+		floor:        floor{file: noFloor},
 	}
 	if o.PurgeWhenShort {
 		s.fs = &purgingFS{FS: fs, store: s}

@@ -103,7 +103,7 @@ func TestACrashInATruncNeverRevivesTheDeadTail(t *testing.T) {
 }
 
 // ZOOKEEPER-2354: a follower crashes after it has stored txns of a new epoch and before it has
-// stored currentEpoch. Apache then refuses to start.
+// stored currentEpoch. Apache then refuses to start, unless it finds currentEpoch.tmp.
 func TestAFollowerStartsWithTxnsOfAnEpochThatItHasNotStored(t *testing.T) {
 	playSeeds(t, plainSetup(3), func(w *world) {
 		follower, a, b := w.threeServing()
@@ -115,10 +115,11 @@ func TestAFollowerStartsWithTxnsOfAnEpochThatItHasNotStored(t *testing.T) {
 
 		follower.start()
 		w.awaitPacket(follower, peer.AckEpoch)
-		w.awaitFileCall(follower, "create currentEpoch")
+		w.awaitFileCall(follower, "rename currentEpoch")
 		follower.cutPower()
 		w.require(follower.fileText("currentEpoch") == fmt.Sprint(old), "the epoch is stored already")
-		w.require(w.checkPowerCut(follower).Zxid == c.seen, "the txns are not stored yet")
+		w.require(follower.fileText("currentEpoch.tmp") == fmt.Sprint(c.seen.Epoch()), "there is no epoch for Apache to adopt")
+		w.require(w.checkPowerCut(follower).Zxid == proto.NewZxid(c.seen.Epoch(), 1), "the epoch's first txn is not stored yet")
 		w.restartAndConverge()
 	})
 }
