@@ -32,7 +32,7 @@ func (s *Store) setFloor(f file) error {
 	s.floor.Lock()
 	defer s.floor.Unlock()
 	s.floor.file = f
-	if f == noFloor || !s.opts.PurgeWhenShort {
+	if f == noFloor || s.dry {
 		return nil
 	}
 	return using(s.fs.Open, f.path, func(h vfs.File) error {
@@ -62,11 +62,13 @@ func (s *Store) MakeRoom() {
 	}
 }
 
+func margin(diskBytes int64) int64 { return min(diskBytes/10, maxMargin) }
+
 // shortDir returns a directory whose disk is short of space, or "".
 func (s *Store) shortDir() (dir string, free int64) {
 	for _, dir := range slices.Compact([]string{s.snapDir, s.logDir}) {
 		free, total, err := s.fs.Space(dir)
-		wanted := min(total/10, maxMargin)
+		wanted := margin(total)
 		if dir == s.snapDir {
 			wanted += s.floor.size.Load()
 		}
