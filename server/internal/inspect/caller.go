@@ -71,6 +71,9 @@ func (c *Caller) Served() bool { return c.served }
 func (c *Caller) OwnsRoot() bool {
 	in := c.inspector
 	return c.served && in.Auth.AllowsAll(c.ids, view.Read(in.View, func() []proto.ACL {
+		if !in.View.HasTree() {
+			return unknownACL
+		}
 		root, _ := in.View.Tree().Get("/")
 		return root.ACL()
 	}))
@@ -97,6 +100,9 @@ func (c *Caller) Reaches(path string) (allowed, exists bool) {
 	shard := c.inspector.View.Shard(0)
 	shard.RLock()
 	defer shard.RUnlock()
+	if !c.inspector.View.HasTree() && !c.inspector.Auth.AllowsReading(c.ids, unknownACL) {
+		return false, false
+	}
 	return c.inspector.View.Tree().Reaches(c.reads, c.ids, path)
 }
 

@@ -26,9 +26,18 @@ type Inspector struct {
 	Admits func(acceptsReadOnly bool) bool
 }
 
+// unknownACL governs all znodes while a member lacks its tree, and lets in only the super user. The empty tree
+// that stands in for the real one is open to all.
+var unknownACL = []proto.ACL{{ID: proto.ID{Scheme: "world", ID: "anyone"}}}
+
 // ACLs returns all that are in the tree.
 func (in *Inspector) ACLs() datatree.ACLs {
-	return view.Read(in.View, func() datatree.ACLs { return in.View.Tree().ACLs() })
+	return view.Read(in.View, func() datatree.ACLs {
+		if !in.View.HasTree() {
+			return datatree.ACLs{Config: unknownACL, Others: [][]proto.ACL{unknownACL}}
+		}
+		return in.View.Tree().ACLs()
+	})
 }
 
 // Ephemerals yields the ephemeral znodes by owner, and holds no lock while it yields.

@@ -100,7 +100,7 @@ func (r *Replica) setMode(mode view.Mode, epoch int64, m *quorum.Membership) {
 func (r *Replica) serveReadOnly() {
 	r.readOnlyAt = clock.Never
 	r.letGo("no leader has come in time")
-	if r.view.Tree().Zxid() < 0 { // This member is damaged, or has yet to load the tree that it dropped for a SNAP.
+	if !r.view.HasTree() {
 		r.readOnlyAt = r.clock.Elapsed + r.options.Tick
 		return
 	}

@@ -40,6 +40,9 @@ func (v *View) State() *replicated.State { return v.state }
 // Tree returns that state's tree.
 func (v *View) Tree() *datatree.Tree { return v.state.Tree() }
 
+// HasTree is false while an empty tree stands in for that of a member which is damaged, or has dropped its own.
+func (v *View) HasTree() bool { return v.Tree().Zxid() >= 0 }
+
 // Mode returns how clients are served.
 func (v *View) Mode() Mode { return v.mode }
 
