@@ -1,5 +1,11 @@
 package datatree
 
+import (
+	"slices"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+)
+
 // This file gives evidence of which history a tree comes from. A server uses it before it lets a
 // leader replace its tree.
 
@@ -17,17 +23,36 @@ func (t *Tree) Unwritten() bool {
 	return true
 }
 
-// Resembles reports whether other evidently comes from the same history as t. The evidence is a child
-// of the root that has the same creation zxid and time in both. If no txn has created a child of t's
-// root, t resembles any tree.
-func (t *Tree) Resembles(other *Tree) bool {
-	own, shared := false, false
+// An Outline is the evidence that outlives a tree. It shares no memory with the tree.
+type Outline struct {
+	Unwritten bool       // What Tree.Unwritten reported.
+	children  []creation // Those of the root that a txn has created.
+}
+
+type creation struct {
+	name string
+	zxid proto.Zxid
+	time int64
+}
+
+// Outline returns the tree's. Its cost depends on the number of children of the root.
+func (t *Tree) Outline() *Outline {
+	o := &Outline{Unwritten: t.Unwritten()}
 	t.root().eachChild(func(child znode) bool {
-		if ours := child.entry(); ours.czxid != 0 {
-			theirs := other.root().child(string(child.name()))
-			own, shared = true, theirs.exists() && theirs.entry().czxid == ours.czxid && theirs.entry().ctime == ours.ctime
+		if e := child.entry(); e.czxid != 0 {
+			o.children = append(o.children, creation{string(child.name()), e.czxid, e.ctime})
 		}
-		return !shared
+		return true
 	})
-	return shared || !own
+	return o
+}
+
+// Resembles reports whether other evidently comes from the same history as the outlined tree. The evidence is a
+// child of the root that has the same creation zxid and time in both. If no txn has created a child of the
+// outlined tree's root, it resembles any tree.
+func (o *Outline) Resembles(other *Tree) bool {
+	return len(o.children) == 0 || slices.ContainsFunc(o.children, func(ours creation) bool {
+		theirs := other.root().child(ours.name)
+		return theirs.exists() && theirs.entry().czxid == ours.zxid && theirs.entry().ctime == ours.time
+	})
 }

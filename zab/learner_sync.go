@@ -26,7 +26,7 @@ type stream struct {
 	unacked             []proto.Zxid
 
 	// Packets wait here while the disk truncates, or loads the state again.
-	truncating   bool
+	awaitsDisk   bool
 	backlog      []peer.Packet
 	backlogBytes int
 
@@ -49,11 +49,11 @@ func (l *learner) receive(p peer.Packet) error {
 	switch {
 	case l.phase < epochAcked:
 		return fmt.Errorf("packet of type %d before ACKEPOCH", p.Type)
-	case l.truncating:
+	case l.awaitsDisk:
 		l.backlog = append(l.backlog, p)
 		l.backlogBytes += len(p.Data) + txnOverhead
 		if l.backlogBytes > l.options.BacklogBytes {
-			return errors.New("it has sent too much during a truncation")
+			return errors.New("it has sent too much while the disk truncated the log or loaded the tree")
 		}
 		return nil
 	case p.Type == peer.NewIdentity && isZabKeeper(l.theirs):
@@ -105,7 +105,7 @@ func (l *learner) begin(p peer.Packet) error {
 	// on counting the ACKs that we gave before we reconnected. If we dropped such a txn, it could commit
 	// while fewer than a quorum have it.
 	if last.Epoch() != l.epoch && keep < last {
-		l.truncating, l.storing = true, true
+		l.awaitsDisk, l.storing = true, true
 		l.truncate(keep, l)
 	} else {
 		l.awaitState()
@@ -116,14 +116,14 @@ func (l *learner) begin(p peer.Packet) error {
 // awaitState has the leader's packets wait until the state is back, if it was dropped for a SNAP that broke off.
 func (l *learner) awaitState() {
 	if l.presence == unloaded {
-		l.truncating, l.storing = true, true
+		l.awaitsDisk, l.storing = true, true
 		l.reload(l)
 	}
 }
 
 func (l *learner) truncated(done bool) {
 	backlog := l.backlog
-	l.truncating, l.storing, l.backlog, l.heard = false, false, nil, l.now
+	l.awaitsDisk, l.storing, l.backlog, l.heard = false, false, nil, l.now
 	if !done {
 		l.log.Info().Msg("the files cannot rebuild that state; asking for a snapshot")
 		l.out.add(&Close{l.link})

@@ -1,10 +1,7 @@
 package replicated
 
 import (
-	"slices"
-
 	"github.com/zabkeeper/zabkeeper/datatree"
-	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
@@ -16,55 +13,27 @@ func (s *State) Digest() (digest uint64, ok bool) { return s.tree.Digest(), s.op
 // Unwritten implements zab.State.
 func (s *State) Unwritten() bool {
 	if s.outline != nil {
-		return s.outline.unwritten
+		return s.outline.Unwritten
 	}
 	return s.tree.Unwritten()
 }
 
 // Resembles implements zab.State.
 func (s *State) Resembles(other zab.State) bool {
-	if s.outline != nil {
-		return s.outline.resembles(other.(*State).tree)
-	}
-	return s.tree.Resembles(other.(*State).tree)
-}
-
-// An outline is what datatree.Tree.Unwritten and datatree.Tree.Resembles look at in a tree.
-type outline struct {
-	unwritten bool
-	children  []creation // Those of the root that a txn has created.
-}
-
-type creation struct {
-	path string
-	zxid proto.Zxid
-	time int64
+	return s.treeOutline().Resembles(other.(*State).tree)
 }
 
 // Outline implements zab.State. Like a damaged member's, its tree is empty and has the zxid -1, so that it is never served.
 func (s *State) Outline() zab.State {
-	o := &outline{unwritten: s.Unwritten()}
-	root, _ := s.tree.Get("/")
-	for name := range root.Children {
-		if c := creationOf(s.tree, "/"+name); c.zxid != 0 {
-			o.children = append(o.children, c)
-		}
-	}
 	empty := New(s.options)
 	empty.Locate(-1, 0, 0)
-	empty.outline, empty.mismatched = o, s.Diverged()
+	empty.outline, empty.mismatched = s.treeOutline(), s.Diverged()
 	return empty
 }
 
-func creationOf(t *datatree.Tree, path string) creation {
-	n, ok := t.Get(path)
-	if !ok {
-		return creation{}
+func (s *State) treeOutline() *datatree.Outline {
+	if s.outline != nil {
+		return s.outline
 	}
-	stat := n.Stat()
-	return creation{path, stat.Czxid, stat.Ctime}
-}
-
-func (o *outline) resembles(other *datatree.Tree) bool {
-	return len(o.children) == 0 || slices.ContainsFunc(o.children, func(c creation) bool { return creationOf(other, c.path) == c })
+	return s.tree.Outline()
 }

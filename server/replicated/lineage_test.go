@@ -26,7 +26,8 @@ func TestAnOutlineAnswersAsItsStateDoes(t *testing.T) {
 		created(1), created(1, "/zookeeper/quota/a"), created(1, "/a"), created(2, "/a"),
 		created(1, "/a", "/b"), created(1, "/b", "/a"), created(1, "/c", "/b"),
 	}
-	answers := map[bool]int{}
+	// For each state, y marks the states that it resembles.
+	resembles := []string{"yyyyyyy", "yyyyyyy", "--y-y--", "---y---", "--y-y-y", "-----y-", "----y-y"}
 	for i, s := range states {
 		s.mismatched = i%2 == 0
 		o := s.Outline().(*State)
@@ -34,13 +35,9 @@ func TestAnOutlineAnswersAsItsStateDoes(t *testing.T) {
 			t.Errorf("the outline of state %d differs from it, or has a tree that could be served", i)
 		}
 		for j, other := range states {
-			answers[s.Resembles(other)]++
-			if o.Resembles(other) != s.Resembles(other) {
-				t.Errorf("state %d and its outline disagree on whether they resemble state %d", i, j)
+			if want := resembles[i][j] == 'y'; s.Resembles(other) != want || o.Resembles(other) != want {
+				t.Errorf("whether state %d and its outline resemble state %d: %v and %v, want %v", i, j, s.Resembles(other), o.Resembles(other), want)
 			}
 		}
-	}
-	if len(answers) != 2 {
-		t.Errorf("the states give only one answer: %v", answers)
 	}
 }

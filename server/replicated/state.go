@@ -50,7 +50,7 @@ type State struct {
 	options Options
 	tree    *datatree.Tree
 
-	outline *outline // nil unless this State only stands in for one that was dropped
+	outline *datatree.Outline // nil unless this State only stands in for one that was dropped
 
 	loadedSize zab.Size // when Locate was called
 
