@@ -135,6 +135,26 @@ func (v *survey) ask(mode string, s *harness.Server) {
 		record(fmt.Sprintf("%s#%d", word[:4], i), answer)
 	}
 	run(resets)
+	if strings.Contains(v.answers[mode+" srvr#0"], "zabkeeper") || mode != "leader" {
+		return
+	}
+	// Apache leaves out the sessions that a learner's ping renews while they are being listed. Two equal listings in a
+	// row are whole. They are asked for last, so that the number of tries changes no counter that is compared.
+	word := fmt.Sprint("dump#", slices.Index(strings.Split(words, " "), "dump"))
+	for before, tries := "", 0; ; tries++ {
+		run("dump")
+		answer, err := s.Word("dump")
+		harness.Check(v.t, err)
+		record(word, answer)
+		sessions, _, _ := strings.Cut(answer, "Connections dump")
+		now := v.answers[mode+" /dump"] + sessions
+		if now == before {
+			return
+		}
+		if before = now; tries == 20 {
+			v.t.Fatal("Apache's listing of sessions keeps changing")
+		}
+	}
 }
 
 // awaitNoWord waits until the server no longer lists the connections of earlier four-letter words.
