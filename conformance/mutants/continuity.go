@@ -22,8 +22,8 @@ var continuityMutants = []mutant{{
 }, {
 	name:     "no-claim",
 	file:     "server/internal/frontend/hold.go",
-	right:    "f.leader.Claim(held)",
-	wrong:    "f.leader.Claim(held[:0])",
+	right:    "f.leader.Claim(withSecrets, others)",
+	wrong:    "f.leader.Claim(withSecrets[:0], others[:0])",
 	caughtBy: []test{sim("TestTheLeaderRefusesAWriteThatAnObserversOldMasterStillHas")},
 }, {
 	name:     "reroute-ignored",
@@ -34,7 +34,7 @@ var continuityMutants = []mutant{{
 }, {
 	name:     "late-claim-taken",
 	file:     "server/internal/session/lease.go",
-	right:    "s.movedAt <= applied && ",
+	right:    "s.movedAt <= held.Applied && ",
 	wrong:    "",
 	caughtBy: []test{sim("TestAClaimThatComesAfterAMoveIsIgnored")},
 }, {

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute"
@@ -45,6 +46,30 @@ func (p *Packet) Echo() (Echo, error) {
 	r := jute.NewReader(p.Data)
 	e := Echo{time.Duration(r.Long()), time.Duration(r.Long())}
 	return e, r.Err()
+}
+
+// Held are sessions whose connections a learner has kept through the loss of its leader.
+type Held struct {
+	Sessions []Session
+	Applied  proto.Zxid // The last txn that the learner has applied.
+
+	// ApachePasswords says that their clients were given Apache's kind of password. A new leader cannot know that, and
+	// would wait for these clients to reconnect before it calls the way back to Apache open.
+	ApachePasswords bool
+}
+
+// Packet returns the Claim that carries h.
+func (h Held) Packet() Packet {
+	return Packet{Type: Claim, Zxid: h.Applied, Data: AppendSessions(jute.AppendBool(nil, h.ApachePasswords), h.Sessions...)}
+}
+
+// Held decodes a Claim.
+func (p *Packet) Held() (Held, error) {
+	r := jute.NewReader(p.Data)
+	h := Held{Applied: p.Zxid, ApachePasswords: r.Bool()}
+	sessions, err := (&Packet{Data: r.Rest()}).Sessions()
+	h.Sessions = sessions
+	return h, cmp.Or(r.Err(), err)
 }
 
 // A Succession is a leader's last word to its learners: who is to lead next, and why.

@@ -37,6 +37,19 @@ func TestSuccession(t *testing.T) {
 	refusesPrefixes(t, succession, spell(successionWords))
 }
 
+func TestHeld(t *testing.T) {
+	h := peer.Held{Sessions: []peer.Session{{ID: 1, Timeout: 2}}, Applied: 7, ApachePasswords: true}
+	p := h.Packet()
+	equal(t, "the packet", p, peer.Packet{Type: 1003, Zxid: 7, Data: []byte{1, 8: 1, 12: 2}})
+	back, err := p.Held()
+	equal(t, "the error", err, nil)
+	equal(t, "the sessions", back, h)
+	for _, length := range []int{0, 2, len(p.Data) - 1} {
+		_, err := (&peer.Packet{Data: p.Data[:length]}).Held()
+		equal(t, "a short packet is refused", err != nil, true)
+	}
+}
+
 func TestAHandshakeHasMovesSinceOnlyWithContinuity(t *testing.T) {
 	h := peer.Handshake{Features: peer.Identities | peer.Continuity, MovesSince: 5}
 	whole := h.Append(nil)

@@ -41,7 +41,7 @@ const (
 	// These are ZabKeeper's own too, and pass only between two servers with the feature Continuity.
 	Heartbeat Type = 1001 // A Beat or an Echo. Without data it only shows that its sender is alive.
 	HandOver  Type = 1002 // A Succession.
-	Claim     Type = 1003 // The Sessions whose connections a learner has held, with the last zxid that it has applied.
+	Claim     Type = 1003 // The sessions that a learner has Held.
 
 	// CatchUp passes only between two servers with the feature LogCatchUp. It ends a batch of txns that are all
 	// committed, and has the zxid of the last. The learner sends it back once it has stored them.
@@ -126,7 +126,7 @@ type Session struct {
 // SessionSize is the length of an encoded Session.
 const SessionSize = 12
 
-// AppendSessions appends the data of a Ping's reply, a Revalidate or a Claim.
+// AppendSessions appends the data of a Ping's reply or a Revalidate.
 func AppendSessions(b []byte, sessions ...Session) []byte {
 	for _, s := range sessions {
 		b = jute.AppendInt(jute.AppendLong(b, s.ID), s.Timeout)

@@ -44,11 +44,12 @@ type Client struct {
 	finished bool // The request that ends the connection has been read.
 
 	// These belong to the replica's goroutine.
-	queue     requestList // Requests that wait for the leader, and those behind them.
-	woken     bool
-	dismissed bool          // It is closed once its queue has been answered.
-	waited    time.Duration // When its queue last became empty.
-	reported  time.Duration // The value of heard that the session table was last given.
+	queue          requestList // Requests that wait for the leader, and those behind them.
+	woken          bool
+	apachePassword bool          // It has been given a password that Apache can check.
+	dismissed      bool          // It is closed once its queue has been answered.
+	waited         time.Duration // When its queue last became empty.
+	reported       time.Duration // The value of heard that the session table was last given.
 
 	queued      metrics.Tally // Counts what the replica's goroutine has answered.
 	queuedSince time.Duration

@@ -141,9 +141,9 @@ func (f *Frontend) bind(c *Client, id proto.SessionID) {
 
 func (f *Frontend) accept(q *request) {
 	c := q.client
-	f.respond(q, proto.ConnectResponse{
-		Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: session.Password(f.leader.Identity(), c.session),
-	})
+	password := session.Password(f.leader.Identity(), c.session)
+	c.apachePassword = password == c.session.Password()
+	f.respond(q, proto.ConnectResponse{Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: password})
 }
 
 func (f *Frontend) respond(q *request, response proto.ConnectResponse) {

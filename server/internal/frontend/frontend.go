@@ -47,8 +47,9 @@ type Leader interface {
 	Sync(peer.Forwarded)
 	// Revalidate asks to resume a session on this server. It is answered by Frontend.Revalidated.
 	Revalidate(peer.Session)
-	// Claim says that this server has held the connections of these sessions. It gets no answer.
-	Claim([]peer.Session)
+	// Claim says that this server has held the connections of these sessions, of which the first may have secret
+	// passwords. It gets no answer.
+	Claim(withSecrets, others []peer.Session)
 }
 
 // Options are the settings of a Frontend.

@@ -41,7 +41,7 @@ func (*rig) Identity() *peer.Identity   { return &peer.Identity{} }
 func (g *rig) Sync(peer.Forwarded)      { g.asked = append(g.asked, "sync") }
 func (g *rig) Revalidate(peer.Session)  { g.asked = append(g.asked, "revalidate") }
 
-func (g *rig) Claim([]peer.Session) { g.asked = append(g.asked, "claim") }
+func (g *rig) Claim(_, _ []peer.Session) { g.asked = append(g.asked, "claim") }
 
 func (g *rig) OpenSession(id proto.SessionID, timeout time.Duration) {
 	g.propose(id, 0, func(h txn.Header) []byte { return g.preparer.CreateSession(h, int32(timeout.Milliseconds())) })

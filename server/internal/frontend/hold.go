@@ -77,17 +77,21 @@ func (f *Frontend) Settle(rerouted bool) {
 			f.close(current)
 		}
 	}
-	var held []peer.Session
+	var withSecrets, others []peer.Session
 	for _, id := range slices.Sorted(maps.Keys(f.clients)) {
-		switch c := f.clients[id]; {
+		c := f.clients[id]
+		switch held := (peer.Session{ID: id, Timeout: int32(c.timeout.Milliseconds())}); {
 		case c.pending.Load() == 0 && f.clock.Elapsed > c.lastHeard()+c.timeout:
 			f.close(c) // A claim renews a session, so a server that keeps losing its leader would keep this one for ever.
-		case !f.sessions.IsLocal(id):
-			held = append(held, peer.Session{ID: id, Timeout: int32(c.timeout.Milliseconds())})
+		case f.sessions.IsLocal(id):
+		case c.apachePassword:
+			others = append(others, held)
+		default:
+			withSecrets = append(withSecrets, held)
 		}
 	}
 	f.settling = true
-	f.leader.Claim(held)
+	f.leader.Claim(withSecrets, others)
 	f.leader.Sync(barrier())
 }
 

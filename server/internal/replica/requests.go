@@ -24,9 +24,11 @@ func (l leaderLink) Identity() *peer.Identity  { return l.r.node.Identity() }
 func (l leaderLink) Sync(f peer.Forwarded)     { l.r.sync(zab.Self, f) }
 func (l leaderLink) Revalidate(s peer.Session) { l.r.revalidate(zab.Self, s) }
 
-func (l leaderLink) Claim(held []peer.Session) {
-	for some := range slices.Chunk(held, l.r.options.MaxTxnBytes/peer.SessionSize) {
-		l.r.claim(zab.Self, some, l.r.view.Tree().Zxid())
+func (l leaderLink) Claim(withSecrets, others []peer.Session) {
+	for i, held := range [][]peer.Session{withSecrets, others} {
+		for some := range slices.Chunk(held, (l.r.options.MaxTxnBytes-1)/peer.SessionSize) {
+			l.r.claim(zab.Self, peer.Held{Sessions: some, Applied: l.r.view.Tree().Zxid(), ApachePasswords: i == 1})
+		}
 	}
 }
 
@@ -56,14 +58,19 @@ func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
 		}
 		return r.request(from, f)
 	}
+	if p.Type == peer.Claim {
+		held, err := p.Held()
+		if err == nil {
+			r.claim(from, held)
+		}
+		return err
+	}
 	sessions, err := p.Sessions()
 	switch {
 	case p.Type == peer.Revalidate && (err != nil || len(sessions) != 1):
 		return errors.New("malformed REVALIDATE")
 	case p.Type == peer.Revalidate:
 		r.revalidate(from, sessions[0])
-	case err == nil && p.Type == peer.Claim:
-		r.claim(from, sessions, p.Zxid)
 	case err == nil:
 		r.sessions.Touch(sessions)
 	}
@@ -91,18 +98,18 @@ func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
 	return nil
 }
 
-// claim gives held sessions to the server behind from, which has applied the txns up to applied.
-func (r *Replica) claim(from zab.Link, held []peer.Session, applied proto.Zxid) {
+// claim gives held sessions to the server behind from.
+func (r *Replica) claim(from zab.Link, held peer.Held) {
 	if r.orderer != nil {
-		r.sessions.Claim(from, held, applied)
+		r.sessions.Claim(from, held)
 		return
 	}
-	for _, s := range held {
+	for _, s := range held.Sessions {
 		if r.routes(s.ID) {
-			r.sessions.ClaimRoute(s, from, applied)
+			r.sessions.ClaimRoute(s, from, held.Applied)
 		}
 	}
-	r.node.Forward(peer.Packet{Type: peer.Claim, Zxid: applied, Data: peer.AppendSessions(nil, held...)})
+	r.node.Forward(held.Packet())
 }
 
 // routes reports whether this server, as an observer master, has to remember by which link a session may write.

@@ -73,12 +73,15 @@ func (t *Table) Vouch(link zab.Link) {
 	}
 }
 
-// Claim gives the sessions whose connections a server has held to that server's new link. The server has applied
-// the txns up to applied. A session that has moved since stays where it is, and the server will see that move.
-func (t *Table) Claim(from zab.Link, held []peer.Session, applied proto.Zxid) {
-	for _, claimed := range held {
-		if s := t.global[claimed.ID]; s != nil && s.movedAt <= applied && t.renew(claimed) != nil {
+// Claim gives the sessions whose connections a server has held to that server's new link. A session that has moved
+// since the server's last txn stays where it is, and the server will see that move.
+func (t *Table) Claim(from zab.Link, held peer.Held) {
+	for _, claimed := range held.Sessions {
+		if s := t.global[claimed.ID]; s != nil && s.movedAt <= held.Applied && t.renew(claimed) != nil {
 			s.owner = from
+			if held.ApachePasswords {
+				delete(t.secret, claimed.ID)
+			}
 		}
 	}
 }

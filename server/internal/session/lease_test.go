@@ -59,7 +59,7 @@ func TestAClaimDoesNotUndoALaterMove(t *testing.T) {
 		table.Lead(map[proto.SessionID]int32{s.ID: s.Timeout}, true)
 		table.Resume(movedTo, s, &peer.Identity{})
 		table.Moved(s.ID, move)
-		table.Claim(held, []peer.Session{s}, applied)
+		table.Claim(held, peer.Held{Sessions: []peer.Session{s}, Applied: applied})
 		if code, _ := table.CheckWrite(owner, s.ID, false); code != proto.OK {
 			t.Errorf("after a claim at %v, a write by link %d gives %d", applied, owner, code)
 		}

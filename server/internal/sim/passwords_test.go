@@ -7,6 +7,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
@@ -83,6 +84,22 @@ func TestSessionsOutliveEveryChangeOfPasswords(t *testing.T) {
 			c.rejoin(a)
 			c.rejoin(leader)
 		}
+	})
+}
+
+func TestANewLeaderKnowsWhichHeldSessionsStillHaveSecretPasswords(t *testing.T) {
+	playSeeds(t, quickSetup(3, 0), func(w *world) {
+		leader, a, b := w.threeServing()
+		stays, moves := w.joinPinging(b), w.joinPinging(b)
+		w.setApachePasswords(a, true)
+		moves.rejoin(b)
+		w.require(moves.hasApachesPassword() && !stays.hasApachesPassword(), "the wrong session has a secret password")
+		w.nameSuccessor(a)
+		w.await("the successor to lead", func() bool { return a.status().Role == zab.Leading })
+		w.serve(leader, a, b)
+		moves.create("/moves")
+		stays.create("/stays")
+		w.require(a.process.replica.Status().SecretSessions == 1, "the new leader does not count just the session with a secret password")
 	})
 }
 
