@@ -108,11 +108,14 @@ type (
 	//
 	// Rerouted is the exception. This observer has another master than before, in the same epoch, so its
 	// writes may still be on their way through the old one. Only a Claim of their sessions stops them.
+	//
+	// KeeperWrites says that the role is one that serves, and that both this server and its leader have that feature.
 	Enter struct {
 		Role            Role
 		Epoch           int64
 		Membership      *quorum.Membership
 		Holds, Rerouted bool
+		KeeperWrites    bool
 	}
 	// LetGo takes back the Holds of the last Enter.
 	LetGo struct{ Cause string }

@@ -36,7 +36,26 @@ func (n *Node) features() peer.Features {
 	if n.options.CatchUpBytes > 0 {
 		features |= peer.LogCatchUp
 	}
+	if n.options.KeeperWrites {
+		features |= peer.KeeperWrites
+	}
 	return features
+}
+
+// leaderHasKeeperWrites is for a leader, or for a learner that has had its LEADERINFO.
+func (n *Node) leaderHasKeeperWrites() bool {
+	l, learns := n.role.(*learner)
+	return n.options.KeeperWrites && (!learns || l.theirs.Features.Has(peer.KeeperWrites))
+}
+
+// LearnerHas reports whether the learner behind a link has said that it has these features.
+func (n *Node) LearnerHas(link Link, features peer.Features) bool {
+	m := n.asMaster()
+	if m == nil {
+		return false
+	}
+	h := m.handler(link)
+	return h != nil && h.handshake.Features.Has(features)
 }
 
 // recordFeatures keeps what a member has said of itself.

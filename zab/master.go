@@ -198,6 +198,9 @@ func (m *master) sendEpoch(h *handler) {
 	if isZabKeeper(h.handshake) {
 		ours := m.publicHandshake()
 		ours.Diverged = h.handshake.Diverged
+		if !m.leaderHasKeeperWrites() { // An observer master only passes writes on.
+			ours.Features &^= peer.KeeperWrites
+		}
 		data = ours.Append(data)
 	}
 	m.out.send(h.link, peer.Packet{Type: peer.LeaderInfo, Zxid: proto.NewZxid(m.epoch, 0), Data: data})

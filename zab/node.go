@@ -24,6 +24,8 @@ type Options struct {
 	NewIdentity     peer.Identity
 	SecretPasswords bool
 
+	KeeperWrites bool // The caller knows the requests of that feature. The Node only tells who else does.
+
 	// InitTime and SyncTime are initLimit and syncLimit, multiplied by the tick.
 	Tick, InitTime, SyncTime time.Duration
 	ConnectTime              time.Duration // How long a learner tries to reach its leader.
@@ -232,6 +234,7 @@ func (n *Node) enter(as Role) {
 		n.voter.silent, n.voter.deaf = anybody, false
 		n.setWaiting("", false)
 		e.Holds, e.Rerouted = n.maySettle(), n.outage.Rejoined && n.outage.master != n.status.Master
+		e.KeeperWrites = n.leaderHasKeeperWrites()
 		n.holding = false
 	}
 	n.out.add(e)

@@ -29,6 +29,9 @@ const (
 	// LogCatchUp means that the member, as a learner, applies and echoes each CatchUp, and takes a DIFF in place of
 	// UPTODATE. Its master can then send it any number of txns from the log.
 	LogCatchUp
+	// KeeperWrites means that the member knows the checks and writes of ClickHouse Keeper, opcodes 501 to 505. In
+	// LEADERINFO it describes the leader, which is what judges them, even if an observer master sends that packet.
+	KeeperWrites
 )
 
 // Has reports whether all of want are in f.

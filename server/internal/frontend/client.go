@@ -31,6 +31,8 @@ type Client struct {
 	pending     atomic.Int32 // Requests that have been handed over and are not yet answered.
 	queuedReads atomic.Int32 // Those of them that need no leader.
 
+	usesKeeperWrites atomic.Bool // See offer.go.
+
 	// The Frontend sets these before it answers the handshake.
 	session proto.SessionID
 	timeout time.Duration

@@ -105,6 +105,8 @@ type reader struct {
 	outstanding, outstandingBytes atomic.Int64
 	lastShard                     atomic.Uint32
 
+	keeperWrites bool // The view's lock guards it. See offer.go.
+
 	lease    lease
 	stopping atomic.Bool
 }

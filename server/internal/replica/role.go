@@ -48,6 +48,7 @@ func (r *Replica) enter(e *zab.Enter) {
 		r.view.Unlock()
 		return
 	}
+	r.frontend.SetKeeperWrites(e.KeeperWrites)
 	r.setMode(r.modeIn(e.Role), e.Epoch, e.Membership)
 	if holds {
 		r.settle(e.Rerouted)
@@ -105,6 +106,7 @@ func (r *Replica) serveReadOnly() {
 		return
 	}
 	r.options.Log.Warn().Msg("no quorum; serving read-only clients")
+	r.frontend.SetKeeperWrites(false)
 	r.setMode(view.ReadOnly, 0, r.node.Membership())
 }
 

@@ -75,7 +75,7 @@ func (s *Server) zabOptions() zab.Options {
 	return zab.Options{
 		ID: c.ID, Standalone: c.Standalone, Membership: c.Membership, Proposed: c.Proposed,
 		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
-		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords,
+		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords, KeeperWrites: true,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit), Heartbeat: e.Heartbeat,
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), CatchUpBytes: catchUpBytes, LastCounter: lastCounter,
