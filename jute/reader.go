@@ -36,12 +36,15 @@ func (r *Reader) Fail(err error) {
 }
 
 // Bool reads one byte; anything but zero is true.
-func (r *Reader) Bool() bool {
+func (r *Reader) Bool() bool { return r.Byte() != 0 }
+
+// Byte reads 8 bits.
+func (r *Reader) Byte() byte {
 	if len(r.rest) < 1 {
 		r.Fail(errShort)
-		return false
+		return 0
 	}
-	v := r.rest[0] != 0
+	v := r.rest[0]
 	r.rest = r.rest[1:]
 	return v
 }

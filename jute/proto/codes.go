@@ -47,7 +47,7 @@ func (op OpCode) IsCreate() bool {
 // IsWrite reports whether a client's request op becomes a transaction.
 func (op OpCode) IsWrite() bool {
 	switch op {
-	case OpDelete, OpSetData, OpSetACL, OpMulti, OpReconfig, OpCloseSession:
+	case OpDelete, OpSetData, OpSetACL, OpMulti, OpReconfig, OpCloseSession, OpCreateIfNotExists, OpRemoveRecursive, OpTryRemove:
 		return true
 	}
 	return op.IsCreate()

@@ -14,10 +14,14 @@ var ErrUnknownOp = errors.New("unknown opcode")
 type Request struct {
 	Op        OpCode
 	Mode      CreateMode
-	Version   int32 // -1 matches any
-	Kind      int32 // of watch, in addWatch, checkWatches and removeWatches
+	Version   int32  // -1 matches any
+	Kind      int32  // of watch, in addWatch, checkWatches and removeWatches
+	Limit     uint32 // of znodes, in listRecursive and removeRecursive
 	Watch     bool
-	Malformed bool   // The body did not decode, and only Op is set.
+	Malformed bool // The body did not decode, and only Op is set.
+	Filter    Filter
+	WithStat  bool
+	WithData  bool
 	Path      string // the prefix in getEphemerals; the scheme in auth
 	Data      []byte // the credential in auth; the token in sasl
 	ACL       []ACL
@@ -25,6 +29,7 @@ type Request struct {
 	Ops       []Request // of multi and multiRead
 	Watches   *SetWatches
 	Reconfig  *Reconfig
+	Stat      *Stat // in checkStat, where -1 in a field matches any
 }
 
 // SetWatches lists the watches that a client had before it reconnected. A nil
@@ -40,9 +45,12 @@ type Reconfig struct {
 	Version                      Zxid // -1 matches any
 }
 
-// Decode sets q from the body of a request of type op. Data shares the memory
+// Decode sets q from the body of a request of type op, as Apache does. Data shares the memory
 // of body.
-func (q *Request) Decode(op OpCode, body []byte) error {
+func (q *Request) Decode(op OpCode, body []byte) error { return q.DecodeWith(0, op, body) }
+
+// DecodeWith is Decode for a sender that has been offered some of Keeper's features.
+func (q *Request) DecodeWith(offered Features, op OpCode, body []byte) error {
 	*q = Request{Op: op}
 	r := jute.NewReader(body)
 	switch op {
@@ -50,9 +58,9 @@ func (q *Request) Decode(op OpCode, body []byte) error {
 	case OpCheck:
 		r.Fail(ErrUnknownOp) // It exists only inside a multi.
 	case OpMulti, OpMultiRead:
-		q.decodeMulti(&r)
+		q.decodeMulti(&r, offered)
 	default:
-		q.decodeFields(&r)
+		q.decodeFields(&r, offered)
 	}
 	if r.Err() != nil {
 		*q = Request{Op: op, Malformed: true}
@@ -60,7 +68,7 @@ func (q *Request) Decode(op OpCode, body []byte) error {
 	return r.Err()
 }
 
-func (q *Request) decodeFields(r *jute.Reader) {
+func (q *Request) decodeFields(r *jute.Reader, offered Features) {
 	switch q.Op {
 	case OpCreate, OpCreate2, OpCreateContainer:
 		q.Path, q.Data, q.ACL, q.Mode, q.TTL = readText(r), r.Buffer(), ReadACLs(r), CreateMode(r.Int()), -1
@@ -91,11 +99,15 @@ func (q *Request) decodeFields(r *jute.Reader) {
 	case OpReconfig:
 		q.Reconfig = &Reconfig{r.Buffer(), r.Buffer(), r.Buffer(), Zxid(r.Long())}
 	default:
-		r.Fail(ErrUnknownOp)
+		if offered.allow(q.Op) {
+			q.decodeKeeperFields(r)
+		} else {
+			r.Fail(ErrUnknownOp)
+		}
 	}
 }
 
-func (q *Request) decodeMulti(r *jute.Reader) {
+func (q *Request) decodeMulti(r *jute.Reader, offered Features) {
 	for {
 		op, done, _ := OpCode(r.Int()), r.Bool(), r.Int()
 		if done || r.Err() != nil {
@@ -105,16 +117,16 @@ func (q *Request) decodeMulti(r *jute.Reader) {
 		if q.Op == OpMultiRead {
 			allowed = op == OpGetData || op == OpGetChildren
 		}
-		if !allowed {
+		if !allowed && !offered.allowInside(q.Op, op) {
 			r.Fail(fmt.Errorf("opcode %d inside opcode %d", op, q.Op))
 			return
 		}
 		part := Request{Op: op}
-		part.decodeFields(r)
+		part.decodeFields(r, offered)
 		if part.Path == Null {
 			r.Fail(errors.New("null path in a multi"))
 		}
-		if op.IsCreate() {
+		if op.IsCreate() && !op.IsKeepers() {
 			part.settleCreateInMulti(r)
 		}
 		q.Ops = append(q.Ops, part)

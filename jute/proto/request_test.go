@@ -132,15 +132,18 @@ func TestDecodingGetDataAllocatesOnlyThePath(t *testing.T) {
 
 func FuzzRequestDecode(f *testing.F) {
 	for _, v := range requestVectors {
-		f.Add(int8(v.want.Op), unhex(v.body))
+		f.Add(uint16(0), int16(v.want.Op), unhex(v.body))
 	}
-	f.Add(int8(OpSetACL), unhex(pathHex+"01000000"))
-	f.Add(int8(OpSetWatches), unhex(ttlHex+"01000000"))
-	f.Fuzz(func(t *testing.T, op int8, body []byte) {
+	for _, v := range keeperVectors {
+		f.Add(uint16(allFeatures), int16(v.want.Op), unhex(v.body))
+	}
+	f.Add(uint16(0), int16(OpSetACL), unhex(pathHex+"01000000"))
+	f.Add(uint16(0), int16(OpSetWatches), unhex(ttlHex+"01000000"))
+	f.Fuzz(func(t *testing.T, offered uint16, op int16, body []byte) {
 		var q Request
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := q.Decode(OpCode(op), body)
+		err := q.DecodeWith(Features(offered), OpCode(op), body)
 		runtime.ReadMemStats(&after)
 		if n := after.TotalAlloc - before.TotalAlloc; n > uint64(1<<20+100*len(body)) {
 			t.Fatalf("%d bytes took %d of memory", len(body), n)
@@ -148,7 +151,7 @@ func FuzzRequestDecode(f *testing.F) {
 		equal(t, "malformed", q.Malformed, err != nil)
 		equal(t, "opcode", q.Op, OpCode(op))
 		for _, part := range q.Ops {
-			if part.Path == Null || part.Ops != nil {
+			if part.Path == Null || part.Ops != nil || part.Op.IsKeepers() && !Features(offered).allow(part.Op) {
 				t.Fatalf("a multi holds %+v", part)
 			}
 		}

@@ -17,36 +17,46 @@ var operations = [...]struct {
 	{"other", "NA", nil},
 	{"addWatch", "ADDW", []proto.OpCode{proto.OpAddWatch}},
 	{"auth", "NA", []proto.OpCode{proto.OpAuth, proto.OpSASL}},
+	{"checkNotExists", "CHKN", []proto.OpCode{proto.OpCheckNotExists}},
+	{"checkStat", "CHKS", []proto.OpCode{proto.OpCheckStat}},
 	{"checkWatches", "CHKW", []proto.OpCode{proto.OpCheckWatches}},
 	{"closeSession", "CLOS", []proto.OpCode{proto.OpCloseSession}},
 	{"create", "CREA", []proto.OpCode{proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL}},
+	{"createIfNotExists", "CREN", []proto.OpCode{proto.OpCreateIfNotExists}},
 	{"createSession", "SESS", []proto.OpCode{proto.OpCreateSession}},
 	{"delete", "DELE", []proto.OpCode{proto.OpDelete}},
 	{"exists", "EXIS", []proto.OpCode{proto.OpExists}},
+	{"filteredList", "LSTF", []proto.OpCode{proto.OpFilteredList}},
 	{"getACL", "GETA", []proto.OpCode{proto.OpGetACL}},
 	{"getAllChildrenNumber", "GETACN", []proto.OpCode{proto.OpGetAllChildrenNumber}},
 	{"getChildren", "GETC", []proto.OpCode{proto.OpGetChildren, proto.OpGetChildren2}},
 	{"getData", "GETD", []proto.OpCode{proto.OpGetData}},
 	{"getEphemerals", "GETE", []proto.OpCode{proto.OpGetEphemerals}},
+	{"listRecursive", "LSTR", []proto.OpCode{proto.OpListRecursive}},
+	{"listWithStatAndData", "LSTD", []proto.OpCode{proto.OpListWithStatAndData}},
 	{"multi", "MULT", []proto.OpCode{proto.OpMulti}},
 	{"multiRead", "MLTR", []proto.OpCode{proto.OpMultiRead}},
 	{"ping", "PING", []proto.OpCode{proto.OpPing}},
 	{"reconfig", "RECO", []proto.OpCode{proto.OpReconfig}},
+	{"removeRecursive", "REMR", []proto.OpCode{proto.OpRemoveRecursive}},
 	{"removeWatches", "REMW", []proto.OpCode{proto.OpRemoveWatches}},
 	{"setACL", "SETA", []proto.OpCode{proto.OpSetACL}},
 	{"setData", "SETD", []proto.OpCode{proto.OpSetData}},
 	{"setWatches", "SETW", []proto.OpCode{proto.OpSetWatches}},
 	{"setWatches2", "STW2", []proto.OpCode{proto.OpSetWatches2}},
 	{"sync", "SYNC", []proto.OpCode{proto.OpSync}},
+	{"tryRemove", "TRYR", []proto.OpCode{proto.OpTryRemove}},
 	{"whoAmI", "HOMI", []proto.OpCode{proto.OpWhoAmI}},
 }
 
-// operationOf maps an opcode's low byte to its index in operations. updates has a bit set at the index
+const lowestOpCode = proto.OpCloseSession
+
+// operationOf maps an opcode, less lowestOpCode, to its index in operations. updates has a bit set at the index
 // of each operation that makes a txn.
-var operationOf, updates = func() (index [256]uint8, updates uint32) {
+var operationOf, updates = func() (index [proto.OpListRecursive - lowestOpCode + 1]uint8, updates uint64) {
 	for i, o := range operations {
 		for _, code := range o.codes {
-			index[uint8(code)] = uint8(i)
+			index[code-lowestOpCode] = uint8(i)
 			if code.IsWrite() || code == proto.OpCreateSession {
 				updates |= 1 << i
 			}
@@ -68,7 +78,7 @@ type requestCounts struct {
 	replies                    int
 
 	counts [len(operations)]int32
-	seen   uint32 // a bit for each operation whose count is above 0
+	seen   uint64 // a bit for each operation whose count is above 0
 	sizes  Sizes
 
 	lastOp   uint8
@@ -83,8 +93,8 @@ func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.byte
 // Replied counts a reply.
 func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int64) {
 	t.lastOp, t.lastZxid, t.replies = 0, zxid, t.replies+1
-	if op == proto.OpCode(int8(op)) {
-		t.lastOp = operationOf[uint8(op)]
+	if i := uint32(op - lowestOpCode); i < uint32(len(operationOf)) {
+		t.lastOp = operationOf[i]
 	}
 	t.counts[t.lastOp]++
 	if xid >= 0 { // Pings and a few other requests have fixed, negative xids.

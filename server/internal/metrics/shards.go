@@ -87,7 +87,7 @@ func (s *Stats) lockRequests() *requests {
 func (r *requests) add(b *answeredBatch) {
 	var reads, writes Aggregate
 	for seen := b.seen; seen != 0; seen &= seen - 1 {
-		op := bits.TrailingZeros32(seen)
+		op := bits.TrailingZeros64(seen)
 		r.byOperation[op].add(b.latency, int(b.counts[op]))
 		if updates&(1<<op) != 0 {
 			writes.add(Millis(b.latency), int(b.counts[op]))
