@@ -70,3 +70,25 @@ func TestKeepersEncodings(t *testing.T) {
 	equal(t, "bits 2, 3, 4, 6 and 9", WriteFeatures.Bitmap(), unhex("3a 40"))
 	equal(t, "bits 0 and 14", (FeatureFilteredList | FeatureMaxRequestSize).Bitmap(), unhex("80 02"))
 }
+
+func clickHouseHandshake(start string) []byte {
+	return unhex(start + "0000000000000005 00007530 0000000000000000 00000010 00000000000000000000000000000000 01")
+}
+
+func TestClickHousesHandshakes(t *testing.T) {
+	for start, want := range map[string]error{
+		"00000000": nil, "0000000d": nil, "0000000b 00": nil, "0000000a": errCompression, "0000000b 01": errCompression, "0000000c 01 00": errTracing,
+	} {
+		sent := clickHouseHandshake(start)
+		got, err := DecodeConnectRequest(sent[:HandshakeLength(sent[:45])])
+		if equal(t, start, err, want); err == nil {
+			equal(t, start, got, ConnectRequest{5, 30000, 0, make([]byte, 16), true, true, len(sent) == 46})
+		}
+	}
+	for _, version := range []string{"0000000a", "0000000b", "0000000c"} {
+		other := clickHouseHandshake(version)[:44] // ClickHouse never leaves readOnly out.
+		got, err := DecodeConnectRequest(other[:HandshakeLength(other)])
+		equal(t, version+" from another client", []any{got.Timeout, got.LongXids, err}, []any{int32(30000), false, nil})
+	}
+	equal(t, "the version in the response", (&ConnectResponse{LongXids: true}).Append(nil)[:4], unhex("0000000b"))
+}

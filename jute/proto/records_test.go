@@ -89,7 +89,7 @@ func TestDecodeConnectRequest(t *testing.T) {
 	for tail, flags := range map[string][2]bool{"": {}, "00": {true, false}, "02": {true, true}, "01 ffff": {true, true}} {
 		got, err := DecodeConnectRequest(unhex(connectHex + tail))
 		equal(t, "error", err, nil)
-		equal(t, "with tail "+tail, got, ConnectRequest{5, 30000, 0x0100000000000002, []byte{0xab, 0xcd}, flags[1], flags[0]})
+		equal(t, "with tail "+tail, got, ConnectRequest{5, 30000, 0x0100000000000002, []byte{0xab, 0xcd}, flags[1], flags[0], false})
 	}
 	whole := unhex(connectHex)
 	for length := range whole {
@@ -102,10 +102,16 @@ func TestDecodeConnectRequest(t *testing.T) {
 func FuzzDecodeConnectRequest(f *testing.F) {
 	f.Add(unhex(connectHex))
 	f.Add(unhex(connectHex + "01"))
+	f.Add(clickHouseHandshake("0000000b 00"))
+	f.Add(clickHouseHandshake("0000000a"))
 	f.Add(append(make([]byte, 24), unhex("7fffffff")...))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		if c, err := DecodeConnectRequest(frame); err == nil {
-			b := jute.AppendInt(jute.AppendLong(nil, c.LastZxidSeen), c.Timeout)
+			var b []byte
+			if c.LongXids {
+				b = jute.AppendBool(b, false)
+			}
+			b = jute.AppendInt(jute.AppendLong(b, c.LastZxidSeen), c.Timeout)
 			b = jute.AppendBuffer(jute.AppendLong(b, c.Session), c.Password)
 			equal(t, "encoded again", b, frame[4:4+len(b)])
 			equal(t, "has readOnly", c.HasReadOnly, len(frame) > 4+len(b))

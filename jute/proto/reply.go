@@ -2,8 +2,11 @@ package proto
 
 import "github.com/zabkeeper/zabkeeper/jute"
 
-// PingXid is the xid of every reply to a ping.
-const PingXid int32 = -2
+// The xids of every watch event, and of every reply to a ping.
+const (
+	EventXid int32 = -1
+	PingXid  int32 = -2
+)
 
 // AppendReplyHeader appends what begins every frame after the handshake.
 func AppendReplyHeader(b []byte, xid int32, zxid Zxid, code Code) []byte {
@@ -12,11 +15,8 @@ func AppendReplyHeader(b []byte, xid int32, zxid Zxid, code Code) []byte {
 
 // AppendEvent appends a watch event with its header.
 func AppendEvent(b []byte, zxid Zxid, event EventType, path string) []byte {
-	const (
-		eventXid      int32 = -1
-		syncConnected int32 = 3
-	)
-	b = AppendReplyHeader(b, eventXid, zxid, OK)
+	const syncConnected int32 = 3
+	b = AppendReplyHeader(b, EventXid, zxid, OK)
 	return jute.AppendString(jute.AppendInt(jute.AppendInt(b, event), syncConnected), path)
 }
 

@@ -53,6 +53,7 @@ var opNames = map[Op]string{
 	OpGetEphemerals: "getEphemerals", OpGetAllChildrenNumber: "getAllChildrenNumber", OpSetWatches2: "setWatches2",
 	OpAddWatch: "addWatch", OpWhoAmI: "whoAmI", OpCloseSession: "closeSession",
 	OpDeleteContainer: "deleteContainer", OpCreateSession: "createSession", OpError: "error",
+	OpFilteredList: "filteredList", OpListWithStatAndData: "listWithStatAndData", OpListRecursive: "listRecursive",
 }
 
 func (o Op) String() string { return nameOf(opNames, o, "op") }

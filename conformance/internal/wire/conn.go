@@ -48,6 +48,9 @@ type Conn struct {
 	*net.TCPConn
 	in *bufio.Reader
 
+	longXids bool
+	xidBase  int64
+
 	mu      sync.Mutex
 	lastXid int32
 	pending []pending
@@ -116,7 +119,7 @@ func (c *Conn) Encode(reqs ...Request) []byte {
 	var b []byte
 	for _, r := range reqs {
 		c.lastXid++
-		b = append(b, r.Frame(c.lastXid)...)
+		b = append(b, c.frame(r, c.lastXid)...)
 		if r.Op == OpPing {
 			c.pending = append(c.pending, pending{XidPing, r.Op})
 		} else {
@@ -190,6 +193,9 @@ func (c *Conn) Recv() (Reply, error) {
 	payload, err := c.RecvFrame()
 	if err != nil {
 		return Reply{}, err
+	}
+	if c.longXids {
+		payload = c.shortenXid(payload)
 	}
 	d := decoder{rest: payload}
 	xid := d.int()

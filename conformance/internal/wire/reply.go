@@ -33,6 +33,8 @@ type Reply struct {
 	IDs    []ID
 	Number int32
 	Items  []Reply
+	Stats  []Stat   // of the children in Names
+	Values [][]byte // their data
 }
 
 // Refused reports whether the request failed, or any item of it.
@@ -50,6 +52,8 @@ const (
 	partIDs
 	partNumber
 	partItems
+	partStats
+	partValues
 )
 
 // bodies gives the layout of a successful reply's body, for each opcode whose reply has a body.
@@ -74,6 +78,9 @@ var bodies = map[Op][]part{
 	OpGetAllChildrenNumber: {partNumber},
 	OpAddWatch:             {partNumber},
 	OpWhoAmI:               {partIDs},
+	OpFilteredList:         {partNames, partStat},
+	OpListWithStatAndData:  {partNames, partStat, partStats, partValues},
+	OpListRecursive:        {partNames},
 }
 
 const stateConnected = 3
@@ -129,6 +136,10 @@ func (r Reply) outcome() string {
 			shown = append(shown, showList(r.IDs))
 		case partNumber:
 			shown = append(shown, show(r.Number))
+		case partStats:
+			shown = append(shown, showList(r.Stats))
+		case partValues:
+			shown = append(shown, showList(r.Values))
 		case partItems:
 			for _, item := range r.Items {
 				shown = append(shown, "["+item.outcome()+"]")
@@ -200,6 +211,10 @@ func (d *decoder) id() ID { return ID{d.string(), d.string()} }
 
 func (d *decoder) acl() ACL { return ACL{d.int(), d.id()} }
 
+func (d *decoder) stat() Stat {
+	return Stat{d.long(), d.long(), d.long(), d.long(), d.int(), d.int(), d.int(), d.long(), d.int(), d.int(), d.long()}
+}
+
 func vector[T any](d *decoder, item func() T) []T {
 	n := d.int()
 	if n < 0 {
@@ -220,7 +235,11 @@ func (d *decoder) body(r *Reply) {
 		case partData:
 			r.Data = d.buffer()
 		case partStat:
-			r.Stat = &Stat{d.long(), d.long(), d.long(), d.long(), d.int(), d.int(), d.int(), d.long(), d.int(), d.int(), d.long()}
+			r.Stat = new(d.stat())
+		case partStats:
+			r.Stats = vector(d, d.stat)
+		case partValues:
+			r.Values = vector(d, d.buffer)
 		case partACL:
 			r.ACL = vector(d, d.acl)
 		case partNames:
@@ -246,10 +265,12 @@ func (d *decoder) items() []Reply {
 			break
 		}
 		item := Reply{Op: op, Err: code}
-		if op != OpError {
+		if op == OpError {
+			if again := Code(d.int()); again != code {
+				d.fail("item with the results %v and %v", code, again)
+			}
+		} else if code == OK { // In Keeper's form, a read that has failed keeps its opcode and has no body.
 			d.body(&item)
-		} else if again := Code(d.int()); again != code {
-			d.fail("item with the results %v and %v", code, again)
 		}
 		items = append(items, item)
 	}

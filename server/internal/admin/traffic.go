@@ -109,7 +109,7 @@ func wallClock(status *metrics.Status, elapsed time.Duration) time.Time {
 func lastReply(status *metrics.Status, c *metrics.Connection) (op string, xid, zxid, unixMs int64) {
 	op, xid, zxid = cmp.Or(c.LastOp, "NA"), -1, -1
 	if c.HasXid {
-		xid = int64(c.LastXid)
+		xid = c.LastXid
 	}
 	if c.LastOp != "" {
 		zxid, unixMs = int64(c.LastZxid), wallClock(status, c.LastResponse).UnixMilli()

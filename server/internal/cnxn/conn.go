@@ -222,10 +222,13 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		if errors.Is(err, errTooLarge) {
 			c.port.Stats.LargeRequests.Add(1)
 		}
+		if !c.greeted && frame != nil {
+			frame, rest = completeHandshake(data, frame)
+		}
 		if frame == nil {
 			return data, err
 		}
-		large := mayHaveLargeReply(frame)
+		large := c.mayHaveLargeReply(frame)
 		for large && !c.port.beginLargeReply() {
 			data = c.prepareToWait(data)
 			if !c.holdBack(c.port.budget.FullOfReplies) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 )
 
@@ -146,4 +147,14 @@ func cutFrame(data []byte, maxBuffer int64) (frame, rest []byte, err error) {
 		return nil, data, nil
 	}
 	return data[4 : 4+length], data[4+length:], nil
+}
+
+// completeHandshake cuts a connection's first frame again, because a handshake may be longer than it declares. The
+// payload is nil if its end is yet to come.
+func completeHandshake(data, declared []byte) (frame, rest []byte) {
+	end := 4 + proto.HandshakeLength(declared)
+	if len(data) < end {
+		return nil, data
+	}
+	return data[4:end], data[end:]
 }

@@ -1,10 +1,10 @@
 package cnxn
 
 import (
-	"encoding/binary"
 	"sync/atomic"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
@@ -111,10 +111,8 @@ func (p *Port) endLargeReply() { <-p.building }
 
 // mayHaveLargeReply reports whether the reply to a request may take much memory. Other large replies
 // take little, because the outbox only refers to data that is in the tree.
-func mayHaveLargeReply(frame []byte) bool {
-	if len(frame) < 8 {
-		return false
-	}
-	op := proto.OpCode(binary.BigEndian.Uint32(frame[4:]))
+func (c *conn) mayHaveLargeReply(frame []byte) bool {
+	r := jute.NewReader(frame)
+	_, op := c.client.ReadHeader(&r)
 	return op == proto.OpGetEphemerals || len(frame) > largeRead && !op.IsWrite()
 }

@@ -33,6 +33,9 @@ type Client struct {
 
 	usesKeeperWrites atomic.Bool // See offer.go.
 
+	offered  atomic.Uint32 // The proto.Features. See discovery.go.
+	longXids bool          // It is set as the handshake is read, and is constant from then on.
+
 	// The Frontend sets these before it answers the handshake.
 	session proto.SessionID
 	timeout time.Duration

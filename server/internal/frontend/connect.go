@@ -148,6 +148,7 @@ func (f *Frontend) accept(q *request) {
 
 func (f *Frontend) respond(q *request, response proto.ConnectResponse) {
 	response.ReadOnly, response.HasReadOnly = f.view.Mode() == view.ReadOnly, q.connect.HasReadOnly
+	response.LongXids = q.connect.LongXids
 	f.prepareTally(q)
 	frames := q.client.Outbox.Begin()
 	frames.Buf = response.Append(frames.Buf)

@@ -13,16 +13,19 @@ import (
 
 func (c *Client) decodeHandshake(q *request, frame []byte) error {
 	connect, err := proto.DecodeConnectRequest(bytes.Clone(frame))
-	if err != nil {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("malformed handshake: %w", err)
 	}
+	c.longXids = connect.LongXids
 	q.Op, q.connect, c.greeted = proto.OpCreateSession, &connect, true
 	return nil
 }
 
 func (c *Client) decode(q *request, frame []byte) error {
 	r := jute.NewReader(frame)
-	xid, op := r.Int(), proto.OpCode(r.Int())
+	xid, op := c.ReadHeader(&r)
 	if r.Err() != nil {
 		return fmt.Errorf("malformed request: %d bytes are too few for a header", len(frame))
 	}
@@ -31,8 +34,9 @@ func (c *Client) decode(q *request, frame []byte) error {
 		body = bytes.Clone(body) // The frame's memory is reused before it commits.
 		q.body = body
 	}
-	q.xid = xid
-	err := q.Decode(op, body)
+	features := c.features()
+	q.xid, q.keeper = xid, features != 0
+	err := q.DecodeWith(features, op, body)
 	switch {
 	case op == proto.OpAuth || op == proto.OpSASL:
 		if err == nil && op == proto.OpSASL && q.Data == nil {
@@ -52,6 +56,8 @@ func (c *Client) decode(q *request, frame []byte) error {
 		c.refuse(q, -1, proto.Unimplemented, "unknown opcode")
 	case err != nil:
 		// It fails in its turn, and the connection goes on.
+	case q.asksForFeatures():
+		c.offer()
 	case op == proto.OpCloseSession:
 		c.finished = true
 	case op.IsWrite() && c.reader.createsTooDeep(&q.Request):

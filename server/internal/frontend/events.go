@@ -55,7 +55,7 @@ func (n *notifier) report(stats *metrics.Stats) {
 
 func (c *Client) sendEvent(zxid proto.Zxid, event proto.EventType, path string) (bytes int64) {
 	frames := c.Outbox.Begin()
-	frames.Buf = proto.AppendEvent(frames.Buf, zxid, event, path)
+	frames.Buf = proto.AppendEvent(c.appendHighXid(frames.Buf, int64(proto.EventXid)), zxid, event, path)
 	bytes = c.Outbox.Length()
 	c.endFrame()
 	return bytes

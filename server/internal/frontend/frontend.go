@@ -67,6 +67,10 @@ type Options struct {
 	LocalSessions, UpgradeSessions       bool
 	EagerACLCheck                        bool
 
+	// These two are only shown to Keeper connections.
+	MaxBuffer     int64
+	ExtendedTypes bool
+
 	Log   zerolog.Logger
 	Stats *metrics.Stats
 }

@@ -52,6 +52,16 @@ func (c *Client) endFrame() {
 // replyFits reports whether the frame being built is within zabkeeper.maxReplyBytes.
 func (c *Client) replyFits() bool { return c.Outbox.Length() <= c.reader.options.Limits.ReplyBytes }
 
+// refuseLargeReply returns the code for a read whose reply does not fit. ClickHouse gives up its session on a
+// MarshallingError, while BadArguments fails only the request.
+func (q *request) refuseLargeReply() proto.Code {
+	q.client.overLimit(&q.client.reader.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
+	if q.keeper {
+		return proto.BadArguments
+	}
+	return proto.MarshallingError
+}
+
 func (c *Client) watch(path string, kind watch.Kinds) proto.Code {
 	if c.reader.watches.Add(c, path, kind) {
 		return proto.OK

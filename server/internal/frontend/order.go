@@ -95,7 +95,7 @@ func (f *Frontend) upgradeIfNeeded(q *request) {
 }
 
 func (q *request) forwarded() peer.Forwarded {
-	return peer.Forwarded{Session: q.client.session, Cxid: q.xid, Op: q.Op, Body: q.body, IDs: q.ids}
+	return peer.Forwarded{Session: q.client.session, Cxid: q.cxid(), Op: q.Op, Body: q.body, IDs: q.ids}
 }
 
 func (f *Frontend) sendSync(q *request) {

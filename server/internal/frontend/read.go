@@ -65,6 +65,9 @@ func (r *reader) exists(f *outbox.Frames, q *request) proto.Code {
 func (r *reader) get(f *outbox.Frames, q *request) proto.Code {
 	n, code := r.view.LookUp(r.options.Auth, q.Path, q.ids, proto.PermRead)
 	if code != proto.OK {
+		if code == proto.NoNode && q.Op == proto.OpGetData {
+			return r.getVirtual(f, q)
+		}
 		return code
 	}
 	if q.Op == proto.OpGetAllChildrenNumber {

@@ -23,23 +23,22 @@ func (r *reader) answer(q *request) {
 	case q.Malformed:
 		code = proto.MarshallingError
 	case q.Op == proto.OpPing:
-		xid = proto.PingXid
+		xid = int64(proto.PingXid)
 	case q.Watches != nil:
 		code = r.setWatches(q) // Its events precede the reply.
 	}
 	f := c.Outbox.Begin()
-	f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+	f.Buf = c.appendHeader(f.Buf, xid, zxid, code)
 	if q.Op == proto.OpSASL {
 		f.Buf = jute.AppendBuffer(f.Buf, q.precomputed.token) // The Java client reads a token even after an error.
 	} else if code == proto.OK {
 		code = r.read(f, q)
 		if !c.replyFits() {
-			code = proto.MarshallingError
-			c.overLimit(&r.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
+			code = q.refuseLargeReply()
 		}
 		if code != proto.OK {
 			c.Outbox.Restart()
-			f.Buf = proto.AppendReplyHeader(f.Buf, xid, zxid, code)
+			f.Buf = c.appendHeader(f.Buf, xid, zxid, code)
 		}
 	}
 	q.countReply(xid, zxid)
@@ -58,7 +57,7 @@ func answerWrite(q *request, x *txn.Txn, stats []proto.Stat) {
 		code = proto.EphemeralOnLocalSession // The leader cannot tell a local session from an expired one.
 	}
 	f := q.client.Outbox.Begin()
-	b := proto.AppendReplyHeader(f.Buf, q.xid, x.Zxid, code)
+	b := q.client.appendHeader(f.Buf, q.xid, x.Zxid, code)
 	switch {
 	case x.Type == txn.Reconfig:
 		b = stats[0].Append(jute.AppendBuffer(b, x.Data))

@@ -11,7 +11,7 @@ import (
 // A request is one frame, from when it is decoded until it is answered.
 type request struct {
 	proto.Request
-	xid         int32
+	xid         int64
 	size        int
 	client      *Client
 	ids         []proto.ID // The connection's identities when it was read.
@@ -28,6 +28,7 @@ type request struct {
 	isRead         bool       // It counts in queuedReads.
 	synced         bool       // The leader has answered its sync.
 	localEphemeral bool       // It creates an ephemeral, and its session is local.
+	keeper         bool       // It was read on a Keeper connection.
 	next           *request
 }
 

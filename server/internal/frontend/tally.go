@@ -8,7 +8,7 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 const statBytes = 68
 
 // countReply counts the reply that is being built in the outbox.
-func (q *request) countReply(xid int32, zxid proto.Zxid) {
+func (q *request) countReply(xid int64, zxid proto.Zxid) {
 	q.tally.Replied(q.Op, xid, zxid, q.client.Outbox.Length())
 }
 

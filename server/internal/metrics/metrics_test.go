@@ -58,10 +58,10 @@ func TestABatchIsRecordedByOperation(t *testing.T) {
 	var traffic Traffic
 	for xid, op := range []proto.OpCode{proto.OpGetData, proto.OpCreate2, proto.OpGetData, proto.OpCreate, proto.OpGetData + 256} {
 		tally.Received(10)
-		tally.Replied(op, int32(xid), 7, int64(20+xid))
+		tally.Replied(op, int64(xid), 7, int64(20+xid))
 	}
 	s.Record(&tally, &traffic, time.Second, time.Second+2*time.Millisecond)
-	tally.Replied(proto.OpPing, proto.PingXid, 8, 16)
+	tally.Replied(proto.OpPing, int64(proto.PingXid), 8, 16)
 	s.Record(&tally, &traffic, 0, time.Minute)
 
 	all := metrics(&s, Status{})

@@ -83,7 +83,7 @@ type requestCounts struct {
 
 	lastOp   uint8
 	hasXid   bool
-	lastXid  int32
+	lastXid  int64
 	lastZxid proto.Zxid
 }
 
@@ -91,7 +91,7 @@ type requestCounts struct {
 func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.bytesIn+int64(bytes) }
 
 // Replied counts a reply.
-func (t *Tally) Replied(op proto.OpCode, xid int32, zxid proto.Zxid, length int64) {
+func (t *Tally) Replied(op proto.OpCode, xid int64, zxid proto.Zxid, length int64) {
 	t.lastOp, t.lastZxid, t.replies = 0, zxid, t.replies+1
 	if i := uint32(op - lowestOpCode); i < uint32(len(operationOf)) {
 		t.lastOp = operationOf[i]

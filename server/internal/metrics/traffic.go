@@ -24,7 +24,7 @@ type History struct {
 
 	LastOp       string // empty before the first reply, and until then the other Last fields mean nothing
 	HasXid       bool
-	LastXid      int32
+	LastXid      int64
 	LastZxid     proto.Zxid
 	LastResponse time.Duration // by the server's monotonic clock
 	LastLatency  float64

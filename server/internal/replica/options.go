@@ -40,6 +40,8 @@ type Options struct {
 	ListEphemerals bool
 	EnforceQuota   bool
 	EagerACLCheck  bool
+	MaxBuffer      int64
+	ExtendedTypes  bool
 
 	ReapInterval, MaxNeverUsed time.Duration
 	ReapsPerMinute             int
@@ -53,7 +55,7 @@ func (o *Options) frontend() frontend.Options {
 		ServerID: o.Zab.ID, Auth: o.Auth, SASL: o.SASL, Limits: o.Limits, Audit: o.Audit, AuditUser: o.AuditUser,
 		MinSessionTimeout: o.MinSessionTimeout, MaxSessionTimeout: o.MaxSessionTimeout, OutstandingLimit: o.OutstandingLimit,
 		LocalSessions: o.LocalSessions, UpgradeSessions: o.UpgradeSessions, EagerACLCheck: o.EagerACLCheck,
-		Log: o.Log, Stats: o.Stats,
+		MaxBuffer: o.MaxBuffer, ExtendedTypes: o.ExtendedTypes, Log: o.Log, Stats: o.Stats,
 	}
 }
 

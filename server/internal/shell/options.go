@@ -117,7 +117,7 @@ func (s *Server) replicaOptions() replica.Options {
 		LeaderServes: e.LeaderServes, ReadOnlyMode: e.ReadOnlyMode, MinVoters: 1, MultiAddress: e.MultiAddress,
 
 		MaxTxnBytes: s.maxRecord(), Digests: c.Tree.Digest, ListEphemerals: c.Tree.CloseSessionTxn,
-		EnforceQuota: c.Tree.EnforceQuota,
+		EnforceQuota: c.Tree.EnforceQuota, MaxBuffer: c.Client.MaxBuffer, ExtendedTypes: c.Tree.ExtendedTypes,
 
 		ReapInterval: c.Tree.ContainerCheckInterval, MaxNeverUsed: c.Tree.ContainerMaxNeverUsed,
 		ReapsPerMinute: c.Tree.ContainerMaxPerMinute,
