@@ -1,6 +1,8 @@
 package datatree
 
 import (
+	"slices"
+
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
@@ -29,19 +31,35 @@ type Outcome struct {
 // Apply carries out a transaction. It checks nothing and cannot fail, because it also replays the log
 // over Apache's fuzzy snapshots, which may already hold any mixture of the later changes.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
-	if cap(out.Events) > 4*maxEvents {
-		out.Events = nil
+	if max(cap(out.Events), cap(out.Stats)) > 4*maxEvents {
+		out.Events, out.Stats = nil, nil
 	}
 	out.Stats, out.Events = out.Stats[:0], out.Events[:0]
 	t.zxid = x.Zxid
 	switch {
 	case x.Failure() != proto.OK:
 	case x.Type == txn.Multi:
-		for i := range x.Parts {
-			t.applyOp(&x.Header, &x.Parts[i], out)
-		}
+		t.applyParts(&x.Header, x.Parts, out)
 	default:
 		t.applyOp(&x.Header, &x.Op, out)
+	}
+}
+
+// applyParts takes deletes that follow each other together, since a recursive removal is very many of them.
+func (t *Tree) applyParts(h *txn.Header, parts []txn.Op, out *Outcome) {
+	out.Stats = slices.Grow(out.Stats, len(parts))
+	for len(parts) > 0 {
+		for i := 0; i < min(len(parts), maxRun) && parts[i].Type == txn.Delete; i++ {
+			t.paths, out.Stats = append(t.paths, parts[i].Path), append(out.Stats, proto.Stat{})
+		}
+		if len(t.paths) == 0 {
+			t.applyOp(h, &parts[0], out)
+			parts = parts[1:]
+			continue
+		}
+		t.delete(t.paths, h.Zxid, out)
+		clear(t.paths)
+		parts, t.paths = parts[len(t.paths):], t.paths[:0]
 	}
 }
 

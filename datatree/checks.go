@@ -50,7 +50,7 @@ func (p *Preparer) access(path string, perms proto.Perms) (future, proto.Code) {
 	return f, proto.OK
 }
 
-func matches(wanted, version int32) bool { return wanted == -1 || wanted == version }
+func matches[T ~int32 | ~int64](wanted, actual T) bool { return wanted == -1 || wanted == actual }
 
 func (p *Preparer) withinQuota(path string, change usage) bool {
 	if p.policy.OnQuotaExcess == nil {
@@ -212,15 +212,15 @@ func (t *Tree) EagerCheck(a Authorizer, ids []proto.ID, q *proto.Request) proto.
 	case proto.OpSetData:
 	case proto.OpSetACL:
 		perms = proto.PermAdmin
-	case proto.OpCreate, proto.OpCreate2, proto.OpDelete:
+	case proto.OpCreate, proto.OpCreate2, proto.OpCreateIfNotExists, proto.OpDelete, proto.OpRemoveRecursive, proto.OpTryRemove:
 		if !hasParent(path) || isSystemPath(path) {
 			return proto.OK
 		}
 		path, _ = splitPath(path)
-		if q.Op == proto.OpDelete {
-			perms = proto.PermDelete
-		} else {
+		if q.Op.IsCreate() {
 			perms = proto.PermCreate
+		} else {
+			perms = proto.PermDelete
 		}
 	default:
 		return proto.OK

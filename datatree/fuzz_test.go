@@ -87,20 +87,27 @@ func FuzzApply(f *testing.F) {
 func FuzzPrepare(f *testing.F) {
 	path, data := jute.AppendString(nil, "/a/e"), jute.AppendString(nil, "data")
 	creation := appendNumbers(bytes.Join([][]byte{jute.AppendString(nil, "/a/n"), data, []byte(openACL)}, nil), int32(6), int64(10))
-	for _, op := range []proto.OpCode{proto.OpCreate, proto.OpCreateContainer, proto.OpCreateTTL} {
-		f.Add(int8(op), creation)
+	for _, op := range []proto.OpCode{proto.OpCreate, proto.OpCreateContainer, proto.OpCreateTTL, proto.OpCreateIfNotExists} {
+		f.Add(int16(op), creation)
 	}
-	f.Add(int8(proto.OpDelete), appendNumbers(bytes.Clone(path), int32(0)))
-	f.Add(int8(proto.OpSetData), appendNumbers(append(bytes.Clone(path), data...), int32(0)))
-	f.Add(int8(proto.OpSetACL), appendNumbers(append(bytes.Clone(path), readOnlyACL...), int32(0)))
+	f.Add(int16(proto.OpDelete), appendNumbers(bytes.Clone(path), int32(0)))
+	f.Add(int16(proto.OpSetData), appendNumbers(append(bytes.Clone(path), data...), int32(0)))
+	f.Add(int16(proto.OpSetACL), appendNumbers(append(bytes.Clone(path), readOnlyACL...), int32(0)))
 	parts := append(proto.AppendMultiResult(nil, proto.OpCreateTTL), creation...)
 	parts = appendNumbers(append(proto.AppendMultiResult(parts, proto.OpDelete), path...), int32(-1))
-	f.Add(int8(proto.OpMulti), proto.AppendMultiEnd(parts))
+	f.Add(int16(proto.OpMulti), proto.AppendMultiEnd(bytes.Clone(parts)))
+	for _, op := range []proto.OpCode{proto.OpCheckNotExists, proto.OpTryRemove, proto.OpRemoveRecursive} {
+		body := appendNumbers(jute.AppendString(nil, "/a"), int32(9))
+		f.Add(int16(op), body)
+		parts = append(proto.AppendMultiResult(parts, op), body...)
+	}
+	parts = new(anyStat()).Append(appendNumbers(jute.AppendString(proto.AppendMultiResult(parts, proto.OpCheckStat), "/c"), int32(-1)))
+	f.Add(int16(proto.OpMulti), proto.AppendMultiEnd(parts))
 
 	file := encode(sample(f).tree.Snapshot())
-	f.Fuzz(func(t *testing.T, op int8, body []byte) {
+	f.Fuzz(func(t *testing.T, op int16, body []byte) {
 		var q proto.Request
-		if q.Decode(proto.OpCode(op), body) != nil || !q.Op.IsWrite() || q.Op == proto.OpReconfig {
+		if q.DecodeWith(proto.WriteFeatures, proto.OpCode(op), body) != nil || !q.Op.IsWrite() || q.Op == proto.OpReconfig {
 			return
 		}
 		tree := decode(t, file, extended)

@@ -108,7 +108,7 @@ type leader struct {
 }
 
 func newLeader(t failer, tree *Tree) *leader {
-	policy := Policy{Authorizer: byName{}, MaxTxnBytes: maxBuffer, Digests: true, ListEphemerals: true}
+	policy := Policy{Authorizer: byName{}, MaxTxnBytes: maxBuffer, MaxRemovalBytes: maxBuffer / 2, Digests: true, ListEphemerals: true}
 	return &leader{Preparer: NewPreparer(tree, policy), t: t, next: txn.Header{Session: 1, Zxid: tree.Zxid() + 1}}
 }
 

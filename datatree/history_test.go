@@ -42,7 +42,7 @@ func (h *history) write(requests ...proto.Request) {
 		}
 		for i, path := range want.paths {
 			got := x.Path
-			if q.Op == proto.OpMulti {
+			if x.Type == txn.Multi {
 				got = x.Parts[i].Path
 			}
 			equal(h.t, "path", got, path)
@@ -50,6 +50,7 @@ func (h *history) write(requests ...proto.Request) {
 		if q.Op == proto.OpMulti && want.code != proto.OK {
 			codes := make([]proto.Code, want.failed, len(q.Ops))
 			codes = slices.Concat(codes, []proto.Code{want.code}, slices.Repeat([]proto.Code{-2}, len(q.Ops)-want.failed-1))
+			equal(h.t, "parts of a failed multi", len(x.Parts), len(codes))
 			for i, code := range codes {
 				equal(h.t, "result of a part", x.Parts[i].Err, code)
 			}
@@ -110,7 +111,8 @@ func (h *history) step(t *rapid.T) {
 	h.next.Session = pick[proto.SessionID](t, "session", 1, 2, -1<<60)
 	h.origin = pick(t, "caller", Caller{IDs: []proto.ID{user("ann"), user("bob")}}, Caller{IDs: []proto.ID{user("ann")}}, Caller{})
 	parts := []proto.OpCode{proto.OpCreate, proto.OpDelete, proto.OpCreate2, proto.OpSetData, proto.OpCreateContainer, proto.OpCreateTTL}
-	switch pick(t, "action", "write", "write", "multi", "write", "close", "write", "reap", "write", "multi", "open", "write", "quota", "expired") {
+	switch pick(t, "action", "write", "write", "multi", "write", "close", "write", "reap", "write", "multi", "open", "write", "quota", "expired",
+		"keeper", "keeper multi") {
 	case "write":
 		h.write(h.drawRequest(t, append(parts, proto.OpDelete, proto.OpSetACL)...))
 	case "multi":
@@ -123,6 +125,10 @@ func (h *history) step(t *rapid.T) {
 			q.Ops = append(q.Ops, part)
 		}
 		h.write(q)
+	case "keeper":
+		h.write(h.drawKeeperRequest(t, nil, keeperWrites...))
+	case "keeper multi":
+		h.write(h.drawKeeperMulti(t))
 	case "close":
 		h.write(closeSession())
 	case "open":
@@ -135,7 +141,7 @@ func (h *history) step(t *rapid.T) {
 		h.write(multi(quota(pick(t, "limited", "/a", "/b"), "count=1,bytes=1")...))
 	case "expired":
 		h.origin.Refusal = proto.SessionExpired
-		h.write(h.drawRequest(t, parts...))
+		h.write(h.drawRequest(t, append(parts, keeperWrites...)...))
 	}
 }
 

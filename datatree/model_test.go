@@ -127,12 +127,13 @@ func (m *model) write(h txn.Header, q *proto.Request, c Caller) effect {
 	}
 	before := m.clone()
 	for i, part := range parts {
+		existed := m.has(part.Path)
 		if code := m.step(h, &part, c, &e); code != proto.OK {
 			*m = *before
 			return effect{code: code, failed: i}
 		}
 		var stat proto.Stat
-		if part.Op != proto.OpDelete && part.Op != proto.OpCheck {
+		if part.Op == proto.OpSetData || part.Op == proto.OpSetACL || part.Op.IsCreate() && (!existed || part.Mode.IsSequential()) {
 			stat = m.stat(keyOf(part.Path))
 		}
 		e.paths, e.stats = append(e.paths, part.Path), append(e.stats, stat)
@@ -156,10 +157,14 @@ var plainPath = regexp.MustCompile(`^(/|(/\.*[_a-z0-9]+)+)$`) // It matches ever
 
 func (m *model) step(h txn.Header, q *proto.Request, c Caller, e *effect) proto.Code {
 	switch {
+	case q.Op == proto.OpCreateIfNotExists:
+		return m.createIfNotExists(h, q, c, e)
 	case q.Op.IsCreate():
 		return m.create(h, q, c, e)
 	case c.Refusal != proto.OK:
 		return c.Refusal
+	case q.Op.IsKeepers():
+		return m.keeperStep(h, q, c, e)
 	case q.Op == proto.OpDelete:
 		return m.delete(h, q, c, e)
 	}

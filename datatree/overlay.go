@@ -17,6 +17,14 @@ type future struct {
 	changed     proto.Zxid // the last proposal that changed the znode; 0 if it is as the tree has it
 }
 
+// load sets a zero future to a znode as the tree has it.
+func (f *future) load(t *Tree, n znode) {
+	if n.exists() {
+		e := n.entry()
+		*f = future{e.meta, true, e.cversion, n.numChildren(), len(e.data), t.acls.entries(e.acl), 0}
+	}
+}
+
 // maxSpareChanges keeps one huge proposal from leaving a huge overlay behind.
 const maxSpareChanges = 16 << 10
 
@@ -31,6 +39,8 @@ type overlay struct {
 	// dropped once they are applied.
 	changes []change
 	first   int
+
+	childIndex childIndex
 
 	// created holds, for each session, the paths of its ephemerals in futures. It may also hold paths
 	// that the session no longer owns.
@@ -63,10 +73,7 @@ type replaced struct {
 func (o *overlay) get(path string) future {
 	f, ok := o.futures[path]
 	if !ok {
-		if n := o.tree.find(path); n.exists() {
-			e := n.entry()
-			f = future{e.meta, true, e.cversion, n.numChildren(), len(e.data), o.tree.acls.entries(e.acl), 0}
-		}
+		f.load(o.tree, o.tree.find(path))
 	}
 	if f.owner != 0 && f.changed < o.closed[f.session()] {
 		return future{changed: f.changed}
@@ -109,6 +116,7 @@ func (o *overlay) begin() {
 	}
 	if o.first > len(o.changes)/2 {
 		o.changes, o.first = slices.Delete(o.changes, 0, o.first), 0
+		o.childIndex = childIndex{}
 	}
 	if o.wide.zxid <= o.tree.zxid {
 		o.wide = wideClose{}
@@ -146,6 +154,7 @@ func (o *overlay) retire(c change) {
 // abandon undoes every put since begin. The entries in o.changes stay, which is harmless, and lets
 // retire clean up o.created later.
 func (o *overlay) abandon() {
+	o.childIndex.next = min(o.childIndex.next, len(o.changes)-len(o.undo))
 	for _, r := range slices.Backward(o.undo) {
 		if r.was.changed == 0 {
 			delete(o.futures, r.path)

@@ -10,10 +10,11 @@ import (
 
 // A Policy holds the settings by which writes are checked and recorded.
 type Policy struct {
-	Authorizer     Authorizer
-	MaxTxnBytes    int  // the largest txn that every server can read back
-	Digests        bool // txns carry the tree digest
-	ListEphemerals bool // closeSession names what it deletes
+	Authorizer      Authorizer
+	MaxTxnBytes     int  // the largest txn that every server can read back
+	MaxRemovalBytes int  // the largest txn with a recursive removal in it
+	Digests         bool // txns carry the tree digest
+	ListEphemerals  bool // closeSession names what it deletes
 
 	// OnQuotaExcess is called for each write that exceeds a quota. If it is nil, quotas are not
 	// enforced.
@@ -41,6 +42,8 @@ type Preparer struct {
 	caller     Caller
 	authorizer Authorizer
 	buf, acls  []byte // the txn being encoded, and its ACLs
+
+	removalBytesLeft int // what recursive removals may still add to the txn
 }
 
 // NewPreparer returns a Preparer for a tree that has no proposal outstanding.
@@ -52,7 +55,7 @@ func NewPreparer(t *Tree, policy Policy) *Preparer {
 
 func (p *Preparer) start(h txn.Header, c Caller) {
 	p.header, p.caller, p.authorizer = h, c, p.policy.Authorizer
-	p.acls = p.acls[:0]
+	p.acls, p.removalBytesLeft = p.acls[:0], p.policy.MaxRemovalBytes-txnFraming
 	p.begin()
 }
 
@@ -63,10 +66,15 @@ func (p *Preparer) encodeACL(acl []proto.ACL) []byte {
 	return p.acls[start:]
 }
 
-func (p *Preparer) finish(op txn.Op) []byte {
-	x := txn.Txn{Header: p.header, Op: op, HasDigest: p.policy.Digests && op.Type != txn.Error, Digest: p.digest}
+// encode returns bytes that are valid until its next call.
+func (p *Preparer) encode(op *txn.Op) []byte {
+	x := txn.Txn{Header: p.header, Op: *op, HasDigest: p.policy.Digests && op.Type != txn.Error, Digest: p.digest}
 	p.buf = x.Append(p.buf[:0])
-	if len(p.buf) > p.policy.MaxTxnBytes && op.Type != txn.Error {
+	return p.buf
+}
+
+func (p *Preparer) finish(op txn.Op) []byte {
+	if len(p.encode(&op)) > p.policy.MaxTxnBytes && op.Type != txn.Error {
 		// Expanding "auth" entries has made the txn so large that no server could load a log with it.
 		p.abandon()
 		return p.finish(refusal(proto.BadArguments))
@@ -76,7 +84,7 @@ func (p *Preparer) finish(op txn.Op) []byte {
 
 func refusal(code proto.Code) txn.Op { return txn.Op{Type: txn.Error, Err: code} }
 
-// Prepare handles a create, delete, setData, setACL, multi or closeSession.
+// Prepare handles a create, delete, setData, setACL, multi or closeSession, or one of ClickHouse Keeper's writes.
 func (p *Preparer) Prepare(h txn.Header, q *proto.Request, c Caller) []byte {
 	p.start(h, c)
 	switch q.Op {
@@ -84,6 +92,8 @@ func (p *Preparer) Prepare(h txn.Header, q *proto.Request, c Caller) []byte {
 		return p.finish(p.multi(q.Ops))
 	case proto.OpCloseSession:
 		return p.finish(p.closeSession())
+	case proto.OpCreateIfNotExists, proto.OpRemoveRecursive, proto.OpTryRemove:
+		return p.finish(p.keeperAlone(q))
 	}
 	return p.finish(p.single(q))
 }
@@ -100,31 +110,50 @@ func (p *Preparer) CreateSession(h txn.Header, timeout int32) []byte {
 	return p.finish(txn.Op{Type: txn.CreateSession, Timeout: timeout})
 }
 
-func (p *Preparer) multi(requests []proto.Request) txn.Op {
-	multi := txn.Op{Type: txn.Multi, Parts: make([]txn.Op, len(requests))}
+// multi makes a part for each item, except that a recursive removal makes one for each znode.
+func (p *Preparer) multi(items []proto.Request) txn.Op {
+	multi := txn.Op{Type: txn.Multi, Parts: make([]txn.Op, 0, len(items))}
 	p.authorizer = Remembering(p.authorizer)
-	aclBytes := 0
-	for i := range requests {
-		part := p.single(&requests[i])
-		if part.Err == proto.MarshallingError {
-			p.abandon()
-			return part // Apache's PrepRequestProcessor also fails the whole request, with no result for each part.
+	aclBytes, lastRemoval := 0, -1
+	for i := range items {
+		var code proto.Code
+		if multi.Parts, code = p.appendItem(multi.Parts, &items[i]); code != proto.OK {
+			return p.failMulti(items, multi.Parts, i, code)
 		}
-		aclBytes += len(part.ACL)
+		last := &multi.Parts[len(multi.Parts)-1]
+		if items[i].Op == proto.OpRemoveRecursive && last.Type == txn.Delete {
+			lastRemoval = i
+		}
+		aclBytes += len(last.ACL)
 		if aclBytes > p.policy.MaxTxnBytes {
 			p.abandon()
 			return refusal(proto.BadArguments)
 		}
-		multi.Parts[i] = part
-		if part.Type == txn.Error {
-			p.abandon()
-			for later := i + 1; later < len(requests); later++ {
-				multi.Parts[later] = refusal(proto.RuntimeInconsistency)
-			}
-			break
-		}
+	}
+	// The removals fit by themselves, but perhaps not beside the other items.
+	if lastRemoval >= 0 && len(p.encode(&multi)) > p.policy.MaxRemovalBytes {
+		return p.failMulti(items, multi.Parts, lastRemoval, proto.NotEmpty)
 	}
 	return multi
+}
+
+// failMulti makes exactly one part for each item, since the reply has a result for each part. made has the parts so far.
+func (p *Preparer) failMulti(items []proto.Request, made []txn.Op, failed int, code proto.Code) txn.Op {
+	p.abandon()
+	if code == proto.MarshallingError {
+		return refusal(code) // Apache's PrepRequestProcessor also fails the whole request, with no result for each part.
+	}
+	parts := made[:failed]
+	if slices.ContainsFunc(items, func(item proto.Request) bool { return item.Op.IsKeepers() }) {
+		for i := range parts {
+			parts[i] = emptyCheck(items[i].Path)
+		}
+	}
+	parts = append(parts, refusal(code))
+	for range items[failed+1:] {
+		parts = append(parts, refusal(proto.RuntimeInconsistency))
+	}
+	return txn.Op{Type: txn.Multi, Parts: parts}
 }
 
 // closeSession makes the txn that ends a session. The txn lists the session's ephemerals, because

@@ -46,6 +46,7 @@ type Tree struct {
 
 	trail  trail    // of the last call of own
 	names  []string // a buffer for delete
+	paths  []string // a buffer for applyParts
 	record []byte   // a buffer for the record that is being stored
 	hasher hasher
 }

@@ -131,8 +131,9 @@ type (
 	// that serves observers passes a write on with Node.Forward, and a sync or a REVALIDATE with Node.Ask. It
 	// reports the sessions in its own answer to the leader's next PING.
 	FromLearner struct {
-		Link   Link
-		Packet peer.Packet
+		Link     Link
+		Packet   peer.Packet
+		Features peer.Features // The learner's.
 	}
 	// LearnerLost reports the end of the link to a learner whose lease is no newer than Heard.
 	LearnerLost struct {

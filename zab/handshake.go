@@ -48,16 +48,6 @@ func (n *Node) leaderHasKeeperWrites() bool {
 	return n.options.KeeperWrites && (!learns || l.theirs.Features.Has(peer.KeeperWrites))
 }
 
-// LearnerHas reports whether the learner behind a link has said that it has these features.
-func (n *Node) LearnerHas(link Link, features peer.Features) bool {
-	m := n.asMaster()
-	if m == nil {
-		return false
-	}
-	h := m.handler(link)
-	return h != nil && h.handshake.Features.Has(features)
-}
-
 // recordFeatures keeps what a member has said of itself.
 func (n *Node) recordFeatures(id quorum.ServerID, features peer.Features) {
 	if before, heard := n.peerFeatures[id]; !heard || before != features {

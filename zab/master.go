@@ -228,7 +228,7 @@ func (m *master) receive(h *handler, p peer.Packet) error {
 	case h.phase < upToDate:
 		return fmt.Errorf("packet of type %d before it is synchronized", p.Type)
 	case p.Type == peer.Request, p.Type == peer.Revalidate, p.Type == peer.Claim && m.getsBeats(h):
-		m.out.add(m.out.requests.add(FromLearner{h.link, p}))
+		m.out.add(m.out.requests.add(FromLearner{h.link, p, h.handshake.Features}))
 	case p.Type == peer.Heartbeat && m.getsBeats(h):
 		return m.takeEcho(h, p)
 	case p.Type == peer.Ping:
@@ -237,7 +237,7 @@ func (m *master) receive(h *handler, p peer.Packet) error {
 		}
 		h.received = max(h.received, p.Zxid)
 		if len(p.Data) > 0 {
-			m.out.add(m.out.requests.add(FromLearner{h.link, p}))
+			m.out.add(m.out.requests.add(FromLearner{h.link, p, h.handshake.Features}))
 		}
 	}
 	return nil // Unknown packets are ignored, as in Apache's LearnerHandler.

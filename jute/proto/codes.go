@@ -39,15 +39,15 @@ const (
 	opError                OpCode = -1
 )
 
-// IsCreate reports whether op is one of the four ways to create a znode.
+// IsCreate reports whether op is one of the ways to create a znode.
 func (op OpCode) IsCreate() bool {
-	return op == OpCreate || op == OpCreate2 || op == OpCreateContainer || op == OpCreateTTL
+	return op == OpCreate || op == OpCreate2 || op == OpCreateContainer || op == OpCreateTTL || op == OpCreateIfNotExists
 }
 
 // IsWrite reports whether a client's request op becomes a transaction.
 func (op OpCode) IsWrite() bool {
 	switch op {
-	case OpDelete, OpSetData, OpSetACL, OpMulti, OpReconfig, OpCloseSession, OpCreateIfNotExists, OpRemoveRecursive, OpTryRemove:
+	case OpDelete, OpSetData, OpSetACL, OpMulti, OpReconfig, OpCloseSession, OpRemoveRecursive, OpTryRemove:
 		return true
 	}
 	return op.IsCreate()

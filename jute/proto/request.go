@@ -113,7 +113,7 @@ func (q *Request) decodeMulti(r *jute.Reader, offered Features) {
 		if done || r.Err() != nil {
 			return
 		}
-		allowed := op.IsCreate() || op == OpDelete || op == OpSetData || op == OpCheck
+		allowed := op.IsCreate() && !op.IsKeepers() || op == OpDelete || op == OpSetData || op == OpCheck
 		if q.Op == OpMultiRead {
 			allowed = op == OpGetData || op == OpGetChildren
 		}

@@ -25,8 +25,15 @@ const (
 	Error           Type = -1
 )
 
-// TypeOf returns the type of the transaction that the write op makes if it is not refused.
+// TypeOf returns the type of the transaction that Apache's write op makes if it is not refused.
 func TypeOf(op proto.OpCode) Type { return Type(op) }
+
+// Answers reports whether a request op can make a transaction of type t. ClickHouse Keeper's writes have no types of
+// their own. They make a Multi, unless they come to one create or to one delete that is not recursive.
+func (t Type) Answers(op proto.OpCode) bool {
+	return t == TypeOf(op) || t == Error || t == Multi && op.IsKeepers() ||
+		t == Create && op == proto.OpCreateIfNotExists || t == Delete && op == proto.OpTryRemove
+}
 
 // OpCode returns the opcode of the request that makes a transaction of type t.
 func (t Type) OpCode() proto.OpCode { return proto.OpCode(t) }

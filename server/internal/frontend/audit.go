@@ -43,9 +43,15 @@ func (a *auditor) recordWrite(q *request, x *txn.Txn) {
 	case x == nil || x.Failure() != proto.OK:
 		e.Result = audit.Failure
 		a.recordPart(e, &q.Request, "")
-	case q.Op == proto.OpMulti:
-		for i := range x.Parts {
-			a.recordPart(e, &q.Ops[i], x.Parts[i].Path)
+	case x.Type == txn.Multi:
+		items := q.Ops
+		if q.Op != proto.OpMulti {
+			items = []proto.Request{q.Request}
+		}
+		for i, item := range origins(x.Parts, items) {
+			if x.Parts[i].Type != txn.Check { // One of Keeper's writes that has changed nothing is a check too.
+				a.recordPart(e, item, x.Parts[i].Path)
+			}
 		}
 	default:
 		a.recordPart(e, &q.Request, x.Path)
@@ -56,7 +62,7 @@ func (a *auditor) recordPart(e audit.Event, q *proto.Request, path string) {
 	switch e.Znode = cmp.Or(path, q.Path); {
 	case q.Op.IsCreate():
 		e.Operation, e.ZnodeType = "create", znodeTypes[q.Mode]
-	case q.Op == proto.OpDelete:
+	case q.Op == proto.OpDelete, q.Op == proto.OpRemoveRecursive, q.Op == proto.OpTryRemove:
 		e.Operation = "delete"
 	case q.Op == proto.OpSetData:
 		e.Operation = "setData"

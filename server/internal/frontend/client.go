@@ -25,13 +25,12 @@ type Client struct {
 	wake    func(alone bool)
 	shard   uint32 // The part of the view's lock under which it reads.
 
-	ids         atomic.Pointer[[]proto.ID]
-	heard       atomic.Int64 // When the last request was read.
-	written     atomic.Int64 // When frames were last written.
-	pending     atomic.Int32 // Requests that have been handed over and are not yet answered.
-	queuedReads atomic.Int32 // Those of them that need no leader.
-
-	usesKeeperWrites atomic.Bool // See offer.go.
+	ids             atomic.Pointer[[]proto.ID]
+	heard           atomic.Int64 // When the last request was read.
+	written         atomic.Int64 // When frames were last written.
+	pending         atomic.Int32 // Requests that have been handed over and are not yet answered.
+	queuedReads     atomic.Int32 // Those of them that need no leader.
+	pendingRemovals atomic.Int64 // The znodes that they may remove. See removals.go.
 
 	offered  atomic.Uint32 // The proto.Features. See discovery.go.
 	longXids bool          // It is set as the handshake is read, and is constant from then on.
@@ -101,6 +100,9 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	queued.isRead = q.isLocal()
 	if queued.isRead {
 		c.queuedReads.Add(1)
+	} else if c.hasKeeperWrites() {
+		queued.removals = c.weighRemovals(&queued.Request)
+		c.pendingRemovals.Add(int64(queued.removals))
 	}
 	c.batch.requests.push(&queued)
 	c.batch.count++

@@ -26,6 +26,9 @@ func (c *Client) available() proto.Features {
 	if c.reader.options.ExtendedTypes {
 		features |= proto.FeatureCreateTTL
 	}
+	if c.reader.keeperWrites {
+		features |= proto.WriteFeatures
+	}
 	return features
 }
 

@@ -32,7 +32,7 @@ func (in *inFlight) isAnswer(x *txn.Txn) bool {
 		return false
 	}
 	q := in.writes.peek()
-	return x.Session == q.client.session && x.Cxid == q.cxid() && x.Zxid > q.after && (x.Type == txn.TypeOf(q.Op) || x.Type == txn.Error)
+	return x.Session == q.client.session && x.Cxid == q.cxid() && x.Zxid > q.after && x.Type.Answers(q.Op)
 }
 
 // takeAll removes all requests, and returns them in the order in which they were added.

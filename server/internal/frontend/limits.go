@@ -19,7 +19,9 @@ const (
 )
 
 // Backlogged reports whether the connection must receive no frame for now.
-func (c *Client) Backlogged() bool { return c.queuedReads.Load() >= maxQueuedReads }
+func (c *Client) Backlogged() bool {
+	return c.queuedReads.Load() >= maxQueuedReads || c.pendingRemovals.Load() >= maxPendingRemovals
+}
 
 // Throttled reports whether the connection should stop reading for now. As in Apache's
 // ZooKeeperServer.shouldThrottle, a connection with nothing outstanding is never held up by the others.

@@ -224,6 +224,8 @@ func (f *Frontend) release(q *request) {
 	f.outstandingBytes.Add(-int64(q.size))
 	if q.isRead {
 		q.client.queuedReads.Add(-1)
+	} else if q.removals > 0 {
+		q.client.pendingRemovals.Add(-int64(q.removals))
 	}
 	q.client.pending.Add(-1)
 	f.wake(q.client)

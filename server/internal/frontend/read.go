@@ -26,6 +26,8 @@ func (r *reader) read(f *outbox.Frames, q *request) proto.Code {
 		return r.getACL(f, q)
 	case proto.OpMultiRead:
 		return r.multiRead(f, q)
+	case proto.OpCheckNotExists, proto.OpCheckStat:
+		return r.view.Tree().Check(r.options.Auth, q.ids, &q.Request)
 	case proto.OpAddWatch:
 		f.Buf = jute.AppendInt(f.Buf, proto.OK)
 		return r.addWatch(q)

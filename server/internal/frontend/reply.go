@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"iter"
+
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
@@ -61,8 +63,10 @@ func answerWrite(q *request, x *txn.Txn, stats []proto.Stat) {
 	switch {
 	case x.Type == txn.Reconfig:
 		b = stats[0].Append(jute.AppendBuffer(b, x.Data))
-	case x.Type == txn.Multi:
-		b = appendMultiResults(b, x, stats)
+	case x.Type == txn.Multi && !q.Op.IsKeepers():
+		b = appendMultiResults(b, q.Ops, x, stats)
+	case x.Type == txn.Multi: // It is a recursive removal, or has changed nothing.
+		b = appendResult(b, q.Op, q.Path, nil)
 	case x.Type != txn.Error:
 		b = appendResult(b, q.Op, x.Path, &stats[0])
 	}
@@ -73,7 +77,7 @@ func answerWrite(q *request, x *txn.Txn, stats []proto.Stat) {
 
 func appendResult(b []byte, op proto.OpCode, path string, stat *proto.Stat) []byte {
 	switch op {
-	case proto.OpCreate:
+	case proto.OpCreate, proto.OpCreateIfNotExists:
 		return jute.AppendString(b, path)
 	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
 		return stat.Append(jute.AppendString(b, path))
@@ -83,19 +87,42 @@ func appendResult(b []byte, op proto.OpCode, path string, stat *proto.Stat) []by
 	return b
 }
 
-func appendMultiResults(b []byte, x *txn.Txn, stats []proto.Stat) []byte {
-	failed := x.Failure() != proto.OK
-	for i := range x.Parts {
-		part := &x.Parts[i]
-		if failed {
-			b = proto.AppendMultiError(b, part.Err)
-			continue
+func appendMultiResults(b []byte, items []proto.Request, x *txn.Txn, stats []proto.Stat) []byte {
+	if x.Failure() != proto.OK {
+		for i := range x.Parts {
+			b = proto.AppendMultiError(b, x.Parts[i].Err)
 		}
+		return proto.AppendMultiEnd(b)
+	}
+	for i, item := range origins(x.Parts, items) {
+		part := &x.Parts[i]
 		op := part.Type.OpCode()
-		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
+		switch {
+		case !isLastPart(part, item):
+			continue
+		case item.Op.IsKeepers():
+			op = item.Op
+		case op == proto.OpCreateContainer || op == proto.OpCreateTTL:
 			op = proto.OpCreate2
 		}
 		b = appendResult(proto.AppendMultiResult(b, op), op, part.Path, &stats[i])
 	}
 	return proto.AppendMultiEnd(b)
+}
+
+// origins yields the position of each part of a multi that has succeeded, with the item that made it.
+func origins(parts []txn.Op, items []proto.Request) iter.Seq2[int, *proto.Request] {
+	return func(yield func(int, *proto.Request) bool) {
+		for i, item := 0, 0; i < len(parts) && item < len(items) && yield(i, &items[item]); i++ {
+			if isLastPart(&parts[i], &items[item]) {
+				item++
+			}
+		}
+	}
+}
+
+// isLastPart reports whether an item has made no part after this one. Only a recursive removal makes several. Its
+// last has its own path, whether that is the delete of the znode or the check that stands for no change.
+func isLastPart(part *txn.Op, item *proto.Request) bool {
+	return item.Op != proto.OpRemoveRecursive || part.Path == item.Path
 }

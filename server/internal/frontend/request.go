@@ -23,6 +23,7 @@ type request struct {
 	body           []byte     // The encoded write or sync, for forwarding.
 	after          proto.Zxid // Its txn has a later zxid than this.
 	turn           uint64     // Its place among all that are in flight.
+	removals       int32      // See weighRemovals.
 	upgrades       bool       // Its local session is to be made global first.
 	tooLate        bool       // It came after its connection was dismissed.
 	isRead         bool       // It counts in queuedReads.

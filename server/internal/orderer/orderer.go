@@ -89,8 +89,9 @@ func (o *Orderer) propose(h txn.Header, encoded []byte) {
 	o.broadcaster.Propose(zab.Txn{Zxid: h.Zxid, Bytes: encoded}, nil)
 }
 
-// Forwarded orders a write that the learner behind from has passed on, still encoded.
-func (o *Orderer) Forwarded(from zab.Link, f peer.Forwarded) {
+// Forwarded orders a write that the learner behind from has passed on, still encoded. It may use the given features
+// of ClickHouse Keeper.
+func (o *Orderer) Forwarded(from zab.Link, f peer.Forwarded, features proto.Features) {
 	if r := jute.NewReader(f.Body); f.Op == proto.OpCreateSession {
 		if timeout := r.Int(); r.Err() == nil {
 			o.OpenSession(from, f.Session, f.Cxid, time.Duration(timeout)*time.Millisecond)
@@ -98,7 +99,7 @@ func (o *Orderer) Forwarded(from zab.Link, f peer.Forwarded) {
 		}
 	}
 	var q proto.Request
-	if q.Decode(f.Op, f.Body) != nil || !f.Op.IsWrite() {
+	if q.DecodeWith(features, f.Op, f.Body) != nil || !f.Op.IsWrite() {
 		q.Malformed = true
 	}
 	o.Write(from, f.Session, f.Cxid, &q, f.IDs)

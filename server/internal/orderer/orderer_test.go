@@ -109,7 +109,7 @@ func TestNoEphemeralFollowsTheCloseOfItsSession(t *testing.T) {
 func TestWhatALearnerForwardsBecomesOneTxnWhateverItIs(t *testing.T) {
 	g := newRig(t)
 	for _, op := range []proto.OpCode{proto.OpCreateSession, proto.OpCreate, proto.OpGetData, 999} {
-		g.expect(proto.MarshallingError, func() { g.Forwarded(5, peer.Forwarded{Session: ownSession, Op: op, Body: []byte{0}}) })
+		g.expect(proto.MarshallingError, func() { g.Forwarded(5, peer.Forwarded{Session: ownSession, Op: op, Body: []byte{0}}, 0) })
 	}
 }
 

@@ -132,7 +132,7 @@ func (r *Replica) serve(action zab.Action) {
 	case *zab.Apply:
 		r.apply(a.Txns)
 	case *zab.FromLearner:
-		if err := r.fromLearner(a.Link, a.Packet); err != nil {
+		if err := r.fromLearner(a.Link, a.Packet, a.Features); err != nil {
 			r.node.Drop(a.Link, err)
 		}
 	case *zab.FromLeader:

@@ -61,7 +61,9 @@ func (o *Options) frontend() frontend.Options {
 
 func (o *Options) orderer() orderer.Options {
 	return orderer.Options{
-		Policy:       datatree.Policy{Authorizer: o.Auth, MaxTxnBytes: o.MaxTxnBytes, Digests: o.Digests, ListEphemerals: o.ListEphemerals},
+		Policy: datatree.Policy{
+			Authorizer: o.Auth, MaxTxnBytes: o.MaxTxnBytes, MaxRemovalBytes: int(o.MaxBuffer), Digests: o.Digests, ListEphemerals: o.ListEphemerals,
+		},
 		EnforceQuota: o.EnforceQuota, LocalSessions: o.LocalSessions, Leases: o.Zab.Heartbeat > 0 && !o.Zab.Standalone,
 		Standalone: o.Zab.Standalone, ReconfigEnabled: o.Zab.ReconfigEnabled, MultiAddress: o.MultiAddress, MinVoters: o.MinVoters,
 		ReapInterval: o.ReapInterval, MaxNeverUsed: o.MaxNeverUsed, ReapsPerMinute: o.ReapsPerMinute,

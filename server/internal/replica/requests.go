@@ -50,13 +50,13 @@ func (l leaderLink) Write(f peer.Forwarded, decoded *proto.Request) {
 }
 
 // fromLearner handles a REQUEST, REVALIDATE, CLAIM or PING. An error means that the learner is to be dropped.
-func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
+func (r *Replica) fromLearner(from zab.Link, p peer.Packet, features peer.Features) error {
 	if p.Type == peer.Request {
 		f, err := p.Forwarded()
 		if err != nil {
 			return fmt.Errorf("malformed REQUEST: %w", err)
 		}
-		return r.request(from, f)
+		return r.request(from, f, features.Has(peer.KeeperWrites))
 	}
 	if p.Type == peer.Claim {
 		held, err := p.Held()
@@ -77,12 +77,19 @@ func (r *Replica) fromLearner(from zab.Link, p peer.Packet) error {
 	return err
 }
 
-func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
+// request takes a learner's write or sync.
+//
+// Apache forwards a multi without decoding it, and would answer one with Keeper's operations in it as if each item had
+// made one part. So only a learner that knows those operations may send them. From any other they are malformed, as
+// they are under an Apache leader.
+func (r *Replica) request(from zab.Link, f peer.Forwarded, keeperWrites bool) error {
 	switch {
 	case f.Op == proto.OpSync:
 		r.sync(from, f)
+	case r.orderer != nil && keeperWrites && r.frontend.HasKeeperWrites():
+		r.orderer.Forwarded(from, f, proto.WriteFeatures)
 	case r.orderer != nil:
-		r.orderer.Forwarded(from, f)
+		r.orderer.Forwarded(from, f, 0)
 	case r.sessions.HasMoved(f.Session, from):
 		// To the leader, this follower and its observers are one owner of a session. So it would take this
 		// write, which is older than the session's move among them, and let it overwrite a later one. Only
@@ -91,6 +98,9 @@ func (r *Replica) request(from zab.Link, f peer.Forwarded) error {
 	case f.Op == proto.OpCreateSession:
 		body := jute.NewReader(f.Body)
 		r.sessions.OpenRoute(peer.Session{ID: f.Session, Timeout: body.Int()}, from)
+		r.node.Forward(f.Packet())
+	case f.Op == proto.OpMulti && !keeperWrites && r.frontend.HasKeeperWrites() && new(proto.Request).Decode(f.Op, f.Body) != nil:
+		f.Body = []byte{} // The leader takes it for this server's, and must still find it malformed.
 		r.node.Forward(f.Packet())
 	default:
 		r.node.Forward(f.Packet())
