@@ -12,7 +12,7 @@ import (
 var openACL = []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
 
 func create(path, data string, mode proto.CreateMode) *call {
-	k := &call{op: proto.OpCreate, path: path, data: data}
+	k := &call{op: proto.OpCreate, path: path, data: data, ephemeral: mode.IsEphemeral()}
 	if mode == proto.Container {
 		k.op = proto.OpCreateContainer
 	}
@@ -54,7 +54,7 @@ func closeSession() *call { return &call{op: proto.OpCloseSession} }
 func syncCall() *call { return &call{op: proto.OpSync, body: jute.AppendString(nil, "/")} }
 
 func multi(parts ...*call) *call {
-	k := &call{op: proto.OpMulti, data: parts[0].data}
+	k := &call{op: proto.OpMulti, data: parts[0].data, items: parts}
 	for _, part := range parts {
 		k.body = append(proto.AppendMultiResult(k.body, part.op), part.body...)
 	}

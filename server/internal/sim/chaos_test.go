@@ -36,6 +36,7 @@ func randomSetup(seed uint64) setup {
 		maxDiskTime:  pick(w, []time.Duration{time.Millisecond, 4 * time.Millisecond, 15 * time.Millisecond}),
 	}
 	s.heartbeat, s.drift, s.someWithoutHeartbeats = tick/4, true, w.chance(0.15)
+	s.keeperClients, s.someWithoutKeeperWrites = seed%3 == 0, seed%9 == 0
 	s.catchUpBytes = pick(w, []int{1, 150, 150, 1 << 12})
 	if s.reconfig {
 		s.spares = w.random.IntN(2)
@@ -59,6 +60,7 @@ func randomSetup(seed uint64) setup {
 func (w *world) chaos() {
 	for _, s := range w.servers {
 		s.withoutHeartbeats = w.someWithoutHeartbeats && w.chance(0.4)
+		s.withoutKeeperWrites = w.someWithoutKeeperWrites && w.chance(0.4)
 		w.after(w.upTo(50*time.Millisecond), s.start)
 	}
 	busy := true

@@ -47,7 +47,10 @@ type call struct {
 	path, data string // For a multi, data is that of the first part.
 	body       []byte
 	watch      bool
-	recursive  bool // It adds a recursive watch.
+	recursive  bool    // It adds a recursive watch.
+	ephemeral  bool    // It creates an ephemeral.
+	number     int32   // The limit of a removeRecursive, or the children that a checkStat asks for.
+	items      []*call // Of a multi.
 
 	xid       int32
 	committed proto.Zxid // The last zxid that was committed on any server when the request was sent.
@@ -207,6 +210,9 @@ func (c *client) join(r *jute.Reader) {
 	}
 	c.session, c.joined = session, true
 	c.setWatchesAgain()
+	if w.keeperClients {
+		c.do(discover())
+	}
 	if c.pings {
 		c.pingWhenIdle(c.conn)
 	}
@@ -254,6 +260,8 @@ func (c *client) reply(k *call, zxid proto.Zxid, code proto.Code, r *jute.Reader
 		c.forgetSession()
 	case k.op.IsWrite():
 		c.checkWrite(k, r)
+	case k.path == featureFlags:
+		c.discovered(r)
 	case k.op == proto.OpGetData:
 		c.checkRead(k, r)
 	case k.op == proto.OpAddWatch:
@@ -281,7 +289,7 @@ func (w *world) countSettled(k *call) {
 // checkWrite checks that the reply gives the result of this very write's txn, and that the txn is
 // later than everything that was committed before the write was sent.
 func (c *client) checkWrite(k *call, r *jute.Reader) {
-	w := c.world
+	w, body := c.world, r.Rest()
 	got, failed := w.ledger.model.authors[k.zxid], k.code != proto.OK
 	if k.op == proto.OpMulti && !failed {
 		failed = r.Int() == -1 // That is the type of a part which was not done.
@@ -298,7 +306,9 @@ func (c *client) checkWrite(k *call, r *jute.Reader) {
 	if k.code == proto.NodeExists && !existed || k.code == proto.NoNode && existed {
 		w.failf("%v: write %d to %s is refused with %d for no cause", c, k.xid, k.path, k.code)
 	}
-	if k.op.IsCreate() && !failed && string(r.Buffer()) != got.path {
+	if k.isKeepers() {
+		c.checkKeepersReply(k, body, got)
+	} else if k.op.IsCreate() && !failed && string(r.Buffer()) != got.path {
 		w.failf("%v: write %d has created %s, and the reply names another znode", c, k.xid, got.path)
 	}
 	c.acknowledged++

@@ -25,6 +25,7 @@ type clientConn struct {
 	submitted       int32      // How many of those the replica has been given.
 	lastWrite       *call
 	hasLastingWatch bool // The workload has asked for one.
+	keeperWrites    bool // The server has offered them.
 }
 
 func (a *clientConn) send(frame []byte) {

@@ -43,6 +43,9 @@ func (w *world) continuityFault() {
 		if w.someWithoutHeartbeats && w.chance(0.6) {
 			s.withoutHeartbeats = !s.withoutHeartbeats
 		}
+		if w.someWithoutKeeperWrites && w.chance(0.6) {
+			s.withoutKeeperWrites = !s.withoutKeeperWrites
+		}
 		w.crash(s)
 	}
 }

@@ -88,6 +88,9 @@ func (l *ledger) checkOrigin(w *world, x *txn.Txn) {
 		if k := l.originOf(w, x); k != nil {
 			k.txn = x.Zxid
 			l.checkOrder(w, k, x)
+			if k.isKeepers() {
+				l.checkKeepersTxn(w, k, x)
+			}
 		}
 	}
 }
@@ -125,6 +128,8 @@ func (k *call) fits(x *txn.Txn) bool {
 	switch {
 	case x.Type == txn.Error:
 		return k.op != proto.OpCloseSession
+	case k.isKeepers():
+		return k.fitsKeepers(x)
 	case x.Type != txn.TypeOf(k.op):
 		return false
 	case x.Type == txn.Delete:

@@ -12,6 +12,7 @@ import (
 // package datatree, so a bug in the tree cannot hide in both.
 type model struct {
 	changes map[string][]change            // For each path, in the order of their zxids.
+	znodes  znodes                         // Those that exist now.
 	events  []watchEvent                   // All that a watch can report, in order.
 	moved   map[proto.SessionID]proto.Zxid // The last txn that shows each session to have moved.
 	authors map[proto.Zxid]author
@@ -33,6 +34,7 @@ type author struct {
 	cxid    int32
 	failure proto.Code
 	path    string
+	codes   []proto.Code // Of its parts.
 }
 
 type watchEvent struct {
@@ -44,11 +46,15 @@ type watchEvent struct {
 func (m *model) init() {
 	m.changes, m.authors = map[string][]change{}, map[proto.Zxid]author{}
 	m.closed, m.global = map[proto.SessionID]bool{}, map[proto.SessionID]bool{}
-	m.moved = map[proto.SessionID]proto.Zxid{}
+	m.moved, m.znodes = map[proto.SessionID]proto.Zxid{}, znodes{"/": false}
 }
 
 func (m *model) apply(x *txn.Txn) {
-	m.authors[x.Zxid] = author{x.Session, x.Cxid, x.Failure(), x.Path}
+	var codes []proto.Code
+	for _, part := range x.Parts {
+		codes = append(codes, part.Err)
+	}
+	m.authors[x.Zxid] = author{x.Session, x.Cxid, x.Failure(), x.Path, codes}
 	if x.Failure() == proto.SessionMoved {
 		m.moved[x.Session] = x.Zxid
 	}
@@ -58,6 +64,7 @@ func (m *model) apply(x *txn.Txn) {
 	for _, op := range append([]txn.Op{x.Op}, x.Parts...) {
 		switch {
 		case op.Type.IsCreate():
+			m.znodes[op.Path] = op.Ephemeral
 			m.record(watchEvent{x.Zxid, proto.NodeCreated, op.Path}, op.Data)
 		case op.Type == txn.SetData:
 			m.record(watchEvent{x.Zxid, proto.NodeDataChanged, op.Path}, op.Data)
@@ -84,6 +91,9 @@ func (m *model) apply(x *txn.Txn) {
 func (m *model) record(e watchEvent, data []byte) {
 	m.changes[e.path] = append(m.changes[e.path], change{e.zxid, e.kind != proto.NodeDeleted, string(data)})
 	m.events = append(m.events, e)
+	if e.kind == proto.NodeDeleted {
+		delete(m.znodes, e.path)
+	}
 	if e.kind != proto.NodeDataChanged {
 		m.events = append(m.events, watchEvent{e.zxid, proto.NodeChildrenChanged, path.Dir(e.path)})
 	}

@@ -32,15 +32,16 @@ type server struct {
 	// These are the stored memberships. A test may change them while the server is down.
 	active, proposed *quorum.Membership
 
-	damaged           bool                  // It is true from damage or a wipe until the disk records that the server has healed.
-	wiped             bool                  // The server has been wiped at some time, so it may have forgotten an epoch that it accepted.
-	apachePasswords   bool                  // From its next start, the server asks for Apache's session passwords.
-	withoutHeartbeats bool                  // From its next start, the server lacks the feature Continuity, as Apache does.
-	failSyncs         int                   // If it is n > 0, the nth sync from now fails.
-	badReads          int                   // If it is n > 0, the nth ReadLog from now goes wrong.
-	diskStalled       bool                  // No file call completes while it is true.
-	clockAhead        time.Duration         // How far the wall clock is ahead of the simulated time.
-	onFileCall        func(op, path string) // It runs before each file call that changes the disk.
+	damaged             bool                  // It is true from damage or a wipe until the disk records that the server has healed.
+	wiped               bool                  // The server has been wiped at some time, so it may have forgotten an epoch that it accepted.
+	apachePasswords     bool                  // From its next start, the server asks for Apache's session passwords.
+	withoutHeartbeats   bool                  // From its next start, the server lacks the feature Continuity, as Apache does.
+	withoutKeeperWrites bool                  // The same for the feature KeeperWrites.
+	failSyncs           int                   // If it is n > 0, the nth sync from now fails.
+	badReads            int                   // If it is n > 0, the nth ReadLog from now goes wrong.
+	diskStalled         bool                  // No file call completes while it is true.
+	clockAhead          time.Duration         // How far the wall clock is ahead of the simulated time.
+	onFileCall          func(op, path string) // It runs before each file call that changes the disk.
 
 	diskProgress
 }

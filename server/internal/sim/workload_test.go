@@ -87,6 +87,8 @@ func (c *client) randomWrite() *call {
 	w := c.world
 	path, data := pick(w, paths), fmt.Sprint(c.name, "-", c.conn.number, "-", c.xid)
 	switch n := w.random.IntN(100); {
+	case c.conn.keeperWrites && w.chance(0.5):
+		return w.randomKeeperWrite(data)
 	case n < 45:
 		return setData(path, data)
 	case n < 75:

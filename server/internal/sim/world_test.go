@@ -32,8 +32,10 @@ type setup struct {
 	readOnlyMode    bool // readonlymode.enabled
 	leaderDeclines  bool // leaderServes=no
 
-	someWithoutHeartbeats bool // Members may lack the feature Continuity, and change that when they restart.
-	drift                 bool // Each process has a monotonic clock with an origin and a rate of its own.
+	someWithoutHeartbeats   bool // Members may lack the feature Continuity, and change that when they restart.
+	someWithoutKeeperWrites bool // The same for the feature KeeperWrites.
+	keeperClients           bool // Clients ask for ClickHouse Keeper's features on each connection.
+	drift                   bool // Each process has a monotonic clock with an origin and a rate of its own.
 
 	// These go to the options of the same names in packages zab and disk.
 	snapCount    int64
