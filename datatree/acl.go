@@ -1,6 +1,9 @@
 package datatree
 
 import (
+	"slices"
+	"sync/atomic"
+
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -42,10 +45,14 @@ type aclTable struct {
 	byEncoding map[string]*acl
 	byID       []*acl // nil for the ids in unused
 	unused     []aclID
+
+	// frozen is set if a Subtree has byID, which then has to be copied before an entry is replaced. It is atomic
+	// because readers freeze subtrees.
+	frozen *atomic.Bool
 }
 
 func newACLTable() aclTable {
-	t := aclTable{byEncoding: map[string]*acl{}}
+	t := aclTable{byEncoding: map[string]*acl{}, frozen: new(atomic.Bool)}
 	t.intern([]byte(openACL)) // This use is never released.
 	t.byID = append(t.byID, &acl{id: unresolvedACLID})
 	return t
@@ -59,7 +66,7 @@ func (t *aclTable) intern(encoded []byte) aclID {
 		a = &acl{id: aclID(len(t.byID)), encoded: string(encoded), entries: proto.ReadACLs(&r)}
 		if last := len(t.unused) - 1; last >= 0 {
 			a.id, t.unused = t.unused[last], t.unused[:last]
-			t.byID[a.id] = a
+			t.set(a.id, a)
 		} else {
 			t.byID = append(t.byID, a)
 		}
@@ -74,8 +81,16 @@ func (t *aclTable) release(id aclID) {
 	a.users--
 	if a.users == 0 && id != unresolvedACLID {
 		delete(t.byEncoding, a.encoded)
-		t.byID[id], t.unused = nil, append(t.unused, id)
+		t.set(id, nil)
+		t.unused = append(t.unused, id)
 	}
+}
+
+func (t *aclTable) set(id aclID, a *acl) {
+	if t.frozen.Swap(false) {
+		t.byID = slices.Clone(t.byID)
+	}
+	t.byID[id] = a
 }
 
 // replace gives e another ACL. The caller must store e.

@@ -107,7 +107,10 @@ func (q *Request) decodeKeeperFields(r *jute.Reader) {
 	}
 }
 
-// AppendKeeperReadError appends the whole result of a part of a multiRead that has failed, in Keeper's form.
-func AppendKeeperReadError(b []byte, op OpCode, code Code) []byte {
+// MultiHeaderBytes is the length of what AppendKeeperReadResult appends.
+const MultiHeaderBytes = 9
+
+// AppendKeeperReadResult begins the result of one part of a multiRead, in Keeper's form. After an error it has no body.
+func AppendKeeperReadResult(b []byte, op OpCode, code Code) []byte {
 	return appendMultiHeader(b, op, false, code)
 }

@@ -66,7 +66,7 @@ func TestKeepersRequestsDecodeOnlyWithTheirFeatures(t *testing.T) {
 }
 
 func TestKeepersEncodings(t *testing.T) {
-	equal(t, "a failed read", AppendKeeperReadError(nil, OpFilteredList, NoNode), unhex("000001f4 00 ffffff9b"))
+	equal(t, "a failed read", AppendKeeperReadResult(nil, OpFilteredList, NoNode), unhex("000001f4 00 ffffff9b"))
 	equal(t, "bits 2, 3, 4, 6 and 9", WriteFeatures.Bitmap(), unhex("3a 40"))
 	equal(t, "bits 0 and 14", (FeatureFilteredList | FeatureMaxRequestSize).Bitmap(), unhex("80 02"))
 }

@@ -21,7 +21,8 @@ const (
 
 // available returns what the connection is offered if it asks now. The view must be locked.
 func (c *Client) available() proto.Features {
-	features := proto.FeaturePersistentWatches | proto.FeatureCreateWithStats | proto.FeatureCreateContainer |
+	features := proto.FeatureFilteredList | proto.FeatureMultiRead | proto.FeatureMultiWatches | proto.FeatureListWithStatAndData |
+		proto.FeatureListRecursive | proto.FeaturePersistentWatches | proto.FeatureCreateWithStats | proto.FeatureCreateContainer |
 		proto.FeatureMaxRequestSize
 	if c.reader.options.ExtendedTypes {
 		features |= proto.FeatureCreateTTL

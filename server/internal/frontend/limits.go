@@ -56,9 +56,9 @@ func (c *Client) replyFits() bool { return c.Outbox.Length() <= c.reader.options
 
 // refuseLargeReply returns the code for a read whose reply does not fit. ClickHouse gives up its session on a
 // MarshallingError, while BadArguments fails only the request.
-func (q *request) refuseLargeReply() proto.Code {
-	q.client.overLimit(&q.client.reader.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
-	if q.keeper {
+func (c *Client) refuseLargeReply(keeper bool) proto.Code {
+	c.overLimit(&c.reader.stats.OverReplyBytes, "refusing a read: its reply is over zabkeeper.maxReplyBytes")
+	if keeper {
 		return proto.BadArguments
 	}
 	return proto.MarshallingError

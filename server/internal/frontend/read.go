@@ -25,7 +25,12 @@ func (r *reader) read(f *outbox.Frames, q *request) proto.Code {
 	case proto.OpGetACL:
 		return r.getACL(f, q)
 	case proto.OpMultiRead:
+		if q.keeper {
+			return r.keeperRead(f, q)
+		}
 		return r.multiRead(f, q)
+	case proto.OpFilteredList, proto.OpListWithStatAndData, proto.OpListRecursive:
+		return r.keeperRead(f, q)
 	case proto.OpCheckNotExists, proto.OpCheckStat:
 		return r.view.Tree().Check(r.options.Auth, q.ids, &q.Request)
 	case proto.OpAddWatch:

@@ -36,7 +36,7 @@ func (r *reader) answer(q *request) {
 	} else if code == proto.OK {
 		code = r.read(f, q)
 		if !c.replyFits() {
-			code = q.refuseLargeReply()
+			code = c.refuseLargeReply(q.keeper)
 		}
 		if code != proto.OK {
 			c.Outbox.Restart()

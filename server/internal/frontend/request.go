@@ -30,6 +30,7 @@ type request struct {
 	synced         bool       // The leader has answered its sync.
 	localEphemeral bool       // It creates an ephemeral, and its session is local.
 	keeper         bool       // It was read on a Keeper connection.
+	postponed      bool       // Its reply is measured only as it is written.
 	next           *request
 }
 

@@ -4,18 +4,24 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 
 // This file counts replies for the metrics. Nothing else depends on it.
 
-// statBytes is what Apache adds to the size of each read for its Stat (DataTree.STAT_OVERHEAD_BYTES).
+// statBytes is the length of a Stat, which Apache adds to the size of each read (DataTree.STAT_OVERHEAD_BYTES).
 const statBytes = 68
 
 // countReply counts the reply that is being built in the outbox.
 func (q *request) countReply(xid int64, zxid proto.Zxid) {
-	q.tally.Replied(q.Op, xid, zxid, q.client.Outbox.Length())
+	var length int64
+	if !q.postponed {
+		length = q.client.Outbox.Length()
+	}
+	q.tally.Replied(q.Op, xid, zxid, length)
 }
 
 // countRead counts so many bytes of data or names, read from a znode.
 func (q *request) countRead(path string, bytes int) {
-	q.tally.Reads.Add(&q.client.reader.stats.ReadBytes, path, len(path)+bytes+statBytes)
+	q.tally.Reads.Add(&q.client.reader.stats.ReadBytes, path, readBytes(path, bytes))
 }
+
+func readBytes(path string, bytes int) int { return len(path) + bytes + statBytes }
 
 // prepareTally comes before the replica's goroutine answers a request. Requests that were read at one moment
 // and are answered in one batch have the same latency, so they share one record.

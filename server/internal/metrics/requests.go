@@ -90,7 +90,7 @@ type requestCounts struct {
 // Received counts a packet that took the given bytes on the wire.
 func (t *Tally) Received(bytes int) { t.packets, t.bytesIn = t.packets+1, t.bytesIn+int64(bytes) }
 
-// Replied counts a reply.
+// Replied counts a reply. A length of 0 is not known yet, and is left for Sent.
 func (t *Tally) Replied(op proto.OpCode, xid int64, zxid proto.Zxid, length int64) {
 	t.lastOp, t.lastZxid, t.replies = 0, zxid, t.replies+1
 	if i := uint32(op - lowestOpCode); i < uint32(len(operationOf)) {
@@ -101,10 +101,15 @@ func (t *Tally) Replied(op proto.OpCode, xid int64, zxid proto.Zxid, length int6
 		t.hasXid, t.lastXid = true, xid
 	}
 	t.seen |= 1 << t.lastOp
-	if op != proto.OpCreateSession {
-		t.bytesOut += length
-		t.sizes.Add(length)
+	if op != proto.OpCreateSession && length > 0 {
+		t.Sent(length)
 	}
+}
+
+// Sent counts the length of a reply.
+func (t *Tally) Sent(length int64) {
+	t.bytesOut += length
+	t.sizes.Add(length)
 }
 
 // Empty reports whether there is nothing to record.

@@ -35,6 +35,8 @@ type Frames struct {
 	Buf        []byte
 	references []reference
 	referred   int64 // the total size of the references
+	held       int   // the memory that is held for their encoders
+	postponed  []postponedFrame
 	count      int
 	charged    int  // the bytes that are charged to the Account
 	tight      bool // The Budget is tight, so memory is saved at the cost of time.
@@ -49,12 +51,15 @@ func newFrames(tight bool) *Frames {
 	return f
 }
 
-// A reference is a part that belongs just before Buf[at]. It has either data or names.
+// A reference is a part that belongs just before Buf[at]. It has data, names or an encoder.
 type reference struct {
 	at    int
 	size  int
 	data  []byte
 	names iter.Seq[[]byte]
+
+	encode func(Writer) // Its size is not known, and counts as 0.
+	held   int
 }
 
 // Copies reports whether a part of this size should be copied into Buf, and not referred to.
@@ -87,11 +92,12 @@ func (f *Frames) refer(r reference) {
 	r.at = len(f.Buf)
 	f.references = append(f.references, r)
 	f.referred += int64(r.size)
+	f.held += r.held
 }
 
 func (f *Frames) size() int64 { return int64(len(f.Buf)) + f.referred }
 
-func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize }
+func (f *Frames) memory() int { return len(f.Buf) + len(f.references)*referenceSize + f.held }
 
 // capacity returns the memory that the frames hold until they are written.
 func (f *Frames) capacity() int {
@@ -99,7 +105,7 @@ func (f *Frames) capacity() int {
 		return cap(f.Buf)
 	}
 	_, chunk := f.writers()
-	return cap(f.Buf) + cap(f.references)*referenceSize + chunk
+	return cap(f.Buf) + cap(f.references)*referenceSize + f.held + chunk
 }
 
 // writers returns the pool of buffers through which references are written, and the size of each
@@ -117,6 +123,7 @@ func (f *Frames) truncate(start int) {
 	f.Buf = f.Buf[:start]
 	for last := len(f.references) - 1; last >= 0 && f.references[last].at > start; last-- {
 		f.referred -= int64(f.references[last].size)
+		f.held -= f.references[last].held
 		f.references = f.references[:last]
 	}
 }
@@ -139,20 +146,43 @@ func (f *Frames) writeTo(w io.Writer) error {
 	b.Reset(w)
 	defer b.Reset(nil)
 
-	// A bufio.Writer keeps its first error, and Flush returns it.
-	written := 0
-	for _, r := range f.references {
-		_, _ = b.Write(f.Buf[written:r.at])
-		if _, err := b.Write(r.data); err != nil {
+	s := splicer{out: b, buf: f.Buf, references: f.references}
+	for i := range f.postponed {
+		if err := s.settle(&f.postponed[i]); err != nil {
 			return err
 		}
-		if r.names != nil {
-			for name := range r.names {
-				_, _ = b.Write(jute.AppendBuffer(b.AvailableBuffer(), name))
-			}
-		}
-		written = r.at
 	}
-	_, _ = b.Write(f.Buf[written:])
+	s.writeUpTo(len(f.Buf))
 	return b.Flush()
+}
+
+// A splicer writes frames with their references in place. A bufio.Writer keeps its first error, and Flush returns it.
+type splicer struct {
+	out        *bufio.Writer
+	buf        []byte
+	written    int         // of buf
+	references []reference // those that are not written yet
+}
+
+// writeUpTo writes all that comes before buf[end], or stops at an error.
+func (s *splicer) writeUpTo(end int) {
+	for ; len(s.references) > 0 && s.references[0].at <= end; s.references = s.references[1:] {
+		r := &s.references[0]
+		if _, err := s.out.Write(s.buf[s.written:r.at]); err != nil {
+			return
+		}
+		s.written = r.at
+		switch {
+		case r.encode != nil:
+			r.encode(s.out)
+		case r.names != nil:
+			for name := range r.names {
+				_, _ = s.out.Write(jute.AppendBuffer(s.out.AvailableBuffer(), name))
+			}
+		default:
+			_, _ = s.out.Write(r.data)
+		}
+	}
+	_, _ = s.out.Write(s.buf[s.written:end])
+	s.written = end
 }

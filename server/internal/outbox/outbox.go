@@ -19,6 +19,7 @@ type Outbox struct {
 	queue    *Frames // nil when empty
 	start    int     // the offset in queue.Buf of the frame being built
 	before   int64   // queue.size() before that frame
+	measure  Measure // nil unless that frame is postponed
 	draining bool
 	broken   bool // A write has failed, perhaps within a frame. Only Drain uses this.
 	closed   atomic.Bool
@@ -45,12 +46,16 @@ func (o *Outbox) End() (memory int) {
 	f := o.queue
 	if o.closed.Load() {
 		f.truncate(o.start)
+		o.measure = nil
 		return 0
 	}
 	length := o.Length()
 	binary.BigEndian.PutUint32(f.Buf[o.start:], uint32(length))
 	f.count++
 	o.unsent.Add(length + 4)
+	if o.measure != nil {
+		o.endPostponed(length)
+	}
 	o.Account.resizeReplies(&f.charged, f.capacity())
 	return f.memory()
 }
