@@ -52,6 +52,8 @@ var opNames = map[Op]string{
 	OpCreateTTL: "createTTL", OpMultiRead: "multiRead", OpAuth: "auth", OpSetWatches: "setWatches", OpSASL: "sasl",
 	OpGetEphemerals: "getEphemerals", OpGetAllChildrenNumber: "getAllChildrenNumber", OpSetWatches2: "setWatches2",
 	OpAddWatch: "addWatch", OpWhoAmI: "whoAmI", OpCloseSession: "closeSession",
+	OpCheckNotExists: "checkNotExists", OpCreateIfNotExists: "createIfNotExists", OpRemoveRecursive: "removeRecursive",
+	OpCheckStat: "checkStat", OpTryRemove: "tryRemove",
 	OpDeleteContainer: "deleteContainer", OpCreateSession: "createSession", OpError: "error",
 	OpFilteredList: "filteredList", OpListWithStatAndData: "listWithStatAndData", OpListRecursive: "listRecursive",
 }

@@ -59,6 +59,7 @@ const (
 // bodies gives the layout of a successful reply's body, for each opcode whose reply has a body.
 var bodies = map[Op][]part{
 	OpCreate:               {partPath},
+	OpCreateIfNotExists:    {partPath},
 	OpCreate2:              {partPath, partStat},
 	OpCreateContainer:      {partPath, partStat},
 	OpCreateTTL:            {partPath, partStat},
