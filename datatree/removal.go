@@ -19,8 +19,8 @@ const deleteFraming = 12
 type removal struct {
 	*Preparer
 	znodesLeft, bytesLeft int
-	found                 []subtreeNode // children first
-	denied                bool          // The caller may not delete one of them.
+	found                 []*subtreeNode // children first
+	denied                bool           // The caller may not delete one of them.
 }
 
 // A subtreeNode is a znode as the overlay shows it.
@@ -51,8 +51,7 @@ func (p *Preparer) removeRecursive(parts []txn.Op, q *proto.Request) ([]txn.Op, 
 	parentPath, _ := splitPath(q.Path)
 	p.loseChildren(p.header.Zxid, parentPath, 1)
 	parts, p.changes, p.undo = slices.Grow(parts, len(r.found)), slices.Grow(p.changes, len(r.found)), slices.Grow(p.undo, len(r.found))
-	for i := range r.found {
-		gone := &r.found[i]
+	for _, gone := range r.found {
 		p.put(p.header.Zxid, gone.path, &gone.future, &future{})
 		parts = append(parts, txn.Op{Type: txn.Delete, Path: gone.path})
 	}
@@ -76,7 +75,7 @@ func (r *removal) walk(n *subtreeNode) bool {
 		}
 	}
 	r.denied = r.denied || !r.authorizer.Allows(r.caller.IDs, n.future.acl, proto.PermDelete)
-	r.found = append(r.found, *n)
+	r.found = append(r.found, n)
 	return true
 }
 
