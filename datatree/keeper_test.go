@@ -149,3 +149,10 @@ func TestARemovalIsChargedToTheQuotaAboveIt(t *testing.T) {
 	equal(t, "quotas", len(l.tree.quotas), 0)
 	equal(t, "quota nodes", slices.Collect(l.node(quotaPath).Children), nil)
 }
+
+func TestARemovalFindsWhatAFailedMultiHadRemoved(t *testing.T) {
+	l := newLeader(t, New(extended))
+	l.prepare(multi(mkdir("/a"), mkdir("/a/x"), mkdir("/b"), mkdir("/b/x")))
+	l.prepare(multi(remove("/a/x"), removeAll("/b", 2), remove("/none")))
+	equal(t, "txn", shape(&l.do(removeAll("/a", 2)).Op), "14 2/a/x 2/a")
+}

@@ -15,7 +15,7 @@ import (
 	"slices"
 )
 
-var everyMutant = slices.Concat(mutants, catchUpMutants, continuityMutants, nemesisMutants)
+var everyMutant = slices.Concat(mutants, catchUpMutants, continuityMutants, keeperMutants, nemesisMutants)
 
 func main() {
 	if err := run(".", everyMutant, os.Args[1:], os.Stdout); err != nil {
