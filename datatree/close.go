@@ -1,6 +1,7 @@
 package datatree
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -10,34 +11,65 @@ import (
 
 // This file shows the close of a session in the overlay.
 
-// A wideClose is a proposed close whose ephemerals have very many parents. To make a future for each parent would
-// take longer than to apply the close, and all writes wait meanwhile. So get works one out when it is asked for it.
+// A wideClose is a proposed close whose ephemerals have very many parents. To look at each parent would take as long as
+// to apply the close, and all writes wait meanwhile. So get works out what a parent loses when it is asked for it.
+//
+// Until the close is applied, the overlay's digest lacks the change to those parents, and txns carry no digest. That
+// hides no divergence, because the digest of the next txn covers the whole tree.
 type wideClose struct {
-	zxid   proto.Zxid // 0 if there is none
-	losses []loss     // sorted by parent, of which there may be several
+	zxid    proto.Zxid     // 0 if there is none
+	paths   []string       // sorted
+	losses  map[string]int // the answers of lostBy so far
+	digests []proposed     // the overlay's, after the close and after each later proposal
+}
+
+type proposed struct {
+	zxid   proto.Zxid
+	digest uint64
 }
 
 // manyParents is the number of parents from which a close is wide.
 const manyParents = 1024
 
-// A loss is a run of ephemerals that have the same parent.
-type loss struct {
-	parent   string
-	children int
-}
-
-func (w *wideClose) lostBy(parent string) (children int) {
-	i, _ := slices.BinarySearchFunc(w.losses, parent, func(l loss, parent string) int { return strings.Compare(l.parent, parent) })
-	for ; i < len(w.losses) && w.losses[i].parent == parent; i++ {
-		children += w.losses[i].children
+func (w *wideClose) lostBy(parent string) int {
+	children, known := w.losses[parent]
+	if !known {
+		prefix := parent + "/"
+		i, _ := slices.BinarySearch(w.paths, prefix)
+		for ; i < len(w.paths) && strings.HasPrefix(w.paths[i], prefix); i++ {
+			if isChild(w.paths[i], parent) {
+				children++
+			}
+		}
+		w.losses[parent] = children
 	}
 	return children
 }
 
+// foresee returns the digest after the proposal that has just been prepared, unless a wide close keeps it from being known.
+func (o *overlay) foresee(zxid proto.Zxid) (digest uint64, known bool) {
+	if o.wide.zxid == 0 {
+		return o.digest, true
+	}
+	o.wide.digests = append(o.wide.digests, proposed{zxid, o.digest})
+	return 0, false
+}
+
+// retireWideClose is called once the tree has applied the close. What the overlay's digest has lacked since then is its
+// distance from the tree's at the same zxid.
+func (o *overlay) retireWideClose() {
+	for _, p := range slices.Backward(o.wide.digests) {
+		if p.zxid <= o.tree.zxid {
+			o.digest += o.tree.digest - p.digest
+			break
+		}
+	}
+	o.wide = wideClose{}
+}
+
 // close removes the ephemerals that the session will own by zxid. It cannot be undone by abandon. It
-// returns three sorted lists: all their paths, the paths whose data or ACL was set, and the first path
-// of each run of siblings.
-func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited, firsts []string) {
+// returns two sorted lists: all their paths, and the paths whose data or ACL was set.
+func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited []string) {
 	paths = []string{} // In a txn, nil would mean that there is no list at all.
 	touched := pathSet{}
 	maps.Copy(touched, o.created[session])
@@ -74,47 +106,60 @@ func (o *overlay) close(zxid proto.Zxid, session proto.SessionID) (paths, edited
 		slices.Sort(edited)
 	}
 	if len(paths) > 0 {
-		firsts = o.takeFromParents(zxid, paths)
+		o.takeFromParents(zxid, paths)
 		o.closed[session] = zxid
 		o.changes = append(o.changes, change{zxid: zxid, ended: session})
 	}
-	return paths, edited, firsts
+	return paths, edited
 }
 
-// takeFromParents records that the parents lose the children at these sorted paths. It returns the first path of each
-// run of siblings.
-func (o *overlay) takeFromParents(zxid proto.Zxid, paths []string) (firsts []string) {
-	var losses []loss
-	for i, path := range paths {
-		if last := len(losses) - 1; last >= 0 && isChild(path, losses[last].parent) {
-			losses[last].children++
-			continue
+// siblingRuns yields the runs of siblings in sorted paths, each with its parent. A parent has several runs if the
+// descendants of one child come between its others.
+func siblingRuns(paths []string) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for rest := paths; len(rest) > 0; {
+			parent, _ := splitPath(rest[0])
+			n := 1
+			for n < len(rest) && isChild(rest[n], parent) {
+				n++
+			}
+			if !yield(parent, rest[:n]) {
+				return
+			}
+			rest = rest[n:]
 		}
-		if len(losses) == manyParents { // To grow in steps would take longer than to ask for too much.
-			firsts, losses = slices.Grow(firsts, len(paths)-i), slices.Grow(losses, len(paths)-i)
-		}
-		parent, _ := splitPath(path)
-		firsts, losses = append(firsts, path), append(losses, loss{parent, 1})
 	}
-	// Only one close at a time is wide, so that get has only one list to search.
-	if len(losses) < o.wideFrom || o.wide.zxid != 0 {
-		for _, l := range losses {
-			o.loseChildren(zxid, l.parent, l.children)
-			o.undo = o.undo[:0]
+}
+
+// firstOfEachRun returns the first path of each run of siblings, and stops once they have more than maxBytes.
+func firstOfEachRun(paths []string, maxBytes int) (firsts []string) {
+	for _, run := range siblingRuns(paths) {
+		if maxBytes -= len(run[0]); maxBytes < 0 {
+			break
 		}
-		return firsts
+		firsts = append(firsts, run[0])
 	}
-	slices.SortFunc(losses, func(a, b loss) int { return strings.Compare(a.parent, b.parent) })
-	for i, l := range losses {
-		if i > 0 && losses[i-1].parent == l.parent { // The ephemerals of a child have come between two runs.
-			continue
-		}
-		was := o.get(l.parent)
-		now := o.withoutChildren(was, zxid, l.children)
-		o.digest += digestOf(l.parent, &now.meta) - digestOf(l.parent, &was.meta)
-	}
-	o.wide = wideClose{zxid, losses}
 	return firsts
+}
+
+// takeFromParents records that the parents lose the children at these sorted paths.
+func (o *overlay) takeFromParents(zxid proto.Zxid, paths []string) {
+	type loss struct {
+		parent   string
+		children int
+	}
+	var losses []loss
+	for parent, run := range siblingRuns(paths) {
+		// Only one close at a time is wide, so that get has only one list to search.
+		if losses = append(losses, loss{parent, len(run)}); len(losses) == o.wideFrom && o.wide.zxid == 0 {
+			o.wide = wideClose{zxid: zxid, paths: paths, losses: map[string]int{}}
+			return
+		}
+	}
+	for _, l := range losses {
+		o.loseChildren(zxid, l.parent, l.children)
+		o.undo = o.undo[:0]
+	}
 }
 
 func (o *overlay) loseChildren(zxid proto.Zxid, path string, children int) {

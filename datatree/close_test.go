@@ -147,3 +147,21 @@ func TestAWideCloseShowsInItsParentsBeforeItIsApplied(t *testing.T) {
 	l.do(remove("/p"))
 	equal(t, "counts", l.tree.Counts(), New(Options{}).Counts())
 }
+
+func TestDigestsResumeOnceAWideCloseIsAppliedThoughLaterProposalsAreNot(t *testing.T) {
+	for applied := 1; applied <= 4; applied++ {
+		l := newLeader(t, New(Options{}))
+		l.wideFrom = 2
+		l.do(mkdir("/a"), create("/a/lock", "", proto.Ephemeral), mkdir("/b"), create("/b/lock", "", proto.Ephemeral))
+		equal(t, "the close has a digest", l.prepare(closeSession()).HasDigest, false)
+		l.next.Session = 2
+		for _, q := range []proto.Request{setData("/a", "x"), remove("/none"), remove("/b"), mkdir("/a/lock")} {
+			l.prepare(q)
+		}
+		for range applied {
+			l.apply()
+		}
+		equal(t, "the next txn has a digest", l.prepare(setData("/a", "y")).HasDigest, true)
+		l.settle()
+	}
+}

@@ -119,6 +119,8 @@ func (l *leader) propose(encoded []byte) *txn.Txn {
 	}
 	l.next.Zxid++
 	l.pending = append(l.pending, &x)
+	behindWideClose := slices.ContainsFunc(l.pending, func(p *txn.Txn) bool { return p.Type == txn.CloseSession && p.Zxid == l.wide.zxid })
+	equal(l.t, "has a digest", x.HasDigest, l.policy.Digests && x.Type != txn.Error && !behindWideClose)
 	return &x
 }
 
@@ -129,7 +131,6 @@ func (l *leader) apply() {
 	x := l.pending[0]
 	l.pending = l.pending[1:]
 	l.tree.Apply(x, &l.out)
-	equal(l.t, "has a digest", x.HasDigest, l.policy.Digests && x.Type != txn.Error)
 	if x.HasDigest {
 		equal(l.t, "foreseen digest", x.Digest, l.tree.Digest())
 	}

@@ -174,7 +174,7 @@ func TestTreeAgreesWithModel(t *testing.T) {
 		h.applyUntil(0)
 		compare(t, h.tree, h.model)
 		h.begin()
-		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created), len(h.closed), len(h.wide.losses)}, make([]int, 5))
+		equal(t, "futures, changes and owners left", []int{len(h.futures), len(h.changes), len(h.created), len(h.closed), len(h.wide.paths)}, make([]int, 5))
 		for _, e := range h.effects {
 			reached[e.code]++
 		}

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 )
 
@@ -120,4 +122,33 @@ func BenchmarkAMillionZnodes(b *testing.B) {
 			decode(b, file, Options{})
 		}
 	})
+}
+
+func BenchmarkCloseOfManyEphemerals(b *testing.B) {
+	for name, suffix := range map[string]string{"siblings": "-holder", "a parent each": "/holder"} {
+		b.Run(name, func(b *testing.B) {
+			tree, out := New(Options{}), Outcome{Spill: func([]Event) {}}
+			create := func(path string, ephemeral bool) {
+				op := txn.Op{Type: txn.Create, Path: path, Data: make([]byte, 100), ACL: []byte(openACL), Ephemeral: ephemeral, Version: -1}
+				tree.Apply(&txn.Txn{Header: txn.Header{Session: 1, Zxid: tree.Zxid() + 1}, Op: op}, &out)
+			}
+			create("/locks", false)
+			var preparing time.Duration
+			for b.Loop() {
+				b.StopTimer()
+				for i := range 100_000 {
+					create(fmt.Sprintf("/locks/lock-%08d", i), false)
+					create(fmt.Sprintf("/locks/lock-%08d%s", i, suffix), true)
+				}
+				b.StartTimer()
+				began, p := time.Now(), NewPreparer(tree, Policy{MaxTxnBytes: 1 << 20, Digests: true, ListEphemerals: true})
+				closing := p.Prepare(txn.Header{Session: 1, Zxid: tree.Zxid() + 1}, &proto.Request{Op: proto.OpCloseSession}, Caller{})
+				preparing += time.Since(began)
+				var x txn.Txn
+				equal(b, "error", x.Decode(closing), nil)
+				tree.Apply(&x, &out)
+			}
+			b.ReportMetric(float64(preparing)/float64(b.N), "preparing-ns/op")
+		})
+	}
 }

@@ -118,8 +118,8 @@ func (o *overlay) begin() {
 		o.changes, o.first = slices.Delete(o.changes, 0, o.first), 0
 		o.childIndex = childIndex{}
 	}
-	if o.wide.zxid <= o.tree.zxid {
-		o.wide = wideClose{}
+	if o.wide.zxid != 0 && o.wide.zxid <= o.tree.zxid {
+		o.retireWideClose()
 	}
 	if len(o.futures) == 0 && o.wide.zxid == 0 {
 		o.digest = o.tree.digest

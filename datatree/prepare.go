@@ -68,7 +68,8 @@ func (p *Preparer) encodeACL(acl []proto.ACL) []byte {
 
 // encode returns bytes that are valid until its next call.
 func (p *Preparer) encode(op *txn.Op) []byte {
-	x := txn.Txn{Header: p.header, Op: *op, HasDigest: p.policy.Digests && op.Type != txn.Error, Digest: p.digest}
+	digest, known := p.foresee(p.header.Zxid)
+	x := txn.Txn{Header: p.header, Op: *op, HasDigest: known && p.policy.Digests && op.Type != txn.Error, Digest: digest}
 	p.buf = x.Append(p.buf[:0])
 	return p.buf
 }
@@ -168,12 +169,12 @@ func (p *Preparer) failMulti(items []proto.Request, made []txn.Op, failed int, c
 // close and looked for its children afterwards. Replay then finds no ephemeral to delete, and without
 // a listed path it would not update the parent's pzxid.
 func (p *Preparer) closeSession() txn.Op {
-	all, edited, firsts := p.close(p.header.Zxid, p.header.Session)
+	all, edited := p.close(p.header.Zxid, p.header.Session)
 	op := txn.Op{Type: txn.CloseSession}
 	if p.policy.ListEphemerals {
 		op.Paths = p.fitting(all)
 		if len(op.Paths) < len(all) {
-			op.Paths = p.fitting(append(edited, firsts...))
+			op.Paths = p.fitting(append(edited, firstOfEachRun(all, p.policy.MaxTxnBytes)...))
 			slices.Sort(op.Paths)
 			op.Paths = slices.Compact(op.Paths)
 		}

@@ -163,8 +163,8 @@ func TestFuzzySnapshotsConvergeWithShortLists(t *testing.T) {
 		}
 		for i, x := range h.txns {
 			if x.Type == txn.CloseSession {
-				_, edited, firsts := newLeader(t, decode(t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
-				x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firsts...))))
+				all, edited := newLeader(t, decode(t, exactFile(h.states[i]), extended)).close(x.Zxid, x.Session)
+				x.Paths = slices.Compact(slices.Sorted(slices.Values(append(edited, firstOfEachRun(all, maxBuffer)...))))
 			}
 		}
 		for start := 0; start < len(h.txns); start += 4 {
