@@ -21,8 +21,9 @@ type workload struct {
 	plan            plan
 	total           int // The number of requests of all connections together; 0 means no limit.
 	onReply         func(conn, i int)
-	singly          bool   // Each request gets a write call of its own.
-	addr            string // If it is set, all connections go to this server.
+	onSend          func(sample) // A paced load tells it how late each request is sent.
+	singly          bool         // Each request gets a write call of its own.
+	addr            string       // If it is set, all connections go to this server.
 }
 
 const sweepConns = 16

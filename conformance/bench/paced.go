@@ -42,6 +42,9 @@ func (w workload) pace(addr string, interval time.Duration, during func() error)
 		n := 0
 		for ; ended.Load() == nil || due(n).Before(*ended.Load()); n++ {
 			sleepUntil(due(n))
+			if w.onSend != nil {
+				w.onSend(sample{due(n), time.Since(due(n))})
+			}
 			if err := l.pipes[n%w.conns].send(1); err != nil {
 				l.report(err)
 				break

@@ -103,7 +103,7 @@ func (c *cluster) write(n int) error {
 	return w.complete(c.addrs())
 }
 
-// provoke writes to the filler until the server begins a snapshot. Its large values make a log outgrow a large tree
+// provoke writes to the filler until the server begins a snapshot. Its large values make one due for a large tree
 // in a fraction of the usual time.
 func (c *cluster) provoke(w *snapshotWatch, m mix) error {
 	l, err := m.over(filler, hotZnodes).start(c.addrs())

@@ -26,8 +26,12 @@ func measureSteady(c *cluster) ([]figure, error) {
 	}
 	var snapshots []span
 	var samples [][]sample
+	// If the machine pauses, the generator is late too, and no server's tail can be shorter than that.
+	sends := make([]sample, 0, 60*steadyRate)
+	w := c.overLarge(mix{conns: 16, reads: 1, writes: 1}, n)
+	w.onSend = func(s sample) { sends = append(sends, s) }
 	if _, err := c.meter("", func() (err error) {
-		samples, err = c.overLarge(mix{conns: 16, reads: 1, writes: 1}, n).pace(c.addrs()[0], time.Second/steadyRate, func() (err error) {
+		samples, err = w.pace(c.addrs()[0], time.Second/steadyRate, func() (err error) {
 			time.Sleep(settling)
 			snapshots, err = c.awaitSnapshots(c.shrunk(steadySnapshots))
 			return err
@@ -37,11 +41,11 @@ func measureSteady(c *cluster) ([]figure, error) {
 		return nil, err
 	}
 
-	var during, after []time.Duration
+	var during, after, late []time.Duration
 	var snapshotting time.Duration
 	for _, s := range snapshots {
 		during, after = append(during, s.waits(samples...)...), append(after, span{s.to, s.to.Add(c.duration)}.waits(samples...)...)
-		snapshotting += s.length()
+		late, snapshotting = append(late, s.waits(sends)...), snapshotting+s.length()
 	}
 	if len(during) == 0 {
 		return nil, errors.New("no request was due during a snapshot")
@@ -51,6 +55,8 @@ func measureSteady(c *cluster) ([]figure, error) {
 		millis("the same: p99.9", quantile(during, 999)),
 		millis("between snapshots: p99", quantile(after, 990)),
 		millis("the same: p99.9", quantile(after, 999)),
+		remark("the generator's own delay in sending during snapshots: p99; p99.9", "%v; %v",
+			quantile(late, 990).Round(10*time.Microsecond), quantile(late, 999).Round(10*time.Microsecond)),
 		remark("samples", "%d in %d snapshots of %.2f s in all, and %d between", len(during), len(snapshots), snapshotting.Seconds(), len(after)),
 	}, nil
 }
