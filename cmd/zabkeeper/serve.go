@@ -103,6 +103,7 @@ func serve(args []string) (status int) {
 			failed <- err
 			return
 		}
+		tuning.AddThread()
 		s.CountDropped(out)
 		close(started)
 	}()

@@ -32,15 +32,17 @@ const (
 	fewCores = 3
 )
 
-// Apply tunes the runtime for the rest of the process's life. GOGC, GOMEMLIMIT and GOMAXPROCS
-// override it.
-func Apply() {
-	// A snapshot and the collector can each occupy a thread for many milliseconds, and with few cores
-	// a request would wait behind them. With one more thread than cores, the kernel schedules the
-	// request at once.
+// AddThread runs one more thread than there are cores, if those are few and GOMAXPROCS is not set. A snapshot and the
+// collector can each occupy a thread for many milliseconds, and a request would otherwise wait behind them. Call it
+// once the tree is loaded, because until then the collector would use that thread to slow the loading down.
+func AddThread() {
 	if threads := runtime.GOMAXPROCS(0); threads <= fewCores && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(threads + 1)
 	}
+}
+
+// Apply tunes the use of memory for the rest of the process's life. GOGC and GOMEMLIMIT override it.
+func Apply() {
 	_, _ = memlimit.Set() // Without a cgroup there is no limit to keep within.
 	if os.Getenv("GOGC") == "" {
 		resize(struct{}{})
