@@ -2,6 +2,7 @@ package datatree
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -15,9 +16,10 @@ import (
 
 const maxBuffer = 2 << 20
 
-// TestMain gives the property tests a fixed seed. Pass -rapid.seed=0 to try others.
+// TestMain gives the property tests a fixed seed. Pass -rapid.seed=0 to try others. The seed repeats a failure, so
+// rapid need not leave a file in the source tree for it.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		panic(err)
 	}
 	m.Run()
