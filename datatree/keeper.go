@@ -31,7 +31,8 @@ func (p *Preparer) appendItem(parts []txn.Op, q *proto.Request) ([]txn.Op, proto
 		part := p.single(q)
 		return append(parts, part), part.Err
 	}
-	part, code := emptyCheck(q.Path), proto.OK
+	var code proto.Code
+	part := emptyCheck(q.Path)
 	switch {
 	case q.Op == proto.OpCreateIfNotExists:
 		code = p.createIfNotExists(q, &part)
