@@ -1,6 +1,6 @@
 package main
 
-// keeperMutants has the worst mistakes that ClickHouse Keeper's writes allow.
+// keeperMutants has the worst mistakes that ClickHouse Keeper's reads and writes allow.
 var keeperMutants = []mutant{{
 	name:     "proposed-children-kept",
 	file:     "datatree/removal.go",
@@ -19,4 +19,28 @@ var keeperMutants = []mutant{{
 	right:    "f.close(c)",
 	wrong:    "",
 	caughtBy: []test{seeds, sim("TestKeepersWritesNeverReachALeaderThatLacksThem")},
+}, {
+	name:     "unreadable-child-listed",
+	file:     "server/internal/frontend/listing.go",
+	right:    "if !l.mayRead(n) {",
+	wrong:    "if false {",
+	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAListShowsNoChildThatMayNotBeRead"}},
+}, {
+	name:     "unreadable-subtree-listed",
+	file:     "datatree/subtree.go",
+	right:    " && w.shown(w.node(n)) {",
+	wrong:    " {",
+	caughtBy: []test{{dir: "datatree", name: "TestAFrozenSubtreeIsWalkedAsItWas"}},
+}, {
+	name:     "long-list-not-frozen",
+	file:     "server/internal/frontend/keeper_read.go",
+	right:    "l.subtree.Freeze()",
+	wrong:    "",
+	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAListShowsTheTreeOfItsTurnHoweverLateItIsWritten"}},
+}, {
+	name:     "frozen-acls-changed",
+	file:     "datatree/acl.go",
+	right:    "t.byID = slices.Clone(t.byID)",
+	wrong:    "_ = slices.Clone(t.byID)",
+	caughtBy: []test{{dir: "datatree", name: "TestAFrozenSubtreeIsWalkedAsItWas"}},
 }}
