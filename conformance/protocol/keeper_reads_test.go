@@ -39,7 +39,7 @@ func (c *client) fill(parent string, count int) (names []string) {
 
 func TestOnlyGetDataFindsTheVirtualZnodes(t *testing.T) {
 	t.Parallel()
-	c := connect(t, start(t, "-Djute.maxbuffer=2000000"))
+	c := connect(t, start(t, "zabkeeper.maxQueuedBytes=32000000"))
 	for path, want := range map[string]string{"feature_flags": "\xff\xf6", "api_version": "3", "max_request_size": "2000000"} {
 		r := c.OK(wire.GetData("/keeper/"+path, false))
 		harness.Equal(t, path, []any{string(r.Data), *r.Stat}, []any{want, wire.Stat{}})

@@ -207,6 +207,9 @@ func (c *conn) hasRoom() bool {
 
 func (c *conn) mayRead() bool { return c.hasRoom() && !c.client.Throttled() }
 
+// maxFrame returns the greatest length that the connection's next frame may have.
+func (c *conn) maxFrame() int64 { return max(c.port.settings.MaxBuffer, c.client.MaxKeeperFrame()) }
+
 // receive handles the whole frames in data, and returns the rest.
 func (c *conn) receive(data []byte) ([]byte, error) {
 	if !c.greeted && len(data) >= 4 {
@@ -218,7 +221,7 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 		}
 	}
 	for {
-		frame, rest, err := cutFrame(data, c.port.settings.MaxBuffer)
+		frame, rest, err := cutFrame(data, c.maxFrame())
 		if errors.Is(err, errTooLarge) {
 			c.port.Stats.LargeRequests.Add(1)
 		}

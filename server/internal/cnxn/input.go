@@ -142,7 +142,7 @@ func cutFrame(data []byte, maxBuffer int64) (frame, rest []byte, err error) {
 	case length < 0:
 		return nil, nil, fmt.Errorf("malformed frame: negative length %d", length)
 	case int64(length) > maxBuffer:
-		return nil, nil, fmt.Errorf("%w: length %d, and jute.maxbuffer is %d", errTooLarge, length, maxBuffer)
+		return nil, nil, fmt.Errorf("%w: length %d, and jute.maxbuffer (or for ClickHouse a sixteenth of zabkeeper.maxQueuedBytes) allows %d", errTooLarge, length, maxBuffer)
 	case len(data) < 4+length:
 		return nil, data, nil
 	}

@@ -46,7 +46,7 @@ func (c *conn) awaitTurn() bool {
 		// cutFrame has refused any length over the limit, so what looks like such a length here is a
 		// four-letter word that waits for its argument.
 		size := c.input.frameSize()
-		if size <= largeRequest || int64(size-4) > c.port.settings.MaxBuffer {
+		if size <= largeRequest || int64(size-4) > c.maxFrame() {
 			return true
 		}
 		if !c.reserve(size) {

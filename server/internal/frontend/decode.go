@@ -29,13 +29,16 @@ func (c *Client) decode(q *request, frame []byte) error {
 	if r.Err() != nil {
 		return fmt.Errorf("malformed request: %d bytes are too few for a header", len(frame))
 	}
+	features := c.features()
+	q.xid, q.keeper = xid, features != 0
 	body := r.Rest()
+	if q.keeper && int64(len(frame)) > c.reader.options.MaxBuffer {
+		return c.decodeOversized(q, op, body)
+	}
 	if op.IsWrite() || op == proto.OpSync {
 		body = bytes.Clone(body) // The frame's memory is reused before it commits.
 		q.body = body
 	}
-	features := c.features()
-	q.xid, q.keeper = xid, features != 0
 	err := q.DecodeWith(features, op, body)
 	switch {
 	case op == proto.OpAuth || op == proto.OpSASL:

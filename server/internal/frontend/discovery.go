@@ -62,7 +62,7 @@ func (r *reader) getVirtual(f *outbox.Frames, q *request) proto.Code {
 	case q.Path == apiVersionPath:
 		data = []byte("2")
 	case q.Path == maxRequestSizePath:
-		data = strconv.AppendInt(nil, r.options.MaxBuffer, 10)
+		data = strconv.AppendInt(nil, r.maxKeeperFrame(), 10)
 	default:
 		return proto.NoNode
 	}

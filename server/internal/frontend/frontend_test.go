@@ -76,7 +76,8 @@ func newRig(t *testing.T) *rig {
 	g := &rig{t: t, preparer: datatree.NewPreparer(v.Tree(), datatree.Policy{Authorizer: policy, MaxTxnBytes: plenty})}
 	g.Frontend = New(Options{
 		ServerID: 1, Auth: policy, MaxSessionTimeout: time.Minute, Log: zerolog.Nop(), Stats: &metrics.Stats{},
-		Limits: config.Limits{QueuedBytesPerClient: plenty, ReplyBytes: plenty, Watches: plenty, WatchesPerClient: plenty, PathDepth: plenty},
+		MaxBuffer: plenty,
+		Limits:    config.Limits{QueuedBytesPerClient: plenty, ReplyBytes: plenty, Watches: plenty, WatchesPerClient: plenty, PathDepth: plenty},
 	}, c, v, session.NewTable(c, time.Second), g)
 	return g
 }
