@@ -53,6 +53,7 @@ func comparison() []group {
 			newRow("million/lockstep", lockstep.aroundSnapshot, ahead, ahead),
 			newRow("million/start", measureLargeStart, times(6)),
 		}},
+		{versus, 1, []row{newRow("clickHouse/work", measureClickHouseWork, ahead, ahead)}},
 		{versus, 3, []row{
 			newRow("three/getData", reading.on(hot, hotZnodes), times(12)),
 			newRow("three/setData", writing.on(hot, hotZnodes), times(5)),
