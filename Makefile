@@ -22,11 +22,12 @@ VENV := .cache/venv/fetched
 RELEASE := .cache/release/$(RELEASE_COMMIT)
 CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/solr/fetched
+CLICKHOUSE := .cache/clickhouse/fetched
 
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist run ensemble test lint tools conformance apps soak steady sim mutants bench scale fuzz vuln
+.PHONY: build dist run ensemble test lint tools conformance apps clickhouse soak steady sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -70,6 +71,10 @@ conformance: build tools $(NFPM)
 # Kafka, Solr and BookKeeper, each through a failover.
 apps: build $(JARS) $(APPS)
 	go test -tags apps ./conformance/apps -count=1 -timeout 30m -v $(TESTFLAGS)
+
+# ClickHouse's own client on Keeper's extensions. It needs Linux on x86-64.
+clickhouse: build $(JARS) $(CLICKHOUSE)
+	go test -tags apps ./conformance/clickhouse -count=1 -timeout 20m -v $(TESTFLAGS)
 
 # Real processes under faults. SOAKSEED=0 takes a random seed.
 soak: build $(JARS)
@@ -153,4 +158,11 @@ $(VENV): conformance/tools/requirements.txt
 	$(call need,python3,python3-venv)
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# The engine's extension module needs none of the packages that chdb-core asks for.
+$(CLICKHOUSE): conformance/clickhouse/requirements.txt
+	$(call need,python3,python3-venv)
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $<
 	touch $@

@@ -26,6 +26,7 @@
 // These have a make target of the same name:
 //
 //	apps          Kafka, Solr and BookKeeper run on an ensemble.
+//	clickhouse    ClickHouse finds and uses Keeper's extensions, also through a failover and a swap with Apache.
 //	steady        Full load, snapshots and short pauses cause no election.
 //	mutants       The tests catch deliberate bugs.
 //	bench         The benchmark, which compares ZabKeeper with Apache.
