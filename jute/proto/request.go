@@ -108,6 +108,7 @@ func (q *Request) decodeFields(r *jute.Reader, offered Features) {
 }
 
 func (q *Request) decodeMulti(r *jute.Reader, offered Features) {
+	size := len(r.Rest())
 	for {
 		op, done, _ := OpCode(r.Int()), r.Bool(), r.Int()
 		if done || r.Err() != nil {
@@ -128,6 +129,11 @@ func (q *Request) decodeMulti(r *jute.Reader, offered Features) {
 		}
 		if op.IsCreate() && !op.IsKeepers() {
 			part.settleCreateInMulti(r)
+		}
+		if q.Op == OpMultiRead && q.Ops == nil && r.Err() == nil {
+			// ClickHouse sends thousands of reads, all of about the same size. Growing to that in steps would make several
+			// times as much garbage as the parts take.
+			q.Ops = make([]Request, 0, size/(size-len(r.Rest()))+1)
 		}
 		q.Ops = append(q.Ops, part)
 	}
