@@ -41,7 +41,13 @@ func measureClickHouseWork(c *cluster) ([]figure, error) {
 	if err := l.wait(c.runUp()); err != nil {
 		return nil, err
 	}
-	scans, k, err := c.count(l, func() error { return l.wait(c.duration) })
+	var scans int
+	k, err := c.meter("scans", func() error { // The name keeps the inserts' profile from replacing this one.
+		before := l.answered()
+		err := l.wait(c.duration)
+		scans = l.answered() - before
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

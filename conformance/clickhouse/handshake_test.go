@@ -14,8 +14,9 @@ const (
 	useCompression = "<use_compression>true</use_compression>"
 )
 
+// The identity adds an auth request, whose xid is special, and ACLs that each extension has to pass.
 func TestLongXids(t *testing.T) {
-	p := startPair(t, settings{client: useLongXids})
+	p := startPair(t, settings{client: useLongXids + "<identity>clickhouse:secret</identity>"})
 	p.replicate(t)
 	harness.Equal(t, "the handshakes' versions", p.handshakes(), []int{longXids, longXids})
 }
