@@ -51,6 +51,8 @@ type member struct {
 	// needsPings is set on every member of an ensemble that includes Apache 3.8.0, which can miss a commit until the
 	// next request wakes it. In other ensembles the clients send no pings, because a ping would hide such a bug.
 	needsPings bool
+	// snapshotsAmidMultis is set on a member that may have finished a snapshot in the middle of a multi.
+	snapshotsAmidMultis bool
 }
 
 func (m *member) String() string { return fmt.Sprintf("server %d (%s)", m.id, m.kind) }
@@ -68,7 +70,7 @@ func layOut(t *testing.T, kinds []harness.Kind, settings ...string) ensemble {
 	})
 	var e ensemble
 	for i, s := range servers {
-		e = append(e, &member{s, i + 1, kinds[i], slices.Contains(kinds, harness.Apache38)})
+		e = append(e, &member{Server: s, id: i + 1, kind: kinds[i], needsPings: slices.Contains(kinds, harness.Apache38)})
 	}
 	return e
 }

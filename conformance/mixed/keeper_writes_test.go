@@ -30,15 +30,19 @@ func discovering(t *testing.T, m *member, wantWrites bool) *session {
 
 // churnSubtrees replaces a subtree under each of the parents, several times, with every kind of txn that Keeper's
 // writes make.
-func churnSubtrees(t *testing.T, s *session, parents []string) {
+//
+// No path is used twice. If a subtree is deleted and made again while Apache 3.9 writes a snapshot, its replay can leave
+// a znode out of its parent's children, whichever requests did that.
+func churnSubtrees(t *testing.T, s *session, parents []string, firstRound int) {
 	t.Helper()
 	var reqs []wire.Request
-	for _, parent := range slices.Repeat(parents, 3) {
-		top := parent + "/top"
-		reqs = append(reqs, wire.RemoveRecursive(top, 100), ensure(top), ensure(top),
+	for i, parent := range slices.Repeat(parents, 3) {
+		round := firstRound + i/len(parents)
+		top := fmt.Sprint(parent, "/", round)
+		reqs = append(reqs, wire.RemoveRecursive(fmt.Sprint(parent, "/", round-1), 100), ensure(top), ensure(top),
 			wire.Multi(wire.CheckNotExists(top+"/a", -1), ensure(top+"/a"), ensure(top+"/a/b"), wire.SetData(top+"/a/b", []byte("data")),
-				wire.RemoveRecursive(top+"/a", 2), wire.Req(wire.OpCreateContainer, top+"/a", []byte{}, wire.World(wire.PermAll), wire.Container),
-				wire.CreateIfNotExists(top+"/a/e", nil, wire.Ephemeral), ensure(top+"/a/p"), wire.CheckStat(top, wire.AnyStat()), wire.TryRemove(top, -1)),
+				wire.RemoveRecursive(top+"/a", 2), wire.Req(wire.OpCreateContainer, top+"/c", []byte{}, wire.World(wire.PermAll), wire.Container),
+				wire.CreateIfNotExists(top+"/c/e", nil, wire.Ephemeral), ensure(top+"/c/p"), wire.CheckStat(top, wire.AnyStat()), wire.TryRemove(top, -1)),
 			wire.Req(wire.OpCreateTTL, top+"/ttl", []byte{}, wire.World(wire.PermAll), wire.TTL, time.Hour.Milliseconds()),
 			ensure(top+"/x"), wire.TryRemove(top+"/x", 0), wire.RemoveRecursive(top+"/x", 0))
 	}
@@ -71,14 +75,16 @@ func TestOthersReplayKeepersWritesAndNeverGetThemAsLeader(t *testing.T) {
 			}
 
 			step(t, "live", func(t *testing.T) {
-				churnSubtrees(t, s, parents)
+				churnSubtrees(t, s, parents, 1)
 				expectKeepersWritesRefused(t, open(t, other), parents[0])
 				e.expectAgreement(t)
 			})
 			step(t, "from its own files and a DIFF", func(t *testing.T) {
-				churnSubtrees(t, s, parents)
+				churnSubtrees(t, s, parents, 4)
+				open(t, other).close(t) // It has now applied all of that.
+				other.snapshotsAmidMultis = true
 				other.Kill()
-				churnSubtrees(t, s, parents[:2])
+				churnSubtrees(t, s, parents[:2], 7)
 				start(t, other)
 				e.expectAgreement(t)
 			})

@@ -5,6 +5,7 @@ package mixed
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -47,11 +48,37 @@ func (m *member) expectNoDigestMismatch(t *testing.T) {
 	t.Helper()
 	// The counter starts at zero in each process, so check the logs of earlier processes too.
 	for _, name := range harness.Glob(t, m.Dir, "*.log") {
-		if line := mismatchLine.FindString(harness.ReadFile(t, name)); line != "" {
-			t.Fatalf("%s: %s", name, line)
+		log := harness.ReadFile(t, name)
+		for _, line := range mismatchLine.FindAllString(log, -1) {
+			if !m.isFalseAlarm(line, log) {
+				t.Fatalf("%s: %s", name, line)
+			}
 		}
 	}
-	if m.Running() {
-		harness.WantNoDigestMismatch(t, m.Server)
+	if !m.Running() {
+		return
 	}
+	allowed := 0.0
+	if mismatchLine.MatchString(m.Log()) {
+		allowed = 2 // The false alarm counts for the snapshot's digest, and again for that of the same txn.
+	}
+	count, err := m.Monitor("digest_mismatches_count")
+	harness.Check(t, err)
+	if count > allowed {
+		t.Fatalf("%v has counted %v digest mismatches", m, count)
+	}
+}
+
+var snapshotDigestLine = regexp.MustCompile(`The digest in the snapshot .* zxid as (0x\w+)`)
+
+// isFalseAlarm reports whether a line of a log is the mismatch that Apache can find in a tree that is right. Its snapshot
+// may hold parts of a multi that the snapshot's digest does not cover, and DataTree.compareSnapshotDigests then fails at that
+// digest's zxid, which is logged in decimal. Every later txn is still compared.
+func (m *member) isFalseAlarm(line, log string) bool {
+	loaded := snapshotDigestLine.FindStringSubmatch(log)
+	if loaded == nil || !m.snapshotsAmidMultis {
+		return false
+	}
+	zxid, _ := strconv.ParseInt(loaded[1], 0, 64)
+	return regexp.MustCompile(fmt.Sprintf(`[:,]%d(,|$)`, zxid)).MatchString(line)
 }
