@@ -33,8 +33,9 @@ type learner struct {
 	storing bool // The leader is waiting for our disk, so its silence means nothing.
 
 	dialAt, redialAfter, giveUpAt time.Duration
-	wantsSnap                     bool          // The files could not carry out a TRUNC.
-	askAt                         time.Duration // See followWithoutServing.
+	wantsSnap                     bool              // The files could not carry out a TRUNC.
+	askAt                         time.Duration     // See followWithoutServing.
+	unanswered                    []quorum.ServerID // The observer masters that have been passed over.
 
 	stream
 	heartbeats
@@ -68,16 +69,33 @@ func (l *learner) dial() {
 	l.out.send(l.link, info)
 }
 
+func (l *learner) choosesMaster() bool { return l.observer && l.options.ObserverMasterPort != 0 }
+
+// passOverMaster gives up an observer master that does not answer, while there is still time to keep the clients by
+// dialing another. It returns when it is next needed.
+func (l *learner) passOverMaster() time.Duration {
+	if !l.holding || !l.choosesMaster() || l.phase != registered {
+		return never
+	}
+	if l.now >= l.heard+holdAlone*l.limit {
+		l.unanswered = append(l.unanswered, l.status.Master)
+		l.out.add(&Close{l.link})
+		l.dial()
+	}
+	return l.heard + holdAlone*l.limit
+}
+
 // addresses chooses the leader or a random observer master, and returns where it is.
 func (l *learner) addresses() []string {
-	if !l.observer || l.options.ObserverMasterPort == 0 {
+	if !l.choosesMaster() {
 		leader, _ := l.server(l.leader)
 		l.status.Master = l.leader
 		return leader.QuorumAddresses()
 	}
-	// A voter that has gone silent may have frozen, and would accept the connection and never answer.
+	// A voter that has gone silent may have frozen, and would accept the connection and never answer. The leader
+	// would refuse it.
 	voters := slices.DeleteFunc(slices.Clone(l.active.Voters()), func(id quorum.ServerID) bool {
-		return id == l.voter.silent || id == l.outage.leader && id != l.leader
+		return id == l.voter.silent || id == l.outage.leader || id == l.leader || slices.Contains(l.unanswered, id)
 	})
 	if len(voters) == 0 || !l.holding {
 		voters = l.active.Voters()
@@ -154,7 +172,7 @@ func (l *learner) flush() time.Duration {
 	if l.role != role(l) {
 		return never
 	}
-	next = min(next, l.advanceObservers(), l.watchMaster())
+	next = min(next, l.advanceObservers(), l.passOverMaster(), l.watchMaster())
 	if l.storing || l.role != role(l) {
 		return next
 	}

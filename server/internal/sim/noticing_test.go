@@ -170,3 +170,23 @@ func TestAllWaitForSyncLimitBesideAFollowerWithoutHeartbeats(t *testing.T) {
 		w.require(!closed.joined, "the member without heartbeats has kept its connection")
 	})
 }
+
+// A master that is cut off may close the observer's link and then take the next without ever answering. The observer
+// picks at random, so this takes more seeds.
+func TestAnObserverPassesOverAMasterThatDoesNotAnswerAndKeepsItsClients(t *testing.T) {
+	for seed := range uint64(8) {
+		_, failure := play(seed, mastersSetup(1), traceOutput(), func(w *world) {
+			w.serve(w.servers...)
+			observer := w.server(4)
+			c := w.joinPinging(observer)
+			w.block(observer.id, observer.status().Master)
+			observer.resetLinks()
+			k := c.do(persistent("/held"))
+			w.awaitReplies(k)
+			w.require(c.sees("/held"), "the write has not taken effect")
+		})
+		if failure != "" {
+			t.Fatalf("seed %d %s", seed, failure)
+		}
+	}
+}
