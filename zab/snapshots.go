@@ -2,8 +2,8 @@ package zab
 
 // Unless the operator has said when, a snapshot waits until the log is between minLogRatio and
 // maxLogRatio times as large as the state. Higher ratios write less, and make the slowest restart slower.
-// A txn takes about twice as long to replay as a znode to load, so that restart takes about twice the quickest.
-const minLogRatio, maxLogRatio = 0.5, 0.6
+// These are the lowest at which snapshots write hardly more to the disk than the log does.
+const minLogRatio, maxLogRatio = 0.9, 1.0
 
 // A Size measures a state in znodes and the bytes of its snapshot, or a log in txns and their bytes.
 type Size struct{ Count, Bytes int64 }
@@ -11,7 +11,7 @@ type Size struct{ Count, Bytes int64 }
 // A snapshotSchedule decides when to take a snapshot. One runs at a time.
 //
 // Apache takes one after a fixed amount of log, so a write costs more the larger the tree is. Here a
-// limit that is only a default also waits until the log is a share of the state. Snapshots then cost each
+// limit that is only a default also waits until the log is about as large as the state. Snapshots then cost each
 // write the same on any tree, and a restart replays a log in proportion to the snapshot that it loads.
 type snapshotSchedule struct {
 	limit   Size // Either amount of log makes the next one due. With 0 bytes only txns count.
@@ -48,12 +48,12 @@ func (n *Node) isSnapshotDue(log Size) bool {
 	if byCount && !o.DefaultSnapCount || byBytes && !o.DefaultSnapBytes {
 		return true
 	}
-	return (byCount || byBytes) && s.hasShare(log, n.state.Size())
+	return (byCount || byBytes) && s.isLarge(log, n.state.Size())
 }
 
-// hasShare compares the log with the smaller of the state now and the state in the last snapshot. A log
+// isLarge compares the log with the smaller of the state now and the state in the last snapshot. A log
 // of nothing but creates adds as much to the first, and the second is out of date after a large delete.
-func (s *snapshotSchedule) hasShare(log, now Size) bool {
+func (s *snapshotSchedule) isLarge(log, now Size) bool {
 	return float64(log.Count) >= s.ratio*float64(min(now.Count, s.last.Count)) ||
 		float64(log.Bytes) >= s.ratio*float64(min(now.Bytes, s.last.Bytes))
 }

@@ -96,7 +96,7 @@ func TestTheScheduleCountsFromTheLastSnapshot(t *testing.T) {
 			t.Errorf("%s: the log has %.2f txns for each of %d znodes", when, ratio, znodes)
 		}
 	}
-	expect("after a restart", 900*minLogRatio, 1000)
+	expect("after a restart", 800, 1000)
 	expect("after a snapshot", 0, n.state.Size().Count)
 	n.replaceState(&sizedState{now: sized(9000), loaded: sized(9000)}, NewHistory(0, 0))
 	for n.Next() != nil {
