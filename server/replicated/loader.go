@@ -1,6 +1,7 @@
 package replicated
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ type Loader struct {
 
 	decoded *State // Its checksums have not been verified yet.
 
-	// The first mismatch once the tree was no longer fuzzy, and the zxid before it.
+	// The first mismatch once the tree was no longer fuzzy, and the last zxid that it leaves beyond doubt.
 	mismatch error
 	lastGood proto.Zxid
 }
@@ -86,7 +87,8 @@ func (l *Loader) replay(t store.Txn, x *txn.Txn) {
 	if s.mismatched && l.mismatch == nil && t.Zxid >= l.Snapshot.End {
 		l.mismatch, l.lastGood = fmt.Errorf("%w at %v", ErrDigest, s.mismatchedSince), -1
 		if s.mismatchedSince == t.Zxid {
-			l.lastGood = before
+			// The fault may be in any txn since the last digest, such as those behind the close of a wide session.
+			l.lastGood = cmp.Or(s.agreedAt, before)
 		}
 	}
 	if l.OnReplayed != nil {
@@ -95,8 +97,8 @@ func (l *Loader) replay(t store.Txn, x *txn.Txn) {
 }
 
 // Mismatch returns an error that wraps ErrDigest if a digest has not matched so far.
-// lastGood is then the last zxid before the mismatch, or -1 if the snapshot itself
-// is at fault.
+// lastGood is then the zxid of the last digest that matched, or the one before the
+// mismatch if there was no digest. It is -1 if the snapshot itself is at fault.
 //
 // A snapshot whose own digest is wrong counts until a later txn's digest agrees. A
 // server can wait for that txn, but a tool that stops here has nothing else to go by.

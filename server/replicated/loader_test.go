@@ -11,7 +11,7 @@ import (
 )
 
 func TestALoaderKeepsTheFirstMismatchAfterTheFuzzyPart(t *testing.T) {
-	const right, wrong = 0, 1
+	const right, wrong, none = 0, 1, 2
 	for name, c := range map[string]struct {
 		snapshot uint64     // Whether the digest of the snapshot, at zxid 5, is wrong.
 		end      proto.Zxid // Up to where the snapshot is fuzzy.
@@ -22,6 +22,8 @@ func TestALoaderKeepsTheFirstMismatchAfterTheFuzzyPart(t *testing.T) {
 		"all agree":                     {right, 5, []uint64{right, right}, 3, 0},
 		"a later txn agrees again":      {right, 5, []uint64{right, wrong, right}, 3, 6},
 		"a txn in the fuzzy part":       {right, 7, []uint64{wrong, right}, 2, 0},
+		"after txns without a digest":   {right, 5, []uint64{right, none, none, wrong}, 2, 6},
+		"with none since the snapshot":  {right, 5, []uint64{none, wrong}, 1, 5},
 		"the snapshot alone":            {wrong, 5, nil, 0, -1},
 		"the next txn clears it":        {wrong, 5, []uint64{right}, 1, 0},
 		"the snapshot and the next txn": {wrong, 5, []uint64{wrong}, 0, -1},
@@ -33,7 +35,7 @@ func TestALoaderKeepsTheFirstMismatchAfterTheFuzzyPart(t *testing.T) {
 		for i, off := range c.txns {
 			x := txn.Txn{ // A new session does not change the digest.
 				Header: txn.Header{Session: proto.SessionID(1 + i), Zxid: proto.Zxid(6 + i)}, Op: txn.Op{Type: txn.CreateSession, Timeout: 1},
-				HasDigest: true, Digest: empty.Digest + off,
+				HasDigest: off != none, Digest: empty.Digest + off,
 			}
 			err = errors.Join(err, l.Replay(store.Txn{Zxid: x.Zxid, Bytes: x.Append(nil)}))
 		}
