@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -34,14 +35,25 @@ const manyParents = 1024
 func (w *wideClose) lostBy(parent string) int {
 	children, known := w.losses[parent]
 	if !known {
-		prefix := parent + "/"
-		i, _ := slices.BinarySearch(w.paths, prefix)
-		for ; i < len(w.paths) && strings.HasPrefix(w.paths[i], prefix); i++ {
-			if isChild(w.paths[i], parent) {
-				children++
-			}
-		}
+		children = countChildren(w.paths, parent)
 		w.losses[parent] = children
+	}
+	return children
+}
+
+// countChildren counts the children of a znode among sorted paths. It jumps over deeper descendants, so that asking for
+// every ancestor of the paths does not read them all again each time.
+func countChildren(paths []string, parent string) (children int) {
+	prefix := parent + "/"
+	i, _ := slices.BinarySearch(paths, prefix)
+	for rest := paths[i:]; len(rest) > 0 && strings.HasPrefix(rest[0], prefix); {
+		n := 1
+		if slash := strings.IndexByte(rest[0][len(prefix):], '/'); slash < 0 {
+			children++
+		} else if below := rest[0][:len(prefix)+slash+1]; len(rest) > 1 && strings.HasPrefix(rest[1], below) {
+			n = sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i], below) })
+		}
+		rest = rest[n:]
 	}
 	return children
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -163,5 +164,13 @@ func TestDigestsResumeOnceAWideCloseIsAppliedThoughLaterProposalsAreNot(t *testi
 		}
 		equal(t, "the next txn has a digest", l.prepare(setData("/a", "y")).HasDigest, true)
 		l.settle()
+	}
+}
+
+func TestChildrenAreCountedAmongDeeperPaths(t *testing.T) {
+	paths := []string{"/a", "/p-q/a", "/p/a", "/p/b-c", "/p/b/c/d", "/p/b/c/e", "/p/b/f", "/p/b0", "/p/c/d", "/p/d", "/p/e/f", "/p/e/g", "/p0"}
+	equal(t, "sorted", slices.IsSorted(paths), true)
+	for parent, want := range map[string]int{"": 2, "/p": 4, "/p/b": 1, "/p/b/c": 2, "/p/e": 2, "/p/a": 0, "/q": 0} {
+		equal(t, "children of "+parent, countChildren(paths, parent), want)
 	}
 }

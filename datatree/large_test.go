@@ -152,3 +152,18 @@ func BenchmarkCloseOfManyEphemerals(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkChecksAboveAWideClose asks for each ancestor of the ephemerals while their close is outstanding.
+func BenchmarkChecksAboveAWideClose(b *testing.B) {
+	var w wideClose
+	top := strings.Repeat("/a", 200)
+	for i := range 100_000 {
+		w.paths = append(w.paths, fmt.Sprintf("%s/lock-%08d/holder", top, i))
+	}
+	for b.Loop() {
+		w.losses = map[string]int{}
+		for end := 0; end <= len(top); end += len("/a") {
+			equal(b, "lost children", w.lostBy(top[:end]), 0)
+		}
+	}
+}
