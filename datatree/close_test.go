@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
