@@ -2,10 +2,10 @@ package transport
 
 import (
 	"net"
-	"syscall"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/zab/socket"
 )
 
 // This file takes a link's queue to its socket.
@@ -85,18 +85,12 @@ func (l *link) writeWithoutWaiting() bool {
 
 // nonBlockingWrite returns a function for link.tryWrite, or nil under TLS, which has no write that cannot block.
 func (c *peerConn) nonBlockingWrite() func([]byte) int {
-	socket, plain := c.stream.(*net.TCPConn)
+	tcp, plain := c.stream.(*net.TCPConn)
 	if !plain {
 		return nil
 	}
-	raw, _ := socket.SyscallConn() // It fails only for a nil connection.
-	return func(b []byte) (n int) {
-		_ = raw.Write(func(fd uintptr) bool { // An error is left for the writer to find.
-			n, _ = syscall.Write(int(fd), b)
-			return true
-		})
-		return max(n, 0)
-	}
+	raw, _ := tcp.SyscallConn() // It fails only for a nil connection.
+	return func(b []byte) int { return socket.TryWrite(raw, b) }
 }
 
 // write is the link's writer. Each time it is woken, it writes the whole queue.

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zabkeeper/zabkeeper/zab/socket"
 )
 
 func (c *conn) drain() {
@@ -26,13 +28,10 @@ func (c *conn) flushWithoutWaiting() bool {
 	if raw == nil {
 		return false
 	}
-	frames := c.client.DrainWithoutWaiting(c.port.Now(), func(b []byte) (n int) {
-		_ = raw.Write(func(fd uintptr) bool { // An error is left for the next write to find.
-			n, _ = unix.Write(int(fd), b)
-			return true
-		})
-		c.client.Traffic.BytesSent.Add(int64(max(n, 0)))
-		return max(n, 0)
+	frames := c.client.DrainWithoutWaiting(c.port.Now(), func(b []byte) int {
+		n := socket.TryWrite(raw, b)
+		c.client.Traffic.BytesSent.Add(int64(n))
+		return n
 	})
 	c.countSent(frames)
 	return frames > 0
