@@ -129,15 +129,24 @@ func TestAReconfigNeedsEnoughSyncedVotersAndGoesAlone(t *testing.T) {
 	g.write(proto.ReconfigInProgress, remove("2"))
 }
 
+func (g *rig) createContainer(path string) {
+	container := create(path, proto.Container)
+	container.Op = proto.OpCreateContainer
+	g.write(proto.OK, container)
+}
+
+// useOnce leaves a container empty after it has had a child, so that it may be reaped.
+func (g *rig) useOnce(container string) {
+	g.write(proto.OK, create(container+"/child", proto.Persistent))
+	g.write(proto.OK, &proto.Request{Op: proto.OpDelete, Path: container + "/child", Version: -1})
+}
+
 func TestEmptyContainersGoAtThePermittedRateUnlessTheyAreUsedAgain(t *testing.T) {
 	g := newRig(t)
 	containers := []string{"/a", "/b", "/c"}
 	for _, path := range containers {
-		container := create(path, proto.Container)
-		container.Op = proto.OpCreateContainer
-		g.write(proto.OK, container)
-		g.write(proto.OK, create(path+"/child", proto.Persistent))
-		g.write(proto.OK, &proto.Request{Op: proto.OpDelete, Path: path + "/child", Version: -1})
+		g.createContainer(path)
+		g.useOnce(path)
 	}
 	g.commit()
 	g.clock.Elapsed = g.NextReap()
@@ -164,12 +173,9 @@ func TestAScanOfManyContainersReachesTheLastBeforeTheNextScanIsDue(t *testing.T)
 	g := newRig(t)
 	const last = "/1499"
 	for i := range 1500 {
-		container := create(fmt.Sprintf("/%04d", i), proto.Container)
-		container.Op = proto.OpCreateContainer
-		g.write(proto.OK, container)
+		g.createContainer(fmt.Sprintf("/%04d", i))
 	}
-	g.write(proto.OK, create(last+"/child", proto.Persistent))
-	g.write(proto.OK, &proto.Request{Op: proto.OpDelete, Path: last + "/child", Version: -1})
+	g.useOnce(last)
 	g.commit()
 	g.clock.Elapsed = g.NextReap()
 	steps := 0

@@ -30,6 +30,14 @@ func (w *world) threeWithBallast() (leader, a, b *server, c *client) {
 	return leader, a, b, c
 }
 
+// threeWithOneBehind kills a, which then misses the creation of /missed0 to /missed9.
+func (w *world) threeWithOneBehind() (leader, a, b *server, c *client) {
+	leader, a, b, c = w.threeWithBallast()
+	a.kill()
+	c.createSome("/missed", 10)
+	return leader, a, b, c
+}
+
 func (c *client) createSome(prefix string, n int) {
 	for i := range n {
 		c.create(fmt.Sprint(prefix, i))
@@ -51,9 +59,7 @@ func (w *world) requireReached(what string, times int) {
 
 func TestAMemberTakesTheLogUnlessASnapIsLess(t *testing.T) {
 	playSeeds(t, forgetfulSetup(), func(w *world) {
-		_, a, _, c := w.threeWithBallast()
-		a.kill()
-		c.createSome("/missed", 10)
+		_, a, _, c := w.threeWithOneBehind()
 		w.serve(a)
 		w.requireReached("DIFF from the log", 1)
 		w.requireReached("SNAP", 0)
@@ -100,9 +106,7 @@ func TestALogThatLacksTheEndOfAnEpochIsNotSent(t *testing.T) {
 	s := forgetfulSetup()
 	s.snapCount = 2
 	playSeeds(t, s, func(w *world) {
-		leader, a, b, c := w.threeWithBallast()
-		a.kill()
-		c.createSome("/missed", 10)
+		leader, a, b, c := w.threeWithOneBehind()
 		w.awaitQuiet(leader, b)
 		b.kill()
 		w.await("the leader to step down", func() bool { return !leader.serves() })
@@ -182,9 +186,7 @@ func TestALearnerThatIsSlowerThanTheWritesIsDroppedAndGoesOnFromWhereItWas(t *te
 	s := forgetfulSetup()
 	s.catchUpBytes = 1
 	playOnce(t, s, func(w *world) {
-		_, a, _, c := w.threeWithBallast()
-		a.kill()
-		c.createSome("/missed", 10)
+		_, a, _, c := w.threeWithOneBehind()
 		a.start()
 		w.awaitPacket(a, peer.CatchUp)
 		began, reached := w.now, a.status().Applied
