@@ -59,8 +59,32 @@ func TestAStoredZnodeHidesTheVirtualOne(t *testing.T) {
 	s := start(t)
 	connect(t, s).OK(node("/keeper"), wire.Create("/keeper/feature_flags", []byte{0x80}, wire.Persistent))
 	c := connect(t, s)
-	harness.Equal(t, "the flags", c.OK(wire.Discover()).Data, []byte{0x80})
+	harness.Equal(t, "the flags", c.OK(wire.Auth("digest", "a:b"), ping, wire.Discover()).Data, []byte{0x80})
 	harness.Equal(t, "the list", c.OK(wire.FilteredList("/keeper", false, wire.PersistentOnly)).Names, []string{"feature_flags"})
+}
+
+// A tree that has been copied from ClickHouse Keeper has these znodes, and whatever walks or caches it reads them.
+func TestAClientThatComesUponAStoredZnodeIsServedAsByApache(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	connect(t, s).OK(node("/keeper"), node("/keeper/feature_flags"), node("/keeper/api_version"))
+	for _, reads := range [][]wire.Request{
+		{wire.GetChildren("/keeper", false), wire.Discover(), wire.GetData("/keeper/api_version", false)},
+		{wire.GetData("/keeper/feature_flags", true)},
+	} {
+		c := connect(t, s)
+		c.OK(reads...)
+		items := c.Want(wire.OK, wire.MultiRead(wire.GetData("/missing", false))).Items
+		harness.Equal(t, fmt.Sprint("after ", reads), items, []wire.Reply{{Op: wire.OpError, Err: wire.NoNode}})
+	}
+}
+
+func TestAWatchOnAVirtualZnodeFiresWhenOneIsStored(t *testing.T) {
+	t.Parallel()
+	c := connect(t, start(t))
+	c.OK(node("/keeper"), wire.GetData("/keeper/max_request_size", true))
+	c.Post(node("/keeper/max_request_size"))
+	c.WantEvent(wire.Created, "/keeper/max_request_size")
 }
 
 func TestWithoutDiscoveryKeepersReadsAreAsUnknownAsToApache(t *testing.T) {

@@ -11,24 +11,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
-	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
 // These tests are about ClickHouse Keeper's checks and writes. Package ensemble has the result of each.
-
-func connectForWrites(t *testing.T, s *servertest.Server) *client {
-	t.Helper()
-	c := connect(t, s)
-	harness.Equal(t, "the flags", wire.WriteFlags(c.OK(wire.Discover())), []int{2, 3, 4, 6, 9})
-	return c
-}
 
 func ensure(path string) wire.Request { return wire.CreateIfNotExists(path, nil, wire.Persistent) }
 
 func TestARecursiveRemovalTakesEveryKindOfZnodeChildrenFirst(t *testing.T) {
 	t.Parallel()
 	s := start(t, "extendedTypesEnabled=true")
-	c, owner := connectForWrites(t, s), connect(t, s)
+	c, owner := connectAsKeeper(t, s), connect(t, s)
 	owner.OK(node("/a"), container("/a/c"), ephemeral("/a/c/e"), ttlNode("/a/t", longTimeout), node("/a/t/x"))
 	owner.OK(wire.Req(wire.OpAddWatch, "/", wire.ModeRecursive), wire.GetChildren("/a/c", true))
 
@@ -44,7 +36,7 @@ func TestARecursiveRemovalTakesEveryKindOfZnodeChildrenFirst(t *testing.T) {
 
 func TestKeepersWritesNeedTheirPermissions(t *testing.T) {
 	t.Parallel()
-	c := connectForWrites(t, start(t))
+	c := connectAsKeeper(t, start(t))
 	lacking := func(path string, perms int32) wire.Request {
 		return wire.Req(wire.OpSetACL, path, wire.World(wire.PermAll&^perms), -1)
 	}
@@ -61,7 +53,7 @@ func TestKeepersWritesNeedTheirPermissions(t *testing.T) {
 
 func TestCreateIfNotExistsKeepsToTheLimits(t *testing.T) {
 	t.Parallel()
-	c := connectForWrites(t, start(t, "zabkeeper.maxPathDepth=2"))
+	c := connectAsKeeper(t, start(t, "zabkeeper.maxPathDepth=2"))
 	c.OK(ensure("/a"), ensure("/a/b"))
 	c.Want(wire.BadArguments, ensure("/a/b/c"))
 	c.Want(wire.BadArguments, wire.Multi(ensure("/a/b/c")))
@@ -70,7 +62,7 @@ func TestCreateIfNotExistsKeepsToTheLimits(t *testing.T) {
 func TestARemovalWhoseTxnWouldExceedMaxbufferChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t, "-Djute.maxbuffer=10000")
-	c := connectForWrites(t, s)
+	c := connectAsKeeper(t, s)
 	c.OK(node("/top"))
 	for _, parent := range []string{"/top/a", "/top/b"} {
 		c.OK(node(parent))
@@ -89,6 +81,23 @@ func TestARemovalWhoseTxnWouldExceedMaxbufferChangesNothing(t *testing.T) {
 	wiretest.WantTree(t, "after the refusals", tree(), before)
 	c.OK(a, b)
 	harness.Equal(t, "the znodes left", len(tree()), 1)
+}
+
+func TestLargeRemovalsThatWaitTheirTurnKeepTheirPlaceInTheirConnection(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	connectAsKeeper(t, s).fill("/a", 9000)
+	var clients []*client
+	for i := range 5 {
+		own := fmt.Sprint("/", i)
+		clients = append(clients, connectAsKeeper(t, s))
+		clients[i].Post(node(own), wire.Multi(wire.RemoveRecursive("/a", -1), node(own)), wire.RemoveRecursive("/a", 8999), wire.Delete(own))
+	}
+	for _, c := range clients {
+		got := []wire.Code{c.Next().Err, c.Next().Items[1].Err, c.Next().Err, c.Next().Err}
+		harness.Equal(t, "the results", got, []wire.Code{wire.OK, wire.NodeExists, wire.NotEmpty, wire.OK})
+	}
+	clients[0].OK(wire.RemoveRecursive("/a", -1))
 }
 
 func TestKeepersWritesNeedTheEnforcedAuthentication(t *testing.T) {

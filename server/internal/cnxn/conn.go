@@ -253,6 +253,13 @@ func (c *conn) receive(data []byte) ([]byte, error) {
 			return nil, err
 		}
 		data = rest
+		if c.client.HasRemovalWaiting() {
+			data = c.prepareToWait(data)
+			if !c.holdBack(func() bool { return !c.client.TryRemoval() }) {
+				return nil, nil
+			}
+			c.since = c.port.Now()
+		}
 		if !c.mayReceive() {
 			data = c.prepareToWait(data)
 			if !c.await(c.mayReceive) {

@@ -44,8 +44,10 @@ type Client struct {
 	batch    Batch
 	greeted  bool // The handshake has been read.
 	joined   bool // The handshake has been answered.
+	hasAsked bool // A request other than auth, SASL or a ping has been read.
 	sasl     *sasl.Acceptor
-	finished bool // The request that ends the connection has been read.
+	finished bool     // The request that ends the connection has been read.
+	removal  *request // It has been read, and waits for its turn. See removals.go.
 
 	// These belong to the replica's goroutine.
 	queue          requestList // Requests that wait for the leader, and those behind them.
@@ -69,7 +71,7 @@ func (r *reader) NewClient(address netip.AddrPort, wake func(alone bool)) *Clien
 }
 
 // Receive answers a frame that was read at now, or puts it in the next batch. An
-// error ends the connection. Receive must not be called while the Client is Joining.
+// error ends the connection. Receive must not be called while the Client is Joining, or HasRemovalWaiting.
 func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 	if c.finished {
 		return nil
@@ -102,11 +104,13 @@ func (c *Client) Receive(frame []byte, now time.Duration) (err error) {
 		c.queuedReads.Add(1)
 	} else if c.hasKeeperWrites() {
 		queued.removals = c.weighRemovals(&queued.Request)
-		c.pendingRemovals.Add(int64(queued.removals))
 	}
-	c.batch.requests.push(&queued)
-	c.batch.count++
-	c.batch.bytes += q.size
+	if queued.removals > 0 {
+		c.removal = &queued
+		c.TryRemoval()
+	} else {
+		c.batch.add(&queued)
+	}
 	return nil
 }
 

@@ -60,7 +60,7 @@ func (c *Client) decode(q *request, frame []byte) error {
 	case err != nil:
 		// It fails in its turn, and the connection goes on.
 	case q.asksForFeatures():
-		c.offer()
+		c.offer(q)
 	case op == proto.OpCloseSession:
 		c.finished = true
 	case op.IsWrite() && c.reader.createsTooDeep(&q.Request):
@@ -69,6 +69,19 @@ func (c *Client) decode(q *request, frame []byte) error {
 	case op.IsWrite() && c.reader.options.EagerACLCheck:
 		c.checkEagerly(q)
 	}
+	c.hasAsked = c.hasAsked || op != proto.OpAuth && op != proto.OpSASL && op != proto.OpPing
+	return nil
+}
+
+// refuseOversized takes a frame of a Keeper connection that is over jute.maxbuffer, and is no multiRead. ClickHouse knows only
+// one limit for all requests, so it may send a write of that size too. That fails alone, since a close would end its session.
+func (c *Client) refuseOversized(q *request, op proto.OpCode) error {
+	if !op.IsWrite() || op == proto.OpCloseSession {
+		c.reader.stats.LargeRequests.Add(1)
+		return fmt.Errorf("request of type %d is over jute.maxbuffer", op)
+	}
+	q.Op, q.precomputed = op, &precomputedReply{zxid: lastApplied, code: proto.BadArguments}
+	c.overLimit(&c.reader.stats.LargeRequests, "refusing a write: it is over jute.maxbuffer")
 	return nil
 }
 

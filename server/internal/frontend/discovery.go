@@ -6,6 +6,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
 )
 
 // This file lets ClickHouse find out which of Keeper's features it may use.
@@ -44,10 +45,16 @@ func (q *request) asksForFeatures() bool {
 // offer makes c a Keeper connection. That happens as the question is read, because the next frame may be decoded before
 // it is answered. It happens under the view's lock, so whoever takes a feature away under that lock will find every
 // connection that has it.
-func (c *Client) offer() {
+//
+// No listing leads a client to a virtual znode, but any that walks the tree comes upon a stored one. So that counts only
+// if it is read as ClickHouse reads it, which is first of all and without a watch.
+func (c *Client) offer(q *request) {
 	shard := c.reader.view.Shard(c.shard)
 	shard.RLock()
 	defer shard.RUnlock()
+	if _, stored := c.reader.view.Tree().Get(q.Path); stored && (c.hasAsked || q.Watch) {
+		return
+	}
 	c.offered.Or(uint32(c.available()))
 }
 
@@ -55,17 +62,22 @@ func (c *Client) offer() {
 func (r *reader) getVirtual(f *outbox.Frames, q *request) proto.Code {
 	var data []byte
 	switch features := q.client.features(); {
+	case q.Path == maxRequestSizePath:
+		data = strconv.AppendInt(nil, r.maxKeeperFrame(), 10)
+	case features == 0: // If it asks for them, a stored znode has been deleted since the request was read.
+		return proto.NoNode
 	case q.Path == featureFlagsPath:
 		data = features.Bitmap()
 	case q.Path == apiVersionPath && features&proto.FeatureCheckNotExists != 0:
 		data = []byte("3") // A version stands for so many of the first features.
 	case q.Path == apiVersionPath:
 		data = []byte("2")
-	case q.Path == maxRequestSizePath:
-		data = strconv.AppendInt(nil, r.maxKeeperFrame(), 10)
 	default:
 		return proto.NoNode
 	}
 	f.Buf = new(proto.Stat).Append(jute.AppendBuffer(f.Buf, data))
+	if q.Watch {
+		return q.client.watch(q.Path, watch.Data)
+	}
 	return proto.OK
 }

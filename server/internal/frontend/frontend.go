@@ -67,7 +67,7 @@ type Options struct {
 	LocalSessions, UpgradeSessions       bool
 	EagerACLCheck                        bool
 
-	// These two are only shown to Keeper connections.
+	// These two matter here only for Keeper connections.
 	MaxBuffer     int64
 	ExtendedTypes bool
 
@@ -107,6 +107,7 @@ type reader struct {
 
 	// These count the requests that connections have handed over and that are not answered yet.
 	outstanding, outstandingBytes atomic.Int64
+	allRemovals                   atomic.Int64 // The sum of every Client's pendingRemovals.
 	lastShard                     atomic.Uint32
 
 	keeperWrites bool // The view's lock guards it. See offer.go.

@@ -226,6 +226,7 @@ func (f *Frontend) release(q *request) {
 		q.client.queuedReads.Add(-1)
 	} else if q.removals > 0 {
 		q.client.pendingRemovals.Add(-int64(q.removals))
+		f.allRemovals.Add(-int64(q.removals))
 	}
 	q.client.pending.Add(-1)
 	f.wake(q.client)

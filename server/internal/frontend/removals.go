@@ -6,7 +6,8 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 //
 // A request of a few bytes can make the leader walk tens of thousands of znodes, while all other writes wait. If it is
 // then refused, the next can do the same. The leader must take a server's writes in their order, so only the server
-// that has the connection can let others go first. It stops reading a connection that has much to remove in flight.
+// that has the connection can let others go first. It stops reading a connection that has much to remove in flight. And
+// since many connections could each send one at the same moment, large removals take turns among all of them.
 
 const (
 	// maxPendingRemovals bounds the znodes that one connection's unanswered removals may make the leader look at.
@@ -15,7 +16,32 @@ const (
 	// unseenZnodes is how many a request is taken to remove at least, if its limits allow that many. This server's
 	// tree lacks the znodes that are only proposed.
 	unseenZnodes = 512
+
+	// A removal of more than largeRemoval znodes waits while all connections together are at maxPendingRemovals. That is
+	// above the limit with which ClickHouse drops a table.
+	largeRemoval = 1024
 )
+
+// HasRemovalWaiting reports whether the last request is not in the batch yet, because it is a removal that waits its turn.
+func (c *Client) HasRemovalWaiting() bool { return c.removal != nil }
+
+// TryRemoval puts that request in the batch if its turn has come, and reports whether it has.
+func (c *Client) TryRemoval() bool {
+	all, weight := &c.reader.allRemovals, int64(c.removal.removals)
+	for {
+		before := all.Load()
+		if weight > largeRemoval && before >= maxPendingRemovals {
+			return false
+		}
+		if all.CompareAndSwap(before, before+weight) {
+			break
+		}
+	}
+	c.pendingRemovals.Add(weight)
+	c.batch.add(c.removal)
+	c.removal = nil
+	return true
+}
 
 // weighRemovals estimates how many znodes the leader will look at for the recursive removals of a request.
 func (c *Client) weighRemovals(q *proto.Request) int32 {

@@ -7,31 +7,50 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
-func TestAConnectionIsNotReadWhileItHasMuchToRemoveInFlight(t *testing.T) {
-	request := func(op proto.OpCode, path string) []byte {
-		return jute.AppendString(jute.AppendInt(jute.AppendInt(nil, int32(1)), op), path)
-	}
-	g := newRig(t)
+// withMuchToRemove returns Keeper connections to a tree of a little over a quarter of maxPendingRemovals.
+func withMuchToRemove(t *testing.T) (g *rig, c, other *Client) {
+	g, _ = withChildren(t, maxPendingRemovals/4)
 	g.SetKeeperWrites(true)
-	g.options.Auth.MaxACLBytes = 100
-	c := g.join()
-	g.send(c, jute.AppendBool(request(proto.OpGetData, featureFlagsPath), false))
-	create := func(path string, mode proto.CreateMode) {
-		acl := []proto.ACL{{Perms: proto.PermAll, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
-		g.send(c, jute.AppendInt(proto.AppendACLs(jute.AppendBuffer(request(proto.OpCreate, path), nil), acl), mode))
+	c, other = g.join(), g.join()
+	g.send(c, frameOf(proto.OpGetData, featureFlagsPath, 0))
+	g.send(other, frameOf(proto.OpGetData, featureFlagsPath, 0))
+	return g, c, other
+}
+
+func removalOf(path string, limit int32) []byte {
+	return jute.AppendInt(frameOf(proto.OpRemoveRecursive, path), limit)
+}
+
+func TestLargeRemovalsOfAllConnectionsTakeTurns(t *testing.T) {
+	g, c, other := withMuchToRemove(t)
+	large := removalOf("/", 1<<30)
+	g.send(c, large, large, large, large)
+	g.send(other, removalOf("/", 1000), large)
+	if len(g.proposed) != 5 || !other.HasRemovalWaiting() || other.TryRemoval() {
+		t.Fatalf("%d removals have gone to the leader, want all but the last", len(g.proposed))
+	}
+	g.Disconnect(c)
+	if !other.TryRemoval() {
+		t.Fatal("the removals of a connection that has gone still count")
+	}
+	g.send(other)
+	for range 6 {
 		g.commit()
 	}
-	create("/large", proto.Persistent)
-	for range maxPendingRemovals/4 - 1 {
-		create("/large/", proto.PersistentSequential)
+	if left := g.allRemovals.Load(); left != 0 || other.Pending() != 0 {
+		t.Errorf("%d znodes and %d requests are still counted", left, other.Pending())
 	}
+}
+
+func TestAConnectionIsNotReadWhileItHasMuchToRemoveInFlight(t *testing.T) {
+	g, c, _ := withMuchToRemove(t)
 	for _, removal := range []struct {
 		path        string
 		limit, most int32
 	}{{"/", 1 << 30, 4}, {"/", 128, maxPendingRemovals / 128}, {"/only-proposed", 1 << 30, maxPendingRemovals / unseenZnodes}} {
 		sent := int32(0)
 		for ; !c.Backlogged() && sent <= removal.most; sent++ {
-			g.send(c, jute.AppendInt(request(proto.OpRemoveRecursive, removal.path), removal.limit))
+			g.send(c, removalOf(removal.path, removal.limit))
 		}
 		if sent != removal.most {
 			t.Errorf("%+v: %d are read", removal, sent)

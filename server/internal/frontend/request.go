@@ -74,6 +74,12 @@ type Batch struct {
 	count, bytes int
 }
 
+func (b *Batch) add(q *request) {
+	b.requests.push(q)
+	b.count++
+	b.bytes += q.size
+}
+
 // IsLoneRequest reports whether the Batch has one request, which is not a handshake.
 func (b Batch) IsLoneRequest() bool { return b.count == 1 && b.requests.first.connect == nil }
 
