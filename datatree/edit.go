@@ -7,9 +7,11 @@ import "github.com/zabkeeper/zabkeeper/jute/proto"
 
 func (t *Tree) root() znode { return znode{&t.top, 0} }
 
-func (t *Tree) find(path string) znode {
-	n := t.root()
-	for rest := internalPath(path); rest != "" && n.exists(); {
+func (t *Tree) find(path string) znode { return t.root().find(internalPath(path)) }
+
+// find follows the rest of a path down from n.
+func (n znode) find(rest string) znode {
+	for rest != "" && n.exists() {
 		if rest[0] != '/' {
 			return znode{}
 		}

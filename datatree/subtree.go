@@ -1,8 +1,11 @@
 package datatree
 
-import "iter"
+import (
+	"iter"
+	"strings"
+)
 
-// This file has the walks of ClickHouse Keeper's lists, which look at every znode that they list.
+// This file serves those of ClickHouse Keeper's reads that look at very many znodes, and so must not hold up Apply.
 
 // A Subtree is the descendants of one znode. It is valid only until the next Apply, unless it is frozen.
 type Subtree struct {
@@ -24,6 +27,34 @@ func (s Subtree) Freeze() {
 }
 
 func (s Subtree) node(n znode) Node { return Node{s.tree, n, s.acls[n.aclID()]} }
+
+// A FrozenPart is a znode and its descendants as they were at one moment. It may be read while Apply runs.
+type FrozenPart struct {
+	tree *Tree
+	path string
+	top  znode
+	acls []*acl // by their ids
+}
+
+// FreezeAbove freezes the lowest znode that is above all paths with this prefix, at the cost of Subtree.Freeze.
+func (t *Tree) FreezeAbove(prefix string) FrozenPart {
+	f := FrozenPart{tree: t, path: prefix[:max(strings.LastIndexByte(prefix, '/'), 0)], acls: t.acls.byID}
+	if n := t.root().find(f.path); n.exists() {
+		f.top = t.freeze(n)
+		t.acls.frozen.Store(true)
+	}
+	return f
+}
+
+// Get is Tree.Get for a path with that prefix. It also returns the descendants, since Node.Subtree reads the live tree.
+func (f *FrozenPart) Get(path string) (n Node, below Subtree, ok bool) {
+	found := f.top.find(internalPath(path)[len(f.path):])
+	if !found.exists() {
+		return Node{}, Subtree{}, false
+	}
+	below = Subtree{f.tree, found.children(), f.acls}
+	return below.node(found), below, true
+}
 
 // Name returns the last part of the znode's path, without copying it.
 func (n Node) Name() []byte { return n.znode.name() }

@@ -22,7 +22,7 @@ var keeperMutants = []mutant{{
 }, {
 	name:     "unreadable-child-listed",
 	file:     "server/internal/frontend/listing.go",
-	right:    "if !l.mayRead(n) {",
+	right:    "if !l.namesOnly && !l.mayRead(n) {",
 	wrong:    "if false {",
 	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAListShowsNoChildThatMayNotBeRead"}},
 }, {
@@ -36,6 +36,12 @@ var keeperMutants = []mutant{{
 	file:     "server/internal/frontend/keeper_read.go",
 	right:    "l.subtree.Freeze()",
 	wrong:    "",
+	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAListShowsTheTreeOfItsTurnHoweverLateItIsWritten"}},
+}, {
+	name:     "large-read-not-frozen",
+	file:     "datatree/subtree.go",
+	right:    "f.top = t.freeze(n)",
+	wrong:    "f.top = n",
 	caughtBy: []test{{dir: "server/internal/frontend", name: "TestAListShowsTheTreeOfItsTurnHoweverLateItIsWritten"}},
 }, {
 	name:     "frozen-acls-changed",

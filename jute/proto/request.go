@@ -109,34 +109,51 @@ func (q *Request) decodeFields(r *jute.Reader, offered Features) {
 
 func (q *Request) decodeMulti(r *jute.Reader, offered Features) {
 	size := len(r.Rest())
-	for {
-		op, done, _ := OpCode(r.Int()), r.Bool(), r.Int()
-		if done || r.Err() != nil {
-			return
-		}
-		allowed := op.IsCreate() && !op.IsKeepers() || op == OpDelete || op == OpSetData || op == OpCheck
-		if q.Op == OpMultiRead {
-			allowed = op == OpGetData || op == OpGetChildren
-		}
-		if !allowed && !offered.allowInside(q.Op, op) {
-			r.Fail(fmt.Errorf("opcode %d inside opcode %d", op, q.Op))
-			return
-		}
-		part := Request{Op: op}
-		part.decodeFields(r, offered)
-		if part.Path == Null {
-			r.Fail(errors.New("null path in a multi"))
-		}
-		if op.IsCreate() && !op.IsKeepers() {
-			part.settleCreateInMulti(r)
-		}
-		if q.Op == OpMultiRead && q.Ops == nil && r.Err() == nil {
-			// ClickHouse sends thousands of reads, all of about the same size. Growing to that in steps would make several
-			// times as much garbage as the parts take.
+	var part Request
+	for part.decodePart(r, offered, q.Op) {
+		if q.Op == OpMultiRead && q.Ops == nil {
+			// The reads tend to be many, and of about the same size. Growing to that in steps would make several times as
+			// much garbage as the parts take.
 			q.Ops = make([]Request, 0, size/(size-len(r.Rest()))+1)
 		}
 		q.Ops = append(q.Ops, part)
 	}
+}
+
+// EachRead decodes the body of a multiRead one part at a time, into the same Request, until visit returns false. It is
+// for a multiRead so large that its parts would take much memory.
+func EachRead(offered Features, body []byte, visit func(*Request) bool) error {
+	r := jute.NewReader(body)
+	var part Request
+	for part.decodePart(&r, offered, OpMultiRead) && visit(&part) {
+	}
+	return r.Err()
+}
+
+// decodePart sets q to the next part of a multi or a multiRead. It returns false at their end, or after an error.
+func (q *Request) decodePart(r *jute.Reader, offered Features, outer OpCode) bool {
+	op, done, _ := OpCode(r.Int()), r.Bool(), r.Int()
+	if done || r.Err() != nil {
+		return false
+	}
+	isApachesCreate := op.IsCreate() && !op.IsKeepers()
+	allowed := isApachesCreate || op == OpDelete || op == OpSetData || op == OpCheck
+	if outer == OpMultiRead {
+		allowed = op == OpGetData || op == OpGetChildren
+	}
+	if !allowed && !offered.allowInside(outer, op) {
+		r.Fail(fmt.Errorf("opcode %d inside opcode %d", op, outer))
+		return false
+	}
+	*q = Request{Op: op}
+	q.decodeFields(r, offered)
+	if q.Path == Null {
+		r.Fail(errors.New("null path in a multi"))
+	}
+	if isApachesCreate {
+		q.settleCreateInMulti(r)
+	}
+	return r.Err() == nil
 }
 
 // settleCreateInMulti lets a create's flags overrule its opcode. Apache does that only inside a multi,

@@ -32,8 +32,13 @@ func (c *Client) decode(q *request, frame []byte) error {
 	features := c.features()
 	q.xid, q.keeper = xid, features != 0
 	body := r.Rest()
-	if q.keeper && int64(len(frame)) > c.reader.options.MaxBuffer {
-		return c.decodeOversized(q, op, body)
+	switch {
+	case !q.keeper:
+	case op == proto.OpMultiRead && len(body) > largeReadBytes:
+		c.decodeLargeRead(q, body)
+		return nil
+	case op != proto.OpMultiRead && int64(len(frame)) > c.reader.options.MaxBuffer:
+		return c.refuseOversized(q, op)
 	}
 	if op.IsWrite() || op == proto.OpSync {
 		body = bytes.Clone(body) // The frame's memory is reused before it commits.

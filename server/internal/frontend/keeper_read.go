@@ -48,6 +48,13 @@ func (r *reader) keeperRead(f *outbox.Frames, q *request) proto.Code {
 		client: q.client, ids: q.ids, authorizer: datatree.Remembering(r.options.Auth), isMulti: q.Op == proto.OpMultiRead,
 		xid: q.xid, zxid: r.view.Zxid(), received: q.received,
 	}
+	if q.large != nil {
+		code := q.large.begin(f, k)
+		if code == proto.OK {
+			k.postpone(q, q.large.measure)
+		}
+		return code
+	}
 	if k.isMulti {
 		for i := range q.Ops {
 			if code := k.add(f, q, &q.Ops[i]); code != proto.OK || !q.client.replyFits() {
@@ -58,9 +65,8 @@ func (r *reader) keeperRead(f *outbox.Frames, q *request) proto.Code {
 	} else if code := k.add(f, q, &q.Request); code != proto.OK {
 		return code
 	}
-	if len(k.postponed) > 0 && q.client.replyFits() {
-		q.postponed = true
-		q.client.Outbox.Postpone(k.measure)
+	if len(k.postponed) > 0 {
+		k.postpone(q, k.measureListings)
 	}
 	return proto.OK
 }
@@ -72,17 +78,15 @@ func (k *keeperReply) add(f *outbox.Frames, q *request, read *proto.Request) pro
 	var l *listing
 	var measured bool
 	if code == proto.OK && needsListing(read) {
-		l = k.newListing(read, n)
+		l = k.newListing(read, n, n.Subtree())
 		measured = k.isShort(read, n)
 		if measured {
 			l.measure(math.MaxInt64)
 			code = l.code
 		}
 	}
-	// The watch of a listing that is not measured yet cannot wait, so it stays even if a child turns out to be
-	// unreadable. It shows no more than a getChildren may, and ClickHouse ignores an event that it does not expect.
-	if read.Watch && (code == proto.OK || code == proto.NoNode && read.Op == proto.OpExists) {
-		if refusal := k.client.watch(read.Path, watchKind(read.Op)); refusal != proto.OK {
+	if read.Watch {
+		if refusal := k.watch(read.Op, read.Path, code); refusal != proto.OK {
 			return refusal
 		}
 	}
@@ -109,11 +113,18 @@ func (k *keeperReply) add(f *outbox.Frames, q *request, read *proto.Request) pro
 	return proto.OK
 }
 
-func watchKind(op proto.OpCode) watch.Kinds {
-	if op == proto.OpExists || op == proto.OpGetData {
-		return watch.Data
+// watch sets the watch of a read that has had this result so far, and returns an error if the limits refuse it.
+//
+// The watch of a listing that is not measured yet cannot wait, so it stays even if a child turns out to be unreadable.
+// It shows no more than a getChildren may, and ClickHouse ignores an event that it does not expect.
+func (k *keeperReply) watch(op proto.OpCode, path string, result proto.Code) proto.Code {
+	switch {
+	case result != proto.OK && (result != proto.NoNode || op != proto.OpExists):
+		return proto.OK
+	case op == proto.OpExists || op == proto.OpGetData:
+		return k.client.watch(path, watch.Data)
 	}
-	return watch.Child
+	return k.client.watch(path, watch.Child)
 }
 
 // appendPlain appends a result that needs no listing. It returns the length of the data or of the names.
@@ -129,10 +140,10 @@ func appendPlain(f *outbox.Frames, op proto.OpCode, n datatree.Node) (bytes int)
 	return bytes
 }
 
-func (k *keeperReply) newListing(read *proto.Request, n datatree.Node) *listing {
+func (k *keeperReply) newListing(read *proto.Request, n datatree.Node, below datatree.Subtree) *listing {
 	return &listing{
 		op: read.Op, path: read.Path, filter: read.Filter, withStat: read.WithStat, withData: read.WithData, limit: read.Limit,
-		inMulti: k.isMulti, stat: n.Stat(), subtree: n.Subtree(), mayRead: k.mayRead,
+		inMulti: k.isMulti, stat: n.Stat(), subtree: below, mayRead: k.mayRead, namesOnly: !needsListing(read),
 	}
 }
 
@@ -148,41 +159,54 @@ func (k *keeperReply) mayRead(n datatree.Node) bool {
 	return k.authorizer.Allows(k.ids, n.ACL(), proto.PermRead)
 }
 
-// measure is the outbox.Measure of a postponed reply. It runs without the view's lock, on the goroutine that writes to the
-// connection. It also counts the bytes that the request's own tally has had to leave out.
-func (k *keeperReply) measure(known int64) (length int64, instead []byte) {
-	c, stats := k.client, k.client.reader.stats
-	tally := metrics.Tally{Shard: c.shard}
-	length, code := k.measureListings(known)
-	if code == proto.OK {
-		for _, l := range k.postponed {
-			tally.Reads.Add(&stats.ReadBytes, l.path, readBytes(l.path, int(l.size)))
-		}
-	} else {
-		instead = c.appendHeader(nil, k.xid, k.zxid, code)
-		length = int64(len(instead))
+// postpone leaves the reply's length to measure, which is given that of all but the postponed parts and may still refuse
+// the request. It runs without the view's lock, on the goroutine that writes to the connection. So the bytes are counted
+// there too, and not in the request's own tally.
+func (k *keeperReply) postpone(q *request, measure func(known int64, tally *metrics.Tally) (int64, proto.Code)) {
+	c := k.client
+	if !c.replyFits() {
+		return // The caller refuses it.
 	}
-	tally.Sent(length)
-	stats.Record(&tally, &c.Traffic, k.received, k.received)
-	return length, instead
+	q.postponed = true
+	c.Outbox.Postpone(func(known int64) (length int64, instead []byte) {
+		tally := metrics.Tally{Shard: c.shard}
+		length, code := measure(known, &tally)
+		if code != proto.OK {
+			instead = c.appendHeader(nil, k.xid, k.zxid, code)
+			length = int64(len(instead))
+		}
+		tally.Sent(length)
+		c.reader.stats.Record(&tally, &c.Traffic, k.received, k.received)
+		return length, instead
+	})
 }
 
-func (k *keeperReply) measureListings(known int64) (length int64, code proto.Code) {
-	c, limit := k.client, k.client.reader.options.Limits.ReplyBytes
-	length = known
+func (k *keeperReply) measureListings(length int64, tally *metrics.Tally) (int64, proto.Code) {
 	for _, l := range k.postponed {
-		if k.steps > maxSteps {
-			c.overLimit(&c.reader.stats.OverReplyBytes, "refusing a multiRead: its lists go through more than 10 million znodes")
-			return 0, proto.BadArguments
+		if code := k.measureListing(l, length, tally); code != proto.OK {
+			return 0, code
 		}
-		l.measure(limit - length)
 		length += l.size
-		switch {
-		case length > limit:
-			return 0, c.refuseLargeReply(true)
-		case l.code != proto.OK && !k.isMulti:
-			return 0, l.code
-		}
 	}
 	return length, proto.OK
+}
+
+// measureListing measures one more listing of a reply that has this length so far. An error is that of the whole request.
+func (k *keeperReply) measureListing(l *listing, length int64, tally *metrics.Tally) proto.Code {
+	c, stats := k.client, k.client.reader.stats
+	if k.steps > maxSteps {
+		c.overLimit(&stats.OverReplyBytes, "refusing a multiRead: its lists go through more than 10 million znodes")
+		return proto.BadArguments
+	}
+	room := c.reader.options.Limits.ReplyBytes - length
+	l.measure(room)
+	switch {
+	case l.size > room:
+		return c.refuseLargeReply(true)
+	case l.code == proto.OK:
+		tally.Reads.Add(&stats.ReadBytes, l.path, readBytes(l.path, int(l.size)))
+	case !k.isMulti:
+		return l.code
+	}
+	return proto.OK
 }

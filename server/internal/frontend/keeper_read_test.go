@@ -49,6 +49,10 @@ var (
 	listWithData  = frameOf(proto.OpListWithStatAndData, "/a", 0, 0, 1, 1)
 	listRecursive = frameOf(proto.OpListRecursive, "/a", 0xff, 0xff, 0xff, 0xff)
 	shortAndLong  = []int{3, maxStepsUnderLock + 1}
+
+	largeMultiRead = multiOf(proto.OpMultiRead, slices.Repeat([][]byte{
+		frameOf(proto.OpGetChildren, "/a/1", 0), frameOf(proto.OpGetData, "/a/2", 0),
+	}, largeReadBytes/32)...)
 )
 
 func resultOf(frame []byte) (proto.Code, []byte) {
@@ -84,15 +88,28 @@ func TestAListShowsNoChildThatMayNotBeRead(t *testing.T) {
 func TestAListShowsTheTreeOfItsTurnHoweverLateItIsWritten(t *testing.T) {
 	for _, count := range shortAndLong {
 		g, c := withChildren(t, count)
-		reads := [][]byte{listWithData, listRecursive, multiOf(proto.OpMultiRead, listRecursive, frameOf(proto.OpGetData, "/a/1", 0), listWithData)}
+		reads := [][]byte{listWithData, listRecursive, multiOf(proto.OpMultiRead, listRecursive, frameOf(proto.OpGetData, "/a/1", 0), listWithData), largeMultiRead}
 		g.send(c, reads...)
 		want := written(c)
 		g.send(c, append(reads, creationOf("/a/1/new", proto.PermAll), frameOf(proto.OpDelete, "/a/2", 0, 0, 0, 0))...)
 		g.commit()
 		g.commit()
-		if got := written(c); len(got) != 5 || !slices.EqualFunc(got[:3], want, bytes.Equal) {
+		if got := written(c); len(got) != 6 || !slices.EqualFunc(got[:4], want, bytes.Equal) {
 			t.Errorf("among %d children, the %d replies show later writes", count, len(got))
 		}
+	}
+}
+
+func TestALargeMultiReadKeepsTheACLsOfItsTurn(t *testing.T) {
+	g, c := withChildren(t, 2)
+	g.send(c, creationOf("/a/2", proto.PermCreate))
+	g.commit()
+	// The second ACL takes the id of the first.
+	g.send(c, largeMultiRead, frameOf(proto.OpDelete, "/a/2", 0, 0, 0, 0), creationOf("/a/3", proto.PermRead))
+	g.commit()
+	g.commit()
+	if reply := written(c)[1]; len(reply) < largeReadBytes/2 || bytes.Contains(reply, []byte("secret")) {
+		t.Errorf("got %.200q", reply)
 	}
 }
 
@@ -101,6 +118,7 @@ func TestAReplyOverTheLimitFailsAloneOnAKeeperConnection(t *testing.T) {
 		g, c := withChildren(t, count)
 		for i, read := range [][]byte{
 			listWithData, listRecursive, frameOf(proto.OpFilteredList, "/a", 0, 0), multiOf(proto.OpMultiRead, listRecursive, listWithData),
+			largeMultiRead,
 		} {
 			g.options.Limits.ReplyBytes = math.MaxInt32
 			g.send(c, read)

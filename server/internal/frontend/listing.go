@@ -19,6 +19,7 @@ type listing struct {
 	withStat, withData bool
 	limit              uint32
 	inMulti            bool // The result begins with the header of a part.
+	namesOnly          bool // It is a plain list, which needs no READ on the children. Only a large multiRead has those.
 
 	stat    proto.Stat // That of the znode at path.
 	subtree datatree.Subtree
@@ -63,13 +64,16 @@ func (l *listing) measurePaths(room int64) {
 }
 
 func (l *listing) measureChildren(room int64) {
-	l.size = 4 + statBytes
+	l.size = 4
+	if l.op != proto.OpGetChildren {
+		l.size += statBytes
+	}
 	if l.op == proto.OpListWithStatAndData {
 		l.size += 4 + 4
 	}
 	for n := range l.subtree.Children {
 		// As in Keeper, this goes for a child that is filtered out too, or the filter would give its kind away.
-		if !l.mayRead(n) {
+		if !l.namesOnly && !l.mayRead(n) {
 			l.code, l.size = proto.NoAuth, 0
 			return
 		}
@@ -121,24 +125,34 @@ func (l *listing) encode(w outbox.Writer) {
 	for n := range l.vector(w, true) {
 		_, _ = w.Write(jute.AppendBuffer(w.AvailableBuffer(), n.Name()))
 	}
-	_, _ = w.Write(l.stat.Append(w.AvailableBuffer()))
-	if l.op == proto.OpFilteredList {
+	if l.op != proto.OpGetChildren {
+		_, _ = w.Write(l.stat.Append(w.AvailableBuffer()))
+	}
+	if l.op != proto.OpListWithStatAndData {
 		return
 	}
 	for n := range l.vector(w, l.withStat) {
-		var stat proto.Stat
-		n.ReadStat(&stat)
-		_, _ = w.Write(stat.Append(w.AvailableBuffer()))
+		writeStat(w, n)
 	}
 	for n := range l.vector(w, l.withData) {
-		data, _ := n.SharedData()
-		if data == nil {
-			_, _ = w.Write(jute.AppendBuffer(w.AvailableBuffer(), nil))
-			continue
-		}
-		_, _ = w.Write(jute.AppendInt(w.AvailableBuffer(), int32(len(data))))
-		_, _ = w.Write(data) // Large data is not copied.
+		writeData(w, n)
 	}
+}
+
+func writeStat(w outbox.Writer, n datatree.Node) {
+	var stat proto.Stat
+	n.ReadStat(&stat)
+	_, _ = w.Write(stat.Append(w.AvailableBuffer()))
+}
+
+func writeData(w outbox.Writer, n datatree.Node) {
+	data, _ := n.SharedData()
+	if data == nil {
+		_, _ = w.Write(jute.AppendBuffer(w.AvailableBuffer(), nil))
+		return
+	}
+	_, _ = w.Write(jute.AppendInt(w.AvailableBuffer(), int32(len(data))))
+	_, _ = w.Write(data) // Large data is not copied.
 }
 
 // vector writes the length of a vector, and yields the children that it is to have.

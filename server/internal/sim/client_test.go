@@ -264,6 +264,8 @@ func (c *client) reply(k *call, zxid proto.Zxid, code proto.Code, r *jute.Reader
 		c.discovered(r)
 	case k.op == proto.OpGetData:
 		c.checkRead(k, r)
+	case k.op == proto.OpMultiRead:
+		c.checkMultiRead(k, r)
 	case k.op == proto.OpAddWatch:
 		c.beginLastingWatch(k)
 	case k.op == proto.OpSync && zxid < k.committed:

@@ -60,7 +60,7 @@ var rareBranches = []string{
 	"batch before the epoch is established", "batch for a member that holds", "batch from an observer master",
 	"log without the end of an epoch", "tree reloaded to lead", "tree reloaded without a leader",
 
-	"subtree removed", "Keeper's write sent again", "Keeper's write held and answered", "Keeper's writes not offered",
+	"subtree removed", "Keeper's write sent again", "Keeper's write held and answered", "Keeper's writes not offered", "large multiRead",
 }
 
 // TestSeeds plays one random run for each seed. It also fails if a large enough set of seeds misses

@@ -72,6 +72,8 @@ func (c *client) randomCall() *call {
 		return getData(pick(w, paths), false)
 	case n < 128:
 		return c.randomWrite()
+	case n < 140 && c.conn.keeperWrites:
+		return w.randomMultiRead()
 	case n < 174:
 		return getData(pick(w, paths), w.chance(0.5))
 	case n < 192:
