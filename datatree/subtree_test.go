@@ -65,8 +65,13 @@ func TestAFrozenSubtreeIsWalkedAsItWas(t *testing.T) {
 	for round := range 12 {
 		s, want := l.node("/top").Subtree(), walkWithQueue(l)
 		s.Freeze()
-		during := make(chan []string)
-		go func() { during <- walk(s) }()
+		// The first rounds have no second goroutine, so that a fault which needs none is reported alike in every run.
+		during := make(chan []string, 1)
+		if round < 6 {
+			during <- walk(s)
+		} else {
+			go func() { during <- walk(s) }()
+		}
 		for i := range 300 {
 			change(300*round + i)
 		}

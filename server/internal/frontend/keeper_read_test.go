@@ -85,17 +85,20 @@ func TestAListShowsNoChildThatMayNotBeRead(t *testing.T) {
 	}
 }
 
+// Each read has a server of its own, or what one has frozen would cover for the others.
 func TestAListShowsTheTreeOfItsTurnHoweverLateItIsWritten(t *testing.T) {
+	mixed := multiOf(proto.OpMultiRead, listRecursive, frameOf(proto.OpGetData, "/a/1", 0), listWithData)
 	for _, count := range shortAndLong {
-		g, c := withChildren(t, count)
-		reads := [][]byte{listWithData, listRecursive, multiOf(proto.OpMultiRead, listRecursive, frameOf(proto.OpGetData, "/a/1", 0), listWithData), largeMultiRead}
-		g.send(c, reads...)
-		want := written(c)
-		g.send(c, append(reads, creationOf("/a/1/new", proto.PermAll), frameOf(proto.OpDelete, "/a/2", 0, 0, 0, 0))...)
-		g.commit()
-		g.commit()
-		if got := written(c); len(got) != 6 || !slices.EqualFunc(got[:4], want, bytes.Equal) {
-			t.Errorf("among %d children, the %d replies show later writes", count, len(got))
+		for i, read := range [][]byte{listWithData, listRecursive, mixed, largeMultiRead} {
+			g, c := withChildren(t, count)
+			g.send(c, read)
+			want := written(c)[0]
+			g.send(c, read, creationOf("/a/1/new", proto.PermAll), frameOf(proto.OpDelete, "/a/2", 0, 0, 0, 0))
+			g.commit()
+			g.commit()
+			if got := written(c); len(got) != 3 || !bytes.Equal(got[0], want) {
+				t.Errorf("read %d among %d children shows later writes, in the first of %d replies", i, count, len(got))
+			}
 		}
 	}
 }
