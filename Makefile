@@ -23,6 +23,7 @@ RELEASE := .cache/release/$(RELEASE_COMMIT)
 CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/solr/fetched
 CLICKHOUSE := .cache/clickhouse/fetched
+CLICKHOUSE_LTS := .cache/clickhouse-lts/fetched
 
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
@@ -73,7 +74,7 @@ apps: build $(JARS) $(APPS)
 	go test -tags apps ./conformance/apps -count=1 -timeout 30m -v $(TESTFLAGS)
 
 # ClickHouse's own client on Keeper's extensions. It needs Linux on x86-64.
-clickhouse: build $(JARS) $(CLICKHOUSE)
+clickhouse: build $(JARS) $(CLICKHOUSE) $(CLICKHOUSE_LTS)
 	go test -tags apps ./conformance/clickhouse -count=1 -timeout 20m -v $(TESTFLAGS)
 
 # Real processes under faults. SOAKSEED=0 takes a random seed.
@@ -165,4 +166,9 @@ $(CLICKHOUSE): conformance/clickhouse/requirements.txt
 	$(call need,python3,python3-venv)
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $<
+	touch $@
+
+$(CLICKHOUSE_LTS): conformance/clickhouse/requirements-lts.txt $(CLICKHOUSE)
+	rm -rf $(@D)
+	$(dir $(CLICKHOUSE))bin/python -m pip install --quiet --disable-pip-version-check --no-deps --target $(@D) --requirement $<
 	touch $@

@@ -3,6 +3,7 @@
 Each line of the input is a statement, as a JSON string. Each line of the output is its result, as a JSON object.
 """
 
+import argparse
 import importlib
 import importlib.util
 import json
@@ -21,15 +22,22 @@ def load_chdb() -> ModuleType:
 
 
 def main() -> None:
-    directory, config = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory")
+    parser.add_argument("config")
+    parser.add_argument("--replicate", action="store_true", help="make replicated tables and databases work")
+    args = parser.parse_args()
     chdb = load_chdb()
+    if args.replicate:
+        startup.check_build(chdb.__file__)
 
     def connect() -> interserver.Query:
-        connection = chdb.connect(f"{directory}?config-file={config}")
+        connection = chdb.connect(f"{args.directory}?config-file={args.config}")
         return lambda statement: connection.query(statement, "TSVRaw").bytes().decode().removesuffix("\n")
 
     query = connect()
-    startup.complete(chdb.__file__, directory, *interserver.serve(connect()))
+    if args.replicate:
+        startup.complete(chdb.__file__, args.directory, *interserver.serve(connect()))
     for line in sys.stdin:
         try:
             result = {"rows": query(json.loads(line))}

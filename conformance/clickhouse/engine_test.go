@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -36,8 +37,10 @@ const configuration = `<clickhouse>
 	%[4]s
 </clickhouse>`
 
-// settings are further elements of the configuration, inside <zookeeper> and beside it.
-type settings struct{ client, server string }
+type settings struct {
+	client, server string // further elements of the configuration, inside <zookeeper> and beside it
+	lts            bool   // runs the version of requirements-lts.txt, which cannot replicate
+}
 
 // An engine is one ClickHouse.
 type engine struct {
@@ -65,6 +68,12 @@ func startEngine(t *testing.T, name string, s settings, servers ...string) *engi
 
 	python := filepath.Join(harness.Fetched(t, "clickhouse"), "bin", "python")
 	cmd := exec.Command(python, "-B", "engine.py", filepath.Join(dir, "data"), config)
+	cmd.Env = append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true") // Its S3 client must not leave this machine.
+	if s.lts {
+		cmd.Env = append(cmd.Env, "PYTHONPATH="+harness.Fetched(t, "clickhouse-lts"))
+	} else {
+		cmd.Args = append(cmd.Args, "--replicate")
+	}
 	statements, err := cmd.StdinPipe()
 	harness.Check(t, err)
 	results, stdout, err := os.Pipe()
@@ -84,6 +93,10 @@ func (e *engine) try(statement string) (string, error) {
 	err := errors.Join(e.in.Encode(statement), e.results.SetReadDeadline(time.Now().Add(harness.Patience)))
 	if err == nil {
 		err = e.out.Decode(&result)
+	}
+	if errors.Is(err, io.EOF) {
+		log := strings.TrimSpace(e.Log())
+		err = fmt.Errorf("the engine has exited: %s", log[strings.LastIndexByte(log, '\n')+1:])
 	}
 	if err == nil && result.Error != "" {
 		err = errors.New(result.Error)

@@ -54,7 +54,7 @@ func TestLossOfTheLeader(t *testing.T) {
 			for e, stat := range before {
 				harness.Equal(t, "the sessions of replica "+e.name, e.sessions(t), "1")
 				harness.Equal(t, "is_active of replica "+e.name, active(e), stat)
-				e.want(t, "SELECT sum(value) FROM system.events WHERE event = 'ZooKeeperHardwareExceptions'", "0")
+				e.want(t, "SELECT value FROM system.events WHERE event = 'ZooKeeperHardwareExceptions' SETTINGS system_events_show_zero_values = 1", "0")
 			}
 			if c.sessions(t) == "1" {
 				t.Error("replica c has kept its session, so it was not connected to the leader")

@@ -24,6 +24,7 @@ type recorder struct {
 	mu       sync.Mutex
 	versions []int // of the handshakes
 	uses     map[use]int
+	largest  int // the size of the largest multiRead
 }
 
 func record(t *testing.T, servers ...*harness.Server) *recorder {
@@ -79,6 +80,9 @@ func number(b []byte) int { return int(int32(binary.BigEndian.Uint32(b))) }
 func (r *recorder) count(request []byte) {
 	op := wire.Op(number(request))
 	r.uses[use{op: op}]++
+	if op == wire.OpMultiRead {
+		r.largest = max(r.largest, len(request))
+	}
 	if op != wire.OpMulti && op != wire.OpMultiRead {
 		return
 	}
@@ -94,7 +98,7 @@ func (r *recorder) count(request []byte) {
 var afterPath = map[wire.Op]int{
 	wire.OpCreate: 4, wire.OpCreateIfNotExists: 4, wire.OpSetData: 4, wire.OpDelete: 4, wire.OpCheck: 4,
 	wire.OpCheckNotExists: 4, wire.OpRemoveRecursive: 4, wire.OpCheckStat: 72,
-	wire.OpExists: 1, wire.OpGetData: 1, wire.OpGetChildren2: 1, wire.OpListWithStatAndData: 4,
+	wire.OpExists: 1, wire.OpGetData: 1, wire.OpGetChildren2: 1, wire.OpFilteredList: 2, wire.OpListWithStatAndData: 4,
 }
 
 func skipItem(op wire.Op, b []byte) []byte {
@@ -146,6 +150,17 @@ func (r *recorder) wantUsed(t *testing.T, uses ...use) {
 		}
 		t.Logf("%v: %d", u, counts[u])
 	}
+}
+
+// wantOversized fails the test unless a multiRead since its last call has exceeded the default jute.maxbuffer.
+func (r *recorder) wantOversized(t *testing.T) {
+	t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.largest <= 1<<20 {
+		t.Errorf("the largest multiRead had only %d bytes", r.largest)
+	}
+	r.largest = 0
 }
 
 func (r *recorder) handshakes() []int {

@@ -6,13 +6,15 @@ these, so this module writes the fields in this process's memory. It touches not
 """
 
 import ctypes
-import platform
 import struct
 from pathlib import Path
 
-# These offsets hold only for the pinned version on x86-64 Linux. To find them in another, leave out a step, and
-# disassemble the functions in the stack trace of the error that follows. The global Context is the static pointer that
-# leads to the data directory's path.
+# The library's build ID, which `readelf -n` shows, and where it is in the file.
+BUILD_ID, BUILD_ID_AT = bytes.fromhex("d60279d8f4b1b6fa6f626f050dc6a4f99d8fc39f"), 0x2188C010
+
+# These offsets hold only for that build. To find them in another, leave out a step, and disassemble the functions in
+# the stack trace of the error that follows. The global Context is the static pointer that leads to the data
+# directory's path.
 GLOBAL_CONTEXT, DATABASE_CATALOG = 0x22861400, 0x228618F8  # pointers, from the start of the library
 HOST, PORT, SCHEME, CREDENTIALS, PATH = 0x1F8, 0x210, 0x218, 0x258, 0x268  # in ContextSharedPart
 REPLICATED_DDL_ENABLED = 0x910  # in DatabaseCatalog
@@ -22,9 +24,14 @@ CREATE_TABLES_POOL, BACKUPS_POOL = 0x2272A488, 0x2272A0D0  # pointers in two Sta
 NO_CREDENTIALS = ctypes.create_string_buffer(256)
 
 
+def check_build(library: str) -> None:
+    with Path(library).open("rb") as file:
+        file.seek(BUILD_ID_AT)
+        if file.read(len(BUILD_ID)) != BUILD_ID:
+            raise SystemExit(f"startup.py knows only the pinned chdb-core for Linux on x86-64, and not {library}")
+
+
 def complete(library: str, directory: str, host: str, port: int) -> None:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise SystemExit("these tests need Linux on x86-64")
     maps = Path("/proc/self/maps").read_text().splitlines()
     base = next(int(line.split("-")[0], 16) for line in maps if line.endswith(str(Path(library).resolve())))
     shared = pointer(pointer(base + GLOBAL_CONTEXT).value).value  # A Context begins with this pointer.

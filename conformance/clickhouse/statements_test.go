@@ -119,6 +119,19 @@ func TestKeeperMap(t *testing.T) {
 	p.finish(t, "/maps/m")
 }
 
+// TestLongTermSupportVersion is the only test with filteredList, because later versions send a plain list instead.
+// It drops no table, since this version's embedded engine never finishes that, even for one that is not replicated.
+func TestLongTermSupportVersion(t *testing.T) {
+	p := startPair(t, settings{lts: true})
+	p.a.run(t, createMap, "INSERT INTO m SELECT number, 1 FROM numbers(100)")
+	p.b.run(t, createMap, "DELETE FROM m WHERE k < 10")
+	p.a.await(t, "SELECT count(), sum(k) FROM m", "90\t4905")
+	p.wantUsed(t, use{op: wire.OpFilteredList}, use{wire.OpGetData, wire.OpMultiRead})
+	for _, e := range []*engine{p.a, p.b} {
+		harness.Equal(t, "the sessions of replica "+e.name, e.sessions(t), "1")
+	}
+}
+
 var createDatabase = []string{
 	"CREATE DATABASE d ENGINE = Replicated('/d', '{shard}', '{replica}')",
 	"CREATE TABLE d.t (x UInt64) ENGINE = ReplicatedMergeTree ORDER BY x",
@@ -194,6 +207,7 @@ func TestLargeBatches(t *testing.T) {
 		p.a.run(t, fmt.Sprintf("INSERT INTO m SELECT number, 1 FROM numbers(%d, %d)", first, step))
 	}
 	p.a.want(t, "SELECT sum(v) FROM m", fmt.Sprint(keys))
+	p.wantOversized(t)
 	// A write over jute.maxbuffer fails, and the session goes on.
 	harness.WantIn(t, p.a.refuses(t, "INSERT INTO m SELECT number, 2 FROM numbers(30000)"), "Bad arguments")
 
@@ -208,5 +222,6 @@ func TestLargeBatches(t *testing.T) {
 	}
 	p.b.run(t, "SYSTEM START CLEANUP t")
 	harness.Eventually(t, "the number of hashes", func() int32 { return c.OK(wire.Exists(hashes, false)).Stat.NumChildren }, 10_000)
+	p.wantOversized(t)
 	p.finish(t)
 }
