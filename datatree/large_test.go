@@ -137,7 +137,9 @@ func BenchmarkCloseOfManyEphemerals(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				for i := range 100_000 {
-					create(fmt.Sprintf("/locks/lock-%08d", i), false)
+					if suffix[0] == '/' {
+						create(fmt.Sprintf("/locks/lock-%08d", i), false)
+					}
 					create(fmt.Sprintf("/locks/lock-%08d%s", i, suffix), true)
 				}
 				b.StartTimer()
