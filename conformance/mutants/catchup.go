@@ -6,7 +6,7 @@ var catchUpMutants = []mutant{{
 	file:     "zab/catchup_log.go",
 	right:    "!m.history.isNext(last, t.Zxid)",
 	wrong:    "!t.Zxid.Follows(last)",
-	caughtBy: []test{seeds, sim("TestALogThatLacksTheEndOfAnEpochIsNotSent")},
+	caughtBy: []test{moreSeeds, sim("TestALogThatLacksTheEndOfAnEpochIsNotSent")},
 }, {
 	name:     "last-txn-not-compared",
 	file:     "zab/catchup_log.go",

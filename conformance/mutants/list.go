@@ -8,6 +8,9 @@ func process(name string) test { return test{dir: "conformance/durability", name
 // It must fail for a violation, and not only for a branch that it no longer reaches.
 var seeds = test{dir: "server/internal/sim", name: "TestSeeds", says: ": seed "}
 
+// moreSeeds is for a bug that only one seed in some hundreds meets, and which the usual number would find by luck.
+var moreSeeds = test{dir: seeds.dir, name: seeds.name, says: seeds.says, flag: "-seeds=2000"}
+
 // docs/internals/testing.md says in words what each of these does.
 var mutants = []mutant{{
 	name:     "ack-before-sync",

@@ -28,6 +28,7 @@ type test struct {
 	// says, if not empty, must be in a line of its output. A test that logs its progress needs that, since its first
 	// line is no complaint.
 	says string
+	flag string // If it is not empty, it is passed to the test.
 }
 
 // mutated returns the texts of the source files with the bug in them, by their paths.

@@ -56,6 +56,9 @@ func (r *runner) run(t test, overlay string) (string, error) {
 	}
 	cmd := r.goCommand("test", "-overlay="+overlay, "-tags="+tags, "-json", "-vet=off", "-count=1", "-timeout=5m",
 		"-run=^"+t.name+"$", "./"+t.dir)
+	if t.flag != "" {
+		cmd.Args = append(cmd.Args, "-args", t.flag)
+	}
 	cmd.Env, cmd.Stderr = append(os.Environ(), harness.BinaryVariable+"="+binary), os.Stderr
 	events, err := cmd.Output()
 	if len(events) == 0 {
