@@ -77,11 +77,14 @@ func (s *servers) crashLeader() error {
 	return nil
 }
 
-// handshake retries when a member turns the client away, which a member does if it is behind the client.
+// handshake retries when a member turns the client away, which a member does if it is behind the client. An Apache
+// follower that has yet to apply a session's close also drops, unanswered, the connection that is resuming that session
+// (FinalRequestProcessor.applyRequest).
 func (s *servers) handshake(role int, h wire.Hello) (c *wire.Conn, got wire.Hello, err error) {
+	mayBeBehind := h.LastZxid > 0 || h.Session != 0 && role != leader && s.kind != harness.ZabKeeper
 	refused := harness.Poll(func() error {
 		c, got, err = wire.Connect(s.members[role].Addr, h)
-		if len(s.members) > 1 && h.LastZxid > 0 && errors.Is(err, wire.ErrClosed) {
+		if len(s.members) > 1 && mayBeBehind && errors.Is(err, wire.ErrClosed) {
 			return err
 		}
 		return nil
