@@ -20,6 +20,7 @@
 //	security      TLS, SASL, the audit log and the limits keep strangers out. Its quick tests need only Go.
 //	monitoring    The four-letter words, admin commands, metrics, alerts and status page tell the truth.
 //	deployment    Scripts, containers and signals start and stop a server, and `status` and `check` report on it.
+//	incident      The operator's commands tell who holds, changed and loads what, and obey only an administrator.
 //	maintenance   An operator can back up, restore, repair and grow an ensemble.
 //	install       The packages and tarballs install and serve.
 //

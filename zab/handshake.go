@@ -39,6 +39,9 @@ func (n *Node) features() peer.Features {
 	if n.options.KeeperWrites {
 		features |= peer.KeeperWrites
 	}
+	if n.options.Control {
+		features |= peer.Control
+	}
 	return features
 }
 

@@ -25,6 +25,7 @@ type Options struct {
 	SecretPasswords bool
 
 	KeeperWrites bool // The caller knows the requests of that feature. The Node only tells who else does.
+	Control      bool // The caller has that feature. The Node only says so to its peers.
 
 	// InitTime and SyncTime are initLimit and syncLimit, multiplied by the tick.
 	Tick, InitTime, SyncTime time.Duration

@@ -49,6 +49,7 @@ func run(args []string, prepare func(root *cobra.Command)) (status int) {
 		dataCommand(), backupCommand(), restoreCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		exportCommand(), importCommand(),
+		whoAmICommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)
 	root.SetArgs(args)

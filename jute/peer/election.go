@@ -12,6 +12,7 @@ import (
 const (
 	helloVersion      int64 = -65536
 	helloMultiAddress int64 = -65535
+	helloControl      int64 = -0x5a4b // ZabKeeper's own. Apache closes a connection whose version it does not know.
 	maxHelloAddresses       = 2048
 
 	notificationVersion int32 = 2
@@ -25,6 +26,7 @@ type Hello struct {
 	ID           int64
 	Addresses    []string // where the sender's own election port is
 	MultiAddress bool
+	Control      bool // The connection is for the feature Control, and carries no votes.
 }
 
 // Append appends h.
@@ -32,6 +34,8 @@ func (h *Hello) Append(b []byte) []byte {
 	version := helloVersion
 	if h.MultiAddress {
 		version = helloMultiAddress
+	} else if h.Control {
+		version = helloControl
 	}
 	return jute.AppendString(jute.AppendLong(jute.AppendLong(b, version), h.ID), strings.Join(h.Addresses, "|"))
 }
@@ -43,10 +47,10 @@ func ReadHello(r io.Reader) (Hello, error) {
 	if version >= 0 {
 		return Hello{ID: version}, s.Err()
 	}
-	if version != helloVersion && version != helloMultiAddress {
+	if version != helloVersion && version != helloMultiAddress && version != helloControl {
 		return Hello{}, fmt.Errorf("unknown election protocol %d", version)
 	}
-	h := Hello{ID: s.Long(), MultiAddress: version == helloMultiAddress}
+	h := Hello{ID: s.Long(), MultiAddress: version == helloMultiAddress, Control: version == helloControl}
 	if text := s.Buffer(); len(text) > 0 {
 		h.Addresses = strings.Split(string(text), "|")
 	}

@@ -32,6 +32,8 @@ const (
 	// KeeperWrites means that the member knows the checks and writes of ClickHouse Keeper, opcodes 501 to 505. In
 	// LEADERINFO it describes the leader, which is what judges them, even if an observer master sends that packet.
 	KeeperWrites
+	// Control means that the member's election port takes control connections, on which it answers an operator's questions.
+	Control
 )
 
 // Has reports whether all of want are in f.

@@ -38,6 +38,9 @@ type electionPeer struct {
 	announced []string // the addresses in its last hello
 	lastDial  time.Time
 	lastError string // the failure that was logged last, so that a repeat is not logged
+
+	votedOn  net.Conn      // the connection on which it last sent a notification
+	features peer.Features // those in that notification
 }
 
 // peer returns the state for a server, and creates it if there is none. The caller
@@ -159,6 +162,9 @@ func (t *Transport) dialed(id quorum.ServerID, p *electionPeer, err error) {
 // acceptVoter serves a connection to the election port until it ends.
 func (t *Transport) acceptVoter(conn *peerConn) error {
 	hello, err := peer.ReadHello(conn)
+	if err == nil && hello.Control {
+		return t.acceptControl(conn, quorum.ServerID(hello.ID))
+	}
 	if err == nil {
 		err = t.admit(conn, hello.ID > int64(t.options.ID))
 	}
@@ -290,6 +296,7 @@ func (t *Transport) readVotes(id quorum.ServerID, conn net.Conn) error {
 			continue
 		}
 		t.greeted(conn)
+		t.recordFeatures(id, conn, m.Handshake.Features)
 		if !t.await(func(n *zab.Node) { n.Notified(id, m) }) {
 			return nil
 		}

@@ -59,6 +59,7 @@ type Options struct {
 	QueueBytes      int   // the most that may be queued for one link
 	Guard           Guard // nil for plain connections
 	Log             zerolog.Logger
+	Control         ControlHandler // nil if control connections are refused
 
 	// Sending, unless nil, is called for each batch of packets that leaves a
 	// learner's queue, with the time that the oldest packet has waited.

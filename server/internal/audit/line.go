@@ -18,7 +18,9 @@ const (
 type Event struct {
 	Session, User, IP, Operation, Znode, ZnodeType, ACL, Result string
 
-	Leader string // The id of the member that was asked to lead. Apache has no such field.
+	// Apache has no such fields.
+	Leader string // The id of the member that was asked to lead.
+	Target string // What another of the operator's commands was about, such as a session.
 }
 
 // Append appends the line, with the prefix that Apache's Slf4jAuditLogger gets from its default
@@ -27,7 +29,7 @@ func (e *Event) Append(b []byte, at time.Time) []byte {
 	b = append(at.AppendFormat(b, "2006-01-02 15:04:05,000"), " INFO audit.Slf4jAuditLogger: "...)
 	for _, field := range [...]struct{ name, value string }{
 		{"session=", e.Session}, {"user=", e.User}, {"ip=", e.IP}, {"operation=", e.Operation},
-		{"znode=", e.Znode}, {"znode_type=", e.ZnodeType}, {"acl=", e.ACL}, {"leader=", e.Leader},
+		{"znode=", e.Znode}, {"znode_type=", e.ZnodeType}, {"acl=", e.ACL}, {"leader=", e.Leader}, {"target=", e.Target},
 	} {
 		if field.value != "" {
 			b = append(appendText(append(b, field.name...), field.value), '\t')

@@ -213,6 +213,10 @@ func (c *conn) maxFrame() int64 { return max(c.port.settings.MaxBuffer, c.client
 // receive handles the whole frames in data, and returns the rest.
 func (c *conn) receive(data []byte) ([]byte, error) {
 	if !c.greeted && len(data) >= 4 {
+		if isControl(data) {
+			c.serveControl()
+			return nil, nil
+		}
 		if answer, known := c.port.Word(data); known && answer == nil {
 			return data, nil
 		} else if known {

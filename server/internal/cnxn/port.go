@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
@@ -48,6 +49,8 @@ type Options struct {
 	// Word reports whether a connection's first bytes are a four-letter word. For a known word, answer
 	// is nil until the word's argument has arrived too.
 	Word func(input []byte) (answer func() string, known bool)
+	// Control serves a connection that has sent control.Word, and already has those identities. It must not close it.
+	Control func(ctx context.Context, conn net.Conn, from netip.Addr, ids []proto.ID)
 }
 
 // A Port is a listening socket and its connections.

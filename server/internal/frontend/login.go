@@ -16,6 +16,9 @@ func (c *Client) Present(cert *x509.Certificate) {
 	c.setIDs(c.reader.options.Auth.WithCertificate(*c.ids.Load(), cert))
 }
 
+// IDs returns the connection's identities, which must not be changed. Any goroutine may call it.
+func (c *Client) IDs() []proto.ID { return *c.ids.Load() }
+
 func (c *Client) setIDs(ids []proto.ID) { c.ids.Store(&ids) }
 
 func (c *Client) authenticate(q *request) {

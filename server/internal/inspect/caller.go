@@ -14,7 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/replicated"
 )
 
-// A Caller asks on the admin port, and may have no more of the tree than a client
+// A Caller asks on the admin port or a control connection, and may have no more of the tree than a client
 // with its identities. It is for one request. The ACLs of a whole tree are judged
 // with no lock held, so that however many there are, writes go on.
 type Caller struct {
@@ -47,7 +47,7 @@ func (in *Inspector) Identify(address netip.Addr, cert *x509.Certificate, creden
 			return nil, ErrAuthFailed
 		}
 	}
-	return in.newCaller(ids), nil
+	return in.CallerWith(ids), nil
 }
 
 // Unidentified returns a Caller with the identities of a client that has sent no
@@ -57,10 +57,11 @@ func (in *Inspector) Unidentified(address netip.Addr, cert *x509.Certificate) *C
 	if cert != nil {
 		ids = in.Auth.WithCertificate(ids, cert)
 	}
-	return in.newCaller(ids)
+	return in.CallerWith(ids)
 }
 
-func (in *Inspector) newCaller(ids []proto.ID) *Caller {
+// CallerWith returns a Caller with identities that have been proved.
+func (in *Inspector) CallerWith(ids []proto.ID) *Caller {
 	return &Caller{in, ids, in.Auth.Serves(ids), datatree.Remembering(in.Auth)}
 }
 

@@ -18,6 +18,7 @@ type published struct {
 	learners                      []zab.LearnerStatus
 	membership                    *quorum.Membership
 	localSessions, secretSessions int
+	secret                        [32]byte
 
 	spare []zab.LearnerStatus // The memory for the next list of learners.
 }
@@ -30,6 +31,14 @@ func (r *Replica) publishStatus() {
 	defer p.Unlock()
 	p.node, p.learners, p.spare, p.membership = status, learners, p.learners, r.node.Membership()
 	p.localSessions, p.secretSessions = r.sessions.Counts()
+	p.secret = r.node.Identity().Secret
+}
+
+// Secret returns the secret that the members share, or zeros if there is none. Any goroutine may call it.
+func (r *Replica) Secret() [32]byte {
+	r.published.Lock()
+	defer r.published.Unlock()
+	return r.published.secret
 }
 
 // Status describes the server. Any goroutine may call it.

@@ -75,7 +75,7 @@ func (s *Server) zabOptions() zab.Options {
 	return zab.Options{
 		ID: c.ID, Standalone: c.Standalone, Membership: c.Membership, Proposed: c.Proposed,
 		ReconfigEnabled: e.ReconfigEnabled, ObserverMasterPort: e.ObserverMasterPort,
-		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords, KeeperWrites: true,
+		NewIdentity: newIdentity(), SecretPasswords: c.Session.SecretPasswords, KeeperWrites: true, Control: true,
 		Tick: c.TickTime, InitTime: s.ticks(e.InitLimit), SyncTime: s.ticks(e.SyncLimit),
 		ConnectTime: s.ticks(e.ConnectToLearnerMasterLimit), Heartbeat: e.Heartbeat,
 		WindowBytes: windowBytes, BacklogBytes: s.backlog(), CatchUpBytes: catchUpBytes, LastCounter: lastCounter,
@@ -97,7 +97,7 @@ func (s *Server) transportOptions() transport.Options {
 		ListenOnAllIPs: e.ListenOnAllIPs, MultiAddress: e.MultiAddress, KeepAlive: e.KeepAlive,
 		ObserverMasterPort: e.ObserverMasterPort, BindRetries: e.BindRetries,
 		DialTimeout: e.CnxTimeout, GreetingTimeout: e.QuorumCnxnTimeout, Heartbeat: e.Heartbeat,
-		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Guard: s.guard, Log: s.peerLog,
+		MaxPacketBytes: s.maxRecord(), QueueBytes: s.backlog(), Guard: s.guard, Log: s.peerLog, Control: s.operate.ServeMember,
 		Sending: func(learner quorum.ServerID, packets int, waited time.Duration) {
 			key := strconv.FormatInt(int64(learner), 10)
 			s.stats.QueueSize.Add(key, float64(packets))

@@ -19,6 +19,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
+	"github.com/zabkeeper/zabkeeper/server/internal/operate"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/store"
@@ -41,6 +42,7 @@ type Server struct {
 	peers   *transport.Transport // Nil on a standalone server.
 	metrics httpPort
 	admin   httpPort
+	operate operate.Service
 	security
 
 	clientLine string // The client address in this server's own line. It belongs to the replica's goroutine.
@@ -99,11 +101,13 @@ func (s *Server) start(isolated bool) (err error) {
 		Config: s.config, Stats: &s.stats, Status: s.status, Replica: s.replica, Port: s.port, Server: host{s}, Log: s.peerLog,
 		Stores: map[string]*certs.Stores{"ssl.": s.clientStores, "ssl.quorum.": s.quorumStores},
 	}
+	s.operate.Reporter, s.operate.SASL = reporter, s.sasl
 	s.auditServer("serverStart", audit.Success)
 	s.serveHTTP(reporter) // This comes first, so that the admin commands work as soon as clients are served.
 	s.port.Serve(cnxn.Options{
 		Frontend: s.replica.Frontend(), Post: s.inbox.post, PostAndRun: s.inbox.postAndRun, Now: s.elapsed, Word: reporter.Word,
 		Log: s.log, Stats: &s.stats, Secure: s.config.Secure, Stores: s.clientStores, MaxQueuedBytes: s.config.Limits.QueuedBytes,
+		Control: s.operate.ServeCaller,
 	})
 	s.Isolate(isolated)
 	s.purge()
@@ -155,7 +159,7 @@ func (s *Server) load() error {
 		self, _ := s.config.Membership.Server(s.config.ID)
 		s.clientLine = self.ClientAddress()
 		s.peers = transport.New(s.transportOptions(), host{s})
-		network = reconfigurer{s.peers, s}
+		network, s.operate.Peers = reconfigurer{s.peers, s}, s.peers
 	}
 	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk, network)
 	counts := s.status().Counts

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/server/control"
+)
+
+// This file is what the commands that need a server's help have in common.
+
+// control calls work with the means to send such commands. An interrupt cancels work's context.
+func (f *serverFlags) control(cmd *cobra.Command, work func(context.Context, *client.Control) error) error {
+	credentials, err := client.Credentials(f.authFile)
+	if err != nil {
+		return err
+	}
+	dial, err := dialer(f.secure)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	return work(ctx, &client.Control{Dial: dial, Servers: serverList(f.servers), Credentials: credentials, Timeout: f.timeout})
+}
+
+// printUnseen ends a table with the members that it does not cover.
+func printUnseen(w io.Writer, unseen []control.Unseen) {
+	for _, u := range unseen {
+		fmt.Fprintf(w, "Not seen: server %d %s.\n", u.ID, plain(u.Reason))
+	}
+}

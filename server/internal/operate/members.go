@@ -1,0 +1,180 @@
+package operate
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/server/control"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file has the questions between members. Each goes on a connection of its own to the election port, under the
+// same TLS and SASL as votes. So it needs no leader, and a long answer holds up no txn.
+
+const (
+	// memberSilence is how long a member may send nothing, not even control.KeepAlive, before it counts as unseen.
+	memberSilence = 2 * time.Second
+	// refusalMemory is how long a member is left alone after it has closed a connection unanswered, since Apache
+	// logs an error for each.
+	refusalMemory = time.Minute
+)
+
+var errLacksControl = errors.New("is Apache or an earlier release")
+
+// refusals holds when each member last closed a connection unanswered.
+type refusals struct{ sync.Map }
+
+func (r *refusals) isRecent(id quorum.ServerID) bool {
+	at, found := r.Load(id)
+	return found && time.Since(at.(time.Time)) < refusalMemory
+}
+
+// An answer is what one member has said.
+type answer[R any] struct {
+	ID     quorum.ServerID
+	Result R
+}
+
+// askAll puts a question to every member at once, and answers it for this one with local. Both lists are in the order of
+// the members' ids. A standalone server is its only member.
+func askAll[P, R any](
+	ctx context.Context, s *Service, question string, local func(context.Context, *Call, P) (R, error), params P,
+) (answers []answer[R], unseen []control.Unseen) {
+	ids := s.memberIDs()
+	results, errs := make([]R, len(ids)), make([]error, len(ids))
+	var asking sync.WaitGroup
+	for i, id := range ids {
+		asking.Go(func() { results[i], errs[i] = ask(ctx, s, new(Call), id, question, local, params) })
+	}
+	asking.Wait()
+	unseen = []control.Unseen{}
+	for i, id := range ids {
+		if errs[i] == nil {
+			answers = append(answers, answer[R]{id, results[i]})
+		} else {
+			unseen = append(unseen, unseenFor(id, errs[i]))
+		}
+	}
+	return answers, unseen
+}
+
+// ask puts a question to one member, or answers it with local if that is this one. The member's progress and data go to call.
+func ask[P, R any](
+	ctx context.Context, s *Service, call *Call, id quorum.ServerID, question string, local func(context.Context, *Call, P) (R, error), params P,
+) (result R, err error) {
+	if id == s.Config.ID {
+		return local(ctx, &Call{Data: call.Data, progress: call.progress}, params)
+	}
+	conn, err := s.dialMember(ctx, id)
+	if err != nil {
+		return result, err
+	}
+	defer conn.Close()
+	conn.Progress, conn.Data = call.Progress, call.Data
+	err = conn.Call(ctx, question, params, &result)
+	return result, err
+}
+
+// memberIDs lists the members, and this server even if it is none.
+func (s *Service) memberIDs() (ids []quorum.ServerID) {
+	status := s.Status()
+	if !status.Ensemble {
+		return []quorum.ServerID{s.Config.ID}
+	}
+	for _, member := range status.Membership.Servers() {
+		ids = append(ids, member.ID)
+	}
+	if _, isMember := status.Membership.Server(s.Config.ID); !isMember {
+		ids = append(ids, s.Config.ID)
+	}
+	return ids
+}
+
+// unseenFor describes a member for which ask has returned err.
+func unseenFor(id quorum.ServerID, err error) control.Unseen {
+	u := control.Unseen{ID: int64(id), Reason: "does not answer (" + err.Error() + ")"}
+	switch _, refused := errors.AsType[*control.Error](err); {
+	case errors.Is(err, errLacksControl):
+		u.Reason, u.Lacks = errLacksControl.Error(), true
+	case errors.Is(err, syscall.ECONNREFUSED):
+		u.Reason = "is down"
+	case refused:
+		u.Reason = "cannot tell (" + err.Error() + ")"
+	}
+	return u
+}
+
+func (s *Service) dialMember(ctx context.Context, id quorum.ServerID) (*control.Conn, error) {
+	if s.Peers == nil {
+		return nil, fmt.Errorf("a standalone server knows no server %d", id)
+	}
+	offers, known := s.Peers.OffersControl(id)
+	if known && !offers || !known && s.refusals.isRecent(id) {
+		return nil, errLacksControl
+	}
+	dialing, cancel := context.WithTimeoutCause(ctx, memberSilence, fmt.Errorf("no connection within %v", memberSilence))
+	defer cancel()
+	socket, err := s.Peers.DialControl(dialing, id)
+	var conn *control.Conn
+	if err == nil {
+		conn = control.NewConn(socket, memberSilence)
+		if err = conn.Call(ctx, control.Member, control.Introduction{To: int64(id), Proof: s.proof()}, nil); err != nil {
+			conn.Close()
+		}
+	}
+	if !known && control.IsHangUp(err) {
+		s.refusals.Store(id, time.Now())
+		return nil, errLacksControl
+	}
+	return conn, err
+}
+
+// proof is nil while this member has no secret, as under a leader that is Apache.
+func (s *Service) proof() []byte {
+	secret := s.Replica.Secret()
+	if secret == [len(secret)]byte{} {
+		return nil
+	}
+	mac := hmac.New(sha256.New, secret[:])
+	mac.Write([]byte("control connection"))
+	return mac.Sum(nil)
+}
+
+// ServeMember implements transport.Options.Control.
+func (s *Service) ServeMember(ctx context.Context, conn net.Conn, from quorum.ServerID, admitted func()) {
+	x := newExchange(ctx, conn)
+	defer x.bind()()
+	if q, ok := x.next(); !ok || !x.finish(nil, s.admitMember(from, q.Command, q.Params)) {
+		return
+	}
+	admitted()
+	s.refusals.Delete(from)
+	_ = conn.SetReadDeadline(time.Now().Add(stallLimit))
+	if q, ok := x.next(); ok {
+		x.run(s, questions, new(Call), q)
+	}
+}
+
+func (s *Service) admitMember(from quorum.ServerID, command string, params json.RawMessage) error {
+	intro, err := decode[control.Introduction](params)
+	_, isMember := s.Status().Membership.Server(from)
+	switch proof := s.proof(); {
+	case err != nil:
+		return err
+	case command != control.Member || !isMember:
+		return control.Errorf(control.NoAuth, "server %d is not in its membership", from)
+	case quorum.ServerID(intro.To) != s.Config.ID:
+		return fmt.Errorf("its address leads to server %d", s.Config.ID)
+	case proof != nil && !hmac.Equal(proof, intro.Proof):
+		return control.Errorf(control.NoAuth, "server %d does not have its ensemble's secret", from)
+	}
+	return nil
+}
