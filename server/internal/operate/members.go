@@ -169,7 +169,9 @@ func (s *Service) admitMember(from quorum.ServerID, command string, params json.
 	switch proof := s.proof(); {
 	case err != nil:
 		return err
-	case command != control.Member || !isMember:
+	case command != control.Member:
+		return control.Errorf(control.NoAuth, "server %d did not introduce itself", from)
+	case !isMember:
 		return control.Errorf(control.NoAuth, "server %d is not in its membership", from)
 	case quorum.ServerID(intro.To) != s.Config.ID:
 		return fmt.Errorf("its address leads to server %d", s.Config.ID)
