@@ -61,7 +61,7 @@ func (l *learner) adoptMovesSince() {
 // maySettle reports whether a member that is about to serve can tell what became of its earlier requests.
 func (n *Node) maySettle() bool {
 	l, learns := n.role.(*learner)
-	return n.holding && n.movesSince <= n.outage.epoch && (!learns || n.hasContinuity(l.theirs))
+	return n.holding && n.movesSince <= n.outage.PreviousEpoch && (!learns || n.hasContinuity(l.theirs))
 }
 
 func (n *Node) letGo(cause string) {
@@ -91,11 +91,11 @@ func (n *Node) holdEnds() time.Duration {
 	}
 	switch {
 	case discovering:
-		return n.outage.since + max(n.options.SyncTime, holdElecting*n.limit)
+		return n.outage.Began + max(n.options.SyncTime, holdElecting*n.limit)
 	case n.hasQuorum:
-		return n.outage.since + holdElecting*n.limit
+		return n.outage.Began + holdElecting*n.limit
 	}
-	return n.outage.since + holdAlone*n.limit
+	return n.outage.Began + holdAlone*n.limit
 }
 
 func (n *Node) endHoldIfDue() {

@@ -95,7 +95,7 @@ func (l *learner) addresses() []string {
 	// A voter that has gone silent may have frozen, and would accept the connection and never answer. The leader
 	// would refuse it.
 	voters := slices.DeleteFunc(slices.Clone(l.active.Voters()), func(id quorum.ServerID) bool {
-		return id == l.voter.silent || id == l.outage.leader || id == l.leader || slices.Contains(l.unanswered, id)
+		return id == l.voter.silent || id == l.outage.PreviousLeader || id == l.leader || slices.Contains(l.unanswered, id)
 	})
 	if len(voters) == 0 || !l.holding {
 		voters = l.active.Voters()

@@ -150,7 +150,7 @@ func (n *Node) Start() {
 	}
 	n.out.add(&Configure{n.active, n.proposed})
 	n.listWithoutContinuity()
-	n.outage = outage{Outage: Outage{Cause: Started, Detail: "the server has started"}, since: n.now, epoch: -1}
+	n.outage = outage{Outage: Outage{Cause: Started, Detail: "the server has started", Began: n.now, PreviousEpoch: -1}}
 	n.look(n.outage.Detail)
 }
 

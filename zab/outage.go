@@ -43,7 +43,11 @@ func causeNamed(name string) Cause {
 type Outage struct {
 	Cause  Cause
 	Detail string // The cause in a sentence.
+	Began  time.Duration
 	Took   time.Duration
+
+	PreviousEpoch, Epoch   int64 // Those before and after it. The first is -1 after a start.
+	PreviousLeader, Leader quorum.ServerID
 
 	// Rejoined says that there was no election: the member came back to the same leader, in the same epoch.
 	Rejoined bool
@@ -52,15 +56,13 @@ type Outage struct {
 // outage is the one that is under way, or else the last.
 type outage struct {
 	Outage
-	since          time.Duration
-	epoch          int64 // These are from before it. The epoch is -1 after a start.
-	leader, master quorum.ServerID
+	master quorum.ServerID // The one before it.
 }
 
 // beginOutage does nothing unless the member serves, so the first cause of a series stands.
 func (n *Node) beginOutage(cause Cause, detail string) {
 	if n.status.Role >= Leading {
-		n.outage = outage{Outage{Cause: cause, Detail: detail}, n.now, n.currentEpoch, n.status.Leader, n.status.Master}
+		n.outage = outage{Outage{Cause: cause, Detail: detail, Began: n.now, PreviousEpoch: n.currentEpoch, PreviousLeader: n.status.Leader}, n.status.Master}
 		n.status.ElectionTime = 0 // A handover has no vote, and must not be given the time of an earlier one.
 		n.beginHold()
 	}
@@ -69,14 +71,15 @@ func (n *Node) beginOutage(cause Cause, detail string) {
 // endOutage writes the one line that explains it.
 func (n *Node) endOutage(as Role) {
 	o := &n.outage
-	o.Took, o.Rejoined = n.now-o.since, o.epoch == n.currentEpoch
+	o.Took, o.Rejoined = n.now-o.Began, o.PreviousEpoch == n.currentEpoch
+	o.Epoch, o.Leader = n.currentEpoch, n.status.Leader
 	n.status.LastOutage = o.Outage
 	n.status.Outages++
 	line := n.log.Info().Str("role", [...]string{Leading: "leader", Following: "follower", Observing: "observer"}[as]).
 		Int64("leader", int64(n.status.Leader)).Int64("epoch", n.currentEpoch).Stringer("zxid", n.history.lastApplied()).
 		Str("cause", string(o.Cause)).Str("detail", o.Detail).Dur("took_ms", o.Took)
 	if o.Cause != Started {
-		line.Int64("previous_leader", int64(o.leader)).Bool("election", !o.Rejoined).Bool("held", n.maySettle())
+		line.Int64("previous_leader", int64(o.PreviousLeader)).Bool("election", !o.Rejoined).Bool("held", n.maySettle())
 	}
 	line.Msg("serving")
 }

@@ -30,6 +30,7 @@ type Status struct {
 	WithoutContinuity []quorum.ServerID
 	HandingOver       bool   // It leads, and has begun to hand over.
 	LastOutage        Outage // The one that ended when it last began to serve.
+	Outage            Outage // The one that is under way, or else the last.
 	Outages           int64  // How many have ended. One can begin and end within a batch, so Role does not show them all.
 
 	// The last txn that has been handed to the disk, that is durable, and that has been applied.
@@ -48,7 +49,7 @@ type Status struct {
 func (n *Node) Status() Status {
 	s := n.status
 	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
-	s.SecretPasswords = n.identity.SecretPasswords
+	s.SecretPasswords, s.Outage = n.identity.SecretPasswords, n.outage.Outage
 	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.tickets.durable
 	switch r := n.role.(type) {
 	case *leader:
@@ -83,6 +84,10 @@ type LearnerStatus struct {
 	Observer bool
 	Synced   bool      // It has been sent UPTODATE.
 	Catching peer.Type // DIFF, TRUNC or SNAP while that is under way, and otherwise 0.
+	Silent   bool      // It is synced, but has missed its heartbeats or two PINGs.
+
+	HasRoundTrip bool // It has echoed a heartbeat.
+	RoundTrip    time.Duration
 
 	// Acked is how far it has said that it has the log. Lag counts the committed
 	// txns after that: all of this epoch's, and the earlier ones that the History remembers.
@@ -105,6 +110,8 @@ func (n *Node) AppendLearners(all []LearnerStatus) []LearnerStatus {
 		case h.phase > historySent:
 			s.Acked = max(h.acked, h.sentThrough)
 		}
+		s.HasRoundTrip, s.RoundTrip = h.echoes > 0, h.roundTrip
+		s.Silent = s.Synced && (!n.asMaster().isAudible(h) || h.echoes == 0 && n.now > h.heard+n.options.Tick)
 		if !h.observer {
 			s.Lag = n.history.appliedAfter(s.Acked).Count
 		}

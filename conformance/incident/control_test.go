@@ -11,13 +11,26 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
-func roles(t *testing.T, s *harness.Server) (all control.MemberRoles) {
+// memberRoles has the roles of the members that answer.
+type memberRoles struct {
+	Roles  map[int64]string
+	Unseen []control.Unseen
+}
+
+func roles(t *testing.T, s *harness.Server) memberRoles {
 	socket, err := net.Dial("tcp", s.Addr)
 	harness.Check(t, err)
 	conn, err := control.Open(t.Context(), socket, time.Minute)
 	harness.Check(t, err)
 	defer conn.Close()
-	harness.Check(t, conn.Call(t.Context(), control.Roles, nil, &all))
+	var ensemble control.EnsembleStatus
+	harness.Check(t, conn.Call(t.Context(), control.Ensemble, nil, &ensemble))
+	all := memberRoles{map[int64]string{}, ensemble.Unseen}
+	for _, m := range ensemble.Members {
+		if m.Own != nil {
+			all.Roles[m.ID] = m.Role
+		}
+	}
 	t.Logf("%+v", all)
 	return all
 }
@@ -37,7 +50,7 @@ func TestAMemberAsksTheOthersAndSaysWhomItCouldNot(t *testing.T) {
 	harness.WantIn(t, roles(t, e[0]).Unseen[1].Reason, "does not answer")
 	e[2].Kill()
 	e[1].Kill()
-	harness.Eventually(t, "the answer without a quorum", func() control.MemberRoles { return roles(t, e[0]) }, control.MemberRoles{
+	harness.Eventually(t, "the answer without a quorum", func() memberRoles { return roles(t, e[0]) }, memberRoles{
 		Roles: map[int64]string{1: "looking"}, Unseen: []control.Unseen{{ID: 2, Reason: "is down"}, {ID: 3, Reason: "is down"}},
 	})
 }

@@ -10,7 +10,7 @@ var continuityMutants = []mutant{{
 }, {
 	name:     "unrecorded-moves-trusted",
 	file:     "zab/holding.go",
-	right:    "n.movesSince <= n.outage.epoch && ",
+	right:    "n.movesSince <= n.outage.PreviousEpoch && ",
 	wrong:    "",
 	caughtBy: []test{sim("TestAMemberLetsGoIfALeaderInBetweenRecordedNoMoves")},
 }, {

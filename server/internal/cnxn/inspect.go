@@ -14,6 +14,19 @@ func (p *Port) open() []*conn {
 // Count returns the number of connections that count towards maxCnxns.
 func (p *Port) Count() int { return int(p.counted.Load()) }
 
+// CountClients counts the open connections that have sent no four-letter word, and those of them that have a session.
+func (p *Port) CountClients() (connections, sessions int) {
+	for _, c := range p.open() {
+		if !c.sentWord.Load() {
+			connections++
+		}
+		if session, _ := c.client.Session(); session != 0 {
+			sessions++
+		}
+	}
+	return connections, sessions
+}
+
 // Connections describes the open connections, oldest first.
 func (p *Port) Connections() (all []metrics.Connection) {
 	for _, c := range p.open() {

@@ -71,7 +71,9 @@ type Disk struct {
 	// Only Work uses these fields.
 	spare    []job
 	batch    []store.Txn
-	unsynced int // how many txns have been written since the last sync
+	unsynced int           // how many txns have been written since the last sync
+	writing  time.Duration // how long that has taken
+	slow     slowSyncs
 }
 
 // fewJobs is a lone txn and its ticket.
@@ -203,7 +205,9 @@ func (d *Disk) write() error {
 	if len(d.batch) == 0 {
 		return nil
 	}
+	start := d.host.Now()
 	err := d.store.Append(d.batch)
+	d.writing += d.host.Now() - start
 	d.unsynced += len(d.batch)
 	clear(d.batch)
 	d.batch = d.batch[:0]
@@ -219,10 +223,11 @@ func (d *Disk) sync() error {
 	took := d.host.Now() - start
 	d.synced.Add(int64(d.unsynced))
 	d.options.Stats.Synced(took, d.unsynced)
-	d.unsynced = 0
+	// A write syncs too when it begins a new log, and waits if the kernel has too much to write back.
+	d.noteSync(metrics.Sync{Took: d.writing + took, Ended: start + took})
+	d.unsynced, d.writing = 0, 0
 	if took > d.options.FsyncWarning {
 		d.options.Stats.SlowFsyncs.Add(1)
-		d.options.Log.Warn().Dur("took_ms", took).Msg("slow sync of the log: writes wait for it whenever their quorum needs this server")
 	}
 	return err
 }

@@ -1,11 +1,15 @@
 package metrics
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/zab"
 )
+
+// MaxElections is how many elections a member remembers.
+const MaxElections = 32
 
 // elections counts the times that a member has begun to serve.
 type elections struct {
@@ -14,6 +18,7 @@ type elections struct {
 	rejoins int64
 	lengths Histogram
 	last    time.Duration
+	recent  []zab.Outage // The oldest is first.
 }
 
 // OutageEnded records that a member serves again. The wait after a start has no place among the lengths: it is
@@ -30,10 +35,18 @@ func (s *Stats) OutageEnded(o zab.Outage) {
 		e.byCause = map[zab.Cause]int64{}
 	}
 	e.byCause[o.Cause]++
+	e.recent = append(e.recent[max(len(e.recent)+1-MaxElections, 0):], o)
 	if o.Cause != zab.Started {
 		e.lengths.add(o.Took, 1)
 		e.last = o.Took
 	}
+}
+
+// RecentElections returns the last outages that ended in a new epoch, oldest first.
+func (s *Stats) RecentElections() []zab.Outage {
+	s.elections.mu.Lock()
+	defer s.elections.mu.Unlock()
+	return slices.Clone(s.elections.recent)
 }
 
 // electionMetrics shows every cause from the start, because Prometheus sees no increase in a series that begins at 1.

@@ -46,6 +46,7 @@ type Stats struct {
 	RestoreErrors, RestoresLimited                   atomic.Int64
 	FsyncTime, FsyncBatch, SnapshotTime, RestoreTime Summary
 	LoadTime, SnapshotLoadTime, ReplayTime, Replayed Summary
+	Syncs                                            SyncHistory
 	fsyncMu                                          sync.Mutex
 	fsyncs                                           Histogram
 

@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"net"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
@@ -29,6 +31,7 @@ type Service struct {
 
 	callers  callers
 	refusals refusals
+	surveys  singleflight.Group
 }
 
 // A handler answers a command or a question. It must return soon after ctx has ended.

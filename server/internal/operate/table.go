@@ -4,11 +4,11 @@ import "github.com/zabkeeper/zabkeeper/server/control"
 
 // commands are what a caller on the client port may send. They are sorted by name.
 var commands = map[string]handler{
-	control.Roles:  handle((*Service).roles),
-	control.WhoAmI: handle((*Service).whoAmI),
+	control.Ensemble: handle((*Service).Ensemble),
+	control.WhoAmI:   handle((*Service).whoAmI),
 }
 
 // questions are what another member may send to the election port. They are sorted by name.
 var questions = map[string]handler{
-	askRole: handle((*Service).role),
+	askHealth: handle((*Service).health),
 }

@@ -29,6 +29,7 @@ func (s *Server) runDisk() {
 			s.purge()
 		case <-room:
 			s.store.MakeRoom()
+			s.disk.WarnOfSlowSyncs()
 		case <-s.diskBell:
 			if err := s.disk.Work(); err != nil {
 				if !errors.Is(err, disk.ErrCancelled) {
