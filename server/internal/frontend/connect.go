@@ -7,6 +7,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/load"
 	"github.com/zabkeeper/zabkeeper/server/internal/session"
 	"github.com/zabkeeper/zabkeeper/server/internal/view"
 )
@@ -60,6 +61,7 @@ func (f *Frontend) openSession(q *request) {
 		return
 	}
 	f.sessions.OpenLocal(c.session, c.timeout)
+	f.load[load.LocalSession].Add(f.clock.Elapsed, c.session, 0, "", 1, 0)
 	f.accept(q)
 	f.release(q)
 }

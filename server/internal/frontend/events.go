@@ -4,6 +4,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/load"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 )
 
@@ -12,6 +13,7 @@ type notifier struct {
 	fired    []*Client
 	watchers [4]metrics.Batch // By the type of event.
 	bytes    int64
+	sent     int64 // The events of all batches.
 }
 
 // Announce sends the events of the txn that is being applied. A txn with very many hands them over in several
@@ -35,7 +37,9 @@ func (f *Frontend) notify(zxid proto.Zxid, event *datatree.Event) {
 	}
 	for _, c := range n.fired {
 		if f.options.Auth.Allows(*c.ids.Load(), event.ACL, proto.PermRead) {
-			n.bytes += c.sendEvent(zxid, event.Type, event.Path)
+			bytes := c.sendEvent(zxid, event.Type, event.Path)
+			n.bytes, n.sent = n.bytes+bytes, n.sent+1
+			f.load[load.Event].Add(f.clock.Elapsed, c.session, n.sent, event.Path, 1, bytes)
 			f.wake(c)
 		}
 	}

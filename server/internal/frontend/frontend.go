@@ -23,6 +23,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/clock"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/load"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 	"github.com/zabkeeper/zabkeeper/server/internal/session"
@@ -114,6 +115,8 @@ type reader struct {
 
 	lease    lease
 	stopping atomic.Bool
+
+	load *load.Recorder
 }
 
 // New returns a Frontend that serves whenever the view's mode says so.
@@ -122,6 +125,7 @@ func New(o Options, c *clock.Clock, v *view.View, sessions *session.Table, leade
 		reader: reader{
 			options: o, clientLog: o.Log.Sample(&zerolog.BurstSampler{Burst: 100, Period: 10 * time.Second}), stats: o.Stats, view: v,
 			watches: watch.NewTable[*Client](watch.Limits{Each: o.Limits.WatchesPerClient, All: o.Limits.Watches}),
+			load:    new(load.Recorder),
 		},
 		clock: c, leader: leader, sessions: sessions, clients: map[proto.SessionID]*Client{},
 		auditor: auditor{clock: c, policy: o.Auth, user: o.AuditUser, write: o.Audit},

@@ -8,6 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/load"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/outbox"
 	"github.com/zabkeeper/zabkeeper/server/internal/watch"
@@ -168,6 +169,7 @@ func (k *keeperReply) postpone(q *request, measure func(known int64, tally *metr
 		return // The caller refuses it.
 	}
 	q.postponed = true
+	path := q.loadPath()
 	c.Outbox.Postpone(func(known int64) (length int64, instead []byte) {
 		tally := metrics.Tally{Shard: c.shard}
 		length, code := measure(known, &tally)
@@ -176,6 +178,7 @@ func (k *keeperReply) postpone(q *request, measure func(known int64, tally *metr
 			length = int64(len(instead))
 		}
 		tally.Sent(length)
+		c.reader.load[load.Read].Add(k.received, c.session, ^k.xid, path, 0, length)
 		c.reader.stats.Record(&tally, &c.Traffic, k.received, k.received)
 		return length, instead
 	})

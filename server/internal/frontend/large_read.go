@@ -32,6 +32,7 @@ type largeRead struct {
 	body     []byte
 	features proto.Features
 	prefix   string // All its paths begin with this.
+	parts    int
 	watched  []watchedRead
 
 	reply  *keeperReply
@@ -65,6 +66,7 @@ func (c *Client) decodeLargeRead(q *request, body []byte) {
 			m.prefix, isFirst = read.Path, false
 		}
 		m.prefix = commonPrefix(m.prefix, read.Path)
+		m.parts++
 		if read.Watch {
 			m.watched = append(m.watched, watchedRead{read.Op, read.Path})
 		}

@@ -132,7 +132,10 @@ func (f *Frontend) Applied(x *txn.Txn, outcome *datatree.Outcome) {
 	if f.inFlight.isAnswer(x) {
 		q := f.inFlight.writes.pop()
 		f.auditor.recordWrite(q, x)
+		f.recordTxn(x, q)
 		f.acknowledge(q, x, outcome.Stats)
+	} else {
+		f.recordTxn(x, nil)
 	}
 	// The new connection of a session that has moved here is bound only after this txn.
 	if x.Type == txn.CloseSession || x.IsMove() {

@@ -43,6 +43,7 @@ func (r *reader) answer(q *request) {
 			f.Buf = c.appendHeader(f.Buf, xid, zxid, code)
 		}
 	}
+	r.recordAnswer(q, code)
 	q.countReply(xid, zxid)
 	c.endFrame()
 	// Clients do not look at the result of setWatches. One whose watches were refused would wait for their

@@ -9,11 +9,15 @@ const statBytes = 68
 
 // countReply counts the reply that is being built in the outbox.
 func (q *request) countReply(xid int64, zxid proto.Zxid) {
-	var length int64
-	if !q.postponed {
-		length = q.client.Outbox.Length()
+	q.tally.Replied(q.Op, xid, zxid, q.replyLength())
+}
+
+// replyLength returns the length of that reply, or 0 if it is postponed.
+func (q *request) replyLength() int64 {
+	if q.postponed {
+		return 0
 	}
-	q.tally.Replied(q.Op, xid, zxid, length)
+	return q.client.Outbox.Length()
 }
 
 // countRead counts so many bytes of data or names, read from a znode.
