@@ -36,13 +36,13 @@ func adminCaller(authFile string, secure bool) (c adminport.Caller, err error) {
 			return c, err
 		}
 	}
-	switch credentials, err := client.Credentials(authFile); {
+	switch login, err := client.ReadLogin(authFile); {
 	case err != nil:
 		return c, err
-	case len(credentials) > 1:
+	case len(login.Digests) > 1:
 		return c, errors.New("the admin server takes one identity, and there are several")
-	case len(credentials) == 1:
-		c.Credential = credentials[0]
+	case len(login.Digests) == 1:
+		c.Credential = login.Digests[0]
 	}
 	return c, nil
 }

@@ -75,7 +75,7 @@ func TestAServerThatNeverAnswersIsGivenUp(t *testing.T) {
 	noError(t, err)
 	defer silent.Close()
 	failed(t, zabkeeper(t, "", "ls", "-s", silent.Addr().String(), "--timeout", "50ms", "/"), "no session with")
-	failed(t, zabkeeper(t, "", "ls", "-s", silent.Addr().String()+"/chroot", "/"), "chroot")
+	failed(t, zabkeeper(t, "", "ls", "-s", silent.Addr().String()+"/a//b", "/"), "chroot")
 }
 
 // watching runs the watch command, and returns its lines and its status.

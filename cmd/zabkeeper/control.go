@@ -15,17 +15,13 @@ import (
 
 // control calls work with the means to send such commands. An interrupt cancels work's context.
 func (f *serverFlags) control(cmd *cobra.Command, work func(context.Context, *client.Control) error) error {
-	credentials, err := client.Credentials(f.authFile)
-	if err != nil {
-		return err
-	}
-	dial, err := dialer(f.secure)
+	target, err := f.target()
 	if err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	return work(ctx, &client.Control{Dial: dial, Servers: serverList(f.servers), Credentials: credentials, Timeout: f.timeout})
+	return work(ctx, &client.Control{Target: target})
 }
 
 // printUnseen ends a table with the members that it does not cover.

@@ -21,7 +21,7 @@ func deleteCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return server.session(cmd, func(ctx context.Context, c *client.Client) error {
 				if !recursive {
-					return client.Explain(args[0], c.Delete(args[0], version))
+					return c.Delete(args[0], version)
 				}
 				_, err := withBar(cmd, func(bar *progress.Bar) (any, error) { return nil, c.DeleteAll(ctx, args[0], bar) })
 				return err

@@ -24,13 +24,13 @@ func getCommand() *cobra.Command {
 			return server.session(cmd, func(_ context.Context, c *client.Client) error {
 				data, stat, err := c.Get(args[0])
 				if err != nil {
-					return client.Explain(args[0], err)
+					return err
 				}
 				return report(cmd, struct {
 					Path string `json:"path"`
 					znode.Data
 					Stat znode.Stat `json:"stat"`
-				}{args[0], znode.DataOf(data), znode.StatOf(client.StatOf(stat))}, func(w io.Writer) {
+				}{args[0], znode.DataOf(data), znode.StatOf(stat)}, func(w io.Writer) {
 					switch {
 					case !isTerminal(cmd.OutOrStdout()):
 						fmt.Fprintf(w, "%s", data)

@@ -106,7 +106,7 @@ func findLeader(ctx context.Context, addrs []string, caller adminport.Caller) (a
 	// The password goes to the client ports only if the members cannot be found without it.
 	found := asker.Survey(ctx, addrs)
 	if caller.Credential != "" && found.LacksMembership() {
-		asker.Credentials = []string{caller.Credential}
+		asker.Login.Digests = []string{caller.Credential}
 		found = asker.Survey(ctx, addrs)
 	}
 	admin, err := found.TransferURL(asker.Secure)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,24 +35,19 @@ The exit status is 5 if the connection was ever lost, and 1 if a write was.`,
 			return nil
 		}),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			credentials, err := client.Credentials(server.authFile)
-			if err != nil {
-				return err
-			}
-			dial, err := dialer(server.secure)
+			target, err := server.target()
 			if err != nil {
 				return err
 			}
 			ctx, stop := interruptible(cmd)
 			defer stop()
-			addrs := serverList(server.servers)
-			route := probe.NewRoute(ctx, dial, addrs)
-			c, err := client.Dial(ctx, route.Dial, strings.Join(addrs, ","), credentials, server.timeout)
+			target.Servers = probe.Route(ctx, target.Dial, target.Servers)
+			c, err := target.Open(ctx)
 			if err != nil {
 				return err
 			}
 			defer c.Close()
-			p, err := probe.Start(c, route, string(prefix))
+			p, err := probe.Start(c, string(prefix))
 			if err != nil {
 				return err
 			}
@@ -65,7 +59,7 @@ The exit status is 5 if the connection was ever lost, and 1 if a write was.`,
 			if wantsJSON(cmd) {
 				progress = io.Discard
 			}
-			err = writeInALoop(ctx, progress, p, route, interval)
+			err = writeInALoop(ctx, progress, p, c, interval)
 			return reportProbe(cmd, p.Totals, err)
 		},
 	}
@@ -77,8 +71,8 @@ The exit status is 5 if the connection was ever lost, and 1 if a write was.`,
 	return cmd
 }
 
-func writeInALoop(ctx context.Context, out io.Writer, p *probe.Probe, route *probe.Route, interval time.Duration) error {
-	addr, _ := route.Last()
+func writeInALoop(ctx context.Context, out io.Writer, p *probe.Probe, c *client.Client, interval time.Duration) error {
+	addr, _ := c.Connection()
 	fmt.Fprintf(out, "Writing through one connection to %s. Ctrl-C ends it.\n", addr)
 	for second := time.Tick(time.Second); ctx.Err() == nil; {
 		w, err := p.Write(ctx)
@@ -86,7 +80,7 @@ func writeInALoop(ctx context.Context, out io.Writer, p *probe.Probe, route *pro
 			return err
 		}
 		waited := float64(w.Waited.Microseconds()) / 1000
-		switch addr, _ = route.Last(); {
+		switch addr, _ = c.Connection(); {
 		case w.Disconnected:
 			fmt.Fprintf(out, "The connection was lost. The session goes on through %s, and the write waited %.1f ms.\n", addr, waited)
 		case w.NewLeader:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -48,19 +47,29 @@ func authFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password; - is the standard input (default: that line in $"+client.AuthVariable+")")
 }
 
+// target returns the ensemble and the identities that the flags and the environment name. Every command that
+// connects to a client port gets them here.
+func (f *serverFlags) target() (t client.Target, err error) {
+	if t.Servers, t.Chroot, err = parseServers(f.servers); err != nil {
+		return t, err
+	}
+	if t.Login, err = client.ReadLogin(f.authFile); err != nil {
+		return t, err
+	}
+	t.Secure, t.Timeout = f.secure, f.timeout
+	t.Dial, err = dialer(f.secure)
+	return t, err
+}
+
 // session opens a session and calls work with it. An interrupt cancels work's context.
 func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
-	credentials, err := client.Credentials(f.authFile)
-	if err != nil {
-		return err
-	}
-	dial, err := dialer(f.secure)
+	target, err := f.target()
 	if err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	c, err := client.Dial(ctx, dial, strings.Join(serverList(f.servers), ","), credentials, f.timeout)
+	c, err := target.Open(ctx)
 	if err != nil {
 		return err
 	}

@@ -33,9 +33,9 @@ func setCommand() *cobra.Command {
 			return server.session(cmd, func(_ context.Context, c *client.Client) error {
 				stat, err := c.Set(args[0], data, version)
 				if err != nil {
-					return client.Explain(args[0], err)
+					return err
 				}
-				return report(cmd, znode.StatOf(client.StatOf(stat)), func(io.Writer) {})
+				return report(cmd, znode.StatOf(stat), func(io.Writer) {})
 			})
 		},
 	}

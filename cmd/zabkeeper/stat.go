@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/spf13/cobra"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
@@ -22,18 +20,15 @@ func statCommand() *cobra.Command {
 		Args:    pathFirst(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return server.session(cmd, func(_ context.Context, c *client.Client) error {
-				exists, found, err := c.Exists(args[0])
-				if err == nil && !exists {
-					err = zk.ErrNoNode
-				}
+				found, err := c.Stat(args[0])
 				if err != nil {
-					return client.Explain(args[0], err)
-				}
-				acl, err := c.ACL(args[0])
-				if err != nil && !errors.Is(err, zk.ErrNoAuth) { // Some servers show the Stat to a user who may not read the ACL.
 					return err
 				}
-				stat := znode.StatOf(client.StatOf(found))
+				acl, err := c.ACL(args[0])
+				if err != nil && client.CauseOf(err) != client.NoAuth { // Some servers show the Stat to a user who may not read the ACL.
+					return err
+				}
+				stat := znode.StatOf(found)
 				return report(cmd, struct {
 					znode.Stat
 					ACL []znode.ACL `json:"acl,omitempty"`

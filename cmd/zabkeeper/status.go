@@ -47,7 +47,7 @@ The exit status is 1 if the ensemble does not serve.`,
 	tlsFlag(cmd, &asker.Secure)
 	cmd.Flags().DurationVar(&asker.Timeout, "timeout", answerTimeout, "how long to wait for each answer")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if asker.Credentials, err = client.Credentials(authFile); err != nil {
+		if asker.Login, err = client.ReadLogin(authFile); err != nil {
 			return err
 		}
 		if asker.Dial, err = dialer(asker.Secure); err != nil {

@@ -1,18 +1,14 @@
 // Package client gives the commands a session with a running server, which may be ZabKeeper or
-// Apache.
+// Apache, or a control connection to ZabKeeper. It speaks the protocol itself, because the libraries
+// for Go lack SASL and persistent watches.
 package client
 
 import (
 	"context"
-	"fmt"
-	"net"
-	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
 const (
@@ -22,59 +18,61 @@ const (
 	inFlight = 64
 )
 
-// A Client is one session.
-type Client struct {
-	*zk.Conn
-	Authenticated bool
+// A Target says which ensemble to reach, how, and as whom.
+type Target struct {
+	Servers []string // host:port of each. They are tried in order.
+	Chroot
+	Dial    word.Dialer
+	Secure  bool // Dial uses TLS.
+	Login   Login
+	Timeout time.Duration // How long to wait for a server, and the session's timeout.
 }
 
-// Dial connects and waits for a session. timeout is both the limit on that wait and the session's
-// timeout.
-func Dial(ctx context.Context, dial word.Dialer, servers string, credentials []string, timeout time.Duration) (*Client, error) {
-	if strings.Contains(servers, "/") {
-		return nil, fmt.Errorf("server %q: give host:port, and any chroot as part of the path", servers)
-	}
-	addrs := strings.FieldsFunc(servers, func(r rune) bool { return r == ',' || r == ' ' })
-	var complaint lastLine
-	conn, events, err := zk.Connect(addrs, timeout,
-		zk.WithDialer(func(_, addr string, limit time.Duration) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
-			defer cancel()
-			return dial(ctx, addr)
-		}),
-		zk.WithLogger(&complaint), zk.WithLogInfo(false), zk.WithMaxConnBufferSize(MaxData+1<<20))
+// A Client is one session. It is safe for concurrent use, and concurrent requests are pipelined.
+//
+// Its methods take and return a user's paths, which are relative to the Chroot. Their errors name the path and
+// have a Cause. A request that is under way when the connection breaks fails with ConnectionLoss, and is not sent
+// again. Later ones wait for the session to be resumed, or for a new session if it has expired.
+type Client struct {
+	Chroot
+	Authenticated bool // It has logged in with a password or a ticket.
+
+	session *session
+	ctx     context.Context
+}
+
+// Open connects, waits for a session and logs in. The end of ctx ends any wait for a connection, now or later, but
+// not the session, so that an interrupted command can clean up.
+func (t Target) Open(ctx context.Context) (*Client, error) {
+	s, err := openSession(ctx, t)
 	if err != nil {
-		return nil, Because(Unreachable, fmt.Errorf("server %q: %w", servers, err))
-	}
-	for deadline := time.After(timeout); conn.State() != zk.StateHasSession && err == nil; {
-		select {
-		case <-events:
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		case <-deadline:
-			err = Because(Unreachable, fmt.Errorf("no session with %s within %v%s", servers, timeout, &complaint))
-		}
-	}
-	for _, secret := range credentials {
-		if err == nil {
-			err = Explain("authenticating", conn.AddAuth("digest", []byte(secret)))
-		}
-	}
-	if err != nil {
-		conn.Close()
 		return nil, err
 	}
-	return &Client{conn, len(credentials) > 0}, nil
+	return &Client{Chroot: t.Chroot, Authenticated: !t.Login.IsEmpty(), session: s, ctx: ctx}, nil
 }
 
-// lastLine is a zk.Logger that keeps the library's latest complaint.
-type lastLine struct{ text atomic.Value }
+// Close ends the session.
+func (c *Client) Close() { c.session.close() }
 
-func (l *lastLine) Printf(format string, args ...any) {
-	l.text.Store(": " + fmt.Sprintf(format, args...))
+// WithContext returns a Client of the same session whose waits for a connection end with ctx.
+func (c *Client) WithContext(ctx context.Context) *Client {
+	other := *c
+	other.ctx = ctx
+	return &other
 }
 
-func (l *lastLine) String() string {
-	text, _ := l.text.Load().(string)
-	return text
+// Unrooted returns a Client of the same session that has no chroot, and so reaches /zookeeper.
+func (c *Client) Unrooted() *Client {
+	other := *c
+	other.Chroot = ""
+	return &other
+}
+
+// SessionID returns the id of the session. Its top byte is that of the server which created it.
+func (c *Client) SessionID() proto.SessionID { return c.session.latest().id }
+
+// Connection returns the server of the latest connection, and how many connections the Client has had.
+func (c *Client) Connection() (addr string, count int) {
+	latest := c.session.latest()
+	return latest.addr, latest.number
 }

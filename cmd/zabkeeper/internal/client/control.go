@@ -1,23 +1,19 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
 // A Control sends the commands that only ZabKeeper answers, each on a control connection of its own.
 type Control struct {
-	Dial        word.Dialer
-	Servers     []string // They are tried in order.
-	Credentials []string
-	Timeout     time.Duration // How long a server may be silent.
+	Target // Its Timeout is how long a server may be silent. The caller applies its Chroot to paths.
 
 	// Progress and Data, unless nil, are given those parts of an answer.
 	Progress func(control.Progress)
@@ -26,33 +22,31 @@ type Control struct {
 
 // Call runs a command on the first server that takes it. If all that answer are Apache, the error is control.ErrNotOffered.
 func (c *Control) Call(ctx context.Context, command string, params, result any) error {
-	conn, err := c.open(ctx)
+	conn, addr, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	for _, secret := range c.Credentials {
-		if err := conn.Call(ctx, control.Auth, control.Credential{Scheme: "digest", Secret: []byte(secret)}, nil); err != nil {
-			return explainControl(err)
-		}
+	if err := c.Login.present(controlLogin{ctx, conn}, addr); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	conn.Progress, conn.Data = c.Progress, c.Data
 	return explainControl(conn.Call(ctx, command, params, result))
 }
 
-func (c *Control) open(ctx context.Context) (*control.Conn, error) {
+func (c *Control) open(ctx context.Context) (*control.Conn, string, error) {
 	var errs []error
 	for _, addr := range c.Servers {
 		conn, err := c.openAt(ctx, addr)
 		if err == nil || ctx.Err() != nil {
-			return conn, err
+			return conn, addr, err
 		}
 		errs = append(errs, fmt.Errorf("%s: %w", addr, err))
 	}
 	if err := errors.Join(errs...); !errors.Is(err, control.ErrNotOffered) {
-		return nil, Because(Unreachable, fmt.Errorf("no server answers: %w", err))
+		return nil, "", Because(Unreachable, fmt.Errorf("no server answers: %w", err))
 	}
-	return nil, fmt.Errorf("%s: %w, so it is Apache or an earlier release; name a ZabKeeper member", strings.Join(c.Servers, ","), control.ErrNotOffered)
+	return nil, "", fmt.Errorf("%s: %w, so it is Apache or an earlier release; name a ZabKeeper member", strings.Join(c.Servers, ","), control.ErrNotOffered)
 }
 
 func (c *Control) openAt(ctx context.Context, addr string) (*control.Conn, error) {
@@ -63,6 +57,22 @@ func (c *Control) openAt(ctx context.Context, addr string) (*control.Conn, error
 		return nil, err
 	}
 	return control.Open(ctx, socket, c.Timeout)
+}
+
+// A controlLogin is the authenticator of a control connection.
+type controlLogin struct {
+	ctx  context.Context
+	conn *control.Conn
+}
+
+func (l controlLogin) addDigest(secret string) error {
+	return explainControl(l.conn.Call(l.ctx, control.Auth, control.Credential{Scheme: "digest", Secret: []byte(secret)}, nil))
+}
+
+func (l controlLogin) stepSASL(token []byte) ([]byte, error) {
+	var reply control.Token
+	err := l.conn.Call(l.ctx, control.SASL, control.Token{Token: token}, &reply)
+	return reply.Token, explainControl(err)
 }
 
 func explainControl(err error) error {

@@ -11,15 +11,15 @@ import (
 // AuthVariable is the environment variable that holds credentials.
 const AuthVariable = "ZABKEEPER_AUTH"
 
-// Credentials reads lines of the form digest:user:password, and returns each user:password. It
+// ReadLogin reads lines of the form digest:user:password, and returns the Login. It
 // reads them from the file or, if file is empty, from AuthVariable. The file "-" is the standard
 // input.
-func Credentials(file string) ([]string, error) {
+func ReadLogin(file string) (Login, error) {
 	text, origin := os.Getenv(AuthVariable), AuthVariable
 	if file != "" {
 		b, err := readFile(file)
 		if err != nil {
-			return nil, err
+			return Login{}, err
 		}
 		text, origin = string(b), file
 	}
@@ -30,14 +30,14 @@ func Credentials(file string) ([]string, error) {
 		}
 		secret, ok := strings.CutPrefix(line, "digest:")
 		if !ok || !strings.Contains(secret, ":") { // The line is not quoted, because it may be a password.
-			return nil, fmt.Errorf("%s: line %d is not digest:user:password", origin, i+1)
+			return Login{}, fmt.Errorf("%s: line %d is not digest:user:password", origin, i+1)
 		}
 		found = append(found, secret)
 	}
 	if file != "" && found == nil {
-		return nil, errors.New(file + " is empty: it needs a line digest:user:password")
+		return Login{}, errors.New(file + " is empty: it needs a line digest:user:password")
 	}
-	return found, nil
+	return Login{Digests: found}, nil
 }
 
 func readFile(name string) ([]byte, error) {

@@ -2,12 +2,10 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
@@ -19,8 +17,8 @@ import (
 // the walk. Containers and TTL nodes look like ordinary znodes, because no server tells a client
 // which they are.
 func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit func(znode.Node) error) error {
-	if _, err := c.Sync(top); err != nil {
-		return Explain(top, err)
+	if err := c.Sync(top); err != nil {
+		return err
 	}
 	bar.Items("znodes", -1)
 	skipped := skips{top: top, unreadable: Unreadable{}}
@@ -55,7 +53,7 @@ func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit 
 func (c *Client) read(path string) (n znode.Node, children []string, err error) {
 	data, stat, err := c.Get(path)
 	if err != nil {
-		return n, nil, Explain(path, err)
+		return n, nil, err
 	}
 	acl, err := c.ACL(path)
 	if err == nil && stat.NumChildren > 0 {
@@ -70,8 +68,8 @@ func (c *Client) read(path string) (n znode.Node, children []string, err error) 
 	for i, name := range children {
 		children[i] = znode.Child(path, name)
 	}
-	children = slices.DeleteFunc(children, func(child string) bool { return child == znode.System })
-	return znode.Node{Path: path, Data: data, ACL: acl, Stat: StatOf(stat)}, children, nil
+	children = slices.DeleteFunc(children, func(child string) bool { return c.ServerPath(child) == znode.System })
+	return znode.Node{Path: path, Data: data, ACL: acl, Stat: stat}, children, nil
 }
 
 func isMasked(a znode.ACL) bool { return a.ID.Scheme == "digest" && strings.HasSuffix(a.ID.ID, ":x") }
@@ -114,7 +112,7 @@ func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (lev
 
 // DeleteAll deletes a subtree, once it has listed all of it.
 func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) error {
-	if top == "/" || top == znode.System {
+	if top == "/" || c.ServerPath(top) == znode.System {
 		return fmt.Errorf("%s cannot be deleted", top)
 	}
 	levels, err := c.Levels(ctx, top, bar)
@@ -124,8 +122,8 @@ func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) e
 	bar.Items("deleting", len(slices.Concat(levels...)))
 	for _, level := range slices.Backward(levels) {
 		err := Each(ctx, len(level), bar, func(i int) error {
-			if err := c.Delete(level[i], -1); !errors.Is(err, zk.ErrNoNode) {
-				return Explain(level[i], err)
+			if err := c.Delete(level[i], -1); CauseOf(err) != NoNode {
+				return err
 			}
 			return nil
 		})

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
 // A Change describes what has happened to a znode.
@@ -22,33 +22,57 @@ type Change struct {
 // that shows in the Stat. It sets the next watch before it reports, so a change that is made in
 // response to a report is seen.
 func (c *Client) Watch(ctx context.Context, path string, report func(Change) bool) error {
-	w := watcher{client: c, path: path}
-	var before *zk.Stat
-	for started := false; ctx.Err() == nil; {
-		now, err := w.look()
-		if errors.Is(err, zk.ErrConnectionClosed) || errors.Is(err, zk.ErrNoServer) || errors.Is(err, zk.ErrNoNode) {
-			continue // The library waits between its attempts to reconnect, so this does not spin.
-		} else if err != nil {
-			return Explain(path, err)
-		}
-		for _, event := range events(started, before, now) {
-			change := Change{Event: event, Path: path}
-			if now != nil && event != "deleted" {
-				change.Stat = new(znode.StatOf(StatOf(now)))
+	var before *proto.Stat
+	started := false
+	return c.acrossConnections(ctx, path, func(c *Client) (*Events, error) { return c.listen(path, false) }, func(fired *Events) error {
+		for {
+			now, err := fired.look()
+			if CauseOf(err) == NoNode { // It was deleted between the two requests.
+				continue
+			} else if err != nil {
+				return err
 			}
-			if !report(change) {
-				return nil
+			for _, event := range events(started, before, now) {
+				change := Change{Event: event, Path: path}
+				if now != nil && event != "deleted" {
+					change.Stat = new(znode.StatOf(*now))
+				}
+				if !report(change) {
+					return nil
+				}
+			}
+			before, started = now, true
+			if _, err := fired.Next(ctx); err != nil {
+				return err
 			}
 		}
-		before, started = now, true
-		if err := w.wait(ctx); err != nil {
+	})
+}
+
+// acrossConnections calls begin and then follow, and does so again whenever events were lost, until ctx ends or the
+// session expires.
+func (c *Client) acrossConnections(ctx context.Context, path string, begin func(*Client) (*Events, error), follow func(*Events) error) error {
+	c = c.WithContext(ctx)
+	for session := c.SessionID(); ; {
+		e, err := begin(c)
+		if err == nil {
+			if e.conn.id == session {
+				err = follow(e)
+			} else {
+				err = ErrSessionExpired
+			}
+			e.Close()
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case !errors.Is(err, ErrConnectionLost) && !errors.Is(err, ErrBacklog) && CauseOf(err) != Unreachable:
 			return Explain(path, err)
 		}
 	}
-	return nil
 }
 
-func events(started bool, before, now *zk.Stat) (list []string) {
+func events(started bool, before, now *proto.Stat) (list []string) {
 	switch {
 	case !started && now == nil:
 		return []string{"absent"}
@@ -72,39 +96,20 @@ func events(started bool, before, now *zk.Stat) (list []string) {
 	return list
 }
 
-// A watcher holds the watches that have not fired yet.
-type watcher struct {
-	client         *Client
-	path           string
-	data, children <-chan zk.Event
-}
-
-// look sets the watches that are missing, and returns the znode's Stat, or nil if there is no such
-// znode.
-func (w *watcher) look() (stat *zk.Stat, err error) {
-	var exists bool
-	if w.data == nil {
-		exists, stat, w.data, err = w.client.ExistsW(w.path)
-	} else {
-		exists, stat, err = w.client.Exists(w.path)
-	}
-	if err != nil || !exists {
+// look sets the one-time watches, which every server has, and returns the znode's Stat, or nil if there is no such
+// znode. To set a watch that has not fired yet changes nothing.
+func (e *Events) look() (*proto.Stat, error) {
+	request := jute.AppendBool(jute.AppendString(nil, e.path), true)
+	if _, err := e.conn.call(proto.OpExists, request); CauseOf(err) == NoNode {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	if w.children == nil {
-		_, stat, w.children, err = w.client.ChildrenW(w.path)
+	body, err := e.conn.call(proto.OpGetChildren2, request)
+	if err != nil {
+		return nil, err
 	}
-	return stat, err
-}
-
-func (w *watcher) wait(ctx context.Context) error {
-	var e zk.Event
-	select {
-	case e = <-w.data:
-		w.data = nil
-	case e = <-w.children:
-		w.children = nil
-	case <-ctx.Done():
-	}
-	return e.Err
+	r := jute.NewReader(body)
+	proto.ReadTexts(&r)
+	return new(readStat(&r)), r.Err()
 }

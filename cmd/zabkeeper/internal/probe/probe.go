@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
@@ -33,25 +32,24 @@ type Write struct {
 type Probe struct {
 	Totals
 	client  *client.Client
-	route   *Route
 	path    string
 	version int32
 	epoch   int64
-	dials   int
+	conns   int // How many connections the client had at the last write.
 }
 
-// Start creates the znode, whose path is prefix and a sequence number. The client must have dialed through route.
-func Start(c *client.Client, route *Route, prefix string) (*Probe, error) {
-	path, err := c.Create(prefix, nil, zk.FlagEphemeral|zk.FlagSequence, zk.WorldACL(zk.PermAll))
+// Start creates the znode, whose path is prefix and a sequence number.
+func Start(c *client.Client, prefix string) (*Probe, error) {
+	path, err := c.Create(prefix, nil, znode.World(proto.PermAll), proto.EphemeralSequential, 0)
 	if err != nil {
-		return nil, client.Explain(prefix, err)
+		return nil, err
 	}
-	_, stat, err := c.Exists(path)
+	stat, err := c.Stat(path)
 	if err != nil {
-		return nil, client.Explain(path, err)
+		return nil, err
 	}
-	_, dials := route.Last()
-	return &Probe{client: c, route: route, path: path, epoch: proto.Zxid(stat.Czxid).Epoch(), dials: dials}, nil
+	_, conns := c.Connection()
+	return &Probe{client: c, path: path, epoch: stat.Czxid.Epoch(), conns: conns}, nil
 }
 
 // Write makes one write. After a lost connection it tries again, until ctx ends.
@@ -60,40 +58,39 @@ func (p *Probe) Write(ctx context.Context) (Write, error) {
 	stat, err := p.set(ctx)
 	w := Write{Waited: time.Since(began)}
 	p.LongestWaitMs = max(p.LongestWaitMs, float64(w.Waited.Microseconds())/1000)
-	_, dials := p.route.Last()
-	w.Disconnected = dials != p.dials || client.CauseOf(err) == client.ConnectionLoss
+	_, conns := p.client.Connection()
+	w.Disconnected = conns != p.conns || client.CauseOf(err) == client.ConnectionLoss
 	if w.Disconnected {
 		p.Disconnects++
 	}
 	if err != nil {
 		return w, err
 	}
-	epoch := proto.Zxid(stat.Mzxid).Epoch()
+	epoch := stat.Mzxid.Epoch()
 	w.NewLeader = epoch != p.epoch
 	if w.NewLeader {
 		p.NewLeaders++
 	}
 	p.Writes++
-	p.version, p.epoch, p.dials = stat.Version, epoch, dials
+	p.version, p.epoch, p.conns = stat.Version, epoch, conns
 	return w, nil
 }
 
-func (p *Probe) set(ctx context.Context) (*zk.Stat, error) {
+func (p *Probe) set(ctx context.Context) (proto.Stat, error) {
 	for inDoubt := int32(0); ; inDoubt++ { // An attempt whose reply was lost may have taken effect.
-		stat, err := p.client.Set(p.path, nil, -1)
-		explained := client.Explain(p.path, err)
-		switch cause := client.CauseOf(explained); {
+		stat, err := p.client.WithContext(ctx).Set(p.path, nil, -1)
+		switch cause := client.CauseOf(err); {
 		case err == nil && (stat.Version <= p.version || stat.Version > p.version+1+inDoubt):
-			return nil, fmt.Errorf("%s has gone from version %d to %d: a write was lost or applied twice, or another client has changed the znode",
+			return stat, fmt.Errorf("%s has gone from version %d to %d: a write was lost or applied twice, or another client has changed the znode",
 				p.path, p.version, stat.Version)
 		case err == nil:
 			return stat, nil
-		case errors.Is(err, zk.ErrSessionExpired), cause == client.NoNode:
-			return nil, client.Because(client.ConnectionLoss, fmt.Errorf("the session has expired, or %s was deleted", p.path))
+		case errors.Is(err, client.ErrSessionExpired), cause == client.NoNode:
+			return stat, client.Because(client.ConnectionLoss, fmt.Errorf("the session has expired, or %s was deleted", p.path))
 		case cause != client.ConnectionLoss && cause != client.Unreachable:
-			return nil, explained
+			return stat, err
 		case ctx.Err() != nil:
-			return nil, client.Because(client.ConnectionLoss, errors.New("the connection was lost, and no server has taken the session since"))
+			return stat, client.Because(client.ConnectionLoss, errors.New("the connection was lost, and no server has taken the session since"))
 		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
@@ -95,7 +93,7 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 			}
 		} else if !known {
 			if exists, _, err := im.Exists(above); err != nil {
-				return nil, client.Explain(above, err)
+				return nil, err
 			} else if !exists {
 				return nil, client.Because(client.NoNode, fmt.Errorf("the parent of %s is neither in the export nor on the server: create it first", l.Path))
 			}
@@ -106,7 +104,7 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 	}
 	if !im.Authenticated && slices.ContainsFunc(items, (*item).blocksChildren) {
 		// The temporary ACL entries need an identity. A random one gives nobody else access.
-		return items, client.Explain("authenticating", im.AddAuth("digest", []byte("zabkeeper-import:"+rand.Text())))
+		return items, im.AddDigest("zabkeeper-import:" + rand.Text())
 	}
 	return items, nil
 }
@@ -136,22 +134,21 @@ func (im importer) put(it *item) error {
 		n.ACL = append(slices.Clone(it.ACL), znode.ACL{Perms: childPerms | proto.PermAdmin, ID: proto.ID{Scheme: "auth"}})
 	}
 	_, err := im.Make(n, false)
-	if errors.Is(err, zk.ErrNoAuth) { // A server checks the parent's ACL before it checks whether the znode exists.
-		if exists, _, existsErr := im.Exists(it.Path); exists && existsErr == nil {
-			err = zk.ErrNodeExists
-		}
+	existed := client.CauseOf(err) == client.NodeExists
+	if client.CauseOf(err) == client.NoAuth { // A server checks the parent's ACL before it checks whether the znode exists.
+		existed, _, _ = im.Exists(it.Path) // If this fails too, the first error stands.
 	}
 	switch {
-	case !errors.Is(err, zk.ErrNodeExists):
+	case !existed:
 		it.created = err == nil
 	case !im.overwrite:
 		it.kept = true
 		return nil
 	default:
 		if _, err = im.Set(it.Path, n.Data, -1); err == nil {
-			_, err = im.SetACL(it.Path, client.ACLs(n.ACL), -1)
+			_, err = im.SetACL(it.Path, n.ACL, -1)
 		}
-		it.overwritten, err = err == nil, client.Explain(it.Path, err)
+		it.overwritten = err == nil
 	}
 	it.hasTemporaryACL = err == nil && it.blocksChildren()
 	return err
@@ -162,7 +159,7 @@ func (im importer) restoreACLs(ctx context.Context, items []*item) error {
 	widened := slices.DeleteFunc(items, func(it *item) bool { return !it.hasTemporaryACL })
 	errs := make([]error, len(widened))
 	err := client.Each(ctx, len(widened), nil, func(i int) error {
-		_, err := im.SetACL(widened[i].Path, client.ACLs(widened[i].ACL), -1)
+		_, err := im.SetACL(widened[i].Path, widened[i].ACL, -1)
 		errs[i] = client.Explain(widened[i].Path+" still has the importer in its ACL", err)
 		return nil
 	})
@@ -178,9 +175,9 @@ const (
 // create could pick the name of an imported child, and would then fail every time. Only creating a
 // child raises the counter, so each multi creates and deletes a child many times.
 func (im importer) advance(ctx context.Context, it *item) error {
-	_, stat, err := im.Exists(it.Path)
+	stat, err := im.Stat(it.Path)
 	if err != nil {
-		return client.Explain(it.Path, err)
+		return err
 	}
 	next := int(uint32(stat.Cversion+stat.NumChildren) / 2)
 	behind := int(it.Sequence) - next
@@ -191,9 +188,9 @@ func (im importer) advance(ctx context.Context, it *item) error {
 		return fmt.Errorf("its sequence is %d behind, and an import makes up for at most %d", behind, maxAdvance)
 	}
 	child := znode.Child(it.Path, "zabkeeper-import")
-	pair := []any{&zk.CreateRequest{Path: child, Acl: zk.WorldACL(zk.PermRead)}, &zk.DeleteRequest{Path: child, Version: -1}}
-	for perMulti := max(1, advanceBytes/(2*len(child)+100)); behind > 0 && ctx.Err() == nil; behind -= perMulti {
-		if _, err := im.Multi(slices.Repeat(pair, min(behind, perMulti))...); err != nil {
+	pair := []client.Op{client.CreateOp(child, nil, znode.World(proto.PermRead), proto.Persistent, 0), client.DeleteOp(child, -1)}
+	for perMulti := max(1, advanceBytes/(2*len(im.ServerPath(child))+100)); behind > 0 && ctx.Err() == nil; behind -= perMulti {
+		if err := im.Multi(slices.Repeat(pair, min(behind, perMulti))...); err != nil {
 			return client.Explain(it.Path, err)
 		}
 	}

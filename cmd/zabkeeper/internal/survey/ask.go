@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -14,14 +13,12 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-const configNode = "/zookeeper/config"
-
 // An Asker holds the options for connecting to servers.
 type Asker struct {
-	Dial        word.Dialer
-	Secure      bool          // Dial uses TLS. The membership does not list the secure ports.
-	Timeout     time.Duration // For each question.
-	Credentials []string      // For a session.
+	Dial    word.Dialer
+	Secure  bool          // Dial uses TLS. The membership does not list the secure ports.
+	Timeout time.Duration // For each question.
+	Login   client.Login  // For a session.
 }
 
 func (a Asker) ask(ctx context.Context, addr, name string) (string, error) {
@@ -85,17 +82,14 @@ func (a Asker) identify(ctx context.Context, addr string) identity {
 // readConfig opens a session and reads the membership from /zookeeper/config. It takes the
 // server's id from the top byte of the session's id.
 func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID, text string, err error) {
-	// The library would dial the resolved IP address, but a certificate is checked against the host
-	// name.
-	dial := func(ctx context.Context, _ string) (net.Conn, error) { return a.Dial(ctx, addr) }
-	c, err := client.Dial(ctx, dial, addr, a.Credentials, a.Timeout)
+	c, err := client.Target{Servers: []string{addr}, Dial: a.Dial, Secure: a.Secure, Login: a.Login, Timeout: a.Timeout}.Open(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	defer c.Close()
 	id = new(quorum.ServerID(uint64(c.SessionID()) >> 56))
-	data, _, err := c.Get(configNode)
-	return id, string(data), client.Explain(configNode, err)
+	text, err = c.Config()
+	return id, text, err
 }
 
 // askSafety asks for what Apache's words do not show, such as what a member is waiting for. Only ZabKeeper

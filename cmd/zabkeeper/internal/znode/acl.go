@@ -23,6 +23,11 @@ func ACLsOf(list []proto.ACL) []ACL {
 	return acls
 }
 
+// World returns the list that gives everyone these permissions.
+func World(perms proto.Perms) []ACL {
+	return []ACL{{Perms: perms, ID: proto.ID{Scheme: "world", ID: "anyone"}}}
+}
+
 func (a ACL) String() string {
 	text := a.ID.Scheme + ":" + a.ID.ID + ":"
 	for _, letter := range letters {
