@@ -44,14 +44,29 @@ func Decode(r io.Reader, options Options, maxBuffer int) (*Tree, error) {
 func (t *Tree) decodeACLs(s *jute.Stream) map[int64]aclID {
 	acls := map[int64]aclID{openACLID.inFile(): t.acls.intern([]byte(openACL))}
 	for n := s.Int(); n > 0 && s.Err() == nil; n-- {
-		id, entries := s.Long(), s.Int()
-		b := jute.AppendInt(nil, entries)
-		for ; entries > 0 && s.Err() == nil; entries-- {
-			b = jute.AppendBuffer(jute.AppendBuffer(jute.AppendInt(b, s.Int()), s.Buffer()), s.Buffer())
-		}
-		acls[id] = t.acls.intern(b)
+		id, encoded := readStoredACL(s)
+		acls[id] = t.acls.intern(encoded)
 	}
 	return acls
+}
+
+func readStoredACL(s *jute.Stream) (id int64, encoded []byte) {
+	id, entries := s.Long(), s.Int()
+	encoded = jute.AppendInt(nil, entries)
+	for ; entries > 0 && s.Err() == nil; entries-- {
+		encoded = jute.AppendBuffer(jute.AppendBuffer(jute.AppendInt(encoded, s.Int()), s.Buffer()), s.Buffer())
+	}
+	return id, encoded
+}
+
+// decodeTail sets m from the end of a znode in a snapshot, and returns the id of its ACL there.
+func (m *meta) decodeTail(b *[storedTail]byte) (acl int64) {
+	tail := jute.NewReader(b[:])
+	acl = tail.Long()
+	m.czxid, m.mzxid, m.ctime, m.mtime = proto.Zxid(tail.Long()), proto.Zxid(tail.Long()), tail.Long(), tail.Long()
+	m.version, m.cversion, m.aversion = tail.Int(), tail.Int(), tail.Int()
+	m.owner, m.pzxid = tail.Long(), proto.Zxid(tail.Long())
+	return acl
 }
 
 // A decoded is a znode that has been read, and is not in the tree yet.
@@ -115,14 +130,10 @@ func (r *nodeReader) fill(b *batch) bool {
 		if used += len(n.path) + len(n.data); !r.stream.Fill(r.tail[:]) {
 			return false
 		}
-		tail := jute.NewReader(r.tail[:])
 		n.acl = unresolvedACLID
-		if id, known := r.acls[tail.Long()]; known {
+		if id, known := r.acls[n.decodeTail(&r.tail)]; known {
 			n.acl = id
 		}
-		n.czxid, n.mzxid, n.ctime, n.mtime = proto.Zxid(tail.Long()), proto.Zxid(tail.Long()), tail.Long(), tail.Long()
-		n.version, n.cversion, n.aversion = tail.Int(), tail.Int(), tail.Int()
-		n.owner, n.pzxid = tail.Long(), proto.Zxid(tail.Long())
 		r.hasher.hash(n.path, n.data, &n.meta)
 		b.znodes = append(b.znodes, n)
 	}

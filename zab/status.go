@@ -35,6 +35,8 @@ type Status struct {
 
 	// The last txn that has been handed to the disk, that is durable, and that has been applied.
 	Logged, Durable, Applied proto.Zxid
+	// Committed is the last applied txn that is known to be committed. It is 0 until the member has served.
+	Committed proto.Zxid
 
 	// These are counted by a leader, and by a follower that serves observers.
 	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers, PendingSyncs int
@@ -51,6 +53,7 @@ func (n *Node) Status() Status {
 	s.Epoch, s.Voters = n.currentEpoch, len(n.active.Voters())
 	s.SecretPasswords, s.Outage = n.identity.SecretPasswords, n.outage.Outage
 	s.Logged, s.Applied, s.Durable = n.history.Last(), n.history.lastApplied(), n.tickets.durable
+	s.Committed = n.knownCommitted()
 	switch r := n.role.(type) {
 	case *leader:
 		r.count(&s)

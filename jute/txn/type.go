@@ -42,3 +42,14 @@ func (t Type) OpCode() proto.OpCode { return proto.OpCode(t) }
 func (t Type) IsCreate() bool {
 	return t == Create || t == Create2 || t == CreateContainer || t == CreateTTL
 }
+
+var typeNames = map[Type]string{
+	Create: "create", Create2: "create", CreateContainer: "createContainer",
+	CreateTTL: "createTTL", Delete: "delete", DeleteContainer: "deleteContainer",
+	SetData: "setData", Reconfig: "reconfig", SetACL: "setACL", Check: "check",
+	Multi: "multi", CreateSession: "createSession", CloseSession: "closeSession",
+	Error: "error",
+}
+
+// Name returns what the tools call t.
+func (t Type) Name() string { return typeNames[t] }

@@ -77,7 +77,8 @@ type dump struct {
 
 	last       place
 	digest     uint64 // The tree's digest after the last txn, or 0 if it is not known.
-	ephemerals *ephemerals
+	ephemerals *txn.Ephemerals
+	known      proto.Zxid   // After this zxid, the ephemerals of sessions that began before the logs are known too.
 	unsure     []proto.Zxid // The closeSession txns that may have deleted more ephemerals than are known.
 
 	notes  []string
@@ -105,14 +106,14 @@ func (p *dump) follow(x *txn.Txn) {
 	}
 	if p.dir.hasGap(p.last.zxid, here.zxid) {
 		p.lacks(p.filter.missing(p.last, here), first)
-		p.ephemerals, p.digest = newEphemerals(noLimit), 0
+		p.ephemerals, p.known, p.digest = txn.NewEphemerals(nil), noLimit, 0
 	} else if first {
-		p.ephemerals = newEphemerals(0)
+		p.ephemerals, p.known = txn.NewEphemerals(nil), 0
 	}
-	if p.ephemerals.known == noLimit {
+	if p.known == noLimit {
 		p.learnEphemerals(here.zxid)
 	}
-	unsure := p.ephemerals.follow(x)
+	unsure := p.ephemerals.Follow(x) && x.Zxid <= p.known
 	unchanged := x.HasDigest && x.Digest == p.digest // Then the txn has deleted nothing.
 	if unsure && !unchanged && p.filter.concerns(x) {
 		p.unsure = append(p.unsure, x.Zxid)
@@ -132,9 +133,17 @@ func (p *dump) learnEphemerals(next proto.Zxid) {
 	s := newState(p.dir.options)
 	// If this snapshot cannot be read, the ephemerals stay unknown until the next snapshot,
 	// and the dump says so.
-	if p.dir.restore(s, p.dir.Snapshots[i-1]) == nil {
-		p.ephemerals.learn(s)
+	if p.dir.restore(s, p.dir.Snapshots[i-1]) != nil {
+		return
 	}
+	for path, n := range s.walk("/") {
+		// A fuzzy snapshot of Apache's may hold later ephemerals. Those are added when their txns
+		// come.
+		if _, ttl := n.Lifetime(); ttl == 0 && n.Stat().EphemeralOwner != 0 && n.Stat().Czxid <= s.Zxid() {
+			p.ephemerals.Add(path, n.Stat().EphemeralOwner)
+		}
+	}
+	p.known = s.Snapshot.End
 }
 
 // A Node is a znode for printing.

@@ -35,14 +35,6 @@ type Op struct {
 	Parts     []Op        `json:"parts,omitempty"`
 }
 
-var typeNames = map[txn.Type]string{
-	txn.Create: "create", txn.Create2: "create", txn.CreateContainer: "createContainer",
-	txn.CreateTTL: "createTTL", txn.Delete: "delete", txn.DeleteContainer: "deleteContainer",
-	txn.SetData: "setData", txn.Reconfig: "reconfig", txn.SetACL: "setACL", txn.Check: "check",
-	txn.Multi: "multi", txn.CreateSession: "createSession", txn.CloseSession: "closeSession",
-	txn.Error: "error",
-}
-
 func describe(x *txn.Txn) Txn {
 	op := describeOp(&x.Op)
 	if x.IsMove() { // It is stored as a refused write only so that Apache can read it.
@@ -52,7 +44,7 @@ func describe(x *txn.Txn) Txn {
 }
 
 func describeOp(op *txn.Op) Op {
-	o := Op{Type: typeNames[op.Type], Path: op.Path, Data: znode.DataOf(bytes.Clone(op.Data)), Ephemeral: op.Ephemeral,
+	o := Op{Type: op.Type.Name(), Path: op.Path, Data: znode.DataOf(bytes.Clone(op.Data)), Ephemeral: op.Ephemeral,
 		TTL: op.TTL, Timeout: op.Timeout, Error: op.Failure(), Deletes: op.Paths}
 	if op.ACL != nil {
 		r := jute.NewReader(op.ACL)
