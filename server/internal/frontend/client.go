@@ -26,6 +26,7 @@ type Client struct {
 	shard   uint32 // The part of the view's lock under which it reads.
 
 	ids             atomic.Pointer[[]proto.ID]
+	recorded        atomic.Int32 // How many of ids have been reported. See record.go.
 	heard           atomic.Int64 // When the last request was read.
 	written         atomic.Int64 // When frames were last written.
 	pending         atomic.Int32 // Requests that have been handed over and are not yet answered.
@@ -52,6 +53,7 @@ type Client struct {
 	// These belong to the replica's goroutine.
 	queue          requestList // Requests that wait for the leader, and those behind them.
 	woken          bool
+	wrote          bool          // See Change.
 	apachePassword bool          // It has been given a password that Apache can check.
 	dismissed      bool          // It is closed once its queue has been answered.
 	waited         time.Duration // When its queue last became empty.

@@ -145,6 +145,7 @@ func (f *Frontend) accept(q *request) {
 	c := q.client
 	password := session.Password(f.leader.Identity(), c.session)
 	c.apachePassword = password == c.session.Password()
+	f.recordConnection(q)
 	f.respond(q, proto.ConnectResponse{Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: password})
 }
 

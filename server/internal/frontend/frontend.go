@@ -62,6 +62,7 @@ type Options struct {
 
 	Audit     func(lines []byte) // Nil without an audit log.
 	AuditUser string
+	Record    func(Change) // It may be nil. Any goroutine calls it, also under the view's lock, so it must not wait.
 
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	OutstandingLimit                     int
@@ -190,6 +191,7 @@ func (f *Frontend) close(c *Client) {
 	if f.isConnected(c) {
 		delete(f.clients, c.session)
 		f.reportHeard(c)
+		f.recordEnd(c)
 	}
 	for c.queue.first != nil {
 		f.drop(f.dequeue(c))

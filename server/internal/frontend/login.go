@@ -36,6 +36,7 @@ func (c *Client) authenticate(q *request) {
 		stats.OverIdentities.Add(1)
 		c.refuse(q, 0, proto.AuthFailed, "its identities are over zabkeeper.maxIdentities")
 	default:
+		q.ids = ids
 		c.setIDs(ids)
 	}
 }
@@ -66,7 +67,8 @@ func (c *Client) stepSASL(q *request) {
 	token, user, err := c.sasl.Step(q.Data)
 	q.precomputed.token = token
 	if user != "" {
-		c.setIDs(r.options.Auth.WithSASLUser(q.ids, user))
+		q.ids = r.options.Auth.WithSASLUser(q.ids, user)
+		c.setIDs(q.ids)
 	}
 	if err == nil {
 		return

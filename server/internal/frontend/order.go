@@ -132,6 +132,7 @@ func (f *Frontend) Applied(x *txn.Txn, outcome *datatree.Outcome) {
 	if f.inFlight.isAnswer(x) {
 		q := f.inFlight.writes.pop()
 		f.auditor.recordWrite(q, x)
+		f.recordWriter(q, x.Zxid)
 		f.recordTxn(x, q)
 		f.acknowledge(q, x, outcome.Stats)
 	} else {

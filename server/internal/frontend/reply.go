@@ -19,6 +19,7 @@ func (r *reader) answer(q *request) {
 	switch {
 	case q.precomputed != nil:
 		code = q.precomputed.code
+		r.recordIdentities(q, zxid+1)
 		if q.precomputed.zxid != lastApplied {
 			zxid = q.precomputed.zxid
 		}

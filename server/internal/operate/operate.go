@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
+	"github.com/zabkeeper/zabkeeper/server/internal/clients"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -26,8 +27,9 @@ type Peers interface {
 // A Service answers the commands and questions that reach one server. Any goroutine may use it.
 type Service struct {
 	*admin.Reporter
-	Peers Peers        // Nil on a standalone server.
-	SASL  *sasl.Server // Nil without SASL for clients.
+	Record *clients.Record
+	Peers  Peers        // Nil on a standalone server.
+	SASL   *sasl.Server // Nil without SASL for clients.
 
 	callers  callers
 	refusals refusals

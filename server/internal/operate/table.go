@@ -10,5 +10,7 @@ var commands = map[string]handler{
 
 // questions are what another member may send to the election port. They are sorted by name.
 var questions = map[string]handler{
-	askHealth: handle((*Service).health),
+	askClients:       handle((*Service).recorded),
+	askFollowClients: handle((*Service).followClients),
+	askHealth:        handle((*Service).health),
 }

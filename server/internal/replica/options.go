@@ -24,6 +24,7 @@ type Options struct {
 
 	Audit     func(lines []byte) // Nil without an audit log.
 	AuditUser string
+	Record    func(frontend.Change)
 
 	Tick                                 time.Duration
 	MinSessionTimeout, MaxSessionTimeout time.Duration
@@ -52,7 +53,7 @@ type Options struct {
 
 func (o *Options) frontend() frontend.Options {
 	return frontend.Options{
-		ServerID: o.Zab.ID, Auth: o.Auth, SASL: o.SASL, Limits: o.Limits, Audit: o.Audit, AuditUser: o.AuditUser,
+		ServerID: o.Zab.ID, Auth: o.Auth, SASL: o.SASL, Limits: o.Limits, Audit: o.Audit, AuditUser: o.AuditUser, Record: o.Record,
 		MinSessionTimeout: o.MinSessionTimeout, MaxSessionTimeout: o.MaxSessionTimeout, OutstandingLimit: o.OutstandingLimit,
 		LocalSessions: o.LocalSessions, UpgradeSessions: o.UpgradeSessions, EagerACLCheck: o.EagerACLCheck,
 		MaxBuffer: o.MaxBuffer, ExtendedTypes: o.ExtendedTypes, Log: o.Log, Stats: o.Stats,

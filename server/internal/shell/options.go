@@ -109,7 +109,7 @@ func (s *Server) transportOptions() transport.Options {
 func (s *Server) replicaOptions() replica.Options {
 	c, e := s.config, &s.config.Ensemble
 	o := replica.Options{
-		Zab: s.zabOptions(), Auth: s.authPolicy(), SASL: s.sasl, Limits: c.Limits,
+		Zab: s.zabOptions(), Auth: s.authPolicy(), SASL: s.sasl, Limits: c.Limits, Record: s.operate.Record.Note,
 
 		Tick: c.TickTime, MinSessionTimeout: c.Session.MinTimeout, MaxSessionTimeout: c.Session.MaxTimeout,
 		OutstandingLimit: c.Client.OutstandingLimit / max(len(c.Membership.Voters())-1, 1),

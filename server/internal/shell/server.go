@@ -102,6 +102,7 @@ func (s *Server) start(isolated bool) (err error) {
 		Stores: map[string]*certs.Stores{"ssl.": s.clientStores, "ssl.quorum.": s.quorumStores},
 	}
 	s.operate.Reporter, s.operate.SASL = reporter, s.sasl
+	s.keepRecord()
 	s.auditServer("serverStart", audit.Success)
 	s.serveHTTP(reporter) // This comes first, so that the admin commands work as soon as clients are served.
 	s.port.Serve(cnxn.Options{
@@ -161,6 +162,7 @@ func (s *Server) load() error {
 		s.peers = transport.New(s.transportOptions(), host{s})
 		network, s.operate.Peers = reconfigurer{s.peers, s}, s.peers
 	}
+	s.operate.Record = s.newRecord()
 	s.replica = replica.New(s.replicaOptions(), state, recovered, s.disk, network)
 	counts := s.status().Counts
 	s.log.Info().Stringer("zxid", recovered.History.Last()).Int("znodes", counts.Znodes).Int("sessions", counts.Sessions).

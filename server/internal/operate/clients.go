@@ -1,0 +1,109 @@
+package operate
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/control"
+	"github.com/zabkeeper/zabkeeper/server/internal/clients"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
+)
+
+// This file finds out who and where a session was, and copies the other members' records of that.
+
+const (
+	askClients       = "clients"
+	askFollowClients = "follow_clients"
+
+	// sessionsPerQuestion keeps a question within control.MaxRequest.
+	sessionsPerQuestion = 5000
+	// followInterval is how often a member looks for others whose records it does not follow yet.
+	followInterval = 250 * time.Millisecond
+	// followRetry is how long it leaves one alone that has failed.
+	followRetry = time.Second
+)
+
+// Clients returns who and where a session was at each moment, or nil where no member knows. That is so for a client of
+// an Apache member, and for one that the record has dropped. It checks no rights, and only an administrator may see
+// addresses and identities.
+func (s *Service) Clients(ctx context.Context, moments []clients.Moment) (found []*control.Client, unseen []control.Unseen) {
+	sessions := make([]proto.SessionID, len(moments))
+	for i, m := range moments {
+		sessions[i] = m.Session
+	}
+	slices.Sort(sessions)
+	known, unseen := clients.Histories{}, []control.Unseen{}
+	for some := range slices.Chunk(slices.Compact(sessions), sessionsPerQuestion) {
+		if len(unseen) > 0 { // A member that hangs would delay each part, and this server has copies.
+			known.Add(s.Record.Of(some))
+			continue
+		}
+		var answers []answer[[][]byte]
+		answers, unseen = askAll(ctx, s, askClients, s.recorded, some)
+		for _, a := range answers {
+			for _, frame := range a.Result {
+				connections, _ := clients.Decode(frame) // What cannot be read is not known.
+				known.Add(connections)
+			}
+		}
+	}
+	found = make([]*control.Client, len(moments))
+	for i, m := range moments {
+		found[i] = known.At(m)
+	}
+	return found, unseen
+}
+
+func (s *Service) recorded(_ context.Context, _ *Call, sessions []proto.SessionID) ([][]byte, error) {
+	return clients.Encode(s.Record.Of(sessions)), nil
+}
+
+// followClients sends each frame as Data of its own, for as long as the member that asks stays.
+func (s *Service) followClients(ctx context.Context, call *Call, _ struct{}) (struct{}, error) {
+	return struct{}{}, s.Record.Follow(ctx, func(frame []byte) error {
+		_, err := call.Data.Write(frame)
+		return err
+	})
+}
+
+// A copier is the other end of followClients.
+type copier struct{ record *clients.Record }
+
+func (c copier) Write(frame []byte) (int, error) { return len(frame), c.record.Copy(frame) }
+
+// CopyClients follows the other members' records until ctx ends, so that an answer does not need the member that a client
+// was on. It asks only those that are known to offer that, since Apache logs an error for each attempt.
+func (s *Service) CopyClients(ctx context.Context) {
+	var followed sync.Map
+	var following sync.WaitGroup
+	defer following.Wait()
+	for ctx.Err() == nil {
+		for _, id := range s.memberIDs() {
+			if offers, _ := s.Peers.OffersControl(id); !offers || id == s.Config.ID {
+				continue
+			}
+			if _, already := followed.LoadOrStore(id, nil); !already {
+				following.Go(func() {
+					defer followed.Delete(id)
+					s.copyClientsOf(ctx, id)
+				})
+			}
+		}
+		select {
+		case <-time.After(followInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Service) copyClientsOf(ctx context.Context, id quorum.ServerID) {
+	_, err := ask(ctx, s, &Call{Data: copier{s.Record}}, id, askFollowClients, s.followClients, struct{}{})
+	s.Log.Debug().Int64("server", int64(id)).Err(err).Msg("no longer copying a member's record of clients")
+	select {
+	case <-time.After(followRetry):
+	case <-ctx.Done():
+	}
+}
