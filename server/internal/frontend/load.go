@@ -2,17 +2,27 @@ package frontend
 
 import (
 	"cmp"
+	"math/bits"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
 	"github.com/zabkeeper/zabkeeper/server/internal/load"
 	"github.com/zabkeeper/zabkeeper/server/internal/view"
+	"github.com/zabkeeper/zabkeeper/server/internal/watch"
 )
 
 // This file decides what counts as load, and for which path. Nothing but reports depends on it.
 
 // Load returns the sample of the load. Any goroutine may call it.
 func (f *Frontend) Load() *load.Recorder { return f.load }
+
+// AllWatches yields each path that a session watches, with how many kinds of watch it has there. Any goroutine may call it.
+func (f *Frontend) AllWatches(yield func(id proto.SessionID, path string, watches int) bool) {
+	f.watches.All(func(c *Client, path string, kinds watch.Kinds) bool {
+		id, _ := c.Session()
+		return yield(id, path, bits.OnesCount8(uint8(kinds)))
+	})
+}
 
 // recordAnswer counts a request that is being answered without a txn. To find that a znode is missing is a read like any other.
 func (r *reader) recordAnswer(q *request, code proto.Code) {

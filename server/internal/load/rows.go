@@ -40,19 +40,17 @@ func Rows(paths map[string]control.PathLoad, top, order string, limit int) []con
 
 // fold hands each row that has less than least to its parent. It takes long paths first, and so children before parents.
 func fold(rows map[string]control.PathLoad, top, order string, least float64) {
-	var byLength [maxPath + 1][]string
+	byLength, longest := map[int][]string{}, 0
 	for path := range rows {
-		if len(path) > len(top) {
-			byLength[min(len(path), maxPath)] = append(byLength[min(len(path), maxPath)], path)
-		}
+		byLength[len(path)], longest = append(byLength[len(path)], path), max(longest, len(path))
 	}
-	for length := maxPath; length > len(top); length-- {
+	for length := longest; length > len(top); length-- {
 		for _, path := range byLength[length] {
 			if row := rows[path]; row.By(order) < least {
 				delete(rows, path)
 				parent := Parent(path)
 				if _, listed := rows[parent]; !listed {
-					byLength[min(len(parent), maxPath-1)] = append(byLength[min(len(parent), maxPath-1)], parent)
+					byLength[len(parent)] = append(byLength[len(parent)], parent)
 				}
 				AddTo(rows, parent, row.Rates, true)
 			}

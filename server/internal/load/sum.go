@@ -13,6 +13,8 @@ type Scope struct {
 	Window time.Duration
 	Top    string // Only the requests on this subtree count. For the root, those without a path count too.
 	Depth  int    // A path that is more levels below Top counts for its ancestor. With 0 none does.
+
+	SessionsOnly bool // Nothing is summed by path.
 }
 
 // An Amount is an estimate of some requests.
@@ -77,7 +79,7 @@ func (s *Sums) add(x *sample, scale float64, idle time.Duration, path string, in
 		idle = min(idle, was.Idle)
 	}
 	s.BySession[x.session] = Amount{Count: was.Count + count, Bytes: was.Bytes + bytes, Idle: idle}
-	if path == "" {
+	if path == "" || in.SessionsOnly {
 		return
 	}
 	row := path

@@ -31,9 +31,10 @@ type Service struct {
 	Peers  Peers        // Nil on a standalone server.
 	SASL   *sasl.Server // Nil without SASL for clients.
 
-	callers  callers
-	refusals refusals
-	surveys  singleflight.Group
+	callers              callers
+	refusals             refusals
+	topTurns, usageTurns turns
+	surveys              singleflight.Group
 }
 
 // A handler answers a command or a question. It must return soon after ctx has ended.

@@ -4,8 +4,10 @@ import "github.com/zabkeeper/zabkeeper/server/control"
 
 // commands are what a caller on the client port may send. They are sorted by name.
 var commands = map[string]handler{
-	control.Ensemble: handle((*Service).Ensemble),
-	control.WhoAmI:   handle((*Service).whoAmI),
+	control.DiskUsage: handle((*Service).Usage),
+	control.Ensemble:  handle((*Service).Ensemble),
+	control.Top:       handle((*Service).Top),
+	control.WhoAmI:    handle((*Service).whoAmI),
 }
 
 // questions are what another member may send to the election port. They are sorted by name.
@@ -13,4 +15,7 @@ var questions = map[string]handler{
 	askClients:       handle((*Service).recorded),
 	askFollowClients: handle((*Service).followClients),
 	askHealth:        handle((*Service).health),
+	askLoad:          handle((*Service).recordedLoad),
+	askMostWatched:   handle((*Service).mostWatched),
+	askWatches:       handle((*Service).countWatches),
 }

@@ -263,17 +263,23 @@ const listChunk = 256
 // table for data, which wchc and wchp list. It holds no lock while it yields, so a watch that is set
 // or fired meanwhile may be left out or come twice.
 func (t *Table[W]) DataWatches(yield func(W, string) bool) {
+	t.All(func(w W, path string, kinds Kinds) bool { return kinds == Child || yield(w, path) })
+}
+
+// All is DataWatches for every watch. It yields each of a watcher's paths once, with its kinds of watch there.
+func (t *Table[W]) All(yield func(W, string, Kinds) bool) {
 	for i := range t.groups {
-		if !t.groups[i].dataWatches(yield) {
+		if !t.groups[i].all(yield) {
 			return
 		}
 	}
 }
 
-func (g *group[W]) dataWatches(yield func(W, string) bool) bool {
+func (g *group[W]) all(yield func(W, string, Kinds) bool) bool {
 	type entry struct {
 		watcher W
 		path    string
+		kinds   Kinds
 	}
 	var chunk []entry
 	looked := 0
@@ -281,7 +287,7 @@ func (g *group[W]) dataWatches(yield func(W, string) bool) bool {
 		g.mu.Unlock()
 		defer g.mu.Lock()
 		for _, e := range chunk {
-			if !yield(e.watcher, e.path) {
+			if !yield(e.watcher, e.path, e.kinds) {
 				return false
 			}
 		}
@@ -295,9 +301,7 @@ func (g *group[W]) dataWatches(yield func(W, string) bool) bool {
 	defer g.mu.Unlock()
 	for w, own := range g.watchers { // Go allows a map to change between the steps of a range.
 		for path, kinds := range own.paths {
-			if kinds&^Child != 0 {
-				chunk = append(chunk, entry{w, path})
-			}
+			chunk = append(chunk, entry{w, path, kinds})
 			looked++
 			if looked%listChunk == 0 && !flush() {
 				return false
