@@ -64,6 +64,11 @@ type OwnStatus struct {
 
 	Disk DiskStatus `json:"disk"`
 
+	AdminPath string `json:"admin_path"` // admin.commandURL
+	AdminTLS  string `json:"admin_tls"`  // off, optional or required.
+
+	ConfigVersion     string  `json:"config_version"` // That of its active membership.
+	StandaloneEnabled bool    `json:"standalone_enabled"`
 	ReconfigEnabled   bool    `json:"reconfig_enabled"`
 	Continuity        bool    `json:"continuity"`
 	WithoutContinuity []int64 `json:"without_continuity"` // The members that it has last heard to lack that.

@@ -56,6 +56,9 @@ func (s Server) ClientAddress() string {
 	return hostPort(s.ClientHost, s.ClientPort)
 }
 
+// String returns the server's whole line.
+func (s Server) String() string { return fmt.Sprintf("server.%d=%s", s.ID, s.line()) }
+
 // line returns the value of the server's line, with every default spelled out.
 func (s Server) line() string {
 	peers := make([]string, len(s.Addresses))

@@ -127,7 +127,7 @@ func (t testimony) describe(id quorum.ServerID) control.MemberStatus {
 	}
 	m.ClientAddress, m.SecureAddress = reachable(own.Client, line), reachable(own.Secure, line)
 	if own.Admin != "" {
-		m.AdminURL = map[bool]string{false: "http://", true: "https://"}[own.AdminTLS] + reachable(own.Admin, line) + "/"
+		m.AdminURL = map[bool]string{false: "http://", true: "https://"}[own.AdminTLS == "required"] + reachable(own.Admin, line) + "/"
 	}
 	return m
 }

@@ -30,7 +30,6 @@ type health struct {
 	Membership string
 
 	Client, Secure, Admin string // The addresses that are bound.
-	AdminTLS              bool
 
 	Learners []learnerHealth
 	Accounts []account
@@ -47,7 +46,7 @@ func (s *Service) health(ctx context.Context, _ *Call, _ struct{}) (health, erro
 	status := s.Status()
 	h := health{
 		OwnStatus: s.ownStatus(&status), Role: status.Role(), Zxid: status.Zxid,
-		Client: s.Port.Addr(), Secure: s.Port.SecureAddr(), Admin: s.Server.AdminAddr(), AdminTLS: s.Config.Secure.Admin,
+		Client: s.Port.Addr(), Secure: s.Port.SecureAddr(), Admin: s.Server.AdminAddr(),
 	}
 	if !status.Ensemble {
 		return h, nil
@@ -73,6 +72,8 @@ func (s *Service) ownStatus(status *metrics.Status) control.OwnStatus {
 		PacketsReceived: served.PacketsReceived, Reads: timingsOf(reads), Writes: timingsOf(writes), Disk: s.diskStatus(status),
 		Latency:         control.Latency{Min: math.Floor(served.Latency.Min), Avg: served.Latency.Average(), Max: float64(served.MaxLatency())},
 		ReconfigEnabled: s.Config.Ensemble.ReconfigEnabled, Continuity: s.Config.Ensemble.Heartbeat > 0, WithoutContinuity: []int64{},
+		ConfigVersion: status.Membership.Version().String(), StandaloneEnabled: s.Config.Ensemble.StandaloneEnabled,
+		AdminPath: s.Config.Admin.CommandURL, AdminTLS: s.AdminTLS(),
 		SecretPasswords: p.SecretPasswords, SecretSessions: status.SecretSessions,
 	}
 	own.Connections, own.Sessions = s.Port.CountClients()

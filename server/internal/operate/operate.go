@@ -35,6 +35,8 @@ type Service struct {
 	refusals             refusals
 	topTurns, usageTurns turns
 	surveys              singleflight.Group
+	frozen               frozenTrees
+	verifyTurns          turns
 }
 
 // A handler answers a command or a question. It must return soon after ctx has ended.

@@ -38,6 +38,9 @@ func (r *Replica) applyOne(x *txn.Txn) {
 		r.frontend.Applying(x)
 	}
 	state.ApplyDecoded(x)
+	if len(r.freezings) > 0 {
+		r.freezeIfDue()
+	}
 	if state.Diverged() && r.orderer == nil && (r.view.Mode() != view.NotServing || r.frontend.IsHolding()) {
 		// The connections are closed under the same hold of the lock, so that no reply and no event
 		// comes from the wrong tree.

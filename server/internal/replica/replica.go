@@ -43,6 +43,7 @@ type Replica struct {
 	onServing  func()        // Called once, when a restored state is served.
 	onRetired  func()
 	departure  *departure // Nil unless the server is leaving.
+	freezings  []*Freezing
 
 	spill     func([]datatree.Event) // Made once, since every txn is given it.
 	decoded   [txnsPerHold]txn.Txn   // The txns that are being applied.

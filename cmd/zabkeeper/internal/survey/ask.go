@@ -10,6 +10,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
+	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
@@ -18,7 +19,8 @@ type Asker struct {
 	Dial    word.Dialer
 	Secure  bool          // Dial uses TLS. The membership does not list the secure ports.
 	Timeout time.Duration // For each question.
-	Login   client.Login  // For a session.
+	Login   client.Login  // For a session, or a server that demands it.
+	Fsyncs  bool          // Ask mntr for those of a member that tells nothing better.
 }
 
 func (a Asker) ask(ctx context.Context, addr, name string) (string, error) {
@@ -41,7 +43,8 @@ type identity struct {
 	id         *quorum.ServerID
 	lowByte    bool // The id is known only modulo 256.
 	membership *quorum.Membership
-	err        error // Why there is no membership.
+	told       *control.EnsembleStatus // Nil unless it is ZabKeeper.
+	err        error                   // Why there is no membership.
 }
 
 // is reports whether the server has said that it is this member.
@@ -52,11 +55,20 @@ func (i identity) is(id quorum.ServerID) bool {
 	return i.id != nil && *i.id == id
 }
 
-// identify asks a server for its id and the membership with the word conf. If the whitelist
-// forbids that word, it opens a session instead.
+// identify asks a server for its id and the membership: on a control connection, or else with the word conf. If the
+// whitelist forbids that word, it opens a session instead.
 func (a Asker) identify(ctx context.Context, addr string) identity {
 	i := identity{addr: addr}
 	s, err := a.srvr(ctx, addr)
+	if s.Implementation == "ZabKeeper" || errors.Is(err, word.ErrNotServing) { // Apache would log a warning.
+		if i.told = a.askEnsemble(ctx, addr); i.told != nil && i.told.Standalone {
+			return i
+		} else if i.told != nil {
+			i.id = new(quorum.ServerID(i.told.Server))
+			i.membership, i.err = quorum.Parse(i.told.Membership)
+			return i
+		}
+	}
 	i.err = err
 	if err != nil || s.Mode == standalone {
 		return i
@@ -82,7 +94,7 @@ func (a Asker) identify(ctx context.Context, addr string) identity {
 // readConfig opens a session and reads the membership from /zookeeper/config. It takes the
 // server's id from the top byte of the session's id.
 func (a Asker) readConfig(ctx context.Context, addr string) (id *quorum.ServerID, text string, err error) {
-	c, err := client.Target{Servers: []string{addr}, Dial: a.Dial, Secure: a.Secure, Login: a.Login, Timeout: a.Timeout}.Open(ctx)
+	c, err := a.target(a.Login, addr).Open(ctx)
 	if err != nil {
 		return nil, "", err
 	}
@@ -122,11 +134,16 @@ func (a Asker) measure(ctx context.Context, m *Member) {
 	if cons, err := a.ask(ctx, m.Address, "cons"); err == nil {
 		m.Sessions = new(strings.Count(cons, ",sid=0x"))
 	}
-	if m.Role != leader {
+	if m.Role != leader && !a.Fsyncs {
 		return
 	}
-	mntr, _ := a.ask(ctx, m.Address, "mntr") // Without an answer, the followers' own reports are trusted.
-	if n, err := strconv.ParseFloat(word.Fields(mntr, "\t")["zk_synced_followers"], 64); err == nil {
+	answer, _ := a.ask(ctx, m.Address, "mntr") // Without an answer, the followers' own reports are trusted.
+	mntr := word.Fields(answer, "\t")
+	if n, err := strconv.ParseFloat(mntr["zk_synced_followers"], 64); err == nil {
 		m.syncedFollowers = new(int(n))
+	}
+	count, countErr := strconv.ParseInt(mntr["zk_cnt_fsynctime"], 10, 64)
+	if worst, err := strconv.ParseInt(mntr["zk_max_fsynctime"], 10, 64); err == nil && countErr == nil && a.Fsyncs {
+		m.FsyncTotals = &FsyncTotals{count, float64(worst)}
 	}
 }

@@ -47,7 +47,7 @@ func (r *Report) judgeContinuity(membership *quorum.Membership) {
 	var causes []string
 	informed, onlyObservers := false, true
 	for _, m := range r.Members {
-		if m.ID == nil {
+		if m.ID == nil || m.InMembership != nil && !*m.InMembership {
 			continue
 		}
 		informed = informed || m.own["continuity"] != ""
@@ -89,9 +89,15 @@ func (r *Report) lacksContinuity(m *Member) string {
 	return ""
 }
 
-// findLastElection prefers the leader's account, since only the leader is sure to have taken part. A learner
-// that has started or come back since knows nothing of the election.
+// findLastElection takes the newest that the members have put together, unless that is of an earlier epoch. Of their
+// answers to the word it prefers the leader's, since only the leader is sure to have taken part. A learner that has
+// started or come back since knows nothing of the election.
 func (r *Report) findLastElection() {
+	if len(r.Elections) > 0 && !slices.ContainsFunc(r.Members, func(m *Member) bool { return m.Role == leader && m.zxid.Epoch() > r.Elections[0].Epoch }) {
+		e := r.Elections[0]
+		r.LastElection = &Election{zab.Cause(e.Cause), e.Detail, e.TookMs, e.AgoMs}
+		return
+	}
 	for _, m := range r.Members {
 		e := Election{Cause: zab.Cause(m.own["outage_cause"]), Detail: m.own["outage_detail"]}
 		e.TookMs, _ = strconv.ParseInt(m.own["outage_ms"], 10, 64)

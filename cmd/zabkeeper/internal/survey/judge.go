@@ -19,10 +19,10 @@ func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
 		if m.ID != nil && (m.Role == leader || m.Role == follower) && membership.IsVoter(*m.ID) {
 			inQuorum[*m.ID] = true
 		}
-		r.Serving = r.Serving || m.Role == leader || m.Role == follower || m.Role == observer || m.Role == standalone
+		r.Serving = r.Serving || m.Follows() || m.Role == standalone
 	}
 	for _, m := range r.Members {
-		if len(leaders) == 1 && (m.Role == leader || m.Role == follower || m.Role == observer) {
+		if m.Lag = m.toldLag; m.Lag == nil && len(leaders) == 1 && m.Follows() && m.Zxid != "" {
 			m.Lag = lag(leaders[0].zxid, m.zxid)
 		}
 	}
@@ -50,7 +50,7 @@ func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
 func (r *Report) judgeEach(membership *quorum.Membership, inQuorum map[quorum.ServerID]bool) {
 	spare := 0
 	for _, m := range r.Members {
-		if m.ID == nil || !inQuorum[*m.ID] && m.Role != observer {
+		if m.ID == nil || !inQuorum[*m.ID] && m.Role != observer && m.Role != nonVoting {
 			continue
 		}
 		m.MayStop = new(membership.IsQuorum(func(id quorum.ServerID) bool { return inQuorum[id] && id != *m.ID }))
@@ -69,6 +69,9 @@ func (r *Report) judgeEach(membership *quorum.Membership, inQuorum map[quorum.Se
 		r.Summary += "One member may be stopped, but only of those marked."
 	}
 }
+
+// LagBehind returns nil if the member's history cannot be the leader's.
+func (m *Member) LagBehind(leader *Member) *int64 { return lag(leader.zxid, m.zxid) }
 
 // lag counts the txns that a serving learner lacks. Such a learner has every txn of the earlier
 // epochs. An Apache learner reports a zxid of an earlier epoch until the first write of the new

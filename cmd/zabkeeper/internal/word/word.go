@@ -18,6 +18,9 @@ var (
 	ErrNotServing = errors.New("not serving requests")
 )
 
+// ErrEmpty is the error for a word that has been answered with nothing.
+var ErrEmpty = errors.New("the connection was closed")
+
 // late is the error for a word that was not answered in time.
 type late struct{ word string }
 
@@ -48,7 +51,7 @@ func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
 	case err != nil:
 		return "", err
 	case answer == "":
-		return "", fmt.Errorf("no answer to %s: the connection was closed", word)
+		return "", fmt.Errorf("no answer to %s: %w", word, ErrEmpty)
 	case len(answer) > maxAnswer:
 		return "", fmt.Errorf("the answer to %s is longer than %d bytes", word, maxAnswer)
 	case strings.HasPrefix(answer, word+" is not executed because"):
