@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -18,7 +19,7 @@ func createCommand() *cobra.Command {
 	var n znode.Node
 	var file string
 	var acls []string
-	var parents, sequential bool
+	var parents, sequential, ephemeral bool
 	var ttl time.Duration
 	cmd := &cobra.Command{
 		Use:   "create PATH [DATA | --file FILE]",
@@ -26,12 +27,12 @@ func createCommand() *cobra.Command {
 		Example: `  zabkeeper create -s zk1:2181 --parents /app/mode active
   zabkeeper create --sequential /app/queue/job- 'resize 42'
   zabkeeper create --auth-file admin.auth --acl auth::cdrwa,world:anyone:r /app/config`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			for _, text := range acls {
-				n.ACL = append(n.ACL, znode.ACL{})
-				if err := n.ACL[len(n.ACL)-1].UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
-					return err
-				}
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if n.ACL, err = parseACLs(acls); err != nil {
+				return err
+			}
+			if ephemeral && shellOf(cmd) == nil {
+				return errors.New(`an ephemeral would end with this command's session: create it in "zabkeeper shell"`)
 			}
 			if n.TTL = ttl.Milliseconds(); cmd.Flags().Changed("ttl") && n.TTL < 1 {
 				return fmt.Errorf("a TTL of %v is less than a millisecond", ttl)
@@ -54,11 +55,16 @@ func createCommand() *cobra.Command {
 						return err
 					}
 				}
-				path, err := c.Make(n, sequential)
+				var path string
+				if ephemeral {
+					path, err = shellOf(cmd).createEphemeral(c, n, sequential)
+				} else {
+					path, err = c.Make(n, sequential)
+				}
 				if err != nil {
 					return err
 				}
-				return report(cmd, map[string]string{"path": path}, func(w io.Writer) { fmt.Fprintln(w, path) })
+				return report(cmd, map[string]string{"path": path}, func(w io.Writer) { fmt.Fprintln(w, plain(path)) })
 			})
 		},
 	}
@@ -69,8 +75,21 @@ func createCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&sequential, "sequential", false, "add a sequence number to the name")
 	cmd.Flags().BoolVar(&n.Container, "container", false, "have it deleted after its last child")
 	cmd.Flags().DurationVar(&ttl, "ttl", 0, "have it deleted once it is childless and unchanged for so long")
-	cmd.MarkFlagsMutuallyExclusive("container", "ttl")
+	cmd.Flags().BoolVarP(&ephemeral, "ephemeral", "e", false, "have it deleted when the session of \"zabkeeper shell\" ends")
+	cmd.MarkFlagsMutuallyExclusive("container", "ttl", "ephemeral")
 	cmd.MarkFlagsMutuallyExclusive("container", "sequential")
 	jsonFlag(cmd)
 	return cmd
+}
+
+// parseACLs reads the entries of an --acl flag. It returns nil if there are none.
+func parseACLs(texts []string) (acl []znode.ACL, err error) {
+	for _, text := range texts {
+		var entry znode.ACL
+		if err := entry.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
+			return nil, err
+		}
+		acl = append(acl, entry)
+	}
+	return acl, nil
 }

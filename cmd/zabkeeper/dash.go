@@ -27,7 +27,7 @@ const (
 
 var (
 	dashFlags = map[string]dashUse{
-		"file": dashInput, "auth-file": dashInput, "from": dashBackup, "log-dir": dashRefused, "new-log-dir": dashRefused,
+		"file": dashInput, "auth-file": dashInput, "to-auth-file": dashInput, "from": dashBackup, "log-dir": dashRefused, "new-log-dir": dashRefused,
 	}
 	dashArguments = map[string][]dashUse{
 		"import": {dashInput}, "restore": {dashBackup, dashRefused},

@@ -29,13 +29,20 @@ type failure struct {
 	Code       client.Cause `json:"code"`
 	Status     int          `json:"status"`
 	Unreadable []string     `json:"unreadable,omitempty"`
+	Line       int          `json:"line,omitempty"` // The line of a script for the shell.
 }
 
-func failureOf(err error, isUsage bool) failure {
+// A usageError means that a command line is wrong.
+type usageError struct{ error }
+
+func failureOf(err error) failure {
+	_, isUsage := errors.AsType[usageError](err)
 	f := failure{Error: err.Error(), Code: cmp.Or(client.CauseOf(err), "failure"), Status: statusFailure}
 	switch {
 	case isUsage:
 		f.Code, f.Status = "usage", statusUsage
+	case f.Code == notCompared:
+		f.Status = statusUsage // As for diff(1), since 1 means that there are differences.
 	case f.Code == client.NoNode:
 		f.Status = statusNoNode
 	case f.Code == client.NoAuth:
@@ -45,6 +52,9 @@ func failureOf(err error, isUsage bool) failure {
 	}
 	if skipped, ok := errors.AsType[client.Unreadable](err); ok {
 		f.Unreadable = skipped.Paths()
+	}
+	if at, ok := errors.AsType[lineError](err); ok {
+		f.Line = at.line
 	}
 	return f
 }

@@ -15,7 +15,7 @@ import (
 func importCommand() *cobra.Command {
 	var server serverFlags
 	var to pathValue
-	var overwrite bool
+	var overwrite, dryRun bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Create the znodes of an export",
@@ -35,25 +35,39 @@ are, so an import that broke off can be run again.`,
 			if err != nil {
 				return fmt.Errorf("the export is refused, and nothing was imported: %w", err)
 			}
-			return server.session(cmd, func(ctx context.Context, c *client.Client) error {
+			// The import may add an identity to its session, which the shell's later commands must not have.
+			return server.ownSession(cmd, func(ctx context.Context, c *client.Client) error {
 				done, err := withBar(cmd, func(bar *progress.Bar) (subtree.Imported, error) {
-					return subtree.Import(ctx, c, lines, overwrite, bar)
+					return subtree.Apply(ctx, c, lines, overwrite, dryRun, bar)
 				})
 				if err != nil {
-					return fmt.Errorf("after %d of %d znodes: %w", done.Created+done.Overwritten+done.Kept, len(lines), err)
+					return err
 				}
-				return report(cmd, done, func(w io.Writer) {
-					fmt.Fprintf(w, "Created %d znodes, overwrote %d, and kept %d that existed.\n", done.Created, done.Overwritten, done.Kept)
-					for _, warning := range done.Warnings {
-						fmt.Fprintln(w, "Warning:", warning)
-					}
-				})
+				return reportImported(cmd, done)
 			})
 		},
 	}
 	server.add(cmd)
 	cmd.Flags().Var(&to, "to", "put the top of the subtree here")
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "set the data and ACL of znodes that exist")
+	dryRunFlag(cmd, &dryRun)
 	jsonFlag(cmd)
 	return cmd
+}
+
+func reportImported(cmd *cobra.Command, done subtree.Imported) error {
+	return report(cmd, done, func(w io.Writer) {
+		summary := "Created %s, overwrote %d, and kept %d that existed.\n"
+		if done.DryRun {
+			summary = "Would create %s, overwrite %d, and keep %d that exist.\n"
+		}
+		printWrites(w, done.Writes)
+		fmt.Fprintf(w, summary, counted(done.Created, "znode"), done.Overwritten, done.Kept)
+		if done.Ephemerals > 0 {
+			fmt.Fprintf(w, "Left out %s.\n", counted(done.Ephemerals, "ephemeral"))
+		}
+		for _, warning := range done.Warnings {
+			fmt.Fprintln(w, "Warning:", plain(warning))
+		}
+	})
 }

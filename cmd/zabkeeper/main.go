@@ -2,6 +2,7 @@
 package main
 
 import (
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,50 +18,67 @@ func main() {
 
 // run executes a command line and returns the exit status. Tests use prepare to give the commands
 // other streams.
-func run(args []string, prepare func(root *cobra.Command)) (status int) {
-	isUsage, asJSON := true, asksForJSON(args)
+func run(args []string, prepare func(root *cobra.Command)) int {
+	asJSON := asksForJSON(args)
+	var stderr io.Writer
+	status, err := execute(args, func(root *cobra.Command) {
+		root.SilenceErrors, root.SilenceUsage = asJSON, asJSON
+		prepare(root)
+		stderr = root.ErrOrStderr()
+	})
+	if err == nil {
+		return status
+	}
+	f := failureOf(err)
+	if asJSON {
+		_ = encodeLine(stderr, f) // There is nowhere else to tell.
+	}
+	return f.Status
+}
+
+// execute is the part of run that the shell uses for each of its lines. The status is that of "serve".
+func execute(args []string, prepare func(root *cobra.Command)) (status int, err error) {
+	isUsage := true
 	var input *os.File
 	defer func() { _ = input.Close() }()
+	root := rootCommand(&status)
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would check this only after this function has returned.
+			return err
+		}
+		replaceDash, err := checkDashes(cmd, args)
+		if err != nil {
+			return err
+		}
+		// The command line is valid. Any later error is a failure of the work, and not a usage error.
+		isUsage, cmd.SilenceUsage = false, true
+		if replaceDash != nil {
+			input, err = keepInput(cmd, replaceDash)
+		}
+		return err
+	}
+	root.SetArgs(args)
+	prepare(root)
+	if err = root.Execute(); err != nil && isUsage {
+		err = usageError{err}
+	}
+	return status, err
+}
+
+func rootCommand(status *int) *cobra.Command {
 	root := &cobra.Command{
 		Use:     "zabkeeper",
 		Short:   "A drop-in replacement for the Apache ZooKeeper server",
 		Version: server.Version,
-
-		SilenceErrors: asJSON,
-		SilenceUsage:  asJSON,
-		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmd.ValidateFlagGroups(); err != nil { // Cobra would check this only after this function has returned.
-				return err
-			}
-			replaceDash, err := checkDashes(cmd, args)
-			if err != nil {
-				return err
-			}
-			// The command line is valid. Any later error is a failure of the work, and not a usage error.
-			isUsage, cmd.SilenceUsage = false, true
-			if replaceDash != nil {
-				input, err = keepInput(cmd, replaceDash)
-			}
-			return err
-		},
 	}
 	root.AddCommand(
-		serveCommand(&status), checkCommand(), statusCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
+		serveCommand(status), checkCommand(), statusCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
 		dataCommand(), backupCommand(), restoreCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
+		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(),
 		whoAmICommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)
-	root.SetArgs(args)
-	prepare(root)
-	err := root.Execute()
-	if err == nil {
-		return status
-	}
-	f := failureOf(err, isUsage)
-	if asJSON {
-		_ = encodeLine(root.ErrOrStderr(), f) // There is nowhere else to tell.
-	}
-	return f.Status
+	return root
 }

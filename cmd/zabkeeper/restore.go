@@ -35,9 +35,15 @@ ensemble. Among Apache members it would replace their data.`,
 				return err
 			}
 			return report(cmd, done, func(w io.Writer) {
-				fmt.Fprintf(w, "%s has %d znodes as of %v, and goes on from %v in epoch %d.\nDropped %d sessions and %d ephemerals.\n",
-					r.DataDir, done.Znodes, done.AsOf, done.Zxid, done.Epoch, done.Sessions, done.Ephemerals)
+				summary := "%s has %d znodes as of %v, and goes on from %v in epoch %d.\nDropped %d sessions and %d ephemerals.\n"
+				if r.DryRun {
+					summary = "%s would have %d znodes as of %v, and go on from %v in epoch %d.\nWould drop %d sessions and %d ephemerals.\n"
+				}
+				fmt.Fprintf(w, summary, r.DataDir, done.Znodes, done.AsOf, done.Zxid, done.Epoch, done.Sessions, done.Ephemerals)
 				printQuarantined(w, done.Quarantined)
+				if done.Replaces != 0 {
+					fmt.Fprintf(w, "Would move aside the data that is there, which goes up to %v.\n", done.Replaces)
+				}
 			})
 		},
 	}
@@ -46,6 +52,7 @@ ensemble. Among Apache members it would replace their data.`,
 	cmd.Flags().StringVar(&r.LogDir, "new-log-dir", "", "the dataLogDir `directory` that goes with DIR (default DIR, or --log-dir if SOURCE is DIR)")
 	cmd.Flags().BoolVar(&r.Replace, "replace", false, "move the data that DIR has to a directory zabkeeper.aside.N")
 	cmd.Flags().Int64Var(&r.Epoch, "epoch", 0, "begin this `epoch`, which must be above all that any member has used")
+	cmd.Flags().BoolVar(&r.DryRun, "dry-run", false, "read the source and say what DIR would have, and change nothing")
 	jsonFlag(cmd)
 	return cmd
 }

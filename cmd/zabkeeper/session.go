@@ -19,9 +19,11 @@ type serverFlags struct {
 	servers, authFile string
 	timeout           time.Duration
 	secure            bool
+	cmd               *cobra.Command
 }
 
 func (f *serverFlags) add(cmd *cobra.Command) {
+	f.cmd = cmd
 	serverFlag(cmd, &f.servers)
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a session, and its timeout")
 	authFlag(cmd, &f.authFile)
@@ -50,6 +52,11 @@ func authFlag(cmd *cobra.Command, file *string) {
 // target returns the ensemble and the identities that the flags and the environment name. Every command that
 // connects to a client port gets them here.
 func (f *serverFlags) target() (t client.Target, err error) {
+	if sh := shellOf(f.cmd); sh != nil { // Its --auth-file may be a pipe, which can be read only once.
+		t = sh.target
+		t.Timeout = f.timeout
+		return t, nil
+	}
 	if t.Servers, t.Chroot, err = parseServers(f.servers); err != nil {
 		return t, err
 	}
@@ -61,8 +68,21 @@ func (f *serverFlags) target() (t client.Target, err error) {
 	return t, err
 }
 
-// session opens a session and calls work with it. An interrupt cancels work's context.
+// session calls work with a new session, or in the shell with the shell's. An interrupt cancels work's context.
 func (f *serverFlags) session(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
+	sh := shellOf(cmd)
+	if sh == nil {
+		return f.ownSession(cmd, work)
+	}
+	c, err := sh.session(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return work(cmd.Context(), c)
+}
+
+// ownSession is session for work that leaves something behind in its session, such as a watch or an identity.
+func (f *serverFlags) ownSession(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
 	target, err := f.target()
 	if err != nil {
 		return err

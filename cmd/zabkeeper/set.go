@@ -15,6 +15,7 @@ func setCommand() *cobra.Command {
 	var server serverFlags
 	var file string
 	var version int32
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:     "set PATH {DATA | --file FILE}",
 		Short:   "Replace a znode's data",
@@ -31,6 +32,9 @@ func setCommand() *cobra.Command {
 				return err
 			}
 			return server.session(cmd, func(_ context.Context, c *client.Client) error {
+				if dryRun {
+					return previewSet(cmd, c, args[0], data, version)
+				}
 				stat, err := c.Set(args[0], data, version)
 				if err != nil {
 					return err
@@ -42,6 +46,18 @@ func setCommand() *cobra.Command {
 	server.add(cmd)
 	fileFlag(cmd, &file)
 	cmd.Flags().Int32Var(&version, "version", -1, "fail unless the znode has this `version`")
+	dryRunFlag(cmd, &dryRun)
 	jsonFlag(cmd)
 	return cmd
+}
+
+func previewSet(cmd *cobra.Command, c *client.Client, path string, data []byte, version int32) error {
+	before, stat, err := c.Get(path)
+	if err == nil {
+		err = checkVersion(path, stat, version)
+	}
+	if err != nil {
+		return err
+	}
+	return reportOverwrite(cmd, path, before, data, "")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -12,67 +11,16 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
-// Walk visits a subtree, with parents before children and siblings in order of name. It leaves out
-// /zookeeper if top is the root, and skips znodes that are Unreadable. The tree may change during
-// the walk. Containers and TTL nodes look like ordinary znodes, because no server tells a client
-// which they are.
+// Walk visits the znodes of a subtree that it may read in full, in the order of a Walker. It leaves out /zookeeper if
+// top is the root.
 func (c *Client) Walk(ctx context.Context, top string, bar *progress.Bar, visit func(znode.Node) error) error {
-	if err := c.Sync(top); err != nil {
-		return err
-	}
-	bar.Items("znodes", -1)
-	skipped := skips{top: top, unreadable: Unreadable{}}
-	var walk func(paths []string) error
-	walk = func(paths []string) error {
-		for chunk := range slices.Chunk(paths, inFlight) {
-			nodes, children := make([]znode.Node, len(chunk)), make([][]string, len(chunk))
-			err := Each(ctx, len(chunk), bar, func(i int) (err error) {
-				nodes[i], children[i], err = c.read(chunk[i])
-				return skipped.pass(chunk[i], err)
-			})
-			for i, n := range nodes {
-				if err == nil && n.Path != "" {
-					if err = visit(n); err == nil {
-						err = walk(children[i])
-					}
-				}
-			}
-			if err != nil {
-				return err
-			}
+	return c.Visit(ctx, top, Scope{Data: true, ACL: true, Digests: true}, bar, func(e Entry) error {
+		if e.Refusal != nil {
+			return nil
 		}
-		return nil
-	}
-	if err := walk([]string{top}); err != nil {
-		return err
-	}
-	return skipped.err()
+		return visit(e.Node)
+	})
 }
-
-// read returns a znode and the paths of its children.
-func (c *Client) read(path string) (n znode.Node, children []string, err error) {
-	data, stat, err := c.Get(path)
-	if err != nil {
-		return n, nil, err
-	}
-	acl, err := c.ACL(path)
-	if err == nil && stat.NumChildren > 0 {
-		children, err = c.List(path)
-	}
-	if err != nil {
-		return n, nil, err
-	}
-	if stat.EphemeralOwner == 0 && slices.ContainsFunc(acl, isMasked) {
-		return n, nil, Because(NoAuth, fmt.Errorf("%s: the server hides the digests in its ACL from those without the admin permission", path))
-	}
-	for i, name := range children {
-		children[i] = znode.Child(path, name)
-	}
-	children = slices.DeleteFunc(children, func(child string) bool { return c.ServerPath(child) == znode.System })
-	return znode.Node{Path: path, Data: data, ACL: acl, Stat: stat}, children, nil
-}
-
-func isMasked(a znode.ACL) bool { return a.ID.Scheme == "digest" && strings.HasSuffix(a.ID.ID, ":x") }
 
 // Each calls do for each i from 0 to n-1, many at a time, until a call fails or ctx ends.
 func Each(ctx context.Context, n int, bar *progress.Bar, do func(i int) error) error {
@@ -110,14 +58,23 @@ func (c *Client) Levels(ctx context.Context, top string, bar *progress.Bar) (lev
 	return levels, skipped.err()
 }
 
-// DeleteAll deletes a subtree, once it has listed all of it.
-func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) error {
+// LevelsToDelete is Levels for a subtree that must be known in full.
+func (c *Client) LevelsToDelete(ctx context.Context, top string, bar *progress.Bar) ([][]string, error) {
 	if top == "/" || c.ServerPath(top) == znode.System {
-		return fmt.Errorf("%s cannot be deleted", top)
+		return nil, fmt.Errorf("%s cannot be deleted", top)
 	}
 	levels, err := c.Levels(ctx, top, bar)
 	if err != nil {
-		return fmt.Errorf("nothing was deleted: %w", err)
+		return nil, fmt.Errorf("nothing was deleted: %w", err)
+	}
+	return levels, nil
+}
+
+// DeleteAll deletes a subtree, once it has listed all of it.
+func (c *Client) DeleteAll(ctx context.Context, top string, bar *progress.Bar) error {
+	levels, err := c.LevelsToDelete(ctx, top, bar)
+	if err != nil {
+		return err
 	}
 	bar.Items("deleting", len(slices.Concat(levels...)))
 	for _, level := range slices.Backward(levels) {

@@ -30,6 +30,7 @@ type Restoration struct {
 	DataDir, LogDir string
 	Replace         bool  // Whether data that is in DataDir already may be quarantined.
 	Epoch           int64 // The epoch to begin, or 0 to have it chosen.
+	DryRun          bool
 }
 
 // Restored is what Restore did.
@@ -41,6 +42,8 @@ type Restored struct {
 	Sessions    int       `json:"sessions_dropped"`
 	Ephemerals  int       `json:"ephemerals_dropped"`
 	Quarantined []string  `json:"moved_aside,omitempty"`
+	DryRun      bool      `json:"dry_run,omitempty"`
+	Replaces    znode.Hex `json:"replaces_up_to,omitempty"` // A dry run tells how far the data in DataDir goes.
 }
 
 // Restore makes a data directory. It changes nothing until it has read all of the source.
@@ -67,6 +70,9 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	if n.identity, err = restoredIdentity(s, target, source); err != nil {
 		return nil, err
 	}
+	if r.DryRun {
+		return done, done.markDryRun(target)
+	}
 	if err := errors.Join(makePrivate(r.DataDir), makePrivate(r.LogDir)); err != nil {
 		return nil, err
 	}
@@ -75,6 +81,16 @@ func Restore(r Restoration, o Options) (*Restored, error) {
 	}
 	done.Quarantined, err = replace(r.DataDir, r.LogDir, n, h, o)
 	return done, err
+}
+
+func (done *Restored) markDryRun(target *Dir) error {
+	done.DryRun = true
+	if target == nil {
+		return nil
+	}
+	end, err := target.furthest()
+	done.Replaces = znode.Hex(end)
+	return err
 }
 
 // makePrivate creates a directory that only its owner may read. Like a backup, it holds
@@ -111,6 +127,9 @@ func (r *Restoration) holdTarget(o Options) (*Dir, *hold, error) {
 	}
 	if len(d.Snapshots)+len(d.Logs) > 0 && !r.Replace {
 		return nil, nil, fmt.Errorf("%s already has data: --replace moves it to a directory zabkeeper.aside.N", present[0])
+	}
+	if r.DryRun { // It takes no lock, so it can be tried before the server is stopped.
+		return d, &hold{release: func() error { return nil }}, nil
 	}
 	h, err := d.hold()
 	return d, h, err

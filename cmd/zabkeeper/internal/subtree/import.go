@@ -23,6 +23,9 @@ type Imported struct {
 	Overwritten int      `json:"overwritten"`
 	Kept        int      `json:"kept"` // These existed already, and were not changed.
 	Warnings    []string `json:"warnings,omitempty"`
+	Ephemerals  int      `json:"ephemerals,omitempty"` // A copy has left these out.
+	DryRun      bool     `json:"dry_run,omitempty"`
+	Writes      []Write  `json:"writes,omitzero"` // Only a dry run lists them.
 }
 
 // An item is a Line, with what the import has done about it.
@@ -45,6 +48,9 @@ func Import(ctx context.Context, c *client.Client, lines []Line, overwrite bool,
 	im := importer{c, overwrite}
 	items, err := im.plan(lines)
 	if err != nil {
+		return done, err
+	}
+	if err := im.identify(items); err != nil {
 		return done, err
 	}
 	levels := map[int][]*item{}
@@ -92,9 +98,9 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 				parent.highest = max(parent.highest, n)
 			}
 		} else if !known {
-			if exists, _, err := im.Exists(above); err != nil {
+			if found, err := exists(im.Client, above); err != nil {
 				return nil, err
-			} else if !exists {
+			} else if !found {
 				return nil, client.Because(client.NoNode, fmt.Errorf("the parent of %s is neither in the export nor on the server: create it first", l.Path))
 			}
 			byPath[above] = nil
@@ -102,11 +108,20 @@ func (im importer) plan(lines []Line) ([]*item, error) {
 		items[i] = &item{Line: l, highest: -1}
 		byPath[l.Path] = items[i]
 	}
-	if !im.Authenticated && slices.ContainsFunc(items, (*item).blocksChildren) {
-		// The temporary ACL entries need an identity. A random one gives nobody else access.
-		return items, im.AddDigest("zabkeeper-import:" + rand.Text())
-	}
 	return items, nil
+}
+
+// identify gives the importer the identity that its temporary ACL entries need, if it has none. A random one gives
+// nobody else access. An entry with the scheme auth would come to stand for that identity and lock everybody out, so
+// the server is left to refuse such an entry.
+func (im importer) identify(items []*item) error {
+	namesImporter := func(it *item) bool {
+		return slices.ContainsFunc(it.ACL, func(a znode.ACL) bool { return a.ID.Scheme == "auth" })
+	}
+	if im.Authenticated || !slices.ContainsFunc(items, (*item).blocksChildren) || slices.ContainsFunc(items, namesImporter) {
+		return nil
+	}
+	return im.AddDigest("zabkeeper-import:" + rand.Text())
 }
 
 // sequenceOf returns the number that a sequential name ends in, or -1.
@@ -136,7 +151,7 @@ func (im importer) put(it *item) error {
 	_, err := im.Make(n, false)
 	existed := client.CauseOf(err) == client.NodeExists
 	if client.CauseOf(err) == client.NoAuth { // A server checks the parent's ACL before it checks whether the znode exists.
-		existed, _, _ = im.Exists(it.Path) // If this fails too, the first error stands.
+		existed, _ = exists(im.Client, it.Path) // If this fails too, the first error stands.
 	}
 	switch {
 	case !existed:

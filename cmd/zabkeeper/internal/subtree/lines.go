@@ -1,4 +1,4 @@
-// Package subtree exports znodes as JSON lines, and imports them.
+// Package subtree exports znodes as JSON lines and imports them, and copies, compares and searches subtrees.
 package subtree
 
 import (
@@ -27,6 +27,12 @@ type Line struct {
 	Sequence  int32       `json:"sequence,omitempty"` // The number that its next sequential child gets.
 }
 
+func lineOf(n znode.Node) Line {
+	// A cversion counts both the creation and the deletion of children.
+	sequence := int32(uint32(n.Stat.Cversion+n.Stat.NumChildren) / 2)
+	return Line{n.Path, znode.DataOf(n.Data), n.ACL, n.Container, n.TTL, sequence}
+}
+
 // Exported counts the znodes that Export wrote, and the ephemerals that it left out.
 type Exported struct {
 	Znodes     int `json:"znodes"`
@@ -48,9 +54,7 @@ func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) er
 			return nil
 		}
 		e.Znodes++
-		// A cversion counts both the creation and the deletion of children.
-		sequence := int32(uint32(n.Stat.Cversion+n.Stat.NumChildren) / 2)
-		return lines.Encode(Line{n.Path, znode.DataOf(n.Data), n.ACL, n.Container, n.TTL, sequence})
+		return lines.Encode(lineOf(n))
 	})
 	if err != nil && !client.IsPartial(err) {
 		return e, err
