@@ -36,13 +36,13 @@ func adminCaller(authFile string, secure bool) (c adminport.Caller, err error) {
 			return c, err
 		}
 	}
-	switch login, err := client.ReadLogin(authFile); {
+	switch credentials, err := client.ReadCredentials(authFile); {
 	case err != nil:
 		return c, err
-	case len(login.Digests) > 1:
+	case len(credentials.Digests) > 1:
 		return c, errors.New("the admin server takes one identity, and there are several")
-	case len(login.Digests) == 1:
-		c.Credential = login.Digests[0]
+	case len(credentials.Digests) == 1:
+		c.Credential = credentials.Digests[0]
 	}
 	return c, nil
 }

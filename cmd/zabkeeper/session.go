@@ -46,7 +46,8 @@ func dialer(secure bool) (word.Dialer, error) {
 }
 
 func authFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "auth-file", "", "`file` with a line digest:user:password; - is the standard input (default: that line in $"+client.AuthVariable+")")
+	cmd.Flags().StringVar(file, "auth-file", "", "`file` with lines digest:user:password, sasl:user:password, kerberos (after kinit) or\n"+
+		"kerberos:principal:keytab; - is the standard input (default: such lines in $"+client.AuthVariable+")")
 }
 
 // target returns the ensemble and the identities that the flags and the environment name. Every command that

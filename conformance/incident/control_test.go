@@ -40,7 +40,7 @@ func TestAMemberAsksTheOthersAndSaysWhomItCouldNot(t *testing.T) {
 	e := harness.ServeEnsemble(t, administered(), harness.ZabKeeper, harness.Apache39, harness.ZabKeeper)
 	harness.WantIn(t, administratorOf(t, e[0]).run("whoami"), "super", "and an administrator")
 	harness.WantIn(t, strangerTo(t, e[0]).run("whoami"), "127.0.0.1", "no administrator")
-	harness.WantIn(t, strangerTo(t, e[1]).try("whoami").stderr, "Apache")
+	harness.WantIn(t, strangerTo(t, e[1]).try("whoami").stderr, "Apache", "the member at")
 
 	all := roles(t, e[0])
 	harness.Equal(t, "the members that answer", len(all.Roles), 2)

@@ -10,13 +10,12 @@ import (
 // are the -Dzookeeper.ssl.* properties that Load would find, with CLIENT_JVMFLAGS in the place
 // of SERVER_JVMFLAGS. The key store may be missing.
 func (r Reader) CallerTLS(getenv func(string) string) (TLS, error) {
-	const variable = "CLIENT_JVMFLAGS"
-	properties, _, err := readProperties(variable, nil, getenv)
+	properties, _, err := readProperties(callerVariable, nil, getenv)
 	if err != nil {
 		return TLS{}, err
 	}
 	l := r.newLoader()
-	l.File = variable // Messages that have no better place name this.
+	l.File = callerVariable // Messages that have no better place name this.
 	l.written = slices.DeleteFunc(properties, func(e entry) bool { return !strings.HasPrefix(e.key, "-Dzookeeper.ssl.") })
 	l.apply()
 	l.turnOn(tlsToClient)
@@ -24,7 +23,7 @@ func (r Reader) CallerTLS(getenv func(string) string) (TLS, error) {
 		l.resolveVersions(&l.clientTLS)
 	}
 	if l.clientTLS.TrustStore.Location == "" {
-		l.fail(entry{origin: variable}, "TLS needs -Dzookeeper.ssl.trustStore.location and, if the server asks for a certificate, -Dzookeeper.ssl.keyStore.location")
+		l.fail(entry{origin: callerVariable}, "TLS needs -Dzookeeper.ssl.trustStore.location and, if the server asks for a certificate, -Dzookeeper.ssl.keyStore.location")
 	}
 	return l.clientTLS.TLS, errors.Join(l.errs...)
 }

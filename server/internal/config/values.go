@@ -9,8 +9,10 @@ import (
 	_ "crypto/sha512"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -209,13 +211,26 @@ func list[T ~[]string](to *T) setter {
 }
 
 func digestAlg(to *crypto.Hash) setter {
-	return choice(to, "a known hash, such as SHA1, SHA-256 or SHA3-256", map[string]crypto.Hash{
+	return choice(to, "a known hash, such as SHA1, SHA-256 or SHA3-256", digestAlgs())
+}
+
+// DigestAlg returns the hash that a value of DigestAuthenticationProvider.digestAlg names.
+func DigestAlg(name string) (h crypto.Hash, err error) {
+	err = digestAlg(&h)(name)
+	return h, err
+}
+
+// DigestAlgs returns every hash that the setting can name.
+func DigestAlgs() []crypto.Hash { return slices.Compact(slices.Sorted(maps.Values(digestAlgs()))) }
+
+func digestAlgs() map[string]crypto.Hash {
+	return map[string]crypto.Hash{
 		"md5": crypto.MD5, "sha": crypto.SHA1, "sha1": crypto.SHA1, "sha-1": crypto.SHA1,
 		"sha-224": crypto.SHA224, "sha-256": crypto.SHA256, "sha-384": crypto.SHA384, "sha-512": crypto.SHA512,
 		"sha224": crypto.SHA224, "sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512,
 		"sha-512/224": crypto.SHA512_224, "sha-512/256": crypto.SHA512_256,
 		"sha3-224": crypto.SHA3_224, "sha3-256": crypto.SHA3_256, "sha3-384": crypto.SHA3_384, "sha3-512": crypto.SHA3_512,
-	})
+	}
 }
 
 func superDigest(to *string) setter {

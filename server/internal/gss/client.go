@@ -16,6 +16,7 @@ import (
 // A ticketHolder is a kerberos.Client.
 type ticketHolder struct {
 	keyTab, principal, krb5Conf string
+	ticketCache                 string // It is used in place of the keyTab, unless it is empty.
 
 	mu      sync.Mutex
 	session *client.Client // It keeps the tickets, so that an election does not need the KDC.
@@ -39,6 +40,9 @@ func (c *ticketHolder) Close() {
 }
 
 func (c *ticketHolder) logIn() error {
+	if c.ticketCache != "" {
+		return c.takeCache()
+	}
 	keys, err := readKeyTab(c.keyTab)
 	if err != nil {
 		return err
@@ -60,13 +64,13 @@ func (c *ticketHolder) ticket(principal string) (ticket messages.Ticket, key typ
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.session != nil {
-		if ticket, key, err = c.session.GetServiceTicket(principal); err == nil {
+		if ticket, key, err = c.serviceTicket(principal); err == nil {
 			return ticket, key, nil
 		}
 	}
 	old := c.session
 	if err = c.logIn(); err == nil {
-		ticket, key, err = c.session.GetServiceTicket(principal)
+		ticket, key, err = c.serviceTicket(principal)
 	}
 	if err != nil { // Keep the old login. The KDC may be down while its tickets to other servers are still good.
 		old, c.session = c.session, old
@@ -76,6 +80,15 @@ func (c *ticketHolder) ticket(principal string) (ticket messages.Ticket, key typ
 		old.Destroy()
 	}
 	return ticket, key, err
+}
+
+// serviceTicket asks the realm that the principal names. If it names none, krb5.conf or the KDC decides by the host.
+func (c *ticketHolder) serviceTicket(principal string) (messages.Ticket, types.EncryptionKey, error) {
+	name, realm, _ := strings.Cut(principal, "@")
+	if realm != "" {
+		c.session.Config.DomainRealm[name[strings.LastIndexByte(name, '/')+1:]] = realm
+	}
+	return c.session.GetServiceTicket(name)
 }
 
 // An initiator is the dialing side of one exchange.

@@ -104,7 +104,12 @@ func (c *Client) Initiate(service Service, principal string) *Initiator {
 	if c.kerberos != nil {
 		return &Initiator{c.kerberos.Initiate(principal)}
 	}
-	return &Initiator{(&digestInitiator{service: service, user: c.user, password: c.password}).step}
+	return InitiateDigest(service, c.user, c.password)
+}
+
+// InitiateDigest begins an exchange of DIGEST-MD5.
+func InitiateDigest(service Service, user, password string) *Initiator {
+	return &Initiator{(&digestInitiator{service: service, user: user, password: password}).step}
 }
 
 // Close stops renewing Kerberos tickets.

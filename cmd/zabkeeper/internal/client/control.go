@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
+	"sync/atomic"
 
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
@@ -18,9 +19,14 @@ type Control struct {
 	// Progress and Data, unless nil, are given those parts of an answer.
 	Progress func(control.Progress)
 	Data     io.Writer
+	// Detour, unless nil, is told when the Servers are Apache, and a ZabKeeper member is asked in their place.
+	Detour func(addr string)
+
+	found atomic.Value // That member's address, for the next Call.
 }
 
-// Call runs a command on the first server that takes it. If all that answer are Apache, the error is control.ErrNotOffered.
+// Call runs a command on the first server that takes it. If all that answer are Apache, it goes on to a ZabKeeper member
+// of their ensemble. If it finds none, the error is control.ErrNotOffered.
 func (c *Control) Call(ctx context.Context, command string, params, result any) error {
 	conn, addr, err := c.open(ctx)
 	if err != nil {
@@ -35,18 +41,37 @@ func (c *Control) Call(ctx context.Context, command string, params, result any) 
 }
 
 func (c *Control) open(ctx context.Context) (*control.Conn, string, error) {
+	addrs := c.Servers
+	if found, ok := c.found.Load().(string); ok {
+		addrs = slices.Concat([]string{found}, addrs)
+	}
 	var errs []error
-	for _, addr := range c.Servers {
+	var lacking []string
+	for _, addr := range addrs {
 		conn, err := c.openAt(ctx, addr)
 		if err == nil || ctx.Err() != nil {
 			return conn, addr, err
 		}
+		if errors.Is(err, control.ErrNotOffered) {
+			lacking = append(lacking, addr)
+		}
 		errs = append(errs, fmt.Errorf("%s: %w", addr, err))
 	}
-	if err := errors.Join(errs...); !errors.Is(err, control.ErrNotOffered) {
-		return nil, "", Because(Unreachable, fmt.Errorf("no server answers: %w", err))
+	if lacking == nil {
+		return nil, "", Because(Unreachable, fmt.Errorf("no server answers: %w", errors.Join(errs...)))
 	}
-	return nil, "", fmt.Errorf("%s: %w, so it is Apache or an earlier release; name a ZabKeeper member", strings.Join(c.Servers, ","), control.ErrNotOffered)
+	addr, err := c.findMember(ctx, lacking)
+	if err != nil {
+		return nil, "", err
+	}
+	if c.found.Swap(addr) != addr && c.Detour != nil {
+		c.Detour(addr)
+	}
+	conn, err := c.openAt(ctx, addr)
+	if err != nil {
+		return nil, "", Because(Unreachable, fmt.Errorf("%s: %w", addr, err))
+	}
+	return conn, addr, nil
 }
 
 func (c *Control) openAt(ctx context.Context, addr string) (*control.Conn, error) {

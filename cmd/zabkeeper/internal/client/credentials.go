@@ -6,43 +6,108 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/zabkeeper/zabkeeper/server"
+	"github.com/zabkeeper/zabkeeper/server/config"
 )
 
 // AuthVariable is the environment variable that holds credentials.
 const AuthVariable = "ZABKEEPER_AUTH"
 
-// ReadLogin reads lines of the form digest:user:password, and returns the Login. It
-// reads them from the file or, if file is empty, from AuthVariable. The file "-" is the standard
-// input.
-func ReadLogin(file string) (Login, error) {
-	text, origin := os.Getenv(AuthVariable), AuthVariable
-	if file != "" {
-		b, err := readFile(file)
-		if err != nil {
-			return Login{}, err
-		}
-		text, origin = string(b), file
-	}
-	var found []string
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
-			continue
-		}
-		secret, ok := strings.CutPrefix(line, "digest:")
-		if !ok || !strings.Contains(secret, ":") { // The line is not quoted, because it may be a password.
-			return Login{}, fmt.Errorf("%s: line %d is not digest:user:password", origin, i+1)
-		}
-		found = append(found, secret)
-	}
-	if file != "" && found == nil {
-		return Login{}, errors.New(file + " is empty: it needs a line digest:user:password")
-	}
-	return Login{Digests: found}, nil
+const (
+	lineForms   = "digest:user:password, sasl:user:password, kerberos, or kerberos:principal:keytab"
+	maxAuthFile = 1 << 20
+)
+
+// Credentials are the identities in the lines of a file or of AuthVariable.
+type Credentials struct {
+	Digests []string           // user:password of each.
+	User    *config.CallerUser // Nil if no line is for SASL.
 }
 
-func readFile(name string) ([]byte, error) {
-	if name == "-" {
-		return io.ReadAll(os.Stdin)
+// ReadCredentials reads the file or, if file is empty, AuthVariable. The file "-" is the standard input.
+func ReadCredentials(file string) (c Credentials, err error) {
+	text, origin := strings.TrimPrefix(os.Getenv(AuthVariable), "\ufeff"), AuthVariable
+	if file != "" {
+		if text, err = readAuthFile(file); err != nil {
+			return c, err
+		}
+		origin = file
 	}
-	return os.ReadFile(name)
+	if c.Digests, c.User, err = parseLines(text); err != nil {
+		return c, fmt.Errorf("%s: %w", origin, err)
+	}
+	if file != "" && c.Digests == nil && c.User == nil {
+		return c, errors.New(file + " is empty: it needs a line " + lineForms)
+	}
+	return c, nil
+}
+
+// Login opens the files that SASL needs. If no line is for SASL, the JAAS file in CLIENT_JVMFLAGS may name such a user.
+func (c Credentials) Login() (Login, error) {
+	settings, err := config.LoadCallerSASL(c.User, os.Getenv)
+	if settings == nil {
+		return Login{Digests: c.Digests}, err
+	}
+	user, err := server.NewSASLUser(*settings)
+	if err != nil {
+		return Login{}, Because(NoAuth, err)
+	}
+	return Login{c.Digests, user}, nil
+}
+
+// ReadLogin is ReadCredentials, and then Login.
+func ReadLogin(file string) (Login, error) {
+	c, err := ReadCredentials(file)
+	if err != nil {
+		return Login{}, err
+	}
+	return c.Login()
+}
+
+// parseLines quotes no line in an error, because it may be a password.
+func parseLines(text string) (digests []string, user *config.CallerUser, err error) {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		line = strings.TrimSpace(line)
+		scheme, rest, _ := strings.Cut(line, ":")
+		name, secret, isPair := strings.Cut(rest, ":")
+		earlier := user
+		switch {
+		case line == "" || line[0] == '#':
+		case scheme == "digest" && isPair:
+			digests = append(digests, rest)
+		case scheme == "sasl" && name != "" && secret != "":
+			user = &config.CallerUser{User: name, Password: secret}
+		case scheme == "kerberos" && !isPair:
+			user = &config.CallerUser{Principal: name, TicketCache: config.TicketCache(os.Getenv)}
+		case scheme == "kerberos" && secret != "":
+			if _, err := os.Stat(secret); err != nil { // Its name is left out too, since a password may stand in its place.
+				return nil, nil, fmt.Errorf("line %d must end in the path of a keytab: %w", i+1, errors.Unwrap(err))
+			}
+			user = &config.CallerUser{Principal: name, KeyTab: secret}
+		default:
+			return nil, nil, fmt.Errorf("line %d is not %s", i+1, lineForms)
+		}
+		if earlier != nil && earlier != user {
+			return nil, nil, fmt.Errorf("line %d is a second one for sasl or kerberos, and a connection logs in with SASL only once", i+1)
+		}
+	}
+	return digests, user, nil
+}
+
+func readAuthFile(name string) (string, error) {
+	in := os.Stdin
+	if name != "-" {
+		f, err := os.Open(name)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		in = f
+	}
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(in, maxAuthFile), unicode.BOMOverride(transform.Nop)))
+	return string(text), err
 }

@@ -16,7 +16,7 @@ type Login struct {
 type SASL interface {
 	// Initiate begins an exchange with the server on a host. Call step with each token, of which the first is nil.
 	Initiate(host string) (step func(token []byte) (reply []byte, done bool, err error))
-	// String names the user and the mechanism, and has no secret.
+	// String names the mechanism, and has no secret.
 	String() string
 }
 
@@ -36,9 +36,9 @@ func (l Login) present(to authenticator, addr string) error {
 	if l.SASL != nil {
 		host, _, _ := net.SplitHostPort(addr)
 		if err := exchange(to, l.SASL.Initiate(host)); CauseOf(err) == ConnectionLoss {
-			return Because(Unreachable, fmt.Errorf("the connection was lost during the login as %v", l.SASL))
+			return Because(Unreachable, fmt.Errorf("the connection was lost during the login with %v", l.SASL))
 		} else if err != nil {
-			return Because(NoAuth, fmt.Errorf("cannot log in to %s as %v: %w", addr, l.SASL, err))
+			return Because(NoAuth, fmt.Errorf("cannot log in to %s with %v: %w", addr, l.SASL, err))
 		}
 	}
 	for _, secret := range l.Digests {
