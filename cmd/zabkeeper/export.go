@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/changes"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/history"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
@@ -23,14 +24,17 @@ func exportCommand() *cobra.Command {
 		Use:   "export PATH",
 		Short: "Print a subtree, with data and ACLs, as JSON lines",
 		Long: `Print a subtree as JSON lines for "zabkeeper import", from a running server, a
-backup, or a data directory as of a zxid or time. A directory is only read, and
-its server may be running. Ephemerals are left out, and so is /zookeeper unless
-PATH is in it. It goes on past znodes that it may not read, names them, and fails.`,
+backup, or a data directory. A directory is only read, and its server may be
+running. With --as-of it is the subtree at that zxid or time, which a running
+server gives only to the super user. Ephemerals are left out, and so is /zookeeper
+unless PATH is in it. It goes on past znodes that it may not read, names them, and
+fails.`,
 		Example: `  zabkeeper export -s zk1:2181 /app > app.jsonl
+  zabkeeper export --as-of 0x500000a2f /app | zabkeeper import -
   zabkeeper export --from /var/lib/zookeeper --as-of 2026-03-01T14:30:00Z /app > app.jsonl`,
 		Args: cobra.MatchAll(pathFirst(1), func(*cobra.Command, []string) error {
-			if source == "" && (asOf.IsSet() || files.logDir != "") {
-				return errors.New("--as-of and --log-dir need --from and a data directory: a running server tells only the present")
+			if source == "" && files.logDir != "" {
+				return errors.New("--log-dir needs --from")
 			}
 			return nil
 		}),
@@ -42,6 +46,15 @@ PATH is in it. It goes on past znodes that it may not read, names them, and fail
 				return err
 			}
 			err := withBarBeside(cmd, func(bar *progress.Bar) error {
+				if source == "" && asOf.IsSet() {
+					return server.control(cmd, func(ctx context.Context, c *client.Control) error {
+						return export(func(visit func(znode.Node) error) error {
+							zxid, err := changes.Walk(ctx, c, args[0], asOf.Control(), bar, visit)
+							state = " as of " + plain(zxid)
+							return err
+						})
+					})
+				}
 				if source == "" {
 					return server.session(cmd, func(ctx context.Context, c *client.Client) error {
 						return export(func(visit func(znode.Node) error) error { return c.Walk(ctx, args[0], bar, visit) })

@@ -77,7 +77,7 @@ func rootCommand(status *int) *cobra.Command {
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(),
-		whoAmICommand(),
+		whoAmICommand(), historyCommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)
 	return root

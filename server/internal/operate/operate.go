@@ -14,6 +14,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
+	"github.com/zabkeeper/zabkeeper/server/internal/history"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
@@ -34,6 +35,7 @@ type Service struct {
 	callers              callers
 	refusals             refusals
 	topTurns, usageTurns turns
+	historyTurns         history.Turns
 	surveys              singleflight.Group
 	frozen               frozenTrees
 	verifyTurns          turns

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
 // A Point is a place in a history, given as a zxid or as a time. It is the value of a
@@ -40,6 +41,14 @@ func (p *Point) String() string { return p.text }
 
 // IsSet reports whether p names a place.
 func (p *Point) IsSet() bool { return p.text != "" }
+
+// Control returns p as a running server takes it.
+func (p *Point) Control() control.Point {
+	if p.byTime {
+		return control.Point{Time: time.UnixMilli(p.at)}
+	}
+	return control.Point{Zxid: proto.Zxid(p.at).String()}
+}
 
 func (p *Point) place(zxid proto.Zxid, ms int64) int64 {
 	if p.byTime {
