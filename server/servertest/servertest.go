@@ -23,7 +23,8 @@ import (
 )
 
 // defaults suit tests: any number of connections, session timeouts from 0.2 s
-// to a minute, every four-letter word, no admin server, and no waiting for the disk.
+// to a minute, every four-letter word, no admin server, no waiting for the disk,
+// and a reconfig for everybody under skipACL.
 const defaults = `maxClientCnxns=0
 tickTime=100
 maxSessionTimeout=60000
@@ -33,6 +34,7 @@ admin.serverPort=0
 admin.enableServer=false
 forceSync=no
 preAllocSize=64
+zabkeeper.openReconfig=true
 `
 
 // A Server is a server on loopback with a directory of its own. Its methods

@@ -10,6 +10,7 @@ import (
 // Auth holds the settings of authentication and ACLs.
 type Auth struct {
 	SkipACL       bool
+	OpenReconfig  bool // zabkeeper.openReconfig
 	EagerACLCheck bool // enableEagerACLCheck
 
 	DigestEnabled bool        // DigestAuthenticationProvider.enabled
@@ -34,6 +35,7 @@ func (l *loader) authSettings() []setting {
 	a := &l.Auth
 	return []setting{
 		row("skipACL", fileOrProperty, "no", onlyWord(&a.SkipACL, "yes")),
+		row("zabkeeper.openReconfig", fileOrProperty, "false", boolean(&a.OpenReconfig)),
 		row("enableEagerACLCheck", fileOrProperty, "false", boolean(&a.EagerACLCheck)),
 		row("DigestAuthenticationProvider.enabled", fileOrProperty, "true", boolean(&a.DigestEnabled)),
 		row("DigestAuthenticationProvider.digestAlg", fileOrProperty, "SHA1", digestAlg(&a.DigestAlg)),
@@ -88,6 +90,9 @@ func (l *loader) resolveAuth() {
 		if !slices.Contains([]string{"digest", "ip", "sasl", "x509"}, scheme) {
 			l.fail(culprit, "ZabKeeper does not support the scheme %q; it has digest, ip, sasl and x509", scheme)
 		}
+	}
+	if a.SkipACL && l.Ensemble.ReconfigEnabled && !a.OpenReconfig {
+		l.warn(l.at("skipACL"), "only the super user may reconfig; zabkeeper.openReconfig=true lets every client do so, as Apache does")
 	}
 	if len(a.EnsembleNames) > 0 && !a.Ensemble {
 		l.ignore(l.at("ensembleAuthName"), "has no effect without authProvider.ensemble=%s", providerClass("Ensemble"))

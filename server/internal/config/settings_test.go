@@ -106,6 +106,7 @@ var effects = map[string]func(*Config){
 	"-Dznode.container.maxNeverUsedIntervalMs=1000": func(c *Config) { c.Tree.ContainerMaxNeverUsed = time.Second },
 
 	"skipACL=yes":                                                func(c *Config) { c.Auth.SkipACL = true },
+	"zabkeeper.openReconfig=true":                                func(c *Config) { c.Auth.OpenReconfig = true },
 	"enableEagerACLCheck=true":                                   func(c *Config) { c.Auth.EagerACLCheck = true },
 	"DigestAuthenticationProvider.enabled=false":                 func(c *Config) { c.Auth.DigestEnabled = false },
 	"DigestAuthenticationProvider.digestAlg=SHA3-256":            func(c *Config) { c.Auth.DigestAlg = crypto.SHA3_256 },

@@ -42,6 +42,8 @@ type Options struct {
 
 	Standalone, ReconfigEnabled, MultiAddress bool
 	MinVoters                                 int // The fewest that a reconfig may leave.
+	// MayReconfig, unless it is nil, must allow a reconfig as well as the ACL.
+	MayReconfig func([]proto.ID) bool
 
 	ReapInterval, MaxNeverUsed time.Duration
 	ReapsPerMinute             int

@@ -51,6 +51,8 @@ func (o *Orderer) nextMembership(q *proto.Reconfig, caller datatree.Caller) (*qu
 		return nil, proto.BadArguments
 	case !o.broadcaster.HasSyncedQuorum(next):
 		return nil, proto.NewConfigNoQuorum
+	case o.options.MayReconfig != nil && !o.options.MayReconfig(caller.IDs):
+		return nil, proto.NoAuth
 	}
 	return next, proto.OK
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/zabkeeper/zabkeeper/datatree"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/auth"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/frontend"
@@ -33,7 +34,8 @@ type Options struct {
 	LeaderServes                   bool
 	LocalSessions, UpgradeSessions bool
 	ReadOnlyMode                   bool
-	MinVoters                      int // The fewest that a reconfig may leave.
+	MinVoters                      int                   // The fewest that a reconfig may leave.
+	MayReconfig                    func([]proto.ID) bool // Nil if the ACL alone decides.
 	MultiAddress                   bool
 
 	MaxTxnBytes    int
@@ -67,6 +69,7 @@ func (o *Options) orderer() orderer.Options {
 		},
 		EnforceQuota: o.EnforceQuota, LocalSessions: o.LocalSessions, Leases: o.Zab.Heartbeat > 0 && !o.Zab.Standalone,
 		Standalone: o.Zab.Standalone, ReconfigEnabled: o.Zab.ReconfigEnabled, MultiAddress: o.MultiAddress, MinVoters: o.MinVoters,
+		MayReconfig:  o.MayReconfig,
 		ReapInterval: o.ReapInterval, MaxNeverUsed: o.MaxNeverUsed, ReapsPerMinute: o.ReapsPerMinute,
 		Log: o.Log, Stats: o.Stats,
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/peer"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -126,6 +127,9 @@ func (s *Server) replicaOptions() replica.Options {
 	}
 	if s.audit != nil {
 		o.Audit, o.AuditUser = s.audit.Add, s.auditUser()
+	}
+	if policy := o.Auth; c.Auth.SkipACL && !c.Auth.OpenReconfig { // skipACL opens the tree, and must not hand over the ensemble.
+		o.MayReconfig = func(ids []proto.ID) bool { return policy.Administers(ids, nil) }
 	}
 	if e.StandaloneEnabled {
 		o.MinVoters = 2
