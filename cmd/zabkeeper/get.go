@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ func getCommand() *cobra.Command {
 					switch {
 					case !isTerminal(cmd.OutOrStdout()):
 						fmt.Fprintf(w, "%s", data)
-					case znode.IsText(data) && !strings.ContainsFunc(string(data), reordersText):
+					case znode.IsText(data) && !strings.ContainsFunc(string(data), znode.Reorders):
 						fmt.Fprintln(w, strings.TrimSuffix(string(data), "\n"))
 					default:
 						fmt.Fprintf(w, "%q\n", data)
@@ -48,6 +47,3 @@ func getCommand() *cobra.Command {
 	jsonFlag(cmd)
 	return cmd
 }
-
-// reordersText reports whether a character could make a terminal show the text in another order than it has.
-func reordersText(r rune) bool { return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) }

@@ -2,18 +2,19 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 )
 
 func jsonFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }
@@ -38,11 +39,7 @@ func reportTo(to io.Writer, cmd *cobra.Command, v any, text func(io.Writer)) err
 	return out.Flush()
 }
 
-func encodeLine(w io.Writer, v any) error {
-	e := json.NewEncoder(w)
-	e.SetEscapeHTML(false)
-	return e.Encode(v)
-}
+func encodeLine(w io.Writer, v any) error { return znode.EncodeLine(w, v) }
 
 // stream prints a line for each value that produce emits.
 func stream[T fmt.Stringer](cmd *cobra.Command, produce func(emit func(T) error) error) error {
@@ -91,7 +88,7 @@ func withBarBeside(cmd *cobra.Command, work func(*progress.Bar) error) error {
 // plain quotes text that has unprintable characters, so that text from a server or a file cannot
 // control the terminal or break a table.
 func plain(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) || !utf8.ValidString(text) {
 		return strconv.Quote(text)
 	}
 	return text

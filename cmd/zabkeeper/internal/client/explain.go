@@ -3,6 +3,8 @@ package client
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -71,7 +73,15 @@ type explained struct {
 }
 
 func (e *explained) Unwrap() error { return e.error }
-func (e *explained) Error() string { return e.subject + ": " + e.error.Error() }
+
+// Error quotes a path that could control a terminal.
+func (e *explained) Error() string {
+	subject := e.subject
+	if strings.ContainsFunc(subject, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		subject = strconv.Quote(subject)
+	}
+	return subject + ": " + e.error.Error()
+}
 
 // Explain makes an error a message about subject, such as a path, in place of any subject that it had. It returns
 // nil for nil.

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -43,8 +42,6 @@ type Exported struct {
 // /zookeeper if top is the root.
 func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) error) (e Exported, err error) {
 	buffered := bufio.NewWriter(to)
-	lines := json.NewEncoder(buffered)
-	lines.SetEscapeHTML(false)
 	err = walk(func(n znode.Node) error {
 		switch {
 		case top == "/" && znode.Within(n.Path, znode.System):
@@ -54,7 +51,7 @@ func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) er
 			return nil
 		}
 		e.Znodes++
-		return lines.Encode(lineOf(n))
+		return znode.EncodeLine(buffered, lineOf(n))
 	})
 	if err != nil && !client.IsPartial(err) {
 		return e, err
