@@ -42,7 +42,7 @@ fails.`,
 			var done subtree.Exported
 			var state string
 			export := func(walk func(func(znode.Node) error) error) (err error) {
-				done, err = subtree.Export(cmd.OutOrStdout(), args[0], walk)
+				done, err = subtree.Export(cmd.OutOrStdout(), walk)
 				return err
 			}
 			err := withBarBeside(cmd, func(bar *progress.Bar) error {
@@ -65,7 +65,14 @@ fails.`,
 					return err
 				}
 				state = fmt.Sprintf(" as of %v", s.Zxid())
-				return export(func(visit func(znode.Node) error) error { return s.Walk(args[0], visit) })
+				return export(func(visit func(znode.Node) error) error {
+					return s.Walk(args[0], func(n znode.Node) error {
+						if args[0] == "/" && znode.Within(n.Path, znode.System) { // A client's Walk leaves it out too.
+							return nil
+						}
+						return visit(n)
+					})
+				})
 			})
 			switch {
 			case client.IsPartial(err):

@@ -76,7 +76,7 @@ func rootCommand(status *int) *cobra.Command {
 		dataCommand(), backupCommand(), restoreCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
-		exportCommand(), importCommand(),
+		exportCommand(), importCommand(), aclCommand(), quotaCommand(), digestCommand(),
 		whoAmICommand(), historyCommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)

@@ -14,20 +14,30 @@ import (
 func watchCommand() *cobra.Command {
 	var server serverFlags
 	var count uint
+	var recursive bool
 	cmd := &cobra.Command{
 		Use:   "watch PATH",
-		Short: "Print a line for each change of a znode",
+		Short: "Print a line for each change of a znode, or in a subtree",
 		Long: `Print "exists" or "absent" once the watch is set, and then "created", "deleted",
 "changed" or "children" for each change. Quick changes may come as one. It
-outlasts a lost connection, and fails if its session expires.`,
-		Example: "  zabkeeper watch -s zk1:2181 /app/config\n  zabkeeper watch --count 1 /app/ready",
+outlasts a lost connection, and fails if its session expires.
+
+With -R it prints "created", "deleted" or "changed" for each change at or below
+PATH, of the znodes that you may read. After a lost connection, or if it could not
+print fast enough, it prints "missed": there may have been changes meanwhile. That
+counts as one for --count.`,
+		Example: "  zabkeeper watch -s zk1:2181 /app/config\n  zabkeeper watch --count 1 /app/ready\n  zabkeeper watch -R /app",
 		Args:    pathFirst(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return server.session(cmd, func(ctx context.Context, c *client.Client) error {
 				var printed uint
 				var printErr error
-				err := c.Watch(ctx, args[0], func(change client.Change) bool {
-					printErr = report(cmd, change, func(w io.Writer) { fmt.Fprintln(w, change.Event, change.Path) })
+				watch := c.Watch
+				if recursive {
+					watch = c.WatchSubtree
+				}
+				err := watch(ctx, args[0], func(change client.Change) bool {
+					printErr = report(cmd, change, func(w io.Writer) { fmt.Fprintln(w, change.Event, plain(change.Path)) })
 					printed++
 					return printErr == nil && (count == 0 || printed <= count)
 				})
@@ -40,6 +50,7 @@ outlasts a lost connection, and fails if its session expires.`,
 	}
 	server.add(cmd)
 	cmd.Flags().UintVarP(&count, "count", "n", 0, "end after this `number` of changes")
+	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "watch the whole subtree")
 	jsonFlag(cmd)
 	return cmd
 }

@@ -28,7 +28,7 @@ func (c *Call) Progress(p control.Progress) {
 
 // becomeAdministrator ends every refusal that an administrator would not get.
 const becomeAdministrator = "To become one, put the output of `zabkeeper digest super` in each server's " +
-	"DigestAuthenticationProvider.superDigest, and set ZABKEEPER_AUTH=digest:super:PASSWORD. " +
+	"DigestAuthenticationProvider.superDigest, send each a SIGHUP or restart it, and set ZABKEEPER_AUTH=digest:super:PASSWORD. " +
 	"That user can give others the right, with the write permission on /zookeeper/config"
 
 // RequireAdministrator returns a refusal unless the caller is an administrator. action completes "only an administrator may".

@@ -76,3 +76,6 @@ func (c *Client) Connection() (addr string, count int) {
 	latest := c.session.latest()
 	return latest.addr, latest.number
 }
+
+// Digests returns user:password of each digest identity that the Client was opened with.
+func (c *Client) Digests() []string { return c.session.target.Login.Digests }

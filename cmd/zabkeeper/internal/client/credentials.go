@@ -108,6 +108,11 @@ func readAuthFile(name string) (string, error) {
 		defer f.Close()
 		in = f
 	}
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(in, maxAuthFile), unicode.BOMOverride(transform.Nop)))
+	return ReadText(io.LimitReader(in, maxAuthFile))
+}
+
+// ReadText reads UTF-8, or what a byte order mark announces, as Windows writes it.
+func ReadText(r io.Reader) (string, error) {
+	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	return string(text), err
 }

@@ -11,10 +11,11 @@ import (
 
 // A Change describes what has happened to a znode.
 type Change struct {
-	// Event is exists or absent at first, then created, deleted, changed or children.
+	// Event is exists or absent at first, then created, deleted, changed or children. For a subtree it may be missed.
 	Event string      `json:"event"`
 	Path  string      `json:"path"`
 	Stat  *znode.Stat `json:"stat,omitempty"`
+	Zxid  znode.Hex   `json:"zxid,omitempty"` // Of a change in a subtree, if the server tells it.
 }
 
 // Watch reports the state of a znode, and then its changes, until report returns false or ctx
@@ -47,6 +48,41 @@ func (c *Client) Watch(ctx context.Context, path string, report func(Change) boo
 			}
 		}
 	})
+}
+
+// WatchSubtree is Watch for each creation, deletion and change of data at or below top, of the znodes that the Client may
+// read. A server does not tell what happened while the watch was not set, so after each gap it reports "missed" for top.
+func (c *Client) WatchSubtree(ctx context.Context, top string, report func(Change) bool) error {
+	names := map[proto.EventType]string{proto.NodeCreated: "created", proto.NodeDeleted: "deleted", proto.NodeDataChanged: "changed"}
+	started := false
+	err := c.acrossConnections(ctx, top, func(c *Client) (*Events, error) { return c.AddWatch(top, true) }, func(fired *Events) error {
+		change := Change{Event: "missed", Path: top}
+		if !started {
+			// This is asked on the watch's own connection, so that its loss is noticed.
+			_, err := fired.conn.call(proto.OpExists, jute.AppendBool(c.about(top), false))
+			switch {
+			case err == nil:
+				change.Event = "exists"
+			case CauseOf(err) == NoNode:
+				change.Event = "absent"
+			default:
+				return err
+			}
+			started = true
+		}
+		for change.Event == "" || report(change) {
+			e, err := fired.Next(ctx)
+			if err != nil {
+				return err
+			}
+			change = Change{Event: names[e.Type], Path: e.Path, Zxid: znode.Hex(e.Zxid)}
+		}
+		return nil
+	})
+	if CodeOf(err) == proto.Unimplemented {
+		return errors.New("the server has no persistent watches, which Apache has from 3.6 on")
+	}
+	return err
 }
 
 // acrossConnections calls begin and then follow, and does so again whenever events were lost, until ctx ends or the

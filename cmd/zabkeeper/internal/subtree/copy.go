@@ -40,7 +40,7 @@ func Copy(ctx context.Context, from, to Place, how Copying, bar *progress.Bar) (
 	if err := move(lines, top); err != nil {
 		return nil, err
 	}
-	if top == "/" { // A znode called zookeeper must not land on the server's own.
+	if c.ServerPath(top) == "/" { // A znode called zookeeper must not land on the server's own.
 		lines = slices.DeleteFunc(lines, func(l Line) bool { return znode.Within(l.Path, znode.System) })
 	}
 	done, err := Apply(ctx, c, append(parents, lines...), how.Overwrite, how.DryRun, bar)

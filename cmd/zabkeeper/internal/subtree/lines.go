@@ -38,15 +38,11 @@ type Exported struct {
 	Ephemerals int `json:"ephemerals"`
 }
 
-// Export writes a line for each znode that walk visits. It leaves out ephemerals, and leaves out
-// /zookeeper if top is the root.
-func Export(to io.Writer, top string, walk func(visit func(znode.Node) error) error) (e Exported, err error) {
+// Export writes a line for each znode that walk visits. It leaves out ephemerals.
+func Export(to io.Writer, walk func(visit func(znode.Node) error) error) (e Exported, err error) {
 	buffered := bufio.NewWriter(to)
 	err = walk(func(n znode.Node) error {
-		switch {
-		case top == "/" && znode.Within(n.Path, znode.System):
-			return nil
-		case n.Stat.EphemeralOwner != 0:
+		if n.Stat.EphemeralOwner != 0 {
 			e.Ephemerals++
 			return nil
 		}
