@@ -72,7 +72,7 @@ func rootCommand(status *int) *cobra.Command {
 		Version: server.Version,
 	}
 	root.AddCommand(
-		serveCommand(status), checkCommand(), statusCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
+		serveCommand(status), checkCommand(), statusCommand(), memberCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
 		dataCommand(), backupCommand(), restoreCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
