@@ -23,7 +23,8 @@ const Version = admin.Version
 type Server struct{ shell *shell.Server }
 
 // Start recovers the data. Then a standalone server begins to serve, and a member of an ensemble
-// begins to look for a leader.
+// begins to look for a leader. The level of log, if it has one, holds until zabkeeper.logLevel or an
+// administrator gives another.
 func Start(c *config.Config, log zerolog.Logger) (*Server, error) {
 	s, err := shell.Start(c, log, false)
 	if err != nil {
@@ -43,8 +44,9 @@ func (s *Server) Mode() string { return s.shell.Mode() }
 // with it.
 func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 
-// Reload reads the key stores and trust stores again, and logs the outcome. New connections use
-// the new stores. If those do not load, the old stores stay in use.
+// Reload reads the stores of TLS again, and the settings if they came from config.Load. It applies
+// a changed log level, superDigest or DIGEST-MD5 password, and logs the outcome. Whatever does not
+// load stays as it was.
 func (s *Server) Reload() { s.shell.Reload() }
 
 // Failed is closed when the server cannot go on. Call Stop, which returns the cause.

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/adminport"
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/transfer"
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
+	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
 func leaderCommand() *cobra.Command {
@@ -31,16 +31,15 @@ func leaderCommand() *cobra.Command {
 func transferCommand() *cobra.Command {
 	var to int64
 	var addrs, admins []string
-	var servers, adminList, authFile string
+	var adminList string
 	var timeout time.Duration
-	var secure bool
+	flags := serverFlags{timeout: 10 * time.Second}
 	cmd := &cobra.Command{
 		Use:   "transfer --to ID [HOST:PORT[,HOST:PORT...]]",
 		Short: "Make another member the leader, while clients stay connected",
 		Long: `Have the leader hand over to the voter with this id, and wait until that one leads.
-It finds the leader from the client port of any member, as status does, and calls
-the leader's admin server. If that is reached at another address than the leader
-knows, name it with --admin instead.
+Name the client port of any member, which passes the request on to the leader. With
+--admin, the command calls the leader's admin server instead.
 
 The caller must have the write permission on /zookeeper/config. At first only the
 super user has it, whom DigestAuthenticationProvider.superDigest names.`,
@@ -53,8 +52,8 @@ super user has it, whom DigestAuthenticationProvider.superDigest names.`,
 			case timeout <= 0:
 				return errors.New("--timeout must be above 0")
 			case !cmd.Flags().Changed("admin"):
-				addrs, err = statusAddresses(args, servers)
-			case len(args) > 0 || servers != "":
+				addrs, err = statusAddresses(args, flags.servers)
+			case len(args) > 0 || flags.servers != "":
 				return errors.New("name client ports or --admin, not both")
 			default:
 				admins, err = adminAddresses(adminList)
@@ -62,19 +61,15 @@ super user has it, whom DigestAuthenticationProvider.superDigest names.`,
 			return err
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			caller, err := adminCaller(authFile, secure)
-			if err != nil {
-				return err
-			}
 			ctx, cancel := context.WithTimeoutCause(cmd.Context(), timeout, fmt.Errorf("no outcome within the --timeout of %v", timeout))
 			defer cancel()
-			if admins == nil {
-				if caller, err = findLeader(ctx, addrs, caller); err != nil {
-					return err
-				}
-				admins = []string{caller.Admin}
+			through := transferThroughMember
+			if admins != nil {
+				through, addrs = transferThroughAdminPort, admins
+			} else {
+				flags.servers = strings.Join(addrs, ",")
 			}
-			done, err := transfer.AskAny(ctx, admins, caller, to)
+			done, err := through(ctx, &flags, addrs, to)
 			if err != nil {
 				return err
 			}
@@ -88,36 +83,44 @@ super user has it, whom DigestAuthenticationProvider.superDigest names.`,
 		},
 	}
 	cmd.Flags().Int64Var(&to, "to", 0, "the `id` of the next leader")
-	serverFlag(cmd, &servers)
+	serverFlag(cmd, &flags.servers)
 	cmd.Flags().StringVar(&adminList, "admin", "", "`host:port` or URL of the leader's admin server, or of several members' to try in turn")
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the outcome")
-	authFlag(cmd, &authFile)
-	tlsFlag(cmd, &secure)
+	authFlag(cmd, &flags.authFile)
+	tlsFlag(cmd, &flags.secure)
 	jsonFlag(cmd)
 	return cmd
 }
 
-// findLeader returns caller with the address of the leader's admin server.
-func findLeader(ctx context.Context, addrs []string, caller adminport.Caller) (adminport.Caller, error) {
-	asker := survey.Asker{Dial: caller.DialTLS, Secure: caller.DialTLS != nil, Timeout: answerTimeout}
-	if !asker.Secure {
-		asker.Dial = word.Plain
-	}
-	// The password goes to the client ports only if the members cannot be found without it.
-	found := asker.Survey(ctx, addrs)
-	if caller.Credential != "" && found.LacksMembership() {
-		asker.Login.Digests = []string{caller.Credential}
-		found = asker.Survey(ctx, addrs)
-	}
-	admin, err := found.TransferURL(asker.Secure)
+// transferThroughMember goes on to the next server only if one has no leader, and so has done nothing.
+func transferThroughMember(ctx context.Context, flags *serverFlags, addrs []string, to int64) (done control.Transferred, err error) {
+	target, err := flags.target()
 	if err != nil {
-		return caller, err
+		return done, err
 	}
-	caller.Admin = admin.String()
-	if admin.Scheme == "https" && !asker.Secure {
-		if caller.DialTLS, err = dialer(true); err != nil {
-			return caller, fmt.Errorf("the leader's admin server takes only TLS: %w", err)
+	var leaderless error
+	for i := range addrs {
+		target.Servers = addrs[i:]
+		err = (&client.Control{Target: target}).Call(ctx, control.TransferLeader, control.Transfer{To: to}, &done)
+		refusal, answered := errors.AsType[*control.Error](err)
+		switch {
+		case answered && refusal.Code == control.TryAnother:
+			leaderless = err
+		case leaderless != nil && client.CauseOf(err) == client.Unreachable:
+			return done, leaderless
+		case err != nil && !answered && (ctx.Err() != nil || errors.Is(err, control.ErrLost)):
+			return done, client.Because(client.ConnectionLoss, fmt.Errorf("the transfer may still happen: %w", err))
+		default:
+			return done, err
 		}
 	}
-	return caller, nil
+	return done, err
+}
+
+func transferThroughAdminPort(ctx context.Context, flags *serverFlags, admins []string, to int64) (control.Transferred, error) {
+	caller, err := adminCaller(flags.authFile, flags.secure)
+	if err != nil {
+		return control.Transferred{}, err
+	}
+	return transfer.AskAny(ctx, admins, caller, to)
 }

@@ -23,7 +23,7 @@ func serveCommand(status *int) *cobra.Command {
 		Use:   "serve [--setting=value ...] [-Dkey=value ...] [zoo.cfg]",
 		Short: "Run a server in the foreground",
 		Long: `Run a server in the foreground, until SIGTERM or SIGINT. SIGQUIT prints the stacks
-of all goroutines, and SIGHUP reloads the key stores and trust stores.
+of all goroutines, and SIGHUP does what "zabkeeper reload" does.
 
 Every setting has a flag and a variable, spelled from the words of its name:
 admin.serverPort is --admin-server-port and ZABKEEPER_ADMIN_SERVER_PORT. A flag

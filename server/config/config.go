@@ -47,7 +47,9 @@ func reader() config.Reader { return config.NewReader(precedence.Resolve, memory
 // numbered ones such as ZABKEEPER_SERVER_1 up to 255, and for every other ZABKEEPER_* name in
 // the environment of the process.
 //
+// A server that reloads reads all this again, and so calls getenv again.
+//
 // An error has one line for each fault, and means exit status 2.
 func Load(args []string, getenv func(string) string) (*Config, error) {
-	return reader().Load(args, getenv)
+	return reader().LoadForServer(args, getenv)
 }

@@ -53,7 +53,9 @@ func LargestHolders[S cmp.Ordered](holdings map[S]Holding, limit int) []S {
 				sessions = append(sessions, session)
 			}
 		}
-		slices.SortFunc(sessions, func(a, b S) int { return cmp.Or(cmp.Compare(count(holdings[b]), count(holdings[a])), cmp.Compare(a, b)) })
+		slices.SortFunc(sessions, func(a, b S) int {
+			return cmp.Or(cmp.Compare(count(holdings[b]), count(holdings[a])), cmp.Compare(a, b))
+		})
 		return sessions
 	}
 	lists := [][]S{ranked(func(h Holding) int64 { return h.Watches }), ranked(func(h Holding) int64 { return h.Ephemerals })}

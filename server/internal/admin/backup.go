@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
@@ -45,49 +48,89 @@ func (l *limiter) run(interval time.Duration, job func() error) error {
 	return nil
 }
 
-func (c *call) snapshot() (object, error) {
-	streaming := true
-	switch text := strings.ToLower(c.req.URL.Query().Get("streaming")); {
-	case !c.Config.Admin.Snapshot:
-		return nil, refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
-	case text == "false":
-		streaming = false
-	case text != "true" && text != "":
-		return nil, refuse(http.StatusBadRequest, "streaming must be true or false")
+// A Snapshot is open for reading. Its taker must close the File.
+type Snapshot struct {
+	File vfs.File
+	Zxid proto.Zxid
+	Size int64
+}
+
+var errSnapshotsOff = refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
+
+func (r *Reporter) mayAskForSnapshot(caller *inspect.Caller) error {
+	switch {
+	case !caller.OwnsRoot():
+		return lacks("every permission on /")
+	case !r.Config.Admin.Snapshot:
+		return errSnapshotsOff
 	}
-	var file vfs.File
-	var zxid proto.Zxid
-	var size int64
+	return nil
+}
+
+// MayBackUp returns the refusal that OpenSnapshot would give the caller now, if any.
+func (r *Reporter) MayBackUp(caller *inspect.Caller) error {
+	err := r.mayAskForSnapshot(caller)
+	if err == nil && !r.underListingLock(func() bool { return caller.CopiesAll(r.Replica.Inspector().ACLs()) }) {
+		return errMayNotCopy
+	}
+	return err
+}
+
+// OpenSnapshot takes a snapshot for a caller on the admin port or on a control connection, within the caller's rights and the
+// rate limit. With keep, it stays among the server's own.
+func (r *Reporter) OpenSnapshot(ctx context.Context, caller *inspect.Caller, from netip.Addr, keep bool) (s Snapshot, err error) {
+	defer func() { r.auditCall(audit.Event{Operation: "snapshot"}, caller, from, err) }()
+	if err := r.mayAskForSnapshot(caller); err != nil {
+		return s, err
+	}
 	allowed := func(acls datatree.ACLs) error {
 		// A snapshot that is only kept needs the same rights. It counts towards snapRetainCount, so a
 		// stranger could otherwise have the next purge delete the history.
-		if !c.caller.CopiesAll(acls) {
+		if !caller.CopiesAll(acls) {
 			return errMayNotCopy
 		}
 		return nil
 	}
 	// Apache's Commands.SnapshotCommand reads this interval as microseconds, despite the setting's
 	// name. Existing backup jobs rely on that.
-	err := c.snapshots.run(c.Config.Admin.RateLimit/1000, func() (err error) {
-		if file, zxid, err = c.Server.Snapshot(c.req.Context(), !streaming, allowed); err == nil {
-			size, err = file.Size()
+	err = r.snapshots.run(r.Config.Admin.RateLimit/1000, func() (err error) {
+		if s.File, s.Zxid, err = r.Server.Snapshot(ctx, keep, allowed); err != nil {
+			return err
 		}
-		return err
+		if s.Size, err = s.File.Size(); err != nil {
+			return errors.Join(err, s.File.Close())
+		}
+		return nil
 	})
-	if file != nil {
-		defer file.Close()
-	}
 	if err != nil {
-		return nil, c.failed("snapshot", err, &c.Stats.SnapshotsLimited, &c.Stats.SnapshotErrors)
+		return Snapshot{}, r.failed("snapshot", from, err, &r.Stats.SnapshotsLimited, &r.Stats.SnapshotErrors)
 	}
-	header, length := c.w.Header(), strconv.FormatInt(size, 10)
-	header["last_zxid"], header["snapshot_size"] = []string{zxid.String()}, []string{length} // Header.Set would capitalize these names.
+	return s, nil
+}
+
+func (c *call) snapshot() (object, error) {
+	streaming := true
+	switch text := strings.ToLower(c.req.URL.Query().Get("streaming")); {
+	case !c.Config.Admin.Snapshot:
+		return nil, errSnapshotsOff
+	case text == "false":
+		streaming = false
+	case text != "true" && text != "":
+		return nil, refuse(http.StatusBadRequest, "streaming must be true or false")
+	}
+	s, err := c.OpenSnapshot(c.req.Context(), c.caller, c.from(), !streaming)
+	if err != nil {
+		return nil, err
+	}
+	defer s.File.Close()
+	header, length := c.w.Header(), strconv.FormatInt(s.Size, 10)
+	header["last_zxid"], header["snapshot_size"] = []string{s.Zxid.String()}, []string{length} // Header.Set would capitalize these names.
 	if !streaming {
 		return nil, nil
 	}
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Length", length) // The length lets the client detect a stream that was cut short.
-	_, _ = io.Copy(c.stream(), io.NewSectionReader(file, 0, size))
+	_, _ = io.Copy(c.stream(), io.NewSectionReader(s.File, 0, s.Size))
 	return nil, errAnswered
 }
 
@@ -110,17 +153,17 @@ func (c *call) restore() (fields object, err error) {
 		if err == nil {
 			fields = object{"last_zxid": taken, "restored_zxid": now}
 			c.Stats.RestoreTime.AddTime(time.Since(start), 1)
-			c.Log.Warn().Str("by", c.req.RemoteAddr).Stringer("backup", taken).Stringer("zxid", now).Msg("restored a backup")
+			c.Log.Warn().Stringer("client", c.from()).Stringer("backup", taken).Stringer("zxid", now).Msg("restored a backup")
 		}
 		return err
 	})
 	if err != nil {
-		return nil, c.failed("restore", err, &c.Stats.RestoresLimited, &c.Stats.RestoreErrors)
+		return nil, c.failed("restore", c.from(), err, &c.Stats.RestoresLimited, &c.Stats.RestoreErrors)
 	}
 	return fields, nil
 }
 
-func (c *call) failed(what string, err error, limited, failures *atomic.Int64) error {
+func (r *Reporter) failed(what string, from netip.Addr, err error, limited, failures *atomic.Int64) error {
 	if errors.Is(err, errTooSoon) {
 		limited.Add(1)
 	}
@@ -128,6 +171,6 @@ func (c *call) failed(what string, err error, limited, failures *atomic.Int64) e
 		return err
 	}
 	failures.Add(1)
-	c.Log.Warn().Str("by", c.req.RemoteAddr).Err(err).Msg("a " + what + " has failed")
+	r.Log.Warn().Stringer("client", from).Err(err).Msg("a " + what + " has failed")
 	return refusal{err, http.StatusInternalServerError}
 }

@@ -40,7 +40,11 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.collectCertificates(out)
-	for _, f := range c.metricsFor(c.caller, c.Status()) {
+	send(out, c.metricsFor(c.caller, c.Status()))
+}
+
+func send(out chan<- prometheus.Metric, all []metrics.Metric) {
+	for _, f := range all {
 		var labels []string
 		if f.Label != "" {
 			labels = []string{f.Label}

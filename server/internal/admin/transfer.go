@@ -3,10 +3,10 @@ package admin
 import (
 	"errors"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -20,71 +20,80 @@ const outcomePoll = 2 * time.Millisecond
 
 var errNoAdministrator = lacks("the write permission on /zookeeper/config, which nobody has at first or with skipACL")
 
-func (c *call) transferLeader() (object, error) {
+// TransferEvent returns the audit log's line for a request to move the leader.
+func TransferEvent(to int64) audit.Event {
+	return audit.Event{Operation: "leaderTransfer", Leader: strconv.FormatInt(to, 10)}
+}
+
+func (c *call) transferLeader() (_ object, err error) {
 	id, err := strconv.ParseInt(c.req.URL.Query().Get("to"), 10, 64)
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "name the next leader with ?to=ID")
 	}
-	from, _ := netip.ParseAddrPort(c.req.RemoteAddr) // net/http wrote this address, so it parses.
-	event := audit.Event{
-		User: c.caller.Names(), IP: from.Addr().String(), Operation: "leaderTransfer", Leader: strconv.FormatInt(id, 10), Result: audit.Success,
+	defer func() { c.auditCall(TransferEvent(id), c.caller, c.from(), err) }()
+	if !c.caller.Administers() {
+		return nil, errNoAdministrator
 	}
-	fields, err := c.transferTo(quorum.ServerID(id))
-	if err != nil {
-		event.Result = audit.Failure
+	done, err := c.Transfer(quorum.ServerID(id))
+	switch {
+	case done == nil:
+		return nil, err
+	case HTTPStatus(err) == http.StatusMisdirectedRequest:
+		return object{"leader_id": done.Leader}, err
 	}
-	c.Server.Audit(event)
-	return fields, err
+	return object{"previous_leader_id": done.Previous, "leader_id": done.Leader, "took_ms": done.TookMs}, err
 }
 
-func (c *call) transferTo(to quorum.ServerID) (object, error) {
-	switch successor, known := c.status.Membership.Server(to); {
-	case !c.caller.Administers():
-		return nil, errNoAdministrator
-	case !c.status.Ensemble:
+// Transfer has this leader hand over, and waits for the outcome. It checks no rights. If it knows who leads after all, it
+// says so even with an error.
+func (r *Reporter) Transfer(to quorum.ServerID) (*control.Transferred, error) {
+	status := r.Status()
+	switch successor, known := status.Membership.Server(to); {
+	case !status.Ensemble:
 		return nil, refuse(http.StatusConflict, "a standalone server has nobody to hand over to")
 	case !known:
-		return nil, refuse(http.StatusBadRequest, "the ensemble has no server %d; its voters are %v", to, c.status.Membership.Voters())
+		return nil, refuse(http.StatusBadRequest, "the ensemble has no server %d; its voters are %v", to, status.Membership.Voters())
 	case successor.Observer:
 		return nil, refuse(http.StatusBadRequest, "server %d is an observer, and only a voter can lead", to)
 	}
-	began, node := time.Now(), c.Replica.Node()
+	began, node := time.Now(), r.Replica.Node()
 	type attempt struct {
 		before zab.Status
 		err    error
 	}
-	a, err := onReplica(c.Reporter, func() attempt { return attempt{node.Status(), node.Transfer(to)} })
+	a, err := onReplica(r, func() attempt { return attempt{node.Status(), node.Transfer(to)} })
 	switch {
 	case err != nil:
 		return nil, refusal{err, http.StatusServiceUnavailable}
 	case errors.Is(a.err, zab.ErrNotLeader) && a.before.Role >= zab.Leading:
-		return object{"leader_id": a.before.Leader}, refuse(http.StatusMisdirectedRequest, "this server does not lead; server %d does", a.before.Leader)
+		return &control.Transferred{Leader: int64(a.before.Leader)},
+			refuse(http.StatusMisdirectedRequest, "this server does not lead; server %d does", a.before.Leader)
 	case errors.Is(a.err, zab.ErrNotLeader):
 		return nil, refuse(http.StatusMisdirectedRequest, "this server has no leader at the moment")
 	case a.err != nil:
 		return nil, refusal{a.err, http.StatusConflict}
-	case to != c.Config.ID:
-		c.Log.Info().Str("by", c.req.RemoteAddr).Int64("successor", int64(to)).Msg("an administrator has asked this leader to hand over")
+	case to != r.Config.ID:
+		r.Log.Info().Int64("successor", int64(to)).Msg("an administrator has asked this leader to hand over")
 	}
-	after, err := c.awaitTransfer()
+	after, err := r.awaitTransfer()
 	if err != nil {
 		return nil, refuse(http.StatusServiceUnavailable, "the transfer has begun, but its outcome is unknown: %w", err)
 	}
-	fields := object{"previous_leader_id": c.Config.ID, "leader_id": after.Leader, "took_ms": time.Since(began).Milliseconds()}
+	done := &control.Transferred{Previous: int64(r.Config.ID), Leader: int64(after.Leader), TookMs: time.Since(began).Milliseconds()}
 	switch {
 	case after.Leader == to:
-		return fields, nil
+		return done, nil
 	case after.Epoch == a.before.Epoch:
-		return fields, refuse(http.StatusConflict, "server %d has not caught up within syncLimit, so server %d still leads", to, after.Leader)
+		return done, refuse(http.StatusConflict, "server %d has not caught up within syncLimit, so server %d still leads", to, after.Leader)
 	}
-	return fields, refuse(http.StatusConflict, "server %d did not take over, and server %d has been elected instead", to, after.Leader)
+	return done, refuse(http.StatusConflict, "server %d did not take over, and server %d has been elected instead", to, after.Leader)
 }
 
 // awaitTransfer waits until this server has given up handing over, or serves under the next leader.
-func (c *call) awaitTransfer() (zab.Status, error) {
-	limit := time.Duration(c.Config.Ensemble.SyncLimit+c.Config.Ensemble.InitLimit) * c.Config.TickTime
+func (r *Reporter) awaitTransfer() (zab.Status, error) {
+	limit := time.Duration(r.Config.Ensemble.SyncLimit+r.Config.Ensemble.InitLimit) * r.Config.TickTime
 	for deadline := time.Now().Add(limit); time.Now().Before(deadline); time.Sleep(outcomePoll) {
-		status, err := onReplica(c.Reporter, c.Replica.Node().Status)
+		status, err := onReplica(r, r.Replica.Node().Status)
 		if err != nil || status.Role >= zab.Leading && !status.HandingOver {
 			return status, err
 		}

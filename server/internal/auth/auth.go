@@ -4,11 +4,13 @@ package auth
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/subtle"
 	"encoding/base64"
 	"hash"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf16"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -53,7 +55,12 @@ type Policy struct {
 
 	MaxACLBytes   int // after "auth" entries are expanded
 	MaxIdentities int
+
+	newSuperDigest atomic.Pointer[string] // Unless it is nil, it takes the place of SuperDigest.
 }
+
+// ReplaceSuperDigest holds for later logins, and any goroutine may call it. A connection keeps the identities that it has.
+func (p *Policy) ReplaceSuperDigest(digest string) { p.newSuperDigest.Store(&digest) }
 
 // Authenticate returns ids plus the identity that the credential proves, or false if the client is to
 // be turned away. It does not change ids, because requests share that slice.
@@ -70,7 +77,7 @@ func (p *Policy) Authenticate(ids []proto.ID, scheme string, credential []byte) 
 	// Apache's DigestAuthenticationProvider hashes the credential as text, in which each byte that is
 	// not UTF-8 has become U+FFFD.
 	digest := p.digest(string(bytes.Runes(credential)))
-	if equalSecrets(digest, p.SuperDigest) {
+	if equalSecrets(digest, *cmp.Or(p.newSuperDigest.Load(), &p.SuperDigest)) {
 		ids = with(ids, proto.ID{Scheme: schemeSuper})
 	}
 	return with(ids, proto.ID{Scheme: schemeDigest, ID: digest}), true

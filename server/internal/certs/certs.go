@@ -23,9 +23,14 @@ type Stores struct {
 	log      zerolog.Logger
 
 	mu      sync.Mutex
+	files   files // They take the place of those in settings.
 	current *loaded
 	stamp   string // The sizes and times of the files when they were last read.
 }
+
+type files struct{ keyStore, trustStore config.Store }
+
+func filesOf(settings *config.TLS) files { return files{settings.KeyStore, settings.TrustStore} }
 
 type loaded struct {
 	keys    []tls.Certificate
@@ -35,19 +40,19 @@ type loaded struct {
 
 // Open reads the stores.
 func Open(settings config.TLS, log zerolog.Logger) (s *Stores, err error) {
-	s = &Stores{settings: settings, log: log}
-	s.stamp = s.stampFiles()
-	s.current, err = s.read()
+	s = &Stores{settings: settings, log: log, files: filesOf(&settings)}
+	s.stamp = s.files.stamp()
+	s.current, err = s.files.read()
 	return s, err
 }
 
-func (s *Stores) read() (l *loaded, err error) {
+func (f files) read() (l *loaded, err error) {
 	l = &loaded{pool: x509.NewCertPool()}
-	if s.settings.KeyStore.Location != "" { // A server always has a key store, but a command such as status may not.
-		l.keys, err = keystore.File(s.settings.KeyStore).Keys()
+	if f.keyStore.Location != "" { // A server always has a key store, but a command such as status may not.
+		l.keys, err = keystore.File(f.keyStore).Keys()
 	}
-	if err == nil && s.settings.TrustStore.Location != "" {
-		l.trusted, err = keystore.File(s.settings.TrustStore).Trusted()
+	if err == nil && f.trustStore.Location != "" {
+		l.trusted, err = keystore.File(f.trustStore).Trusted()
 	}
 	for _, cert := range l.trusted {
 		l.pool.AddCert(cert)
@@ -55,10 +60,10 @@ func (s *Stores) read() (l *loaded, err error) {
 	return l, err
 }
 
-// stampFiles returns a text that changes when any of the files does. It follows symbolic links,
+// stamp returns a text that changes when any of the files does. It follows symbolic links,
 // because Kubernetes renews a secret by pointing a link elsewhere.
-func (s *Stores) stampFiles() (stamp string) {
-	for _, store := range []config.Store{s.settings.KeyStore, s.settings.TrustStore} {
+func (f files) stamp() (stamp string) {
+	for _, store := range []config.Store{f.keyStore, f.trustStore} {
 		for _, name := range []string{store.Location, store.PasswordPath} {
 			if info, err := os.Stat(name); err == nil {
 				stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
@@ -76,13 +81,13 @@ func (s *Stores) fresh() *loaded {
 	if !s.settings.Reload {
 		return s.current
 	}
-	if stamp := s.stampFiles(); stamp != s.stamp {
+	if stamp := s.files.stamp(); stamp != s.stamp {
 		s.stamp = stamp
-		if l, err := s.read(); err != nil {
+		if l, err := s.files.read(); err != nil {
 			s.log.Error().Err(err).Msg("cannot reload the certificates; the old ones stay in use")
 		} else {
 			s.current = l
-			s.log.Info().Str("keyStore", s.settings.KeyStore.Location).Msg("reloaded the certificates")
+			s.log.Info().Str("keyStore", s.files.keyStore.Location).Msg("reloaded the certificates")
 		}
 	}
 	return s.current

@@ -36,6 +36,7 @@ type Config struct {
 	Admin    Admin
 
 	Whitelist Whitelist // 4lw.commands.whitelist
+	LogLevel  string    // zabkeeper.logLevel; empty if it is not given.
 
 	// Text is the content of zoo.cfg, and Properties is what would be system properties in Apache. The
 	// admin server shows both, so their secrets are masked. So is the value of a property that is no setting.
@@ -45,6 +46,7 @@ type Config struct {
 	// Warnings are for the caller to log, one line each. They hold no secrets.
 	Warnings []string
 
+	reading               *Reading             // Nil unless a server can read the settings again.
 	kept                  *kept                // Nil unless the memberships are those of the file in dataDir.
 	earlierMemberships    []*quorum.Membership // See kept.earlier.
 	membershipOutsideFile bool                 // A variable or a flag gives some of the membership.

@@ -44,7 +44,7 @@ func (r Reader) Load(args []string, getenv func(string) string) (*Config, error)
 	return l.finish()
 }
 
-// LoadEmbedded is Load for servertest, which has a zoo.cfg and -D flags but no environment.
+// LoadEmbedded is LoadForServer for servertest, which has a zoo.cfg and -D flags but no environment.
 // It uses none of a Reader's libraries, so it refuses Kerberos and by default does not limit watches.
 func LoadEmbedded(args []string) (*Config, error) {
 	overlay := func(defaults, properties, file, _, _ map[string]entry) map[string]entry {
@@ -53,7 +53,7 @@ func LoadEmbedded(args []string) (*Config, error) {
 		return defaults
 	}
 	unlimited := func() uint64 { return 1 << 62 }
-	return Reader{resolve: overlay, memory: unlimited}.Load(args, func(string) string { return "" })
+	return Reader{resolve: overlay, memory: unlimited}.LoadForServer(args, func(string) string { return "" })
 }
 
 // A loader holds a Config while it is being built.

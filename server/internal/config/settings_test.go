@@ -110,6 +110,7 @@ var effects = map[string]func(*Config){
 	"enableEagerACLCheck=true":                                   func(c *Config) { c.Auth.EagerACLCheck = true },
 	"DigestAuthenticationProvider.enabled=false":                 func(c *Config) { c.Auth.DigestEnabled = false },
 	"DigestAuthenticationProvider.digestAlg=SHA3-256":            func(c *Config) { c.Auth.DigestAlg = crypto.SHA3_256 },
+	"zabkeeper.logLevel=WARN":                                    func(c *Config) { c.LogLevel = "warn" },
 	"-Dzookeeper.DigestAuthenticationProvider.superDigest=a:b=":  func(c *Config) { c.Auth.SuperDigest = "a:b=" },
 	"enforce.auth.enabled=true enforce.auth.schemes=ip,digest":   func(c *Config) { c.Auth.EnforceSchemes = []string{"ip", "digest"} },
 	"authProvider.1=" + authPackage + "IPAuthenticationProvider": func(*Config) {},

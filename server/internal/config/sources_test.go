@@ -106,7 +106,9 @@ func TestLoadEmbeddedAgreesWithViper(t *testing.T) {
 	args := []string{"-Dzookeeper.maxCnxns=1", "-Dzookeeper.snapCount=7", "zoo.cfg"}
 	want, err := Load(args, noEnv)
 	must(t, err)
-	if got, err := LoadEmbedded(args); !reflect.DeepEqual(got, want) || len(want.Auth.SASLSuperUsers) != 2 {
+	got, err := LoadEmbedded(args)
+	must(t, err)
+	if got.reading = nil; !reflect.DeepEqual(got, want) || len(want.Auth.SASLSuperUsers) != 2 {
 		t.Errorf("%v\n got %+v\nwant %+v", err, got, want)
 	}
 }

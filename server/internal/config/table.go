@@ -114,8 +114,10 @@ func (l *loader) ensembleSettings() []setting {
 }
 
 func (l *loader) monitoringSettings() []setting {
+	levels := map[string]string{"debug": "debug", "info": "info", "warn": "warn", "error": "error"}
 	return []setting{
 		row("4lw.commands.whitelist", fileOrProperty, "srvr", list(&l.Whitelist)),
+		row("zabkeeper.logLevel", fileOrProperty, "", choice(&l.LogLevel, "debug, info, warn or error", levels)),
 		row("metricsProvider.className", fileOnly, "", l.setMetricsProvider),
 		row("metricsProvider.httpHost", fileOnly, "0.0.0.0", host(&l.metricsHost)),
 		row("metricsProvider.httpPort", fileOnly, "7000", port(&l.metricsPort)),

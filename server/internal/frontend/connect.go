@@ -145,6 +145,10 @@ func (f *Frontend) accept(q *request) {
 	c := q.client
 	password := session.Password(f.leader.Identity(), c.session)
 	c.apachePassword = password == c.session.Password()
+	if line := f.options.Log.Debug(); line.Enabled() {
+		line.Stringer("client", c.address).Stringer("session", c.session).Dur("timeout_ms", c.timeout).
+			Bool("resumed", q.connect.Session != 0).Msg("a client has connected")
+	}
 	f.recordConnection(q)
 	f.respond(q, proto.ConnectResponse{Timeout: int32(c.timeout.Milliseconds()), Session: c.session, Password: password})
 }

@@ -189,6 +189,9 @@ func (f *Frontend) close(c *Client) {
 	c.Outbox.Close()
 	f.wake(c)
 	if f.isConnected(c) {
+		if line := f.options.Log.Debug(); line.Enabled() {
+			line.Stringer("client", c.address).Stringer("session", c.session).Msg("a client's connection has ended")
+		}
 		delete(f.clients, c.session)
 		f.reportHeard(c)
 		f.recordEnd(c)

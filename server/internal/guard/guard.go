@@ -48,6 +48,9 @@ func New(c *config.Config, stores *certs.Stores, log zerolog.Logger) *Guard {
 	return g
 }
 
+// SASL returns the parts that accept other servers and log in to them. Either may be nil.
+func (g *Guard) SASL() (*sasl.Server, *sasl.Client) { return g.server, g.client }
+
 // Close stops renewing this server's Kerberos tickets.
 func (g *Guard) Close() {
 	if g.client != nil {

@@ -83,6 +83,9 @@ func (c *Caller) OwnsRoot() bool {
 // Administers reports whether the Caller may give orders to the ensemble, such as to move its leader.
 func (c *Caller) Administers() bool {
 	in := c.inspector
+	if in.Auth.Administers(c.ids, unknownACL) { // The super user does not wait for the lock, which a replica that is stuck may hold.
+		return c.served
+	}
 	acl := view.Read(in.View, func() []proto.ACL {
 		config := in.View.Tree().Config()
 		return config.ACL()

@@ -213,6 +213,10 @@ func (s *Stats) ownMetrics(status Status, env Environment) []Metric {
 	} {
 		refusals = append(refusals, Sample{Key: limit, Value: float64(count.Load())})
 	}
+	var backups []Sample
+	if at := s.LastBackup.Load(); at != 0 {
+		backups = []Sample{{Value: float64(at)}}
+	}
 	var dropped []Sample
 	for log, count := range map[string]*atomic.Int64{"server": s.DroppedLogLines.Load(), "audit": s.DroppedAuditLines.Load()} {
 		if count != nil {
@@ -228,6 +232,7 @@ func (s *Stats) ownMetrics(status Status, env Environment) []Metric {
 		{"zabkeeper_disk_free_bytes", "Space left for dataDir (data) and dataLogDir (log)", Gauge, "dir", env.FreeBytes},
 		{"zabkeeper_limit_refusals_total", "Requests refused and connections closed at one of ZabKeeper's own limits", Counter, "limit", refusals},
 		{"zabkeeper_dropped_log_lines_total", "Lines of the server's log or the audit log that were not read in time or could not be written", Counter, "log", dropped},
+		{"zabkeeper_last_backup_timestamp_seconds", "When backup --keep last stored a backup from any member; absent before the first", Gauge, "", backups},
 		single("zabkeeper_damaged", Gauge, Sample{Value: bit(status.Peer.Damaged)}, "1 while this member lacks its data, and does not count in a quorum"),
 	}
 }

@@ -35,6 +35,9 @@ type Stats struct {
 	// server does. Each may be nil.
 	DroppedLogLines, DroppedAuditLines atomic.Pointer[atomic.Int64]
 
+	// LastBackup is when a scheduled backup was last stored, in seconds since 1970, or 0.
+	LastBackup atomic.Int64
+
 	// The tree.
 	DigestMismatches                   atomic.Int64
 	Watchers                           [4]Summary // indexed by proto.EventType minus 1

@@ -85,14 +85,14 @@ func ask[P, R any](
 
 // memberIDs lists the members, and this server even if it is none.
 func (s *Service) memberIDs() (ids []quorum.ServerID) {
-	status := s.Status()
-	if !status.Ensemble {
+	if s.Config.Standalone {
 		return []quorum.ServerID{s.Config.ID}
 	}
-	for _, member := range status.Membership.Servers() {
+	membership := s.Replica.Membership()
+	for _, member := range membership.Servers() {
 		ids = append(ids, member.ID)
 	}
-	if _, isMember := status.Membership.Server(s.Config.ID); !isMember {
+	if _, isMember := membership.Server(s.Config.ID); !isMember {
 		ids = append(ids, s.Config.ID)
 	}
 	return ids
@@ -165,7 +165,7 @@ func (s *Service) ServeMember(ctx context.Context, conn net.Conn, from quorum.Se
 
 func (s *Service) admitMember(from quorum.ServerID, command string, params json.RawMessage) error {
 	intro, err := decode[control.Introduction](params)
-	_, isMember := s.Status().Membership.Server(from)
+	_, isMember := s.Replica.Membership().Server(from)
 	switch proof := s.proof(); {
 	case err != nil:
 		return err

@@ -31,6 +31,7 @@ type Service struct {
 	Record *clients.Record
 	Peers  Peers        // Nil on a standalone server.
 	SASL   *sasl.Server // Nil without SASL for clients.
+	Upkeep Upkeep
 
 	callers              callers
 	refusals             refusals

@@ -5,11 +5,17 @@ import "github.com/zabkeeper/zabkeeper/server/control"
 // commands are what a caller on the client port may send. They are sorted by name.
 var commands = map[string]handler{
 	control.AnnounceReconfig: handle((*Service).announceReconfig),
+	control.Backup:           handle((*Service).backup),
+	control.Bundle:           handle((*Service).bundle),
 	control.DiskUsage:        handle((*Service).Usage),
 	control.Ensemble:         handle((*Service).Ensemble),
 	control.ExportAsOf:       handle((*Service).exportAsOf),
 	control.History:          handle((*Service).History),
+	control.LogLevel:         handle((*Service).logLevel),
+	control.RecordBackup:     handle((*Service).recordBackup),
+	control.Reload:           handle((*Service).reload),
 	control.Top:              handle((*Service).Top),
+	control.TransferLeader:   handle((*Service).transferLeader),
 	control.Verify:           handle((*Service).Verify),
 	control.WhoAmI:           handle((*Service).whoAmI),
 }
@@ -17,6 +23,7 @@ var commands = map[string]handler{
 // questions are what another member may send to the election port. They are sorted by name.
 var questions = map[string]handler{
 	askBuckets:       handle((*Service).listBuckets),
+	askBundle:        handle((*Service).ownBundle),
 	askClients:       handle((*Service).recorded),
 	askExport:        handle((*Service).exportFiles),
 	askFollowClients: handle((*Service).followClients),
@@ -24,9 +31,13 @@ var questions = map[string]handler{
 	askHealth:        handle((*Service).health),
 	askHistory:       handle((*Service).searchFiles),
 	askLoad:          handle((*Service).recordedLoad),
+	askLogLevel:      handle((*Service).ownLogLevel),
 	askMostWatched:   handle((*Service).mostWatched),
+	askReach:         handle((*Service).reach),
+	askRecordBackup:  handle((*Service).ownRecordBackup),
+	askReload:        handle((*Service).ownReload),
 	askSums:          handle((*Service).sumTree),
 	askThaw:          handle((*Service).thawTree),
-	askReach:         handle((*Service).reach),
+	askTransfer:      handle((*Service).handOver),
 	askWatches:       handle((*Service).countWatches),
 }

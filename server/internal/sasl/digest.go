@@ -101,7 +101,7 @@ func (a *digestAcceptor) verify(token []byte) ([]byte, string, error) {
 	if d["charset"] == "" {
 		user, _ = charmap.ISO8859_1.NewDecoder().String(user) // It cannot fail, since every byte is a character.
 	}
-	password, known := a.server.users[user]
+	password, known := (*a.server.users.Load())[user]
 	proved := equalSecrets(d["response"], d.proof(user, password, "AUTHENTICATE"))
 	switch {
 	case d["nonce"] != a.nonce || d["nc"] != firstUse || d["cnonce"] == "":

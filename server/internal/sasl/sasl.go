@@ -6,6 +6,7 @@ package sasl
 import (
 	"errors"
 	"net/netip"
+	"sync/atomic"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/kerberos"
@@ -63,18 +64,22 @@ func (i *Initiator) Step(token []byte) (reply []byte, done bool, err error) {
 // A Server accepts the users of one JAAS section.
 type Server struct {
 	service  Service
-	users    map[string]string
+	users    atomic.Pointer[map[string]string]
 	kerberos kerberos.Server // Nil for DIGEST-MD5.
 }
 
 // NewServer returns a Server that uses GSSAPI if login has a keytab, and otherwise DIGEST-MD5.
 func NewServer(service Service, login *config.Login) *Server {
-	s := &Server{service: service, users: login.Users}
+	s := &Server{service: service}
+	s.SetUsers(login)
 	if login.KeyTab != "" {
 		s.kerberos = login.Kerberos.NewServer(login.KeyTab, login.Principal)
 	}
 	return s
 }
+
+// SetUsers replaces the users of DIGEST-MD5. Any goroutine may call it.
+func (s *Server) SetUsers(login *config.Login) { s.users.Store(new(login.Users)) }
 
 // Accept begins an exchange with the client or server at an address.
 func (s *Server) Accept(from netip.Addr) *Acceptor {
@@ -86,25 +91,30 @@ func (s *Server) Accept(from netip.Addr) *Acceptor {
 
 // A Client logs in to other servers as the user of one JAAS section.
 type Client struct {
-	user, password string
-	kerberos       kerberos.Client // Nil for DIGEST-MD5.
+	login    atomic.Pointer[config.Login] // It has the user and the password.
+	kerberos kerberos.Client              // Nil for DIGEST-MD5.
 }
 
 // NewClient returns a Client that uses GSSAPI if login has a keytab, and otherwise DIGEST-MD5.
 func NewClient(login *config.Login, krb5Conf string) *Client {
-	c := &Client{user: login.User, password: login.Password}
+	c := new(Client)
+	c.SetPassword(login)
 	if login.KeyTab != "" {
 		c.kerberos = login.Kerberos.NewClient(login.KeyTab, login.Principal, krb5Conf)
 	}
 	return c
 }
 
+// SetPassword replaces the user and the password of DIGEST-MD5. Any goroutine may call it.
+func (c *Client) SetPassword(login *config.Login) { c.login.Store(new(*login)) }
+
 // Initiate begins an exchange with a server. Only GSSAPI uses principal, which is that server's name.
 func (c *Client) Initiate(service Service, principal string) *Initiator {
 	if c.kerberos != nil {
 		return &Initiator{c.kerberos.Initiate(principal)}
 	}
-	return InitiateDigest(service, c.user, c.password)
+	login := c.login.Load()
+	return InitiateDigest(service, login.User, login.Password)
 }
 
 // InitiateDigest begins an exchange of DIGEST-MD5.

@@ -1,24 +1,8 @@
 package shell
 
-import (
-	"sync/atomic"
-
-	"github.com/zabkeeper/zabkeeper/server/internal/certs"
-)
+import "sync/atomic"
 
 // This file has what the process around a server asks of it.
-
-// Reload reads the key stores and trust stores again, and logs the outcome.
-func (s *Server) Reload() {
-	if s.clientStores == nil && s.quorumStores == nil {
-		s.log.Info().Msg("there is nothing to reload: only the stores of TLS can be, and a change to zoo.cfg takes a restart")
-	}
-	for _, stores := range []*certs.Stores{s.clientStores, s.quorumStores} {
-		if stores != nil {
-			stores.Reload()
-		}
-	}
-}
 
 // countDroppedAudit makes a metric of the count of lines that the audit log has lost.
 func (s *Server) countDroppedAudit() {

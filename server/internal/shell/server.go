@@ -18,6 +18,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/cnxn"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
 	"github.com/zabkeeper/zabkeeper/server/internal/disk"
+	"github.com/zabkeeper/zabkeeper/server/internal/logs"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/server/internal/operate"
 	"github.com/zabkeeper/zabkeeper/server/internal/replica"
@@ -30,6 +31,7 @@ import (
 // A Server is running from Start until Stop.
 type Server struct {
 	config  *config.Config
+	logs    *logs.Log
 	log     zerolog.Logger
 	peerLog zerolog.Logger // It is sampled, so that a member which cannot join does not flood the log.
 	stats   metrics.Stats
@@ -43,6 +45,7 @@ type Server struct {
 	metrics httpPort
 	admin   httpPort
 	operate operate.Service
+	reloads reloads
 	security
 
 	clientLine string // The client address in this server's own line. It belongs to the replica's goroutine.
@@ -59,9 +62,11 @@ type Server struct {
 
 // Start recovers the data and begins to serve. An isolated member is cut off,
 // as by Isolate, before it has sent its first vote.
-func Start(c *config.Config, log zerolog.Logger, isolated bool) (*Server, error) {
+func Start(c *config.Config, out zerolog.Logger, isolated bool) (*Server, error) {
+	recorded := logs.New(out, c.LogLevel)
+	log := recorded.Logger()
 	s := &Server{
-		config: c, log: log, started: time.Now(),
+		config: c, logs: recorded, log: log, started: time.Now(),
 		peerLog: log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute}),
 		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
@@ -103,6 +108,9 @@ func (s *Server) start(isolated bool) (err error) {
 	}
 	s.operate.Reporter, s.operate.SASL = reporter, s.sasl
 	s.keepRecord()
+	s.openReloads()
+	s.operate.Upkeep = operate.Upkeep{Logs: s.logs, Reload: s.Reload, Reading: s.reloads.latest.Load}
+	s.operate.LoadBackupRecord()
 	s.auditServer("serverStart", audit.Success)
 	s.serveHTTP(reporter) // This comes first, so that the admin commands work as soon as clients are served.
 	s.port.Serve(cnxn.Options{

@@ -1,4 +1,4 @@
-// Package backup takes a snapshot from a running server's admin port.
+// Package backup takes a snapshot from a running server, and keeps the latest in a directory.
 package backup
 
 import (
@@ -36,8 +36,11 @@ var (
 // A Request says where a backup comes from, and where it goes.
 type Request struct {
 	adminport.Caller
+	Member  *client.Target // Unless it is nil, a control connection takes the place of the admin port.
 	File    string
 	Replace bool
+
+	temp string // Where the file is written first; by default a random name beside it.
 }
 
 // Taken describes a backup.
@@ -84,10 +87,13 @@ func Take(ctx context.Context, r Request, o history.Options) (*Taken, error) {
 // try makes one attempt. Only its owner may read the file, because a backup holds all
 // data whatever the ACLs say.
 func (r Request) try(ctx context.Context, o history.Options) (*Taken, error) {
-	temp := filepath.Join(filepath.Dir(r.File), ".zabkeeper-backup-"+rand.Text())
+	temp, fetch := cmp.Or(r.temp, filepath.Join(filepath.Dir(r.File), ".zabkeeper-backup-"+rand.Text())), r.download
+	if r.Member != nil {
+		fetch = r.receive
+	}
 	file, taken := vfs.Replacement{Path: r.File, Temp: temp, Access: vfs.Access{Mode: 0o600}}, &Taken{File: r.File}
 	err := file.Write(vfs.OS(), func(f vfs.File) error {
-		if err := r.download(ctx, io.NewOffsetWriter(f, 0), taken, o); err != nil {
+		if err := fetch(ctx, io.NewOffsetWriter(f, 0), taken, o); err != nil {
 			return err
 		}
 		return taken.verify(temp, o)

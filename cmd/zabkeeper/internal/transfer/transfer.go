@@ -13,14 +13,11 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/adminport"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
-// Done describes a transfer that has succeeded. The two ids are equal if there was nothing to do.
-type Done struct {
-	Leader   int64 `json:"leader_id"`
-	Previous int64 `json:"previous_leader_id"`
-	TookMs   int64 `json:"took_ms"`
-}
+// Done describes a transfer that has succeeded.
+type Done = control.Transferred
 
 // notLeader marks the answer of a member that has done nothing, so that another may be asked.
 type notLeader struct{ error }
