@@ -38,7 +38,7 @@ func Merge(members map[int64]*[Kinds]Sums, window time.Duration, memberOf func(p
 		// A member that has restarted, or was cut off, has seen fewer txns than the others.
 		fullest := &members[ids[0]][kind]
 		for _, id := range ids {
-			if sums := &members[id][kind]; kind != ForeignRefusal && sums.Count > fullest.Count {
+			if sums := &members[id][kind]; sums.Count > fullest.Count {
 				fullest = sums
 			}
 		}
