@@ -40,11 +40,11 @@ If no member is ZabKeeper, it reads every znode through a session, and sees no w
 		Example: `  zabkeeper du
   zabkeeper du /clickhouse --depth 4 --sort znodes
   zabkeeper du --sort watches --json | jq '.sessions[0]'`,
-		Args: func(cmd *cobra.Command, args []string) (err error) {
-			q.Path, err = pathOrRoot(cmd, args)
-			return cmp.Or(err, checkRanking(q.Order, control.UsageOrders(), q.Depth, q.Limit))
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(optionalPath(cmd, args), checkRanking(q.Order, control.UsageOrders(), q.Depth, q.Limit))
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			q.Path = pathOrRoot(args)
 			return server.control(cmd, func(ctx context.Context, c *client.Control) error {
 				found, err := withBar(cmd, func(bar *progress.Bar) (usageReport, error) { return askUsage(ctx, c, q, bar) })
 				if err != nil && !client.IsPartial(err) {
@@ -62,15 +62,6 @@ If no member is ZabKeeper, it reads every znode through a session, and sees no w
 	server.add(cmd)
 	jsonFlag(cmd)
 	return cmd
-}
-
-// pathOrRoot returns the only argument as a znode's path, or the root if there is none.
-func pathOrRoot(cmd *cobra.Command, args []string) (string, error) {
-	if len(args) == 0 {
-		return "/", nil
-	}
-	err := pathFirst(1)(cmd, args)
-	return args[0], err
 }
 
 func rankingFlags(cmd *cobra.Command, order *string, orders []string, limit *int, rows int) {

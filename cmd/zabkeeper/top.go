@@ -63,7 +63,7 @@ Of an Apache member's clients it sees the writes, and the packets that srvr and 
 		Example: `  zabkeeper top
   zabkeeper top /clickhouse --sort writes --window 5m
   zabkeeper top --json --count 0 --interval 10s >> load.jsonl`,
-		Args: func(cmd *cobra.Command, args []string) (err error) {
+		Args: func(cmd *cobra.Command, args []string) error {
 			q.WindowMs = window.Milliseconds()
 			if q.WindowMs < 1000 || q.WindowMs > control.MaxWindowMs {
 				return errors.New("--window must be from 1s to 5m")
@@ -71,10 +71,10 @@ Of an Apache member's clients it sees the writes, and the packets that srvr and 
 			if interval < 100*time.Millisecond {
 				return errors.New("--interval must be at least 100ms")
 			}
-			q.Path, err = pathOrRoot(cmd, args)
-			return cmp.Or(err, checkRanking(q.Order, control.LoadOrders(), q.Depth, q.Limit))
+			return cmp.Or(optionalPath(cmd, args), checkRanking(q.Order, control.LoadOrders(), q.Depth, q.Limit))
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			q.Path = pathOrRoot(args)
 			return server.control(cmd, func(ctx context.Context, c *client.Control) error {
 				s := &loadSampler{control: c, interval: interval}
 				if out := cmd.OutOrStdout(); isTerminal(out) && !wantsJSON(cmd) && !cmd.Flags().Changed("count") && os.Getenv("TERM") != "dumb" {

@@ -34,7 +34,6 @@ type takenSample struct {
 // showLoad refreshes the screen until it is told to end. A failure of the first sample ends it too. A later one is only
 // shown, since servers come and go during an incident. With fit, the lists get as many rows as there is room for.
 func showLoad(ctx context.Context, s *loadSampler, q control.TopQuery, out *os.File, fit bool) error {
-	s.control.Detour = nil // Its line would be drawn over.
 	display := screen.Open(os.Stdin, out)
 	defer display.Close()
 	resized := make(chan os.Signal, 1)
