@@ -78,6 +78,7 @@ func rootCommand(status *int) *cobra.Command {
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(), aclCommand(), quotaCommand(), digestCommand(),
 		whoAmICommand(), historyCommand(),
+		topCommand(), usageCommand(),
 	)
 	root.SetFlagErrorFunc(explainFlag)
 	return root

@@ -4,12 +4,11 @@ package incident
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -19,14 +18,9 @@ import (
 func TestTopRefreshesOnATerminalAndGivesItBack(t *testing.T) {
 	t.Parallel()
 	s := harness.Serve(t, harness.ZabKeeper, administered())
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	keyboard, terminal, err := pty.Open()
 	harness.Check(t, err)
 	defer keyboard.Close()
-	harness.Check(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-	harness.Check(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	harness.Check(t, err)
 	defer terminal.Close()
 	modes := func() *unix.Termios {
 		modes, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
