@@ -73,7 +73,7 @@ func TestAnAdministratorMovesTheLeader(t *testing.T) {
 		return fmt.Sprintf("user=%s\tip=127.0.0.1\toperation=leaderTransfer\tleader=%d\tresult=%s\n", user, to, result)
 	}
 	mentions(t, string(contentOf(t, filepath.Join(logs, "zookeeper_audit.log"))),
-		line("127.0.0.1,ann", next, "failure"), line("127.0.0.1,super", next, "success"), line("ann", first, "success"))
+		line("ann,127.0.0.1", next, "failure"), line("super,127.0.0.1", next, "success"), line("ann", first, "success"))
 }
 
 func TestSkipACLMakesNoAdministratorOfAStranger(t *testing.T) {
