@@ -74,6 +74,7 @@ func rootCommand(status *int) *cobra.Command {
 	root.AddCommand(
 		serveCommand(status), checkCommand(), statusCommand(), memberCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
 		dataCommand(), backupCommand(), restoreCommand(),
+		logCommand(), reloadCommand(), bundleCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(), aclCommand(), quotaCommand(), digestCommand(),
