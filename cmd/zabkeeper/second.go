@@ -67,9 +67,18 @@ func (f *pairFlags) second(first client.Target) (t client.Target, err error) {
 	if f.sameAuth {
 		t.Login = first.Login
 	} else if f.authFile != "" {
-		t.Login, err = client.ReadLogin(f.authFile)
+		t.Login, err = loginIn(f.authFile)
 	}
 	return t, err
+}
+
+// loginIn is client.ReadLogin without the user of the JAAS file in CLIENT_JVMFLAGS, who belongs to the first ensemble.
+func loginIn(file string) (client.Login, error) {
+	c, err := client.ReadCredentials(file)
+	if err != nil || c.User == nil {
+		return client.Login{Digests: c.Digests}, err
+	}
+	return c.Login()
 }
 
 func secondDialer(secure bool) (word.Dialer, error) {
@@ -107,13 +116,11 @@ func (f *pairFlags) places(cmd *cobra.Command, args []string, work func(ctx cont
 		return err
 	}
 	defer a.Close()
-	b, err := second.Open(ctx)
-	if err == nil {
-		defer b.Close()
-		err = work(ctx, subtree.Place{Client: a, Top: args[0]}, subtree.Place{Client: b, Top: args[1], Name: f.servers})
+	place := subtree.Place{Top: args[1], Name: f.servers}
+	place.Client, err = second.Open(ctx)
+	if err != nil {
+		return place.Explain(err)
 	}
-	if client.CauseOf(err) == client.NoAuth && f.servers != "" && second.Login.IsEmpty() {
-		return fmt.Errorf("%w\n%s was sent no credentials: if it needs some, give --to-auth-file or --same-auth", err, f.servers)
-	}
-	return err
+	defer place.Client.Close()
+	return work(ctx, subtree.Place{Client: a, Top: args[0]}, place)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,11 @@ func (sh *shellState) runLine(ctx context.Context, line string) error {
 	}
 	if len(words) == 0 {
 		return nil
+	}
+	if sh.ephemerals != 0 && !sh.isTyped { // Their loss must also stop a command that does not use the session.
+		if _, err := sh.session(ctx); err != nil {
+			return err
+		}
 	}
 	_, err = execute(words, func(root *cobra.Command) {
 		sh.adapt(root)
@@ -225,11 +231,13 @@ func (sh *shellState) exitCommand() *cobra.Command {
 	}
 }
 
+var mayBeLogin = regexp.MustCompile(`(digest|sasl):`)
+
 // withoutSecrets returns what the history file may keep of a line. That is nothing if the line begins with a space,
 // or may have a password in it. A line that is no command may be a password which was pasted in the wrong window.
 func (sh *shellState) withoutSecrets(line string) string {
 	words, err := shell.Split(line)
-	if err != nil || strings.HasPrefix(line, " ") || strings.Contains(strings.Join(words, " "), "digest:") {
+	if err != nil || strings.HasPrefix(line, " ") || mayBeLogin.MatchString(line) {
 		return ""
 	}
 	cmd, rest, err := sh.commands().Find(words)

@@ -21,9 +21,13 @@ type Place struct {
 	Name   string // The address of a second ensemble, for messages.
 }
 
-func (p Place) explain(err error) error {
-	if err == nil || p.Name == "" {
+// Explain says so if an error is from a second ensemble.
+func (p Place) Explain(err error) error {
+	switch {
+	case err == nil || p.Name == "":
 		return err
+	case client.CauseOf(err) == client.NoAuth:
+		return fmt.Errorf("on %s: %w (but for this ensemble, give --to-auth-file or --same-auth)", p.Name, err)
 	}
 	return fmt.Errorf("on %s: %w", p.Name, err)
 }
@@ -68,7 +72,7 @@ func Compare(ctx context.Context, first, second Place, how Comparison, bar *prog
 	for _, c := range []*cursor{a, b} {
 		skipped, _ := errors.AsType[client.Unreadable](c.walker.Skipped())
 		for path, refusal := range skipped {
-			unreadable[path] = c.explain(refusal)
+			unreadable[path] = c.Explain(refusal)
 		}
 	}
 	if len(unreadable) > 0 {
@@ -145,7 +149,7 @@ type cursor struct {
 func (how Comparison) open(ctx context.Context, p Place) (*cursor, error) {
 	walker, err := p.Client.NewWalker(p.Top, client.Scope{Data: true, ACL: !how.IgnoreACLs, Digests: true})
 	if err != nil {
-		return nil, p.explain(err)
+		return nil, p.Explain(err)
 	}
 	c := &cursor{Place: p, walker: walker, ephemerals: how.Ephemerals}
 	return c, c.advance(ctx)
@@ -159,7 +163,7 @@ func (c *cursor) advance(ctx context.Context) error {
 			c.entry = nil
 			return nil
 		case err != nil:
-			return c.explain(err)
+			return c.Explain(err)
 		case c.ephemerals || e.Stat.EphemeralOwner == 0 || e.Depth == 0:
 			c.entry, c.names = &e, strings.FieldsFunc(e.Path[len(c.Top):], func(r rune) bool { return r == '/' })
 			return nil

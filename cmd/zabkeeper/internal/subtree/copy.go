@@ -29,7 +29,7 @@ func Copy(ctx context.Context, from, to Place, how Copying, bar *progress.Bar) (
 	c, top := to.Client.Unrooted(), to.Client.ServerPath(to.Top)
 	parents, err := how.checkTarget(c, top)
 	if err != nil {
-		return nil, fmt.Errorf("nothing was copied: %w", to.explain(err))
+		return nil, fmt.Errorf("nothing was copied: %w", to.Explain(err))
 	}
 	lines, ephemerals, skipped := how.collect(ctx, from, bar)
 	if client.IsPartial(skipped) && !how.SkipUnreadable {
@@ -45,11 +45,15 @@ func Copy(ctx context.Context, from, to Place, how Copying, bar *progress.Bar) (
 	}
 	done, err := Apply(ctx, c, append(parents, lines...), how.Overwrite, how.DryRun, bar)
 	if err != nil {
-		return nil, to.explain(err)
+		return nil, to.Explain(err)
 	}
 	done.Ephemerals = ephemerals
-	for i, w := range done.Writes {
-		done.Writes[i].Path, _ = to.Client.UserPath(w.Path)
+	for i := len(done.Writes) - 1; i >= 0; i-- {
+		var isInside bool
+		if done.Writes[i].Path, isInside = to.Client.UserPath(done.Writes[i].Path); !isInside {
+			done.Warnings = append(done.Warnings, fmt.Sprintf("it would also create %s, which is above the chroot", done.Writes[i].Path))
+			done.Writes = slices.Delete(done.Writes, i, i+1)
+		}
 	}
 	return &done, skipped
 }
