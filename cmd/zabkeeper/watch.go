@@ -29,7 +29,7 @@ counts as one for --count.`,
 		Example: "  zabkeeper watch -s zk1:2181 /app/config\n  zabkeeper watch --count 1 /app/ready\n  zabkeeper watch -R /app",
 		Args:    pathFirst(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return server.session(cmd, func(ctx context.Context, c *client.Client) error {
+			return server.ownSession(cmd, func(ctx context.Context, c *client.Client) error {
 				var printed uint
 				var printErr error
 				watch := c.Watch
