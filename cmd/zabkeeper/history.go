@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -104,8 +103,8 @@ func showHistory(ctx context.Context, cmd *cobra.Command, c *client.Control, q c
 		changes.Print(w, h, q)
 		printUnseen(w, h.Unseen)
 	})
-	if i := slices.IndexFunc(h.Changes, changes.IsClientsDelete); err == nil && !wantsJSON(cmd) && i >= 0 && (i == 0 || q.Recursive) {
-		err = printUndo(ctx, cmd, c, h.Changes[i])
+	if deletion, found := changes.LastLoss(h); found && err == nil && !wantsJSON(cmd) {
+		err = printUndo(ctx, cmd, c, deletion)
 	}
 	switch {
 	case err != nil:
@@ -120,7 +119,13 @@ func showHistory(ctx context.Context, cmd *cobra.Command, c *client.Control, q c
 
 // printUndo comes after the table, since it takes another search.
 func printUndo(ctx context.Context, cmd *cobra.Command, c *client.Control, deletion control.Change) error {
-	undo, err := withBar(cmd, func(bar *progress.Bar) (string, error) { return changes.Undo(ctx, c, deletion, bar) })
+	var flags []string // Without these, the commands would reach another ensemble.
+	for _, name := range []string{"server", "tls"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			flags = append(flags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	undo, err := withBar(cmd, func(bar *progress.Bar) (string, error) { return changes.Undo(ctx, c, deletion, flags, bar) })
 	if err == nil {
 		_, err = io.WriteString(cmd.OutOrStdout(), undo)
 	}

@@ -38,7 +38,7 @@ type HistoryQuery struct {
 type ZnodeHistory struct {
 	Path    string   `json:"path"`
 	Changes []Change `json:"changes"`
-	// More is true if the limit or the size of the answer has kept older changes out.
+	// More is true if the limit or the size of the answer has ended the search, so that there may be older changes.
 	More bool `json:"more"`
 	// Withheld is true if an ACL has kept changes out. It stays false for a znode whose parent the caller could not list.
 	Withheld bool `json:"withheld"`

@@ -77,13 +77,17 @@ func (r *rights) bar(path string, zxid proto.Zxid) {
 	r.barred[path] = max(r.barred[path], zxid)
 }
 
+func (r *rights) isBarred(path string, since proto.Zxid) bool {
+	return !r.readsAll && r.barred[path] >= since
+}
+
 // stayedOpen reports whether every ACL that a path has had since a txn lets the caller read.
 func (r *rights) stayedOpen(path string, since proto.Zxid) bool {
 	if r.readsAll {
 		return true
 	}
 	acl, exists := r.CurrentACL(path)
-	return r.barred[path] < since && (!exists || r.Allows(acl, proto.PermRead))
+	return !r.isBarred(path, since) && (!exists || r.Allows(acl, proto.PermRead))
 }
 
 // seesDigests reports whether an old ACL may be shown unmasked. The caller must have the admin permission both in it and now.

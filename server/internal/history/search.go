@@ -59,11 +59,7 @@ func (s *search) fromSnapshots() (reached proto.Zxid, err error) {
 		case err != nil:
 			return 0, err
 		}
-		if s.take(p); s.answer.Reach == control.ReachAsked {
-			break
-		}
-		if s.files.newest[snapshot.Zxid] == 0 && p.exactAfter == snapshot.Zxid && snapshot.Zxid.Counter() == 0 {
-			s.answer.Reach = control.ReachBeginning
+		if s.take(p); s.answer.Reach != control.ReachFiles {
 			break
 		}
 	}
@@ -119,9 +115,14 @@ func (s *search) take(p *span) {
 	if p.refused != nil {
 		s.shows(p.refused)
 	}
-	a.More = a.More || p.skipped || p.changes.dropped != nil && s.shows(p.changes.dropped)
-	if a.More || s.upper < s.since.zxid || p.first.zxid != 0 && p.first.ms < s.since.ms {
+	a.More = a.More || p.skipped || p.changes.dropped != nil && (s.recursive || s.shows(p.changes.dropped))
+	switch {
+	case a.More, s.upper < s.since.zxid, p.first.zxid != 0 && p.first.ms < s.since.ms:
 		a.Reach = control.ReachAsked
+	case p.base != nil && p.after.Counter() == 0 && p.exactAfter == p.after && s.files.newest[p.after] == 0:
+		a.Reach = control.ReachBeginning
+	case len(a.Changes) == s.limit: // To learn whether there is another could take all the files.
+		a.More, a.Reach = true, control.ReachAsked
 	}
 }
 

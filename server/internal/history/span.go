@@ -170,10 +170,12 @@ func (p *span) apply(x *txn.Txn, op *txn.Op) {
 }
 
 func (p *span) record(c change) {
-	c.readable = (!c.before.exists || p.rights.reads(c.before.acl)) && (!c.after.exists || p.rights.reads(c.after.acl))
+	// What later ACLs are known to hide is left out already, or it would take the room of changes that can be shown.
+	r := p.rights
+	c.readable = (!c.before.exists || r.reads(c.before.acl)) && (!c.after.exists || r.reads(c.after.acl)) && !r.isBarred(c.path, c.zxid)
 	c.listed = true
-	for above := range p.rights.listers(c.path) {
-		c.listed = c.listed && p.rights.reads(p.znodes[above].acl)
+	for above := range r.listers(c.path) {
+		c.listed = c.listed && r.reads(p.znodes[above].acl) && !r.isBarred(above, c.zxid)
 	}
 	switch {
 	case c.readable && (c.listed || c.path == p.path):

@@ -85,17 +85,25 @@ func Value(ctx context.Context, c *client.Control, path, zxid string, before boo
 	return n.Data, nil
 }
 
-// IsClientsDelete reports whether a change is the deletion of a znode that an import could bring back.
-func IsClientsDelete(c control.Change) bool {
-	return c.Type == "delete" && (c.Cause == "" || c.Cause == control.CauseMulti) && c.Before != nil && c.Before.EphemeralOwner == ""
+// LastLoss returns the newest deletion by a client of a znode that an import could bring back, and that is still gone.
+func LastLoss(h control.ZnodeHistory) (control.Change, bool) {
+	changedSince := map[string]bool{}
+	for _, c := range h.Changes {
+		byClient := c.Type == "delete" && (c.Cause == "" || c.Cause == control.CauseMulti)
+		if byClient && c.Before != nil && c.Before.EphemeralOwner == "" && !changedSince[c.Path] && (c.Path != h.Path || !h.Exists) {
+			return c, true
+		}
+		changedSince[c.Path] = true
+	}
+	return control.Change{}, false
 }
 
 // longestPause is how long a recursive delete is taken to wait between two znodes at most.
 const longestPause = 10 * time.Second
 
 // Undo says how to bring back a znode with its subtree. A client deletes a subtree znode by znode, so it looks for the
-// first deletion of that run by the same session.
-func Undo(ctx context.Context, c *client.Control, deletion control.Change, bar *progress.Bar) (string, error) {
+// first deletion of that run by the same session. Both commands get flags.
+func Undo(ctx context.Context, c *client.Control, deletion control.Change, flags []string, bar *progress.Bar) (string, error) {
 	first, asOf := deletion, zxidOf(deletion)-1
 	q := control.HistoryQuery{Path: deletion.Path, Recursive: true, Limit: control.MaxChanges, MaxData: 1}
 	for until, more := zxidOf(deletion), true; more; {
@@ -118,8 +126,12 @@ func Undo(ctx context.Context, c *client.Control, deletion control.Change, bar *
 			}
 		}
 	}
-	return fmt.Sprintf("To bring back %s with all that was below it, as the super user:\n  zabkeeper export --as-of %v %s | zabkeeper import -\n",
-		znode.Quoted(deletion.Path), asOf, forShell(deletion.Path)), nil
+	var given string
+	for _, flag := range flags {
+		given += " " + forShell(flag)
+	}
+	return fmt.Sprintf("To bring back %s with all that was below it, as the super user:\n  zabkeeper export%s --as-of %v %s | zabkeeper import%[2]s -\n",
+		znode.Quoted(deletion.Path), given, asOf, forShell(deletion.Path)), nil
 }
 
 func zxidOf(c control.Change) znode.Hex {
@@ -130,7 +142,7 @@ func zxidOf(c control.Change) znode.Hex {
 // forShell quotes a path so that it is safe both to print and to paste into bash.
 func forShell(path string) string {
 	needsQuotes := func(b byte) bool {
-		return !strings.ContainsRune("/._-", rune(b)) && (b < '0' || b > '9') && (b|0x20 < 'a' || b|0x20 > 'z')
+		return !strings.ContainsRune("/._-=:,", rune(b)) && (b < '0' || b > '9') && (b|0x20 < 'a' || b|0x20 > 'z')
 	}
 	if !slices.ContainsFunc([]byte(path), needsQuotes) {
 		return path

@@ -38,7 +38,7 @@ func Print(w io.Writer, h control.ZnodeHistory, q control.HistoryQuery) {
 	}
 	switch {
 	case h.More && len(h.Changes) > 0:
-		fmt.Fprintf(w, "There are older changes: raise --limit, or add --until %s.\n", h.Changes[len(h.Changes)-1].Zxid)
+		fmt.Fprintf(w, "There may be older changes: raise --limit, or add --until %s.\n", h.Changes[len(h.Changes)-1].Zxid)
 	case h.More:
 		fmt.Fprintln(w, "The subtree has too many changes to search them all: name a smaller one.")
 	case h.Reach == control.ReachBeginning:
