@@ -103,3 +103,11 @@ groups:
         expr: zabkeeper_certificate_expiry_seconds < 14 * 86400
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.subject }} on {{ $labels.instance }} has under 14 days left"}
+
+      # Only `zabkeeper backup --keep` sets the metric, once a backup is verified and stored. A member that was down then has an
+      # older time, so the latest counts. The 26 hours suit a daily schedule.
+      - alert: ZabKeeperBackupIsOld
+        expr: time() - max by (job) (zabkeeper_last_backup_timestamp_seconds) > 26 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The last backup of {{ $labels.job }} is over 26 hours old"}

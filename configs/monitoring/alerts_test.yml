@@ -241,3 +241,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: zabkeeper, instance: zk1, subject: "CN=zk1"}
             exp_annotations: {summary: "CN=zk1 on zk1 has under 14 days left"}
+
+  # In the job zabkeeper the backups end at 1 h. In zabkeeper-daily they go on, and zk5 has missed the second.
+  # The job zabkeeper-none has never had one.
+  - interval: 5m
+    input_series:
+      - {series: 'zabkeeper_last_backup_timestamp_seconds{job="zabkeeper",instance="zk1"}', values: _x12 3600x100 _x3 3600x300}
+      - {series: 'zabkeeper_last_backup_timestamp_seconds{job="zabkeeper",instance="zk2"}', values: _x12 3600x400}
+      - {series: 'zabkeeper_last_backup_timestamp_seconds{job="zabkeeper-daily",instance="zk4"}', values: 1x288 86400x130}
+      - {series: 'zabkeeper_last_backup_timestamp_seconds{job="zabkeeper-daily",instance="zk5"}', values: 1x420}
+      - {series: 'up{job="zabkeeper-none",instance="zk6"}', values: 1x420}
+    alert_rule_test:
+      - {alertname: ZabKeeperBackupIsOld, eval_time: 27h}
+      - alertname: ZabKeeperBackupIsOld
+        eval_time: 27h30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zabkeeper}
+            exp_annotations: {summary: "The last backup of zabkeeper is over 26 hours old"}

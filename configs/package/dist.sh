@@ -66,7 +66,7 @@ lay_out() {
 	done
 	if [[ $GOOS == linux ]]; then
 		mkdir "$1/systemd"
-		cp configs/package/{zabkeeper.service,in-place.conf} "$1/systemd"
+		cp configs/package/{zabkeeper.service,zabkeeper-backup.service,zabkeeper-backup.timer,in-place.conf} "$1/systemd"
 	fi
 	chmod -R u=rwX,go=rX "$1"
 	find "$1" -exec touch --date="@$SOURCE_DATE_EPOCH" {} +

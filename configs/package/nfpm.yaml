@@ -15,6 +15,8 @@ contents:
   - { src: bin/zabkeeper, dst: /usr/bin/zabkeeper }
   - { src: bin/zkServer.sh, dst: /usr/share/zabkeeper/zkServer.sh }
   - { src: systemd/zabkeeper.service, dst: /usr/lib/systemd/system/zabkeeper.service }
+  - { src: systemd/zabkeeper-backup.service, dst: /usr/lib/systemd/system/zabkeeper-backup.service }
+  - { src: systemd/zabkeeper-backup.timer, dst: /usr/lib/systemd/system/zabkeeper-backup.timer }
   - { src: systemd/in-place.conf, dst: /usr/share/zabkeeper/in-place.conf }
 
   # Only the server's group can read the passwords in this directory. It can also write there, because a reconfig rewrites zoo.cfg.

@@ -101,7 +101,7 @@ func TestTheClientAndBackupOverTLS(t *testing.T) {
 }
 
 // The leader takes no clients, and its admin server takes only TLS under another path.
-func TestATransferFindsTheLeadersAdminServer(t *testing.T) {
+func TestATransferReachesALeaderThatServesNoClients(t *testing.T) {
 	t.Parallel()
 	keys, trust := selfSigned(t, "127.0.0.1")
 	quorum := strings.NewReplacer("ssl.", "ssl.quorum.").Replace
@@ -114,9 +114,11 @@ func TestATransferFindsTheLeadersAdminServer(t *testing.T) {
 	env := append(clientFlags(trust), "ZABKEEPER_AUTH="+harness.AdministratorAuth, "ZABKEEPER_SERVER="+e.ConnectString())
 	await(t, env, "Server 2 leads", binary(t), "leader", "transfer", "--to", "2")
 	await(t, env, "Server 1 leads now", binary(t), "leader", "transfer", "--to", "1")
-	got := run(t, env[1:], binary(t), "leader", "transfer", "--to", "2")
-	got.expect(t, 1, "")
-	harness.WantIn(t, got.stderr, "takes only TLS", "ssl.trustStore.location")
+	admin := "https://" + e[0].AdminAddr + "/zk/admin"
+	got := run(t, env, binary(t), "leader", "transfer", "--to", "2", "--admin", admin)
+	got.expect(t, 5, "")
+	harness.WantIn(t, got.stderr, "with --tls")
+	run(t, env, binary(t), "leader", "transfer", "--to", "2", "--tls", "--admin", admin).expect(t, 0, "Server 2 leads now.*")
 }
 
 func TestStatusChecksTheServersName(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"os"
 	"os/exec"
@@ -56,7 +57,7 @@ func unpackBundle(t *testing.T, file string) map[string]string {
 // It returns that client's session id.
 func plantInTree(t *testing.T, s *harness.Server) string {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP("127.0.7.77")}}
-	conn, _, err := zk.Connect([]string{s.Addr}, harness.Patience, zk.WithLogInfo(false),
+	conn, _, err := zk.Connect([]string{s.Addr}, harness.Patience, zk.WithLogger(log.New(io.Discard, "", 0)),
 		zk.WithDialer(func(network, addr string, _ time.Duration) (net.Conn, error) { return dialer.Dial(network, addr) }))
 	harness.Check(t, err)
 	t.Cleanup(conn.Close)

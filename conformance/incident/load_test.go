@@ -233,7 +233,9 @@ func TestDuAgreesWithDataDuOnBothServers(t *testing.T) {
 			admin, l := administratorOf(t, s), newLoader(t, s)
 			for _, parent := range []string{"/a", "/a/b", "/a/b/c", "/a/b/c/d", "/é x"} {
 				l.send(wire.Create(parent, nil, 0))
-				l.repeat(300, func(i int) wire.Request { return wire.Create(fmt.Sprint(parent, "/", i), make([]byte, i*7%500), i%2*ephemeralFlag) })
+				l.repeat(300, func(i int) wire.Request {
+					return wire.Create(fmt.Sprint(parent, "/", i), make([]byte, i*7%500), i%2*ephemeralFlag)
+				})
 			}
 			l.send(createFor("owner:pw", "/a/secret"))
 			u := asJSON[usageSample](admin, "du")

@@ -4,6 +4,8 @@ package incident
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,7 +83,9 @@ func TestPasswordsAreRotatedWithoutARestart(t *testing.T) {
 	cfg, jaas := withJAAS(t, "old")
 	e := harness.ServeEnsemble(t, cfg, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
 	admin := administratorOf(t, e[0])
-	logsIn := func(s *harness.Server, auth string) bool { return operator{t: t, server: s.Addr, auth: auth}.try("whoami").status == 0 }
+	logsIn := func(s *harness.Server, auth string) bool {
+		return operator{t: t, server: s.Addr, auth: auth}.try("whoami").status == 0
+	}
 	strangerTo(t, e[0]).isRefused("reload")
 	awaitInLog(t, e[0], "operation=reload\ttarget=all servers\tresult=failure")
 	harness.Equal(t, "members with nothing to do", strings.Count(admin.run("reload"), "unchanged"), 3)
@@ -136,11 +140,11 @@ func TestBackupsAndTransfersNeedNoAdminPort(t *testing.T) {
 		}
 		return members
 	}
-	harness.WantIn(t, strangerTo(t, e[0]).run("backup", filepath.Join(t.TempDir(), "once")), "digest verified")
+	harness.WantIn(t, strangerTo(t, e[0]).run("backup", filepath.Join(t.TempDir(), "once")), "checksums verified")
 	harness.Equal(t, "members that expect more after a single backup", recorded(), 0)
 
 	closed := zk.DigestACL(zk.PermAll, "ann", "pw")
-	conn, _, err := zk.Connect([]string{e[0].Addr}, harness.Patience, zk.WithLogInfo(false))
+	conn, _, err := zk.Connect([]string{e[0].Addr}, harness.Patience, zk.WithLogger(log.New(io.Discard, "", 0)))
 	harness.Check(t, err)
 	defer conn.Close()
 	_, err = conn.Create("/closed", nil, 0, closed)

@@ -88,6 +88,6 @@ func (m machine) startUnit(s *harness.Server) {
 func (m machine) verifyUnit() {
 	m.t.Helper()
 	need(m.t, "systemd-analyze", "systemd")
-	m.expect("systemd-analyze verify --recursive-errors=no zabkeeper.service", "")
-	m.sh("systemd-analyze security --offline=yes --threshold=20 zabkeeper.service")
+	m.expect("systemd-analyze verify --recursive-errors=no zabkeeper.service zabkeeper-backup.service zabkeeper-backup.timer", "")
+	m.sh("systemd-analyze security --offline=yes --threshold=20 zabkeeper.service zabkeeper-backup.service")
 }

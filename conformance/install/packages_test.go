@@ -33,6 +33,7 @@ func testLifecycle(m machine, install, upgrade, remove string) {
 	m.sh(`printf %s "$1" >>/etc/zabkeeper/zoo.cfg`, ownPorts(t, s))
 	m.startUnit(s)
 	writeWithZkCli(t, s)
+	m.testBackupUnit(s)
 
 	config := m.sh("cat /etc/zabkeeper/zoo.cfg")
 	m.sh(upgrade)
@@ -40,10 +41,10 @@ func testLifecycle(m machine, install, upgrade, remove string) {
 	m.expect("cat /etc/zabkeeper/zoo.cfg", config)
 	stop(t, s)
 
-	const data = "id zabkeeper; cd /var/lib/zabkeeper; ls -lR; cksum version-2/log.*"
+	const data = "id zabkeeper; ls /var/lib/zabkeeper-backup; cd /var/lib/zabkeeper; ls -lR; cksum version-2/log.*"
 	before := m.sh(data)
 	m.sh(remove)
-	m.expectSystemctl("disable --now zabkeeper.service\ndaemon-reload\n")
+	m.expectSystemctl("disable --now zabkeeper-backup.timer zabkeeper.service\ndaemon-reload\n")
 	m.sh("test ! -e /usr/bin/zabkeeper -a ! -e /usr/share/zabkeeper")
 	m.expect(data, before)
 

@@ -73,6 +73,8 @@ func TestTheDashboardAndTheAlertsOnARealEnsemble(t *testing.T) {
 	p := startPrometheus(t, e[0].MetricsAddr, e[1].MetricsAddr, e[2].MetricsAddr)
 	c := wiretest.Open(t, e[0].Addr)
 	c.Do(t, wire.Create("/app", nil, wire.Persistent))
+	_, err := harness.Command("", "backup", "--server", e[1].Addr, "--keep", "1", t.TempDir())
+	harness.Check(t, err)
 	// A rate needs requests between two scrapes.
 	hasData := func(promQL string, labels ...string) {
 		t.Helper()

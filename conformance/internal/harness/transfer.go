@@ -9,7 +9,7 @@ const (
 )
 
 // Transfer runs `zabkeeper leader transfer`, and returns once the member with this id leads. The members need
-// Config.Admin and the setting Administrator.
+// the setting Administrator.
 func (e Ensemble) Transfer(id int) error {
 	_, err := Command(AdministratorAuth, "leader", "transfer", "--to", strconv.Itoa(id), "--auth-file", "-", e.ConnectString())
 	return err

@@ -57,30 +57,24 @@ type Snapshot struct {
 
 var errSnapshotsOff = refuse(http.StatusServiceUnavailable, "admin.snapshot.enabled is false")
 
-func (r *Reporter) mayAskForSnapshot(caller *inspect.Caller) error {
+// MayBackUp returns the refusal that OpenSnapshot would give the caller now, if any.
+func (r *Reporter) MayBackUp(caller *inspect.Caller) error {
 	switch {
 	case !caller.OwnsRoot():
 		return lacks("every permission on /")
 	case !r.Config.Admin.Snapshot:
 		return errSnapshotsOff
-	}
-	return nil
-}
-
-// MayBackUp returns the refusal that OpenSnapshot would give the caller now, if any.
-func (r *Reporter) MayBackUp(caller *inspect.Caller) error {
-	err := r.mayAskForSnapshot(caller)
-	if err == nil && !r.underListingLock(func() bool { return caller.CopiesAll(r.Replica.Inspector().ACLs()) }) {
+	case !r.underListingLock(func() bool { return caller.CopiesAll(r.Replica.Inspector().ACLs()) }):
 		return errMayNotCopy
 	}
-	return err
+	return nil
 }
 
 // OpenSnapshot takes a snapshot for a caller on the admin port or on a control connection, within the caller's rights and the
 // rate limit. With keep, it stays among the server's own.
 func (r *Reporter) OpenSnapshot(ctx context.Context, caller *inspect.Caller, from netip.Addr, keep bool) (s Snapshot, err error) {
 	defer func() { r.auditCall(audit.Event{Operation: "snapshot"}, caller, from, err) }()
-	if err := r.mayAskForSnapshot(caller); err != nil {
+	if err := r.MayBackUp(caller); err != nil { // So a caller that will be refused takes no turn from one that will not.
 		return s, err
 	}
 	allowed := func(acls datatree.ACLs) error {

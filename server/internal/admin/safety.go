@@ -9,7 +9,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab"
 )
 
-// safetyWord is ZabKeeper's own four-letter word, which `zabkeeper status` and `leader transfer` send. Like
+// safetyWord is ZabKeeper's own four-letter word, which `zabkeeper status` sends. Like
 // srvr it needs no place in the whitelist, and it shows nothing about the tree or any client.
 const safetyWord = "zabk"
 

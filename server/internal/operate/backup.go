@@ -24,6 +24,9 @@ const (
 	askRecordBackup = "record_backup"
 	// backupRecord, in dataDir, holds that time in seconds since 1970. Without it there is only no metric.
 	backupRecord = "zabkeeper.last-backup"
+	// maxDownloads bounds the backups that are being sent to others than administrators. Each holds a snapshot's room on the
+	// disk for as long as its caller likes, and on an open tree anyone may ask.
+	maxDownloads = 2
 )
 
 // coded gives a refusal of the admin port's code the kind that it has on a control connection.
@@ -40,6 +43,12 @@ func coded(err error) error {
 func (s *Service) backup(ctx context.Context, call *Call, _ struct{}) (control.Snapshot, error) {
 	if status := s.Status(); status.Mode == "" && status.Role() != "leader" { // With leaderServes=no a leader has no mode.
 		return control.Snapshot{}, control.Errorf(control.TryAnother, "server %d is in no quorum, so its tree may be out of date", s.Config.ID)
+	}
+	if !call.Caller.Administers() {
+		defer s.Upkeep.downloads.Add(-1)
+		if s.Upkeep.downloads.Add(1) > maxDownloads {
+			return control.Snapshot{}, control.Errorf(control.TooSoon, "%d backups are being sent already", maxDownloads)
+		}
 	}
 	snapshot, err := s.OpenSnapshot(ctx, call.Caller, call.From, false)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,6 +33,7 @@ type Upkeep struct {
 	Reading func() *config.Reading
 
 	collector collector
+	downloads atomic.Int32
 	recording sync.Mutex // It is held while the record of the last backup changes.
 }
 
