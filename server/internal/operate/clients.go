@@ -30,31 +30,44 @@ const (
 // an Apache member, and for one that the record has dropped. It checks no rights, and only an administrator may see
 // addresses and identities.
 func (s *Service) Clients(ctx context.Context, moments []clients.Moment) (found []*control.Client, unseen []control.Unseen) {
+	return s.findClients(ctx, moments, []control.Unseen{})
+}
+
+// findClients is Clients for a caller that knows some members to be unseen. One that hangs then delays it no further.
+func (s *Service) findClients(ctx context.Context, moments []clients.Moment, unseen []control.Unseen) ([]*control.Client, []control.Unseen) {
 	sessions := make([]proto.SessionID, len(moments))
 	for i, m := range moments {
 		sessions[i] = m.Session
 	}
 	slices.Sort(sessions)
-	known, unseen := clients.Histories{}, []control.Unseen{}
+	known, members := clients.Histories{}, s.memberIDs()
 	for some := range slices.Chunk(slices.Compact(sessions), sessionsPerQuestion) {
-		if len(unseen) > 0 { // A member that hangs would delay each part, and this server has copies.
-			known.Add(s.Record.Of(some))
-			continue
+		members = slices.DeleteFunc(members, func(id quorum.ServerID) bool { return id != s.Config.ID && isUnseen(unseen, id) })
+		answers, errs := make([][][]byte, len(members)), make([]error, len(members))
+		var asking sync.WaitGroup
+		for i, id := range members {
+			asking.Go(func() { answers[i], errs[i] = ask(ctx, s, new(Call), id, askClients, s.recorded, some) })
 		}
-		var answers []answer[[][]byte]
-		answers, unseen = askAll(ctx, s, askClients, s.recorded, some)
-		for _, a := range answers {
-			for _, frame := range a.Result {
+		asking.Wait()
+		for i, id := range members {
+			if errs[i] != nil {
+				unseen = append(unseen, unseenFor(id, errs[i]))
+			}
+			for _, frame := range answers[i] {
 				connections, _ := clients.Decode(frame) // What cannot be read is not known.
 				known.Add(connections)
 			}
 		}
 	}
-	found = make([]*control.Client, len(moments))
+	found := make([]*control.Client, len(moments))
 	for i, m := range moments {
 		found[i] = known.At(m)
 	}
 	return found, unseen
+}
+
+func isUnseen(unseen []control.Unseen, id quorum.ServerID) bool {
+	return slices.ContainsFunc(unseen, func(u control.Unseen) bool { return u.ID == int64(id) })
 }
 
 func (s *Service) recorded(_ context.Context, _ *Call, sessions []proto.SessionID) ([][]byte, error) {
