@@ -91,6 +91,11 @@ func (c *call) authorize(command command) (err error) {
 	return nil
 }
 
+// seesAddresses reports whether the caller may see where clients are. A word in the whitelist shows that to anyone.
+func (c *call) seesAddresses(word string) bool {
+	return c.Config.Whitelist.Allows(word) || c.caller.Administers()
+}
+
 // underListingLock calls ask under the listing lock. It is for questions that go through every ACL in the tree.
 func (r *Reporter) underListingLock(ask func() bool) bool {
 	r.listing.Lock()

@@ -37,7 +37,7 @@ var words = map[string]word{
 var commands = []command{
 	{"configuration conf config", (*call).configuration, needsQuorum},
 	{"connection_stat_reset crst", (*call).resetConnections, needsQuorum | needsChangeAll},
-	{"connections cons", (*call).connections, needsQuorum},
+	{"connections cons", (*call).connections, needsQuorum | needsCaller},
 	{"dirs", (*call).dirSizes, needsQuorum},
 	{"dump", (*call).sessions, needsQuorum | needsCaller | needsListingLock},
 	{"environment env envi", (*call).environment, 0},
@@ -57,7 +57,7 @@ var commands = []command{
 	{"set_trace_mask stmk", (*call).setTraceMask, needsChangeAll},
 	{"snapshot snap", (*call).snapshot, needsQuorum | needsRoot},
 	{"stat_reset srst", (*call).resetStats, needsQuorum | needsChangeAll},
-	{"stats stat", (*call).stats, needsQuorum},
+	{"stats stat", (*call).stats, needsQuorum | needsCaller},
 	{"system_properties sysp", (*call).systemProperties, 0},
 	{"transfer_leader", (*call).transferLeader, needsIdentity | needsPost},
 	{"voting_view", (*call).votingView, needsQuorum},

@@ -72,13 +72,14 @@ func (c *call) serverStats() (object, error) {
 
 func (c *call) stats() (object, error) {
 	fields, err := c.serverStats()
-	fields["connections"], fields["secure_connections"] = c.connectionObjects(false)
+	c.addConnections(fields, "stat")
 	return fields, err
 }
 
 func (c *call) connections() (object, error) {
-	plain, secure := c.connectionObjects(true)
-	return object{"connections": plain, "secure_connections": secure}, nil
+	fields := object{}
+	c.addConnections(fields, "cons")
+	return fields, nil
 }
 
 // socketAddress spells an IPv6 address in full, as Java does.
@@ -138,9 +139,14 @@ func (r *Reporter) connectionLines(status *metrics.Status, full bool) string {
 	return b.String() + "\n"
 }
 
-func (c *call) connectionObjects(full bool) (plain, secure []object) {
-	plain, secure = []object{}, []object{}
+// addConnections adds what that word shows of each connection. A hidden address keeps the form of one, for monitors
+// that parse it.
+func (c *call) addConnections(fields object, word string) {
+	plain, secure, full, hides := []object{}, []object{}, word == "cons", !c.seesAddresses(word)
 	for _, conn := range c.Port.Connections() {
+		if hides {
+			conn.Address = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+		}
 		o := object{
 			"remote_socket_address": socketAddress(conn.Address), "interest_ops": interestOps(&conn),
 			"outstanding_requests": conn.Outstanding, "packets_received": conn.PacketsReceived, "packets_sent": conn.PacketsSent,
@@ -159,7 +165,10 @@ func (c *call) connectionObjects(full bool) (plain, secure []object) {
 		o["min_latency"], o["max_latency"] = int64(conn.Latency.Min), int64(conn.Latency.Max)
 		o["bytes_received"], o["bytes_sent"] = conn.BytesReceived, conn.BytesSent
 	}
-	return plain, secure
+	fields["connections"], fields["secure_connections"] = plain, secure
+	if hides {
+		fields["hidden_addresses"] = "only an administrator sees them, unless " + word + " is in 4lw.commands.whitelist; call as " + becomeSuper
+	}
 }
 
 // srst resets the statistics. As in Apache, the counters are not reset while Prometheus exports them.
