@@ -78,6 +78,7 @@ func rootCommand(status *int) *cobra.Command {
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(), aclCommand(), quotaCommand(), digestCommand(),
+		ownerCommand(), sessionsCommand(),
 		whoAmICommand(), historyCommand(),
 		topCommand(), usageCommand(),
 	)

@@ -36,18 +36,22 @@ func clientCells(c *control.Client) string {
 	if c == nil {
 		return "-\t-\t-"
 	}
-	names := make([]string, len(c.Identities))
-	for i, name := range c.Identities {
+	format := "%s\t%s\t%d"
+	if c.Disconnected {
+		format = "(%s)\t%s\t(%d)"
+	}
+	return fmt.Sprintf(format, plain(c.Address), identitiesText(c.Identities), c.Member)
+}
+
+func identitiesText(identities []string) string {
+	names := make([]string, len(identities))
+	for i, name := range identities {
 		// A client chooses its name, which must not pass for two identities or for another column.
 		if names[i] = plain(name); names[i] == name && strings.ContainsAny(name, `, "`) {
 			names[i] = fmt.Sprintf("%q", name)
 		}
 	}
-	format := "%s\t%s\t%d"
-	if c.Disconnected {
-		format = "(%s)\t%s\t(%d)"
-	}
-	return fmt.Sprintf(format, plain(c.Address), cmp.Or(strings.Join(names, ","), "-"), c.Member)
+	return cmp.Or(strings.Join(names, ","), "-")
 }
 
 // ageText keeps the two largest units.

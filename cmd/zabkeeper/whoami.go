@@ -27,6 +27,9 @@ func whoAmICommand() *cobra.Command {
 				return report(cmd, me, func(w io.Writer) {
 					verdict := map[bool]string{true: "an administrator", false: "no administrator"}[me.Administrator]
 					fmt.Fprintf(w, "You are %s, and %s.\n", plain(me.Identities), verdict)
+					if len(me.Recorded) > 0 {
+						fmt.Fprintf(w, "Sessions of yours are shown with %s.\n", identitiesText(me.Recorded))
+					}
 				})
 			})
 		},

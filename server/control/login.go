@@ -35,4 +35,6 @@ type Standing struct {
 	Server        int64  `json:"server"` // The id of the server that answers.
 	Identities    string `json:"identities"`
 	Administrator bool   `json:"administrator"`
+	// Recorded has the identities as a Client shows them, with their fingerprints.
+	Recorded []string `json:"recorded"`
 }

@@ -88,7 +88,7 @@ func ReadOwnership(ctx context.Context, tree Znodes, q OwnerQuery, now time.Time
 	o := Ownership{Path: q.Path, Contenders: []Contender{}, Unseen: []Unseen{}}
 	r := lockReader{ctx: ctx, tree: tree, now: now, limit: min(cmp.Or(max(q.Limit, 0), DefaultContenders), MaxContenders)}
 	all, err := r.read(q.Path)
-	slices.SortStableFunc(all, func(a, b contender) int { return cmp.Compare(a.State, b.State) }) // Holds comes before Waits.
+
 	for _, c := range all[:min(len(all), r.limit)] {
 		o.Contenders = append(o.Contenders, c.Contender)
 	}
@@ -173,7 +173,9 @@ func (r *lockReader) queue(parent string, names []string) ([]contender, error) {
 }
 
 func (r *lockReader) contenders(parent string, children []child) (all []contender, err error) {
-	slices.SortFunc(children, func(a, b child) int { return cmp.Or(cmp.Compare(a.sequence, b.sequence), strings.Compare(a.name, b.name)) })
+	slices.SortFunc(children, func(a, b child) int {
+		return cmp.Or(cmp.Compare(a.sequence, b.sequence), strings.Compare(a.name, b.name))
+	})
 	for i, child := range children {
 		if len(all) == r.limit {
 			r.more += len(children) - i

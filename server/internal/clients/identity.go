@@ -41,6 +41,17 @@ func Name(id proto.ID, secret [32]byte) string {
 	return id.Scheme + ":" + shortened(id.ID, maxName)
 }
 
+// Names returns a caller's identities besides its address.
+func Names(ids []proto.ID, secret [32]byte) []string {
+	names := []string{}
+	for _, id := range ids {
+		if id.Scheme != "ip" {
+			names = append(names, Name(id, secret))
+		}
+	}
+	return names
+}
+
 func shortened(text string, limit int) string {
 	if len(text) <= limit {
 		return text

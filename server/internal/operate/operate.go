@@ -33,6 +33,7 @@ type Service struct {
 	SASL   *sasl.Server // Nil without SASL for clients.
 	Upkeep Upkeep
 
+	ownerTurns           turns
 	callers              callers
 	refusals             refusals
 	topTurns, usageTurns turns
@@ -66,5 +67,8 @@ func decode[P any](encoded json.RawMessage) (params P, err error) {
 }
 
 func (s *Service) whoAmI(_ context.Context, call *Call, _ struct{}) (control.Standing, error) {
-	return control.Standing{Server: int64(s.Config.ID), Identities: call.Caller.Names(), Administrator: call.Caller.Administers()}, nil
+	return control.Standing{
+		Server: int64(s.Config.ID), Identities: call.Caller.Names(), Administrator: call.Caller.Administers(),
+		Recorded: clients.Names(call.Caller.IDs(), s.Replica.Secret()),
+	}, nil
 }

@@ -19,7 +19,7 @@ func (s *Service) Owner(ctx context.Context, call *Call, q control.OwnerQuery) (
 		return control.Ownership{}, control.Errorf(control.NoAuth, "%v", inspect.ErrAuthRequired)
 	}
 	refusal := call.RequireAdministrator("see addresses and identities")
-	o, err := s.readOwnership(ctx, call, q, refusal != nil)
+	o, err := s.readOwnership(ctx, call, q, refusal == nil)
 	if err != nil {
 		return o, err
 	}
@@ -47,15 +47,12 @@ func (s *Service) auditedOwner(ctx context.Context, call *Call, q control.OwnerQ
 	return o, err
 }
 
-// readOwnership lets strangers take turns, so that together they occupy one processor, and hold up no administrator.
-func (s *Service) readOwnership(ctx context.Context, call *Call, q control.OwnerQuery, stranger bool) (control.Ownership, error) {
-	if stranger {
-		s.readingLock.Lock()
-		defer s.readingLock.Unlock()
+func (s *Service) readOwnership(ctx context.Context, call *Call, q control.OwnerQuery, administrator bool) (control.Ownership, error) {
+	done, err := s.ownerTurns.take(ctx, administrator)
+	if err != nil {
+		return control.Ownership{}, err
 	}
-	if ctx.Err() != nil {
-		return control.Ownership{}, context.Cause(ctx)
-	}
+	defer done()
 	return control.ReadOwnership(ctx, visitedZnodes{call.Caller.AsVisitor()}, q, time.Now())
 }
 

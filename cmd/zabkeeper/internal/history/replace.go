@@ -50,6 +50,9 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (quaranti
 	if err := n.write(staging[0], staging[len(staging)-1], o); err != nil {
 		return nil, err
 	}
+	if n.logs != nil { // The txns that are kept must not lose their authors.
+		keepClients(dataDir, staging[0])
+	}
 	for i, dir := range dirs {
 		if err := inherit(filepath.Join(staging[i], versionDir), dir); err != nil {
 			return nil, err
@@ -59,6 +62,13 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (quaranti
 		return nil, err
 	}
 	return swapAll(vfs.OS(), dirs, staging)
+}
+
+// keepClients copies the record of clients if it can. A server does without it.
+func keepClients(from, to string) {
+	if content, err := os.ReadFile(filepath.Join(from, versionDir, store.ClientsName)); err == nil {
+		_ = os.WriteFile(filepath.Join(to, versionDir, store.ClientsName), content, 0o600)
+	}
 }
 
 func (n newHistory) write(dataDir, logDir string, o Options) error {

@@ -146,7 +146,9 @@ func between(servers []string, before, after []reading, limit int) *Load {
 			}
 		}
 	}
-	slices.SortFunc(l.Sessions, func(a, b Session) int { return cmp.Or(cmp.Compare(b.Packets, a.Packets), cmp.Compare(a.Session, b.Session)) })
+	slices.SortFunc(l.Sessions, func(a, b Session) int {
+		return cmp.Or(cmp.Compare(b.Packets, a.Packets), cmp.Compare(a.Session, b.Session))
+	})
 	l.Hosts = slices.AppendSeq([]HostLoad{}, maps.Values(hosts))
 	slices.SortFunc(l.Hosts, func(a, b HostLoad) int { return cmp.Or(cmp.Compare(b.Packets, a.Packets), cmp.Compare(a.Host, b.Host)) })
 	l.Sessions, l.Hosts = l.Sessions[:min(len(l.Sessions), limit)], l.Hosts[:min(len(l.Hosts), limit)]

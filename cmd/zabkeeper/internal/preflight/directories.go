@@ -110,6 +110,9 @@ func makeable(dir string) error {
 // because a start replaces such a file by a copy.
 func fileAccess(path string) (err error) {
 	name := filepath.Base(path)
+	if name == store.ClientsName { // A server starts without it.
+		return nil
+	}
 	for _, prefix := range []string{"log.", "snapshot.", "zabkeeper."} {
 		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, "zabkeeper.tmp.") && !strings.HasPrefix(name, "zabkeeper.aside.") {
 			err = access(path, unix.R_OK)
