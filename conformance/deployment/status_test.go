@@ -54,11 +54,11 @@ func TestStatus(t *testing.T) {
 		"ZabKeeper": {[]harness.Kind{z, z, z}, "*",
 			"ZabKeeper:0:1:true ZabKeeper:0:0:true ZabKeeper:0:0:true true", "ZabKeeper:0:1:false ZabKeeper:0:0:false unreachable false", "1"},
 		"ZabKeeper with srvr alone": {[]harness.Kind{z, z, z}, "srvr",
-			"ZabKeeper:0:-:true ZabKeeper:0:-:true ZabKeeper:0:-:true true", "ZabKeeper:0:-:false ZabKeeper:0:-:false unreachable false", `~\d`},
+			"ZabKeeper:0:1:true ZabKeeper:0:0:true ZabKeeper:0:0:true true", "ZabKeeper:0:1:false ZabKeeper:0:0:false unreachable false", "1"},
 		"Apache": {[]harness.Kind{a, a, a}, "*",
 			"Apache:0:1:true Apache:0:0:true Apache:0:0:true true", "Apache:0:1:false Apache:0:0:false unreachable false", "1"},
 		"mixed with srvr alone": {[]harness.Kind{a, z, harness.Apache38}, "srvr",
-			"Apache:0:-:true ZabKeeper:0:-:true Apache:0:-:true true", "Apache:0:-:false ZabKeeper:0:-:false unreachable false", `~\d`},
+			"Apache:0:-:true ZabKeeper:0:0:true Apache:0:-:true true", "Apache:0:-:false ZabKeeper:0:0:false unreachable false", `~\d`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := harness.ServeEnsemble(t, harness.Config{Settings: []string{"4lw.commands.whitelist=" + c.whitelist}}, c.kinds...)
@@ -73,12 +73,17 @@ func TestStatus(t *testing.T) {
 			e[2].Kill()
 			awaitStatus(t, 0, c.oneDown, e[2].Addr, e[0].Addr)
 			e[1].Kill()
-			awaitStatus(t, 1, "not-serving false", e[0].Addr)
+			if c.kinds[0] == z {
+				awaitStatus(t, 1, "ZabKeeper:-:0:- unreachable unreachable false", e[0].Addr)
+			} else {
+				awaitStatus(t, 1, "not-serving false", e[0].Addr)
+			}
 		})
 	}
 }
 
-// The lines name no client port, so the first guess for each member is the same server.
+// The lines name no client port, so the first guess for each member is the same server. Like Apache, the
+// last release does not tell of the other members.
 func TestStatusCountsNoServerTwice(t *testing.T) {
 	t.Parallel()
 	for _, whitelist := range []string{"conf", "srvr"} {
@@ -86,7 +91,7 @@ func TestStatusCountsNoServerTwice(t *testing.T) {
 		for _, s := range e {
 			write(t, s.ConfigFile, regexp.MustCompile(`;.*`).ReplaceAllString(harness.ReadFile(t, s.ConfigFile), ""))
 		}
-		harness.Check(t, e.Start(harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper))
+		harness.Check(t, e.Start(harness.Release, harness.Release, harness.Release))
 		got := run(t, nil, binary(t), "status", e[1].Addr)
 		got.expect(t, 0, `.*\n1 +- +unknown .*\n2 +127.*\n3 +- +unknown .*add its host:port.*(Stop none|No voter may be stopped)\.\n`)
 		awaitStatus(t, 0, strings.Repeat("ZabKeeper:0:-:true ", 3)+"true", e[2].Addr, e[0].Addr, e[1].Addr, "localhost:"+portOf(e[1].Addr))
@@ -107,7 +112,7 @@ func TestStatusOfAStandaloneServer(t *testing.T) {
 	awaitStatus(t, 0, "ZabKeeper:-:0:- false", s.Addr)
 	s.Kill()
 	awaitStatus(t, 1, "unreachable false", s.Addr)
-	for _, wrong := range []string{"", "127.0.0.1", s.Addr + "/chroot", "http://" + s.Addr, "--timeout=0s"} {
+	for _, wrong := range []string{"", "127.0.0.1", s.Addr + "/a//b", "http://" + s.Addr, "--timeout=0s"} {
 		run(t, nil, binary(t), "status", wrong).expect(t, 2, "")
 	}
 }

@@ -5,7 +5,6 @@ package maintenance
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,15 +82,11 @@ func TestGrowingByRestarts(t *testing.T) {
 
 func TestGrowingByReconfig(t *testing.T) {
 	t.Parallel()
-	e, lines := threeOfFive(t, "reconfigEnabled=true", "DigestAuthenticationProvider.superDigest=super:lK75jTNcA+U9vtVEw5vB51mj/w4=")
+	e, lines := threeOfFive(t, "reconfigEnabled=true", harness.Administrator)
 	tree := served(t, e[0])
 	for n := 3; n < 5; n++ {
 		harness.Check(t, e[n].Start(harness.ZabKeeper))
-		argv, err := harness.Java("", "org.apache.zookeeper.ZooKeeperMain", "-server", e[0].Addr)
-		harness.Check(t, err)
-		zkCli := exec.Command(argv[0], argv[1:]...)
-		zkCli.Stdin = strings.NewReader("addauth digest super:secret\nreconfig -add " + lines[n] + "\nquit\n")
-		_, err = harness.Run(t, zkCli).Wait()
+		_, err := harness.Command(harness.AdministratorAuth, "member", "add", lines[n], "--server", e[0].Addr, "--auth-file", "-")
 		harness.Check(t, err)
 		awaitVoters(t, e[:n+1])
 	}

@@ -64,9 +64,6 @@ type OwnStatus struct {
 
 	Disk DiskStatus `json:"disk"`
 
-	AdminPath string `json:"admin_path"` // admin.commandURL
-	AdminTLS  string `json:"admin_tls"`  // off, optional or required.
-
 	ConfigVersion     string  `json:"config_version"` // That of its active membership.
 	StandaloneEnabled bool    `json:"standalone_enabled"`
 	ReconfigEnabled   bool    `json:"reconfig_enabled"`

@@ -14,6 +14,8 @@ func TestTheModulesThatAnImportBrings(t *testing.T) {
 	want := []string{
 		// The tree, compressed snapshots, zoo.cfg and system calls.
 		"github.com/tidwall/btree", "github.com/klauspost/compress", "github.com/magiconair/properties", "golang.org/x/sys",
+		// The turns that the operator's commands take.
+		"golang.org/x/sync",
 		// The log.
 		"github.com/rs/zerolog", "github.com/mattn/go-colorable", "github.com/mattn/go-isatty",
 		// Key stores and DIGEST-MD5.

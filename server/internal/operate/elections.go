@@ -28,8 +28,9 @@ type account struct {
 
 func (a account) beganAgo() time.Duration { return a.Ago + a.Took }
 
-// mergeElections returns the newest first.
-func mergeElections(answers []answer[health], now time.Time) []control.Election {
+// mergeElections returns the newest first. The ages in the answers count from when they were asked for, which is a while
+// ago if some member was silent.
+func mergeElections(answers []answer[health], asked time.Time) []control.Election {
 	var all []account
 	byEpoch := map[int64][]account{}
 	for _, member := range answers {
@@ -41,7 +42,8 @@ func mergeElections(answers []answer[health], now time.Time) []control.Election 
 	elections := []control.Election{}
 	for _, epoch := range slices.Backward(slices.Sorted(maps.Keys(byEpoch))) {
 		if e, ok := electionOf(byEpoch[epoch], all); ok && len(elections) < metrics.MaxElections {
-			e.At = now.Add(-time.Duration(e.AgoMs) * time.Millisecond).UTC().Truncate(time.Millisecond)
+			at := asked.Add(-time.Duration(e.AgoMs) * time.Millisecond)
+			e.At, e.AgoMs = at.UTC().Truncate(time.Millisecond), time.Since(at).Milliseconds()
 			elections = append(elections, e)
 		}
 	}

@@ -34,10 +34,11 @@ func (s *Service) Ensemble(ctx context.Context, _ *Call, _ struct{}) (control.En
 }
 
 func (s *Service) survey(ctx context.Context) control.EnsembleStatus {
+	asked := time.Now()
 	answers, unseen := askAll(ctx, s, askHealth, s.health, struct{}{})
 	status := s.Status()
 	e := control.EnsembleStatus{
-		Server: int64(s.Config.ID), Standalone: !status.Ensemble, Elections: mergeElections(answers, time.Now()), Unseen: unseen,
+		Server: int64(s.Config.ID), Standalone: !status.Ensemble, Elections: mergeElections(answers, asked), Unseen: unseen,
 	}
 	t := testimony{answers: answers, membership: status.Membership}
 	for _, a := range answers {
@@ -127,7 +128,7 @@ func (t testimony) describe(id quorum.ServerID) control.MemberStatus {
 	}
 	m.ClientAddress, m.SecureAddress = reachable(own.Client, line), reachable(own.Secure, line)
 	if own.Admin != "" {
-		m.AdminURL = map[bool]string{false: "http://", true: "https://"}[own.AdminTLS == "required"] + reachable(own.Admin, line) + "/"
+		m.AdminURL = map[bool]string{false: "http://", true: "https://"}[own.AdminTLS] + reachable(own.Admin, line) + "/"
 	}
 	return m
 }

@@ -30,6 +30,7 @@ type health struct {
 	Membership string
 
 	Client, Secure, Admin string // The addresses that are bound.
+	AdminTLS              bool
 
 	Learners []learnerHealth
 	Accounts []account
@@ -46,7 +47,7 @@ func (s *Service) health(ctx context.Context, _ *Call, _ struct{}) (health, erro
 	status := s.Status()
 	h := health{
 		OwnStatus: s.ownStatus(&status), Role: status.Role(), Zxid: status.Zxid,
-		Client: s.Port.Addr(), Secure: s.Port.SecureAddr(), Admin: s.Server.AdminAddr(),
+		Client: s.Port.Addr(), Secure: s.Port.SecureAddr(), Admin: s.Server.AdminAddr(), AdminTLS: s.Config.Secure.Admin,
 	}
 	if !status.Ensemble {
 		return h, nil
@@ -73,7 +74,6 @@ func (s *Service) ownStatus(status *metrics.Status) control.OwnStatus {
 		Latency:         control.Latency{Min: math.Floor(served.Latency.Min), Avg: served.Latency.Average(), Max: float64(served.MaxLatency())},
 		ReconfigEnabled: s.Config.Ensemble.ReconfigEnabled, Continuity: s.Config.Ensemble.Heartbeat > 0, WithoutContinuity: []int64{},
 		ConfigVersion: status.Membership.Version().String(), StandaloneEnabled: s.Config.Ensemble.StandaloneEnabled,
-		AdminPath: s.Config.Admin.CommandURL, AdminTLS: s.AdminTLS(),
 		SecretPasswords: p.SecretPasswords, SecretSessions: status.SecretSessions,
 	}
 	own.Connections, own.Sessions = s.Port.CountClients()

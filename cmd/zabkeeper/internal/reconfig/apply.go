@@ -92,7 +92,7 @@ func Apply(ctx context.Context, t client.Target, c Change, dryRun bool, wait tim
 	before := situation{Report: asker.Survey(ctx, t.Servers)}
 	if before.Membership != nil && c.Kind == Add {
 		if _, isMember := before.Membership.Server(c.ID); !isMember {
-			before.visited, before.isOther = asker.Visit(ctx, clientAddress(c.server), c.ID)
+			before.visited, before.isOther, before.theirs = asker.Visit(ctx, clientAddress(c.server), c.ID)
 		}
 	}
 	p, refusal := before.plan(c)
@@ -104,6 +104,9 @@ func Apply(ctx context.Context, t client.Target, c Change, dryRun bool, wait tim
 		return l, refusal
 	case dryRun:
 		l = listingOf(before.Report, p.next)
+		if i := slices.IndexFunc(l.Members, func(m Listed) bool { return m.ID == c.ID && m.Role == "unknown" }); i >= 0 && before.visited != nil {
+			l.Members[i].Role = before.visited.Role
+		}
 		l.Summary = "The change would be made. Nothing has been changed."
 	default:
 		after, err := before.carryOut(ctx, t, p, wait)

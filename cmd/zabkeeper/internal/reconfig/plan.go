@@ -29,6 +29,7 @@ type situation struct {
 	// These describe whoever answers on the client port of the line that is to be added, if its id is new.
 	visited *survey.Member
 	isOther bool
+	theirs  *quorum.Membership
 }
 
 func (s situation) member(id quorum.ServerID) *survey.Member {
@@ -49,7 +50,7 @@ func (s situation) leader() *survey.Member {
 func (s situation) whyNotUp(id quorum.ServerID) string {
 	m, leader := s.member(id), s.leader()
 	_, isMember := s.Membership.Server(id)
-	if m == nil && !isMember && leader.Details == nil { // An Apache leader does not tell who its learners are.
+	if m == nil && !isMember && leader.Details == nil && s.visitedKnows(leader) { // An Apache leader does not tell who its learners are.
 		m = s.visited
 	}
 	switch {
@@ -61,7 +62,7 @@ func (s situation) whyNotUp(id quorum.ServerID) string {
 		return "has not caught up with the leader"
 	case m.Link != nil && m.Link.Silent, leader.Details != nil && m.Role == "follower" && m.Link == nil:
 		return "is cut off from the leader"
-	case m.Details != nil && m.Details.Disk.BusyMs > 1000:
+	case m.DiskHangs():
 		return "has a disk that hangs"
 	}
 	if lag := cmp.Or(m.Lag, m.LagBehind(leader)); lag == nil {
@@ -70,6 +71,16 @@ func (s situation) whyNotUp(id quorum.ServerID) string {
 		return fmt.Sprintf("has not caught up, and lacks %d txns", *lag)
 	}
 	return ""
+}
+
+// visitedKnows is false if the server that is to be added shows a membership without this leader, and so is of another ensemble.
+func (s situation) visitedKnows(leader *survey.Member) bool {
+	if s.theirs == nil || leader.ID == nil {
+		return true
+	}
+	ours, _ := s.Membership.Server(*leader.ID)
+	theirs, _ := s.theirs.Server(*leader.ID)
+	return slices.Equal(ours.Addresses, theirs.Addresses)
 }
 
 func (s situation) isUp(id quorum.ServerID) bool { return s.whyNotUp(id) == "" }

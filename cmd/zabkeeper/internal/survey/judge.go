@@ -2,6 +2,7 @@ package survey
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
@@ -48,12 +49,17 @@ func (r *Report) judge(membership *quorum.Membership, unknownBecause error) {
 }
 
 func (r *Report) judgeEach(membership *quorum.Membership, inQuorum map[quorum.ServerID]bool) {
-	spare := 0
+	spare, stores := 0, maps.Clone(inQuorum)
+	for _, m := range r.Members {
+		if m.ID != nil && m.DiskHangs() {
+			delete(stores, *m.ID)
+		}
+	}
 	for _, m := range r.Members {
 		if m.ID == nil || !inQuorum[*m.ID] && m.Role != observer && m.Role != nonVoting {
 			continue
 		}
-		m.MayStop = new(membership.IsQuorum(func(id quorum.ServerID) bool { return inQuorum[id] && id != *m.ID }))
+		m.MayStop = new(membership.IsQuorum(func(id quorum.ServerID) bool { return stores[id] && id != *m.ID }))
 		if *m.MayStop && inQuorum[*m.ID] {
 			spare++
 		}

@@ -184,14 +184,15 @@ func (r *Report) addOutsiders(told tellings, given []identity) {
 	}
 }
 
-// Visit describes the server at a client address by itself. isOther reports whether it has said that its id is not the given one.
-func (a Asker) Visit(ctx context.Context, addr string, id quorum.ServerID) (m *Member, isOther bool) {
+// Visit describes the server at a client address by itself. isOther reports whether it has said that its id is not the
+// given one. membership is the one that it has, or nil if it does not tell.
+func (a Asker) Visit(ctx context.Context, addr string, id quorum.ServerID) (m *Member, isOther bool, membership *quorum.Membership) {
 	m = &Member{Address: addr}
 	if a.measure(ctx, m); m.Role == unreachable {
-		return m, false
+		return m, false, nil
 	}
 	i := a.identify(ctx, addr)
-	return m, i.id != nil && !i.is(id)
+	return m, i.id != nil && !i.is(id), i.membership
 }
 
 // find works out a member's client address. It never gives two members the address of the same

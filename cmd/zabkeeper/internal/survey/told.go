@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,10 +110,6 @@ func (m *Member) takeOwn(told control.MemberStatus) {
 	}
 	m.own = map[string]string{ // As the word zabk would give them.
 		"continuity": map[bool]string{false: "off", true: "on"}[own.Continuity], "without_continuity": strings.Join(without, ","),
-		"admin_port": "", "admin_path": own.AdminPath, "admin_tls": own.AdminTLS,
-	}
-	if admin, err := url.Parse(told.AdminURL); err == nil {
-		m.own["admin_port"] = admin.Port()
 	}
 	switch {
 	case m.Role == "syncing" && m.Waiting == "":

@@ -21,6 +21,11 @@ func (m *Member) Name() string {
 	return fmt.Sprint("server ", *m.ID)
 }
 
+// DiskHangs reports whether the member has acknowledged nothing for so long that no quorum should depend on it.
+func (m *Member) DiskHangs() bool {
+	return m.Details != nil && Span(m.Details.Disk.BusyMs) > time.Second
+}
+
 func (r *Report) findWarnings() {
 	r.Warnings = []string{}
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
@@ -33,7 +38,7 @@ func (r *Report) findWarnings() {
 			warn("For %v %s has had no leader. The cause was %s (%s).", Span(o.ForMs), m.Name(), o.Cause, o.Detail)
 		}
 		if own.Disk.Hanging {
-			warn("The disk of %s has been at one piece of work for %d ms, and is not done.", m.Name(), own.Disk.BusyMs)
+			warn("The disk of %s hangs, or is very busy: its present work began %d ms ago.", m.Name(), own.Disk.BusyMs)
 		}
 		if slow := own.Disk.Slow; len(slow) > 0 && Span(slow[0].AgoMs) < slowSyncMemory {
 			worst := slow[0]
