@@ -1,9 +1,7 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -101,11 +99,14 @@ func (c *Control) findMember(ctx context.Context, lacking []string) (string, err
 			return addr, nil
 		}
 	}
-	if err == nil {
-		err = errors.New("no other member that answers is ZabKeeper")
-	} else {
-		err = errors.New("its members cannot be found (" + err.Error() + ")") // The cause stays that of the first attempt.
+	why := "no other member that answers is ZabKeeper"
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case CauseOf(err) == NoAuth: // A script must see that the login is at fault.
+		return "", fmt.Errorf("%s: %w, and its members cannot be found: %w", strings.Join(lacking, ","), control.ErrNotOffered, err)
+	case err != nil:
+		why = fmt.Sprintf("its members cannot be found (%v)", err)
 	}
-	return "", cmp.Or(context.Cause(ctx),
-		fmt.Errorf("%s: %w, so it is Apache or an earlier release, and %w; name a ZabKeeper member", strings.Join(lacking, ","), control.ErrNotOffered, err))
+	return "", fmt.Errorf("%s: %w, so it is Apache or an earlier release, and %s; name a ZabKeeper member", strings.Join(lacking, ","), control.ErrNotOffered, why)
 }
