@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -22,8 +23,9 @@ func aclCommand() *cobra.Command {
 		Use:     "acl",
 		Short:   "Read and set access control lists",
 		Example: "  zabkeeper acl get /app\n  zabkeeper acl set -R /app auth::cdrwa,world:anyone:r",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		// Without Args and Run, a misspelt command would print the help and succeed.
+		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
+		Run:  func(*cobra.Command, []string) {},
 	}
 	cmd.AddCommand(aclGetCommand(), aclSetCommand())
 	return cmd

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,32 +68,39 @@ func (f *pairFlags) second(first client.Target) (t client.Target, err error) {
 	}
 	if f.sameAuth {
 		t.Login = first.Login
-	} else if f.authFile != "" {
-		t.Login, err = loginIn(f.authFile)
+	} else if f.authFile != "" || f.servers != "" {
+		t.Login, err = secondLogin(f.authFile)
 	}
 	return t, err
 }
 
-// loginIn is client.ReadLogin without the user of the JAAS file in CLIENT_JVMFLAGS, who belongs to the first ensemble.
-func loginIn(file string) (client.Login, error) {
-	c, err := client.ReadCredentials(file)
-	if err != nil || c.User == nil {
-		return client.Login{Digests: c.Digests}, err
+// secondLogin takes a JAAS file only from the second ensemble's own variable, since that in CLIENT_JVMFLAGS is the first one's.
+func secondLogin(authFile string) (l client.Login, err error) {
+	var c client.Credentials
+	if authFile != "" {
+		if c, err = client.ReadCredentials(authFile); err != nil {
+			return l, err
+		}
 	}
-	return c.Login()
+	if c.User == nil && !strings.Contains(os.Getenv(secondStoresVariable), "java.security.auth.login.config") {
+		return client.Login{Digests: c.Digests}, nil
+	}
+	return c.Login(secondEnvironment)
+}
+
+// secondEnvironment is os.Getenv for the second ensemble.
+func secondEnvironment(name string) string {
+	if name == "CLIENT_JVMFLAGS" {
+		return cmp.Or(os.Getenv(secondStoresVariable), os.Getenv(name))
+	}
+	return os.Getenv(name)
 }
 
 func secondDialer(secure bool) (word.Dialer, error) {
-	stores := os.Getenv(secondStoresVariable)
-	if !secure || stores == "" {
+	if !secure || os.Getenv(secondStoresVariable) == "" {
 		return dialer(secure)
 	}
-	settings, err := config.CallerTLS(func(name string) string {
-		if name == "CLIENT_JVMFLAGS" {
-			return stores
-		}
-		return os.Getenv(name)
-	})
+	settings, err := config.CallerTLS(secondEnvironment)
 	if err != nil {
 		return nil, fmt.Errorf("%s, which stands for %w", secondStoresVariable, err)
 	}

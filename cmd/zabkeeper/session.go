@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -53,6 +54,9 @@ func authFlag(cmd *cobra.Command, file *string) {
 // target returns the ensemble and the identities that the flags and the environment name. Every command that
 // connects to a client port gets them here.
 func (f *serverFlags) target() (t client.Target, err error) {
+	if f.timeout <= 0 {
+		return t, usageError{errors.New("--timeout must be above 0")}
+	}
 	if sh := shellOf(f.cmd); sh != nil { // Its --auth-file may be a pipe, which can be read only once.
 		t = sh.target
 		t.Timeout = f.timeout

@@ -23,6 +23,7 @@ func TestPathsAreRelativeToAChroot(t *testing.T) {
 	mentions(t, succeeds(t, "status", inside), r.Addr())
 	mentions(t, succeeds(t, "status", r.Addr()+"/apps"), r.Addr())
 	succeeds(t, "whoami", inside)
+	same(t, zabkeeper(t, "", "ls", inside, "--timeout", "0s", "/").status, statusUsage)
 	for servers, cause := range map[string]string{
 		r.Addr() + "/a," + r.Addr() + "/a": "write the chroot once", "http://" + r.Addr(): "is a URL", "/a": "name a server", r.Addr() + "/a/../b": "the chroot",
 	} {
@@ -72,6 +73,7 @@ func TestASASLUserComesFromALineOrFromJAAS(t *testing.T) {
 		{flags: serverFile, failure: anonymous},
 		{shared: serverFile + ".missing", failure: anonymous},
 		{flags: client("Client", "hunter2") + " -Dzookeeper.sasl.client=false", failure: anonymous},
+		{flags: jaas(""), failure: "no JAAS section is named Client"},
 		{flags: serverFile + ".missing", failure: "no such file"},
 		{flags: client("client", "hunter2"), failure: `no JAAS section is named Client; the file has "client"`},
 		{flags: jaas("Client" + module + "password=hunter2 };"), failure: "file:1: expected"},

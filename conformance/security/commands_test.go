@@ -78,8 +78,14 @@ func TestTheCommandsLogInWithDigestMD5(t *testing.T) {
 	}
 	alice := commandsAs(t, e[0].Addr, "sasl:alice:"+password)
 	alice.says("create --acl auth::cdrwa /original secret")
-	alice.says("cp /original " + e[1].Addr + "/copy")
-	alice.says("diff /original " + e[1].Addr + "/copy")
+	to := " --to-server " + e[1].Addr + " /original /copy"
+	jaas := jaasFlags(t, digestLogin("Client", "alice", password))
+	// The second ensemble is not sent the first one's JAAS user unasked.
+	commandsAs(t, e[0].Addr, "", jaas...).isRefused("cp --to-auth-file "+write(t, "auth", "digest:bob:x")+to, "the server requires authentication")
+	alice.says("cp --to-auth-file " + write(t, "auth", "sasl:root:"+password) + to)
+	alice.says("diff --same-auth" + to)
+	alice.with("ZABKEEPER_TO_JVMFLAGS=" + jaas[0]).says("diff" + to)
+	commandsAs(t, e[1].Addr, "sasl:root:"+password).says("backup "+filepath.Join(t.TempDir(), "backup"), "verified")
 }
 
 func TestTheCommandsLogInWithKerberos(t *testing.T) {

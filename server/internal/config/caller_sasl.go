@@ -71,7 +71,7 @@ func (r Reader) CallerSASL(user *CallerUser, getenv func(string) string) (*Calle
 }
 
 // callerUser reads the JAAS file's section for clients. A file without that section may well be the server's own, so it
-// means that there is no SASL, unless the section was asked for by name or seems misspelt.
+// means that there is no SASL, unless the section was asked for by name or seems misspelt, or the file is empty.
 func (l *loader) callerUser(named string, getenv func(string) string) *CallerUser {
 	var flag entry
 	for _, e := range l.written {
@@ -89,7 +89,8 @@ func (l *loader) callerUser(named string, getenv func(string) string) *CallerUse
 	if len(entries) > 0 {
 		return l.callerEntry(section, entries[0], getenv)
 	}
-	if near := l.sasl.misspelt(section); len(l.errs) == 0 && (named != "" || near != "") {
+	isEmpty := flag.origin == callerVariable && flag.value != "" && len(l.sasl.sections) == 0
+	if near := l.sasl.misspelt(section); len(l.errs) == 0 && (named != "" || near != "" || isEmpty) {
 		l.fail(entry{origin: cmp.Or(l.sasl.file, callerVariable)}, "no JAAS section is named %s%s", section, near)
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/zabkeeper/zabkeeper/server"
 	"github.com/zabkeeper/zabkeeper/server/config"
+	"github.com/zabkeeper/zabkeeper/server/login"
 )
 
 // AuthVariable is the environment variable that holds credentials.
@@ -47,12 +47,12 @@ func ReadCredentials(file string) (c Credentials, err error) {
 }
 
 // Login opens the files that SASL needs. If no line is for SASL, the JAAS file in CLIENT_JVMFLAGS may name such a user.
-func (c Credentials) Login() (Login, error) {
-	settings, err := config.LoadCallerSASL(c.User, os.Getenv)
+func (c Credentials) Login(getenv func(string) string) (Login, error) {
+	settings, err := config.LoadCallerSASL(c.User, getenv)
 	if settings == nil {
 		return Login{Digests: c.Digests}, err
 	}
-	user, err := server.NewSASLUser(*settings)
+	user, err := login.NewUser(*settings)
 	if err != nil {
 		return Login{}, Because(NoAuth, err)
 	}
@@ -65,7 +65,7 @@ func ReadLogin(file string) (Login, error) {
 	if err != nil {
 		return Login{}, err
 	}
-	return c.Login()
+	return c.Login(os.Getenv)
 }
 
 // parseLines quotes no line in an error, because it may be a password.

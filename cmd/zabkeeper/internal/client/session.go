@@ -112,8 +112,10 @@ func (s *session) keep(ctx context.Context) {
 		c.number, previous = number, c
 		number++
 		s.announce(c, nil)
+		soonest := time.Now().Add(firstPause)
 		select {
 		case <-c.broken:
+			time.Sleep(time.Until(soonest)) // A server may close each connection at once, as on a request that is too long.
 		case <-ctx.Done():
 			time.AfterFunc(closeTimeout, func() { c.socket.Close() }) // The wait for the first connection may have just ended.
 		}
@@ -186,6 +188,9 @@ func (s *session) attempt(ctx context.Context, addr string, round int, previous 
 	s.mu.Lock()
 	login := s.login
 	s.mu.Unlock()
+	if login.SASL != nil { // This is what to say if the time runs out, as it does on a KDC that is silent.
+		_ = s.complain(addr, fmt.Errorf("the login with %v has not ended", login.SASL))
+	}
 	if err := login.present(c, addr); err != nil {
 		if previous == nil {
 			c.closeSession()

@@ -6,11 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"sync"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/control"
@@ -228,19 +227,8 @@ func (a Asker) find(ctx context.Context, s quorum.Server, all *quorum.Membership
 	return m
 }
 
-// clientAddress returns the client address in a server's line. If the line lacks the host or the
-// port, it takes that from source, the address of the member that reported the membership.
 func (a Asker) clientAddress(s quorum.Server, source string) string {
-	host, port, _ := net.SplitHostPort(source)
-	for _, named := range []string{s.Addresses[0].Host, s.ClientHost} {
-		if named != "" && !net.ParseIP(named).IsUnspecified() {
-			host = named
-		}
-	}
-	if s.ClientHost != "" && !a.Secure {
-		port = strconv.Itoa(s.ClientPort)
-	}
-	return net.JoinHostPort(host, port)
+	return client.MemberAddress(s, source, a.Secure)
 }
 
 // each runs do on all items at once.

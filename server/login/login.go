@@ -1,4 +1,6 @@
-package server
+// Package login is the zabkeeper command's side of SASL. The command cannot import an internal package of the server, so
+// these names are exported, but they may change in any release.
+package login
 
 import (
 	"cmp"
@@ -15,15 +17,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
 )
 
-// A SASLUser logs in to the client ports of ZabKeeper and Apache. It is for the zabkeeper command, and may change in any release.
-type SASLUser struct {
+// A User logs in to the client ports of ZabKeeper and Apache.
+type User struct {
 	settings config.CallerSASL
 	kerberos kerberos.Client // Nil for DIGEST-MD5.
 }
 
-// NewSASLUser checks the user's files. It does not call a KDC yet.
-func NewSASLUser(settings config.CallerSASL) (*SASLUser, error) {
-	u := &SASLUser{settings: settings}
+// NewUser checks the user's files. It does not call a KDC yet.
+func NewUser(settings config.CallerSASL) (*User, error) {
+	u := &User{settings: settings}
 	if !settings.UsesKerberos() {
 		return u, nil
 	}
@@ -37,7 +39,7 @@ func NewSASLUser(settings config.CallerSASL) (*SASLUser, error) {
 
 // String names the mechanism, and a principal. It leaves out the name of a user of DIGEST-MD5, which may be a
 // password in the wrong field.
-func (u *SASLUser) String() string {
+func (u *User) String() string {
 	if u.kerberos == nil {
 		return "SASL's DIGEST-MD5"
 	}
@@ -45,7 +47,7 @@ func (u *SASLUser) String() string {
 }
 
 // Initiate begins an exchange with the server on a host. Call step with each token, of which the first is nil.
-func (u *SASLUser) Initiate(host string) (step func(token []byte) (reply []byte, done bool, err error)) {
+func (u *User) Initiate(host string) (step func(token []byte) (reply []byte, done bool, err error)) {
 	if u.kerberos == nil {
 		return sasl.InitiateDigest(sasl.Clients, u.settings.User, u.settings.Password).Step
 	}
@@ -72,7 +74,7 @@ func (u *SASLUser) Initiate(host string) (step func(token []byte) (reply []byte,
 
 // serverPrincipals returns the names to ask the KDC for, in turn. The first is the one that Apache's SaslServerPrincipal
 // takes. The second has the host as it was given, for sites whose reverse DNS is of no use.
-func (u *SASLUser) serverPrincipals(host string) []string {
+func (u *User) serverPrincipals(host string) []string {
 	s := u.settings
 	names := []string{s.ServerPrincipal}
 	if s.ServerPrincipal == "" {
