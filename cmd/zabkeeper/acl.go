@@ -112,7 +112,7 @@ func aclSetCommand() *cobra.Command {
 
 It refuses an ACL with which you could not change the ACL again. With -R it changes
 nothing unless you may read and change all of the subtree. It is not atomic, and
-can be run again if it breaks off. -R on / leaves out /zookeeper.`,
+goes from the leaves up. -R on / leaves out /zookeeper.`,
 		Example: `  zabkeeper acl set /app/config auth::cdrwa,world:anyone:r
   zabkeeper acl set -R --dry-run /kafka sasl:kafka:cdrwa,world:anyone:r`,
 		Args: cobra.MatchAll(cobra.ExactArgs(2), pathFirst(2), func(_ *cobra.Command, args []string) (err error) {

@@ -127,7 +127,7 @@ func (ch Change) guard(c *client.Client, znodes []Znode) error {
 }
 
 // Apply sets the lists that Plan has found to differ, and returns how many it has set. It goes from the leaves up, so that if
-// it breaks off, a second run can still list its way down to the znodes that are left.
+// it breaks off, the caller can still list the way down to the znodes that are left.
 func (ch Change) Apply(ctx context.Context, c *client.Client, znodes []Znode, bar *progress.Bar) (int, error) {
 	var levels [][]string
 	for _, z := range znodes {
