@@ -36,7 +36,7 @@ func (r *reader) recordAnswer(q *request, code proto.Code) {
 	case len(q.Ops) > 0:
 		share := q.replyLength() / int64(len(q.Ops))
 		for i := range q.Ops {
-			r.load[load.Read].Add(q.received, c.session, q.xid+int64(i)<<32, q.Ops[i].Path, 1, share)
+			r.load[load.Read].Add(q.received, c.session, q.xid+int64(i)<<20, q.Ops[i].Path, 1, share)
 		}
 	default:
 		r.load[load.Read].Add(q.received, c.session, q.xid, q.Path, 1, q.replyLength())
@@ -72,7 +72,7 @@ func (f *Frontend) recordTxn(x *txn.Txn, q *request) {
 		for i := range x.Parts {
 			// A check counts only if it is all that the txn has, as when one of Keeper's writes changes nothing.
 			if part := &x.Parts[i]; part.Type != txn.Check || len(x.Parts) == 1 {
-				f.load[load.Write].Add(now, x.Session, serial+int64(i)<<32, part.Path, 1, int64(len(part.Path)+len(part.Data)))
+				f.load[load.Write].Add(now, x.Session, serial+int64(i)<<20, part.Path, 1, int64(len(part.Path)+len(part.Data)))
 			}
 		}
 	}

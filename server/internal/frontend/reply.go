@@ -6,6 +6,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/jute/txn"
+	"github.com/zabkeeper/zabkeeper/server/internal/load"
 )
 
 // answer replies to a request that needs no txn. The view must stay locked throughout. If a txn were applied
@@ -44,8 +45,12 @@ func (r *reader) answer(q *request) {
 			f.Buf = c.appendHeader(f.Buf, xid, zxid, code)
 		}
 	}
-	r.recordAnswer(q, code)
-	q.countReply(xid, zxid)
+	length := q.replyLength()
+	// Under heavy load nearly every plain read is passed over here.
+	if code != proto.OK || q.Op == proto.OpMultiRead || r.load[load.Read].Wants(q.received, load.Draw(q.received, c.session, q.xid), 1, length) {
+		r.recordAnswer(q, code)
+	}
+	q.tally.Replied(q.Op, xid, zxid, length)
 	c.endFrame()
 	// Clients do not look at the result of setWatches. One whose watches were refused would wait for their
 	// events for ever, so it loses its connection instead.

@@ -7,6 +7,7 @@ package load
 
 import (
 	"math"
+	"math/bits"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -68,19 +69,29 @@ type Sampler struct {
 // Add counts requests of one session on one path, which may be empty. It stands in for a random number with a hash of
 // its arguments, so serial should differ between the calls for one session at one time.
 func (s *Sampler) Add(now time.Duration, session proto.SessionID, serial int64, path string, count int, bytes int64) {
-	const golden = 0x9e3779b97f4a7c15
-	hash := (uint64(serial)*golden + uint64(session) + uint64(now)) * golden
-	draw := uint32((hash^hash>>32)*golden>>32) | 1
-	if int64(now) >= s.until.Load() || isAbove(weightOf(count, bytes), draw, s.threshold.Load()) {
+	if draw := Draw(now, session, serial); s.Wants(now, draw, count, bytes) {
 		s.keep(sample{at: now, session: session, count: uint32(count), bytes: uint32(min(bytes, math.MaxUint32)), draw: draw}, path)
 	}
+}
+
+// Wants reports whether Add would do anything. Reads would notice even the call of Add, so they ask this first, and it
+// must stay short enough to be inlined.
+func (s *Sampler) Wants(now time.Duration, draw uint32, count int, bytes int64) bool {
+	return isAbove(weightOf(count, bytes), draw, s.threshold.Load()) || int64(now) >= s.until.Load()
+}
+
+// Draw returns the number that Add takes for random. It is never 0, which would be above every threshold.
+func Draw(now time.Duration, session proto.SessionID, serial int64) uint32 {
+	const golden = 0x9e3779b97f4a7c15 // The multiples of the golden ratio are spread as evenly as any can be.
+	return uint32(uint64(serial+int64(session)+int64(now))*golden>>32) | 1
 }
 
 func weightOf(count int, bytes int64) uint64 { return uint64(count)*countWeight + uint64(bytes) }
 
 // isAbove reports whether a weight, divided by the fraction draw/2³², is above a threshold.
 func isAbove(weight uint64, draw uint32, threshold uint64) bool {
-	return float64(int64(weight))*(1<<32) > float64(int64(threshold))*float64(draw)
+	scaled, _ := bits.Mul64(uint64(draw)<<32, threshold)
+	return scaled < weight
 }
 
 func (s *Sampler) keep(x sample, path string) {
