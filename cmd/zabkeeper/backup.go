@@ -57,6 +57,7 @@ ones are deleted. The members are told, so that an alert can watch the backups' 
 		RunE: func(*cobra.Command, []string) error { return j.run() },
 	}
 	flags := j.cmd.Flags()
+	j.servers.cmd = j.cmd
 	serverFlag(j.cmd, &j.servers.servers)
 	authFlag(j.cmd, &j.servers.authFile)
 	tlsFlag(j.cmd, &j.servers.secure)

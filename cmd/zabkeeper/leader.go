@@ -83,6 +83,7 @@ super user has it, whom DigestAuthenticationProvider.superDigest names.`,
 		},
 	}
 	cmd.Flags().Int64Var(&to, "to", 0, "the `id` of the next leader")
+	flags.cmd = cmd
 	serverFlag(cmd, &flags.servers)
 	cmd.Flags().StringVar(&adminList, "admin", "", "`host:port` or URL of the leader's admin server, or of several members' to try in turn")
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the outcome")

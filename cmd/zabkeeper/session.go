@@ -57,15 +57,12 @@ func (f *serverFlags) target() (t client.Target, err error) {
 	if f.timeout <= 0 {
 		return t, usageError{errors.New("--timeout must be above 0")}
 	}
-	if sh := shellOf(f.cmd); sh != nil { // Its --auth-file may be a pipe, which can be read only once.
-		t = sh.target
-		t.Timeout = f.timeout
-		return t, nil
-	}
 	if t.Servers, t.Chroot, err = parseServers(f.servers); err != nil {
 		return t, err
 	}
-	if t.Login, err = client.ReadLogin(f.authFile); err != nil {
+	if sh := shellOf(f.cmd); sh != nil { // Its --auth-file may be a pipe, which can be read only once.
+		t.Login = sh.target.Login
+	} else if t.Login, err = client.ReadLogin(f.authFile); err != nil {
 		return t, err
 	}
 	t.Secure, t.Timeout = f.secure, f.timeout

@@ -17,7 +17,7 @@ import (
 // This file finds what Tab may complete in the shell.
 
 // completionTimeout is how long a server may keep the keyboard waiting.
-const completionTimeout = 2 * time.Second
+const completionTimeout = 3 * time.Second
 
 func (sh *shellState) complete(ctx context.Context, before []string, partial string) (words []string) {
 	if len(before) > 0 && before[0] == "help" {

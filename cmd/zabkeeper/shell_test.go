@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -46,6 +47,22 @@ create /too-late
 	same(t, succeeded(t, zabkeeper(t, "cd ../..\nls", "shell", "-s", r.Addr()+"/app")), "a b\n")
 }
 
+func TestOtherCommandsTakeTheShellsPathAndIdentity(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "", "")
+	r.ok("create", "-p", "/app/a/b")
+	login, typed, err := os.Pipe()
+	noError(t, err)
+	defer login.Close()
+	fmt.Fprintln(typed, "digest:alice:secret")
+	typed.Close()
+	shell := []string{"shell", "--json", fmt.Sprint("--auth-file=/dev/fd/", login.Fd())}
+	lines := strings.Split(succeeded(t, r.ask("cd app/a\nwhoami\nacl get b\ndu\nhistory ./b\ncreate -e b/e\nowner b/e\nstatus", shell...)), "\n")
+	for i, want := range []string{"alice", "world:anyone", `"/app/a"`, `"/app/a/b"`, `"/app/a/b/e"`, `"/app/a/b/e"`, "standalone"} {
+		mentions(t, lines[i], want)
+	}
+}
+
 func TestAScriptOutlastsItsConnectionButNotItsEphemerals(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, "", "")
@@ -72,6 +89,7 @@ func TestAScriptOutlastsItsConnectionButNotItsEphemerals(t *testing.T) {
 	r.CutConnections()
 	same(t, answer("find --kind ephemeral"), "/lock")
 	r.ExpireSession(session)
+	r.create("/after-the-expiry", "", 0)
 	mentions(t, answer("pwd"), "line 3: the session has expired")
 	same(t, <-status, statusUnreachable)
 }
