@@ -243,7 +243,7 @@ func TestHistoryComesFromTheMemberThatHasMostOfIt(t *testing.T) {
 
 func TestHistoryOfWhatApacheLogged(t *testing.T) {
 	t.Parallel()
-	s := harness.Serve(t, harness.Apache39, historyConfig("snapCount=6"))
+	s := harness.Serve(t, harness.Apache39, historyConfig("snapCount=6", "preAllocSize=16"))
 	changeInEveryWay(t, s)
 	c, writes := wiretest.Open(t, s.Addr), []wire.Request{wire.Create("/n", []byte("0"), 0)}
 	for i := range 300 { // Apache writes its snapshots meanwhile.

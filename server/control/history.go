@@ -95,7 +95,7 @@ type Cause string
 const (
 	CauseMulti     Cause = "multi"
 	CauseClosed    Cause = "session_closed"
-	CauseExpired   Cause = "session_expired"
+	CauseExpired   Cause = "session_expired" // An eviction makes the same txn.
 	CauseContainer Cause = "container_empty"
 	CauseTTL       Cause = "ttl_expired"
 	CauseReaped    Cause = "reaped" // It was a container or a TTL node, and the files do not tell which.

@@ -14,8 +14,12 @@ import (
 
 // This file keeps those who read the files from harming the server, and strangers from holding up an administrator.
 
-// step is how long a Turn works before it looks whether it should rest.
-const step = 2 * time.Millisecond
+const (
+	// step is how long a Turn works before it looks whether it should rest.
+	step = 2 * time.Millisecond
+	// A stranger rests so many times as long as an administrator, since it could search without end.
+	strangersRest = 5
+)
 
 // Turns lets one caller at a time read the files. Administrators and strangers wait in separate queues, and a stranger's
 // Turn stands still while an administrator has one. The zero value is ready for use.
@@ -27,13 +31,14 @@ type Turns struct {
 // A Turn is a file system for one caller. Its reads fail once the caller has gone.
 type Turn struct {
 	vfs.FS
-	// Applied returns the server's last zxid. While that changes, the Turn rests for as long as it works, since the
+	// Applied returns the server's last zxid. While that changes, the Turn rests between steps, since the
 	// writes need the same cores and the same disk.
 	Applied  func() int64
 	Progress func(control.Progress)
 
 	ctx      context.Context
 	yieldsTo *semaphore.Weighted // Nil for an administrator.
+	rest     int                 // A multiple of the time that it has worked.
 	began    time.Time           // When the step began.
 	seen     int64
 }
@@ -42,8 +47,9 @@ type Turn struct {
 func (q *Turns) Take(ctx context.Context, t *Turn, administrator bool) (end func(), err error) {
 	q.once.Do(func() { q.administrators, q.strangers = semaphore.NewWeighted(1), semaphore.NewWeighted(1) })
 	queue := q.administrators
+	t.rest = 1
 	if !administrator {
-		queue, t.yieldsTo = q.strangers, q.administrators
+		queue, t.yieldsTo, t.rest = q.strangers, q.administrators, strangersRest
 	}
 	t.Progress(control.Progress{Stage: "waiting for another search"})
 	if err := queue.Acquire(ctx, 1); err != nil {
@@ -69,7 +75,7 @@ func (t *Turn) pace(p control.Progress) error {
 		t.Progress(p)
 		if applied := t.Applied(); applied != t.seen {
 			t.seen = applied
-			time.Sleep(min(worked, 10*step))
+			time.Sleep(time.Duration(t.rest) * min(worked, 10*step))
 		}
 		t.began = time.Now()
 	}

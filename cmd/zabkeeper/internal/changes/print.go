@@ -20,7 +20,7 @@ const (
 )
 
 var causes = map[control.Cause]string{
-	control.CauseMulti: "in a multi", control.CauseClosed: "session closed", control.CauseExpired: "session expired",
+	control.CauseMulti: "in a multi", control.CauseClosed: "session closed", control.CauseExpired: "session expired or evicted",
 	control.CauseContainer: "empty container", control.CauseTTL: "TTL over", control.CauseReaped: "container or TTL",
 }
 
@@ -116,7 +116,7 @@ func values(c control.Change) (before, after string) {
 		}
 	}
 	skip := 0
-	if same >= cellBytes && same < ShownData {
+	if same >= cellBytes && same < ShownData && same < max(c.Before.DataLength, c.After.DataLength) {
 		skip = same - cellBytes/4
 	}
 	before, after = dataCell(c.Before, skip), dataCell(c.After, skip)
