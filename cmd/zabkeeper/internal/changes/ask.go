@@ -24,13 +24,13 @@ func call(ctx context.Context, c client.Control, bar *progress.Bar, command stri
 	c.Progress = func(p control.Progress) {
 		if p.Stage != last.Stage || p.Done < last.Done {
 			last.Done = 0
-			if p.Total == 0 {
-				bar.Items(znode.Quoted(p.Stage), -1)
-			} else {
-				bar.Bytes(znode.Quoted(p.Stage), p.Total)
+			if stage := strings.Map(printable, p.Stage); p.Total == 0 {
+				bar.Items(stage, -1)
+			} else { // A bar of bytes would show a rate, which a few reports for each file cannot give.
+				bar.Items(stage+", in MiB", int(p.Total>>20)+1)
 			}
 		}
-		bar.Add(int(p.Done - last.Done))
+		bar.Add(int(p.Done>>20 - last.Done>>20))
 		last = p
 	}
 	err := c.Call(ctx, command, params, result)
