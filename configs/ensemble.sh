@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 root=data/ensemble
 log=$(date +%Y%m%d-%H%M%S)-$$.log
 servers=127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183
+pages=8081,8082,8083
 leader=  # id:pid
 running= # id:pid of each server that is up
 
@@ -19,7 +20,10 @@ lay_out() {
 		initLimit=10
 		syncLimit=5
 		autopurge.purgeInterval=1
-		admin.enableServer=false
+		admin.serverAddress=127.0.0.1
+		admin.serverPort=$(echo $pages | cut -d , -f "$1")
+		admin.page.treeBrowser=true
+		DigestAuthenticationProvider.superDigest=$(bin/zabkeeper digest super <"$root/password")
 		4lw.commands.whitelist=*
 		server.1=127.0.0.1:2888:3888;127.0.0.1:2181
 		server.2=127.0.0.1:2889:3889;127.0.0.1:2182
@@ -62,6 +66,9 @@ report_end() {
 trap stop_all EXIT
 trap 'exit 0' INT TERM HUP
 
+mkdir -p $root
+[ -s $root/password ] || (umask 077 && od -An -N12 -tx1 /dev/urandom | tr -d ' ' >$root/password)
+
 for id in 1 2 3; do
 	lay_out $id
 	bin/zabkeeper serve "$root/$id/zoo.cfg" >"$root/$id/$log" 2>&1 &
@@ -81,10 +88,15 @@ echo "Connect to $servers"
 echo
 for server in $running; do
 	id=${server%:*}
-	echo "  server $id on port 218$id is process ${server#*:}"
+	page=$(sed -n 's/.*"admin":"\([^"]*\)".*/\1/p' "$root/$id/$log" | head -n 1)
+	echo "  server $id on port 218$id is process ${server#*:}; its status page is ${page:-off in $root/$id/zoo.cfg (delete that file for a new one)}"
 	if grep '"message":"serving"' "$root/$id/$log" | tail -n 1 | grep -q '"role":"leader"'; then leader=$server; fi
 done
 cat <<EOF
+
+To be an administrator, log in on a page as super with the password in $root/password, or in a terminal:
+
+  export ZABKEEPER_AUTH=digest:super:\$(cat $root/password)
 
 To see an election that a client does not notice, write in a loop from another terminal in this directory:
 

@@ -150,8 +150,33 @@ func exactly(lines ...string) string { return "^" + regexp.QuoteMeta(strings.Joi
 
 func (b *browser) open(s *harness.Server, hash string) {
 	b.t.Helper()
-	b.call("Page.navigate", object{"url": "http://" + s.AdminAddr + "/" + hash}, nil)
-	b.await("location.host + document.readyState", exactly(s.AdminAddr+"complete"))
+	b.visit("http://"+s.AdminAddr+"/", hash)
+}
+
+func (b *browser) visit(address, hash string) {
+	b.t.Helper()
+	b.call("Page.navigate", object{"url": address + hash}, nil)
+	b.await("location.origin + location.pathname + document.readyState", exactly(address+"complete"))
+}
+
+// everything is all that the page holds, shown or not, with its title, its address and the values of its fields.
+const everything = `document.documentElement.outerHTML + location.href + JSON.stringify(history.state) +
+	[...document.querySelectorAll("input")].map((e) => e.value)`
+
+// lacks checks that the page has none of the texts now, and does not wait for that.
+func (b *browser) lacks(texts ...string) {
+	b.t.Helper()
+	all := b.await(everything, "")
+	for _, text := range texts {
+		if at := strings.Index(all, text); at >= 0 {
+			b.t.Errorf("the page has %q in %q", text, all[max(at-100, 0):at+len(text)])
+		}
+	}
+}
+
+func (b *browser) choose(selector, value string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`(e => (e.value = %q, e.dispatchEvent(new Event("change"))))(document.querySelector(%q))`, value, selector), "true")
 }
 
 func (b *browser) click(selector string) {
@@ -172,19 +197,25 @@ func (b *browser) window(width int, scheme string) {
 	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
 }
 
+// overflowing lists the elements that reach out of the window or out of their card. Only data may need scrolling sideways.
+const overflowing = `[...document.querySelectorAll("body *")].filter((e) => e.checkVisibility() && !e.closest("pre *, svg *") &&
+	e.getBoundingClientRect().right > (e.parentElement.closest(".card") ?? document.body).getBoundingClientRect().right - 8)
+	.map((e) => e.outerHTML.slice(0, 80))`
+
 // look checks that the page fits both a wide and a narrow window. With -screenshots it also saves pictures.
 func (b *browser) look(name string) {
 	b.t.Helper()
 	for _, w := range []struct {
 		width  int
 		scheme string
-	}{{390, "dark"}, {1280, "light"}} {
+	}{{320, "light"}, {360, "dark"}, {1400, "dark"}, {1280, "light"}} {
 		b.window(w.width, w.scheme)
 		b.await("document.documentElement.scrollWidth <= innerWidth", "true")
+		b.await(overflowing, "^$")
 		if *screenshots != "" {
 			var picture struct{ Data []byte }
 			b.call("Page.captureScreenshot", object{"captureBeyondViewport": true}, &picture)
-			harness.Check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+w.scheme+".png"), picture.Data, 0o644))
+			harness.Check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, w.width)), picture.Data, 0o644))
 		}
 	}
 }

@@ -5,10 +5,16 @@ package monitoring
 import (
 	"bytes"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -31,12 +37,14 @@ func TestOverviewOfOneServer(t *testing.T) {
 	harness.Check(t, harness.Poll(func() error {
 		late.OK(wire.SetData("/zookeeper", nil), wire.Exists("/", false))
 		rows, legend := b.see("#busiest tr", ""), b.see(".legend", "")
-		if !regexp.MustCompile("^"+late.session+" .*\n"+early.session+` \S+ 0 50,00\d `).MatchString(rows) ||
+		if !strings.HasPrefix(rows, late.session+" ") ||
 			!regexp.MustCompile(`^[1-9]\S* reads [1-9]\S* writes\n\S+ .?s reads \S+ .?s writes\n`).MatchString(legend) {
 			return fmt.Errorf("the page shows\n%s\n%s", rows, legend)
 		}
 		return nil
 	}))
+	b.see("#earlier tr", "^"+early.session+" last active ")
+	b.see("#ensemble, #elections-card, #health", "^$")
 	b.await(`document.querySelector("#charts .series-0 path:last-child").getBBox().height > 0`, "true")
 	b.look("standalone")
 
@@ -71,47 +79,129 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	t.Parallel()
 	const kind = harness.ZabKeeper
 	// The limits are so long that a frozen follower stays a member for the whole test.
-	e := harness.ServeEnsemble(t, pageConfig("admin.commandURL=/page", "syncLimit=100", "maxSessionTimeout=600000"), kind, kind, kind)
+	e := harness.ServeEnsemble(t, pageConfig(browserOn, "admin.commandURL=/page", "syncLimit=100", "maxSessionTimeout=600000"), kind, kind, kind)
 	leader, err := e.Leader()
 	harness.Check(t, err)
-	at := slices.Index(e, leader)
-	follower, other := e[(at+1)%3], e[(at+2)%3]
+	follower, other := e.Without(leader)[0], e.Without(leader)[1]
 	b, c := newBrowser(t), connect(t, leader)
 	seeMember := func(s *harness.Server, pattern string) {
 		t.Helper()
-		b.see("#members tr", fmt.Sprintf("(?m)^%d %s .*%s ", slices.Index(e, s)+1, pattern, s.Addr))
+		b.see("#members tr", fmt.Sprintf("(?m)^%d %s .*%s$", s.ID, pattern, s.Addr))
+	}
+	seeHeader := func(health, title, icon string) {
+		t.Helper()
+		b.see("#health", exactly(health))
+		b.await("document.title", "^"+title)
+		b.await(`document.querySelector("#icon").href`, icon+"$")
 	}
 
-	b.open(leader, "")
+	// A follower knows as much as the leader, also of the writes that come through others.
+	b.open(follower, "")
+	seeHeader("3 of 3 serving", "follower", "icon.svg")
+	seeMember(follower, "this one follower 0 txns")
 	seeMember(other, "follower 0 txns")
+	harness.Check(t, harness.Poll(func() error {
+		c.OK(wire.SetData("/", nil))
+		if legend := b.see(".legend", ""); !regexp.MustCompile(` 0 writes [1-9]\S* txns of the ensemble`).MatchString(legend) {
+			return fmt.Errorf("the page shows %s", legend)
+		}
+		return nil
+	}))
+	seeMember(leader, `leader (–|0 txns) \S+ (0\.|[1-9])\S*`)
+	b.see("#elections-note", "^Elections are hidden from clients.")
+	b.look("follower")
+
+	// The page goes on while a member hangs.
 	harness.Check(t, other.Freeze())
 	c.OK(slices.Repeat([]wire.Request{wire.SetData("/", nil)}, 25)...)
-	seeMember(leader, "this one leader")
-	seeMember(follower, "follower 0 txns")
-	seeMember(other, "follower 25 txns")
-	b.look("lag")
+	seeMember(other, "no answer 25 txns")
+	seeHeader("1 of 3 down", "⚠ 1 of 3 down · follower", "alert.svg")
+	b.see("#load-note", fmt.Sprintf("Server %d does not answer", other.ID))
+	b.see("#facts", fmt.Sprintf("Last zxid %#x$", c.OK(wire.SetData("/", nil)).Stat.Mzxid))
+	b.look("hung")
 	harness.Check(t, other.Thaw())
 	seeMember(other, "follower 0 txns")
-	b.see("#margin", "^$")
-	other.Kill()
-	seeMember(other, "not connected")
-	b.see("#margin", "One more failure")
+	seeHeader("3 of 3 serving", "follower", "icon.svg")
+	b.see("#margin, #alert", "^$")
 
+	b.click(fmt.Sprintf(`#members a[aria-label="The page of server %d"]`, leader.ID))
+	seeMember(leader, "this one leader")
+	other.Kill()
+	seeMember(other, "down")
+	seeHeader("1 of 3 down", "⚠ 1 of 3 down · leader", "alert.svg")
+	b.see("#alert", exactly(fmt.Sprintf("Server %d is down.", other.ID)))
+	b.see("#margin", "One more failure")
+	b.look("down")
+
+	// What the tree browser says while the server does not serve goes away by itself.
 	b.open(follower, "")
 	seeMember(leader, "leader")
-	seeMember(follower, "this one follower")
-	seeMember(other, "unknown")
-	b.see("#members-note", fmt.Sprintf("the page of server %d ", at+1))
-	b.see("#elections", "^Elections are hidden from clients. ")
-	b.look("follower")
 	leader.Kill()
 	b.see("#alert", "not part of a quorum")
-	seeMember(leader, "unknown")
+	seeMember(leader, "down")
 	b.look("no-quorum")
+	b.click("#to-tree")
+	harness.Check(t, harness.Poll(func() error {
+		b.read("/")
+		if refusal := b.see("#refusal", ""); !strings.Contains(refusal, "not serving") {
+			return fmt.Errorf("the tree browser says %q", refusal)
+		}
+		return nil
+	}))
 	harness.Check(t, other.Start(kind))
+	b.see("#children a bdi", exactly("zookeeper"))
+	b.see("#refusal, #children-note", "^$")
 	b.see("#state", "^(leader|follower)$")
-	b.see("#elections", `The last was .* ago and took \d+ ms. Its cause was leader_closed`)
-	b.see("#alert", "^$")
+	b.click("#to-overview")
+	b.see("#elections tr", fmt.Sprintf(`^.* ago server \d, after server %d \d+ [\d.,]+ .?s leader_closed`, leader.ID))
+	b.see("#alert", exactly(fmt.Sprintf("Server %d is down.", leader.ID)))
+	b.look("election")
+}
+
+func TestOverviewBesideApache(t *testing.T) {
+	t.Parallel()
+	// Apache joins last, so it follows.
+	e := harness.PrepareEnsemble(t, 3, pageConfig())
+	harness.Check(t, e.Start(harness.ZabKeeper, harness.ZabKeeper))
+	harness.Check(t, e[2].Start(harness.Apache39))
+	b := newBrowser(t)
+	b.open(e[0], "")
+	b.see("#members tr", `(?m)^3 Apache or older follower 0 txns .*`+e[2].Addr+"$")
+	b.see("#health", exactly("3 of 3 serving"))
+	b.see("#members-note, #load-note", "Server 3 is Apache.*\n.*Server 3 is Apache")
+	b.see("#elections-note", "not hidden from all clients, because of server 3 ")
+	b.look("apache")
+	e[2].Kill()
+	b.see("#health", exactly("1 of 3 down"))
+}
+
+func TestThePageBehindAProxy(t *testing.T) {
+	t.Parallel()
+	s := harness.Serve(t, harness.ZabKeeper, pageConfig(browserOn))
+	forward := http.StripPrefix("/zk", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.AdminAddr}))
+	var ownStatus atomic.Int64
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status := int(ownStatus.Load()); status != 0 {
+			http.Error(w, "no healthy upstream", status)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	b := newBrowser(t)
+	b.visit(proxy.URL+"/zk/", "#/zookeeper")
+	b.see("#children a bdi", exactly("config", "quota"))
+	for _, status := range []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusOK} {
+		ownStatus.Store(int64(status))
+		b.read("/")
+		said := fmt.Sprintf("^The server cannot be reached: a proxy answers in its place, with HTTP status %d.", status)
+		b.see("#refusal", said)
+		b.see("#alert", said)
+		b.see("#state", exactly("unreachable"))
+	}
+	ownStatus.Store(0)
+	b.see("#children a bdi", exactly("zookeeper"))
+	b.see("#alert, #refusal", "^$")
 }
 
 func TestAServerIDIsNotRounded(t *testing.T) {
@@ -126,4 +216,5 @@ func TestAServerIDIsNotRounded(t *testing.T) {
 	b := newBrowser(t)
 	b.open(s, "")
 	b.see("#members tr", "^"+id+" this one leader ")
+	b.see("#elections tr", " ago server "+id+" ")
 }

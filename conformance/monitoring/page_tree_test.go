@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -23,13 +24,13 @@ func pageConfig(settings ...string) harness.Config {
 
 type client struct {
 	wiretest.Client
-	session string
+	session, from string
 }
 
 func connect(t *testing.T, s *harness.Server) client {
 	t.Helper()
 	c := wiretest.Greet(t, s.Addr, wire.Hello{Timeout: 600_000, Password: make([]byte, 16)})
-	return client{c, fmt.Sprintf("%#x", c.Session.Session)}
+	return client{c, fmt.Sprintf("%#x", c.Session.Session), c.LocalAddr().String()}
 }
 
 func (b *browser) read(path string) {
@@ -40,6 +41,7 @@ func (b *browser) read(path string) {
 
 func (b *browser) logIn(user, password string) {
 	b.t.Helper()
+	b.click("#to-login")
 	b.fill("#user", user)
 	b.fill("#password", password)
 	b.click("#login button")
@@ -60,6 +62,9 @@ func TestTreeBrowser(t *testing.T) {
 	b.read("/app")
 	b.see("#refusal", "does not answer")
 	b.see("#znode", "^$")
+	harness.Check(t, s.Start(harness.ZabKeeper))
+	b.see("#data", "replicas")
+	b.see("#refusal", "^$")
 }
 
 func showsAZnode(b *browser, c client) {
@@ -77,6 +82,10 @@ func showsAZnode(b *browser, c client) {
 	b.see("#data", "replicas")
 	b.read("/absent")
 	b.see("#refusal", "no such znode")
+	b.await(`location.hash = "#/app//leader/"`, "")
+	b.see("#data", exactly("host-1"))
+	b.await(`location.hash + " " + document.title`, "^#/app/leader /app/leader · standalone · ")
+	b.await(`document.querySelector("#download").download`, exactly("app_leader.txt"))
 }
 
 func obeysACLs(b *browser, c client) {
@@ -115,9 +124,14 @@ func showsTextAsText(b *browser, c client) {
 		b.see("#crumbs > :last-child", exactly(each.shownName))
 		b.look(fmt.Sprint("text", i))
 	}
+	b.await("document.title.length < 150", "true")
 	b.click("#data-pager button:last-child")
 	b.see("#data-pager span", exactly("16,385 to 32,768 of 900,000"))
 	b.see("#data", "^€+$")
+
+	b.read("/text/2/ a\u202eb")
+	b.await("document.title", "^"+regexp.QuoteMeta("/text/2/ a[U+202E]b · "))
+	b.await(`document.querySelector("#download").download`, exactly("text_2__a_b.txt"))
 
 	downloads := b.t.TempDir()
 	b.call("Browser.setDownloadBehavior", object{"behavior": "allow", "downloadPath": downloads}, nil)
@@ -125,7 +139,7 @@ func showsTextAsText(b *browser, c client) {
 	b.see("#data", "00 ff 41")
 	b.click("#download")
 	harness.Check(b.t, harness.Poll(func() error {
-		if saved, err := os.ReadFile(filepath.Join(downloads, "znode.bin")); string(saved) != "\x00\xffA" {
+		if saved, err := os.ReadFile(filepath.Join(downloads, "text_3_binary.bin")); string(saved) != "\x00\xffA" {
 			return errors.Join(err, fmt.Errorf("the download is %q", saved))
 		}
 		return nil
@@ -159,6 +173,30 @@ func pagesThroughManyChildren(b *browser, c client) {
 	seeJobs(0, 1, 100)
 	b.click("#descending")
 	seeJobs(99_999, -1, 100)
-	b.fill("#prefix", "job-000005432")
+	b.fill("#find", "B-000005432")
 	seeJobs(54_329, -1, 10)
+	b.fill("#find", "98765")
+	seeJobs(98_765, -1, 1)
+
+	// Back and a reload keep the filter, the order and the page, and the keyboard goes on where it was.
+	b.fill("#find", "-0000054")
+	seeJobs(54_999, -1, 100)
+	b.click("#children-pager button:last-child")
+	seeJobs(54_899, -1, 100)
+	b.click("#children li:nth-child(90) a")
+	b.see("#count", exactly("0"))
+	b.await(`document.querySelector("#find").value`, "^$")
+	b.await("history.back()", "")
+	seeJobs(54_899, -1, 100)
+	b.await("document.activeElement.innerText", exactly("job-0000054810"))
+	b.await("window.old = true", "")
+	b.call("Page.reload", object{}, nil)
+	b.await("window.old", "undefined")
+	seeJobs(54_899, -1, 100)
+	b.click("#to-overview")
+	b.click("#to-tree")
+	b.see("#children-pager span", exactly("Page 2"))
+	b.await(`document.querySelector("#find").value`, exactly("-0000054"))
+	b.click("#children-pager button:first-child")
+	seeJobs(54_999, -1, 100)
 }

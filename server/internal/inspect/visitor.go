@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"strings"
@@ -20,7 +21,7 @@ var (
 )
 
 // A Visitor reads the tree without a session, under the checks that a client
-// meets. Any goroutine may use it. Each call holds the tree's lock once.
+// meets. Any goroutine may use it. It holds the tree's lock only briefly.
 type Visitor struct {
 	inspector *Inspector
 	ids       []proto.ID
@@ -101,34 +102,54 @@ func (v Visitor) Get(path string) (z Znode, err error) {
 
 // A Range selects children by name.
 type Range struct {
-	Prefix     string
+	Contains   string // A part of the name, in either case.
 	After      string // The listing goes on after this name, or from its start for "".
 	Descending bool
 }
 
-// Children is a part of a client's getChildren: up to limit names. Its cost does
+// nameBytesPerHold bounds how long a search among many children keeps writers out.
+const nameBytesPerHold = 8 << 10
+
+// Children is a part of a client's getChildren: up to limit names. Unless it searches, its cost does
 // not depend on how many others there are.
-func (v Visitor) Children(path string, in Range, limit int) (names []string, err error) {
-	first := max(in.Prefix, in.After)
-	if in.Descending {
-		first = in.Prefix + "\xff" // No UTF-8 has this byte.
-		if in.After != "" {
-			first = min(first, in.After)
+func (v Visitor) Children(ctx context.Context, path string, in Range, limit int) (names []string, err error) {
+	wanted := strings.ToLower(in.Contains)
+	for ctx.Err() == nil {
+		batch, err := v.nextChildren(path, in)
+		if err != nil || len(batch) == 0 {
+			return names, err
 		}
+		for _, in.After = range batch {
+			if strings.Contains(strings.ToLower(in.After), wanted) {
+				if names = append(names, in.After); len(names) == limit {
+					return names, nil
+				}
+			}
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+// nextChildren returns as many names as one hold of the lock may copy, whatever they contain.
+func (v Visitor) nextChildren(path string, in Range) (names []string, err error) {
+	first := in.After
+	if in.Descending && first == "" {
+		first = "\xff" // No UTF-8 has this byte.
 	}
 	err = v.read(func(tree *view.View) proto.Code {
 		n, code := tree.LookUp(v.inspector.Auth, path, v.ids, proto.PermRead)
 		if code != proto.OK {
 			return code
 		}
+		size := 0
 		for name := range n.ChildrenFrom(first, in.Descending) {
 			if name == in.After {
 				continue
 			}
-			if len(names) == limit || !strings.HasPrefix(name, in.Prefix) {
+			names = append(names, name)
+			if size += len(name); size >= nameBytesPerHold {
 				break
 			}
-			names = append(names, name)
 		}
 		return proto.OK
 	})

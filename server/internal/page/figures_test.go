@@ -1,20 +1,17 @@
 package page
 
 import (
-	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
 	"github.com/zabkeeper/zabkeeper/zab"
-	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
-func TestTheHistoryKeepsTheLatestSamplesInOrder(t *testing.T) {
-	var h history
+func TestTheLatestSamplesAreKeptInOrder(t *testing.T) {
+	var h samples
 	const last = maxSamples + 50
 	for at := range int64(last) {
 		h.add(sample{At: at + 1})
@@ -57,72 +54,16 @@ func TestRatesAndMeansOutlastAReset(t *testing.T) {
 	}
 }
 
-func TestTheBusiestSessionIsTheOneThatWorksNow(t *testing.T) {
-	connections := make([]metrics.Connection, 21) // The first has no session yet.
-	for i := range connections {
-		connections[i].Session, connections[i].PacketsReceived = proto.SessionID(i), int64(1000*i)
+func TestCatchingUpIsNoLoad(t *testing.T) {
+	at := func(second int, zxid proto.Zxid, since time.Duration) *metrics.Status {
+		return &metrics.Status{Ensemble: true, Mode: "follower", Uptime: time.Duration(second) * time.Second, Zxid: zxid, Peer: zab.Status{Since: since}}
 	}
-	var s sessions
-	now := time.Now()
-	expect := func(later time.Duration, id string, rate float64) {
-		t.Helper()
-		now = now.Add(later)
-		r := s.rank(now, func() []metrics.Connection { return connections })
-		if r.Total != 20 || len(r.Sessions) != maxBusiest || r.Sessions[0].ID != id || r.Sessions[0].Rate != rate {
-			t.Fatalf("got %+v, want %s first, at %v", r, id, rate)
+	for _, next := range []proto.Zxid{0x1_0000_0019, 0x2_0000_0014} {
+		if got := txnRate(at(1, 0x1_0000_0005, 0), at(3, next, 0)); got == nil || *got != 10 {
+			t.Errorf("up to %v: got %v, want 10", next, got)
 		}
 	}
-	expect(0, "0x14", -1)
-	connections[3].PacketsReceived += 100
-	expect(time.Millisecond, "0x14", -1) // A second viewer shares the ranking.
-	expect(2*time.Second-time.Millisecond, "0x3", 50)
-	expect(2*time.Second, "0x3", 25)
-	connections[3].PacketsReceived = 0 // as after crst
-	expect(time.Second, "0x14", 0)
-	connections[3].PacketsReceived = 7
-	expect(time.Second, "0x3", 7)
-	connections[3].Address, connections[3].PacketsReceived = netip.MustParseAddrPort("127.0.0.1:5"), 500 // It has reconnected.
-	expect(time.Second, "0x14", 0)
-	expect(time.Hour, "0x14", -1)
-}
-
-func TestAQuorumIsFragileIfOneFailureEndsIt(t *testing.T) {
-	const three = "server.1=a:1:2\nserver.2=b:1:2\nserver.3=c:1:2\n"
-	for _, c := range []struct {
-		members string
-		synced  []quorum.ServerID
-		want    bool
-	}{
-		{three, []quorum.ServerID{2, 3}, false},
-		{three, []quorum.ServerID{2}, true},
-		{three + "server.4=d:1:2:observer", []quorum.ServerID{2, 4}, true},
-		{three + "group.1=1:2:3\nweight.1=1\nweight.2=5\nweight.3=1", []quorum.ServerID{2, 3}, true},
-	} {
-		membership, err := quorum.Parse(c.members)
-		if err != nil {
-			t.Fatal(err)
-		}
-		s := metrics.Status{Membership: membership, Peer: zab.Status{Role: zab.Leading, Leader: 1}}
-		for id := quorum.ServerID(2); id <= 4; id++ {
-			s.Learners = append(s.Learners, zab.LearnerStatus{ID: id, Synced: slices.Contains(c.synced, id)})
-		}
-		if got := fragile(&s); got != c.want {
-			t.Errorf("%q with %v synced: got %v", c.members, c.synced, got)
-		}
-	}
-}
-
-func TestWarnings(t *testing.T) {
-	status, stats := metrics.Status{DiskStall: time.Second}, new(metrics.Stats)
-	if got := warnings(&status, stats); len(got) > 0 {
-		t.Errorf("a healthy server warns: %q", got)
-	}
-	status.DiskStall, status.Peer.Damaged = 7*time.Second, true
-	stats.DigestMismatches.Add(1)
-	got := strings.Join(warnings(&status, stats), "\n")
-	for _, want := range []string{"lost its data", "for 7 s", "tree has differed"} {
-		if !strings.Contains(got, want) {
-			t.Errorf("%q lacks %q", got, want)
-		}
+	if got := txnRate(at(1, 0x1_0000_0005, 0), at(3, 0x1_0000_9000, 2*time.Second)); got != nil {
+		t.Errorf("a member that has rejoined shows %v txns a second", *got)
 	}
 }

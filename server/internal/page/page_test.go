@@ -77,7 +77,7 @@ func browse(t *testing.T, s *servertest.Server, route string, q query, into any)
 	check(t, err)
 	status, _, text := send(t, s, http.MethodPost, "/page/"+route, string(body))
 	if status == http.StatusOK && into != nil {
-		check(t, json.Unmarshal([]byte(text), into))
+		check(t, json.Unmarshal([]byte(text), &struct{ Answer any }{into}))
 	}
 	return status
 }
@@ -103,7 +103,7 @@ func TestThePageDoesNotShadowTheCommands(t *testing.T) {
 		s := servertest.Start(t, withAdmin, "admin.commandURL="+commandURL)
 		for path, kind := range map[string]string{
 			"/": "text/html", "/page/main.js": "javascript", "/page/style.css": "text/css", "/page/icon.svg": "image/svg+xml",
-			"/page/status?after=x": "application/json", "/page/sessions": "application/json",
+			"/page/status?after=x": "application/json",
 		} {
 			status, header, _ := send(t, s, http.MethodGet, path, "")
 			policy := header.Get("Content-Security-Policy")
@@ -201,7 +201,7 @@ func TestBadQueries(t *testing.T) {
 	}
 	for _, body := range []string{"", "[]", `{"path": 1}`, `{"credentials": "a:secret"}`, `{"path": "/` + strings.Repeat("a", 4<<20) + `"}`} {
 		status, _, text := send(t, s, http.MethodPost, "/page/znode", body)
-		equal(t, fmt.Sprintf("%.30s", body), fmt.Sprint(status, " ", text), "400 the query is not a JSON object of at most 4 MiB\n")
+		equal(t, fmt.Sprintf("%.30s", body), fmt.Sprint(status, " ", text), `400 {"refusal":"the query is not a JSON object of at most 4 MiB"}`+"\n")
 	}
 }
 
@@ -220,17 +220,17 @@ func TestPagesOfChildrenHaveEachNameOnce(t *testing.T) {
 	}
 	slices.Sort(names)
 	for _, descending := range []bool{false, true} {
-		for prefix, wantPages := range map[string]int{"0": 1, "1": 2, "10": 1, "é": 1, "long": 2, "none": 1, "": 5} {
-			want := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+		for part, wantPages := range map[string]int{"00": 1, "1": 2, "10": 1, "É": 1, "ONG": 2, "3x": 1, "none": 1, "": 5} {
+			want := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains(name, strings.ToLower(part)) })
 			got, pages, after := []string{}, 0, ""
 			for page := (listing{More: true}); page.More && pages < 10; pages++ {
-				browse(t, s, "children", query{"path": "/t", "prefix": prefix, "after": after, "descending": descending}, &page)
+				browse(t, s, "children", query{"path": "/t", "contains": part, "after": after, "descending": descending}, &page)
 				for _, child := range page.Children {
 					got, after = append(got, child.Name), child.Name
 				}
 			}
-			equal(t, "names that begin with "+prefix, got, want)
-			equal(t, "pages of "+prefix, pages, wantPages)
+			equal(t, "names that contain "+part, got, want)
+			equal(t, "pages of "+part, pages, wantPages)
 		}
 		slices.Reverse(names)
 	}

@@ -1,7 +1,7 @@
 package page
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -12,71 +12,41 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 )
 
+// A listing ends at whichever limit it reaches first. Bytes are limited too, because one path can
+// take a megabyte.
 const (
-	maxQueryBytes = 4 << 20
-
-	// A listing ends at whichever limit it reaches first. Bytes are limited too, because one path can
-	// take a megabyte.
 	maxChildren     = 100
 	maxListingBytes = 256 << 10
 )
 
-// A query is the body of a POST, so that no credential is ever in a URL.
-type query struct {
-	Path        string
-	Credentials []string // user:password
-	inspect.Range
-}
-
-// browse returns a handler that answers a query with the result of read. It reads with the identities
-// of the query's sender.
-func (p *Page) browse(read func(inspect.Visitor, query) (any, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if why := whyClosed(p.server.Config); why != "" {
-			http.Error(w, why, http.StatusForbidden)
-			return
-		}
-		var q query
-		if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQueryBytes)).Decode(&q) != nil {
-			// The decoder's error is not shown, because it could quote a password.
-			http.Error(w, "the query is not a JSON object of at most 4 MiB", http.StatusBadRequest)
-			return
-		}
-		from, _ := netip.ParseAddrPort(r.RemoteAddr) // A zero address matches no ACL.
-		visitor, err := p.server.Replica.Inspector().Visit(from.Addr(), q.Credentials)
-		var found any
-		if err == nil {
-			found, err = read(visitor, q)
-		}
+// browse returns a route that reads the tree with the identities of the query's sender.
+func (p *Page) browse(read func(context.Context, inspect.Visitor, query) (any, error)) route {
+	open := withQuery(func(ctx context.Context, from netip.Addr, q query) (any, error) {
+		visitor, err := p.server.Replica.Inspector().Visit(from, q.Credentials)
 		if err != nil {
-			http.Error(w, err.Error(), statusOf(err))
-			return
+			return nil, err
 		}
-		reply(w, found)
+		return read(ctx, visitor, q)
+	})
+	return func(r *http.Request) (any, error) {
+		if err := whyClosed(p.server.Config); err != nil {
+			return nil, err
+		}
+		return open(r)
 	}
 }
 
-// whyClosed returns the reason why the tree browser is closed to everyone, or "" if it is open.
-func whyClosed(c *config.Config) string {
+// whyClosed returns the reason why the tree browser is closed to everyone, or nil if it is open.
+func whyClosed(c *config.Config) error {
 	switch {
 	case !c.Admin.TreeBrowser:
-		return "the tree browser is off; admin.page.treeBrowser=true turns it on"
+		return errors.New("the tree browser is off; admin.page.treeBrowser=true turns it on")
 	case c.NeedsCertificates():
 		// The TLS handshake is then the required authentication, and the tree browser makes no such
 		// handshake.
-		return "this server takes only clients with a certificate, and the tree browser has none"
+		return errors.New("this server takes only clients with a certificate, and the tree browser has none")
 	}
-	return ""
-}
-
-func statusOf(err error) int {
-	switch {
-	case errors.Is(err, inspect.ErrNotServing):
-		return http.StatusServiceUnavailable
-	case errors.Is(err, inspect.ErrNoNode):
-		return http.StatusNotFound
-	}
-	return http.StatusForbidden
+	return nil
 }
 
 type znode struct {
@@ -107,7 +77,7 @@ type aclEntry struct {
 	Perms  proto.Perms `json:"perms"`
 }
 
-func readZnode(v inspect.Visitor, q query) (any, error) {
+func readZnode(_ context.Context, v inspect.Visitor, q query) (any, error) {
 	z, err := v.Get(q.Path)
 	s := &z.Stat
 	found := znode{Readable: z.Readable, Data: z.Data, ACL: []aclEntry{}, Stat: stat{
@@ -135,8 +105,8 @@ type child struct {
 	DataLength  int32  `json:"dataLength,omitempty"`
 }
 
-func readChildren(v inspect.Visitor, q query) (any, error) {
-	names, err := v.Children(q.Path, q.Range, maxChildren+1)
+func readChildren(ctx context.Context, v inspect.Visitor, q query) (any, error) {
+	names, err := v.Children(ctx, q.Path, q.Range, maxChildren+1)
 	found, size := listing{Children: []child{}}, 0
 	for i, name := range names {
 		found.More = i == maxChildren || size > maxListingBytes

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/config"
+	"github.com/zabkeeper/zabkeeper/server/internal/operate"
 )
 
 func TestTheTreeBrowserIsNoWayAroundClientCertificates(t *testing.T) {
@@ -23,10 +24,10 @@ func TestTheTreeBrowserIsNoWayAroundClientCertificates(t *testing.T) {
 		{"127.0.0.1:2181", tls.RequireAndVerifyClientCert, http.StatusBadRequest},
 	} {
 		mux := http.NewServeMux()
-		Mount(mux, &admin.Reporter{Config: &config.Config{
+		Mount(mux, &operate.Service{Reporter: &admin.Reporter{Config: &config.Config{
 			Admin: config.Admin{TreeBrowser: true}, Client: config.Client{Addr: c.plainAddr},
 			Secure: config.Secure{ClientTLS: &config.TLS{ClientAuth: c.clientAuth}},
-		}})
+		}}})
 		for _, route := range []string{"/page/znode", "/page/children"} {
 			w := httptest.NewRecorder()
 			mux.ServeHTTP(w, httptest.NewRequest(http.MethodPost, route, strings.NewReader("no query")))

@@ -87,7 +87,7 @@ func (s *Server) openHTTP() (missing []error, err error) {
 		}
 		missing = append(missing, err)
 	}
-	if err := s.open(&s.admin, a.Addr, a.IdleTimeout, admin.Recovering); err != nil {
+	if err := s.open(&s.admin, a.Addr, a.IdleTimeout, page.WhileLoading(admin.Recovering)); err != nil {
 		err = fmt.Errorf("%w: %w; choose another with admin.serverPort, or set admin.enableServer=false", ErrAdminPort, err)
 		if !a.Optional {
 			return nil, err
@@ -100,8 +100,8 @@ func (s *Server) openHTTP() (missing []error, err error) {
 func (s *Server) serveHTTP(reporter *admin.Reporter) {
 	s.metrics.route(reporter.MetricsHandler())
 	routes := reporter.Routes()
-	statusPage := page.Mount(routes, reporter)
-	s.running.Go(func() { statusPage.Record(s.stopping) })
+	statusPage := page.Mount(routes, &s.operate)
+	s.running.Go(func() { statusPage.Run(s.stopping) })
 	s.admin.route(routes)
 }
 

@@ -1,13 +1,14 @@
 // Draws four charts that share one span of time and one cursor.
 
-import { $, clock, el, millis, rounded, update, whole } from "./dom.js";
+import { $, el, update } from "./dom.js";
+import { clock, millis, rounded, whole } from "./format.js";
 
 const keptMs = 3600_000;
 const gapMs = 5000; // Samples come every second. A line is not drawn across a longer silence.
 const width = 1000, height = 100;
 
 const charts = [
-  { title: "Requests per second", format: rounded, least: 10, series: { reads: "reads", writes: "writes" } },
+  { title: "Requests per second", format: rounded, least: 10, series: { reads: "reads", writes: "writes", txns: "txns of the ensemble" } },
   { title: "Mean latency", format: millis, least: 0.1, series: { readMs: "reads", writeMs: "writes" } },
   { title: "Sessions", format: whole, least: 10, series: { sessions: "in all", connections: "connections here" } },
   { title: "Watches", format: whole, least: 10, series: { watches: "on this server" } },
@@ -56,7 +57,7 @@ function lines(shown, key, index, x, top) {
 }
 
 function figure({ title, format, least, series }, { shown, chosen, from, to }) {
-  const keys = Object.keys(series);
+  const keys = Object.keys(series).filter((key) => key !== "txns" || shown.some((sample) => key in sample));
   const top = ceiling(Math.max(least, ...keys.flatMap((key) => shown.map((sample) => sample[key] ?? 0))));
   const x = (at) => (width * (at - from) / (to - from)).toFixed(1);
   const legend = keys.map((key, i) => el("span", "dim",

@@ -1,4 +1,4 @@
-// Helpers for every part of the page. Text enters the document only as text nodes, never as markup.
+// Builds and updates elements. Text enters the document only as text nodes, never as markup.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -30,41 +30,25 @@ export function notice(element, text) {
   element.hidden = !text;
 }
 
-// exactIDs keeps ids as text, because an id has 64 bits and a JavaScript number only 53.
-const exactIDs = (key, value, context) => (key === "id" && typeof value === "number" ? context?.source ?? `${value}` : value);
+export const cell = (...children) => el("td", "", ...children);
+export const number = (...children) => el("td", "number", ...children);
 
-// ask fetches JSON from the server. The error that it throws has a status if the server answered at
-// all.
-export async function ask(url, timeoutMs, body) {
-  const post = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs), ...post });
-  if (response.ok) return JSON.parse(await response.text(), exactIDs);
-  // The server's own refusals are plain text, and are shown. A proxy's error page is not.
-  const plain = response.headers.get("Content-Type")?.startsWith("text/plain") && (await response.text()).trim();
-  throw Object.assign(new Error(plain || `HTTP status ${response.status}`), { status: response.status });
+// rows fills a table's body, and hides the table if it has none. Each cell gets the heading of its column,
+// since a narrow window shows a row as a block, without the table's head.
+export function rows(body, all) {
+  const table = body.closest("table");
+  const headings = [...table.tHead.rows[0].cells];
+  for (const row of all) [...row.cells].forEach((each, i) => (each.dataset.heading = headings[i].textContent));
+  update(body, ...all);
+  table.hidden = !all.length;
 }
 
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
-
-export const whole = new Intl.NumberFormat("en").format;
-const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
-export const rounded = (n) => (n >= 100 ? whole(Math.round(n)) : significant(n));
-export const plural = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
-export const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
-
-export function millis(ms) {
-  if (ms >= 1000) return `${rounded(ms / 1000)} s`;
-  return ms >= 1 || ms === 0 ? `${rounded(ms)} ms` : `${rounded(ms * 1000)} µs`;
-}
-
-export function bytes(n) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
-  return `${rounded(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
-
-export function duration(ms) {
-  const s = Math.floor(ms / 1000), m = Math.floor(s / 60), h = Math.floor(m / 60);
-  if (h >= 24) return `${Math.floor(h / 24)} d ${h % 24} h`;
-  if (h > 0) return `${h} h ${m % 60} min`;
-  return m > 0 ? `${m} min ${s % 60} s` : `${s} s`;
+// pager sets up the Previous and Next buttons. At the end of the range a button only looks disabled,
+// because disabling it would drop the keyboard's focus.
+export function pager(bar, label, previous, next) {
+  const [back, text, forward] = bar.children;
+  bar.hidden = !previous && !next;
+  text.textContent = label;
+  Object.assign(back, { onclick: previous || null, ariaDisabled: !previous });
+  Object.assign(forward, { onclick: next || null, ariaDisabled: !next });
 }

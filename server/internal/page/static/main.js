@@ -1,27 +1,25 @@
-// Polls the server, says what state it is in, and switches between the two views.
+// Polls the server, and switches between the two views.
 
+import { ask } from "./ask.js";
 import { addSamples, drawCharts } from "./charts.js";
-import { $, ask, clock, notice, sentence, update } from "./dom.js";
-import { showBusiest, showFacts, showMembers } from "./overview.js";
+import { $ } from "./dom.js";
+import { showElections } from "./elections.js";
+import { showFacts } from "./facts.js";
+import { clock } from "./format.js";
+import { showHeader, showSubject } from "./header.js";
+import { retryReads } from "./identity.js";
+import { pollLoad } from "./load.js";
+import "./login.js";
+import { showMembers } from "./members.js";
+import { inTree } from "./place.js";
 import { openTree } from "./tree.js";
 
 const timeoutMs = 5000;
 
 let known = { run: "", uptimeMs: 0 }; // The server sends only the samples that came after this.
-let status; // undefined while the server does not answer
 let answeredAt;
-let server = location.host;
-
-function showState(state, tone, alerts) {
-  $("state").className = `pill ${tone}`;
-  update($("state"), state);
-  notice($("alert"), alerts.join("\n"));
-  document.title = `${alerts.length ? "⚠ " : ""}${state} · ${server} · ZabKeeper`;
-  $("logo").hidden = alerts.length > 0;
-  $("alarm").hidden = !alerts.length;
-  const { src } = $(alerts.length ? "alarm" : "logo");
-  if ($("icon").href !== src) $("icon").href = src;
-}
+let whose = {}; // The server's name and version.
+let verdict; // The latest on the ensemble. A status has none while the members are first being asked.
 
 const troubles = {
   looking: ["no quorum", "bad", "This server is not part of a quorum, and serves no clients."],
@@ -29,45 +27,46 @@ const troubles = {
   syncing: ["syncing", "warn", "A leader has been elected. This server serves once the two are synchronized."],
 };
 
-async function pollStatus() {
-  try {
-    status = await ask(`page/status?run=${known.run}&after=${known.uptimeMs}`, timeoutMs);
-  } catch (error) {
-    const since = answeredAt ? ` What is shown is from ${clock(answeredAt)}.` : "";
-    if (error.status) showState("not ready", "warn", [`The server says: ${sentence(error.message)}${since}`]);
-    else showState("no answer", "bad", [`The server does not answer. The page keeps trying.${since}`]);
-    document.body.classList.add("stale");
-    status = undefined;
-    return;
-  }
+function showFailure({ kind, message }) {
+  const [text, tone, said] = {
+    "no answer": ["no answer", "bad", message],
+    proxy: ["unreachable", "bad", message],
+  }[kind] ?? ["not ready", "warn", `The server says: ${message}`];
+  const since = answeredAt ? ` What is shown is from ${clock(answeredAt)}.` : "";
+  showHeader({ ...whose, state: { text, tone }, alerts: [`${said} The page keeps trying.${since}`] });
+  document.body.classList.add("stale");
+  verdict = undefined;
+}
+
+function ensembleState({ members, serving, down }) {
+  if (!members) return undefined;
+  if (down) return { text: `${down} of ${members} down`, tone: "bad" };
+  return { text: `${serving} of ${members} ${serving < members ? "known to serve" : "serving"}`, tone: "good" };
+}
+
+function showStatus(status) {
   answeredAt = Date.now();
   known = { run: status.run, uptimeMs: status.samples.at(-1)?.at ?? (status.run === known.run ? known.uptimeMs : 0) };
-  server = status.id ? `server ${status.id}` : location.host;
+  whose = { server: status.id && `server ${status.id}`, version: status.version };
+  verdict = status.verdict ?? verdict;
   document.body.classList.remove("stale");
-  update($("server"), status.id ? `${server} · ${status.version}` : status.version);
-  const [state, tone, ...alerts] = troubles[status.role] ?? [status.role, "good"];
-  showState(state, tone, [...alerts, ...status.warnings]);
+  const [text, tone, ...alerts] = troubles[status.role] ?? [status.role, "good"];
+  showHeader({ ...whose, state: { text, tone }, ensemble: verdict && ensembleState(verdict), alerts: [...alerts, ...verdict?.warnings ?? []] });
   showFacts(status);
   addSamples(status.samples, answeredAt - status.uptimeMs);
+  if (status.ensemble) {
+    showMembers(status.ensemble, verdict);
+    showElections(status.ensemble);
+  }
+  retryReads();
 }
 
-async function pollTable(table, url, show) {
-  const answer = await ask(url, timeoutMs).catch(() => null);
-  table.classList.toggle("stale", !answer);
-  if (answer) show(answer);
-}
-
-// poll always updates the tab's title and icon. It updates the rest only while it is visible.
+// poll always updates the tab's title and icon. It asks for the load only while that is visible.
 async function poll() {
-  await pollStatus();
-  if (document.hidden || $("overview").hidden) return;
+  await ask(`status?run=${known.run}&after=${known.uptimeMs}`, timeoutMs).then(showStatus, showFailure);
+  if (document.hidden || inTree()) return;
   drawCharts();
-  if (!status) return;
-  $("ensemble").hidden = !status.membersURL;
-  await Promise.all([
-    status.membersURL && pollTable($("members"), status.membersURL, (answer) => showMembers(answer, status)),
-    pollTable($("busiest"), "page/sessions", showBusiest),
-  ]);
+  pollLoad();
 }
 
 function repeat() {
@@ -75,15 +74,16 @@ function repeat() {
 }
 
 function route() {
-  const tree = location.hash.startsWith("#/");
-  for (const [view, shown] of [["overview", !tree], ["tree", tree]]) {
+  for (const [view, shown] of [["overview", !inTree()], ["tree", inTree()]]) {
     $(view).hidden = !shown;
     $(`to-${view}`).ariaCurrent = shown ? "page" : null;
   }
-  if (tree) openTree(location.hash);
-  else drawCharts();
+  if (inTree()) return openTree();
+  showSubject("");
+  drawCharts();
 }
 
-addEventListener("hashchange", route);
+// Unlike hashchange, this also comes between two entries of the history that have the same address.
+addEventListener("popstate", route);
 route();
 repeat();

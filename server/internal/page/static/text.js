@@ -25,6 +25,26 @@ export function name(text) {
   return el("span", "", marked(text.slice(0, end), inName), cut, marked(text.slice(-end), inName));
 }
 
+export const nameOrDash = (text) => (text ? name(text) : "–");
+
+// spelt is name for places that take no elements, such as the tab's title. The two marks around it keep a name
+// in a script that runs from right to left from changing places with its neighbours.
+export function spelt(text) {
+  const end = 40;
+  const short = text.length <= 3 * end ? text : `${text.slice(0, end)}…${text.slice(-end)}`;
+  const parts = short.split(inName).map((part, i) => (i % 2 ? `[${[...part].map(escape).join(" ")}]` : part));
+  return /[^\0-\u058f…]/.test(parts.join("")) ? `\u2066${parts.join("")}\u2069` : parts.join("");
+}
+
+// fileName names the download of a znode. It keeps only what is harmless in a file's name on any system, and
+// the suffix is never the znode's own, so that no one who can write a znode chooses the program that opens it.
+export function fileName(path, suffix) {
+  const kept = path.slice(1).replace(/[^\p{L}\p{N}._-]|\p{Default_Ignorable_Code_Point}/gu, "_");
+  return `${[...kept].slice(-60).join("").replace(/^[.-]/, "_") || "root"}.${suffix}`;
+}
+
+export const fromBase64 = (text) => Uint8Array.from(atob(text ?? ""), (character) => character.charCodeAt(0));
+
 export function isText(data) {
   try {
     return !new TextDecoder("utf-8", { fatal: true }).decode(data).includes("\0");

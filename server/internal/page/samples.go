@@ -1,6 +1,7 @@
 package page
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -17,23 +18,24 @@ const (
 
 // A sample describes the time since the previous sample.
 type sample struct {
-	At          int64   `json:"at"`    // uptime in ms
-	Reads       float32 `json:"reads"` // per second
-	Writes      float32 `json:"writes"`
-	ReadMs      float32 `json:"readMs,omitempty"` // the mean, if there was any request
-	WriteMs     float32 `json:"writeMs,omitempty"`
-	Sessions    int32   `json:"sessions"`
-	Connections int32   `json:"connections"`
-	Watches     int     `json:"watches"`
+	At          int64    `json:"at"`    // uptime in ms
+	Reads       float32  `json:"reads"` // per second
+	Writes      float32  `json:"writes"`
+	ReadMs      float32  `json:"readMs,omitempty"` // the mean, if there was any request
+	WriteMs     float32  `json:"writeMs,omitempty"`
+	Txns        *float32 `json:"txns,omitempty"` // per second, through any member; nil on a standalone server and across an election
+	Sessions    int32    `json:"sessions"`
+	Connections int32    `json:"connections"`
+	Watches     int      `json:"watches"`
 }
 
-type history struct {
+type samples struct {
 	mu   sync.Mutex
 	ring [maxSamples]sample
 	n    int // how many samples were ever added
 }
 
-func (h *history) add(s sample) {
+func (h *samples) add(s sample) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.ring[h.n%maxSamples] = s
@@ -41,7 +43,7 @@ func (h *history) add(s sample) {
 }
 
 // after returns the samples that are later than an uptime, oldest first.
-func (h *history) after(ms int64) []sample {
+func (h *samples) after(ms int64) []sample {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	later := []sample{}
@@ -52,11 +54,12 @@ func (h *history) after(ms int64) []sample {
 	return later
 }
 
-// Record adds a sample to the history every second, until stop is closed.
-func (p *Page) Record(stop <-chan struct{}) {
+// Run adds a sample every second. Once stop is closed, it ends the page's questions to other members, and returns.
+func (p *Page) Run(stop <-chan struct{}) {
+	defer p.end()
 	ticker := time.NewTicker(samplePeriod)
 	defer ticker.Stop()
-	then := p.server.Status().Uptime
+	then := p.server.Status()
 	var readsThen, writesThen metrics.Work
 	for {
 		select {
@@ -65,7 +68,7 @@ func (p *Page) Record(stop <-chan struct{}) {
 		case <-ticker.C:
 		}
 		status := p.server.Status()
-		elapsed := status.Uptime - then
+		elapsed := status.Uptime - then.Uptime
 		if elapsed < samplePeriod/2 {
 			continue // The previous tick came late, and so short a time would give a misleading rate.
 		}
@@ -76,9 +79,22 @@ func (p *Page) Record(stop <-chan struct{}) {
 		reads, writes := p.server.Stats.Work()
 		s.Reads, s.ReadMs = between(readsThen, reads, elapsed)
 		s.Writes, s.WriteMs = between(writesThen, writes, elapsed)
-		p.history.add(s)
-		then, readsThen, writesThen = status.Uptime, reads, writes
+		s.Txns = txnRate(&then, &status)
+		p.samples.add(s)
+		then, readsThen, writesThen = status, reads, writes
 	}
+}
+
+// txnRate returns nil unless the member has served under one leader at both times, since catching up is not load.
+func txnRate(from, to *metrics.Status) *float32 {
+	if !to.Ensemble || from.Mode == "" || to.Mode == "" || from.Peer.Since != to.Peer.Since {
+		return nil
+	}
+	start := from.Zxid
+	if start.Epoch() != to.Zxid.Epoch() { // The first txn of the epoch has come.
+		start = to.Zxid &^ math.MaxUint32
+	}
+	return new(float32(float64(to.Zxid-start) / (to.Uptime - from.Uptime).Seconds()))
 }
 
 func between(from, to metrics.Work, elapsed time.Duration) (perSecond, meanMs float32) {
