@@ -21,7 +21,7 @@ func (r *Reporter) safety(status *metrics.Status) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "session_passwords=%s\nsecret_sessions=%d\nwaiting=%s\n", passwords, status.SecretSessions, status.Peer.Waiting)
 	_, port, _ := net.SplitHostPort(r.Server.AdminAddr()) // It is empty without an admin server.
-	fmt.Fprintf(&b, "role=%s\nadmin_port=%s\nadmin_path=%s\nadmin_tls=%s\n", status.Role(), port, r.Config.Admin.CommandURL, r.AdminTLS())
+	fmt.Fprintf(&b, "role=%s\nadmin_port=%s\nadmin_path=%s\nadmin_tls=%s\n", status.Role(), port, r.Config.Admin.CommandURL, r.adminTLS())
 	if status.Ensemble {
 		r.describeContinuity(&b, status)
 	}
@@ -44,8 +44,7 @@ func (r *Reporter) describeContinuity(b *strings.Builder, status *metrics.Status
 	}
 }
 
-// AdminTLS says whether TLS on the admin port is required, optional or off.
-func (r *Reporter) AdminTLS() string {
+func (r *Reporter) adminTLS() string {
 	switch {
 	case r.Config.Secure.Admin:
 		return "required"
