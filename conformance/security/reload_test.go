@@ -24,3 +24,18 @@ func TestSIGHUPReloadsTheCertificates(t *testing.T) {
 		harness.Equal(t, "the server's name", state.PeerCertificates[0].Subject.CommonName, "renewed")
 	}
 }
+
+func TestAReloadFollowsAKeyStoreToItsNewPlace(t *testing.T) {
+	t.Parallel()
+	s, addr := serveTLS(t, harness.ZabKeeper, "server.plain.pem", "ca.pem")
+	moved := harness.ReadFile(t, s.ConfigFile) + "\nssl.keyStore.location=" + pki(t, "renewed.plain.pem") + "\n"
+	harness.Check(t, os.WriteFile(s.ConfigFile, []byte(moved), 0o600))
+	for reloads := 1; reloads <= 2; reloads++ { // The second finds no setting changed, and must not go back.
+		harness.Check(t, syscall.Kill(s.Pid(), syscall.SIGHUP))
+		harness.Await(t, "the reload", func() bool { return strings.Count(s.Log(), "reloaded the certificates") == reloads })
+		_, state, err := overTLS(addr, as(t, "alice"))
+		harness.Check(t, err)
+		harness.Equal(t, "the server's name", state.PeerCertificates[0].Subject.CommonName, "renewed")
+	}
+	harness.WantNotIn(t, s.Log(), "only after a restart")
+}
