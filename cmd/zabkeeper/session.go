@@ -60,14 +60,20 @@ func (f *serverFlags) target() (t client.Target, err error) {
 	if t.Servers, t.Chroot, err = parseServers(f.servers); err != nil {
 		return t, err
 	}
-	if sh := shellOf(f.cmd); sh != nil { // Its --auth-file may be a pipe, which can be read only once.
-		t.Login = sh.target.Login
-	} else if t.Login, err = client.ReadLogin(f.authFile); err != nil {
+	if t.Login, err = loginOf(f.cmd, f.authFile); err != nil {
 		return t, err
 	}
 	t.Secure, t.Timeout = f.secure, f.timeout
 	t.Dial, err = dialer(f.secure)
 	return t, err
+}
+
+// loginOf returns a command's identities. The shell's were read as it began, since its --auth-file may be a pipe.
+func loginOf(cmd *cobra.Command, authFile string) (client.Login, error) {
+	if sh := shellOf(cmd); sh != nil {
+		return sh.target.Login, nil
+	}
+	return client.ReadLogin(authFile)
 }
 
 // session calls work with a new session, or in the shell with the shell's. An interrupt cancels work's context.

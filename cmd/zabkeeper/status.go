@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/progress"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
 	"github.com/zabkeeper/zabkeeper/server/control"
@@ -61,7 +60,7 @@ if the trees differ, or if no two could be compared.`,
 	cmd.Flags().BoolVar(&verify, "verify", false, "also compare the members' trees")
 	cmd.Flags().UintVar(&elections, "elections", 5, "how many of the recent elections to list; the JSON has all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if asker.Login, err = client.ReadLogin(authFile); err != nil {
+		if asker.Login, err = loginOf(cmd, authFile); err != nil {
 			return err
 		}
 		if asker.Dial, err = dialer(asker.Secure); err != nil {
