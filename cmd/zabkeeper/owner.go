@@ -129,7 +129,7 @@ func printOwners(w io.Writer, o control.Ownership) {
 	}
 	_ = table.Flush() // The caller's Flush reports any error.
 	if o.More > 0 {
-		notes.add(fmt.Sprintf("%d more are not listed; raise --limit.", o.More))
+		notes.add(fmt.Sprintf("Znodes that are not listed: %d. Raise --limit.", o.More))
 	}
 	if o.Hidden != "" {
 		notes.add("Addresses and identities are missing: " + plain(o.Hidden) + ".")

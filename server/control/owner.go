@@ -42,7 +42,7 @@ type Contender struct {
 type Ownership struct {
 	Path       string      `json:"path"`
 	Contenders []Contender `json:"contenders"`
-	More       int         `json:"more"`             // How many children come after these.
+	More       int         `json:"more"`             // How many znodes come after these. A waiter for Curator's semaphore may have two.
 	Hidden     string      `json:"hidden,omitempty"` // Why the caller is shown no Client.
 	Unseen     []Unseen    `json:"unseen"`
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -87,10 +88,14 @@ func take(ctx context.Context, t client.Target, members map[int64]string, failur
 	for i := range unseen {
 		u := &unseen[i]
 		s.Complete = s.Complete && errs[i] == nil
-		if errs[i] == nil {
+		switch _, unreachable := errors.AsType[net.Error](errs[i]); {
+		case errs[i] == nil:
 			u.Reason += ", so only its clients' addresses are known"
 			parseCons(answers[i], u.ID, s.Connections)
-		} else if u.Lacks {
+		case !u.Lacks:
+		case unreachable && failure == nil:
+			u.Reason, u.Lacks = fmt.Sprintf("does not answer (%v)", errs[i]), false
+		default:
 			u.Reason += fmt.Sprintf(", and does not tell its clients' addresses (%v)", errs[i])
 		}
 	}
