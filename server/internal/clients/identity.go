@@ -4,8 +4,10 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash/crc32"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
@@ -39,6 +41,28 @@ func Name(id proto.ID, secret [32]byte) string {
 		return name + "#" + hex.EncodeToString(mac.Sum(nil)[:4])
 	}
 	return id.Scheme + ":" + shortened(id.ID, maxName)
+}
+
+// A nameCache saves working out a fingerprint again, since most sessions have one of a few identities.
+type nameCache [64]atomic.Pointer[cachedName]
+
+type cachedName struct {
+	id     proto.ID
+	secret [32]byte
+	name   string
+}
+
+func (c *nameCache) of(id proto.ID, secret [32]byte) string {
+	if len(id.ID) > maxName {
+		return Name(id, secret)
+	}
+	slot := &c[crc32.ChecksumIEEE([]byte(id.ID))%uint32(len(c))]
+	known := slot.Load()
+	if known == nil || known.id != id || known.secret != secret {
+		known = &cachedName{id, secret, Name(id, secret)}
+		slot.Store(known)
+	}
+	return known.name
 }
 
 // Names returns a caller's identities besides its address.

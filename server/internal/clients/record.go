@@ -3,6 +3,7 @@
 package clients
 
 import (
+	"bytes"
 	"context"
 	"net/netip"
 	"sync"
@@ -17,10 +18,10 @@ import (
 )
 
 const (
-	// lag is how long changes are gathered before they go to the file and to the other members. A short session then
-	// takes one entry, and a busy server one write.
-	lag = 50 * time.Millisecond
-	// maxPending bounds the changes that have been gathered. They come at less than a tenth of that in one lag.
+	// Changes are gathered before they go to the file and to the other members, so that a short session takes one entry.
+	// Each change lengthens the next wait, up to lag, since it is the writes and wake-ups that cost.
+	minLag, lagPerChange, lag = 50 * time.Millisecond, 5 * time.Millisecond, 250 * time.Millisecond
+	// maxPending bounds the changes that have been gathered. A session makes three as a rule.
 	maxPending = 1 << 16
 )
 
@@ -40,6 +41,7 @@ type Record struct {
 	options Options
 	budget  budget
 	bell    chan struct{}
+	names   nameCache
 
 	pendingLock sync.Mutex // It is held only for a moment, since the replica takes it.
 	pending     []change
@@ -47,6 +49,7 @@ type Record struct {
 
 	lock      sync.Mutex
 	histories Histories
+	spare     []change        // The memory for the next pending.
 	grown     int             // How much has been added since the last trim.
 	changed   []connectionKey // This server's connections that the feeds have yet to be given.
 	feeds     map[*feed]struct{}
@@ -73,7 +76,7 @@ func New(o Options) *Record {
 func (r *Record) Note(c frontend.Change) {
 	noted := change{Change: c, at: time.Now().UnixMilli()}
 	if c.Kind == frontend.Identified {
-		noted.name, noted.ID = Name(c.ID, r.options.Secret()), proto.ID{}
+		noted.name, noted.ID = r.names.of(c.ID, r.options.Secret()), proto.ID{}
 	}
 	r.pendingLock.Lock()
 	defer r.pendingLock.Unlock()
@@ -97,13 +100,16 @@ func (r *Record) ring() {
 func (r *Record) absorb() {
 	r.pendingLock.Lock()
 	pending, dropped := r.pending, r.dropped
-	r.pending, r.dropped = nil, 0
+	r.pending, r.dropped = r.spare, 0
 	r.pendingLock.Unlock()
 	if dropped > 0 {
 		r.options.Log.Warn().Int("changes", dropped).Msg("the record of clients has fallen behind, and leaves some out")
 	}
 	for i := range pending {
 		r.apply(&pending[i])
+	}
+	if r.spare = nil; cap(pending) <= maxPending/8 { // A burst must not keep its memory.
+		r.spare = pending[:0]
 	}
 }
 
@@ -156,19 +162,21 @@ func (r *Record) Copy(frame []byte) error {
 	connections, err := Decode(frame)
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	var news frames
+	news := false
 	for _, c := range connections {
-		if r.add(c) {
-			news.add(&c)
-		}
+		news = r.add(c) || news
 	}
-	r.publish(news.seal(), false)
+	if news {
+		r.publish([][]byte{bytes.Clone(frame)}, false)
+	}
 	r.trimIfDue()
 	return err
 }
 
-// flush gives the feeds what has changed on this server. The lock must be held.
-func (r *Record) flush() {
+// flush gives the feeds what has changed on this server, and returns how many changes that was.
+func (r *Record) flush() (changes int) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
 	r.absorb()
 	var news frames
 	done := make(map[connectionKey]struct{}, len(r.changed)/2)
@@ -181,9 +189,10 @@ func (r *Record) flush() {
 			news.add(c)
 		}
 	}
-	r.changed = nil
+	changes, r.changed = len(r.changed), nil
 	r.publish(news.seal(), true)
 	r.trimIfDue()
+	return changes
 }
 
 // Run keeps the feeds and the file up to date until ctx ends, and then writes what is left.
@@ -191,16 +200,15 @@ func (r *Record) Run(ctx context.Context) {
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	var writer sync.WaitGroup
 	writer.Go(func() { r.keepFile(writing) }) // A disk that hangs must not keep the record from being trimmed.
-	for stopping := false; !stopping; {
+	for stopping, changes := false, 0; !stopping; {
+		pause(ctx, min(time.Duration(changes)*lagPerChange, lag-minLag))
 		select {
 		case <-r.bell:
-			pause(ctx, lag)
+			pause(ctx, minLag)
 		case <-ctx.Done():
 		}
 		stopping = ctx.Err() != nil
-		r.lock.Lock()
-		r.flush()
-		r.lock.Unlock()
+		changes = r.flush()
 	}
 	stopWriting()
 	writer.Wait()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -212,6 +213,20 @@ func TestDamageCostsOnlyTheFrameThatItHits(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABodyThatEndsEarlyIsRefusedWhateverItsChecksum(t *testing.T) {
+	c := Connection{Session: -7, Member: 2, Address: netip.MustParseAddrPort("[fe80::1%eth0]:9"), Since: 5, First: 1 << 40, Local: true}
+	c.Identities = []Identity{{"sasl:alice", 1<<40 + 3}}
+	whole := Encode([]Connection{c})[0]
+	if got, err := Decode(whole); err != nil || !reflect.DeepEqual(got, []Connection{c}) {
+		t.Errorf("got %+v and %v", got, err)
+	}
+	for size := frameHeader + 1; size < len(whole); size++ {
+		if got, err := Decode(frames{bytes.Clone(whole[:size])}.seal()[0]); err == nil {
+			t.Errorf("%d bytes give %+v", size, got)
+		}
+	}
 }
 
 func TestTheFileCatchesUpAfterAFullDisk(t *testing.T) {
