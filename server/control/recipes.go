@@ -143,7 +143,7 @@ func (r *lockReader) semaphore(leasesPath, lockPath string) ([]contender, error)
 	return append(leases, waiting...), nil
 }
 
-// queue lists the sequential children in order or, if there are none, the other ephemerals, oldest first.
+// queue lists the sequential children in order or, if there are none, the other ephemerals.
 func (r *lockReader) queue(parent string, names []string) ([]contender, error) {
 	var sequential, others []child
 	for _, name := range names {
@@ -156,7 +156,9 @@ func (r *lockReader) queue(parent string, names []string) ([]contender, error) {
 	all, err := r.contenders(parent, sequential)
 	if err == nil && len(all) == 0 {
 		all, err = r.contenders(parent, others)
-		slices.SortStableFunc(all, func(a, b contender) int { return cmp.Compare(a.czxid, b.czxid) })
+		if len(all) > 0 && all[0].Kind == "lease" { // The names of kazoo's are random.
+			slices.SortStableFunc(all, func(a, b contender) int { return cmp.Compare(a.czxid, b.czxid) })
+		}
 	}
 	// A reader waits only for earlier writers. Curator gives a writer's own read lock the same number.
 	firstWriter := slices.IndexFunc(all, func(c contender) bool { return c.Kind != "read" })

@@ -43,7 +43,7 @@ func TestWhoHoldsAndWhoWaits(t *testing.T) {
 	for want, tree := range map[string]znodes{
 		"":                                       {"/l/config", "/l/qn-0000000001"},
 		"owns ephemeral a":                       {"/l a"},
-		"owns ephemeral b, owns ephemeral a":     {"/l/2 b", "/l/1 a"},
+		"owns ephemeral b, owns ephemeral a":     {"/l/2 a", "/l/1 b"},
 		"holds lock a, waits lock b":             {"/l/x-99-0000000002 a", "/l/x-11-0000000010 b", "/l/config c"},
 		"holds lock , waits lock , waits lock a": {"/l/lock-0000000001", "/l/lock-0000000002 !", "/l/lock-0000000003 a"},
 		"holds read a, holds read b, waits write c, waits read d": {
