@@ -8,7 +8,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
-func TestARepairKeepsTheRecordOfClientsWithTheLogs(t *testing.T) {
+func TestARepairKeepsTheRecordOfClients(t *testing.T) {
 	t.Parallel()
 	p := makePast(t, "")
 	record := filepath.Join(p.data, "version-2", store.ClientsName)

@@ -81,7 +81,7 @@ func (d *Dir) planRepair() (r *Repair, n newHistory, err error) {
 	if err != nil {
 		return nil, n, err
 	}
-	n = newHistory{base: s, accepted: -1}
+	n = newHistory{base: s, accepted: -1, keepsClients: true}
 	if n.identity, err = d.identity(); err != nil {
 		return nil, n, err
 	}

@@ -26,6 +26,7 @@ type newHistory struct {
 	logs              func(*store.Store) error // It appends the txns after base, and may be nil.
 	accepted, current int64                    // With an accepted epoch of -1, no epoch files are written.
 	identity          peer.Identity
+	keepsClients      bool // The sessions and txns that are kept must not lose their addresses and identities.
 }
 
 // replace gives dataDir and logDir a new history, and returns where the old one went.
@@ -50,7 +51,7 @@ func replace(dataDir, logDir string, n newHistory, h *hold, o Options) (quaranti
 	if err := n.write(staging[0], staging[len(staging)-1], o); err != nil {
 		return nil, err
 	}
-	if n.logs != nil { // The txns that are kept must not lose their authors.
+	if n.keepsClients {
 		keepClients(dataDir, staging[0])
 	}
 	for i, dir := range dirs {
