@@ -239,6 +239,16 @@ func TestHistoryComesFromTheMemberThatHasMostOfIt(t *testing.T) {
 	got = strangerTo(t, e[2]).past("/old")
 	harness.Equal(t, "the changes that are left", got.brief(), []string{"setData one>two"})
 	harness.WantIn(t, strangerTo(t, e[2]).run("history", "/old"), "reaches only back to 0x")
+
+	for _, s := range e { // Each takes a SNAP, and then has nothing older.
+		_, err := s.Stop()
+		harness.Check(t, err)
+		harness.Wipe(t, s)
+		harness.Check(t, s.Start(harness.ZabKeeper))
+	}
+	harness.WantIn(t, strangerTo(t, e[2]).run("history", "/old"), "No change was found", "reaches only")
+	strangerTo(t, e[2]).run("set", "/old", "three")
+	harness.Equal(t, "the changes after a SNAP", strangerTo(t, e[2]).past("/old").brief(), []string{"setData two>three"})
 }
 
 func TestHistoryOfWhatApacheLogged(t *testing.T) {
