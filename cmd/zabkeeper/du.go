@@ -99,7 +99,7 @@ func askUsage(ctx context.Context, c *client.Control, q control.UsageQuery, bar 
 	if q.Order == control.ByWatches {
 		return found, errors.New("only ZabKeeper tells its watches by subtree, and no member was found that is ZabKeeper")
 	}
-	session, err := c.Target.Open(ctx)
+	session, err := c.Open(ctx)
 	if err != nil {
 		return found, err
 	}
