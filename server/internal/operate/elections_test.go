@@ -11,9 +11,9 @@ import (
 
 // Leader 3 of epoch 1 is lost, and server 2 leads epoch 2 since 10 s ago.
 func TestAnElectionGetsItsTrueCause(t *testing.T) {
-	saw := func(id quorum.ServerID, cause zab.Cause, beganMsAgo, endedMsAgo time.Duration) answer[health] {
-		a := account{Ago: endedMsAgo * time.Millisecond, Outage: zab.Outage{
-			Cause: cause, Took: (beganMsAgo - endedMsAgo) * time.Millisecond, PreviousEpoch: 1, PreviousLeader: 3, Epoch: 2, Leader: 2,
+	saw := func(id quorum.ServerID, cause zab.Cause, beganMsAgo, endedMsAgo int) answer[health] {
+		a := account{Ago: time.Duration(endedMsAgo) * time.Millisecond, Outage: zab.Outage{
+			Cause: cause, Took: time.Duration(beganMsAgo-endedMsAgo) * time.Millisecond, PreviousEpoch: 1, PreviousLeader: 3, Epoch: 2, Leader: 2,
 		}}
 		if cause == zab.Started {
 			a.PreviousEpoch, a.PreviousLeader = -1, 0
