@@ -97,9 +97,9 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 
 	// A follower knows as much as the leader, also of the writes that come through others.
 	b.open(follower, "")
+	b.choose("#window", "300000")
 	seeHeader("3 of 3 serving", "follower", "icon.svg")
 	seeMember(follower, "this one follower 0 txns")
-	seeMember(other, "follower 0 txns")
 	harness.Check(t, harness.Poll(func() error {
 		c.OK(wire.SetData("/", nil))
 		if legend := b.see(".legend", ""); !regexp.MustCompile(` 0 writes [1-9]\S* txns of the ensemble`).MatchString(legend) {
@@ -112,6 +112,7 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	b.look("follower")
 
 	// The page goes on while a member hangs.
+	seeMember(other, fmt.Sprintf("follower 0 txns .* %#x", c.OK(wire.SetData("/", nil)).Stat.Mzxid))
 	harness.Check(t, other.Freeze())
 	c.OK(slices.Repeat([]wire.Request{wire.SetData("/", nil)}, 25)...)
 	seeMember(other, "no answer 25 txns")

@@ -180,6 +180,9 @@ func TestTheTreeBrowserMeetsRequiredAuthentication(t *testing.T) {
 		expectOfBothRoutes(t, s, query{"path": "/"}, http.StatusForbidden)
 		expectOfBothRoutes(t, s, query{"path": "/absent"}, http.StatusForbidden)
 		expectOfBothRoutes(t, s, query{"path": "/", "credentials": []string{"a:b"}}, withDigest)
+		for _, route := range []string{"standing", "load", "owner", "history"} {
+			equal(t, route+" without "+scheme, browse(t, s, route, query{"path": "/"}, nil), http.StatusForbidden)
+		}
 	}
 }
 

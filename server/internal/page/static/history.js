@@ -55,9 +55,10 @@ function changeRow(change) {
     el("td", "prose", ...who.filter(Boolean)), side(before, "create"), side(after, "delete"));
 }
 
-function notes({ changes, withheld, reach, from, notes, unseen }) {
+function notes({ changes, more, withheld, reach, from, notes, unseen }) {
   return [
     !changes.length && "No change was found.",
+    more && changes.length > 1 && changes[0].zxid === changes.at(-1).zxid && "This txn may have changed more znodes; `zabkeeper history` lists all.",
     withheld && "An ACL keeps some changes from this identity.",
     reach === "files" && from && `The logs reach back to ${dated(from.time)}.`,
     ...(notes ?? []).filter((note) => !note.startsWith("Only an administrator")), // The page says that with a button.
