@@ -100,7 +100,7 @@ func TestABundleHasWhatABugReportNeedsAndNoSecret(t *testing.T) {
 	harness.Check(t, err)
 	harness.Equal(t, "there is a session secret", identity.Secret != [32]byte{}, true)
 	part := identity.Secret[:6]
-	secrets = append(secrets, string(part), hex.EncodeToString(part), base64.StdEncoding.EncodeToString(part), strings.Trim(fmt.Sprint(part), "[]"))
+	secrets = append(secrets, string(part), hex.EncodeToString(part), base64.StdEncoding.EncodeToString(part), strings.Trim(fmt.Sprintf("%d", part), "[]"))
 
 	file := filepath.Join(dir, "bundle.tar.gz")
 	strangerTo(t, e[0]).isRefused("bundle", file)

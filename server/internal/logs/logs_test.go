@@ -61,7 +61,7 @@ func TestLevels(t *testing.T) {
 
 func TestADebugLineThatIsOffAllocatesNothing(t *testing.T) {
 	log := New(zerolog.Nop(), "").Logger()
-	if log.Debug().Enabled() || testing.AllocsPerRun(10, func() { log.Debug().Msg("x") }) > 0 {
+	if line := log.Debug(); line != nil || testing.AllocsPerRun(10, func() { log.Debug().Msg("x") }) > 0 {
 		t.Error("the line is built")
 	}
 }
