@@ -74,7 +74,7 @@ func TestATransferFailsIfTheSuccessorDiesBeforeItLeads(t *testing.T) {
 	t.Parallel()
 	e := withHungFollower(t)
 	outcome := make(chan error, 1)
-	go func() { outcome <- e.Transfer(1) }()
+	go func() { outcome <- e.Without(e[0]).Transfer(1) }() // The member that is asked must live to tell the outcome.
 	harness.AwaitMode(t, e[1], "") // Server 1 has every txn, so it is named, but it cannot store the new epoch.
 	e[0].Kill()
 	text := fmt.Sprint(<-outcome)
