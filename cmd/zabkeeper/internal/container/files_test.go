@@ -78,8 +78,11 @@ func TestFilesThatExistAreKept(t *testing.T) {
 		t.Errorf("a plain restart: %q", notices)
 	}
 	after, notices := configure(t, with("ZOO_MY_ID=oops", "ZOO_TICK_TIME=1", "ZOO_SERVER_ID=3"))
-	if !reflect.DeepEqual(before, after) {
-		t.Errorf("changed from %+v to %+v", before, after)
+	// The other fields are not settings, and one of them holds a function, which equals nothing.
+	for field, was := range reflect.ValueOf(*before).Fields() {
+		if now := reflect.ValueOf(*after).FieldByIndex(field.Index); field.IsExported() && !reflect.DeepEqual(was.Interface(), now.Interface()) {
+			t.Errorf("%s changed from %+v to %+v", field.Name, was, now)
+		}
 	}
 	for _, name := range []string{"ZOO_MY_ID", "ZOO_TICK_TIME", "ZOO_SERVER_ID"} {
 		if !strings.Contains(strings.Join(notices, "\n"), name) {
