@@ -17,6 +17,8 @@ import (
 var (
 	// ErrNotOffered means that a server has closed the connection at once, as Apache and earlier releases do.
 	ErrNotOffered = errors.New("the server takes no control connections")
+	// ErrSilent means that a server has taken the connection, and said nothing.
+	ErrSilent = errors.New("no answer")
 	// ErrLost means that the connection broke after a Request was sent, which may have been carried out.
 	ErrLost = errors.New("the connection was lost")
 )
@@ -43,7 +45,8 @@ func NewConn(conn net.Conn, silence time.Duration) *Conn {
 // Open is NewConn for a new connection to a client port. It closes that connection if it fails.
 func Open(ctx context.Context, conn net.Conn, silence time.Duration) (*Conn, error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_ = conn.SetDeadline(time.Now().Add(silence))
+	began := time.Now()
+	_ = conn.SetDeadline(began.Add(silence))
 	echo := make([]byte, len(Word))
 	_, err := io.WriteString(conn, Word)
 	if err == nil {
@@ -52,8 +55,9 @@ func Open(ctx context.Context, conn net.Conn, silence time.Duration) (*Conn, err
 	switch {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = fmt.Errorf("no answer within %v", silence)
+	case err != nil && time.Since(began) > silence/10*9:
+		// A secure port waits for more than the Word. If it gives up just before the caller would, it is still not Apache.
+		err = fmt.Errorf("%w within %v", ErrSilent, silence)
 	case IsHangUp(err), err == nil && string(echo) != Word:
 		err = ErrNotOffered
 	case err == nil:

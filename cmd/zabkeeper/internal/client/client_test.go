@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -15,6 +17,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/servertest"
 )
 
@@ -25,6 +28,25 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// A secure port does so to a caller without TLS, since it waits for five bytes.
+func TestAPortThatHangsUpLateIsNotTakenForApache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := Control{Target: Target{Servers: []string{"secure:2281"}, Timeout: 10 * time.Second}}
+		c.Dial = func(context.Context, string) (net.Conn, error) {
+			near, far := net.Pipe()
+			go func() {
+				defer far.Close()
+				_ = far.SetDeadline(time.Now().Add(c.Timeout - time.Millisecond))
+				_, _ = io.Copy(io.Discard, far)
+			}()
+			return near, nil
+		}
+		if err := c.Call(t.Context(), control.WhoAmI, nil, nil); CauseOf(err) != Unreachable || !strings.Contains(err.Error(), "no answer within 10s: it may hang, or need --tls") {
+			t.Error(err)
+		}
+	})
 }
 
 func open(t *testing.T, target Target) *Client {

@@ -54,6 +54,8 @@ func (c *Control) open(ctx context.Context) (*control.Conn, string, error) {
 		}
 		if errors.Is(err, control.ErrNotOffered) {
 			lacking = append(lacking, addr)
+		} else if errors.Is(err, control.ErrSilent) && !c.Secure {
+			err = fmt.Errorf("%w: it may hang, or need --tls, or not be a client port", err)
 		}
 		errs = append(errs, fmt.Errorf("%s: %w", addr, err))
 	}
