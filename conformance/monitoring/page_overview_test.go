@@ -140,6 +140,7 @@ func TestOverviewOfAnEnsemble(t *testing.T) {
 	leader.Kill()
 	b.see("#alert", "not part of a quorum")
 	seeMember(leader, "down")
+	b.see("#health", exactly("0 of 3 known to serve"))
 	b.look("no-quorum")
 	b.click("#to-tree")
 	harness.Check(t, harness.Poll(func() error {

@@ -40,6 +40,8 @@ function showFailure({ kind, message }) {
 
 function ensembleState({ members, serving, down }) {
   if (!members) return undefined;
+  // Without a quorum, a member that runs does not serve either, and a member that is cut off cannot tell who does.
+  if (down && !serving) return { text: `0 of ${members} known to serve`, tone: "bad" };
   if (down) return { text: `${down} of ${members} down`, tone: "bad" };
   return { text: `${serving} of ${members} ${serving < members ? "known to serve" : "serving"}`, tone: "good" };
 }
