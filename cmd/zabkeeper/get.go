@@ -30,20 +30,23 @@ func getCommand() *cobra.Command {
 					Path string `json:"path"`
 					znode.Data
 					Stat znode.Stat `json:"stat"`
-				}{args[0], znode.DataOf(data), znode.StatOf(stat)}, func(w io.Writer) {
-					switch {
-					case !isTerminal(cmd.OutOrStdout()):
-						fmt.Fprintf(w, "%s", data)
-					case znode.IsText(data) && !strings.ContainsFunc(string(data), znode.Reorders):
-						fmt.Fprintln(w, strings.TrimSuffix(string(data), "\n"))
-					default:
-						fmt.Fprintf(w, "%q\n", data)
-					}
-				})
+				}{args[0], znode.DataOf(data), znode.StatOf(stat)}, func(w io.Writer) { printData(w, cmd, data) })
 			})
 		},
 	}
 	server.add(cmd)
 	jsonFlag(cmd)
 	return cmd
+}
+
+// printData writes the exact bytes, unless they are on their way to a terminal.
+func printData(w io.Writer, cmd *cobra.Command, data []byte) {
+	switch {
+	case !isTerminal(cmd.OutOrStdout()):
+		fmt.Fprintf(w, "%s", data)
+	case znode.IsText(data) && !strings.ContainsFunc(string(data), znode.Reorders):
+		fmt.Fprintln(w, strings.TrimSuffix(string(data), "\n"))
+	default:
+		fmt.Fprintf(w, "%q\n", data)
+	}
 }

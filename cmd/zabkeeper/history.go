@@ -44,10 +44,10 @@ identities. The table shows the start of each value, and --json all of it.`,
 					value, err := withBar(cmd, func(bar *progress.Bar) ([]byte, error) {
 						return changes.Value(ctx, c, q.Path, before+after, before != "", bar)
 					})
-					if err == nil {
-						_, err = cmd.OutOrStdout().Write(value)
+					if err != nil {
+						return err
 					}
-					return err
+					return report(cmd, nil, func(w io.Writer) { printData(w, cmd, value) })
 				}
 				return showHistory(ctx, cmd, c, q)
 			})
@@ -59,8 +59,8 @@ identities. The table shows the start of each value, and --json all of it.`,
 	cmd.Flags().IntVarP(&q.Limit, "limit", "n", control.DefaultChanges, "only so many of the newest changes")
 	cmd.Flags().Func("since", "only from this `point` on: a zxid (0x...), a time (2026-03-01T14:30:00Z) or an age (90m)", pointInto(&q.Since))
 	cmd.Flags().Func("until", "only up to this `point`", pointInto(&q.Until))
-	cmd.Flags().Func("before", "print only the value that the txn with this `zxid` replaced or deleted, byte for byte", zxidInto(&before))
-	cmd.Flags().Func("after", "print only the value that the txn with this `zxid` left, byte for byte", zxidInto(&after))
+	cmd.Flags().Func("before", "print only the value that the txn with this `zxid` replaced or deleted, as get would", zxidInto(&before))
+	cmd.Flags().Func("after", "print only the value that the txn with this `zxid` left, as get would", zxidInto(&after))
 	jsonFlag(cmd)
 	for _, other := range []string{"recursive", "deleted", "limit", "since", "until", "json"} {
 		cmd.MarkFlagsMutuallyExclusive("before", "after", other)

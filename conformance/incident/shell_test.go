@@ -100,6 +100,10 @@ func TestTheShellOnATerminal(t *testing.T) {
 	c.press("edited\r", "now has version 1", prompt)
 	harness.Equal(t, "the edited data", o.run("get", "/app/also"), "edited")
 	c.press("whoami\r", "and an administrator", prompt)
+	c.press(`set also "\x1b[2J"`+"\r", prompt)
+	zxid := regexp.MustCompile(`0x[0-9a-f]+`).FindString(c.press("history -n 1 also\r", "setData", prompt))
+	c.press("history --after "+zxid+" also\r", `"\x1b[2J"`, prompt)
+	o.run("set", "/app/also", "edited")
 
 	c.press("create --eph\tlock hunter2\r", "/app/lock", prompt)
 	session := regexp.MustCompile(`0x[0-9a-f]+`).FindString(c.press("ls -l\r", "  lock", prompt))
