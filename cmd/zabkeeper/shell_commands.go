@@ -63,6 +63,7 @@ func (sh *shellState) adapt(root *cobra.Command) {
 	root.AddCommand(sh.cdCommand(), sh.pwdCommand(), sh.exitCommand())
 	root.Short, root.Version = "These commands share the shell's session. A path may be relative.", ""
 	root.SetUsageTemplate(strings.NewReplacer(
+		"{{if eq (len .Groups) 0}}", "{{if true}}", // The headings do not fit the shell's commands.
 		"{{.UseLine}}", "{{slice .UseLine 10}}", "{{.CommandPath}} [command]", `{{if .HasParent}}{{.Name}} {{end}}COMMAND`,
 	).Replace(root.UsageTemplate()))
 	root.CompletionOptions.DisableDefaultCmd = true
@@ -248,7 +249,15 @@ func (sh *shellState) withoutSecrets(line string) string {
 		return ""
 	}
 	if args := cmd.Flags().Args(); strings.Contains(cmd.Use, "DATA") && len(args) > 1 {
-		return shell.Join([]string{cmd.Name(), args[0]})
+		kept := []string{cmd.Name()}
+		cmd.Flags().Visit(func(flag *pflag.Flag) { // Without its --dry-run or --ephemeral, a line that is brought back would do harm.
+			if list, ok := flag.Value.(pflag.SliceValue); ok {
+				kept = append(kept, "--"+flag.Name+"="+strings.Join(list.GetSlice(), ","))
+			} else {
+				kept = append(kept, "--"+flag.Name+"="+flag.Value.String())
+			}
+		})
+		return shell.Join(append(kept, args[0]))
 	}
 	return line
 }

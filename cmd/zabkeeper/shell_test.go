@@ -98,8 +98,10 @@ func TestTheHistoryFileGetsNoSecret(t *testing.T) {
 	t.Parallel()
 	sh := &shellState{cmd: shellCommand(), dir: "/"}
 	for line, want := range map[string]string{
-		"ls -l 'a b'": "ls -l 'a b'", "set --version 1 'a b' hunter2": `set "a b"`, "create /a hunter2 more": "create /a", "set -f file /a": "set -f file /a",
-		"hunter2": "", " get /a": "", "set /a 'hunter2": "", "set /a -hunter2": "", "find --data hunter2": "", "digest alice:hunter2": "",
+		"ls -l 'a b'": "ls -l 'a b'", "set --version 1 'a b' hunter2": `set --version=1 "a b"`, "create /a hunter2 more": "create /a",
+		"set /a hunter2 --dry-run": "set --dry-run=true /a", "create -e --acl ip:::1:r /a hunter2": "create --acl=ip:::1:r --ephemeral=true /a",
+		"set -f file /a": "set -f file /a",
+		"hunter2":        "", " get /a": "", "set /a 'hunter2": "", "set /a -hunter2": "", "find --data hunter2": "", "digest alice:hunter2": "",
 		"create --acl digest:alice:hunter2:r /a": "", "addauth digest alice:hunter2": "",
 	} {
 		same(t, sh.withoutSecrets(line), want)
