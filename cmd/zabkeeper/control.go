@@ -21,7 +21,7 @@ func (f *serverFlags) control(cmd *cobra.Command, work func(context.Context, *cl
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	c := &client.Control{Target: target}
+	c := &client.Control{Target: target, PreferServing: true}
 	if !wantsJSON(cmd) { // A script reads the standard error as JSON too.
 		c.Detour = func(addr string) {
 			cmd.PrintErrf("The server that was named is Apache or an earlier release, so the member at %s is asked.\n", plain(addr))

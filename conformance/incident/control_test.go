@@ -53,4 +53,7 @@ func TestAMemberAsksTheOthersAndSaysWhomItCouldNot(t *testing.T) {
 	harness.Eventually(t, "the answer without a quorum", func() memberRoles { return roles(t, e[0]) }, memberRoles{
 		Roles: map[int64]string{1: "looking"}, Unseen: []control.Unseen{{ID: 2, Reason: "is down"}, {ID: 3, Reason: "is down"}},
 	})
+
+	serving := harness.Serve(t, harness.ZabKeeper, administered())
+	harness.WantIn(t, operator{t: t, server: e[0].Addr + "," + serving.Addr}.run("owner", "/"), "Nobody holds /")
 }

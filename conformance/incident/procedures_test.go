@@ -251,7 +251,7 @@ func TestTheProcedureForARunawayClient(t *testing.T) {
 	runaway.send(wire.Create("/app", nil, 0), wire.Create("/app/queue", nil, 0))
 	runaway.repeat(3000, func(int) wire.Request { return wire.Create("/app/queue/job-", []byte("job"), wire.Sequential) })
 
-	harness.WantIn(t, p.stepUntil(`(?s).*`+runaway.id+`.*`)[0], "/app/queue", "crawler")
+	harness.WantIn(t, p.stepUntil(`(?s).*` + runaway.id + `.*`)[0], "/app/queue", "crawler")
 	harness.WantIn(t, p.step(), "/app")
 	harness.WantIn(t, p.step("10.0.0.7", "127.0.0.1"), runaway.id)
 	p.step("10000", "3000")

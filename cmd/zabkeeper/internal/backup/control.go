@@ -21,7 +21,7 @@ func (r Request) receive(ctx context.Context, to io.Writer, taken *Taken, o hist
 	switch refusal, _ := errors.AsType[*control.Error](err); {
 	case refusal != nil && refusal.Code == control.TooSoon:
 		return errBusy
-	case refusal != nil && refusal.Code == control.NoAuth:
+	case refusal != nil && refusal.Code == control.NoAuth && r.Member.Login.IsEmpty():
 		return fmt.Errorf("%w; give the identity in %s or --auth-file", err, client.AuthVariable)
 	case errors.Is(err, control.ErrNotOffered):
 		return fmt.Errorf("%w, or name its admin port before the file, as in `zabkeeper backup zk1:8080 FILE`", err)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/word"
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
@@ -21,6 +22,9 @@ type Control struct {
 	Data     io.Writer
 	// Detour, unless nil, is told when the Servers are Apache, and a ZabKeeper member is asked in their place.
 	Detour func(addr string)
+	// PreferServing passes over a server that has no quorum, if a later one has. Such a server takes a command too, but
+	// refuses it or knows too little.
+	PreferServing bool
 
 	found atomic.Value // That member's address, for the next Call.
 }
@@ -37,13 +41,19 @@ func (c *Control) Call(ctx context.Context, command string, params, result any) 
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	conn.Progress, conn.Data = c.Progress, c.Data
-	return explainControl(conn.Call(ctx, command, params, result))
+	err = explainControl(conn.Call(ctx, command, params, result))
+	if CauseOf(err) == NoAuth && c.Login.Digests != nil {
+		err = fmt.Errorf("%w.\nCheck the password too, since a server takes a wrong one for that of another user", err)
+	}
+	return err
 }
 
 func (c *Control) open(ctx context.Context) (*control.Conn, string, error) {
 	addrs := c.Servers
 	if found, ok := c.found.Load().(string); ok {
 		addrs = slices.Concat([]string{found}, addrs)
+	} else if c.PreferServing && len(addrs) > 1 {
+		addrs = c.servingFirst(ctx)
 	}
 	var errs []error
 	var lacking []string
@@ -74,6 +84,19 @@ func (c *Control) open(ctx context.Context) (*control.Conn, string, error) {
 		return nil, "", Because(Unreachable, fmt.Errorf("%s: %w", addr, err))
 	}
 	return conn, addr, nil
+}
+
+// servingFirst returns the Servers, with the first ZabKeeper that is seen to serve moved to the front.
+func (c *Control) servingFirst(ctx context.Context) []string {
+	for i, addr := range c.Servers {
+		asking, cancel := context.WithTimeout(ctx, c.share())
+		answer, _ := c.Dial.Ask(asking, addr, "srvr") // No answer is as good as one that cannot be parsed.
+		cancel()
+		if s, err := word.ParseSrvr(answer); err == nil && s.Implementation == "ZabKeeper" && s.Mode != "read-only" {
+			return slices.Concat([]string{addr}, c.Servers[:i], c.Servers[i+1:])
+		}
+	}
+	return c.Servers
 }
 
 func (c *Control) openAt(ctx context.Context, addr string) (*control.Conn, error) {

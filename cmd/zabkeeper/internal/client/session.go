@@ -164,11 +164,14 @@ func (s *session) complain(addr string, err error) error {
 	return err
 }
 
-// attempt connects to one server and logs in. The server has its share of the timeout to grant the session, so that
-// one which hangs leaves time for the others.
+// share is the part of the Timeout that each server has for its first answer, so that one which hangs leaves time for the others.
+func (t Target) share() time.Duration {
+	return max(t.Timeout/time.Duration(len(t.Servers)), time.Second)
+}
+
+// attempt connects to one server and logs in.
 func (s *session) attempt(ctx context.Context, addr string, round int, previous *conn) (*conn, error) {
-	share := max(s.target.Timeout/time.Duration(len(s.target.Servers)), time.Second)
-	greeting, cancel := context.WithTimeout(ctx, share)
+	greeting, cancel := context.WithTimeout(ctx, s.target.share())
 	defer cancel()
 	socket, err := s.target.Dial(greeting, s.target.pick(greeting, addr, round))
 	if err != nil {
