@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -19,16 +18,11 @@ import (
 )
 
 func aclCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return parentOf(&cobra.Command{
 		Use:     "acl",
 		Short:   "Read and set access control lists",
 		Example: "  zabkeeper acl get /app\n  zabkeeper acl set -R /app auth::cdrwa,world:anyone:r",
-		// Without Args and Run, a misspelt command would print the help and succeed.
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
-		Run:  func(*cobra.Command, []string) {},
-	}
-	cmd.AddCommand(aclGetCommand(), aclSetCommand())
-	return cmd
+	}, aclGetCommand(), aclSetCommand())
 }
 
 func aclGetCommand() *cobra.Command {

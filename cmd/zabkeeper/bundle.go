@@ -90,7 +90,7 @@ func createPrivately(name string, fill func(io.Writer) error) error {
 
 func printBundle(w io.Writer, s *bundle.Summary) {
 	for _, share := range s.Shares {
-		fmt.Fprintf(w, "%s: %d files", plain(share.Directory), len(share.Files))
+		fmt.Fprintf(w, "%s: %s", plain(share.Directory), counted(len(share.Files), "file"))
 		if share.FromWords {
 			fmt.Fprint(w, ", only from its four-letter words")
 		}

@@ -12,16 +12,11 @@ import (
 )
 
 func dataCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return parentOf(&cobra.Command{
 		Use:     "data",
 		Short:   "Check, read, repair and purge a data directory, ZabKeeper's or Apache's",
 		Example: "  zabkeeper data verify /var/lib/zookeeper",
-		// Without Args and Run, a misspelt command would print the help and succeed.
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
-		Run:  func(*cobra.Command, []string) {},
-	}
-	cmd.AddCommand(verifyCommand(), dumpCommand(), duCommand(), repairCommand(), purgeCommand(), acceptLossCommand())
-	return cmd
+	}, verifyCommand(), dumpCommand(), duCommand(), repairCommand(), purgeCommand(), acceptLossCommand())
 }
 
 // openData opens a directory, and fails if its logs seem to be elsewhere.

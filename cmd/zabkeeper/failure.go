@@ -35,6 +35,36 @@ type failure struct {
 // A usageError means that a command line is wrong.
 type usageError struct{ error }
 
+// An escapedError cannot act on a terminal, whichever names from a server or a file it repeats.
+type escapedError struct{ error }
+
+func (e escapedError) Error() string {
+	var text strings.Builder
+	for _, r := range e.error.Error() {
+		if quoted := strconv.QuoteRune(r); strconv.IsPrint(r) || r == '\n' || r == '\t' {
+			text.WriteRune(r)
+		} else {
+			text.WriteString(quoted[1 : len(quoted)-1])
+		}
+	}
+	return text.String()
+}
+
+// escapeErrors has a command and those below it fail with an escapedError, since cobra prints an error as it is.
+func escapeErrors(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return escapedError{err}
+			}
+			return nil
+		}
+	}
+	for _, below := range cmd.Commands() {
+		escapeErrors(below)
+	}
+}
+
 func failureOf(err error) failure {
 	_, isUsage := errors.AsType[usageError](err)
 	f := failure{Error: err.Error(), Code: cmp.Or(client.CauseOf(err), "failure"), Status: statusFailure}

@@ -16,16 +16,11 @@ import (
 )
 
 func leaderCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return parentOf(&cobra.Command{
 		Use:     "leader",
 		Short:   "Move the leadership of an ensemble",
 		Example: "  zabkeeper leader transfer --to 2 zk1:2181",
-		// Without Args and Run, a misspelt command would print the help and succeed.
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
-		Run:  func(*cobra.Command, []string) {},
-	}
-	cmd.AddCommand(transferCommand())
-	return cmd
+	}, transferCommand())
 }
 
 func transferCommand() *cobra.Command {

@@ -17,16 +17,11 @@ import (
 )
 
 func logCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return parentOf(&cobra.Command{
 		Use:     "log",
 		Short:   "Show or set the level of a running server's log",
 		Example: "  zabkeeper log level debug --for 10m",
-		// Without Args and Run, a misspelt command would print the help and succeed.
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
-		Run:  func(*cobra.Command, []string) {},
-	}
-	cmd.AddCommand(logLevelCommand())
-	return cmd
+	}, logLevelCommand())
 }
 
 func logLevelCommand() *cobra.Command {

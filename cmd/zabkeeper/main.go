@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 
@@ -59,10 +60,24 @@ func execute(args []string, prepare func(root *cobra.Command)) (status int, err 
 	}
 	root.SetArgs(args)
 	prepare(root)
-	if err = root.Execute(); err != nil && isUsage {
+	escapeErrors(root)
+	err = root.Execute()
+	if shown, ok := errors.AsType[escapedError](err); ok {
+		err = shown.error // JSON has escapes of its own.
+	}
+	if err != nil && isUsage {
 		err = usageError{err}
 	}
 	return status, err
+}
+
+// parentOf makes cmd a command that only has others below it.
+func parentOf(cmd *cobra.Command, below ...*cobra.Command) *cobra.Command {
+	// Without Args and Run, a misspelt command would print the help and succeed.
+	cmd.Args = cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") })
+	cmd.Run = func(*cobra.Command, []string) {}
+	cmd.AddCommand(below...)
+	return cmd
 }
 
 func rootCommand(status *int) *cobra.Command {
@@ -71,17 +86,20 @@ func rootCommand(status *int) *cobra.Command {
 		Short:   "A drop-in replacement for the Apache ZooKeeper server",
 		Version: server.Version,
 	}
-	root.AddCommand(
-		serveCommand(status), checkCommand(), statusCommand(), memberCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
-		dataCommand(), backupCommand(), restoreCommand(),
-		logCommand(), reloadCommand(), bundleCommand(),
-		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("To run a server:", serveCommand(status), checkCommand(), containerCommand(), zkServerCommand())
+	group("To work with znodes:", lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
-		exportCommand(), importCommand(), aclCommand(), quotaCommand(), digestCommand(),
-		ownerCommand(), sessionsCommand(),
-		whoAmICommand(), historyCommand(),
-		topCommand(), usageCommand(),
-	)
+		exportCommand(), importCommand(), aclCommand(), quotaCommand())
+	group("To answer an incident:", statusCommand(), ownerCommand(), sessionsCommand(), historyCommand(), topCommand(), usageCommand(), whoAmICommand())
+	group("To look after an ensemble:", memberCommand(), leaderCommand(), probeCommand(), logCommand(), reloadCommand(), bundleCommand(),
+		digestCommand(), backupCommand(), restoreCommand(), dataCommand())
 	root.SetFlagErrorFunc(explainFlag)
 	return root
 }

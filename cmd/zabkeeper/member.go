@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -14,18 +13,14 @@ import (
 )
 
 func memberCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return parentOf(&cobra.Command{
 		Use:   "member",
 		Short: "List or change the members of an ensemble, refusing what would lose the quorum",
 		Long: `List or change the members of an ensemble, ZabKeeper or Apache. A change needs
 reconfigEnabled=true on every member, and an administrator. It is made only if the
 membership is still the one that was checked, and ends once it is in force.`,
 		Example: "  zabkeeper member list\n  zabkeeper member add 'server.4=zk4:2888:3888;2181'",
-		// Without Args and Run, a misspelt command would print the help and succeed.
-		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
-		Run:  func(*cobra.Command, []string) {},
-	}
-	cmd.AddCommand(
+	},
 		memberListCommand(),
 		memberChangeCommand(reconfig.Add, &cobra.Command{
 			Use:   "add server.N=HOST:PORT:PORT[:observer];[HOST:]PORT",
@@ -48,7 +43,6 @@ A leader that is removed names its successor, so there is no election.`,
 			Use: "demote ID", Short: "Make a voter an observer", Example: "  zabkeeper member demote 5",
 		}),
 	)
-	return cmd
 }
 
 func memberListCommand() *cobra.Command {

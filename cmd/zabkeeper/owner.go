@@ -35,7 +35,7 @@ sees addresses and identities.`,
 			return flags.control(cmd, func(ctx context.Context, c *client.Control) error {
 				o, err := findOwners(ctx, c, control.OwnerQuery{Path: c.ServerPath(args[0]), Limit: int(min(limit, control.MaxContenders))})
 				if err != nil {
-					return err
+					return c.ExplainMissing(args[0], err)
 				}
 				o.Path = args[0]
 				for i := range o.Contenders {
@@ -46,7 +46,7 @@ sees addresses and identities.`,
 		},
 	}
 	flags.add(cmd)
-	cmd.Flags().UintVar(&limit, "limit", control.DefaultContenders, fmt.Sprintf("list at most this `number`, up to %d", control.MaxContenders))
+	cmd.Flags().UintVarP(&limit, "limit", "n", control.DefaultContenders, fmt.Sprintf("list at most this `number`, up to %d", control.MaxContenders))
 	jsonFlag(cmd)
 	return cmd
 }

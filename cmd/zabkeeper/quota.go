@@ -197,7 +197,11 @@ func quotaDeleteCommand() *cobra.Command {
 }
 
 func reportQuota(cmd *cobra.Command, q quota.Quota, note string) error {
-	return report(cmd, q, func(w io.Writer) {
+	isDryRun, _ := cmd.Flags().GetBool("dry-run")
+	return report(cmd, struct {
+		quota.Quota
+		DryRun bool `json:"dry_run,omitempty"`
+	}{q, isDryRun}, func(w io.Writer) {
 		if printQuotas(w, q); note != "" {
 			fmt.Fprintf(w, "\n%s\n", note)
 		}

@@ -26,7 +26,7 @@ type serverFlags struct {
 func (f *serverFlags) add(cmd *cobra.Command) {
 	f.cmd = cmd
 	serverFlag(cmd, &f.servers)
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a session, and its timeout")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for a server, and the timeout of any session")
 	authFlag(cmd, &f.authFile)
 	tlsFlag(cmd, &f.secure)
 }

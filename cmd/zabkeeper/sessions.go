@@ -78,7 +78,7 @@ Anyone can claim any digest user name. The fingerprint after the # differs if th
 	cmd.Flags().Int64Var(&choice.member, "member", -1, "list only those of the member with this `id`")
 	cmd.Flags().Lookup("member").DefValue = "0" // The help then shows no default.
 	cmd.Flags().StringVar(&choice.order, "sort", "id", "`order` by id, or with the largest age, ephemerals or watches first")
-	cmd.Flags().UintVar(&choice.limit, "limit", 0, "list at most this `number` (default all)")
+	cmd.Flags().UintVarP(&choice.limit, "limit", "n", 0, "list at most this `number` (default all)")
 	jsonFlag(cmd)
 	cmd.AddCommand(closeSessionCommand())
 	return cmd
@@ -194,7 +194,10 @@ Until it has heard that, it may go on as if it held its locks, so stop the progr
 					}
 				}
 				e.Paths = inside
-				return report(cmd, e, func(w io.Writer) { printEvicted(w, e) })
+				return report(cmd, struct {
+					control.Evicted
+					DryRun bool `json:"dry_run,omitempty"`
+				}{e, dryRun}, func(w io.Writer) { printEvicted(w, e) })
 			})
 		},
 	}

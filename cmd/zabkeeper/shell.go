@@ -247,7 +247,7 @@ func (sh *shellState) printFailure(err error) {
 	case wantsJSON(sh.cmd):
 		_ = encodeLine(sh.cmd.ErrOrStderr(), failureOf(err)) // There is nowhere else to tell.
 	case client.CauseOf(err) != different:
-		sh.cmd.PrintErrln("Error:", strings.TrimSpace(err.Error()))
+		sh.cmd.PrintErrln("Error:", strings.TrimSpace(escapedError{err}.Error()))
 	}
 }
 

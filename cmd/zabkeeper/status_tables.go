@@ -6,9 +6,9 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/survey"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
@@ -16,14 +16,14 @@ import (
 
 func printElections(out io.Writer, elections []control.Election) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nELECTION (UTC)\tAGO\tTOOK\tEPOCH\tLEADER\tCAUSE")
+	fmt.Fprintln(table, "\nELECTION\tAGO\tTOOK\tEPOCH\tLEADER\tCAUSE")
 	for _, e := range elections {
 		leader := fmt.Sprint(e.Leader)
 		if e.PreviousLeader != nil {
 			leader = fmt.Sprint(*e.PreviousLeader, " -> ", e.Leader)
 		}
 		fmt.Fprintf(table, "%s\t%v\t%d ms\t%d\t%s\t%s (server %d: %s)\n",
-			e.At.UTC().Format(time.DateTime), survey.Span(e.AgoMs), e.TookMs, e.Epoch, leader, plain(e.Cause), e.Witness, plain(e.Detail))
+			znode.Time(e.At.UnixMilli()), survey.Span(e.AgoMs), e.TookMs, e.Epoch, leader, plain(e.Cause), e.Witness, plain(e.Detail))
 	}
 	table.Flush()
 }
@@ -50,8 +50,8 @@ func printLatency(out io.Writer, found survey.Report) {
 		} else if m.FsyncTotals != nil {
 			count, worst = fmt.Sprint(m.FsyncTotals.Count), fmt.Sprintf("%.0f ms", m.FsyncTotals.MaxMs)
 			notes = append(notes, fmt.Sprintf("The fsyncs of %s are those of its mntr, since its start.", m.Name()))
-		} else {
-			notes = append(notes, fmt.Sprintf("Not seen: the disk of %s, which tells neither another member nor the word mntr.", m.Name()))
+		} else if m.Implementation != "" { // The table of members says why nothing is known of the others.
+			notes = append(notes, fmt.Sprintf("Not seen: the disk of %s. Apache and 0.1 tell of it only if they serve, and mntr is in 4lw.commands.whitelist.", m.Name()))
 		}
 		fmt.Fprintln(table, strings.Join([]string{orDash(m.ID), count, syncs, worst, hanging, reads, writes, roundTrip}, "\t"))
 	}

@@ -125,7 +125,7 @@ func (s *loadSampler) take(ctx context.Context, q control.TopQuery) (sample load
 	if !s.apacheOnly {
 		sample.Load, err = s.askLoad(ctx, q)
 		if s.apacheOnly = errors.Is(err, control.ErrNotOffered); err != nil && !s.apacheOnly {
-			return sample, err
+			return sample, s.control.ExplainMissing(q.Path, err)
 		}
 	}
 	var lacking []int64

@@ -40,7 +40,7 @@ func (r *loadReport) print(w io.Writer, order string) {
 
 func (r *loadReport) printLoad(w io.Writer, order string) {
 	how := map[bool]string{true: "counted exactly", false: "estimated from a sample"}[r.Exact]
-	fmt.Fprintf(w, "Per second in the %v up to %s, by %s, %s.\n", time.Duration(r.WindowMs)*time.Millisecond, r.Time.Local().Format(time.TimeOnly), order, how)
+	fmt.Fprintf(w, "Per second in the %v up to %s UTC, by %s, %s.\n", time.Duration(r.WindowMs)*time.Millisecond, r.Time.Format(time.TimeOnly), order, how)
 	members := ratesTable("OPENED", "MEMBER")
 	for _, m := range r.Members {
 		members.add(rateCells(m.Rates, short(m.Opened), m.ID)...)

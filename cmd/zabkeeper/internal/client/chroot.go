@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
+	"github.com/zabkeeper/zabkeeper/jute/proto"
 )
 
 // A Chroot is the znode that stands for / in a user's paths. It is empty if there is none, and has no final slash.
@@ -16,6 +17,18 @@ func (c Chroot) ServerPath(path string) string {
 		return string(c)
 	}
 	return string(c) + path
+}
+
+// ExplainMissing words an error with the cause NoNode by the user's path, where a server has used its own. It leaves
+// other errors alone.
+func (c Chroot) ExplainMissing(path string, err error) error {
+	if CauseOf(err) != NoNode {
+		return err
+	}
+	if path == "/" && c != "" {
+		path = "the chroot " + string(c)
+	}
+	return Explain(path, errorOf(proto.NoNode))
 }
 
 // UserPath undoes ServerPath. If the path is outside the chroot, it returns it as it is, and false.

@@ -24,7 +24,7 @@ func (c *Client) call(subject string, op proto.OpCode, body []byte, decode func(
 			err = fmt.Errorf("the server's reply is malformed: %w", r.Err())
 		}
 	}
-	return Explain(subject, err)
+	return c.ExplainMissing(subject, Explain(subject, err))
 }
 
 // about begins the body of a request.
