@@ -89,6 +89,7 @@ func TestRedaction(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"client":"10.0.0.1:55","session":"0x1a","n":[1,2]}`:                     `"client":"address-1:55","session":"session-1","n":[1,2]`,
 		`{"from":"[fe80::1]:55","to":"0x100000002","address":"10.0.0.1:2888"}`:    `"from":"[address-1]:55","to":"0x100000002","address":"10.0.0.1:2888"`,
+		`{"session":"0x1a","detail":"a write of session 0x1a, at 0x2b"}`:          `"session":"session-1","detail":"a write of session-1, at 0x2b"`,
 		`{"path":"/secret","new_field":"alice","names":["alice"]}`:                `"path":"********","new_field":"********","names":"********"`,
 		`{"error":"znode \"/a \\\" b\": read tcp 10.0.0.1:1->10.9.9.9:2: reset"}`: `"error":"znode ********: read tcp 10.0.0.1:1->address-1:2: reset"`,
 		`{"message":"closing a connection: SASL: no ticket for alice@REALM"}`:     `"message":"closing a connection: SASL: ********"`,

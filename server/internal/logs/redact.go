@@ -26,7 +26,8 @@ var (
 	// What follows one of these words comes from a library, which may name a user or a host without quotes.
 	foreign = regexp.MustCompile(`(?s)\b(SASL|TLS|tls|x509|serverRequireSasl|panic serving \S+): .*`)
 	// ownError matches the errors about a client that hold only numbers and the server's own words.
-	ownError = regexp.MustCompile(`^(malformed |there are \d+ connections|its address has |request of type |TLS: )|jute\.maxbuffer`)
+	ownError      = regexp.MustCompile(`^(malformed |there are \d+ connections|its address has |request of type |TLS: )|jute\.maxbuffer`)
+	sessionInText = regexp.MustCompile(`session 0x[0-9a-f]+`)
 	// maybeAddress matches every IP address, and also times and the like.
 	maybeAddress = regexp.MustCompile(`\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F]*(:[0-9a-fA-F]*){2,}((\.\d{1,3}){3})?`)
 	numeric      = regexp.MustCompile(`^(true|false|null|[-+.,\d\[\]eE]+)$`)
@@ -65,13 +66,14 @@ func (r *redactor) redact(f field, isAboutCaller bool) string {
 	var text string
 	switch err := json.Unmarshal(f.value, &text); {
 	case f.name == "session":
-		return r.number("session", string(f.value))
+		return r.number("session", strings.Trim(string(f.value), `"`))
 	case err != nil, f.name == zerolog.ErrorFieldName && isAboutCaller && !ownError.MatchString(text):
 		return masked
 	case f.name == "client":
 		return r.hideAddresses(text, nil) // A client may run on a member's host.
 	case f.name == zerolog.LevelFieldName, f.name == zerolog.MessageFieldName, slices.Contains(textFields, f.name):
 		text = foreign.ReplaceAllString(quoted.ReplaceAllString(text, masked), "$1: "+masked)
+		text = sessionInText.ReplaceAllStringFunc(text, func(match string) string { return r.number("session", strings.TrimPrefix(match, "session ")) })
 		return r.hideAddresses(text, r.members)
 	}
 	return masked
