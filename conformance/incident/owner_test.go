@@ -69,7 +69,7 @@ func TestOwnerObeysACLsAndKeepsTextAsText(t *testing.T) {
 		wire.Create("/app/l/lock-", []byte("\x1b[31m"), 3), wire.Req(wire.OpCreate, "/app/private", []byte{}, private, 1))
 
 	shown := admin.run("owner", "/app/l")
-	harness.WantIn(t, shown, h.id, h.address, `"digest:evil\x1b[2J\n\u202e,super#`)
+	harness.WantIn(t, shown, h.id, h.address, `"digest:evil\x1b[2J\n\u202e%2Csuper#`)
 	harness.WantNotIn(t, shown, "\x1b", "\u202e", "secret")
 	hidden := stranger.run("owner", "/app/l")
 	harness.WantIn(t, hidden, "unreadable", h.id, "only an administrator may", "superDigest")

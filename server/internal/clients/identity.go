@@ -32,7 +32,9 @@ func Name(id proto.ID, secret [32]byte) string {
 		return id.Scheme
 	case "digest":
 		user, _, _ := strings.Cut(id.ID, ":")
-		name := "digest:" + shortened(strings.ReplaceAll(user, "#", "%23"), maxDigestName) // A name must not pass for a fingerprint.
+		// A name must not pass for a fingerprint or, in a list, for a second identity such as super.
+		user = strings.ReplaceAll(strings.ReplaceAll(user, "#", "%23"), ",", "%2C")
+		name := "digest:" + shortened(user, maxDigestName)
 		if secret == [len(secret)]byte{} {
 			return name
 		}
