@@ -82,6 +82,8 @@ type Change struct {
 	Address    string   `json:"address,omitempty"`
 	Identities []string `json:"identities,omitempty"`
 	Member     *int64   `json:"member,omitempty"`
+	// LastKnown says that they are only those of the session's last known connection, which may have ended before the change.
+	LastKnown bool `json:"last_known,omitempty"`
 
 	// Before is nil for a create, and After for a delete. Otherwise nil means that the files do not tell.
 	Before *PastZnode `json:"before"`

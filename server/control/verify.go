@@ -19,7 +19,7 @@ type Verification struct {
 type Tree struct {
 	ID     int64  `json:"id"`
 	Znodes int64  `json:"znodes"`
-	Hash   string `json:"hash"`
+	Hash   string `json:"hash"` // It can be compared only with the others of its Verification.
 	// Differs is false for the tree that most members have. In a tie that is the leader's.
 	Differs        bool `json:"differs"`
 	SessionsDiffer bool `json:"sessions_differ"`

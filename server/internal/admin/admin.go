@@ -58,6 +58,7 @@ type Reporter struct {
 	Log     zerolog.Logger
 
 	snapshots, restores limiter
+	looks               looks
 	traceMask           atomic.Pointer[int64] // nil until it is set
 
 	// listing is held while a long answer is built, so that any number of requests for such answers

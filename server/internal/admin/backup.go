@@ -73,7 +73,7 @@ func (r *Reporter) MayBackUp(caller *inspect.Caller) error {
 // OpenSnapshot takes a snapshot for a caller on the admin port or on a control connection, within the caller's rights and the
 // rate limit. With keep, it stays among the server's own.
 func (r *Reporter) OpenSnapshot(ctx context.Context, caller *inspect.Caller, from netip.Addr, keep bool) (s Snapshot, err error) {
-	defer func() { r.auditCall(audit.Event{Operation: "snapshot"}, caller, from, err) }()
+	defer func() { r.AuditCall(audit.Event{Operation: "snapshot"}, caller, from, err) }()
 	if err := r.MayBackUp(caller); err != nil { // So a caller that will be refused takes no turn from one that will not.
 		return s, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/datatree"
 	"github.com/zabkeeper/zabkeeper/jute/proto"
+	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -93,7 +94,14 @@ func (c *call) authorize(command command) (err error) {
 
 // seesAddresses reports whether the caller may see where clients are. A word in the whitelist shows that to anyone.
 func (c *call) seesAddresses(word string) bool {
-	return c.Config.Whitelist.Allows(word) || c.caller.Administers()
+	if c.Config.Whitelist.Allows(word) {
+		return true
+	}
+	if !c.caller.Administers() {
+		return false
+	}
+	c.AuditLook(audit.Event{Operation: "connectionList"}, c.caller, c.from())
+	return true
 }
 
 // underListingLock calls ask under the listing lock. It is for questions that go through every ACL in the tree.

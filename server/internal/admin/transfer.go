@@ -30,7 +30,7 @@ func (c *call) transferLeader() (_ object, err error) {
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "name the next leader with ?to=ID")
 	}
-	defer func() { c.auditCall(TransferEvent(id), c.caller, c.from(), err) }()
+	defer func() { c.AuditCall(TransferEvent(id), c.caller, c.from(), err) }()
 	if !c.caller.Administers() {
 		return nil, errNoAdministrator
 	}

@@ -39,11 +39,13 @@ func (c *Call) RequireAdministrator(action string) error {
 	return control.Errorf(control.NoAuth, "only an administrator may %s. %s", action, becomeAdministrator)
 }
 
-// audit records a command's outcome in the audit log, with its caller.
 func (s *Service) audit(call *Call, e audit.Event, outcome error) {
-	e.User, e.IP, e.Result = call.Caller.Names(), call.From.String(), audit.Success
-	if outcome != nil {
-		e.Result = audit.Failure
+	s.AuditCall(e, call.Caller, call.From, outcome)
+}
+
+// auditLook records that an administrator is shown the clients of a path. Others are shown none.
+func (s *Service) auditLook(call *Call, operation, path string) {
+	if call.Caller.Administers() {
+		s.AuditLook(audit.Event{Operation: operation, Znode: path}, call.Caller, call.From)
 	}
-	s.Server.Audit(e)
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/control"
@@ -40,6 +41,22 @@ func (c *callers) remove(x *exchange) {
 	c.Lock()
 	defer c.Unlock()
 	c.open = slices.DeleteFunc(c.open, func(other *exchange) bool { return other == x })
+}
+
+// callerInterval is the least time between two commands of callers that are no administrators. Most commands connect to each
+// member, and a flood would use up the ports from which this one must reach them for an election.
+const callerInterval = 20 * time.Millisecond
+
+// Pace waits until a command may begin. An administrator's may at once, and so may a question.
+func (s *Service) Pace(ctx context.Context, call *Call) error {
+	if call.Caller == nil || call.Caller.Administers() {
+		return nil
+	}
+	done, err := s.paceTurns.take(ctx, false)
+	if err == nil {
+		time.AfterFunc(callerInterval, done)
+	}
+	return err
 }
 
 // A login is a caller's identities while it adds to them.

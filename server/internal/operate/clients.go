@@ -43,17 +43,10 @@ func (s *Service) findClients(ctx context.Context, moments []clients.Moment, uns
 	known, members := clients.Histories{}, s.memberIDs()
 	for some := range slices.Chunk(slices.Compact(sessions), sessionsPerQuestion) {
 		members = slices.DeleteFunc(members, func(id quorum.ServerID) bool { return id != s.Config.ID && isUnseen(unseen, id) })
-		answers, errs := make([][][]byte, len(members)), make([]error, len(members))
-		var asking sync.WaitGroup
-		for i, id := range members {
-			asking.Go(func() { answers[i], errs[i] = ask(ctx, s, new(Call), id, askClients, s.recorded, some) })
-		}
-		asking.Wait()
-		for i, id := range members {
-			if errs[i] != nil {
-				unseen = append(unseen, unseenFor(id, errs[i]))
-			}
-			for _, frame := range answers[i] {
+		answers, failed := askSome(ctx, s, new(Call), members, askClients, s.recorded, some)
+		unseen = append(unseen, failed...)
+		for _, a := range answers {
+			for _, frame := range a.Result {
 				connections, _ := clients.Decode(frame) // What cannot be read is not known.
 				known.Add(connections)
 			}

@@ -118,7 +118,11 @@ func (x *exchange) run(s *Service, table map[string]handler, call *Call, q contr
 	})
 	working, done := context.WithCancel(x.ctx)
 	helpers.Go(func() { x.keepAlive(working) })
-	result, err := answer(s, x.ctx, call, q.Params)
+	var result any
+	err := s.Pace(x.ctx, call)
+	if err == nil {
+		result, err = answer(s, x.ctx, call, q.Params)
+	}
 	done()
 	x.finish(result, err)
 	_ = x.conn.SetReadDeadline(time.Now())

@@ -91,7 +91,10 @@ func (f *frozenTrees) walk(ctx context.Context, call *Call, q treeQuestion, visi
 
 // A treeQuestion is the parameters of all four questions.
 type treeQuestion struct {
-	Asker   treeAsker
+	Asker treeAsker
+	// Key is random for each comparison, and goes into every hash. The caller never learns it, since it could otherwise test
+	// guesses at a hidden value, or at the password behind an ACL's digest, against the hash that it is shown.
+	Key     []byte
 	Zxid    proto.Zxid // In askFreeze, 0 means the present one.
 	Buckets []int      // Only for askBuckets.
 }
@@ -104,7 +107,7 @@ type position struct {
 
 func (s *Service) freezeTree(ctx context.Context, _ *Call, q treeQuestion) (position, error) {
 	s.frozen.put(q.Asker, nil)
-	if s.Status().Peer.Role < zab.Leading {
+	if s.isStale() {
 		return position{}, errors.New("it is in no quorum")
 	}
 	f := &replica.Freezing{Zxid: q.Zxid, Done: make(chan *datatree.Snapshot, 1)}
@@ -131,9 +134,17 @@ func (s *Service) thawTree(_ context.Context, _ *Call, q treeQuestion) (struct{}
 	return struct{}{}, nil
 }
 
-func sumOf(b []byte) uint64 {
-	sum := sha256.Sum256(b)
-	return binary.BigEndian.Uint64(sum[:])
+// hasher returns a function that hashes the key and some parts. All parts but the last must show where they end.
+func (q *treeQuestion) hasher() func(parts ...[]byte) uint64 {
+	var b []byte
+	return func(parts ...[]byte) uint64 {
+		b = append(b[:0], q.Key...)
+		for _, part := range parts {
+			b = append(b, part...)
+		}
+		sum := sha256.Sum256(b)
+		return binary.BigEndian.Uint64(sum[:])
+	}
 }
 
 func bucketOf(path []byte) int { return int(crc32.ChecksumIEEE(path) % bucketCount) }
@@ -157,10 +168,9 @@ func (t *treeSums) total() uint64 {
 
 func (s *Service) sumTree(ctx context.Context, call *Call, q treeQuestion) (*treeSums, error) {
 	sums := &treeSums{Leads: s.Status().Peer.Role == zab.Leading, Digests: map[string]int64{}}
-	var b []byte
+	sumOf := q.hasher()
 	tree, err := s.frozen.walk(ctx, call, q, func(z *datatree.Replicated) bool {
-		b = append(append(append(append(b[:0], z.Stat...), z.Data...), z.ACL...), z.Path...) // All but the last show where they end.
-		sums.Buckets[bucketOf(z.Path)] += sumOf(b)
+		sums.Buckets[bucketOf(z.Path)] += sumOf(z.Stat, z.Data, z.ACL, z.Path)
 		return true
 	})
 	if err != nil {
@@ -186,7 +196,7 @@ type znodeSums struct {
 
 func (s *Service) listBuckets(ctx context.Context, call *Call, q treeQuestion) (l bucketListing, err error) {
 	const sumsBytes = 100
-	wanted, size := map[int]bool{}, 0
+	wanted, size, sumOf := map[int]bool{}, 0, q.hasher()
 	for _, bucket := range q.Buckets {
 		wanted[bucket] = true
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
 	"github.com/zabkeeper/zabkeeper/server/internal/history"
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
+	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
 // This file tells what became of a znode, and exports a subtree as it once was.
@@ -137,11 +138,17 @@ func (s *Service) addClients(ctx context.Context, h *control.ZnodeHistory) {
 	for i, c := range h.Changes {
 		moments[i] = clients.Moment{Session: proto.SessionID(fromHex(c.Session)), Zxid: proto.Zxid(fromHex(c.Zxid)), Time: c.Time}
 	}
-	found, _ := s.Clients(ctx, moments) // The members that are unseen have been named already.
+	found, unseen := s.Clients(ctx, moments)
+	// Apache records no connection. Nor does a member that was killed, or replaced by Apache, tell that its own have ended.
+	besideApache := slices.ContainsFunc(unseen, func(u control.Unseen) bool { return u.Lacks })
 	for i, client := range found {
 		if c := &h.Changes[i]; client != nil && c.Session != "" {
 			c.Address, c.Identities, c.Member = client.Address, client.Identities, &client.Member
+			c.LastKnown = client.Disconnected || besideApache && isUnseen(unseen, quorum.ServerID(client.Member))
 		}
+	}
+	if slices.ContainsFunc(h.Changes, func(c control.Change) bool { return c.LastKnown }) {
+		h.Notes = append(h.Notes, "An address in brackets is that of the last known connection. The session may have lost it, or moved to Apache, before the change.")
 	}
 	if slices.ContainsFunc(h.Changes, func(c control.Change) bool { return c.Session != "" && c.Member == nil }) {
 		h.Notes = append(h.Notes, "No member has a record of the sessions without an address. They were on Apache, or are too old.")

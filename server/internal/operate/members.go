@@ -48,11 +48,21 @@ type answer[R any] struct {
 func askAll[P, R any](
 	ctx context.Context, s *Service, question string, local func(context.Context, *Call, P) (R, error), params P,
 ) (answers []answer[R], unseen []control.Unseen) {
-	ids := s.memberIDs()
+	return askSome(ctx, s, new(Call), s.memberIDs(), question, local, params)
+}
+
+// askSome is askAll for the given members. They have the same work, so the first one's progress stands for theirs, and goes to call.
+func askSome[P, R any](
+	ctx context.Context, s *Service, call *Call, ids []quorum.ServerID, question string, local func(context.Context, *Call, P) (R, error), params P,
+) (answers []answer[R], unseen []control.Unseen) {
 	results, errs := make([]R, len(ids)), make([]error, len(ids))
 	var asking sync.WaitGroup
 	for i, id := range ids {
-		asking.Go(func() { results[i], errs[i] = ask(ctx, s, new(Call), id, question, local, params) })
+		each := new(Call)
+		if i == 0 {
+			each.progress = call.progress
+		}
+		asking.Go(func() { results[i], errs[i] = ask(ctx, s, each, id, question, local, params) })
 	}
 	asking.Wait()
 	unseen = []control.Unseen{}

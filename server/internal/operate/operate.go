@@ -16,6 +16,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
 	"github.com/zabkeeper/zabkeeper/server/internal/history"
 	"github.com/zabkeeper/zabkeeper/server/internal/sasl"
+	"github.com/zabkeeper/zabkeeper/zab"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
@@ -41,6 +42,7 @@ type Service struct {
 	surveys              singleflight.Group
 	frozen               frozenTrees
 	verifyTurns          turns
+	paceTurns            turns
 }
 
 // A handler answers a command or a question. It must return soon after ctx has ended.
@@ -65,6 +67,9 @@ func decode[P any](encoded json.RawMessage) (params P, err error) {
 	}
 	return params, nil
 }
+
+// isStale reports whether this member is in no quorum, so that its tree may be out of date.
+func (s *Service) isStale() bool { return s.Status().Peer.Role < zab.Leading }
 
 func (s *Service) whoAmI(_ context.Context, call *Call, _ struct{}) (control.Standing, error) {
 	return control.Standing{

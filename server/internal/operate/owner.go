@@ -8,7 +8,6 @@ import (
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/control"
-	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 )
@@ -27,6 +26,7 @@ func (s *Service) Owner(ctx context.Context, call *Call, q control.OwnerQuery) (
 		o.Hidden = refusal.Error()
 		return o, nil
 	}
+	s.auditLook(call, "owner", q.Path)
 	moments := make([]clients.Moment, len(o.Contenders))
 	for i, c := range o.Contenders {
 		moments[i].Session, _ = control.ParseSession(c.Session) // No session has the id 0.
@@ -37,14 +37,6 @@ func (s *Service) Owner(ctx context.Context, call *Call, q control.OwnerQuery) (
 		o.Contenders[i].Client = found[i]
 	}
 	return o, nil
-}
-
-func (s *Service) auditedOwner(ctx context.Context, call *Call, q control.OwnerQuery) (control.Ownership, error) {
-	o, err := s.Owner(ctx, call, q)
-	if err == nil && o.Hidden == "" {
-		s.audit(call, audit.Event{Operation: "owner", Znode: q.Path}, nil)
-	}
-	return o, err
 }
 
 func (s *Service) readOwnership(ctx context.Context, call *Call, q control.OwnerQuery, administrator bool) (control.Ownership, error) {

@@ -11,7 +11,6 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/control"
 	"github.com/zabkeeper/zabkeeper/server/internal/audit"
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
-	"github.com/zabkeeper/zabkeeper/zab"
 )
 
 // This file lists the sessions. The tree has the global ones, and each member knows its own clients and local sessions.
@@ -61,18 +60,12 @@ func fromReplica[T any](ctx context.Context, s *Service, ask func() T) (answer T
 	return <-answered, nil
 }
 
-// Sessions answers control.Sessions.
-func (s *Service) Sessions(ctx context.Context, call *Call, _ struct{}) (control.SessionList, error) {
+func (s *Service) sessions(ctx context.Context, call *Call, _ struct{}) (list control.SessionList, err error) {
+	defer func() { s.audit(call, audit.Event{Operation: "sessionList"}, err) }()
 	if err := call.RequireAdministrator("list the sessions"); err != nil {
-		return control.SessionList{}, err
+		return list, err
 	}
 	return s.listSessions(ctx, 0), context.Cause(ctx)
-}
-
-func (s *Service) auditedSessions(ctx context.Context, call *Call, q struct{}) (control.SessionList, error) {
-	list, err := s.Sessions(ctx, call, q)
-	s.audit(call, audit.Event{Operation: "sessionList"}, err)
-	return list, err
 }
 
 // listSessions lists only the given session, unless that is 0.
@@ -97,7 +90,7 @@ func (s *Service) listSessions(ctx context.Context, only proto.SessionID) contro
 	found, unseen := s.findClients(ctx, moments, unseen)
 	ephemerals, now := s.Replica.Inspector().CountEphemerals(ids), time.Now()
 
-	list := control.SessionList{Sessions: make([]control.LiveSession, len(ids)), Stale: s.Status().Peer.Role < zab.Leading, Unseen: unseen}
+	list := control.SessionList{Sessions: make([]control.LiveSession, len(ids)), Stale: s.isStale(), Unseen: unseen}
 	for i, id := range ids {
 		served := known[id]
 		row := control.LiveSession{

@@ -67,6 +67,7 @@ func (s *Service) Top(ctx context.Context, call *Call, q control.TopQuery) (cont
 		return l, refusalAt(q.Path, err)
 	}
 
+	s.auditLook(call, "top", q.Path)
 	window := time.Duration(l.WindowMs) * time.Millisecond
 	answers, unseen := askAll(ctx, s, askLoad, s.recordedLoad, load.Scope{Window: window, Top: q.Path, Depth: q.Depth})
 	recent, earlier := map[int64]*[load.Kinds]load.Sums{}, map[int64]*[load.Kinds]load.Sums{}

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -122,23 +123,16 @@ func askChosen[P, R any](
 	default:
 		return nil, nil, fmt.Errorf("there is no server %d; the members are %v", *choice.Member, ids)
 	}
-	results, errs := make([]R, len(ids)), make([]error, len(ids))
-	for _, isOwnTurn := range []bool{false, true} {
-		var asking sync.WaitGroup
-		for i, id := range ids {
-			if (id == s.Config.ID) == isOwnTurn {
-				asking.Go(func() { results[i], errs[i] = ask(ctx, s, new(Call), id, question, local, params) })
-			}
-		}
-		asking.Wait()
+	others, own := slices.DeleteFunc(slices.Clone(ids), func(id quorum.ServerID) bool { return id == s.Config.ID }), []quorum.ServerID{}
+	if len(others) < len(ids) {
+		own = append(own, s.Config.ID)
 	}
-	answers, unseen = []R{}, []control.Unseen{}
-	for i, id := range ids {
-		if errs[i] == nil {
-			answers = append(answers, results[i])
-		} else {
-			unseen = append(unseen, unseenFor(id, errs[i]))
-		}
+	all, unseen := askSome(ctx, s, new(Call), others, question, local, params)
+	ownAnswer, ownFailure := askSome(ctx, s, new(Call), own, question, local, params)
+	all, answers = append(all, ownAnswer...), []R{}
+	slices.SortFunc(all, func(a, b answer[R]) int { return cmp.Compare(a.ID, b.ID) })
+	for _, a := range all {
+		answers = append(answers, a.Result)
 	}
-	return answers, unseen, nil
+	return answers, append(unseen, ownFailure...), nil
 }

@@ -34,6 +34,7 @@ func (s *Service) Usage(ctx context.Context, call *Call, q control.UsageQuery) (
 	}
 	defer done()
 
+	u.Stale = s.isStale()
 	holdings := map[proto.SessionID]control.Holding{}
 	if q.Order == control.ByWatches {
 		u.Subtrees, err = s.watchedSubtrees(ctx, call, q, holdings)
@@ -48,6 +49,7 @@ func (s *Service) Usage(ctx context.Context, call *Call, q control.UsageQuery) (
 	u.Unseen = s.addWatches(ctx, call, q.Path, u.Subtrees, holdings)
 	u.Subtrees = finalRows(u.Subtrees, q)
 
+	s.auditLook(call, "du", q.Path)
 	holders := control.LargestHolders(holdings, q.Limit)
 	who := s.whereabouts(ctx, u.Administrator, holders)
 	for _, id := range holders {

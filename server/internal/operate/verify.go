@@ -3,12 +3,12 @@ package operate
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/control"
@@ -40,13 +40,13 @@ func (s *Service) Verify(ctx context.Context, call *Call, _ struct{}) (v control
 		return v, err
 	}
 	defer done()
-	// A short value could be guessed from a hash.
-	readsAll := call.Caller.ReadsAll()
-	if !readsAll && !s.Config.Whitelist.Allows("hash") {
+	// A short value could be guessed from the digests, which are those of the word hash.
+	readsAll, hashIsOpen := call.Caller.ReadsAll(), s.Config.Whitelist.Allows("hash")
+	if !readsAll && !hashIsOpen {
 		return v, control.Errorf(control.NoAuth, "to compare the trees needs the read permission on every znode, unless hash is in "+
 			"4lw.commands.whitelist. Log in as the super user, whom DigestAuthenticationProvider.superDigest names")
 	}
-	c := comparison{s: s, call: call, question: treeQuestion{Asker: asker}, members: s.memberIDs(), unseen: []control.Unseen{}}
+	c := comparison{s: s, call: call, question: treeQuestion{Asker: asker, Key: []byte(rand.Text())}, members: s.memberIDs(), unseen: []control.Unseen{}}
 	defer func() { askEach(context.WithoutCancel(ctx), &c, askThaw, s.thawTree) }()
 	if err := c.freeze(ctx); err != nil {
 		return v, err
@@ -54,7 +54,11 @@ func (s *Service) Verify(ctx context.Context, call *Call, _ struct{}) (v control
 	v = control.Verification{Trees: []control.Tree{}, Differences: []control.Difference{}}
 	if sums := askEach(ctx, &c, askSums, s.sumTree); len(sums) > 0 {
 		model := commonest(sums)
-		v.Zxid, v.Digests = c.question.Zxid.String(), model.Result.Digests
+		// Unless this member has the tree that is compared, its ACLs say nothing about the caller's right to that.
+		readsAll = call.Caller.Allows(nil, proto.PermRead) || slices.Contains(c.members, s.Config.ID) && call.Caller.ReadsAll()
+		if v.Zxid = c.question.Zxid.String(); readsAll || hashIsOpen {
+			v.Digests = model.Result.Digests
+		}
 		for _, a := range sums {
 			v.Trees = append(v.Trees, control.Tree{
 				ID: int64(a.ID), Znodes: a.Result.Znodes, Hash: fmt.Sprintf("%016x", a.Result.total()),
@@ -74,23 +78,10 @@ func (s *Service) Verify(ctx context.Context, call *Call, _ struct{}) (v control
 
 // askEach puts a question to those that take part. Whoever does not answer takes no further part.
 func askEach[R any](ctx context.Context, c *comparison, question string, local func(context.Context, *Call, treeQuestion) (R, error)) []answer[R] {
-	all, errs := make([]answer[R], len(c.members)), make([]error, len(c.members))
-	var asking sync.WaitGroup
-	for i, id := range c.members {
-		call := new(Call)
-		if i == 0 { // All have the same work, so one member's progress stands for theirs.
-			call.progress = c.call.progress
-		}
-		all[i].ID = id
-		asking.Go(func() { all[i].Result, errs[i] = ask(ctx, c.s, call, id, question, local, c.question) })
-	}
-	asking.Wait()
-	var answers []answer[R]
-	for i, a := range all {
-		if errs[i] == nil {
-			answers = append(answers, a)
-		} else if ctx.Err() == nil { // After an interrupt all must still be told to thaw.
-			c.leaveOut(unseenFor(a.ID, errs[i]))
+	answers, unseen := askSome(ctx, c.s, c.call, c.members, question, local, c.question)
+	for _, u := range unseen {
+		if ctx.Err() == nil { // After an interrupt all must still be told to thaw.
+			c.leaveOut(u)
 		}
 	}
 	return answers

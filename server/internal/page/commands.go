@@ -95,6 +95,9 @@ func (p *Page) history(ctx context.Context, call *operate.Call, q query) (any, e
 	if err := p.mayNameZnodes(call); err != nil {
 		return nil, err
 	}
+	if err := p.server.Pace(ctx, call); err != nil { // Unlike the load, a history is not shared among browsers.
+		return nil, err
+	}
 	// The admin port would close the connection of a longer search, and the page would take that for silence and ask again.
 	limit := min(maxSearch, cmp.Or(p.server.Config.Admin.IdleTimeout, maxSearch)*5/6)
 	ctx, cancel := context.WithTimeout(ctx, limit)

@@ -73,13 +73,16 @@ func printTable(w io.Writer, all []control.Change, withPaths bool) {
 	}
 	row("ZXID", "TIME", "CHANGE", "PATH", "SESSION", "ADDRESS", "IDENTITY", "MEMBER", "BEFORE", "AFTER")
 	for _, c := range all {
-		member := "-"
+		address, member := cmp.Or(znode.Quoted(c.Address), "-"), "-"
 		if c.Member != nil {
 			member = strconv.FormatInt(*c.Member, 10)
 		}
+		if c.LastKnown {
+			address, member = "("+address+")", "("+member+")"
+		}
 		before, after := values(c)
 		row(c.Zxid, znode.Time(c.Time.UnixMilli()), kind(c), znode.Quoted(c.Path), cmp.Or(c.Session, "-"),
-			cmp.Or(znode.Quoted(c.Address), "-"), cmp.Or(znode.Quoted(strings.Join(c.Identities, ",")), "-"), member, before, after)
+			address, cmp.Or(znode.Quoted(strings.Join(c.Identities, ",")), "-"), member, before, after)
 	}
 	table.Flush()
 }

@@ -45,7 +45,7 @@ function changeRow(change) {
     type === absent ? "–" : !znode ? el("span", "dim", "not known") : (type === "setACL" ? aclOf : dataOf)(znode));
   const who = [
     el("div", "mono", change.session ?? "the leader"),
-    change.address && el("div", "mono", change.address),
+    change.address && el("div", "mono", change.last_known ? `(${change.address})` : change.address),
     change.identities?.length && el("div", "", nameOrDash(change.identities.join(", "))),
     change.member !== undefined && el("div", "dim", `through server ${change.member}`),
   ];
