@@ -61,7 +61,7 @@ func TestLevels(t *testing.T) {
 
 func TestADebugLineThatIsOffAllocatesNothing(t *testing.T) {
 	log := New(zerolog.Nop(), "").Logger()
-	if line := log.Debug(); line != nil || testing.AllocsPerRun(10, func() { log.Debug().Msg("x") }) > 0 {
+	if line := log.Debug(); line != nil || testing.AllocsPerRun(10, func() { log.Debug().Msg("x") }) > 0 { //nolint:zerologlint // The line is only looked at.
 		t.Error("the line is built")
 	}
 }
