@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"net"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/server/internal/metrics"
@@ -20,8 +19,7 @@ func (r *Reporter) safety(status *metrics.Status) string {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "session_passwords=%s\nsecret_sessions=%d\nwaiting=%s\n", passwords, status.SecretSessions, status.Peer.Waiting)
-	_, port, _ := net.SplitHostPort(r.Server.AdminAddr()) // It is empty without an admin server.
-	fmt.Fprintf(&b, "role=%s\nadmin_port=%s\nadmin_path=%s\nadmin_tls=%s\n", status.Role(), port, r.Config.Admin.CommandURL, r.adminTLS())
+	fmt.Fprintf(&b, "role=%s\n", status.Role())
 	if status.Ensemble {
 		r.describeContinuity(&b, status)
 	}
@@ -42,14 +40,4 @@ func (r *Reporter) describeContinuity(b *strings.Builder, status *metrics.Status
 		fmt.Fprintf(b, "outage_cause=%s\noutage_detail=%s\noutage_ms=%d\noutage_rejoined=%t\nserving_ms=%d\n",
 			o.Cause, oneLine(o.Detail), o.Took.Milliseconds(), o.Rejoined, (status.Uptime - p.Since).Milliseconds())
 	}
-}
-
-func (r *Reporter) adminTLS() string {
-	switch {
-	case r.Config.Secure.Admin:
-		return "required"
-	case r.Config.Secure.AdminUnified:
-		return "optional"
-	}
-	return "off"
 }
