@@ -48,7 +48,7 @@ If no member is ZabKeeper, it reads every znode through a session, and sees no w
 			return server.control(cmd, func(ctx context.Context, c *client.Control) error {
 				found, err := withBar(cmd, func(bar *progress.Bar) (usageReport, error) { return askUsage(ctx, c, q, bar) })
 				if err != nil && !client.IsPartial(err) {
-					return err
+					return c.ExplainMissing(q.Path, err)
 				}
 				for i := range found.Subtrees {
 					found.Subtrees[i].Path, _ = c.UserPath(found.Subtrees[i].Path)
@@ -122,9 +122,9 @@ func (u usageReport) print(w io.Writer) {
 	}
 	subtrees.print(w)
 	if len(u.Sessions) > 0 {
-		sessions := figures{numbers: 2, header: []string{"EPHEMERALS", "WATCHES", "SESSION", "MEMBER", "ADDRESS", "IDENTITIES"}}
+		sessions := figures{numbers: 2, header: []string{"EPHEMERALS", "WATCHES", "SESSION", "MEMBER", "ADDRESS", "IDENTITY"}}
 		for _, s := range u.Sessions {
-			sessions.add(s.Ephemerals, watches(s.Watches), s.Session, s.Member, s.Address, s.Identities)
+			sessions.add(s.Ephemerals, watches(s.Watches), s.Session, s.Member, s.Address, znode.Identities(s.Identities))
 		}
 		fmt.Fprintln(w)
 		sessions.print(w)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
@@ -40,18 +40,7 @@ func clientCells(c *control.Client) string {
 	if c.Disconnected {
 		format = "(%s)\t%s\t(%d)"
 	}
-	return fmt.Sprintf(format, plain(c.Address), identitiesText(c.Identities), c.Member)
-}
-
-func identitiesText(identities []string) string {
-	names := make([]string, len(identities))
-	for i, name := range identities {
-		// A client chooses its name, which must not pass for two identities or for another column.
-		if names[i] = plain(name); names[i] == name && strings.ContainsAny(name, `, "`) {
-			names[i] = fmt.Sprintf("%q", name)
-		}
-	}
-	return cmp.Or(strings.Join(names, ","), "-")
+	return fmt.Sprintf(format, plain(c.Address), znode.Identities(c.Identities), c.Member)
 }
 
 // ageText keeps the two largest units.

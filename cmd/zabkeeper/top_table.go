@@ -52,14 +52,14 @@ func (r *loadReport) printLoad(w io.Writer, order string) {
 	for _, p := range r.Paths {
 		paths.add(rateCells(p.Rates, znode.Quoted(p.Path)+map[bool]string{true: " and below"}[p.Below])...)
 	}
-	clients := ratesTable("OPENED", "HOST", "IDENTITIES")
+	clients := ratesTable("OPENED", "HOST", "IDENTITY")
 	for _, c := range r.Clients {
-		clients.add(rateCells(c.Rates, short(c.Opened), c.Host, c.Identities)...)
+		clients.add(rateCells(c.Rates, short(c.Opened), c.Host, znode.Identities(c.Identities))...)
 	}
 	members.numbers, clients.numbers = members.numbers+1, clients.numbers+1
-	sessions := ratesTable("SESSION", "MEMBER", "ADDRESS", "IDENTITIES")
+	sessions := ratesTable("SESSION", "MEMBER", "ADDRESS", "IDENTITY")
 	for _, s := range r.Sessions {
-		sessions.add(rateCells(s.Rates, s.Session+map[bool]string{true: " ended"}[s.Ended], s.Member, s.Address, s.Identities)...)
+		sessions.add(rateCells(s.Rates, s.Session+map[bool]string{true: " ended"}[s.Ended], s.Member, s.Address, znode.Identities(s.Identities))...)
 	}
 	members.print(w)
 	for _, t := range []figures{paths, clients, sessions} {
@@ -76,12 +76,12 @@ func (r *loadReport) printLoad(w io.Writer, order string) {
 // printEarlier shows totals, since an average over five minutes would make a burst look harmless.
 func printEarlier(w io.Writer, earlier []control.SessionLoad) {
 	fmt.Fprintln(w, "\nIn all in the last 5 minutes, of sessions that are quiet now:")
-	table := ratesTable("SESSION", "QUIET FOR", "MEMBER", "ADDRESS", "IDENTITIES")
+	table := ratesTable("SESSION", "QUIET FOR", "MEMBER", "ADDRESS", "IDENTITY")
 	for _, s := range earlier {
 		const seconds = control.MaxWindowMs / 1000
 		total := control.Rates{Reads: s.Reads * seconds, Writes: s.Writes * seconds, Refused: s.Refused * seconds, Bytes: s.Bytes * seconds, Events: s.Events * seconds}
 		quiet := time.Duration(s.IdleMs/1000) * time.Second
-		table.add(rateCells(total, s.Session+map[bool]string{true: " ended"}[s.Ended], quiet, s.Member, s.Address, s.Identities)...)
+		table.add(rateCells(total, s.Session+map[bool]string{true: " ended"}[s.Ended], quiet, s.Member, s.Address, znode.Identities(s.Identities))...)
 	}
 	table.print(w)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/znode"
 	"github.com/zabkeeper/zabkeeper/server/control"
 )
 
@@ -26,10 +27,11 @@ func whoAmICommand() *cobra.Command {
 				}
 				return report(cmd, me, func(w io.Writer) {
 					verdict := map[bool]string{true: "an administrator", false: "no administrator"}[me.Administrator]
-					fmt.Fprintf(w, "You are %s, and %s.\n", plain(me.Identities), verdict)
-					if len(me.Recorded) > 0 {
-						fmt.Fprintf(w, "Sessions of yours are shown with %s.\n", identitiesText(me.Recorded))
+					who := "a stranger"
+					if len(me.Identities) > 0 {
+						who = znode.Identities(me.Identities)
 					}
+					fmt.Fprintf(w, "You are %s at %s, and %s.\n", who, plain(me.Host), verdict)
 				})
 			})
 		},

@@ -157,8 +157,8 @@ func testTop(t *testing.T, e harness.Ensemble) {
 	harness.Equal(t, "Apache's client", []any{countsOf(left.Rates), left.Member, left.Ended}, []any{counted{Writes: 150, Refused: 5, Opened: 1}, int64(3), true})
 	busy := all.session(t, reader)
 	harness.Equal(t, "the reader", []any{busy.Member, busy.Ended, busy.Address}, []any{int64(2), false, reader.LocalAddr().String()})
-	harness.WantIn(t, busy.Identities, "digest:reader")
-	i := slices.IndexFunc(all.Clients, func(c control.ClientLoad) bool { return strings.Contains(c.Identities, "away") })
+	harness.WantIn(t, busy.Identities[0], "digest:reader")
+	i := slices.IndexFunc(all.Clients, func(c control.ClientLoad) bool { return strings.Contains(strings.Join(c.Identities, " "), "away") })
 	if i < 0 {
 		t.Fatalf("the runaway is not among %+v", all.Clients)
 	}
@@ -203,8 +203,8 @@ func testDu(t *testing.T, e harness.Ensemble) {
 	secret := control.SubtreeUsage{Path: "/d/secret", Znodes: 1, Bytes: 13, Watches: 1}
 	u := asJSON[usageSample](admin, "du", "/d", "--depth", "1")
 	harness.Equal(t, "the subtrees", u.Subtrees, []control.SubtreeUsage{whole, big, live, secret})
-	harness.WantIn(t, u.Sessions[1].Identities, "digest:owner")
-	u.Sessions[1].Identities = ""
+	harness.WantIn(t, u.Sessions[1].Identities[0], "digest:owner")
+	u.Sessions[0].Identities, u.Sessions[1].Identities = nil, nil
 	harness.Equal(t, "the sessions", u.Sessions, []control.SessionUsage{
 		{Session: watcher.id, Member: 2, Address: watcher.LocalAddr().String(), Watches: 130},
 		{Session: owner.id, Member: 1, Address: owner.LocalAddr().String(), Ephemerals: 30, Watches: 2},

@@ -92,8 +92,8 @@ func TestAnAdministratorListsAndClosesSessionsThroughAnyMember(t *testing.T) {
 
 	global, local := newHolder(t, far, "app:secret"), newHolder(t, far, "app:guess")
 	global.must(wire.Create("/mine", nil, 1), wire.Exists("/mine", true), wire.GetChildren("/mine", true))
-	app := asJSON[control.Standing](operator{t: t, server: near.Addr, auth: "digest:app:secret"}, "whoami").Recorded[0]
-	impostor := asJSON[control.Standing](operator{t: t, server: far.Addr, auth: "digest:app:guess"}, "whoami").Recorded[0]
+	app := asJSON[control.Standing](operator{t: t, server: near.Addr, auth: "digest:app:secret"}, "whoami").Identities[0]
+	impostor := asJSON[control.Standing](operator{t: t, server: far.Addr, auth: "digest:app:guess"}, "whoami").Identities[0]
 	harness.Equal(t, "two passwords have the same fingerprint", app == impostor, false)
 	admin.expectListed(global, "connected 40000 1 2", far.ID, global.address, app)
 	admin.expectListed(local, "connected local 40000 0 0", far.ID, local.address, impostor)

@@ -32,9 +32,8 @@ const WhoAmI = "whoami"
 
 // A Standing is what a server makes of its caller.
 type Standing struct {
-	Server        int64  `json:"server"` // The id of the server that answers.
-	Identities    string `json:"identities"`
-	Administrator bool   `json:"administrator"`
-	// Recorded has the identities as a Client shows them, with their fingerprints.
-	Recorded []string `json:"recorded"`
+	Server        int64    `json:"server"`     // The id of the server that answers.
+	Host          string   `json:"host"`       // The caller's, as the server sees it.
+	Identities    []string `json:"identities"` // As a Client has them.
+	Administrator bool     `json:"administrator"`
 }

@@ -103,19 +103,19 @@ type PathLoad struct {
 
 // A SessionLoad is the load of one session.
 type SessionLoad struct {
-	Session    string `json:"session"`
-	Member     int64  `json:"member"`
-	Address    string `json:"address"`    // host:port. It is empty if it is unknown, or not for the caller to see.
-	Identities string `json:"identities"` // Likewise.
-	Ended      bool   `json:"ended"`
-	IdleMs     int64  `json:"idle_ms"` // The time since its last request or event in the sample.
+	Session    string   `json:"session"`
+	Member     int64    `json:"member"`
+	Address    string   `json:"address"`    // host:port. It is empty if it is unknown, or not for the caller to see.
+	Identities []string `json:"identities"` // Likewise.
+	Ended      bool     `json:"ended"`
+	IdleMs     int64    `json:"idle_ms"` // The time since its last request or event in the sample.
 	Rates
 }
 
 // A ClientLoad is the load of all sessions that have the same host and identities.
 type ClientLoad struct {
-	Host       string `json:"host"` // Empty for the sessions of which it is unknown.
-	Identities string `json:"identities"`
-	Sessions   int    `json:"sessions"` // How many of them are in the sample.
+	Host       string   `json:"host"` // Empty for the sessions of which it is unknown.
+	Identities []string `json:"identities"`
+	Sessions   int      `json:"sessions"` // How many of them are in the sample.
 	Rates
 }

@@ -61,10 +61,10 @@ func (u *SubtreeUsage) By(order string) int64 {
 
 // A SessionUsage is what one session holds in the subtree.
 type SessionUsage struct {
-	Session    string `json:"session"`
-	Member     int64  `json:"member"`
-	Address    string `json:"address"`    // host:port. It is empty if it is unknown, or not for the caller to see.
-	Identities string `json:"identities"` // Likewise.
-	Ephemerals int64  `json:"ephemerals"`
-	Watches    int64  `json:"watches"`
+	Session    string   `json:"session"`
+	Member     int64    `json:"member"`
+	Address    string   `json:"address"`    // host:port. It is empty if it is unknown, or not for the caller to see.
+	Identities []string `json:"identities"` // Likewise.
+	Ephemerals int64    `json:"ephemerals"`
+	Watches    int64    `json:"watches"`
 }

@@ -81,7 +81,7 @@ func TestACallerNeedsWhatAClientNeeds(t *testing.T) {
 	err := errors.Join(
 		conn.Call(t.Context(), control.Auth, control.Credential{Scheme: "digest", Secret: []byte("super:guess")}, nil),
 		conn.Call(t.Context(), control.WhoAmI, nil, &me))
-	if err != nil || me.Administrator || !strings.Contains(me.Identities, "super") {
+	if err != nil || me.Administrator || !strings.Contains(strings.Join(me.Identities, " "), "super") {
 		t.Errorf("a claim to the name super gives %+v, %v", me, err)
 	}
 }

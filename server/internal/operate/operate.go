@@ -73,7 +73,7 @@ func (s *Service) isStale() bool { return s.Status().Peer.Role < zab.Leading }
 
 func (s *Service) whoAmI(_ context.Context, call *Call, _ struct{}) (control.Standing, error) {
 	return control.Standing{
-		Server: int64(s.Config.ID), Identities: call.Caller.Names(), Administrator: call.Caller.Administers(),
-		Recorded: clients.Names(call.Caller.IDs(), s.Replica.Secret()),
+		Server: int64(s.Config.ID), Host: call.From.String(), Administrator: call.Caller.Administers(),
+		Identities: clients.Names(call.Caller.IDs(), s.Replica.Secret()),
 	}, nil
 }

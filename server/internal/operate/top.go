@@ -3,6 +3,7 @@ package operate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -125,15 +126,15 @@ func busiestClients(all map[proto.SessionID]load.Activity, who map[proto.Session
 	clients := map[[2]string]control.ClientLoad{}
 	for id, a := range all {
 		host, _, _ := net.SplitHostPort(who[id].address) // It is empty if the address is.
-		key := [2]string{host, who[id].identities}
+		key := [2]string{host, fmt.Sprintf("%q", who[id].identities)}
 		c := clients[key]
-		c.Host, c.Identities, c.Sessions = key[0], key[1], c.Sessions+1
+		c.Host, c.Identities, c.Sessions = host, who[id].identities, c.Sessions+1
 		c.Add(a.Rates)
 		clients[key] = c
 	}
 	rows := slices.AppendSeq([]control.ClientLoad{}, maps.Values(clients))
 	slices.SortFunc(rows, func(a, b control.ClientLoad) int {
-		return cmp.Or(load.Busier(a.Rates, b.Rates, q.Order), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Identities, b.Identities))
+		return cmp.Or(load.Busier(a.Rates, b.Rates, q.Order), cmp.Compare(a.Host, b.Host), slices.Compare(a.Identities, b.Identities))
 	})
 	return rows[:min(len(rows), q.Limit)]
 }

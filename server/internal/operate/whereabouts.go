@@ -2,7 +2,6 @@ package operate
 
 import (
 	"context"
-	"strings"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
 	"github.com/zabkeeper/zabkeeper/server/internal/clients"
@@ -10,9 +9,10 @@ import (
 
 // A whereabout is what top and du show of a session.
 type whereabout struct {
-	member              int64
-	address, identities string // Empty if they are unknown, or not for the caller to see.
-	connected           bool
+	member     int64
+	address    string // It and the identities are empty if they are unknown, or not for the caller to see.
+	identities []string
+	connected  bool
 }
 
 // whereabouts tells where each session is, or was last. One that no member has recorded, such as a client of Apache,
@@ -30,14 +30,14 @@ func (s *Service) whereabouts(ctx context.Context, administrator bool, sessions 
 	all := make(map[proto.SessionID]whereabout, len(sessions))
 	for i, id := range sessions {
 		maker, isMember := makers[byte(id>>56)]
-		w := whereabout{member: maker}
+		w := whereabout{member: maker, identities: []string{}}
 		if !isMember {
 			w.member = int64(byte(id >> 56))
 		}
 		if c := found[i]; c != nil {
 			w.member, w.connected = c.Member, !c.Disconnected
 			if administrator {
-				w.address, w.identities = c.Address, strings.Join(c.Identities, ",")
+				w.address, w.identities = c.Address, append(w.identities, c.Identities...)
 			}
 		}
 		all[id] = w

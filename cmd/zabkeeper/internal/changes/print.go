@@ -82,7 +82,7 @@ func printTable(w io.Writer, all []control.Change, withPaths bool) {
 		}
 		before, after := values(c)
 		row(c.Zxid, znode.Time(c.Time.UnixMilli()), kind(c), znode.Quoted(c.Path), cmp.Or(c.Session, "-"),
-			address, cmp.Or(znode.Quoted(strings.Join(c.Identities, ",")), "-"), member, before, after)
+			address, znode.Identities(c.Identities), member, before, after)
 	}
 	table.Flush()
 }

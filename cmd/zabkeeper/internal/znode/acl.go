@@ -1,7 +1,9 @@
 package znode
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/zabkeeper/zabkeeper/jute/proto"
@@ -54,6 +56,18 @@ func (a *ACL) UnmarshalText(text []byte) error {
 		a.Perms |= 1 << strings.IndexRune(bits, letter)
 	}
 	return nil
+}
+
+// Identities prints a client's identities as one word, or a dash. A client chooses its name, which must not pass for two
+// identities or for another column.
+func Identities(identities []string) string {
+	names := make([]string, len(identities))
+	for i, name := range identities {
+		if names[i] = Quoted(name); strings.Contains(name, ",") {
+			names[i] = strconv.Quote(name)
+		}
+	}
+	return cmp.Or(strings.Join(names, ","), "-")
 }
 
 // Join prints a list as one word.

@@ -5,7 +5,7 @@ import { $, cell, el, link, notice, pager, rows } from "./dom.js";
 import { dated, plural, whole } from "./format.js";
 import { Reader } from "./identity.js";
 import { hashOf, place, remember } from "./place.js";
-import { asHex, asText, fromBase64, isText, name, nameOrDash } from "./text.js";
+import { asHex, asText, fromBase64, identities, isText, name } from "./text.js";
 import { granted } from "./znode.js";
 
 const causes = {
@@ -46,7 +46,7 @@ function changeRow(change) {
   const who = [
     el("div", "mono", change.session ?? "the leader"),
     change.address && el("div", "mono", change.last_known ? `(${change.address})` : change.address),
-    change.identities?.length && el("div", "", nameOrDash(change.identities.join(", "))),
+    change.identities?.length && identities(change.identities),
     change.member !== undefined && el("div", "dim", `through server ${change.member}`),
   ];
   return el("tr", "",

@@ -5,7 +5,7 @@ import { bytes, duration, rounded, whole } from "./format.js";
 import { Reader, onNewIdentity, onWipe } from "./identity.js";
 import { showMembersLoad } from "./members.js";
 import { hashOf, inTree } from "./place.js";
-import { name, nameOrDash } from "./text.js";
+import { identities, name } from "./text.js";
 
 let waiting = false;
 
@@ -25,12 +25,12 @@ const pathRow = (row) =>
   el("tr", "", el("td", "mono prose", link(hashOf(row.path), name(row.path)), row.below ? el("span", "dim", " and below") : ""), ...rates(row));
 
 const clientRow = (row) =>
-  el("tr", "", el("td", "mono", row.host || "unknown"), el("td", "prose", nameOrDash(row.identities)), number(whole(row.sessions)), ...rates(row));
+  el("tr", "", el("td", "mono", row.host || "unknown"), el("td", "prose", identities(row.identities)), number(whole(row.sessions)), ...rates(row));
 
 function sessionRow(row, earlier) {
   const remarks = [row.ended && "ended", earlier && `last active ${duration(row.idle_ms)} ago`].filter(Boolean).join(", ");
   return el("tr", "", cell(el("span", "mono", row.session), " ", el("span", "dim", remarks)),
-    el("td", "mono private", row.address || "–"), el("td", "prose private", nameOrDash(row.identities)), number(row.member), ...rates(row));
+    el("td", "mono private", row.address || "–"), el("td", "prose private", identities(row.identities)), number(row.member), ...rates(row));
 }
 
 function fill(id, all) {

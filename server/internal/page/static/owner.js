@@ -4,7 +4,7 @@ import { $, cell, el, link, notice, number, rows } from "./dom.js";
 import { duration, whole } from "./format.js";
 import { Reader } from "./identity.js";
 import { hashOf, place } from "./place.js";
-import { name, nameOrDash } from "./text.js";
+import { identities, name } from "./text.js";
 
 // The reason for a failure is shown in the place of the znode, which is read at the same time.
 const reader = new Reader("owner", clearOwner);
@@ -16,7 +16,7 @@ function contenderRow({ state, kind, path, session, unreadable, age_ms: age, cli
     el("td", "mono prose", link(hashOf(path), name(path.startsWith(`${place.path}/`) ? path.slice(place.path.length + 1) : path))),
     cell(el("span", "mono", session), " ", el("span", "dim", remark)),
     el("td", "mono private", client?.address || "–"),
-    el("td", "prose private", nameOrDash(client?.identities?.join(", "))),
+    el("td", "prose private", identities(client?.identities)),
     el("td", "number private", client?.member ?? "–"),
     number(unreadable ? "–" : duration(age)));
 }

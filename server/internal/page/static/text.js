@@ -25,7 +25,8 @@ export function name(text) {
   return el("span", "", marked(text.slice(0, end), inName), cut, marked(text.slice(-end), inName));
 }
 
-export const nameOrDash = (text) => (text ? name(text) : "–");
+// identities gives each a line, since a client chooses its name, which must not pass for two.
+export const identities = (list) => (list?.length ? el("div", "", ...list.map((identity) => el("div", "", name(identity)))) : "–");
 
 // spelt is name for places that take no elements, such as the tab's title. The two marks around it keep a name
 // in a script that runs from right to left from changing places with its neighbours.
