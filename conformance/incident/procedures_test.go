@@ -137,7 +137,7 @@ func TestTheProcedureForAddingAnObserver(t *testing.T) {
 	harness.Check(t, e[:3].Start(harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper))
 	harness.Check(t, e[3].Launch(harness.ZabKeeper))
 	p := follow(t, "Adding an observer", e[:3])
-	p.stepUntil(`(?mi)^.*\b4\b.*join`)
+	p.stepUntil(`(?m)^4 .*non-voting`) // It is joining for too short a time to be seen for certain.
 	p.step("server.4=zk4:2888:3888:observer;2181", strings.Replace(lines[3], "participant", "observer", 1))
 	p.stepUntil(`(?m)^4 .*observer`)
 	harness.Eventually(t, "its mode", func() string { mode, _ := e[3].Mode(); return mode }, "observer")
