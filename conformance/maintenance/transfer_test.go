@@ -75,7 +75,7 @@ func TestATransferFailsIfTheSuccessorDiesBeforeItLeads(t *testing.T) {
 	e := withHungFollower(t)
 	outcome := make(chan error, 1)
 	go func() { outcome <- e.Without(e[0]).Transfer(1) }() // The member that is asked must live to tell the outcome.
-	harness.AwaitMode(t, e[1], "") // Server 1 has every txn, so it is named, but it cannot store the new epoch.
+	harness.AwaitMode(t, e[1], "")                         // Server 1 has every txn, so it is named, but it cannot store the new epoch.
 	e[0].Kill()
 	text := fmt.Sprint(<-outcome)
 	harness.WantIn(t, text, "exit status 1", fmt.Sprintf("server 1 did not take over, and server %d has been elected instead", leaderID(t, e)))
