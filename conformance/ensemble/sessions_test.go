@@ -88,22 +88,26 @@ func TestTheLeaderAloneExpiresSessionsAndHearsOfEveryPing(t *testing.T) {
 	const timeout = 2000
 	watcher := r.leader.connect()
 	watcher.OK(node("/silent"), node("/pinging"))
-	open := func(dir string) (clients []*client) {
-		for _, m := range r.learners() {
-			c := m.greet(wire.Hello{Timeout: timeout})
-			c.OK(ephemeral(fmt.Sprint(dir, "/", m.id)))
-			clients = append(clients, c)
-		}
-		return clients
-	}
-	// These sessions are older than the silent ones, so they would expire first if their pings did
-	// not count.
-	pinging := open("/pinging")
-	silent := open("/silent")
-	harness.Eventually(t, "the ephemerals of silent sessions", func() []string {
+	var pinging, silent []*client
+	pingAll := func() {
 		for _, c := range pinging {
 			c.OK(ping)
 		}
+	}
+	open := func(dir string, clients *[]*client) {
+		for _, m := range r.learners() {
+			pingAll() // On a busy machine, to open all sessions takes longer than their timeout.
+			c := m.greet(wire.Hello{Timeout: timeout})
+			c.OK(ephemeral(fmt.Sprint(dir, "/", m.id)))
+			*clients = append(*clients, c)
+		}
+	}
+	// These sessions are older than the silent ones, so they would expire first if their pings did
+	// not count.
+	open("/pinging", &pinging)
+	open("/silent", &silent)
+	harness.Eventually(t, "the ephemerals of silent sessions", func() []string {
+		pingAll()
 		return watcher.OK(wire.GetChildren("/silent", false)).Names
 	}, []string{})
 	harness.Equal(t, "the ephemerals of the others", len(watcher.OK(wire.GetChildren("/pinging", false)).Names), len(pinging))
