@@ -28,6 +28,7 @@
 //
 //	apps          Kafka, Solr and BookKeeper run on an ensemble.
 //	clickhouse    ClickHouse finds and uses Keeper's extensions, also through a failover and a swap with Apache.
+//	kubernetes    The chart and the image go through an ensemble's life on a cluster with real kubelets.
 //	steady        Full load, snapshots and short pauses cause no election.
 //	mutants       The tests catch deliberate bugs.
 //	bench         The benchmark, which compares ZabKeeper with Apache.

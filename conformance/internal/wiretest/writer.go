@@ -32,6 +32,7 @@ type Writer struct {
 	applied int         // the last write that is known to have happened
 	sent    []time.Time // when each later one was first sent
 
+	pause    atomic.Int64 // after each reply, in nanoseconds
 	stopping atomic.Bool
 	done     chan struct{}
 	err      error // valid once done is closed
@@ -75,6 +76,9 @@ func (w *Writer) Tally() Tally {
 	defer w.mu.Unlock()
 	return w.tally
 }
+
+// Pace makes the Writer pause after each reply from now on. Zero lets it write as fast as it can, as it does at first.
+func (w *Writer) Pace(pause time.Duration) { w.pause.Store(int64(pause)) }
 
 func (w *Writer) update(change func(*Tally)) {
 	w.mu.Lock()
@@ -165,6 +169,7 @@ func (w *Writer) write() error {
 		w.session.LastZxid = r.Zxid
 		w.advance()
 		w.update(func(t *Tally) { t.Acknowledged, t.Epoch = t.Acknowledged+1, r.Zxid>>32 })
+		time.Sleep(time.Duration(w.pause.Load()))
 	}
 }
 

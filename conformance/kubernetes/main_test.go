@@ -1,0 +1,32 @@
+//go:build apps
+
+// Package kubernetes runs the image and the chart on the cluster of package kube.
+package kubernetes
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/kube"
+)
+
+// sharedCluster starts the cluster for the first test that needs it.
+var sharedCluster = sync.OnceValues(func() (*kube.Cluster, error) { return kube.Start(os.Getenv("ARCHIVE")) })
+
+func TestMain(m *testing.M) {
+	if err := kube.Isolate(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+func newNamespace(t *testing.T) *kube.Namespace {
+	t.Helper()
+	cluster, err := sharedCluster()
+	harness.Check(t, err)
+	return cluster.Namespace(t)
+}
