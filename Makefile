@@ -1,4 +1,4 @@
-# build, run, ensemble and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
+# build, image, run, ensemble and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOVULNCHECK_VERSION := v1.11.0
@@ -13,6 +13,8 @@ SOAKSEED ?= 0
 STEADYTIME ?= 10m
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE_ARCHS ?= amd64 arm64
+IMAGE_ARCHIVE ?= $(DIST)/zabkeeper-image.tar
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 NFPM := .cache/nfpm-$(NFPM_VERSION)/nfpm
@@ -28,7 +30,7 @@ CLICKHOUSE_LTS := .cache/clickhouse-lts/fetched
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist run ensemble test lint tools conformance apps clickhouse soak steady sim mutants bench scale fuzz vuln
+.PHONY: build dist image image-push run ensemble test lint tools conformance apps clickhouse soak steady sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -36,6 +38,14 @@ build:
 
 dist: $(NFPM)
 	configs/package/dist.sh $(NFPM) "$(DIST)" $(PLATFORMS)
+
+# The container image, as an OCI archive. configs/image is a Go module of its own.
+image:
+	go run -C configs/image . build "$(CURDIR)" "$(abspath $(IMAGE_ARCHIVE))" $(IMAGE_ARCHS)
+
+# IMAGE=registry.example.com/zabkeeper[:tag] says where to.
+image-push: image
+	go run -C configs/image . push "$(abspath $(IMAGE_ARCHIVE))" "$(IMAGE)"
 
 run: build
 	exec bin/zabkeeper serve
@@ -57,6 +67,7 @@ lint: $(GOLANGCI_LINT) $(RUFF)
 	go vet -tags conformance,apps ./...
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/...
 	$(GOLANGCI_LINT) run
+	cd configs/image && "$(CURDIR)/$(GOLANGCI_LINT)" run
 	git ls-files -z --cached --others --exclude-standard .ci/run '*.sh' | xargs -0 shellcheck
 	$(RUFF) check
 	$(RUFF) format --check
@@ -110,6 +121,7 @@ fuzz:
 
 vuln:
 	go run golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
+	go run -C configs/image golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION) ./...
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
