@@ -26,7 +26,9 @@ func TestTheClusterEnforcesItsRules(t *testing.T) {
 	ns.LoadImage("machine:test", kube.Image{Copy: map[string]string{"/zabkeeper": binary}})
 	ns.Apply(harness.ReadFile(t, "testdata/cluster.yaml"))
 	ns.WaitRollout("pod")
-	in := func(pod, script string) (string, error) { return ns.TryKubectl("exec", pod, "--", "bash", "-c", script) }
+	in := func(pod, script string) (string, error) {
+		return ns.TryKubectl("exec", pod, "--", "bash", "-c", script)
+	}
 
 	output, err := in("pod-0", "id -u; touch /file 2>&1; echo kept >/data/file; getent hosts pod-1.pods")
 	harness.Check(t, err)
@@ -40,7 +42,10 @@ func TestTheClusterEnforcesItsRules(t *testing.T) {
 			return err == nil && conn.Close() == nil
 		})
 	}
-	connects := func(from, to string) bool { _, err := in(from, "timeout 2 bash -c '</dev/tcp/"+to+"'"); return err == nil }
+	connects := func(from, to string) bool {
+		_, err := in(from, "timeout 2 bash -c '</dev/tcp/"+to+"'")
+		return err == nil
+	}
 	ns.Wait("the allowed connection", func() bool { return connects("pod-1", "pod-0.pods/2181") })
 	harness.Equal(t, "a connection to another port", connects("pod-1", "pod-0.pods/8080"), false)
 	harness.Equal(t, "a connection from another pod", connects("pod-0", "pod-1.pods/2181"), false)

@@ -102,6 +102,14 @@ func (a *api) create(resource string, o object) error {
 	return body.Close()
 }
 
+func (a *api) delete(path string) error {
+	body, err := a.open(http.MethodDelete, "", path, nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
 // watch follows a resource in all namespaces. The function that it returns lists the objects, always in one order.
 func watch[T any](a *api, resource string) func() []T {
 	var mu sync.Mutex

@@ -61,7 +61,7 @@ func setupFile(name string) string {
 
 // Isolate starts this program again in the namespaces of the cluster, and there it returns nil. TestMain calls it first.
 func Isolate() error {
-	if os.Getenv("ZABKEEPER_TEST_CLUSTER") != "" {
+	if os.Getenv("KUBE_SCRATCH") != "" {
 		return nil
 	}
 	if os.Geteuid() != 0 {
@@ -84,8 +84,9 @@ func Isolate() error {
 
 // Cluster is a running cluster.
 type Cluster struct {
-	api *api
-	dns *dns
+	api     *api
+	dns     *dns
+	volumes *provisioner
 
 	mu     sync.Mutex
 	faults map[string]error // the last error of each stand-in
@@ -103,7 +104,7 @@ func Start(archive string) (*Cluster, error) {
 }
 
 func (c *Cluster) start(archive string) (err error) {
-	if os.Getenv("ZABKEEPER_TEST_CLUSTER") == "" {
+	if os.Getenv("KUBE_SCRATCH") == "" {
 		return errors.New("TestMain has not called kube.Isolate")
 	}
 	if err := writeBaseSpec(); err != nil {
@@ -121,7 +122,8 @@ func (c *Cluster) start(archive string) (err error) {
 	if err := errors.Join(c.api.create("storageclasses", storageClass()), loadPause(), importImage(archive, ImageName)); err != nil {
 		return err
 	}
-	go c.repeat("volumes", newProvisioner(c.api).provision)
+	c.volumes = newProvisioner(c.api)
+	go c.repeat("volumes", c.volumes.provision)
 	go c.repeat("policies", newFirewall(c.api).enforce)
 	go c.repeat("logs", keepLogs)
 	return poll(c.nodesReady)

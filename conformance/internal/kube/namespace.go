@@ -38,7 +38,7 @@ func (c *Cluster) Namespace(t *testing.T) *Namespace {
 		if t.Failed() {
 			t.Log(n.diagnosis())
 		}
-		n.Kubectl("delete", "namespace", n.Name, "--wait=false")
+		harness.Check(t, c.api.delete("namespaces/"+n.Name))
 	})
 	n.Wait("the default ServiceAccount", func() bool { return n.Get("serviceaccounts/default", new(any)) })
 	return n
@@ -208,6 +208,12 @@ func (n *Namespace) VolumeDir(name string) string {
 	var c claim
 	n.Wait("the volume of "+name, func() bool { return n.Get("persistentvolumeclaims/"+name, &c) && c.Spec.VolumeName != "" })
 	return volumeDir(c.Spec.VolumeName)
+}
+
+// HoldVolume keeps a claim that does not yet exist without a volume, and so its pod from starting, until undo is called.
+func (n *Namespace) HoldVolume(claim string) (undo func()) {
+	n.cluster.volumes.held.Store(n.Name+"/"+claim, true)
+	return func() { n.cluster.volumes.held.Delete(n.Name + "/" + claim) }
 }
 
 // LoadImage gives an image to all nodes, unless an earlier call has given them one of this name.

@@ -3,6 +3,7 @@ package kube
 import (
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 const className = "standard"
@@ -32,16 +33,18 @@ type provisioner struct {
 	api    *api
 	claims func() []claim
 	served map[string]bool
+	held   sync.Map // the claims, as namespace/name, that a test keeps waiting
 }
 
 func newProvisioner(a *api) *provisioner {
-	return &provisioner{a, watch[claim](a, "persistentvolumeclaims"), map[string]bool{}}
+	return &provisioner{api: a, claims: watch[claim](a, "persistentvolumeclaims"), served: map[string]bool{}}
 }
 
 func (p *provisioner) provision() error {
 	for _, c := range p.claims() {
 		name := "pvc-" + c.Metadata.UID
-		if p.served[name] || c.Spec.VolumeName != "" || c.Spec.StorageClassName != className {
+		_, held := p.held.Load(c.Metadata.Namespace + "/" + c.Metadata.Name)
+		if held || p.served[name] || c.Spec.VolumeName != "" || c.Spec.StorageClassName != className {
 			continue
 		}
 		// A new ext4 disk belongs to root and is not empty. A pod can write to it only through its fsGroup.

@@ -43,7 +43,7 @@ outside() {
   done < <(hierarchies)
   (
     for group in "${groups[@]}"; do echo 0 >"$group/cgroup.procs"; done
-    ZABKEEPER_TEST_CLUSTER=$scratch exec setpriv --pdeathsig KILL \
+    KUBE_SCRATCH=$scratch exec setpriv --pdeathsig KILL \
       unshare --cgroup --ipc --mount --net --pid --uts --kill-child --mount-proc "$0" "$@"
   ) &
   child=$!
@@ -71,8 +71,8 @@ mount_cgroups() {
 }
 
 inside() {
-  chmod 755 "$ZABKEEPER_TEST_CLUSTER"
-  mount --bind "$ZABKEEPER_TEST_CLUSTER" /run
+  chmod 755 "$KUBE_SCRATCH"
+  mount --bind "$KUBE_SCRATCH" /run
   mount_cgroups
 
   # Only the network's sysctls belong to a namespace. A kubelet insists on six others, so it is shown files in their place.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Starts the control plane, kube-proxy and $1 nodes inside isolate.sh, and leaves them running. Their logs are in /run/logs.
 set -euo pipefail
-: "${ZABKEEPER_TEST_CLUSTER:?this script runs only inside isolate.sh}"
+: "${KUBE_SCRATCH:?this script runs only inside isolate.sh}"
 cd "$(dirname "$0")"
 
 daemon() {
