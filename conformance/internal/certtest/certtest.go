@@ -35,7 +35,7 @@ func SelfSigned(t testing.TB, name string, addresses ...string) *Cert {
 	return sign(t, c, nil)
 }
 
-// Issue returns a certificate that ca has signed, for the subject CN=name and the given IP addresses.
+// Issue returns a certificate that ca has signed, for the subject CN=name and the given IP addresses or host names.
 func (ca *Cert) Issue(t testing.TB, name string, addresses ...string) *Cert {
 	t.Helper()
 	return sign(t, template(name, addresses), ca)
@@ -65,7 +65,11 @@ func (ca *Cert) Client(own *Cert) *tls.Config {
 func template(name string, addresses []string) *x509.Certificate {
 	c := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 0, 30)}
 	for _, address := range addresses {
-		c.IPAddresses = append(c.IPAddresses, net.ParseIP(address))
+		if ip := net.ParseIP(address); ip != nil {
+			c.IPAddresses = append(c.IPAddresses, ip)
+		} else {
+			c.DNSNames = append(c.DNSNames, address)
+		}
 	}
 	return c
 }

@@ -31,6 +31,7 @@ type dns struct {
 	services func() []service
 	slices   func() []endpointSlice
 	pinned   sync.Map // from a name to the addresses that a test has given it
+	lookups  sync.Map // from a name to the number of questions for its address
 }
 
 func serveDNS(a *api) (*dns, error) {
@@ -82,9 +83,18 @@ func (d *dns) records() map[string][]string {
 	return records
 }
 
+func (d *dns) lookupsOf(name string) int {
+	value, _ := d.lookups.Load(name)
+	count, _ := value.(int)
+	return count
+}
+
 func (d *dns) answer(query dnsmessage.Message) *dnsmessage.Message {
 	question := query.Questions[0]
 	asked := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
+	if question.Type == dnsmessage.TypeA {
+		d.lookups.Store(asked, d.lookupsOf(asked)+1)
+	}
 	reply := &dnsmessage.Message{
 		Header:    dnsmessage.Header{ID: query.ID, Response: true, Authoritative: true, RCode: dnsmessage.RCodeNameError},
 		Questions: query.Questions,

@@ -191,6 +191,9 @@ func (n *Namespace) Resolve(name string, ips ...string) (undo func()) {
 	return func() { n.cluster.dns.pinned.Delete(n.Host(name)) }
 }
 
+// Lookups returns how often the address of Host(name) has been asked for.
+func (n *Namespace) Lookups(name string) int { return n.cluster.dns.lookupsOf(n.Host(name)) }
+
 // Logs returns what all containers have printed, in all pods that have had a name, oldest first. The name may have a *.
 func (n *Namespace) Logs(pod string) (text string) {
 	n.t.Helper()
