@@ -1,7 +1,10 @@
 # build, image, run, ensemble and test need only Go. The other targets fetch their tools into .cache/, by pinned version.
 
+ETCD_VERSION := 3.4.16
 GOLANGCI_LINT_VERSION := v2.15.0
 GOVULNCHECK_VERSION := v1.11.0
+HELM_VERSION := 4.2.0
+KUBERNETES_VERSION := 1.34.3
 NFPM_VERSION := v2.47.0
 RELEASE_COMMIT := 389d18c
 RUFF_VERSION := 0.17.8
@@ -26,11 +29,12 @@ CLIENTS := .cache/clients/java34/fetched .cache/clients/node/fetched
 APPS := .cache/apps/bookkeeper/fetched .cache/apps/kafka/fetched .cache/apps/solr/fetched
 CLICKHOUSE := .cache/clickhouse/fetched
 CLICKHOUSE_LTS := .cache/clickhouse-lts/fetched
+KUBERNETES := .cache/kubernetes/fetched-$(KUBERNETES_VERSION)-$(HELM_VERSION)-$(ETCD_VERSION)
 
 # $(call need,program,package) fails with a hint when a program is missing.
 need = @command -v $(1) >/dev/null || { echo "$(1) is missing: install it (on Debian, apt-get install $(2))" >&2; exit 1; }
 
-.PHONY: build dist image image-push run ensemble test lint tools conformance apps clickhouse soak steady sim mutants bench scale fuzz vuln
+.PHONY: build dist image image-push run ensemble test lint tools conformance apps clickhouse kubernetes soak steady sim mutants bench scale fuzz vuln
 .DELETE_ON_ERROR:
 
 build:
@@ -87,6 +91,11 @@ apps: build $(JARS) $(APPS)
 # ClickHouse's own client on Keeper's extensions. It needs Linux on x86-64.
 clickhouse: build $(JARS) $(CLICKHOUSE) $(CLICKHOUSE_LTS)
 	go test -tags apps ./conformance/clickhouse -count=1 -timeout 20m -v $(TESTFLAGS)
+
+# The chart and the image on a cluster with real kubelets, inside namespaces of its own. It needs root on Linux.
+kubernetes: IMAGE_ARCHS = $(shell go env GOARCH)
+kubernetes: build image $(JARS) $(KUBERNETES)
+	go test -tags apps ./conformance/kubernetes -count=1 -timeout 60m -v $(TESTFLAGS)
 
 # Real processes under faults. SOAKSEED=0 takes a random seed.
 soak: build $(JARS)
@@ -183,4 +192,11 @@ $(CLICKHOUSE): conformance/clickhouse/requirements.txt
 $(CLICKHOUSE_LTS): conformance/clickhouse/requirements-lts.txt $(CLICKHOUSE)
 	rm -rf $(@D)
 	$(dir $(CLICKHOUSE))bin/python -m pip install --quiet --disable-pip-version-check --no-deps --target $(@D) --requirement $<
+	touch $@
+
+$(KUBERNETES):
+	@command -v micromamba >/dev/null || { echo "micromamba is missing: install it (see mamba.readthedocs.io) to fetch Kubernetes and Helm from conda-forge" >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		$(foreach part,server node client,kubernetes-$(part)==$(KUBERNETES_VERSION)) kubernetes-helm==$(HELM_VERSION) etcd==$(ETCD_VERSION)
 	touch $@

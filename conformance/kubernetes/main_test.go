@@ -10,11 +10,12 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/imagetest"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/kube"
 )
 
 // sharedCluster starts the cluster for the first test that needs it.
-var sharedCluster = sync.OnceValues(func() (*kube.Cluster, error) { return kube.Start(os.Getenv("ARCHIVE")) })
+var sharedCluster = sync.OnceValues(func() (*kube.Cluster, error) { return kube.Start(imagetest.Archive()) })
 
 func TestMain(m *testing.M) {
 	if err := kube.Isolate(); err != nil {

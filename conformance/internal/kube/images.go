@@ -161,10 +161,6 @@ func loadPause() error {
 }
 
 func importImage(file, name string) error {
-	if file == "" {
-		binary := map[string]string{"/usr/local/bin/zabkeeper": filepath.Join(Root(), "bin/zabkeeper")}
-		return Image{Copy: binary, Entrypoint: []string{"zabkeeper", "container", "--"}}.load(name)
-	}
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return err

@@ -40,6 +40,8 @@ outside() {
       cat "$parent/cpuset.cpus" >"$group/cpuset.cpus"
       cat "$parent/cpuset.mems" >"$group/cpuset.mems"
     fi
+    # On a busy machine, the whole cluster would otherwise get the share of a single process.
+    if [[ -e $group/cpu.shares ]]; then echo 4096 >"$group/cpu.shares"; fi
   done < <(hierarchies)
   (
     for group in "${groups[@]}"; do echo 0 >"$group/cgroup.procs"; done
