@@ -44,6 +44,9 @@ func (s *Server) Mode() string { return s.shell.Mode() }
 // with it.
 func (s *Server) Leader() (id, epoch int64, ok bool) { return s.shell.Leader() }
 
+// Membership returns the members that this server goes by, in the form of /zookeeper/config.
+func (s *Server) Membership() string { return s.shell.Membership() }
+
 // Reload reads the stores of TLS again, and the settings if they came from config.Load. It applies
 // a changed log level, superDigest or DIGEST-MD5 password, and logs the outcome. Whatever does not
 // load stays as it was.

@@ -73,6 +73,7 @@ func rootCommand(status *int) *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(status), checkCommand(), statusCommand(), memberCommand(), leaderCommand(), containerCommand(), zkServerCommand(),
+		podCommand(status),
 		dataCommand(), backupCommand(), restoreCommand(),
 		logCommand(), reloadCommand(), bundleCommand(),
 		lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(), probeCommand(),

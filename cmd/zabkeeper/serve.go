@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -44,12 +46,8 @@ clients on port 2181, the status page on 8080, /metrics on 7000.`,
 			if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
 				return cmd.Help()
 			}
-			if process.IsInit() {
-				*status, err = process.RunAsChild(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-				return err
-			}
-			*status = serve(args)
-			return nil
+			*status, err = serve(func(zerolog.Logger) (attendant, error) { return commandLine(args), nil })
+			return err
 		},
 	}
 }
@@ -74,58 +72,109 @@ func openLog() (zerolog.Logger, *server.LogWriter) {
 	return newLogger(out, terminal), out
 }
 
-func serve(args []string) (status int) {
+// An attendant configures a server, and looks after it while it runs.
+type attendant interface {
+	Load() (*config.Config, error)
+	// Attend returns once ctx has ended. If it returns earlier, the server is stopped, and started from a new Load.
+	Attend(ctx context.Context, s *server.Server)
+}
+
+// commandLine is the attendant of a server that needs none.
+type commandLine []string
+
+func (args commandLine) Load() (*config.Config, error)           { return config.Load(args, os.Getenv) }
+func (commandLine) Attend(ctx context.Context, _ *server.Server) { <-ctx.Done() }
+
+func serve(open func(zerolog.Logger) (attendant, error)) (status int, err error) {
+	if process.IsInit() {
+		return process.RunAsChild(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	}
 	log, out := openLog()
 	defer out.Flush()
-	var s *server.Server
-	started, failed := make(chan struct{}), make(chan error, 1)
+	r := &serving{log: log, out: out, signals: make(chan os.Signal, 1), started: make(chan struct{})}
 	dumpStacksOnQuit(log, out)
-	reloadOnHangup(log, started, func() { s.Reload() })
-
+	reloadOnHangup(log, r.started, func() { r.server.Load().Reload() })
 	tuning.Apply()
-	c, err := config.Load(args, os.Getenv)
+	a, err := open(log)
 	if err != nil {
-		for fault := range strings.SplitSeq(err.Error(), "\n") {
-			log.Error().Msg(fault)
-		}
-		return statusUsage
+		return r.refuse(err), nil
 	}
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	stopping := func(sig os.Signal) int {
-		log.Info().Stringer("signal", sig).Msg("stopping")
-		return 128 + int(sig.(syscall.Signal)) // The JVM exits with this status, and service units expect it.
+	for again := true; again; {
+		status, again = r.run(a)
 	}
+	return status, nil
+}
 
+// serving is what outlasts one start of the server.
+type serving struct {
+	log     zerolog.Logger
+	out     *server.LogWriter
+	signals chan os.Signal
+	started chan struct{} // It is closed by the first start.
+	server  atomic.Pointer[server.Server]
+}
+
+func (r *serving) refuse(err error) (status int) {
+	for fault := range strings.SplitSeq(err.Error(), "\n") {
+		r.log.Error().Msg(fault)
+	}
+	return statusUsage
+}
+
+func (r *serving) stopping(sig os.Signal) (status int) {
+	r.log.Info().Stringer("signal", sig).Msg("stopping")
+	return 128 + int(sig.(syscall.Signal)) // The JVM exits with this status, and service units expect it.
+}
+
+// run starts the server once, and returns when it has stopped.
+func (r *serving) run(a attendant) (status int, again bool) {
+	c, err := a.Load()
+	if err != nil {
+		return r.refuse(err), false
+	}
+	signal.Notify(r.signals, syscall.SIGTERM, syscall.SIGINT)
+	outcome := make(chan error, 1)
 	go func() {
-		var err error
-		if s, err = server.Start(c, log); err != nil {
-			failed <- err
-			return
+		s, err := server.Start(c, r.log)
+		if err == nil {
+			s.CountDropped(r.out)
+			if r.server.Swap(s) == nil {
+				tuning.AddThread()
+				close(r.started)
+			}
 		}
-		tuning.AddThread()
-		s.CountDropped(out)
-		close(started)
+		outcome <- err
 	}()
 	select {
-	case sig := <-signals: // Recovery can take long, and it is safe to abandon at any point.
-		return stopping(sig)
-	case err := <-failed:
-		log.Error().Err(err).Msg("cannot start")
-		return server.ExitStatus(err)
-	case <-started:
+	case sig := <-r.signals: // Recovery can take long, and it is safe to abandon at any point.
+		return r.stopping(sig), false
+	case err := <-outcome:
+		if err != nil {
+			r.log.Error().Err(err).Msg("cannot start")
+			return server.ExitStatus(err), false
+		}
 	}
-	notifyStopping := notifySystemd(s, log)
+	s := r.server.Load()
+	notifyStopping := notifySystemd(s, r.log)
+	ctx, dismiss := context.WithCancel(context.Background())
+	attended := make(chan struct{})
+	go func() {
+		defer close(attended)
+		a.Attend(ctx, s)
+	}()
 	select {
-	case sig := <-signals:
-		status = stopping(sig)
+	case sig := <-r.signals:
+		status = r.stopping(sig)
 	case <-s.Failed():
+	case <-attended:
+		again = true
 	}
+	dismiss()
 	notifyStopping()
 	if err := s.Stop(); err != nil {
-		log.Error().Err(err).Msg("stopped by an error")
-		return server.ExitStatus(err)
+		r.log.Error().Err(err).Msg("stopped by an error")
+		return server.ExitStatus(err), false
 	}
-	log.Info().Msg("stopped")
-	return status
+	r.log.Info().Msg("stopped")
+	return status, again
 }

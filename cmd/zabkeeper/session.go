@@ -48,7 +48,8 @@ func dialer(secure bool) (word.Dialer, error) {
 
 func authFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "auth-file", "", "`file` with lines digest:user:password, sasl:user:password, kerberos (after kinit) or\n"+
-		"kerberos:principal:keytab; - is the standard input (default: such lines in $"+client.AuthVariable+")")
+		"kerberos:principal:keytab; digest-file and sasl-file take a password's file;\n"+
+		"- is the standard input (default: such lines in $"+client.AuthVariable+")")
 }
 
 // target returns the ensemble and the identities that the flags and the environment name. Every command that

@@ -77,6 +77,15 @@ func (r *Reporter) readyNow() error {
 		return errors.New("no quorum; serving read-only clients")
 	case !clients.Admits(false):
 		return errors.New("stopping")
+	case r.isOutsider():
+		return errors.New("not in the membership")
 	}
 	return nil
+}
+
+// isOutsider reports whether this server has yet to be added, or has been removed. A rollout must not count it as a
+// member that is back, and new clients should not go to one that is about to be stopped.
+func (r *Reporter) isOutsider() bool {
+	_, isMember := r.Replica.Membership().Server(r.Config.ID)
+	return !r.Config.Standalone && !isMember
 }

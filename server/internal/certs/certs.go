@@ -64,7 +64,7 @@ func (f files) read() (l *loaded, err error) {
 // because Kubernetes renews a secret by pointing a link elsewhere.
 func (f files) stamp() (stamp string) {
 	for _, store := range []config.Store{f.keyStore, f.trustStore} {
-		for _, name := range []string{store.Location, store.PasswordPath} {
+		for _, name := range []string{store.Location, store.PasswordPath, keystore.File(store).KeyFile()} {
 			if info, err := os.Stat(name); err == nil {
 				stamp += fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
 			}

@@ -55,6 +55,7 @@ type Config struct {
 // Client holds the settings of the client port.
 type Client struct {
 	Addr               string        // host:port to listen on; empty if none.
+	Closed             bool          // No membership opens that port either.
 	Backlog            int           // clientPortListenBacklog; 0 is the system's.
 	MaxCnxns           int           // For all clients together; 0 is no limit.
 	MaxClientCnxns     int           // Per client address; 0 is no limit.

@@ -27,11 +27,13 @@ type Reader struct {
 	resolve  resolver
 	memory   func() uint64 // Returns the bytes of memory that the process may use.
 	kerberos kerberos.Library
+
+	passwords func() Passwords // It may be nil.
 }
 
 // NewReader returns a Reader that uses the given libraries.
 func NewReader(resolve resolver, memory func() uint64, library kerberos.Library) Reader {
-	return Reader{resolve, memory, library}
+	return Reader{resolve: resolve, memory: memory, kerberos: library}
 }
 
 // Load reads the configuration that a command line names. The function of the same name

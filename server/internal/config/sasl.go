@@ -97,6 +97,7 @@ func (l *loader) resolveSASL() {
 		l.fail(l.at("quorum.auth.learnerRequireSasl"), "needs quorum.auth.enableSasl=true")
 	}
 	l.readJAAS()
+	l.addPasswords()
 	if len(l.errs) > 0 {
 		return
 	}
@@ -216,7 +217,9 @@ func (l *loader) login(section string) *Login {
 	login := &Login{Users: map[string]string{}}
 	for _, e := range l.sasl.sections[section] {
 		at := entry{origin: l.sasl.file, line: e.Line, key: section}
-		e.Options = l.expand(at, e.Options)
+		if !e.Literal {
+			e.Options = l.expand(at, e.Options)
+		}
 		switch e.Module {
 		case krb5Module:
 			l.kerberosLogin(login, at, e.Options)

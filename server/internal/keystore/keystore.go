@@ -29,6 +29,15 @@ type contents struct {
 	trusted []*x509.Certificate
 }
 
+// KeyFile returns where the key is if a PEM store has none: tls.key beside tls.crt, as in a Secret of Kubernetes.
+// It returns "" for a store with another ending.
+func (f File) KeyFile() string {
+	if stem, ok := strings.CutSuffix(f.Location, ".crt"); ok {
+		return stem + ".key"
+	}
+	return ""
+}
+
 // Keys returns the private keys, each with its chain.
 func (f File) Keys() ([]tls.Certificate, error) {
 	c, err := f.read(true)
@@ -84,6 +93,13 @@ func (f File) read(wantKeys bool) (contents, error) {
 	case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
 		c, err = readJKS(data, password, wantKeys)
 	case bytes.Contains(data, []byte("-----BEGIN ")):
+		if wantKeys && !bytes.Contains(data, []byte("PRIVATE KEY-----")) && f.KeyFile() != "" {
+			key, err := os.ReadFile(f.KeyFile())
+			if err != nil {
+				return contents{}, fmt.Errorf("%s has no private key: %w", f.Location, err)
+			}
+			data = append(data, key...)
+		}
 		c, err = readPEM(data, password, wantKeys)
 	case bytes.HasPrefix(data, []byte{0x30}):
 		c, err = readPKCS12(data, password)

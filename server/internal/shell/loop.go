@@ -52,7 +52,7 @@ func (r reconfigurer) Configure(active, proposed *quorum.Membership) {
 	s := r.server
 	self, _ := active.Server(s.config.ID)
 	address := self.ClientAddress()
-	if address == "" || address == s.clientLine {
+	if address == "" || address == s.clientLine || s.config.Client.Closed {
 		return
 	}
 	s.clientLine = address

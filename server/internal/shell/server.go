@@ -205,6 +205,9 @@ func (s *Server) Leader() (id, epoch int64, ok bool) {
 	return int64(peer.Leader), peer.Epoch, peer.Role >= zab.Leading
 }
 
+// Membership returns the active one, in the form of /zookeeper/config.
+func (s *Server) Membership() string { return s.replica.Status().Membership.String() }
+
 // Mode returns "standalone", "leader", "follower", "observer" or "read-only",
 // or "" while clients are not served.
 func (s *Server) Mode() string { return s.replica.Status().Mode }

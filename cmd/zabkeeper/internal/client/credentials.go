@@ -74,6 +74,12 @@ func parseLines(text string) (digests []string, user *config.CallerUser, err err
 		line = strings.TrimSpace(line)
 		scheme, rest, _ := strings.Cut(line, ":")
 		name, secret, isPair := strings.Cut(rest, ":")
+		if kind, isFile := strings.CutSuffix(scheme, "-file"); isFile && isPair && (kind == "digest" || kind == "sasl") {
+			if secret, err = ReadPassword(secret); err != nil { // The name is left out, since a password may stand in its place.
+				return nil, nil, fmt.Errorf("line %d must end in the path of a file with a password: %w", i+1, errors.Unwrap(err))
+			}
+			scheme, rest = kind, name+":"+secret
+		}
 		earlier := user
 		switch {
 		case line == "" || line[0] == '#':
@@ -96,6 +102,16 @@ func parseLines(text string) (digests []string, user *config.CallerUser, err err
 		}
 	}
 	return digests, user, nil
+}
+
+// ReadPassword reads a file that holds only a password, as a mounted Secret does. A line's end is no part of it.
+func ReadPassword(file string) (string, error) {
+	text, err := os.ReadFile(file)
+	password := strings.TrimRight(string(text), "\r\n")
+	if err == nil && password == "" {
+		err = &os.PathError{Op: "read", Path: file, Err: errors.New("the password is empty")}
+	}
+	return password, err
 }
 
 func readAuthFile(name string) (string, error) {

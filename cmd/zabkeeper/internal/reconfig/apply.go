@@ -45,6 +45,11 @@ func askerOf(t client.Target) survey.Asker {
 	return survey.Asker{Dial: t.Dial, Secure: t.Secure, Login: t.Login, Timeout: t.Timeout}
 }
 
+// Survey finds the members of the target's ensemble, and asks each how it is doing.
+func Survey(ctx context.Context, t client.Target) survey.Report {
+	return askerOf(t).Survey(ctx, t.Servers)
+}
+
 func lacksMembership(r survey.Report) error {
 	switch {
 	case r.Membership != nil:
@@ -109,7 +114,7 @@ func Apply(ctx context.Context, t client.Target, c Change, dryRun bool, wait tim
 		}
 		l.Summary = "The change would be made. Nothing has been changed."
 	default:
-		after, err := before.carryOut(ctx, t, p, wait)
+		after, err := before.carryOut(ctx, t, p, c.Check, wait)
 		if err != nil {
 			return l, err
 		}
@@ -127,7 +132,7 @@ func announce(ctx context.Context, t client.Target, tellers []string, a control.
 	return (&client.Control{Target: t}).Call(ctx, control.AnnounceReconfig, a, nil)
 }
 
-func (s situation) carryOut(ctx context.Context, t client.Target, p plan, wait time.Duration) (survey.Report, error) {
+func (s situation) carryOut(ctx context.Context, t client.Target, p plan, check func(*client.Client) error, wait time.Duration) (survey.Report, error) {
 	given := t.Servers
 	for _, m := range s.Members { // The server that was named may not serve.
 		if m.Address != "" && m.Follows() && !slices.Contains(t.Servers, m.Address) {
@@ -137,6 +142,12 @@ func (s situation) carryOut(ctx context.Context, t client.Target, p plan, wait t
 	session, err := t.Open(ctx)
 	if err != nil {
 		return survey.Report{}, err
+	}
+	if check != nil {
+		if err := check(session); err != nil {
+			session.Close()
+			return survey.Report{}, err
+		}
 	}
 	_, err = session.Reconfig(p.joining, p.leaving, s.Membership.Version())
 	session.Close()

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zabkeeper/zabkeeper/cmd/zabkeeper/internal/client"
 	"github.com/zabkeeper/zabkeeper/zab/quorum"
 )
 
@@ -17,6 +18,8 @@ import (
 type Change struct {
 	Kind Kind
 	ID   quorum.ServerID
+	// Check, unless it is nil, may refuse the change. It runs once the membership has been read, just before the reconfig.
+	Check func(*client.Client) error
 
 	server quorum.Server // Only for Add.
 }
@@ -52,7 +55,7 @@ func Parse(kind Kind, text string) (Change, error) {
 	if s.ID < 0 || s.ClientPort == 0 || slices.ContainsFunc(s.Addresses, func(a quorum.Address) bool { return a.QuorumPort == 0 || a.ElectionPort == 0 }) {
 		return Change{}, errors.New("a server line needs an id that is not negative, and ports above 0")
 	}
-	return Change{Add, s.ID, s}, nil
+	return Change{Kind: Add, ID: s.ID, server: s}, nil
 }
 
 // String is how the audit log shows the change.

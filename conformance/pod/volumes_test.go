@@ -1,0 +1,83 @@
+//go:build conformance
+
+package pod
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+)
+
+func TestAFirstStartWaitsForEveryPod(t *testing.T) {
+	s := newSet(t, 3)
+	s.start(2, 1)
+	s.awaitLog(1, "waiting for ["+s.host(3)+"], which may have data")
+	s.awaitReadiness("not serving clients", 1, 2)
+	s.kill(2)
+	s.start(3, 2)
+	s.awaitReadiness("", 1, 2, 3)
+}
+
+func TestTheFirstPodLosesItsVolume(t *testing.T) {
+	s := newSet(t, 3)
+	s.up(1, 2, 3)
+	s.must("create", "--server="+s.addr(1), "/kept", "on the others")
+	s.loseVolumes(1)
+	s.up(1)
+	harness.WantIn(t, s.must("get", "--server="+s.addr(1), "/kept"), "on the others")
+}
+
+func TestTwoOfThreeLoseTheirVolumes(t *testing.T) {
+	s := newSet(t, 3)
+	s.up(1, 2, 3)
+	s.must("create", "--server="+s.addr(3), "/kept", "on the third")
+	s.kill(3)
+	s.loseVolumes(1, 2)
+	s.start(1, 2)
+	s.awaitLog(1, "waiting for ["+s.host(3)+"], which may have data")
+	s.start(3)
+	harness.Await(t, "the third pod to say why it waits", func() bool {
+		out, _ := s.run("", "status", s.addr(3))
+		return strings.Contains(out, "servers [1 2] have lost their data")
+	})
+	s.awaitReadiness("not serving clients", 1, 2, 3)
+	s.must("data", "accept-loss", s.volume(3))
+	s.awaitReadiness("", 1, 2, 3)
+	harness.WantIn(t, s.must("get", "--server="+s.addr(1), "/kept"), "on the third")
+}
+
+func TestALonePodLosesItsVolume(t *testing.T) {
+	s := newSet(t, 1)
+	s.up(1)
+	s.loseVolumes(1)
+	s.settings = []string{"db.autocreate=false"}
+	s.start(1)
+	s.awaitLog(1, "it begins no new ensemble")
+	s.awaitReadiness("not serving clients", 1)
+	s.kill(1)
+	s.settings = nil
+	s.up(1)
+	s.awaitLog(1, "begins a new ensemble")
+}
+
+func TestDataWithoutAMembershipHasTheFormerVoters(t *testing.T) {
+	s := newSet(t, 1)
+	s.up(1)
+	s.must("create", "--server="+s.addr(1), "/kept", "as after a restore")
+	s.kill(1)
+	harness.Check(t, os.Remove(s.volume(1)+"/zabkeeper.membership"))
+	s.mount("size", map[string]string{"size.json": `{"replicas":3,"formerReplicas":1}`})
+	s.up(1, 2, 3)
+	harness.WantIn(t, s.must("get", "--server="+s.addr(3), "/kept"), "as after a restore")
+}
+
+func TestAnotherPodsVolumeIsRefused(t *testing.T) {
+	s := newSet(t, 3)
+	harness.Check(t, os.Mkdir(s.volume(2), 0o700))
+	harness.Check(t, os.WriteFile(s.volume(2)+"/myid", []byte("1\n"), 0o600))
+	s.start(2)
+	harness.Equal(t, "the exit status", harness.ExitStatus(t, s.pods[2]), 2)
+	s.awaitLog(2, "the volume is another pod's")
+}
