@@ -1,6 +1,8 @@
 package pod
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,26 +55,23 @@ func (r Resize) Run(ctx context.Context) error {
 		return err
 	}
 	if r.To.Replicas >= from.Replicas && r.To.Observers >= from.Observers {
-		ctx, cancel := context.WithTimeout(ctx, min(r.Wait, courtesyWait))
-		defer cancel()
-		if err := r.attempt(ctx, false); err != nil {
-			r.Say(fmt.Sprintf("The ensemble was not checked: %v. No pod is to go, so that holds nothing up.", err))
+		hasSurplus, err := r.allow(ctx)
+		if err != nil {
+			r.Say(fmt.Sprintf("The ensemble was not checked. No pod is to go, so that holds nothing up. The cause: %v", err))
 		}
-		return nil
+		if !hasSurplus {
+			return nil
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Wait)
 	defer cancel()
+	isLimited := false
 	for said := ""; ; time.Sleep(interval) {
-		switch err := r.attempt(ctx, true); {
-		case err == nil:
-			return nil
-		case errors.Is(err, errStatic):
+		switch err := r.shrink(ctx, &isLimited); {
+		case err == nil, errors.Is(err, errStatic):
 			return err
-		case ctx.Err() != nil && said == "":
-			said = err.Error()
-			fallthrough
 		case ctx.Err() != nil:
-			return fmt.Errorf("the pods must not be stopped, since they may still be members: %s", said)
+			return fmt.Errorf("the pods must not be stopped, since they may still be members: %s", cmp.Or(said, err.Error()))
 		case err.Error() != said:
 			said = err.Error()
 			r.Say("Waiting: " + said)
@@ -82,37 +81,65 @@ func (r Resize) Run(ctx context.Context) error {
 
 var errStatic = errors.New("the ensemble cannot shrink while a member has reconfigEnabled=false")
 
-func (r Resize) attempt(ctx context.Context, shrinks bool) error {
-	t, err := r.Target()
-	if err != nil {
-		return err
+// survey fails unless the ensemble serves. It reads the credentials each time, since a Secret may be changing.
+func (r Resize) survey(ctx context.Context) (t client.Target, report survey.Report, err error) {
+	if t, err = r.Target(); err != nil {
+		return t, report, err
 	}
-	report := reconfig.Survey(ctx, t)
-	if report.Membership == nil || !report.Serving {
-		return errors.New(report.Summary)
+	if report = reconfig.Survey(ctx, t); report.Membership == nil || !report.Serving {
+		err = errors.New(report.Summary)
 	}
-	if !shrinks && len(r.surplus(report.Membership, r.To)) == 0 {
-		return inSession(ctx, t, liftLimit)
+	return t, report, err
+}
+
+// allow raises the limit of an earlier scale-down. It does not delete it, since pods beyond the new size may still be
+// running. It reports whether the membership is larger than the file has said, and so has to shrink after all.
+func (r Resize) allow(ctx context.Context) (hasSurplus bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, min(r.Wait, courtesyWait))
+	defer cancel()
+	t, report, err := r.survey(ctx)
+	if err != nil || len(r.surplus(report.Membership, r.To)) > 0 {
+		return err == nil, err
 	}
-	if slices.ContainsFunc(report.Members, func(m *survey.Member) bool { return m.Details != nil && !m.Details.ReconfigEnabled }) {
-		return errStatic
-	}
-	if err := inSession(ctx, t, r.setLimit); err != nil {
-		return err
-	}
-	for {
-		if report = reconfig.Survey(ctx, t); report.Membership == nil || !report.Serving {
-			return errors.New(report.Summary)
-		}
-		id, found := r.nextToGo(report)
-		if !found {
-			r.Say(fmt.Sprintf("The voters are %v. The other pods may stop.", report.Membership.Voters()))
+	return false, inSession(ctx, t, func(c *client.Client) error {
+		data, _, err := c.Get(limitPath)
+		switch {
+		case client.CodeOf(err) == proto.NoNode:
 			return nil
+		case err == nil && !bytes.Equal(data, r.limit()):
+			_, err = c.Set(limitPath, r.limit(), -1)
 		}
-		if _, err := reconfig.Apply(ctx, t, reconfig.Change{Kind: reconfig.Remove, ID: id}, false, callTimeout); err != nil {
+		return err
+	})
+}
+
+func (r Resize) limit() []byte {
+	return fmt.Appendf(nil, `{"replicas":%d,"observers":%d}`, r.To.Replicas, r.To.Observers)
+}
+
+func (r Resize) shrink(ctx context.Context, isLimited *bool) error {
+	for {
+		t, report, err := r.survey(ctx)
+		if err != nil {
 			return err
 		}
-		r.Say(fmt.Sprintf("Server %d is removed.", id))
+		switch id, found := r.nextToGo(report); {
+		case slices.ContainsFunc(report.Members, func(m *survey.Member) bool { return m.Details != nil && !m.Details.ReconfigEnabled }):
+			return errStatic
+		case !*isLimited:
+			if err := inSession(ctx, t, r.setLimit); err != nil {
+				return err
+			}
+			*isLimited = true
+		case !found:
+			r.Say(fmt.Sprintf("The voters are %v. The other pods may stop.", report.Membership.Voters()))
+			return nil
+		default:
+			if _, err := reconfig.Apply(ctx, t, reconfig.Change{Kind: reconfig.Remove, ID: id}, false, callTimeout); err != nil {
+				return err
+			}
+			r.Say(fmt.Sprintf("Server %d is removed.", id))
+		}
 	}
 }
 
@@ -151,11 +178,11 @@ func follows(report survey.Report, id quorum.ServerID) bool {
 // setLimit also gives the membership a new version, by a reconfig that changes nothing. A pod reads the version before
 // the limit, and joins only if the version is still the same. So one that has missed the limit has joined by now, or fails.
 func (r Resize) setLimit(c *client.Client) error {
-	data, err := json.Marshal(r.To)
-	if err != nil {
-		return err
+	_, err := c.Set(limitPath, r.limit(), -1)
+	if client.CodeOf(err) == proto.NoNode {
+		_, err = c.Create(limitPath, r.limit(), znode.World(proto.PermRead), proto.Persistent, 0)
 	}
-	if err := writeLimit(c, data); err != nil {
+	if err != nil {
 		return err
 	}
 	text, err := c.Config()
@@ -167,22 +194,6 @@ func (r Resize) setLimit(c *client.Client) error {
 		return err
 	}
 	_, err = c.Reconfig([]string{m.Servers()[0].String()}, nil, m.Version())
-	return err
-}
-
-func writeLimit(c *client.Client, data []byte) error {
-	_, err := c.Set(limitPath, data, -1)
-	if client.CodeOf(err) == proto.NoNode {
-		_, err = c.Create(limitPath, data, znode.World(proto.PermRead), proto.Persistent, 0)
-	}
-	return err
-}
-
-func liftLimit(c *client.Client) error {
-	found, _, err := c.Exists(limitPath)
-	if found {
-		return c.Delete(limitPath, -1)
-	}
 	return err
 }
 
