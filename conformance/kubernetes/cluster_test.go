@@ -30,6 +30,9 @@ func TestTheClusterEnforcesItsRules(t *testing.T) {
 		return ns.TryKubectl("exec", pod, "--", "bash", "-c", script)
 	}
 
+	for _, name := range []string{"pod-0.pods", "pod-1.pods"} {
+		ns.Wait("the name "+name, func() bool { _, err := net.LookupHost(ns.Host(name)); return err == nil })
+	}
 	output, err := in("pod-0", "id -u; touch /file 2>&1; echo kept >/data/file; getent hosts pod-1.pods")
 	harness.Check(t, err)
 	harness.WantIn(t, output, "1234\n", "Read-only file system", ns.Pod("pod-1").IP())
@@ -46,13 +49,13 @@ func TestTheClusterEnforcesItsRules(t *testing.T) {
 		_, err := in(from, "timeout 2 bash -c '</dev/tcp/"+to+"'")
 		return err == nil
 	}
+	ns.Wait("the policy", func() bool { return !connects("pod-1", "pod-0.pods/8080") && !connects("pod-0", "pod-1.pods/2181") })
 	ns.Wait("the allowed connection", func() bool { return connects("pod-1", "pod-0.pods/2181") })
 	harness.Equal(t, "a connection to another port", connects("pod-1", "pod-0.pods/8080"), false)
 	harness.Equal(t, "a connection from another pod", connects("pod-0", "pod-1.pods/2181"), false)
 
-	undo := ns.Resolve("pod-1.pods")
+	ns.Resolve("pod-1.pods")
 	if output, err := in("pod-0", "getent hosts pod-1.pods"); err == nil {
 		t.Fatalf("a hidden name resolves to %s", output)
 	}
-	undo()
 }
