@@ -18,7 +18,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
 )
 
-// A container is one server as a Compose or Kubernetes file describes it. The test runs it as a plain process: its host
+// A container is one server as the Compose file describes it. The test runs it as a plain process: its host
 // name becomes loopback, each of its ports becomes a free port, and its root becomes a temporary directory.
 type container struct {
 	host       string            // the name by which the other servers reach it
@@ -26,9 +26,7 @@ type container struct {
 	clientPort string
 	ports      []string // all that the file exposes or refers to
 	durable    []string // directories that outlast the container
-	writable   []string // the only directories that it may write; nil means all
 	ready      func() error
-	alive      func() error // the liveness probe, or nil if there is none
 
 	root    string
 	free    map[string]string
@@ -91,9 +89,6 @@ func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) 
 
 	for name, value := range env {
 		if strings.HasSuffix(name, "DIR") {
-			if c.writable != nil && !slices.Contains(c.writable, value) {
-				t.Fatalf("%s=%s is read-only", name, value)
-			}
 			value = filepath.Join(c.root, value)
 			harness.Check(t, os.MkdirAll(value, 0o755))
 			if os.Geteuid() == 0 {
@@ -160,9 +155,6 @@ func testDeployment(t *testing.T, all []*container) {
 	}))
 	if first.ready() == nil {
 		t.Error("a server is ready without a quorum")
-	}
-	if first.alive != nil {
-		harness.Check(t, first.alive())
 	}
 	got := run(t, nil, binary(t), "check", filepath.Join(first.root, "conf/zoo.cfg"))
 	if regexp.MustCompile(`(?m)^(no effect|typo|unknown)`).MatchString(got.stdout) || got.status != 0 {

@@ -108,8 +108,8 @@
   {{- end }}
 {{- end }}
 {{- $identified := or (eq $sasl.clients "require") (and (eq $tls.clients "require") (eq $tls.clientAuth "need")) }}
-{{- if and (ne .Values.service.type "ClusterIP") (not $identified) (not .Values.service.loadBalancerSourceRanges) (not (and .Values.networkPolicy.enabled .Values.networkPolicy.clientsFrom)) }}
-  service.type {{ .Values.service.type }} would let strangers outside the cluster read and write. Set tls.clients or sasl.clients to require, or limit who may connect with service.loadBalancerSourceRanges or networkPolicy.clientsFrom.
+{{- if and (ne .Values.service.type "ClusterIP") (not $identified) (not (and (eq .Values.service.type "LoadBalancer") .Values.service.loadBalancerSourceRanges)) (not (and .Values.networkPolicy.enabled .Values.networkPolicy.clientsFrom)) }}
+  service.type {{ .Values.service.type }} would let strangers outside the cluster read and write. Set tls.clients or sasl.clients to require, or limit who may connect with networkPolicy.clientsFrom or, for a LoadBalancer, service.loadBalancerSourceRanges.
 {{- end }}
 {{- end }}
 

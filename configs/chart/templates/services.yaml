@@ -7,6 +7,10 @@ metadata:
   {{- include "zabkeeper.metadata" (list $ $.Values.service.labels $.Values.service.annotations) | nindent 2 }}
 spec:
   type: {{ $.Values.service.type }}
+  {{- if ne $.Values.service.type "ClusterIP" }}
+  # Otherwise clients would appear to come from a node, which no NetworkPolicy keeps out, and would share its maxClientCnxns.
+  externalTrafficPolicy: Local
+  {{- end }}
   {{- with $.Values.service.loadBalancerSourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}

@@ -1,0 +1,8 @@
+# The values with which the chart takes over from configs/kubernetes.yaml of release 0.1.0. See docs/start/kubernetes.md.
+fullnameOverride: zabkeeper
+headlessService: {name: zabkeeper-peers}
+selectorLabels: {app.kubernetes.io/name: zabkeeper}
+firstOrdinal: 1
+settings:
+  # The old pods have a static membership, so this is turned on only once they are all replaced.
+  reconfigEnabled: false
