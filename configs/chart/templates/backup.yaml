@@ -43,7 +43,7 @@ metadata:
   name: {{ $name }}-backup
   {{- include "zabkeeper.metadata" (list . $labels (dict "helm.sh/resource-policy" "keep")) | nindent 2 }}
 spec: {{- include "zabkeeper.claimSpec" .Values.backup | nindent 2 }}
-{{- $bind := include "zabkeeper.jobPod" (merge (dict "name" "bind" "command" "[test, -w, /backup]") $pod) }}
+{{- $bind := include "zabkeeper.jobPod" (merge (dict "name" "bind" "command" "[sh, -c, test -w /backup]") $pod) }}
 ---
 # Most storage classes bind a claim only once a pod uses it, so without this Job `helm install --wait` would wait for the first
 # backup. A Job cannot be changed, so its name changes with its pod.
