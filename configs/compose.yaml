@@ -1,11 +1,14 @@
-# Three servers on one host. From the repository's root: docker compose -f configs/compose.yaml up --wait
+# Three servers on one host. Build and load the image, and then: docker compose -f configs/compose.yaml up --wait
 # Clients connect to 127.0.0.1:2181,127.0.0.1:2182,127.0.0.1:2183. See docs/start/containers.md.
 name: zabkeeper
 
 x-server: &server
-  build:
-    context: ..
-    dockerfile: configs/Dockerfile
+  image: zabkeeper:0.2.0
+  # No image is published, so one of this name on Docker Hub would not be ours.
+  pull_policy: never
+  user: "1000:1000"
+  read_only: true
+  cap_drop: [ALL]
   restart: unless-stopped
   # The server reads this limit, and sizes its heap and its limit on watches to fit.
   mem_limit: 1g

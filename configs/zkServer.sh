@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Starts, stops and queries ZabKeeper, like Apache ZooKeeper's script of the same name. See docs/migrate/running.md.
+# The image's shell runs it too, which has most of Bash and few programs: see configs/image/toolbox.
 # It does not use `set -eu`, because it sources the operator's environment files, which were written without that.
 
 usage="Usage: $0 [--config <conf-dir>] {start|start-foreground|stop|version|restart|status|print-cmd|check} [<zoo.cfg>]"
@@ -35,7 +36,7 @@ if [ -n "$ZOO_DATADIR_AUTOCREATE_DISABLE" ]; then
 fi
 # The files above may set these without exporting them. The server must see them, since they may hold security settings.
 export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS
-for name in "${!ZABKEEPER_@}"; do export "${name?}"; done
+for name in ${!ZABKEEPER_@}; do export "${name?}"; done
 ZOO_LOG_DIR=${ZOO_LOG_DIR:-$ZOOKEEPER_PREFIX/logs}
 log=$ZOO_LOG_DIR/zookeeper-$USER-server-$HOSTNAME.out
 # As in Apache, the operator's own -Dzookeeper.log.dir wins over ZOO_LOG_DIR. That flag may be inside a file of options. If
@@ -81,6 +82,7 @@ prepare() {
 }
 
 start() {
+	command -v nohup >/dev/null || fail "There is no nohup, so the server cannot run in the background. In a container, use start-foreground."
 	prepare
 	find_pid
 	echo -n "Starting zookeeper ... "

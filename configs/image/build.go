@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -92,7 +93,10 @@ func writeArchive(archive string, s source, index v1.ImageIndex) error {
 	if err := dir.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err
 	}
-	var files []file
+	files, err := dockerManifest(index, name)
+	if err != nil {
+		return err
+	}
 	err = fs.WalkDir(os.DirFS(work), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -113,4 +117,28 @@ func writeArchive(archive string, s source, index v1.ImageIndex) error {
 		return err
 	}
 	return os.Rename(whole, archive)
+}
+
+// dockerManifest returns the file by which a Docker without containerd's image store loads an
+// archive. That format has no index, so there is no such file for several architectures.
+func dockerManifest(index v1.ImageIndex, name string) ([]file, error) {
+	all, err := index.IndexManifest()
+	if err != nil || len(all.Manifests) != 1 {
+		return nil, err
+	}
+	image, err := index.Image(all.Manifests[0].Digest)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	path := func(blob v1.Descriptor) string { return "blobs/sha256/" + blob.Digest.Hex }
+	entry := tarball.Descriptor{Config: path(manifest.Config), RepoTags: []string{name}}
+	for _, layer := range manifest.Layers {
+		entry.Layers = append(entry.Layers, path(layer))
+	}
+	text, err := json.Marshal(tarball.Manifest{entry})
+	return []file{regular("manifest.json", 0o644, text)}, err
 }

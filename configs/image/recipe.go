@@ -41,8 +41,7 @@ func settings(s source) v1.Config {
 }
 
 // tools are the names to which the toolbox answers.
-const tools = `bash cat chmod cp date dirname env find grep hostname ls mkdir mv nc netcat nohup rm sh
-	sleep tail tar timeout touch tr wc wget`
+const tools = "bash cat chmod cp date dirname env find grep hostname ls mkdir mv nc netcat rm sh sleep tar timeout touch wget"
 
 // baseFiles is the first layer, which has all that is not ZabKeeper.
 func baseFiles(s source, arch string) ([]file, error) {
@@ -56,6 +55,7 @@ func baseFiles(s source, arch string) ([]file, error) {
 		regular("usr/share/doc/toolbox/LICENSES", 0o644, licenses),
 		regular("etc/passwd", 0o644, []byte("root:x:0:0::/:/bin/sh\nzookeeper:x:1000:1000::/:/bin/sh\n")),
 		regular("etc/group", 0o644, []byte("root:x:0:\nzookeeper:x:1000:\n")),
+		regular("etc/hosts", 0o644, []byte("127.0.0.1 localhost\n::1 localhost\n")),
 		directory("dev", 0o755, 0), directory("proc", 0o555, 0), directory("sys", 0o555, 0), directory("tmp", 0o1777, 0),
 	}
 	// A new volume takes the mode of the image's directory, and the container may run as any user.

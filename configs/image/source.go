@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,7 +30,7 @@ func readSource(root string) (source, error) {
 	}
 	version := regexp.MustCompile(`const Version = ".*-zabkeeper-(.+)"`).FindSubmatch(code)
 	if version == nil {
-		return source{}, fmt.Errorf("the constant Version has moved")
+		return source{}, errors.New("server/internal/admin/process.go no longer has the constant Version")
 	}
 	commit, err := output(root, nil, "git", "log", "-1", "--no-show-signature", "--format=%H %ct")
 	if err != nil {

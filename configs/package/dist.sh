@@ -58,7 +58,7 @@ lay_out() {
 	cp configs/zoo.cfg "$1/conf/zoo_sample.cfg" # As with Apache, unpacking a release must not overwrite zoo.cfg.
 	# The manual and the files that it links to keep their paths, so that the links work.
 	cp -RL --parents README.md LICENSE docs conformance/gozk/internal/recipe \
-		configs/{Dockerfile,compose.yaml,chart,migrate,monitoring,zkServer.sh,zoo.cfg} "$1"
+		configs/{compose.yaml,chart,migrate,monitoring,zkServer.sh,zoo.cfg} "$1"
 	chmod a-x "$1/configs/zkServer.sh" # Debian allows no program among the documentation.
 	licenses >"$1/LICENSES"
 	for shell in bash fish zsh; do

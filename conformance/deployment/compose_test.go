@@ -4,7 +4,6 @@ package deployment
 
 import (
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +20,7 @@ func TestTheComposeFile(t *testing.T) {
 	harness.Check(t, err)
 	var file struct {
 		Services map[string]struct {
-			Build               struct{ Context, Dockerfile string }
+			Image               string
 			Entrypoint, Command any
 			Environment         map[string]string
 			Ports, Volumes      []string
@@ -31,10 +30,11 @@ func TestTheComposeFile(t *testing.T) {
 	}
 	harness.Check(t, yaml.Unmarshal([]byte(harness.ReadFile(t, "../../configs/compose.yaml")), &file))
 
+	_, version, _ := strings.Cut(run(t, nil, binary(t), "--version").stdout, "-zabkeeper-")
 	var all []*container
 	var published []string
 	for name, s := range file.Services {
-		if filepath.Join("configs", s.Build.Context, s.Build.Dockerfile) != "configs/Dockerfile" || s.Entrypoint != nil || s.Command != nil {
+		if s.Image != "zabkeeper:"+strings.TrimSpace(version) || s.Entrypoint != nil || s.Command != nil {
 			t.Fatalf("%s does not run the image's command", name)
 		}
 		c := &container{host: name, env: s.Environment}

@@ -3,7 +3,6 @@
 package deployment
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,17 +13,8 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/imagetest"
 )
-
-// imageCommand is the Dockerfile's entry point, followed by its command.
-func imageCommand(t *testing.T) (argv []string) {
-	for _, match := range regexp.MustCompile(`(?m)^(?:ENTRYPOINT|CMD) (.*)`).FindAllStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"), -1) {
-		var words []string
-		harness.Check(t, json.Unmarshal([]byte(match[1]), &words))
-		argv = append(argv, words...)
-	}
-	return argv
-}
 
 func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 	t.Parallel()
@@ -48,7 +38,7 @@ func TestTheImagesCommandFormsAnEnsemble(t *testing.T) {
 			"ZOO_DATA_DIR=" + root + "/data", "ZOO_DATA_LOG_DIR=" + root + "/datalog", "ZOO_LOG_DIR=" + root + "/logs",
 			fmt.Sprint("ZOO_MY_ID=", i+1), "ZOO_SERVERS=" + servers, "ZOO_ADMINSERVER_ENABLED=false", "ZOO_4LW_COMMANDS_WHITELIST=conf",
 		}
-		argv := imageCommand(t)
+		argv := imagetest.Command()
 		cmd := exec.Command(filepath.Join(bin, argv[0]), argv[1:]...)
 		cmd.Env = environment(env...)
 		members, envs = append(members, harness.Run(t, cmd)), append(envs, env)
@@ -80,21 +70,5 @@ func TestTheEntryPointRefusesBitnamisAuthentication(t *testing.T) {
 	got.expect(t, 1, "")
 	if left, _ := os.ReadDir(dir); len(left) > 0 || !strings.Contains(got.stderr, "ZOO_ENABLE_AUTH") {
 		t.Errorf("left %v, and said %q", left, got.stderr)
-	}
-}
-
-func TestTheImageCopiesEveryPackage(t *testing.T) {
-	t.Parallel()
-	packages, err := exec.Command("go", "list", "-deps", "../../cmd/zabkeeper").Output()
-	harness.Check(t, err)
-	dirs := regexp.MustCompile(`(?m)^github\.com/zabkeeper/zabkeeper/(\w+)`).FindAllSubmatch(packages, -1)
-	if len(dirs) == 0 {
-		t.Fatalf("go list printed %s", packages)
-	}
-	dockerfile := harness.ReadFile(t, "../../configs/Dockerfile")
-	for _, dir := range dirs {
-		if line := fmt.Sprintf("COPY %s %[1]s\n", dir[1]); !strings.Contains(dockerfile, line) {
-			t.Fatalf("the Dockerfile lacks %s", line)
-		}
 	}
 }

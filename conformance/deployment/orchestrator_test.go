@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/imagetest"
 )
 
 // A container is one server as the Compose file describes it. The test runs it as a plain process: its host
@@ -65,7 +66,7 @@ var (
 // replaced by the test's.
 func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) {
 	env := map[string]string{}
-	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"))[1]) {
+	for _, pair := range imagetest.Variables() {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
@@ -119,7 +120,7 @@ func testDeployment(t *testing.T, all []*container) {
 	if len(all) != 3 {
 		t.Fatalf("%d containers", len(all))
 	}
-	bin, argv := filepath.Dir(ourScript(t)), imageCommand(t)
+	bin, argv := filepath.Dir(ourScript(t)), imagetest.Command()
 	harness.Check(t, os.Chmod(filepath.Dir(filepath.Dir(bin)), 0o755))
 	for _, c := range all {
 		c.root, c.free = t.TempDir(), map[string]string{}

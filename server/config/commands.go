@@ -51,8 +51,11 @@ func Locate(file string, getenv func(string) string) (Location, error) {
 // CallerTLS returns the settings with which Apache's zkServer.sh calls a secure port.
 func CallerTLS(getenv func(string) string) (TLS, error) { return reader().CallerTLS(getenv) }
 
-// ImageLines returns the lines of zoo.cfg that the official image's ZOO_* variables stand for,
-// except the data directories. It also names the variables that are set.
-func ImageLines(getenv func(string) string) (lines, set []string, err error) {
-	return reader().ImageLines(getenv)
+// ImageZooCfg returns the zoo.cfg that the official image's ZOO_* variables stand for. It also names
+// the variables that are set, except the directories'.
+func ImageZooCfg(getenv func(string) string) (text string, set []string, err error) {
+	return reader().ImageZooCfg(getenv)
 }
+
+// UnwrittenVariable, if it is set, makes ImageZooCfg stand in for a missing zoo.cfg in ZOO_CONF_DIR.
+const UnwrittenVariable = config.UnwrittenVariable

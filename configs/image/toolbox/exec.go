@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -70,15 +71,17 @@ type process struct {
 }
 
 // call sees each command once its words are expanded.
-func (p *process) call(_ context.Context, args []string) ([]string, error) {
+func (p *process) call(ctx context.Context, args []string) ([]string, error) {
 	switch {
 	case args[0] == "trap":
 		p.trapped.Store(true)
+	case args[0] == "printf" && len(args) > 1 && strings.Count(args[1], "%") == strings.Count(args[1], "%q"):
+		return quoteForPrintf(args)
 	case args[0] != lastWord && args[0] != execWord:
 	case len(args) == 1: // The words expanded to nothing, as "$@" may.
 		return []string{":"}, nil
 	case args[0] == lastWord && (p.trapped.Load() || interp.IsBuiltin(args[1]) || p.runner.Funcs[args[1]] != nil):
-		return args[1:], nil
+		return p.call(ctx, args[1:])
 	}
 	return args, nil
 }

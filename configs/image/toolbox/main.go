@@ -27,9 +27,8 @@ import (
 
 func main() {
 	tools := map[string]func(args []string) error{
-		"sh": shell, "bash": shell, "nc": nc, "netcat": nc, "wget": wget, "tar": tarCommand,
-		"grep": grep, "tail": tail, "tr": tr, "wc": wc,
-		"date": date, "dirname": dirname, "env": env, "hostname": hostname, "nohup": nohup, "sleep": sleep, "timeout": timeout,
+		"sh": shell, "bash": shell, "nc": nc, "netcat": nc, "wget": wget, "tar": tarCommand, "grep": grep,
+		"date": date, "dirname": dirname, "env": env, "hostname": hostname, "sleep": sleep, "timeout": timeout,
 		"cat": uroot(cat.New), "chmod": uroot(chmod.New), "cp": uroot(cp.New), "find": uroot(find.New), "ls": uroot(ls.New),
 		"mkdir": uroot(mkdir.New), "mv": uroot(mv.New), "rm": uroot(rm.New), "touch": uroot(touch.New),
 	}

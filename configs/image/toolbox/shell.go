@@ -94,6 +94,19 @@ func openFileOrSocket(ctx context.Context, path string, flag int, perm os.FileMo
 	return conn.(*net.TCPConn).File()
 }
 
+// quoteForPrintf stands in for printf's %q, which the interpreter lacks and `zkServer.sh print-cmd` uses.
+func quoteForPrintf(args []string) ([]string, error) {
+	command := []string{args[0], strings.ReplaceAll(args[1], "%q", "%s")}
+	for _, arg := range args[2:] {
+		quoted, err := syntax.Quote(arg, syntax.LangBash)
+		if err != nil {
+			return nil, err
+		}
+		command = append(command, quoted)
+	}
+	return command, nil
+}
+
 // interact runs what is typed until the input ends or the user exits.
 func interact(runner *interp.Runner) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C ends the running program, and not the shell.

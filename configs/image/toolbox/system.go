@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path"
 	"strconv"
 	"strings"
@@ -41,11 +40,6 @@ func env(args []string) error {
 	}
 	fmt.Println(strings.Join(os.Environ(), "\n"))
 	return nil
-}
-
-func nohup(args []string) error {
-	signal.Ignore(syscall.SIGHUP)
-	return become(args)
 }
 
 // parseTime reads a time such as 5, 0.1, 2m or infinity.

@@ -1,7 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -47,9 +52,10 @@ func (v imageVariable) lines(value string) ([]string, error) {
 	return words, nil
 }
 
-// ImageLines returns the lines of zoo.cfg that the image's variables and their defaults stand
-// for, except the data directories. It also names the variables that are set, even after an error.
-func (r Reader) ImageLines(getenv func(string) string) (lines, set []string, err error) {
+// ImageZooCfg returns the zoo.cfg that the image's variables and their defaults stand for. It also
+// names the variables that are set, except the directories', even after an error.
+func (r Reader) ImageZooCfg(getenv func(string) string) (text string, set []string, err error) {
+	lines := []string{"dataDir=" + cmp.Or(getenv("ZOO_DATA_DIR"), "/data"), "dataLogDir=" + cmp.Or(getenv("ZOO_DATA_LOG_DIR"), "/datalog")}
 	defaults, environment := map[string]entry{}, map[string]entry{}
 	for _, v := range imageVariables {
 		defaults[v.name] = entry{value: v.byDefault}
@@ -61,11 +67,35 @@ func (r Reader) ImageLines(getenv func(string) string) (lines, set []string, err
 	for _, v := range imageVariables {
 		more, err := v.lines(winners[v.name].value)
 		if err != nil {
-			return nil, set, err
+			return "", set, err
 		}
 		lines = append(lines, more...)
 	}
-	return lines, set, nil
+	return strings.Join(lines, "\n") + "\n", set, nil
+}
+
+// UnwrittenVariable is set by the image's entry point if it could not write zoo.cfg, as on a read-only
+// root file system. Without it, a missing zoo.cfg never lets a server start with the image's defaults.
+const UnwrittenVariable = "ZOO_CONF_UNWRITTEN"
+
+// isUnwritten reports whether name is the zoo.cfg that the entry point would have written, and is missing.
+func isUnwritten(name string, getenv func(string) string) bool {
+	dir := getenv("ZOO_CONF_DIR")
+	if dir == "" || filepath.Clean(name) != filepath.Join(dir, "zoo.cfg") {
+		return false
+	}
+	_, err := os.Lstat(name)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// takeUnwritten reads what the entry point would have written.
+func (l *loader) takeUnwritten(name string, getenv func(string) string) error {
+	text, _, err := l.ImageZooCfg(getenv)
+	if err != nil {
+		return err
+	}
+	l.unwritten = true
+	return l.takeZooCfg(name, []byte(text))
 }
 
 // readImageVariables returns an entry for each setting that the image's variables give.

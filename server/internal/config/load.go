@@ -68,6 +68,8 @@ type loader struct {
 	written []entry // Everything that the operator wrote, with repeats, in the order of reading.
 	unknown []entry // The entries of written that name no setting, except JVM properties.
 
+	unwritten bool // There is no such file, and text is made from the image's variables.
+
 	winners map[string]entry // The entry that counts for each setting, which may be its default.
 	given   map[string]entry // The winners that are neither defaults nor membership lines.
 	members []entry          // The membership lines that count.
@@ -109,7 +111,11 @@ func (l *loader) read(args []string, getenv func(string) string) error {
 	fileErr := checkFileArguments(files)
 	// After a misspelt flag, what looks like a file may be that flag's value, and a secret.
 	if flagErr == nil && fileErr == nil && len(files) == 1 {
-		fileErr = l.readZooCfg(files[0])
+		if getenv(UnwrittenVariable) != "" && isUnwritten(files[0], getenv) {
+			fileErr = l.takeUnwritten(files[0], getenv)
+		} else {
+			fileErr = l.readZooCfg(files[0])
+		}
 	}
 	variables, envErr := l.readEnvironment(getenv)
 	l.written = slices.Concat(l.written, variables, flags)

@@ -16,7 +16,12 @@ type Location struct {
 // allowed to read the secrets that the file names.
 func (r Reader) Locate(file string, getenv func(string) string) (Location, error) {
 	l := r.newLoader()
-	if err := l.readZooCfg(file); err != nil {
+	read := l.readZooCfg
+	// A health check does not go through the entry point, so it never has UnwrittenVariable.
+	if isUnwritten(file, getenv) {
+		read = func(file string) error { return l.takeUnwritten(file, getenv) }
+	}
+	if err := read(file); err != nil {
 		return Location{}, err
 	}
 	variables, _ := l.readEnvironment(getenv)

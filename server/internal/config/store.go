@@ -26,7 +26,8 @@ func (c *Config) MembershipStore() MembershipStore {
 }
 
 func (l *loader) isMembershipOutsideFile() bool {
-	return l.at("dynamicConfigFile").source.isOurs() || slices.ContainsFunc(l.members, func(e entry) bool { return e.source.isOurs() })
+	return l.unwritten || l.at("dynamicConfigFile").source.isOurs() ||
+		slices.ContainsFunc(l.members, func(e entry) bool { return e.source.isOurs() })
 }
 
 type dataDirStore struct{ files MembershipFiles }

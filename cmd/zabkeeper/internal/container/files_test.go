@@ -89,9 +89,36 @@ func TestFilesThatExistAreKept(t *testing.T) {
 }
 
 func TestTheCommandIsToldThatItRunsInAContainer(t *testing.T) {
-	got := Environ([]string{"ZOO_CONF_DIR=", "ZOO_TICK_TIME=1"}, func(string) string { return "" })
-	if want := []string{"ZOO_TICK_TIME=1", "ZOO_CONF_DIR=/conf"}; !reflect.DeepEqual(got, want) {
+	env := enter(t)
+	configure(t, env)
+	got := Environ([]string{"ZOO_CONF_DIR=", "ZOO_TICK_TIME=1"}, env)
+	if want := []string{"ZOO_TICK_TIME=1", "ZOO_CONF_DIR=conf"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
+	}
+	if got := Environ(nil, with("ZOO_CONF_DIR=")); got[len(got)-1] != "ZOO_CONF_DIR=/conf" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyTheEntryPointLetsAServerDoWithoutZooCfg(t *testing.T) {
+	pairs := []string{"ZOO_SERVERS=server.1=localhost:1:2;2999", "ZOO_TICK_TIME=500"}
+	env := enter(t, pairs...)
+	written, _ := configure(t, env)
+	if err := os.Remove("conf/zoo.cfg"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := config.Load([]string{"conf/zoo.cfg"}, env); err == nil {
+		t.Error("a server starts without zoo.cfg")
+	}
+	if at, err := config.Locate("conf/zoo.cfg", env); err != nil || at.ClientAddr != "0.0.0.0:2999" {
+		t.Errorf("a health check finds %+v, %v", at, err)
+	}
+	env = with(Environ(pairs, env)...)
+	if c, err := config.Load([]string{"conf/zoo.cfg"}, env); err != nil || c.Text != written.Text || c.TickTime != written.TickTime {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	if _, err := config.Load([]string{"conf/other.cfg"}, env); err == nil {
+		t.Error("a server starts without the file that it is given")
 	}
 }
 

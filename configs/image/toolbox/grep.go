@@ -2,29 +2,14 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
 )
-
-// readInput returns the content of the one file that is named, or else the standard input.
-func readInput(files []string) ([]byte, error) {
-	switch len(files) {
-	case 0:
-		return io.ReadAll(os.Stdin)
-	case 1:
-		return os.ReadFile(files[0])
-	}
-	return nil, errors.New("give at most one file")
-}
 
 // grep ends with 1 if no line is chosen, and with 2 after an error.
 func grep(args []string) error {
@@ -113,58 +98,4 @@ func fromBasic(pattern string) string {
 		}
 		return token
 	})
-}
-
-func tail(args []string) error {
-	flags := newFlags("tail")
-	lines := flags.UintP("lines", "n", 10, "print this many lines")
-	from := flags.StringP("bytes", "c", "", "with +N, print from byte N on")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	text, err := readInput(flags.Args())
-	if err != nil {
-		return err
-	}
-	if *from == "" {
-		all := slices.Collect(bytes.Lines(text))
-		text = bytes.Join(all[uint(len(all))-min(*lines, uint(len(all))):], nil)
-	} else if n, err := strconv.Atoi(*from); err == nil && n > 0 && (*from)[0] == '+' {
-		text = text[min(n-1, len(text)):]
-	} else {
-		return errors.New("-c takes only +N")
-	}
-	_, err = os.Stdout.Write(text)
-	return err
-}
-
-func tr(args []string) error {
-	if len(args) != 2 || args[0] != "-d" {
-		return errors.New("the only form is `tr -d CHARACTERS`")
-	}
-	set, err := regexp.Compile(`[` + strings.ReplaceAll(args[1], "^", `\^`) + `]`)
-	if err != nil {
-		return err
-	}
-	text, err := readInput(nil)
-	if err == nil {
-		_, err = os.Stdout.Write(set.ReplaceAll(text, nil))
-	}
-	return err
-}
-
-func wc(args []string) error {
-	if len(args) != 1 || args[0] != "-c" && args[0] != "-l" {
-		return errors.New("the only forms are `wc -c` and `wc -l`, on the standard input")
-	}
-	text, err := readInput(nil)
-	if err != nil {
-		return err
-	}
-	if args[0] == "-c" {
-		fmt.Println(len(text))
-	} else {
-		fmt.Println(bytes.Count(text, []byte("\n")))
-	}
-	return nil
 }
