@@ -95,7 +95,7 @@ clickhouse: build $(JARS) $(CLICKHOUSE) $(CLICKHOUSE_LTS)
 # The chart and the image on a cluster with real kubelets, inside namespaces of its own. It needs root on Linux.
 kubernetes: IMAGE_ARCHS = $(shell go env GOARCH)
 kubernetes: build image $(JARS) $(KUBERNETES)
-	go test -tags apps ./conformance/kubernetes -count=1 -timeout 60m -v $(TESTFLAGS)
+	go test -tags apps -p 1 ./conformance/image ./conformance/kubernetes -count=1 -timeout 60m -v $(TESTFLAGS)
 
 # Real processes under faults. SOAKSEED=0 takes a random seed.
 soak: build $(JARS)

@@ -29,6 +29,7 @@
 //	apps          Kafka, Solr and BookKeeper run on an ensemble.
 //	clickhouse    ClickHouse finds and uses Keeper's extensions, also through a failover and a swap with Apache.
 //	kubernetes    The chart and the image go through an ensemble's life on a cluster with real kubelets.
+//	image         The image is reproducible, and runs under bubblewrap as any user. `make kubernetes` runs this too.
 //	steady        Full load, snapshots and short pauses cause no election.
 //	mutants       The tests catch deliberate bugs.
 //	bench         The benchmark, which compares ZabKeeper with Apache.
