@@ -3,6 +3,7 @@
 package pod
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +23,14 @@ const firstObserver = 101
 
 // sets gives each set loopback addresses of its own.
 var sets atomic.Int32
+
+// TestMain runs more tests at once than there are processors, since these spend their time waiting for the pods' timers.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "14"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // A set is the pods of one release, by their ids.
 type set struct {

@@ -60,7 +60,7 @@ func (l *loader) addPasswords() {
 	maps.Copy(sections, own.sections)
 	own.sections = sections
 	add := func(section string, options map[string]string) {
-		sections[section] = append(sections[section], jaas.Entry{Module: authPackage + "DigestLoginModule", Options: options, Literal: true})
+		sections[section] = append(sections[section], jaas.Entry{Module: authPackage + "DigestLoginModule", Options: options})
 	}
 	for user, password := range p.Users {
 		add(own.server, map[string]string{"user_" + user: password})

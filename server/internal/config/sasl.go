@@ -217,7 +217,7 @@ func (l *loader) login(section string) *Login {
 	login := &Login{Users: map[string]string{}}
 	for _, e := range l.sasl.sections[section] {
 		at := entry{origin: l.sasl.file, line: e.Line, key: section}
-		if !e.Literal {
+		if e.Line > 0 { // An entry of addPasswords is from no file, and a ${ in it is no reference.
 			e.Options = l.expand(at, e.Options)
 		}
 		switch e.Module {

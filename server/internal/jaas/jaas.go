@@ -17,7 +17,6 @@ type Entry struct {
 	Line    int
 	Module  string
 	Options map[string]string
-	Literal bool // The options are from no file, and a ${ in them is no reference.
 }
 
 // An Error is a fault at a line.
