@@ -93,7 +93,7 @@ func rootCommand(status *int) *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("To run a server:", serveCommand(status), checkCommand(), containerCommand(), zkServerCommand())
+	group("To run a server:", serveCommand(status), checkCommand(), containerCommand(), podCommand(status), zkServerCommand())
 	group("To work with znodes:", lsCommand(), getCommand(), setCommand(), createCommand(), deleteCommand(), statCommand(), watchCommand(),
 		treeCommand(), findCommand(), cpCommand(), diffCommand(), editCommand(), shellCommand(),
 		exportCommand(), importCommand(), aclCommand(), quotaCommand())

@@ -16,9 +16,10 @@ import (
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/imagetest"
 )
 
-// A container is one server as a Compose or Kubernetes file describes it. The test runs it as a plain process: its host
+// A container is one server as the Compose file describes it. The test runs it as a plain process: its host
 // name becomes loopback, each of its ports becomes a free port, and its root becomes a temporary directory.
 type container struct {
 	host       string            // the name by which the other servers reach it
@@ -26,9 +27,7 @@ type container struct {
 	clientPort string
 	ports      []string // all that the file exposes or refers to
 	durable    []string // directories that outlast the container
-	writable   []string // the only directories that it may write; nil means all
 	ready      func() error
-	alive      func() error // the liveness probe, or nil if there is none
 
 	root    string
 	free    map[string]string
@@ -67,7 +66,7 @@ var (
 // replaced by the test's.
 func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) {
 	env := map[string]string{}
-	for pair := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ENV (.*)`).FindStringSubmatch(harness.ReadFile(t, "../../configs/Dockerfile"))[1]) {
+	for _, pair := range imagetest.Variables() {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
@@ -91,9 +90,6 @@ func (c *container) onLoopback(t *testing.T, all []*container) (pairs []string) 
 
 	for name, value := range env {
 		if strings.HasSuffix(name, "DIR") {
-			if c.writable != nil && !slices.Contains(c.writable, value) {
-				t.Fatalf("%s=%s is read-only", name, value)
-			}
 			value = filepath.Join(c.root, value)
 			harness.Check(t, os.MkdirAll(value, 0o755))
 			if os.Geteuid() == 0 {
@@ -124,7 +120,7 @@ func testDeployment(t *testing.T, all []*container) {
 	if len(all) != 3 {
 		t.Fatalf("%d containers", len(all))
 	}
-	bin, argv := filepath.Dir(ourScript(t)), imageCommand(t)
+	bin, argv := filepath.Dir(ourScript(t)), imagetest.Command()
 	harness.Check(t, os.Chmod(filepath.Dir(filepath.Dir(bin)), 0o755))
 	for _, c := range all {
 		c.root, c.free = t.TempDir(), map[string]string{}
@@ -160,9 +156,6 @@ func testDeployment(t *testing.T, all []*container) {
 	}))
 	if first.ready() == nil {
 		t.Error("a server is ready without a quorum")
-	}
-	if first.alive != nil {
-		harness.Check(t, first.alive())
 	}
 	got := run(t, nil, binary(t), "check", filepath.Join(first.root, "conf/zoo.cfg"))
 	if regexp.MustCompile(`(?m)^(no effect|typo|unknown)`).MatchString(got.stdout) || got.status != 0 {

@@ -1,4 +1,4 @@
-# Three servers, for Kubernetes 1.28 or later. Clients connect to zabkeeper:2181. See docs/start/containers.md.
+# Three servers, for Kubernetes 1.28 or later. Clients connect to zabkeeper:2181. See docs/containers.md.
 apiVersion: v1
 kind: Service
 metadata:
@@ -14,7 +14,7 @@ metadata:
   name: zabkeeper-peers
 spec:
   clusterIP: None
-  # No pod is ready before there is a quorum, so the pods must be able to find each other while they are not ready.
+  # No pod is ready before a quorum has formed, and none forms unless the pods can find each other.
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: zabkeeper}
   ports:
@@ -36,12 +36,12 @@ kind: StatefulSet
 metadata:
   name: zabkeeper
 spec:
-  # ZOO_SERVERS names every pod, so change it together with this number.
+  # ZOO_SERVERS names each of them, so this number cannot change alone.
   replicas: 3
   # A pod's number is its myid.
   ordinals: {start: 1}
   serviceName: zabkeeper-peers
-  # If the pods started in order, the second would wait for the first, which cannot become ready alone.
+  # In order, the second pod would wait for the first, which cannot be ready alone.
   podManagementPolicy: Parallel
   minReadySeconds: 10
   selector:
@@ -51,8 +51,7 @@ spec:
       labels: {app.kubernetes.io/name: zabkeeper}
     spec:
       automountServiceAccountToken: false
-      # Kubernetes would otherwise describe the Service in ZABKEEPER_* variables. The server ignores those, but they are easy
-      # to mistake for settings.
+      # The Service would set ZABKEEPER_* variables, a prefix that the commands use.
       enableServiceLinks: false
       affinity:
         podAntiAffinity:
@@ -85,7 +84,7 @@ spec:
             - {name: ZOO_SYNC_LIMIT, value: "5"}
             - {name: ZOO_AUTOPURGE_PURGEINTERVAL, value: "1"}
             - {name: ZOO_4LW_COMMANDS_WHITELIST, value: "ruok,srvr,mntr,conf,isro"}
-            # Listen on all addresses, because a new pod's name can resolve to the old pod's address for a while.
+            # On all addresses, because for a while a new pod's name can resolve to its predecessor's.
             - name: ZOO_CFG_EXTRA
               value: >-
                 quorumListenOnAllIPs=true
@@ -98,20 +97,19 @@ spec:
             - {name: election, containerPort: 3888}
             - {name: admin, containerPort: 8080}
             - {name: metrics, containerPort: 7000}
-          # This probe passes while the data loads and while there is no quorum, because a restart would not help then.
+          # It passes while the data loads and without a quorum, where a restart would not help.
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             periodSeconds: 10
             timeoutSeconds: 6
             failureThreshold: 6
-          # This probe waits out an election, and fails once the server is stopping.
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 6
           resources:
             requests: {cpu: 250m, memory: 1Gi}
-            # The server reads this limit, and sizes its heap and its limit on watches to fit.
+            # The server keeps its heap and its clients' watches within this.
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
