@@ -51,6 +51,10 @@ func awaitQuietDisk(t *testing.T, s *harness.Server) {
 	t.Helper()
 	c := wiretest.Greet(t, s.Addr, wire.Hello{Timeout: 40_000, Password: make([]byte, 16)})
 	c.Want(wire.OK, wire.Create("/quiet", nil, wire.Persistent))
+	harness.Await(t, "the record of that session", func() bool {
+		_, err := os.Stat(filepath.Join(s.DataDir, "version-2", "zabkeeper.clients.secret"))
+		return err == nil
+	})
 }
 
 func TestCheckBeforeASwap(t *testing.T) {

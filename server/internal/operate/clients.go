@@ -81,14 +81,16 @@ type copier struct{ record *clients.Record }
 func (c copier) Write(frame []byte) (int, error) { return len(frame), c.record.Copy(frame) }
 
 // CopyClients follows the other members' records until ctx ends, so that an answer does not need the member that a client
-// was on. It asks only those that are known to offer that, since Apache logs an error for each attempt.
+// was on. Apache logs an error for each attempt, so a member that is only presumed to offer that is not tried again
+// once it has refused.
 func (s *Service) CopyClients(ctx context.Context) {
 	var followed sync.Map
 	var following sync.WaitGroup
 	defer following.Wait()
 	for ctx.Err() == nil {
 		for _, id := range s.memberIDs() {
-			if offers, _ := s.Peers.OffersControl(id); !offers || id == s.Config.ID {
+			offers, known := s.Peers.OffersControl(id)
+			if _, refused := s.refusals.Load(id); !offers || refused && !known || id == s.Config.ID {
 				continue
 			}
 			if _, already := followed.LoadOrStore(id, nil); !already {
