@@ -152,6 +152,10 @@ func TestChartRefusesChangesThatWouldBreakTheEnsemble(t *testing.T) {
 		ns.Install("zabkeeper", values, "--no-hooks", "--set", "tls.existingSecret=a,tls.peers="+step)
 	}
 
+	ns.Helm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--no-hooks", "--set", "serviceAccountName=mine")
+	ns.Helm("rollback", "zabkeeper", "--no-hooks")
+	harness.Equal(t, "the account", ns.Kubectl("get", "statefulset/zabkeeper", "--output", "jsonpath={..serviceAccountName}"), "default")
+
 	// A rollback brings back the password even if an upgrade has deleted its Secret, and finds the claim that Helm has kept.
 	password := func() string {
 		return ns.Kubectl("get", "secret/zabkeeper-admin", "--output", "jsonpath={.data.password}")
@@ -203,7 +207,12 @@ func TestChartTakesOverFromTheManifest(t *testing.T) {
 	l := startLoad(t, ns, "zabkeeper-1.zabkeeper-peers", "zabkeeper-2.zabkeeper-peers", "zabkeeper-3.zabkeeper-peers")
 
 	repository, tag, _ := strings.Cut(kube.ImageName, ":")
-	ns.Shell("REPOSITORY=" + repository + " TAG=" + tag + "\n" + manualCommands(t, "From the manifest of 0.1.0"))
+	commands := manualCommands(t, "From the manifest of 0.1.0")
+	last := strings.LastIndex(commands, "helm upgrade")
+	ns.Shell("REPOSITORY=" + repository + " TAG=" + tag + "\n" + commands[:last])
+	// The last command turns reconfig on, which must not happen beside an old pod.
+	harness.WantNotIn(t, ns.Kubectl("get", "pods", "--output", "yaml"), "ZOO_SERVERS")
+	ns.Shell(commands[last:])
 	ns.WaitRollout("zabkeeper")
 	l.stop()
 	harness.Equal(t, "the claims", ns.Kubectl("get", "pvc", "--output", "jsonpath={..uid}"), claims)

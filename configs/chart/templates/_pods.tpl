@@ -6,7 +6,9 @@ automountServiceAccountToken: false
 # Kubernetes would otherwise describe the Services in ZABKEEPER_* variables, which are easy to mistake for settings.
 enableServiceLinks: false
 securityContext: {{- merge (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) $ids | toYaml | nindent 2 }}
-{{- range list "imagePullSecrets" "serviceAccountName" "priorityClassName" "tolerations" }}
+# If this were left out, the API server would keep the account of an earlier revision.
+serviceAccountName: {{ .Values.serviceAccountName | default "default" | quote }}
+{{- range list "imagePullSecrets" "priorityClassName" "tolerations" }}
 {{- if get $.Values . }}
 {{ . }}: {{ get $.Values . | toJson }}
 {{- end }}
