@@ -191,3 +191,7 @@ clusterDomain: cluster.local
 selectorLabels: {}   # The whole selector of the voters.
 firstOrdinal: 0      # The number in the first voter's name.
 firstId: 1           # Its server id. The observers' ids begin at 101.
+takeOver:            # Objects of the release's former chart that stay in the release as they are. See docs/migrate/bitnami.md.
+  secrets: []
+  configMaps: []
+  serviceAccounts: []
