@@ -1,6 +1,7 @@
 #!/bin/bash
 # Leaves on the volume what pravega's image leaves there, as root. The first membership is written whole, not grown.
 set -eu
+# shellcheck source=/dev/null
 . /conf/env.sh
 if [[ ! -f /data/myid ]]; then
   echo $((${HOSTNAME##*-} + 1)) >/data/myid
