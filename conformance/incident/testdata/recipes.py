@@ -1,7 +1,9 @@
 """Takes kazoo's recipes one contender after another, prints the sessions, and stays until it is killed."""
+
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 from kazoo.client import KazooClient
 
@@ -10,7 +12,7 @@ for client in clients:
     client.start()
 
 
-def contend(acquire, parent, children):
+def contend(acquire: Callable[[], object], parent: str, children: int) -> None:
     threading.Thread(target=acquire, daemon=True).start()
     while (stat := clients[0].exists(parent)) is None or stat.numChildren < children:
         time.sleep(0.005)
