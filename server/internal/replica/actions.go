@@ -140,7 +140,9 @@ func (r *Replica) serve(action zab.Action) {
 	case *zab.Enter:
 		r.enter(a)
 	case *zab.LetGo:
-		r.letGo(a.Cause)
+		if r.view.Mode() != view.ReadOnly { // That mode has ended the hold already, and its clients came afterwards.
+			r.letGo(a.Cause)
+		}
 	case *zab.LearnerLost:
 		r.sessions.Lost(a.Link, a.Heard)
 	case *zab.Replace:

@@ -43,12 +43,14 @@ func TestReadOnlyModeBeginsAfterTheHold(t *testing.T) {
 			w.await("the hold", alone.holds)
 			held := c.do(persistent("/never"))
 			w.await("read-only mode", func() bool { return alone.process.replica.Status().Mode == "read-only" })
-			w.run(moment)
-			w.require(held.lost && !alone.holds(), "the hold goes on in read-only mode")
-
 			reader := w.newClient()
 			reader.readOnly = true
 			reader.rejoin(alone)
+			w.run(moment)
+			w.require(held.lost && !alone.holds(), "the hold goes on in read-only mode")
+			w.run(3 * time.Second)
+			w.require(reader.joined, "the end of the hold has closed a read-only connection")
+
 			w.require(reader.sees("/a") && reader.roundTrip(persistent("/b")).code == proto.NotReadOnly, "the server is not read-only")
 			w.heal()
 			w.serve(w.servers...)
