@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,6 +26,7 @@ var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; 
 //	keep N                has the members that start later keep so many applied txns in memory
 //	disconnect ID         breaks a learner's connection to its leader
 //	deliver FROM TO       hands over the messages that wait between two members
+//	deliver-one FROM TO   hands over the first of those messages
 //	complete-disk ID      finishes what a member's disk has been asked
 //	settle ID...          does both of those among some members, until nothing is left
 //	wait DURATION         moves the clock
@@ -33,6 +35,7 @@ var rewrite = flag.Bool("rewrite", false, "write what happens into the scripts; 
 //	transfer ID TO        asks a leader to hand over
 //	forward ID            has a follower forward a write
 //	vote FROM TO FOR      gives a member a vote, unbeatable and false, for some candidate
+//	unreachable ID OTHER  tells a member that it could not dial another's election port
 //	corrupt ID            changes a member's state behind its back
 //	status ID             prints a member's role and zxids, and what it waits for
 //	quietly COMMAND       prints nothing of what the command leads to
@@ -111,6 +114,11 @@ func (c *cluster) run(command string, args []string) {
 		c.start(ids[0], zxids)
 	case "deliver":
 		c.deliver(ids[0], ids[1])
+	case "deliver-one":
+		i := slices.IndexFunc(c.messages, func(m message) bool { return m.from == ids[0] && m.to == ids[1] })
+		first := c.messages[i]
+		c.messages = slices.Delete(c.messages, i, i+1)
+		c.step(c.members[first.to], first.deliver)
 	case "complete-disk":
 		c.completeDisk(ids[0])
 	case "settle":
@@ -138,6 +146,8 @@ func (c *cluster) run(command string, args []string) {
 	case "vote":
 		vote := peer.Notification{Leader: int64(ids[2]), Zxid: proto.NewZxid(99, 1), PeerEpoch: 99, Round: 1}
 		c.step(c.members[ids[1]], func(n *Node) { n.Notified(ids[0], vote) })
+	case "unreachable":
+		c.step(c.members[ids[0]], func(n *Node) { n.Unreachable(ids[1]) })
 	case "corrupt":
 		c.members[ids[0]].state.sum++
 	case "status":

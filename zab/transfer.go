@@ -157,6 +157,9 @@ func (n *Node) followSuccessor(s peer.Succession) {
 	if cause == SlowDisk && old == n.options.ID {
 		n.holding = false // It cannot follow until its disk has caught up.
 	}
+	// The old leader has just heard from the successor and a quorum. A failed dial may be far older, since nobody
+	// dials an election port again while all serve.
+	clear(n.voter.down)
 	n.settle(vote{quorum.ServerID(s.Leader), s.Last, n.currentEpoch}, true)
 }
 
