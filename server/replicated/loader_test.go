@@ -10,6 +10,39 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/store"
 )
 
+// Apache reads the digest for a snapshot, and a moment later the zxid. If a txn comes between, the
+// digest cannot show that the tree is the one of that zxid.
+func TestASnapshotWhoseDigestIsOlderThanItsZxidIsInDoubt(t *testing.T) {
+	for name, c := range map[string]struct {
+		zxid    proto.Zxid
+		digests []uint64 // By how much those of the following txns are wrong.
+		exact   bool
+	}{
+		"alone":                    {6, nil, false},
+		"before a wrong digest":    {6, []uint64{1}, false},
+		"before a right digest":    {6, []uint64{0}, true},
+		"at the start of an epoch": {proto.NewZxid(1, 0), nil, true},
+	} {
+		l := NewLoader(Options{Digests: true, MaxBuffer: 1 << 10})
+		empty, body := l.State.Snapshot(), new(bytes.Buffer)
+		err := errors.Join(empty.Encode(body), l.Restore(body))
+		l.Restored(store.SnapshotInfo{Zxid: c.zxid, End: c.zxid, DigestZxid: 5, Digest: empty.Digest})
+		for _, off := range c.digests {
+			x := txn.Txn{
+				Header: txn.Header{Session: 1, Zxid: c.zxid + 1}, Op: txn.Op{Type: txn.CreateSession, Timeout: 1},
+				HasDigest: true, Digest: empty.Digest + off,
+			}
+			err = errors.Join(err, l.Replay(store.Txn{Zxid: x.Zxid, Bytes: x.Append(nil)}))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if lastGood, err := l.Mismatch(); (err == nil) != c.exact || !c.exact && lastGood != -1 {
+			t.Errorf("%s: the last good zxid is %v, and the error is %v", name, lastGood, err)
+		}
+	}
+}
+
 func TestALoaderKeepsTheFirstMismatchAfterTheFuzzyPart(t *testing.T) {
 	const right, wrong, none = 0, 1, 2
 	for name, c := range map[string]struct {

@@ -115,8 +115,13 @@ func (s *State) Locate(zxid, digestZxid proto.Zxid, digest uint64) {
 	s.tree.SetZxid(zxid)
 	s.loadedSize = s.Size()
 	s.digestZxid, s.digest = digestZxid, digest
-	if digestZxid == zxid && zxid > 0 {
+	switch {
+	case digestZxid <= 0 || digestZxid > zxid:
+	case digestZxid == zxid || zxid.Counter() == 0: // The start of an epoch is no txn, and changes nothing.
 		s.suspect = !s.hasDigest(digest)
+	default:
+		// Apache applied a txn between writing the digest and the zxid, so only a later digest can vouch for the tree.
+		s.suspect = s.options.Digests
 	}
 }
 
