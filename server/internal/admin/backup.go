@@ -129,6 +129,7 @@ func (c *call) snapshot() (object, error) {
 }
 
 func (c *call) restore() (fields object, err error) {
+	defer func() { c.AuditCall(audit.Event{Operation: "restore"}, c.caller, c.from(), err) }()
 	switch {
 	case !c.Config.Admin.Restore:
 		return nil, refuse(http.StatusServiceUnavailable, "admin.restore.enabled is false")

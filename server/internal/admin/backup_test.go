@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +63,19 @@ func TestRestoreSurvivesARestart(t *testing.T) {
 			t.Error("the digest is wrong")
 		}
 	}
+}
+
+func TestARestoreGoesToTheAuditLog(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := servertest.Start(t, withAdmin, noLimit, "audit.enable=true", "log.dir="+dir)
+	backup := backUp(t, s).body
+	request(t, s, "restore", anyone, backup[:len(backup)/2])
+	request(t, s, "restore", anyone, backup)
+	s.Stop()
+	log, err := os.ReadFile(filepath.Join(dir, "zookeeper_audit.log"))
+	check(t, err)
+	contains(t, string(log), "ip=127.0.0.1\toperation=restore\tresult=failure", "ip=127.0.0.1\toperation=restore\tresult=success")
 }
 
 func TestRestoreAmidWrites(t *testing.T) {
