@@ -60,11 +60,14 @@ ensemble: build
 # Go turns cgo off when it finds no C compiler, and the race detector needs cgo.
 # The tests' client go-zookeeper has a race of its own as it connects, which they cannot always avoid, so its code is not watched.
 # Several packages mostly wait for timers, so four run at once even on two cores. `make lint` runs go vet.
+# The simulator plays a whole ensemble on one goroutine, where the race detector would only slow it down.
 test:
 	@if [ "$$(go env CGO_ENABLED)" = 1 ]; then race="-race -gcflags=github.com/go-zookeeper/zk=-race=false"; \
 	elif [ -n "$$CI" ]; then echo "CI must run the race detector: install a C compiler" >&2; exit 1; \
 	else race=; echo "No C compiler, so the tests run without the race detector."; fi; \
-	set -x; go test $$race -p 4 -vet=off ./...
+	packages=$$(go list ./... | grep -v '/server/internal/sim$$'); \
+	echo "go test $$race"; go test $$race -p 4 -vet=off $$packages
+	go test -vet=off ./server/internal/sim
 
 # A tag only ever adds files, so one pass with both tags covers everything.
 lint: $(GOLANGCI_LINT) $(RUFF)
