@@ -4,6 +4,7 @@ package kubernetes
 
 import (
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 func TestTheClusterEnforcesItsRules(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
+	harness.Equal(t, "the temporary directory, which is deleted with the cluster", os.TempDir(), "/run/tmp")
 	_, err := ns.TryKubectl("run", "unrestricted", "--image", kube.ImageName)
 	if err == nil || !strings.Contains(err.Error(), `violates PodSecurity "restricted`) {
 		t.Fatalf("a pod without a security context gave %v", err)

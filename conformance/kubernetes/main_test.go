@@ -4,8 +4,6 @@
 package kubernetes
 
 import (
-	"fmt"
-	"os"
 	"sync"
 	"testing"
 
@@ -17,10 +15,10 @@ import (
 // sharedCluster starts the cluster for the first test that needs it.
 var sharedCluster = sync.OnceValues(func() (*kube.Cluster, error) { return kube.Start(imagetest.Archive()) })
 
+// A machine that cannot have a cluster fails the tests that need one, and still runs those that only render the chart.
 func TestMain(m *testing.M) {
 	if err := kube.Isolate(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		sharedCluster = func() (*kube.Cluster, error) { return nil, err }
 	}
 	m.Run()
 }

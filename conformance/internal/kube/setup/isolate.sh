@@ -76,6 +76,9 @@ inside() {
   chmod 755 "$KUBE_SCRATCH"
   mount --bind "$KUBE_SCRATCH" /run
   mount_cgroups
+  # A test that is killed cannot delete its temporary directories.
+  export TMPDIR=/run/tmp
+  mkdir --mode 1777 "$TMPDIR"
 
   # Only the network's sysctls belong to a namespace. A kubelet insists on six others, so it is shown files in their place.
   mount --bind /proc/sys/net /proc/sys/net
