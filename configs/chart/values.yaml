@@ -144,6 +144,9 @@ networkPolicy:
   clientsFrom: []   # Empty is everyone. The chart's own Jobs are always let in.
   metricsFrom: []   # Empty is everyone.
   adminFrom: []     # Empty is no one. `kubectl port-forward` still reaches the admin port.
+  # Rules as in a NetworkPolicy's `egress`, for a namespace that denies egress by default. With any, the chart's pods reach the
+  # members and what the rules allow, which must include DNS. [{}] allows everything, and empty makes no policy on egress.
+  egress: []
 
 # These two need the Prometheus operator. Give them the labels by which your Prometheus selects them.
 serviceMonitor:
@@ -176,6 +179,15 @@ backup:
 restore:
   # The name of a backup in that claim. While it is set, a single voter runs, which begins with that backup.
   file: ""
+
+# The pods of the upgrade's hook, `helm test` and the backups. A quota may need more limits, and a service mesh a label or an
+# annotation that keeps its sidecar out, since a Job ends only with all of its containers.
+jobs:
+  resources:   # A backup has its own.
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  podLabels: {}
+  podAnnotations: {}
 
 commonLabels: {}
 podLabels: {}

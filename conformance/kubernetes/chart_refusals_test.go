@@ -21,9 +21,14 @@ func TestChartRefuses(t *testing.T) {
 		{"replicaCount: three", "want integer"},
 		{"persistence: {size: 10}", "/persistence/size"},
 		{"persistence: {dataDir: \"/data\\nforceSync=no\"}", "/persistence/dataDir"},
-		{"image: {repository: 'zabkeeper:1'}", "/image/repository"},
-		{"restore: {file: ../data}", "/restore/file"},
 		{"backup: {keep: 0}", "/backup/keep"},
+		{"tls: null", "missing property 'tls'"},
+		{"networkPolicy: {egress: [{from: []}]}", "'from' not allowed"},
+
+		{"image: {repository: 'zabkeeper:1'}", "A tag goes into image.tag"},
+		{"logVolume: {size: 10GB}", "logVolume.size must be a number and a unit"},
+		{"backup: {schedule: daily}", "five fields"},
+		{"restore: {file: ../data}", "without a directory"},
 
 		{"replicaCount: 0", "an ensemble needs a voter"},
 		{"replicaCount: 2", "the loss of either voter would end the quorum"},
@@ -42,6 +47,8 @@ func TestChartRefuses(t *testing.T) {
 		{"persistence: {dataDir: /data/../tmp}", "the data would not be on the volume"},
 		{"logVolume: {enabled: true, dataLogDir: /log}", "the log would not be on the volume"},
 		{"logVolume: {enabled: true, claimName: data}", "another claimName"},
+		{"persistence: {claimName: conf}", "the name of another volume"},
+		{"persistence: {mountPath: /usr/local/, dataDir: /usr/local/data}", "where the pods have other files"},
 		{"extraVolumeMounts: [{name: fast, mountPath: /data/version-2}]", "would hide the data"},
 		{"restore: {file: backup.snapshot}", "needs the claim that has the backup"},
 

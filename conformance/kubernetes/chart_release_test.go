@@ -118,12 +118,8 @@ func TestChartInstallsUpgradesAndRollsBack(t *testing.T) {
 	})
 }
 
-func adminPort(objects rendered) (port string) {
-	for _, o := range objects {
-		if cfg, found := field(o, "data", "zoo.cfg").(string); found {
-			_, port, _ = strings.Cut(cfg, "admin.serverPort=")
-		}
-	}
+func adminPort(objects rendered) string {
+	_, port, _ := strings.Cut(objects.zooCfg(), "admin.serverPort=")
 	return strings.Fields(port)[0]
 }
 
@@ -139,6 +135,9 @@ func TestChartRefusesChangesThatWouldBreakTheEnsemble(t *testing.T) {
 		"ports.quorum=2889":                              "ports.quorum cannot change from 2888",
 		"persistence.dataDir=/data/new":                  "persistence.dataDir cannot change from /data",
 		"logVolume.enabled=true":                         "logVolume.enabled cannot change from false",
+		"selectorLabels.app=other":                       "selectorLabels cannot change",
+		"persistence.size=20Gi":                          `persistence.size cannot change from "10Gi"`,
+		"persistence.storageClass=fast":                  "persistence.storageClass cannot change",
 		"tls.peers=require,tls.existingSecret=a":         "tls.peers cannot go from none to require",
 		"sasl.peers=use,sasl.peerSecret=a":               "sasl.peers cannot go from none to use",
 		"replicaCount=5,settings.reconfigEnabled=false":  "replicaCount cannot change",
@@ -148,6 +147,9 @@ func TestChartRefusesChangesThatWouldBreakTheEnsemble(t *testing.T) {
 		_, err := ns.TryHelm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--no-hooks", "--set", set)
 		harness.WantIn(t, fmt.Sprint(err), words)
 	}
+	ns.Install("zabkeeper", values, "--no-hooks", "--set", "settings.reconfigEnabled=false")
+	_, err := ns.TryHelm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--no-hooks", "--set", "replicaCount=5,settings.reconfigEnabled=true")
+	harness.WantIn(t, fmt.Sprint(err), "replicaCount cannot change from 3")
 	for _, step := range []string{"accept", "use", "require", "use"} {
 		ns.Install("zabkeeper", values, "--no-hooks", "--set", "tls.existingSecret=a,tls.peers="+step)
 	}
@@ -167,7 +169,7 @@ func TestChartRefusesChangesThatWouldBreakTheEnsemble(t *testing.T) {
 	harness.Equal(t, "the password", password(), first)
 
 	// A rendering without the cluster has another password, which must not replace the one in use.
-	_, err := ns.TryShell("helm template zabkeeper configs/chart --show-only templates/secret.yaml | kubectl apply --filename -")
+	_, err = ns.TryShell("helm template zabkeeper configs/chart --show-only templates/secret.yaml | kubectl apply --filename -")
 	harness.WantIn(t, fmt.Sprint(err), "immutable")
 }
 

@@ -54,6 +54,16 @@ func render(t *testing.T, values string, args ...string) rendered {
 	}
 }
 
+// zooCfg returns the settings file, which voters and observers share.
+func (r rendered) zooCfg() string {
+	for _, o := range r {
+		if text, found := field(o, "spec", "template", "metadata", "annotations", "zabkeeper/zoo.cfg").(string); found {
+			return text
+		}
+	}
+	return ""
+}
+
 // field follows keys and indexes, and returns nil if a key is missing.
 func field(v any, path ...any) any {
 	for _, step := range path {
@@ -104,11 +114,8 @@ func checkSettings(t *testing.T, objects rendered) string {
 	const login = ` { org.apache.zookeeper.server.auth.DigestLoginModule required user_a="b" username="a" password="b"; };`
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "jaas.conf"), []byte("Server"+login+"QuorumServer"+login+"QuorumLearner"+login), 0o600))
 	harness.Check(t, os.WriteFile(filepath.Join(dir, "myid"), []byte("1"), 0o600))
-	var cfg, flags string
+	cfg, flags := objects.zooCfg(), ""
 	for _, o := range objects {
-		if text, found := field(o, "data", "zoo.cfg").(string); found {
-			cfg = text
-		}
 		if field(o, "kind") == "StatefulSet" {
 			for _, v := range field(o, "spec", "template", "spec", "containers", 0, "env").([]any) {
 				if field(v, "name") == "SERVER_JVMFLAGS" {
@@ -174,7 +181,7 @@ func TestChartKeepsTextAsText(t *testing.T) {
 
 	// Helm reads these as floats.
 	numbers := render(t, "settings: {snapCount: 1000000, zabkeeper.maxQueuedBytes: 10000000000, jute.maxbuffer: 4194304, autopurge.purgeInterval: null}")
-	harness.WantIn(t, asYAML(t, numbers), "snapCount=1000000\n", "zabkeeper.maxQueuedBytes=10000000000\n", "-Djute.maxbuffer=4194304\n")
+	harness.WantIn(t, numbers.zooCfg()+asYAML(t, numbers), "snapCount=1000000\n", "zabkeeper.maxQueuedBytes=10000000000\n", "-Djute.maxbuffer=4194304\n")
 	harness.WantNotIn(t, asYAML(t, numbers), "autopurge")
 }
 
@@ -237,6 +244,47 @@ func TestChartsBudgetLeavesAQuorum(t *testing.T) {
 		"{replicaCount: 5, podDisruptionBudget: {maxUnavailable: 2}}": 3,
 	} {
 		harness.Equal(t, values, field(render(t, values)["PodDisruptionBudget/zabkeeper"], "spec", "minAvailable"), want)
+	}
+}
+
+func TestChartsJobsTakeResourcesLabelsAndAnnotations(t *testing.T) {
+	t.Parallel()
+	objects := render(t, "{backup: {enabled: true, existingClaim: a}, jobs: {resources: {limits: {cpu: 300m}}, podLabels: {mesh: out}, podAnnotations: {inject: never}}}")
+	for name, pod := range map[string]any{
+		"hook":   field(objects["Job/zabkeeper-resize"], "spec", "template"),
+		"test":   objects["Pod/zabkeeper-test"],
+		"backup": field(objects["CronJob/zabkeeper-backup"], "spec", "jobTemplate", "spec", "template"),
+	} {
+		harness.WantIn(t, asYAML(t, field(pod, "metadata")), "mesh: out", "inject: never")
+		harness.Equal(t, "the "+name+" has the limit", field(pod, "spec", "containers", 0, "resources", "limits", "cpu") == "300m", name != "backup")
+	}
+	harness.WantNotIn(t, asYAML(t, objects["StatefulSet/zabkeeper"]), "mesh", "inject", "300m")
+}
+
+func TestChartAllowsEgressToTheMembersAndByTheRules(t *testing.T) {
+	t.Parallel()
+	harness.WantNotIn(t, asYAML(t, render(t, "")), "Egress")
+	objects := render(t, "networkPolicy: {egress: [{ports: [{port: 53, protocol: UDP}]}]}")
+	members := field(objects["NetworkPolicy/zabkeeper"], "spec", "ingress", 0, "from")
+	for _, component := range []string{"voter", "observer", "job"} {
+		spec := field(objects["NetworkPolicy/zabkeeper-from-"+component+"s"], "spec")
+		harness.Equal[any](t, "the pods", field(spec, "podSelector", "matchLabels", "app.kubernetes.io/component"), component)
+		harness.Equal(t, "the first rule", field(spec, "egress", 0, "to"), members)
+		harness.Equal[any](t, "the second rule", field(spec, "egress", 1, "ports", 0, "port"), 53)
+	}
+}
+
+func TestChartWarnsWhenClientsShareTheMembersCA(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{
+		"tls: {clients: require, peers: require, existingSecret: a}":                true,
+		"tls: {clients: require, peers: require, existingSecret: a, peerSecret: b}": false,
+	} {
+		cmd := exec.Command(kube.Tool("helm"), "install", "zabkeeper", chartDir, "--dry-run=client", "--values", "-")
+		cmd.Stdin, cmd.Env = strings.NewReader(values), []string{"KUBECONFIG=" + os.DevNull}
+		output, err := cmd.CombinedOutput()
+		harness.Check(t, err)
+		harness.Equal(t, values, strings.Contains(string(output), "set tls.peerSecret"), want)
 	}
 }
 

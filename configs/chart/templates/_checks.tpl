@@ -6,7 +6,7 @@
 
 {{- define "zabkeeper.checkValues" -}}
 {{- $problems := "" -}}
-{{- range list "Size" "Names" "Storage" "Security" "Pods" "Settings" "Monitoring" -}}
+{{- range list "Size" "Names" "Forms" "Storage" "Security" "Pods" "Settings" "Monitoring" -}}
   {{- $problems = print $problems "\n" (include (print "zabkeeper.check" .) $) -}}
 {{- end -}}
 {{- include "zabkeeper.refuse" (regexFindAll "\\S.*" $problems -1) -}}
@@ -42,10 +42,28 @@
   Two of ports have the same number.
 {{- end }}
 {{- range list "zabkeeper.observerSelector" "zabkeeper.jobSelector" }}
-  {{- $labels := merge (include . $ | fromJson) ($.Values.podLabels | default dict) ($.Values.commonLabels | default dict) }}
+  {{- $labels := merge (include . $ | fromJson) ((eq . "zabkeeper.jobSelector" | ternary $.Values.jobs $.Values).podLabels | default dict) ($.Values.commonLabels | default dict) }}
   {{- if deepEqual (merge (deepCopy $voters.selector) $labels) $labels }}
     selectorLabels would also select the pods of {{ get $labels "app.kubernetes.io/name" }}. Add a label that only the voters have.
   {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* These are easy to get wrong, and the schema could only answer with a regular expression. */}}
+{{- define "zabkeeper.checkForms" }}
+{{- if not (regexMatch "^[a-z0-9][-_.a-z0-9]*((:[0-9]+)?(/[-_.a-z0-9]+)+)?$" .Values.image.repository) }}
+  image.repository must be a name such as registry.example.com/zabkeeper. A tag goes into image.tag, and a digest into image.digest.
+{{- end }}
+{{- range list "persistence" "logVolume" "backup" }}
+  {{- if not (regexMatch "^[1-9][0-9]*(\\.[0-9]+)?[MGT]i?$" (get $.Values .).size) }}
+    {{ . }}.size must be a number and a unit, such as 500Mi or 10Gi.
+  {{- end }}
+{{- end }}
+{{- if not (regexMatch "^(@[a-z]+|\\S+( +\\S+){4})$" .Values.backup.schedule) }}
+  backup.schedule must be the five fields of a crontab, such as "0 3 * * *", or a word such as @daily.
+{{- end }}
+{{- if not (regexMatch "^([A-Za-z0-9][-_.A-Za-z0-9]*)?$" (.Values.restore.file | default "")) }}
+  restore.file must be the name of a file in the backups' claim, without a directory.
 {{- end }}
 {{- end }}
 
@@ -64,6 +82,14 @@
   {{- end }}
   {{- if or (eq $log.claimName $data.claimName) (eq (clean $log.mountPath) (clean $data.mountPath)) }}
     logVolume needs another claimName and another mountPath than persistence has.
+  {{- end }}
+{{- end }}
+{{- range $key, $claim := dict "persistence" $data "logVolume" $log }}
+  {{- if has $claim.claimName (list "admin" "backup" "conf" "kubernetes" "peer" "peer-tls" "size" "tls" "users") }}
+    {{ $key }}.claimName is {{ $claim.claimName }}, which is the name of another volume of the pods.
+  {{- end }}
+  {{- if regexMatch "^/((backup|bin|conf|secrets|size)(/|$)|usr(/local)?(/bin)?$|$)" (clean $claim.mountPath) }}
+    {{ $key }}.mountPath is {{ $claim.mountPath }}, where the pods have other files.
   {{- end }}
 {{- end }}
 {{- range .Values.extraVolumeMounts }}
@@ -183,7 +209,7 @@
 
 {{/* This compares the values with what runs. It finds nothing where the chart is rendered without a cluster. */}}
 {{- define "zabkeeper.checkChange" -}}
-{{- include "zabkeeper.refuse" (regexFindAll "\\S.*" (include "zabkeeper.changeProblems" .) -1) -}}
+{{- include "zabkeeper.refuse" (regexFindAll "\\S.*" (print (include "zabkeeper.changeProblems" .) (include "zabkeeper.rolloutProblems" .)) -1) -}}
 {{- end }}
 
 {{- define "zabkeeper.changeProblems" }}
@@ -191,23 +217,12 @@
 {{- $name := include "zabkeeper.fullname" . }}
 {{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
 {{- $before := (lookup "v1" "ConfigMap" .Release.Namespace (print $name "-size")).data }}
-{{- if and $running $before }}
+{{- if and $before (or $running (not $v.restore.file)) }}
   {{- $fixed := include "zabkeeper.fixed" . | fromJson }}
   {{- range $key, $old := get $before "fixed.json" | fromJson }}
     {{- if ne (toString $old) (get $fixed $key | toString) }}
-      {{ $key }} cannot change from {{ $old }}, because the members' volumes and their stored membership depend on it.
+      {{ $key }} cannot change from {{ $old }}, because the members' volumes and their stored membership depend on it. If the ensemble has never formed, uninstall it and install again.
     {{- end }}
-  {{- end }}
-  {{- $steps := dict "none" 0 "accept" 1 "use" 2 "require" 3 }}
-  {{- $voters := get $before "size.json" | fromJson | dig "replicas" 1 | int }}
-  {{- range $key, $new := dict "tls.peers" $v.tls.peers "sasl.peers" $v.sasl.peers }}
-    {{- $old := get $before $key }}
-    {{- if and (gt $voters 1) (not (has (sub (get $steps $new) (get $steps $old) | int) (list -1 0 1))) }}
-      {{ $key }} cannot go from {{ $old }} to {{ $new }} at once, because updated pods could not talk to the others. Take one step of none, accept, use and require in each upgrade.
-    {{- end }}
-  {{- end }}
-  {{- if and (ne $voters (int $v.replicaCount)) (ne (toString $v.settings.reconfigEnabled) "true") (not $v.restore.file) }}
-    replicaCount cannot change while the setting reconfigEnabled is off. Turn that on in an upgrade of its own.
   {{- end }}
 {{- end }}
 {{- if and $v.restore.file (not (and $running $running.spec.template.spec.initContainers)) }}

@@ -64,7 +64,10 @@ and optionally resources, volumes, mounts, and hook, which is true if the Secret
 {{- $ := .root -}}
 {{- $tls := ne $.Values.tls.clients "none" -}}
 metadata:
-  labels: {{ merge (include "zabkeeper.jobSelector" $ | fromJson) ($.Values.commonLabels | default dict) | toJson }}
+  labels: {{ merge (include "zabkeeper.jobSelector" $ | fromJson) ($.Values.jobs.podLabels | default dict) ($.Values.commonLabels | default dict) | toJson }}
+  {{- with $.Values.jobs.podAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   {{- include "zabkeeper.podSpec" $ | nindent 2 }}
   restartPolicy: Never
@@ -81,7 +84,7 @@ spec:
       env:
         - {name: ZABKEEPER_SERVER, value: {{ include "zabkeeper.clientAddress" $ | quote }}}
         {{- include "zabkeeper.loginEnv" $ | nindent 8 }}
-      resources: {{ .resources | default (dict "requests" (dict "cpu" "10m" "memory" "64Mi") "limits" (dict "memory" "256Mi")) | toJson }}
+      resources: {{ .resources | default $.Values.jobs.resources | default dict | toJson }}
       volumeMounts:
         - {name: admin, mountPath: /secrets/admin, readOnly: true}
         {{- if $tls }}

@@ -50,6 +50,14 @@ quorum.auth.serverRequireSasl={{ eq $v.sasl.peers "require" }}
 {{- end }}
 {{ end }}
 
+{{/*
+zoo.cfg is part of the pod. A ConfigMap would change for all pods at once, so one that restarted before its turn in an update
+would get settings that have not been tried, and that may need mounts which it lacks. The other two are for _rollout.tpl.
+*/}}
+{{- define "zabkeeper.podAnnotations" -}}
+{{ dict "zabkeeper/zoo.cfg" (include "zabkeeper.zooCfg" .) "zabkeeper/tls.peers" .Values.tls.peers "zabkeeper/sasl.peers" .Values.sasl.peers | toJson }}
+{{- end }}
+
 {{/* The settings that are read only as -D flags. */}}
 {{- define "zabkeeper.properties" -}}
 {{- $flags := list -}}
@@ -68,5 +76,6 @@ quorum.auth.serverRequireSasl={{ eq $v.sasl.peers "require" }}
     "firstOrdinal" $v.firstOrdinal "firstId" $v.firstId "ports.client" $v.ports.client "ports.quorum" $v.ports.quorum "ports.election" $v.ports.election
     "persistence.claimName" $v.persistence.claimName "logVolume.enabled" $v.logVolume.enabled
     "persistence.dataDir" $v.persistence.dataDir "persistence.mountPath" $v.persistence.mountPath
-    "logVolume.dataLogDir" $v.logVolume.dataLogDir "logVolume.mountPath" $v.logVolume.mountPath | toJson }}
+    "logVolume.dataLogDir" $v.logVolume.dataLogDir "logVolume.mountPath" $v.logVolume.mountPath
+    "selectorLabels" (include "zabkeeper.voterSelector" .) | toJson }}
 {{- end }}

@@ -1,14 +1,6 @@
 {{- include "zabkeeper.checkValues" . }}
 {{- include "zabkeeper.checkChange" . }}
 {{- $sets := include "zabkeeper.allSets" . | fromJsonArray }}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: {{ include "zabkeeper.fullname" . }}-config
-  {{- include "zabkeeper.metadata" (list . dict dict) | nindent 2 }}
-data:
-  zoo.cfg: | {{- include "zabkeeper.zooCfg" . | trim | nindent 4 }}
----
 # The pods read size.json as it changes, so scaling restarts none of them. The next upgrade compares its values with the other keys.
 apiVersion: v1
 kind: ConfigMap
@@ -18,5 +10,5 @@ metadata:
 data:
   size.json: {{ dict "replicas" (first $sets).replicas "observers" (last $sets).replicas | toJson | quote }}
   fixed.json: {{ include "zabkeeper.fixed" . | quote }}
-  tls.peers: {{ .Values.tls.peers }}
-  sasl.peers: {{ .Values.sasl.peers }}
+  claims.json: {{ include "zabkeeper.claims" . | quote }}
+  pods.sha256: {{ include "zabkeeper.podChecksum" . | quote }}

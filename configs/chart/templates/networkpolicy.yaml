@@ -38,4 +38,19 @@ spec:
       from: {{ toJson . }}
     {{- end }}
 {{- end }}
+{{- with $policy.egress }}
+{{- $name := include "zabkeeper.fullname" $ }}
+{{- range $who, $pods := dict "voters" (first $members) "observers" (last $members) "jobs" $jobs }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}-from-{{ $who }}
+  {{- include "zabkeeper.metadata" (list $ dict dict) | nindent 2 }}
+spec:
+  podSelector: {{ toJson $pods.podSelector }}
+  policyTypes: [Egress]
+  egress: {{ prepend $policy.egress (dict "to" $members) | toJson }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -32,14 +32,14 @@ spec:
   serviceName: {{ $set.headless | quote }}
   # If the pods started in order, the second would wait for the first, which cannot become ready alone.
   podManagementPolicy: Parallel
-  updateStrategy: {{ toJson $v.updateStrategy }}
+  updateStrategy: {{ eq $v.updateStrategy.type "OnDelete" | ternary (dict "type" "OnDelete") $v.updateStrategy | toJson }}
   minReadySeconds: {{ int $v.minReadySeconds }}
   selector:
     matchLabels: {{ toJson $set.selector }}
   template:
     metadata:
       labels: {{ merge (deepCopy $set.selector) ($v.podLabels | default dict) ($v.commonLabels | default dict) | toJson }}
-      annotations: {{ merge (dict "checksum/config" (include "zabkeeper.zooCfg" $ | sha256sum)) ($v.podAnnotations | default dict) | toJson }}
+      annotations: {{ merge (include "zabkeeper.podAnnotations" $ | fromJson) ($v.podAnnotations | default dict) | toJson }}
     spec:
       {{- include "zabkeeper.podSpec" $ | nindent 6 }}
       terminationGracePeriodSeconds: {{ int $v.terminationGracePeriodSeconds }}
@@ -163,7 +163,9 @@ spec:
             - {{ toJson . }}
             {{- end }}
       volumes:
-        - {name: conf, configMap: {name: {{ $name }}-config}}
+        - name: conf
+          downwardAPI:
+            items: [{path: zoo.cfg, fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['zabkeeper/zoo.cfg']"}}]
         - {name: size, configMap: {name: {{ $name }}-size}}
         {{- range $key, $source := $secrets }}
         - {name: {{ $key }}, secret: {{ toJson $source }}}

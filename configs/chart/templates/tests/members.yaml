@@ -26,5 +26,5 @@ metadata:
   name: {{ include "zabkeeper.fullname" . }}-test
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $pod.metadata.labels }}
-  annotations: {helm.sh/hook: test, helm.sh/hook-delete-policy: before-hook-creation}
+  annotations: {{ merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") ($pod.metadata.annotations | default dict) | toJson }}
 spec: {{- toYaml $pod.spec | nindent 2 }}
