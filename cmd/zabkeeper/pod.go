@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"time"
 
@@ -18,13 +19,13 @@ func podCommand(status *int) *cobra.Command {
 		Use:   "pod",
 		Short: "Run a server as a pod of a StatefulSet, or prepare such an ensemble for a new size",
 		Long: `Run a server as a pod of a StatefulSet, or prepare such an ensemble for a new size.
-The Helm chart uses these commands. Neither calls Kubernetes.`,
+The Helm chart uses these commands. Only register calls Kubernetes.`,
 		Example: "  zabkeeper pod serve --line='zk-{n}.zk-headless:2888:3888;2181' --size=/size/size.json /conf/zoo.cfg",
 		// Without Args and Run, a misspelt command would print the help and succeed.
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return errors.New("name a command") }),
 		Run:  func(*cobra.Command, []string) {},
 	}
-	cmd.AddCommand(podServeCommand(status), podResizeCommand())
+	cmd.AddCommand(podServeCommand(status), podRegisterCommand(), podBeginCommand(), podResizeCommand())
 	return cmd
 }
 
@@ -46,6 +47,11 @@ func layoutFlags(cmd *cobra.Command, l *pod.Layout, sizeFile *string) {
 	}
 }
 
+func podName() string {
+	host, _ := os.Hostname() // Without a name, the server's start fails and says so.
+	return cmp.Or(os.Getenv("POD_NAME"), host)
+}
+
 func podServeCommand(status *int) *cobra.Command {
 	var o pod.Options
 	cmd := &cobra.Command{
@@ -53,7 +59,8 @@ func podServeCommand(status *int) *cobra.Command {
 		Short: "Run a server whose id and membership follow from the pod's name",
 		Long: `Run a server whose id follows from the ordinal at the end of $POD_NAME, or of the
 host's name. The first pod begins an ensemble once every pod has said that it has
-no data. Any other catches up, and then adds itself to the membership.
+no data, if "pod register" or "pod begin" has permitted that. Any other catches up,
+and then adds itself to the membership.
 
 zoo.cfg needs reconfigEnabled=true, and no server lines. The files of --size and of
 the passwords are read again while the server runs.`,
@@ -61,8 +68,7 @@ the passwords are read again while the server runs.`,
     --size=/size/size.json --admin-password-file=/secrets/admin/password /conf/zoo.cfg`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			host, _ := os.Hostname() // Without a name, the start fails and says so.
-			o.Name, o.Args = cmp.Or(os.Getenv("POD_NAME"), host), args
+			o.Name, o.Args = podName(), args
 			*status, err = serve(func(log zerolog.Logger) (attendant, error) { return pod.New(o, log) })
 			return err
 		},
@@ -76,6 +82,64 @@ the passwords are read again while the server runs.`,
 	flags.StringVar(&o.PeerPasswordFile, "peer-password-file", "", "the `file` with the password for SASL between servers")
 	flags.StringVar(&o.PeerUser, "peer-user", "quorum", "the `user` for SASL between servers")
 	return cmd
+}
+
+func podRegisterCommand() *cobra.Command {
+	var r pod.Register
+	var firstPod string
+	cmd := &cobra.Command{
+		Use:   "register --config-map=NAME --first-pod=NAME DATADIR [LOGDIR]",
+		Short: "Record in a ConfigMap that a release has an ensemble, and permit only its first",
+		Long: `Run this in an init container. The first volume that is registered makes the
+ConfigMap immutable. If that is the first pod's and is empty, the pod may begin an
+ensemble. After that, only "pod begin" permits another.
+
+It needs the right to patch that ConfigMap, at $KUBERNETES_SERVICE_HOST and
+$KUBERNETES_SERVICE_PORT. Without an answer it fails only for an empty first pod.`,
+		Example: "  zabkeeper pod register --config-map=zk-first-start --first-pod=zk-0 /data",
+		Args: cobra.MatchAll(cobra.RangeArgs(1, 2), func(*cobra.Command, []string) error {
+			if r.ConfigMap == "" || firstPod == "" {
+				return errors.New("give --config-map and --first-pod")
+			}
+			return nil
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+			if host == "" || port == "" {
+				return errors.New("this runs only in a pod, which has KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
+			}
+			r.Server, r.IsFirstPod, r.Dirs = net.JoinHostPort(host, port), podName() == firstPod, args
+			r.Say = func(sentence string) { fmt.Fprintln(cmd.OutOrStdout(), plain(sentence)) }
+			return r.Run(ctx)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&r.ConfigMap, "config-map", "", "the `name` of the ConfigMap")
+	flags.StringVar(&firstPod, "first-pod", "", "the `name` of the first voter's pod")
+	flags.StringVar(&r.CredentialsDir, "credentials", "/secrets/kubernetes", "the `directory` with the files token, ca.crt and namespace")
+	flags.DurationVar(&r.Wait, "wait", 10*time.Second, "how long to try")
+	return cmd
+}
+
+func podBeginCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "begin DATADIR",
+		Short: "Let pods that have no data begin an empty ensemble",
+		Long: `Run this in the first pod, to give up the data of volumes that have all been lost.
+The pod begins an empty ensemble once every voter has said that it has no data. The
+permit serves once, and is withdrawn if a pod turns out to have data.`,
+		Example: "  kubectl exec zabkeeper-0 -- zabkeeper pod begin /data",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := pod.Permit(args[0]); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "This pod begins an empty ensemble once every voter has said that it has no data.")
+			return nil
+		},
+	}
 }
 
 func podResizeCommand() *cobra.Command {

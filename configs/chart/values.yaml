@@ -12,6 +12,11 @@ imagePullSecrets: []   # [{name: registry}]
 # The number of voters. 3 survive the loss of one and 5 the loss of two. Change it with `helm upgrade`, not with `kubectl scale`.
 replicaCount: 3
 
+# With automatic, a new release begins its first ensemble by itself. An init container records that in the ConfigMap
+# NAME-first-start, for which it needs a Role and a way to the API server. With manual there is none of that, and you run
+# `zabkeeper pod begin` in the first pod. With either, pods that lose every volume wait for you.
+firstStart: automatic
+
 # Observers serve clients and do not vote. They have a StatefulSet and a Service of their own, named NAME-observer.
 observers:
   replicaCount: 0
@@ -19,8 +24,7 @@ observers:
   nodeSelector: {}   # Likewise.
 
 # Settings as docs/reference/configuration.md names them, such as `snapCount: 50000` or `jute.maxbuffer: 4194304`.
-# A change restarts the pods one at a time. Once the ensemble has formed, `db.autocreate: false` keeps it from beginning anew
-# if every volume is lost.
+# A change restarts the pods one at a time.
 settings:
   tickTime: 2000
   initLimit: 10
@@ -114,7 +118,8 @@ podSecurityContext:
   runAsGroup: 1000
   fsGroup: 1000
   fsGroupChangePolicy: OnRootMismatch
-serviceAccountName: ""   # The pods get no token, since they never call Kubernetes.
+# The default is the chart's NAME-server, and for Jobs the namespace's default. Only the init container of `firstStart` gets a token.
+serviceAccountName: ""
 
 terminationGracePeriodSeconds: 30   # A server needs up to 10 s to hand over and stop.
 minReadySeconds: 10                 # The time for clients to settle before a rolling update takes the next pod.
@@ -145,7 +150,8 @@ networkPolicy:
   metricsFrom: []   # Empty is everyone.
   adminFrom: []     # Empty is no one. `kubectl port-forward` still reaches the admin port.
   # Rules as in a NetworkPolicy's `egress`, for a namespace that denies egress by default. With any, the chart's pods reach the
-  # members and what the rules allow, which must include DNS. [{}] allows everything, and empty makes no policy on egress.
+  # members and what the rules allow, which must include DNS, and the API server unless `firstStart` is manual.
+  # [{}] allows everything, and empty makes no policy on egress.
   egress: []
 
 # These two need the Prometheus operator. Give them the labels by which your Prometheus selects them.

@@ -156,7 +156,7 @@ func TestChartRefusesChangesThatWouldBreakTheEnsemble(t *testing.T) {
 
 	ns.Helm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--no-hooks", "--set", "serviceAccountName=mine")
 	ns.Helm("rollback", "zabkeeper", "--no-hooks")
-	harness.Equal(t, "the account", ns.Kubectl("get", "statefulset/zabkeeper", "--output", "jsonpath={..serviceAccountName}"), "default")
+	harness.Equal(t, "the account", ns.Kubectl("get", "statefulset/zabkeeper", "--output", "jsonpath={..serviceAccountName}"), "zabkeeper-server")
 
 	// A rollback brings back the password even if an upgrade has deleted its Secret, and finds the claim that Helm has kept.
 	password := func() string {

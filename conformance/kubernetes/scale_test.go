@@ -49,10 +49,11 @@ func (r sizedRelease) exec(pod string, args ...string) string {
 }
 
 // wantMembers takes ids such as "1 2 3".
-func (r sizedRelease) wantMembers(want string) {
+func (r sizedRelease) wantMembers(want string, flags ...string) {
 	r.t.Helper()
 	var ids []string
-	for _, match := range regexp.MustCompile(`server\.(\d+)=`).FindAllStringSubmatch(r.exec("zabkeeper-0", "get", "/zookeeper/config"), -1) {
+	config := r.exec("zabkeeper-0", append([]string{"get", "/zookeeper/config"}, flags...)...)
+	for _, match := range regexp.MustCompile(`server\.(\d+)=`).FindAllStringSubmatch(config, -1) {
 		ids = append(ids, match[1])
 	}
 	harness.Equal(r.t, "the members", strings.Join(ids, " "), want)
@@ -113,6 +114,50 @@ func TestAScaleUpThatStallsIsRolledBackAndObserversComeAndGo(t *testing.T) {
 	l.stop()
 }
 
+func TestKubectlScalesBelowAMajorityAndBack(t *testing.T) {
+	r := newSizedRelease(t, 3)
+	r.exec("zabkeeper-2", "create", "/kept", "on every volume")
+	r.Kubectl("scale", "statefulset/zabkeeper", "--replicas=1")
+	r.Wait("the first pod to be alone and not ready", func() bool { return len(r.Pods()) == 1 && !r.Pod("zabkeeper-0").Ready() })
+	_, err := r.TryKubectl("exec", "zabkeeper-0", "--", "zabkeeper", "create", "/alone")
+	harness.Equal(t, "a write without a majority has failed", err != nil, true)
+	r.Kubectl("scale", "statefulset/zabkeeper", "--replicas=3")
+	r.WaitRollout("zabkeeper")
+	r.wantMembers("1 2 3")
+	harness.WantIn(t, r.exec("zabkeeper-2", "get", "/kept"), "on every volume")
+
+	// Helm 4 leaves a field to the program that has last set it.
+	_, err = r.TryHelm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--set", "replicaCount=1")
+	harness.WantIn(t, fmt.Sprint(err), "conflict", ".spec.replicas")
+	r.Helm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--set", "replicaCount=1", "--force-conflicts")
+	r.WaitRollout("zabkeeper")
+	r.wantMembers("1")
+}
+
+func TestScalingWithTLSAndSASLRequired(t *testing.T) {
+	t.Parallel()
+	r := sizedRelease{newNamespace(t), t}
+	values := harness.ReadFile(t, "testdata/values/secure.yaml")
+	defineKinds(t, r.Namespace)
+	r.Apply("{apiVersion: v1, kind: Secret, metadata: {name: passwords}, stringData: {alice: wonderland}}")
+	issueCertificate(t, r.Namespace, field(render(t, values, "--namespace", r.Name)["Certificate/zabkeeper"], "spec"))
+	scale := func(set, members string) {
+		t.Helper()
+		r.Install("zabkeeper", values, "--set", set)
+		r.WaitRollout("zabkeeper")
+		if strings.HasSuffix(members, "101") {
+			r.WaitRollout("zabkeeper-observer")
+		}
+		r.wantMembers(members, "--tls")
+	}
+	scale("replicaCount=3", "1 2 3 101")
+	r.exec("zabkeeper-2", "create", "--tls", "/kept", "through every size")
+	scale("replicaCount=1,observers.replicaCount=0", "1")
+	// The pods join before the limit of the scale-down runs out only if the hook has raised it.
+	scale("replicaCount=3", "1 2 3 101")
+	harness.WantIn(t, r.exec("zabkeeper-observer-0", "get", "--tls", "/kept"), "through every size")
+}
+
 // replace deletes pods with their volumes, and waits until the old ones are gone.
 func (r sizedRelease) replace(pods ...string) {
 	r.t.Helper()
@@ -143,5 +188,5 @@ func TestPodsLoseTheirVolumes(t *testing.T) {
 	r.exec("zabkeeper-2", "data", "accept-loss", "/data")
 	r.WaitRollout("zabkeeper")
 	harness.WantIn(t, r.exec("zabkeeper-1", "get", "/kept"), "on every volume")
-	harness.Equal(t, "the ensembles begun", strings.Count(r.Logs("zabkeeper-?"), "so this one begins a new ensemble"), 1)
+	r.wantBegun(1)
 }

@@ -4,9 +4,12 @@ package pod
 
 import (
 	"os"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
+	"github.com/zabkeeper/zabkeeper/conformance/internal/wire"
 	"github.com/zabkeeper/zabkeeper/conformance/internal/wiretest"
 )
 
@@ -119,4 +122,59 @@ func TestOnlyAScaleDownNeedsTheEnsemble(t *testing.T) {
 	harness.WantIn(t, out, "the pods must not be stopped")
 	harness.Check(t, os.RemoveAll(s.path("size")))
 	s.resize(1, 0)
+}
+
+func (s *set) administrator() *wiretest.Session {
+	session := wiretest.Open(s.t, s.addr(1))
+	session.Do(s.t, wire.Auth("digest", "super:first ${secret}"))
+	return session
+}
+
+// The test makes a pod's join by hand, so that the whole hook falls between its checks and its reconfig.
+func TestAJoinThatHasMissedTheHookFails(t *testing.T) {
+	s := newSet(t, 1)
+	s.up(1)
+	s.start(2)
+	s.awaitReadiness(outside, 2)
+	config := s.administrator().Do(t, wire.GetData("/zookeeper/config", false))[0].Data
+	line, hex, _ := strings.Cut(string(config), "\nversion=")
+	version, err := strconv.ParseInt(hex, 16, 64)
+	harness.Check(t, err)
+	line = strings.NewReplacer("server.1", "server.2", s.host(1), s.host(2)).Replace(line)
+
+	// Only the hook's file has the larger size, so the pod makes no attempt of its own.
+	s.mount("larger", map[string]string{"size.json": `{"replicas":3}`})
+	if out, err := s.tryResize(1, 0, "--size="+s.path("larger/size.json")); err != nil {
+		t.Fatal(err, out)
+	}
+	replies, err := s.administrator().Try(wire.Req(wire.OpReconfig, line, wire.Null, wire.Null, version))
+	harness.Check(t, err)
+	harness.Equal(t, "the answer to the join", replies[0].Err, wire.BadVersion)
+	s.awaitMembers("1")
+}
+
+func TestPodsJoinWhileTheHookRuns(t *testing.T) {
+	s := newSet(t, 1)
+	s.up(1)
+	progress := s.write()
+	s.start(2, 3, 4)
+	s.awaitReadiness(outside, 2, 3, 4)
+	s.size(4, 0)
+	for _, joined := range []int{1, 2} {
+		// The hook begins once so many have joined, while the others are trying to.
+		harness.Await(t, "the joins", func() bool { return len(strings.Fields(s.members())) > joined })
+		s.resize(1, 0)
+		harness.Equal(t, "the members after the hook", s.members(), "1")
+		s.awaitReadiness(outside, 2, 3, 4)
+		progress()
+		harness.Equal(t, "the members a while later", s.members(), "1")
+		if joined == 1 {
+			s.resize(4, 0)
+		}
+	}
+	for id := 2; id <= 4; id++ {
+		s.awaitLog(id, "a scale-down to 1 has left this pod out")
+	}
+	s.kill(2, 3, 4)
+	progress()
 }

@@ -26,7 +26,7 @@ var sets atomic.Int32
 
 // TestMain runs more tests at once than there are processors, since these spend their time waiting for the pods' timers.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "14"); err != nil {
+	if err := flag.Set("test.parallel", "20"); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -40,6 +40,7 @@ type set struct {
 	layout          []string
 	settings, flags []string
 	pods            map[int]*harness.Process
+	api             *apiServer
 }
 
 func newSet(t *testing.T, replicas int) *set {
@@ -53,6 +54,7 @@ func newSet(t *testing.T, replicas int) *set {
 	s.layout = []string{
 		"--line=" + line("{n}", "participant"), "--first-ordinal=1", "--observer-line=" + line("10{n}", "observer"), "--size=" + s.path("size/size.json"),
 	}
+	s.install()
 	s.size(replicas, 0)
 	s.mount("admin", map[string]string{"password": "first ${secret}\n"})
 	return s
@@ -99,7 +101,20 @@ func (s *set) command(env string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// start runs each pod's init container, and then its server.
 func (s *set) start(ids ...int) {
+	s.t.Helper()
+	for _, id := range ids {
+		if id < firstObserver {
+			if out, err := s.register(id, "1m"); err != nil {
+				s.t.Fatal(err, out)
+			}
+		}
+		s.serve(id)
+	}
+}
+
+func (s *set) serve(ids ...int) {
 	for _, id := range ids {
 		cfg := s.path(fmt.Sprint("zoo.cfg-", id))
 		text := fmt.Sprintf("dataDir=%s\ntickTime=2000\ninitLimit=10\nsyncLimit=5\nreconfigEnabled=true\nforceSync=no\npreAllocSize=64\n"+
@@ -183,16 +198,18 @@ func (s *set) awaitLog(id int, text string) {
 // awaitMembers takes ids such as "1 2 3".
 func (s *set) awaitMembers(want string) {
 	s.t.Helper()
-	harness.Eventually(s.t, "the members", func() string {
-		out, _ := s.run("", "get", "--server="+s.addr(1), "/zookeeper/config")
-		var ids []string
-		for line := range strings.Lines(out) {
-			if key, _, _ := strings.Cut(line, "="); strings.HasPrefix(key, "server.") {
-				ids = append(ids, strings.TrimPrefix(key, "server."))
-			}
+	harness.Eventually(s.t, "the members", s.members, want)
+}
+
+func (s *set) members() string {
+	out, _ := s.run("", "get", "--server="+s.addr(1), "/zookeeper/config")
+	var ids []string
+	for line := range strings.Lines(out) {
+		if key, _, _ := strings.Cut(line, "="); strings.HasPrefix(key, "server.") {
+			ids = append(ids, strings.TrimPrefix(key, "server."))
 		}
-		return strings.Join(ids, " ")
-	}, want)
+	}
+	return strings.Join(ids, " ")
 }
 
 func (s *set) must(args ...string) string {

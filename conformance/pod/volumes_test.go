@@ -48,20 +48,6 @@ func TestTwoOfThreeLoseTheirVolumes(t *testing.T) {
 	harness.WantIn(t, s.must("get", "--server="+s.addr(1), "/kept"), "on the third")
 }
 
-func TestALonePodLosesItsVolume(t *testing.T) {
-	s := newSet(t, 1)
-	s.up(1)
-	s.loseVolumes(1)
-	s.settings = []string{"db.autocreate=false"}
-	s.start(1)
-	s.awaitLog(1, "it begins no new ensemble")
-	s.awaitReadiness("not serving clients", 1)
-	s.kill(1)
-	s.settings = nil
-	s.up(1)
-	s.awaitLog(1, "begins a new ensemble")
-}
-
 func TestDataWithoutAMembershipHasTheFormerVoters(t *testing.T) {
 	s := newSet(t, 1)
 	s.up(1)

@@ -225,7 +225,11 @@
     {{- end }}
   {{- end }}
 {{- end }}
-{{- if and $v.restore.file (not (and $running $running.spec.template.spec.initContainers)) }}
+{{- $restoring := false }}
+{{- range dig "spec" "template" "spec" "initContainers" list $running }}
+  {{- $restoring = or $restoring (eq .name "restore") }}
+{{- end }}
+{{- if and $v.restore.file (not $restoring) }}
   {{- range (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "").items }}
     {{- if regexMatch (printf "^(%s|%s)-%s(-observer)?-\\d+$" $v.persistence.claimName $v.logVolume.claimName $name) .metadata.name }}
       restore.file needs empty volumes, but the claim {{ .metadata.name }} exists. See "Restore" in docs/start/kubernetes.md.

@@ -14,6 +14,11 @@
 {{ .Values.admin.existingSecret | default (print (include "zabkeeper.fullname" .) "-admin") }}
 {{- end }}
 
+{{/* The right to record the first start is not given to the namespace's default account, unless the values name that. */}}
+{{- define "zabkeeper.serverAccount" -}}
+{{ .Values.serviceAccountName | default (eq .Values.firstStart "automatic" | ternary (print (include "zabkeeper.fullname" .) "-server") "default") }}
+{{- end }}
+
 {{- define "zabkeeper.tlsSecret" -}}
 {{ .Values.tls.existingSecret | default (print (include "zabkeeper.fullname" .) "-tls") }}
 {{- end }}

@@ -6,8 +6,6 @@ automountServiceAccountToken: false
 # Kubernetes would otherwise describe the Services in ZABKEEPER_* variables, which are easy to mistake for settings.
 enableServiceLinks: false
 securityContext: {{- merge (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) $ids | toYaml | nindent 2 }}
-# If this were left out, the API server would keep the account of an earlier revision.
-serviceAccountName: {{ .Values.serviceAccountName | default "default" | quote }}
 {{- range list "imagePullSecrets" "priorityClassName" "tolerations" }}
 {{- if get $.Values . }}
 {{ . }}: {{ get $.Values . | toJson }}
@@ -70,6 +68,7 @@ metadata:
   {{- end }}
 spec:
   {{- include "zabkeeper.podSpec" $ | nindent 2 }}
+  serviceAccountName: {{ $.Values.serviceAccountName | default "default" | quote }}
   restartPolicy: Never
   {{- with $.Values.nodeSelector }}
   nodeSelector: {{ toJson . }}

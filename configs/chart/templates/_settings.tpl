@@ -55,7 +55,8 @@ zoo.cfg is part of the pod. A ConfigMap would change for all pods at once, so on
 would get settings that have not been tried, and that may need mounts which it lacks. The other two are for _rollout.tpl.
 */}}
 {{- define "zabkeeper.podAnnotations" -}}
-{{ dict "zabkeeper/zoo.cfg" (include "zabkeeper.zooCfg" .) "zabkeeper/tls.peers" .Values.tls.peers "zabkeeper/sasl.peers" .Values.sasl.peers | toJson }}
+{{ dict "zabkeeper/zoo.cfg" (include "zabkeeper.zooCfg" .) "zabkeeper/tls.peers" .Values.tls.peers "zabkeeper/sasl.peers" .Values.sasl.peers
+    "kubectl.kubernetes.io/default-container" "zabkeeper" | toJson }}
 {{- end }}
 
 {{/* The settings that are read only as -D flags. */}}

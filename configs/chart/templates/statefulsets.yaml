@@ -16,6 +16,7 @@
   {{- $_ := set $secrets "peer" (dict "secretName" $v.sasl.peerSecret "items" (list (dict "key" $v.sasl.peerPasswordKey "path" "password"))) }}
 {{- end }}
 {{- range $set := include "zabkeeper.sets" . | fromJsonArray }}
+{{- $registers := and (eq $v.firstStart "automatic") (not $set.observer) }}
 {{- $own := ternary $v.observers dict $set.observer }}
 {{- $resources := $own.resources | default $v.resources | default dict }}
 ---
@@ -42,6 +43,8 @@ spec:
       annotations: {{ merge (include "zabkeeper.podAnnotations" $ | fromJson) ($v.podAnnotations | default dict) | toJson }}
     spec:
       {{- include "zabkeeper.podSpec" $ | nindent 6 }}
+      # If this were left out, the API server would keep the account of an earlier revision.
+      serviceAccountName: {{ include "zabkeeper.serverAccount" $ | quote }}
       terminationGracePeriodSeconds: {{ int $v.terminationGracePeriodSeconds }}
       {{- with $own.nodeSelector | default $v.nodeSelector }}
       nodeSelector: {{ toJson . }}
@@ -69,8 +72,10 @@ spec:
           labelSelector:
             matchLabels: {{ toJson $set.selector }}
       {{- end }}
-      {{- with $v.restore.file }}
+      {{- if or $v.restore.file $registers }}
       initContainers:
+      {{- end }}
+      {{- with $v.restore.file }}
         - name: restore
           {{- include "zabkeeper.container" $ | nindent 10 }}
           # The pod may start again, also after a rollback to this revision. It must then keep what has been written since.
@@ -86,6 +91,29 @@ spec:
           resources: {{ toJson $resources }}
           volumeMounts:
             - {name: backup, mountPath: /backup, readOnly: true}
+            {{- range $claims }}
+            - {name: {{ .claimName | quote }}, mountPath: {{ .mountPath | quote }}}
+            {{- end }}
+      {{- end }}
+      {{- if $registers }}
+        # Only this container has a token. See first-start.yaml.
+        - name: register
+          {{- include "zabkeeper.container" $ | nindent 10 }}
+          command:
+            - zabkeeper
+            - pod
+            - register
+            - --config-map={{ $name }}-first-start
+            - --first-pod={{ $name }}-{{ int $set.first }}
+            - {{ $v.persistence.dataDir | quote }}
+            - {{ include "zabkeeper.dataLogDir" $ | quote }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          resources: {{ toJson $resources }}
+          volumeMounts:
+            - {name: kubernetes, mountPath: /secrets/kubernetes, readOnly: true}
             {{- range $claims }}
             - {name: {{ .claimName | quote }}, mountPath: {{ .mountPath | quote }}}
             {{- end }}
@@ -169,6 +197,14 @@ spec:
         - {name: size, configMap: {name: {{ $name }}-size}}
         {{- range $key, $source := $secrets }}
         - {name: {{ $key }}, secret: {{ toJson $source }}}
+        {{- end }}
+        {{- if $registers }}
+        - name: kubernetes
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, expirationSeconds: 600}
+              - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+              - downwardAPI: {items: [{path: namespace, fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}]}
         {{- end }}
         {{- if $v.restore.file }}
         - {name: backup, persistentVolumeClaim: {claimName: {{ include "zabkeeper.backupClaim" $ | quote }}, readOnly: true}}

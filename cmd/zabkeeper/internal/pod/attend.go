@@ -34,7 +34,7 @@ const (
 
 // Attend looks after a server until ctx ends. It returns earlier if the server is to be stopped, and started from a new Load.
 func (p *Pod) Attend(ctx context.Context, s *server.Server) {
-	absentSince := map[quorum.ServerID]time.Time{}
+	absentSince, hasSeenEnsemble := map[quorum.ServerID]time.Time{}, false
 	for tick := time.Tick(interval); ; {
 		p.complain("cannot read the passwords, so the old ones stay in force", p.takeUpPasswords(s))
 		size, err := p.readSize(p.SizeFile)
@@ -45,21 +45,25 @@ func (p *Pod) Attend(ctx context.Context, s *server.Server) {
 		}
 		m, err := quorum.Parse(s.Membership())
 		p.complain("cannot read the membership", err)
-		switch leader, _, caughtUp := s.Leader(); {
+		leader, _, caughtUp := s.Leader()
+		if !hasSeenEnsemble && err == nil && (caughtUp || m.Version() != 0) {
+			err := withdraw(p.config.Storage.DataDir)
+			p.complain("cannot remove the permit to begin an ensemble", err)
+			p.awaitsAll, hasSeenEnsemble = false, err == nil
+		}
+		switch {
 		case err != nil || !p.config.Ensemble.ReconfigEnabled:
-		case p.awaitsAll && m.Version() == 0 && !caughtUp:
-			err := p.checkAllAreNew(ctx, s)
+		case p.awaitsAll:
+			err := p.checkMayBegin(ctx, s)
 			if p.mayBegin = err == nil; p.mayBegin {
 				p.log.Warn().Int("pods", p.size.Replicas).Msg("no pod has data, so this one begins a new ensemble")
 				return
 			}
 			p.complain("this pod has no data, and begins no new ensemble yet", err)
 		case !caughtUp:
-			p.awaitsAll = false
 		case leader == int64(p.self.ID):
 			p.complain("cannot remove a member that is no longer wanted", p.removeAbsent(ctx, s, m, absentSince))
 		default:
-			p.awaitsAll = false
 			clear(absentSince)
 			p.complain("this pod follows without being a member", p.join(ctx, s, m))
 		}
@@ -90,6 +94,26 @@ func (p *Pod) takeUpPasswords(s *server.Server) error {
 	return err
 }
 
+// checkMayBegin returns nil if no pod has data, and this one has a permit.
+func (p *Pod) checkMayBegin(ctx context.Context, s *server.Server) error {
+	dataDir := p.config.Storage.DataDir
+	switch err := p.checkAllAreNew(ctx, s); {
+	case errors.Is(err, errNotNew) && isPermitted(dataDir):
+		p.log.Warn().Err(err).Msg("the permit to begin an ensemble is withdrawn")
+		if err := withdraw(dataDir); err != nil {
+			return err
+		}
+		_, fault := request(dataDir)
+		return errors.Join(err, fault)
+	case err != nil || isPermitted(dataDir):
+		return err
+	}
+	return fmt.Errorf("no pod has data, and every volume may have been lost; bring the volumes back, restore a backup, "+
+		"or begin an empty ensemble with: kubectl exec %s -- zabkeeper pod begin %s", p.Name, dataDir)
+}
+
+var errNotNew = errors.New("belongs to an ensemble already")
+
 // checkAllAreNew returns nil if every voter has said that it has no data and knows of no membership, and no observer
 // has said otherwise. A quorum would not do: two pods that have lost their volumes look just like two new ones.
 func (p *Pod) checkAllAreNew(ctx context.Context, s *server.Server) error {
@@ -108,7 +132,7 @@ func allAreNew(status control.EnsembleStatus, voters []quorum.Server) error {
 	var silent []string
 	for _, m := range status.Members {
 		if m.Own != nil && (!m.Own.Damaged || m.Own.ConfigVersion != proto.Zxid(0).String()) {
-			return fmt.Errorf("server %d belongs to an ensemble already", m.ID)
+			return fmt.Errorf("server %d %w", m.ID, errNotNew)
 		}
 	}
 	for _, v := range voters {

@@ -1,5 +1,5 @@
 // Package pod is what a pod of a StatefulSet does by itself: it works out its id and its server lines, begins an
-// ensemble or joins one, and takes up changed secrets. It reads files and asks servers, and never calls Kubernetes.
+// ensemble or joins one, and takes up changed secrets. It reads files and asks servers. Only Register calls Kubernetes.
 package pod
 
 import (

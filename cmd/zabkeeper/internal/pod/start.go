@@ -50,7 +50,7 @@ type Pod struct {
 	size       Size
 	config     *config.Config
 	awaitsAll  bool              // It is the first pod, and has never had data or a membership.
-	mayBegin   bool              // No pod has either, so the next Load begins an ensemble.
+	mayBegin   bool              // No pod has either and there is a permit, so the next Load begins an ensemble.
 	complaints map[string]string // What was last logged about each subject.
 }
 
@@ -146,6 +146,9 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 	case preview.HasMembership:
 		return nil, false, nil
 	case !preview.ReconfigEnabled:
+		if found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir); err == nil && !found {
+			p.log.Warn().Msg("this pod has no data, and waits for a leader; with reconfigEnabled=false no pod begins a new ensemble")
+		}
 		return p.withSelf(wanted), false, nil
 	}
 	// The decision to begin is stored before any data, as a membership of this pod alone that no leader has given a version.
@@ -161,16 +164,21 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 	}
 	if kept != nil {
 		isAlone := slices.Equal(kept.Voters(), []quorum.ServerID{p.self.ID})
-		return p.withSelf(kept.Servers()), isAlone && kept.Version() == 0, nil
+		return p.withSelf(kept.Servers()), isAlone && kept.Version() == 0, withdraw(preview.Storage.DataDir)
 	}
-	if found, err := hasData(preview.Storage); err != nil || found {
+	if found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir); err != nil || found {
 		return p.withSelf(p.Voters.first(cmp.Or(p.size.FormerReplicas, p.size.Replicas))), false, err
 	}
 	p.awaitsAll = p.index == 0 && !p.Observer && preview.Storage.CreateDB
-	if !preview.Storage.CreateDB {
+	switch {
+	case p.awaitsAll:
+		_, err = request(preview.Storage.DataDir)
+	case preview.Storage.CreateDB:
+		p.log.Info().Msg("this pod has no data, and waits for a leader; if no pod has data, the first pod's log says how to go on")
+	default:
 		p.log.Warn().Msg("this pod has no data, and with db.autocreate=false it begins no new ensemble")
 	}
-	return p.withSelf(wanted), false, nil
+	return p.withSelf(wanted), false, err
 }
 
 // withSelf adds this pod's line if it is missing, so that the server knows where to listen. That line has no vote.
@@ -184,8 +192,8 @@ func (p *Pod) withSelf(lines []quorum.Server) []quorum.Server {
 }
 
 // hasData reports whether the volumes have a log or a snapshot anywhere, which includes a quarantine.
-func hasData(s config.Storage) (found bool, err error) {
-	for _, dir := range []string{s.DataDir, s.DataLogDir} {
+func hasData(dirs ...string) (found bool, err error) {
+	for _, dir := range dirs {
 		err = errors.Join(err, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
