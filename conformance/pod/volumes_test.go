@@ -59,6 +59,26 @@ func TestDataWithoutAMembershipHasTheFormerVoters(t *testing.T) {
 	harness.WantIn(t, s.must("get", "--server="+s.addr(3), "/kept"), "as after a restore")
 }
 
+func TestDataWithoutAMembershipRefusesAnotherSize(t *testing.T) {
+	s := newSet(t, 1)
+	s.up(1)
+	s.kill(1)
+	harness.Check(t, os.Remove(s.volume(1)+"/zabkeeper.membership"))
+	s.settings = []string{"reconfigEnabled=false"}
+	s.size(3, 0)
+	s.start(1)
+	s.awaitReadiness("not serving clients", 1)
+	s.kill(1)
+	s.size(1, 0)
+	for _, s.settings = range [][]string{{"reconfigEnabled=false"}, nil} {
+		s.start(1)
+		harness.Equal(t, "the exit status", harness.ExitStatus(t, s.pods[1]), 2)
+		s.awaitLog(1, "from an ensemble of 3 voters, and to start with 1")
+	}
+	harness.Check(t, os.Remove(s.volume(1)+"/zabkeeper.voters"))
+	s.up(1)
+}
+
 func TestAnotherPodsVolumeIsRefused(t *testing.T) {
 	s := newSet(t, 3)
 	harness.Check(t, os.Mkdir(s.volume(2), 0o700))

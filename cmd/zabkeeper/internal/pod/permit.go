@@ -55,11 +55,4 @@ func isPermitted(dataDir string) bool {
 }
 
 // withdraw removes the request and the permit. Neither may outlast the sight of an ensemble, or it would serve for the next loss.
-func withdraw(dataDir string) error {
-	for _, name := range []string{requestName, permitName} {
-		if err := os.Remove(filepath.Join(dataDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
+func withdraw(dataDir string) error { return remove(dataDir, requestName, permitName) }

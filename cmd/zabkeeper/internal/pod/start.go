@@ -26,7 +26,11 @@ import (
 // The server lines that follow from the wanted size are only a way to find the others. They never make a quorum: a pod
 // that has a membership goes by that, and one without data runs with db.autocreate=false, and so has no vote.
 
-const superDigestVariable = "ZABKEEPER_DIGEST_AUTHENTICATION_PROVIDER_SUPER_DIGEST"
+const (
+	superDigestVariable = "ZABKEEPER_DIGEST_AUTHENTICATION_PROVIDER_SUPER_DIGEST"
+	// votersName is in the data directory. It has the number of voters for as long as no membership is stored.
+	votersName = "zabkeeper.voters"
+)
 
 // Options are what a pod's template says.
 type Options struct {
@@ -146,10 +150,13 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 	case preview.HasMembership:
 		return nil, false, nil
 	case !preview.ReconfigEnabled:
-		if found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir); err == nil && !found {
+		found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir)
+		if err != nil && !found {
+			return nil, false, err
+		} else if !found {
 			p.log.Warn().Msg("this pod has no data, and waits for a leader; with reconfigEnabled=false no pod begins a new ensemble")
 		}
-		return p.withSelf(wanted), false, nil
+		return p.withSelf(wanted), false, keepVoters(preview.Storage.DataDir, p.size.Replicas, found)
 	}
 	// The decision to begin is stored before any data, as a membership of this pod alone that no leader has given a version.
 	var alone *quorum.Membership
@@ -164,10 +171,15 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 	}
 	if kept != nil {
 		isAlone := slices.Equal(kept.Voters(), []quorum.ServerID{p.self.ID})
-		return p.withSelf(kept.Servers()), isAlone && kept.Version() == 0, withdraw(preview.Storage.DataDir)
+		err := remove(preview.Storage.DataDir, requestName, permitName, votersName)
+		return p.withSelf(kept.Servers()), isAlone && kept.Version() == 0, err
 	}
 	if found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir); err != nil || found {
-		return p.withSelf(p.Voters.first(cmp.Or(p.size.FormerReplicas, p.size.Replicas))), false, err
+		voters := cmp.Or(p.size.FormerReplicas, p.size.Replicas)
+		if err == nil {
+			err = keepVoters(preview.Storage.DataDir, voters, true)
+		}
+		return p.withSelf(p.Voters.first(voters)), false, err
 	}
 	p.awaitsAll = p.index == 0 && !p.Observer && preview.Storage.CreateDB
 	switch {
@@ -179,6 +191,32 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 		p.log.Warn().Msg("this pod has no data, and with db.autocreate=false it begins no new ensemble")
 	}
 	return p.withSelf(wanted), false, err
+}
+
+// keepVoters is for a pod whose votes go by the wanted size, and not by a stored membership. It refuses to use data with
+// another number of voters than before, since a majority of the new number need not overlap one of the old.
+func keepVoters(dataDir string, voters int, hasData bool) error {
+	name, wanted := filepath.Join(dataDir, votersName), strconv.Itoa(voters)
+	text, err := os.ReadFile(name)
+	switch before := strings.TrimSpace(string(text)); {
+	case errors.Is(err, fs.ErrNotExist), err == nil && before != wanted && !hasData:
+		return vfs.Replacement{Path: name, Temp: name + ".tmp"}.WriteBytes(vfs.OS(), []byte(wanted+"\n"))
+	case err == nil && before != wanted:
+		return fmt.Errorf("this pod's data is from an ensemble of %.20s voters, and to start with %d without a reconfig could lose writes. "+
+			"Set replicaCount back, and scale once every pod has run with reconfigEnabled=true. "+
+			"If the ensemble has been resized by other means, delete %s", before, voters, name)
+	}
+	return err
+}
+
+// remove deletes those of the files that exist.
+func remove(dir string, names ...string) error {
+	for _, name := range names {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // withSelf adds this pod's line if it is missing, so that the server knows where to listen. That line has no vote.
