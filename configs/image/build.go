@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
@@ -87,8 +88,13 @@ func writeArchive(archive string, s source, index v1.ImageIndex) error {
 	if err != nil {
 		return err
 	}
+	// A runtime expands the short name that a pod asks for, but not the one in an archive.
+	expanded, err := reference.ParseNormalizedNamed("zabkeeper:" + s.version)
+	if err != nil {
+		return err
+	}
 	// containerd and Docker take the image's name from the first annotation, and Podman from the second.
-	name := "docker.io/library/zabkeeper:" + s.version
+	name := expanded.String()
 	names := map[string]string{"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
 	if err := dir.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
 		return err

@@ -3,6 +3,7 @@ module github.com/zabkeeper/zabkeeper/configs/image
 go 1.26.0
 
 require (
+	github.com/distribution/reference v0.6.0
 	github.com/google/go-containerregistry v0.22.1
 	github.com/spf13/pflag v1.0.10
 	github.com/u-root/u-root v0.16.0

@@ -94,7 +94,7 @@ type Cluster struct {
 }
 
 // Start starts the one cluster that a process can have, and returns when its nodes take pods. The nodes have the
-// image in the given OCI archive under the name ImageName.
+// image in the given OCI archive.
 func Start(archive string) (*Cluster, error) {
 	c := &Cluster{faults: map[string]error{}, images: map[string]bool{}}
 	if err := c.start(archive); err != nil {
@@ -119,7 +119,7 @@ func (c *Cluster) start(archive string) (err error) {
 	if c.dns, err = serveDNS(c.api); err != nil {
 		return err
 	}
-	if err := errors.Join(c.api.create("storageclasses", storageClass()), loadPause(), importImage(archive, ImageName)); err != nil {
+	if err := errors.Join(c.api.create("storageclasses", storageClass()), loadPause(), importImage(archive)); err != nil {
 		return err
 	}
 	c.volumes = newProvisioner(c.api)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,8 +20,16 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// ImageName is the name under which the nodes have the product's image.
-const ImageName = "zabkeeper:test"
+// ImageName is what the chart asks for without values. The nodes take the name from the archive, so the two must agree.
+var ImageName = "zabkeeper:" + appVersion()
+
+func appVersion() string {
+	chart, err := os.ReadFile(filepath.Join(Root(), "configs/chart/Chart.yaml"))
+	if err != nil {
+		panic(err)
+	}
+	return string(regexp.MustCompile(`(?m)^appVersion: (.+)`).FindSubmatch(chart)[1])
+}
 
 // machineDir is where every container has the machine's programs, read-only. Only an Image links to them.
 const machineDir = "/.machine"
@@ -160,21 +169,21 @@ func loadPause() error {
 	return Image{Copy: map[string]string{"/pause": "/run/pause"}, Entrypoint: []string{"/pause"}}.load("pause:test")
 }
 
-func importImage(file, name string) error {
+func importImage(file string) error {
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	return importOnNodes(string(content), "--index-name", "docker.io/library/"+name)
+	return importOnNodes(string(content))
 }
 
-func importOnNodes(archive string, flags ...string) error {
+func importOnNodes(archive string) error {
 	var imports errgroup.Group
 	for node := range Nodes {
 		imports.Go(func() error {
 			socket := fmt.Sprintf("/run/node-%d/run/containerd/containerd.sock", node)
-			ctr := []string{"ctr", "--address", socket, "--connect-timeout", "5m", "--namespace", "k8s.io", "images", "import"}
-			_, err := run("/", nil, archive, slices.Concat(ctr, flags, []string{"-"})...)
+			ctr := []string{"ctr", "--address", socket, "--connect-timeout", "5m", "--namespace", "k8s.io", "images", "import", "-"}
+			_, err := run("/", nil, archive, ctr...)
 			return err
 		})
 	}

@@ -102,13 +102,11 @@ func (n *Namespace) Apply(manifests string) {
 	n.must(run(Root(), n.env, manifests, Tool("kubectl"), "apply", "--filename", "-"))
 }
 
-// Install installs or upgrades a release of the chart with the given values and the image ImageName. It does not wait.
+// Install installs or upgrades a release of the chart with the given values. It does not wait.
 func (n *Namespace) Install(release, values string, args ...string) string {
 	n.t.Helper()
-	repository, tag, _ := strings.Cut(ImageName, ":")
 	return n.must(run(Root(), n.env, values, append([]string{
 		Tool("helm"), "upgrade", "--install", release, "configs/chart", "--values", "-",
-		"--set", "image.repository=" + repository + ",image.tag=" + tag,
 	}, args...)...))
 }
 
