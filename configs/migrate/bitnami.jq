@@ -1,5 +1,5 @@
-# Prints the chart's values for a release of Bitnami's chart. The input is an array of the release's metadata and a list of
-# the namespace's objects. See docs/migrate/bitnami.md.
+# Prints the chart's values for a release of Bitnami's chart. The input is an array of the release's metadata, its values and
+# a list of the namespace's objects, and $srvr is a member's answer to srvr. See docs/migrate/bitnami.md.
 include "statefulset";
 
 def yes: . == "yes" or . == "true";
@@ -20,14 +20,16 @@ def known: IN(settings[]) or test("^(" + ([
 
 def custom: [
   (server | (.env[] | select((.name | known | not) or (.valueFrom and (.name | test("PASSWORD|POD_NAME") | not))) | "the variable \(.name)"),
+    (select(.command[0] != "/scripts/setup.sh" or .args) | "a command of its own"),
     (select(.envFrom) | "variables from a ConfigMap or a Secret"),
     (.volumeMounts[] | select(.mountPath | test("^/opt/bitnami/zookeeper/conf/.")) | "the file \(.mountPath)")),
   (.spec.template.spec | (.containers + .initContainers)[].name | select(IN("zookeeper", "init-certs", "volume-permissions") | not) | "the container \(.)")
 ];
 
-refuse(length != 2; "the release or its objects could not be read")
+refuse(length != 3; "the release or its objects could not be read")
 | .[0] as $release
-| .[1].items as $all
+| .[1] as $values
+| .[2].items as $all
 | refuse($release.chart != "zookeeper"; "it is not a release of Bitnami's chart, but of \($release.chart)")
 | [$all[] | select(.metadata.annotations["meta.helm.sh/release-name"] == $release.name)] as $own
 | def own($kind): $own[] | select(.kind == $kind);
@@ -38,7 +40,14 @@ refuse(length != 2; "the release or its objects could not be read")
 | .metadata.name as $name
 | (server.env | map({key: .name, value: .value}) | from_entries) as $env
 | refuse(.spec.podManagementPolicy != "Parallel"; "its podManagementPolicy is not Parallel")
-| refuse_custom(custom)
+| refuse_version($srvr)
+| first(own("Service") | select(.metadata.name == $name)) as $service
+| (first(own("NetworkPolicy") | select(.metadata.name == $name)).spec // null) as $policy
+| refuse_custom(custom + [
+    ($values.extraDeploy | select(length > 0) | "extraDeploy"),
+    ($policy // empty | select((.ingress | length) > 2) | "rules of its own in the NetworkPolicy"),
+    ($service.spec | select(.type == "NodePort" or .loadBalancerIP) | "node ports or a fixed address in the Service")
+  ])
 
 | [$env.ZOO_SERVERS | splits("[ ,;]+") | select(. != "")] as $servers
 | ($servers[0] | capture("\\.svc\\.(?<domain>[^:]+):(?<quorum>\\d+):(?<election>\\d+)::(?<id>\\d+)$") // {id: "0"}) as $first
@@ -48,7 +57,6 @@ refuse(length != 2; "the release or its objects could not be read")
 
 | ($env.ZOO_ENABLE_AUTH | yes) as $clientSASL
 | refuse($clientSASL and any($env.ZOO_SERVER_USERS | splits("[ ,;]+"); . == "super"); "it has a SASL user named super")
-| first(own("Service") | select(.metadata.name == $name)) as $service
 | refuse(any($service.spec.ports[] as $p | select($p.name | startswith("tcp-client")) | $p.port != port($p.targetPort); .);
     "its Service has other ports for clients than its pods have")
 
@@ -77,7 +85,8 @@ refuse(length != 2; "the release or its objects could not be read")
       runAsGroup: server.securityContext.runAsGroup,
       fsGroup: .spec.template.spec.securityContext.fsGroup
     },
-    networkPolicy: {clientsFrom: (first(own("NetworkPolicy")).spec.ingress[0].from // null)},
+    networkPolicy: (network_policy(if $policy then $policy.ingress[0].from else guarded($all | map(select(.kind == "NetworkPolicy"))) end)
+      + {egress: $policy.egress}),
     settings: (settings | map_values($env[.]) + {"4lw.commands.whitelist": ("\($env.ZOO_4LW_COMMANDS_WHITELIST),mntr,conf" | [splits("[ ,]+")] | unique | join(","))}),
     tls: ({existingSecret: $clientTLS}
       + if $clientTLS then {clients: (if port("client") then "accept" else "require" end), clientAuth: $env.ZOO_TLS_CLIENT_AUTH} else {} end

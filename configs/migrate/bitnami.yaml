@@ -13,6 +13,5 @@ settings:
   # Sessions can go back only with passwords that Apache can check.
   zabkeeper.sessionPasswords: apache
 updateStrategy:
-  # Kubernetes makes this a partition of 0. Only then does a pod that is evicted during the move come back as ZabKeeper,
-  # and does `kubectl rollout status` count the pods that have been replaced.
+  # As in Bitnami's chart. A rollback to that then leaves the partition alone that pods.sh has set.
   rollingUpdate: {}

@@ -1,15 +1,17 @@
 # Prints the chart's values for a cluster of pravega's operator. The input is a list of its resource, StatefulSet, ConfigMap
-# and Service for clients, and $conf is a member's answer to conf. See docs/migrate/pravega.md.
+# and Service for clients. $policies is the list of NetworkPolicies, and $conf and $srvr are a member's answers to those words.
+# See docs/migrate/pravega.md.
 include "statefulset";
 
 def properties: [splits("\n") | capture("^(?<key>[^=#]+)=(?<value>.*)$")] | from_entries;
 
 # Whether the chart or pravega.yaml makes a setting, or it has no effect on ZabKeeper.
-def left_behind: test("^(dataDir|standaloneEnabled|reconfigEnabled|skipACL|dynamicConfigFile|quorumListenOnAllIPs|commitLogCount|admin\\.serverPort|metricsProvider\\..*)$");
+def left_behind: test("^(dataDir|standaloneEnabled|reconfigEnabled|dynamicConfigFile|quorumListenOnAllIPs|commitLogCount|admin\\.serverPort|metricsProvider\\..*)$");
 
 (.items | map({key: .kind, value: .}) | from_entries) as $object
 | ($object.ConfigMap.data["env.sh"] | properties.DOMAIN) as $domain
 | $object.StatefulSet
+| refuse_version($srvr)
 | refuse_custom([
     (server.env[]?.name | select(. != "ENVOY_SIDECAR_STATUS") | "the variable \(.)"),
     (.spec.template.spec | ((.containers + .initContainers)[].name | select(. != "zookeeper") | "the container \(.)"),
@@ -23,6 +25,7 @@ def left_behind: test("^(dataDir|standaloneEnabled|reconfigEnabled|skipACL|dynam
 | pods + {
     clusterDomain: ($domain | capture("\\.svc\\.(?<rest>.*)").rest),
     service: ($object.Service | service),
+    networkPolicy: network_policy(guarded($policies.items)),
     ports: {client: port("client"), quorum: port("quorum"), election: port("leader-election"), admin: port("admin-server"), metrics: port("metrics")},
     # The operator's finalizer deletes the claims that have this label.
     persistence: (claim("data") | del(.labels.uid)),

@@ -7,13 +7,7 @@ podSecurityContext:
   # The operator's pods write as root, also below a directory that already has the right group.
   fsGroupChangePolicy: Always
 settings:
-  # The operator's members check no ACLs, and its clients may depend on that.
-  skipACL: "yes"
   # Sessions can go back only with passwords that Apache can check.
   zabkeeper.sessionPasswords: apache
   # The scripts in the operator's pods change the membership without logging in.
   zabkeeper.openReconfig: true
-updateStrategy:
-  # Kubernetes makes this a partition of 0. Only then does a pod that is evicted during the move come back as ZabKeeper,
-  # and does `kubectl rollout status` count the pods that have been replaced.
-  rollingUpdate: {}

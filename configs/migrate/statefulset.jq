@@ -5,7 +5,11 @@ def refuse($condition; $why): if $condition then "It cannot be moved: \($why).\n
 # Refuses what the user has added, unless the command line says that it has been ported.
 def refuse_custom($names):
   refuse($names != [] and $ARGS.named.custom != "ported";
-    "it has \($names | join(", ")), which you must port to site.json yourself; then add --arg custom ported");
+    "it has \($names | join(", ")), which you must port yourself; then add --arg custom ported");
+
+# $srvr is a member's answer to srvr.
+def refuse_version($srvr):
+  refuse($srvr | test("^Zookeeper version: 3\\.[89]\\.") | not; "its first pod does not serve as ZooKeeper 3.8 or 3.9; srvr answers:\n\($srvr)");
 
 # Leaves out what is not set, so that the chart's defaults hold.
 def tidy: if type == "object" then map_values(tidy) | with_entries(select(.value != null and .value != {} and .value != [])) else . end;
@@ -42,6 +46,20 @@ def pods:
       nodeAffinity: .affinity.nodeAffinity,
       spread: {nodes: (if .affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution then "required" else "preferred" end)}
     });
+
+# Whether the label selector that is the input selects a pod.
+def selects($labels):
+  all((.matchLabels // {} | to_entries[] | {key, operator: "In", values: [.value]}), .matchExpressions[]?;
+    $labels[.key] as $value
+    | {In: any(.values[]?; . == $value), NotIn: all(.values[]?; . != $value), Exists: ($value != null), DoesNotExist: ($value == null)}[.operator]);
+
+# NetworkPolicies add up, so the chart's would let everyone in where the user's do not. This is a `from` that adds no client
+# if one of those guards the pods, and otherwise null.
+def guarded($policies):
+  .spec.template.metadata.labels as $labels
+  | if any($policies[].spec; any(.policyTypes[]; . == "Ingress") and (.podSelector | selects($labels))) then [{podSelector: .spec.selector}] else null end;
+
+def network_policy($from): {clientsFrom: $from, metricsFrom: $from};
 
 # The input is the Service for clients.
 def service: {

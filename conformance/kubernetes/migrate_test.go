@@ -32,8 +32,8 @@ func readGuide(t *testing.T, ns *kube.Namespace, page string, steps ...*string) 
 	variables := regexp.MustCompile(`(?m)^IMAGE=.*`).ReplaceAllString(blocks[0][1], "IMAGE=image.repository="+repository+",image.tag="+tag+",minReadySeconds=0")
 	variables = strings.Replace(variables, "--namespace=operators", "--namespace="+ns.Name, 1)
 	for i, step := range steps {
-		// The page is for a user's shell, in which a command that fails does not end the others.
-		*step = "set +e +o pipefail\n" + variables + blocks[i+1][1]
+		// The page is for a user's shell, in which a command that fails does not end the others. No address is cached here.
+		*step = "set +e +o pipefail\nexport PAUSE=0\n" + variables + blocks[i+1][1]
 	}
 }
 
@@ -118,11 +118,59 @@ func wantServers(t *testing.T, ns *kube.Namespace, statefulSet, container string
 	}
 }
 
+// wantFirstStartRecorded checks that a release that has moved in would not begin an empty ensemble if it lost every volume.
+func wantFirstStartRecorded(t *testing.T, ns *kube.Namespace, name string) {
+	t.Helper()
+	harness.Equal(t, "the record of the first start", ns.Kubectl("get", "configmap", name+"-first-start", "--output", "jsonpath={.immutable}"), "true")
+}
+
 // wantRefusal checks that a script fails with the given words.
 func wantRefusal(t *testing.T, ns *kube.Namespace, script, words string) {
 	t.Helper()
 	_, err := ns.TryShell(script)
 	harness.WantIn(t, fmt.Sprint(err), words)
+}
+
+// stall runs a move with values under which no pod can start, and interrupts it once it has made that pod. It then mends the values.
+func stall(ns *kube.Namespace, move, pod string) {
+	ns.Shell(`mv site.json good.json
+		jq '. + {extraVolumes: [{name: "lost", secret: {secretName: "lost"}}], extraVolumeMounts: [{name: "lost", mountPath: "/lost"}]}' good.json >site.json
+		set -m
+		(` + move + `) >&2 &
+		until [[ $(kubectl get pod ` + pod + ` --output 'jsonpath={.spec.containers[0].name}') == zabkeeper ]]; do kill -0 $!; sleep 1; done
+		kill -- -$!
+		mv good.json site.json`)
+}
+
+// withFirstPodDown runs a step while the first of three pods is down. The step must replace that pod before it takes another.
+func withFirstPodDown(t *testing.T, ns *kube.Namespace, statefulSet, step string) {
+	t.Helper()
+	first := statefulSet + "-0"
+	ns.Kubectl("set", "image", "pod/"+first, "zabkeeper=lost:test")
+	ns.Wait(first+" to be down", func() bool { return !ns.Pod(first).Ready() })
+	deleted := regexp.MustCompile(`pod "\S+-(\d)" deleted`).FindAllStringSubmatch(ns.Shell(step), -1)
+	var order string
+	for _, match := range deleted {
+		order += match[1]
+	}
+	harness.Equal(t, "the order in which the pods were deleted", order, "021")
+}
+
+// wantPoliciesKept checks that the step that writes site.json adds no client where a policy of the user's guards the pods, which
+// have the label key. The policies let everyone in, since only their selectors matter here.
+func wantPoliciesKept(t *testing.T, ns *kube.Namespace, prepare, key string) {
+	t.Helper()
+	for spec, want := range map[string]string{
+		"podSelector: {}": "1 1",
+		"podSelector: {matchExpressions: [{key: KEY, operator: Exists}, {key: KEY, operator: NotIn, values: [other]}]}": "1 1",
+		"podSelector: {matchLabels: {KEY: other}}":             "0 0",
+		"podSelector: {}, policyTypes: [Egress], egress: [{}]": "0 0",
+	} {
+		ns.Apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: mine}, spec: {ingress: [{}], " + strings.ReplaceAll(spec, "KEY", key) + "}}")
+		ns.Shell(prepare)
+		harness.Equal(t, "the peers that are let in beside "+spec, ns.Shell(`jq -j '.networkPolicy | "\(.clientsFrom | length) \(.metricsFrom | length)"' site.json`), want)
+		ns.Kubectl("delete", "networkpolicy", "mine")
+	}
 }
 
 // wantUnmovable checks that the step that writes site.json refuses each change to the StatefulSet, with the words for it.
@@ -135,5 +183,6 @@ func wantUnmovable(t *testing.T, ns *kube.Namespace, prepare, end string, change
 		_, why, _ := strings.Cut(fmt.Sprint(err), "It cannot be moved: ")
 		harness.WantIn(t, why, words)
 	}
+	wantRefusal(t, ns, strings.Replace(prepare, " srvr)", " srvr | sed s/3.9/3.7/)", 1), "does not serve as ZooKeeper 3.8 or 3.9")
 	ns.Shell("test ! -e site.json")
 }

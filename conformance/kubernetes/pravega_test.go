@@ -58,12 +58,18 @@ func TestPravega(t *testing.T) {
 		`del(.spec.volumeClaimTemplates)`:                 "no claim template data",
 		`.spec.template.spec.volumes += [{name: "jaas"}]`: "the volume jaas",
 	})
+	wantPoliciesKept(t, ns, prepare, "app")
 	ns.Shell(prepare)
+	wantRefusal(t, ns, move, "first release the pods")
 	ns.Shell(release)
 	harness.Equal(t, "the claims that the finalizer would delete", ns.Kubectl("get", "persistentvolumeclaims", "--selector", "uid", "--output", "name"), "")
 	wantRefusal(t, ns, prepare, "NotFound") // It must leave the files of the first run alone.
+	stall(ns, move, "zk-2")
+	ns.Shell(back)
+	wantServers(t, ns, "zk", "zookeeper", 3, 1)
 	ns.Shell(move)
 	wantServers(t, ns, "zk", "zabkeeper", 3, 1)
+	wantFirstStartRecorded(t, ns, "zk")
 	w.open()
 	// This also makes the membership on the volumes an old one for the way back.
 	harness.Equal(t, "a reconfig during the move", reconfigAsStranger(t, ns), wire.OK)
@@ -71,9 +77,11 @@ func TestPravega(t *testing.T) {
 	ns.Shell(finish)
 	harness.Equal(t, "a reconfig after the move", reconfigAsStranger(t, ns), wire.NoAuth)
 	w.open()
+	wantRefusal(t, ns, back, "First undo the step Finish")
+	wantRefusal(t, ns, handOver, "first bring back the pods")
 
 	ns.Shell(reopen)
-	ns.Shell(back + handOver)
+	withFirstPodDown(t, ns, "zk", back+handOver)
 	wantServers(t, ns, "zk", "zookeeper", 3, 1)
 	w.check()
 	harness.Equal(t, "the claims and Services", lasting(ns, "zk-client", "zk-headless"), before)

@@ -1,5 +1,6 @@
 replicaCount: 3
 minServerId: 1
 dataLogDir: ""
-# Turns on SASL and TLS, both for clients and between servers.
+networkPolicy: true
+# Turns on SASL and TLS, both for clients and between servers, and limits the clients that the policy lets in.
 secure: false

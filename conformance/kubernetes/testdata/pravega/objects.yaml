@@ -5,6 +5,7 @@ metadata: {name: zk-configmap, labels: {app: zk, release: zk}, ownerReferences: 
 data:
   env.sh: |
     DOMAIN=zk-headless.NAMESPACE.svc.cluster.local
+    CLIENT_PORT=2181
   zoo.cfg: |
     4lw.commands.whitelist=cons, envi, conf, crst, srvr, stat, mntr, ruok
     dataDir=/data

@@ -19,6 +19,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: {{ $name }}, labels: {{ $labels }}}
 spec: {maxUnavailable: 1, selector: {matchLabels: {{ $labels }}}}
+{{- if .Values.networkPolicy }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -29,7 +30,11 @@ spec:
   egress: [{}]
   ingress:
     - ports: [{port: 2181}]
+      {{- if $secure }}
+      from: [{podSelector: {matchLabels: {{ dict (print $name "-client") "true" | toJson }}}}]
+      {{- end }}
     - {ports: [{port: 2888}, {port: 3888}], from: [{podSelector: {matchLabels: {{ $labels }}}}]}
+{{- end }}
 {{- range list "" "-headless" }}
 ---
 apiVersion: v1
