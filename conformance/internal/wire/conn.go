@@ -62,8 +62,11 @@ type pending struct {
 }
 
 // Dial connects and sends nothing.
-func Dial(addr string) (*Conn, error) {
-	nc, err := net.DialTimeout("tcp", addr, Patience)
+func Dial(addr string) (*Conn, error) { return DialWithin(addr, Patience) }
+
+// DialWithin is Dial for an address that may not answer at all, such as that of a deleted pod.
+func DialWithin(addr string, limit time.Duration) (*Conn, error) {
+	nc, err := net.DialTimeout("tcp", addr, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// retryPause keeps a Writer that has no connection from taking a core away from the election.
 	retryPause = time.Millisecond
-	// tryLimit ends a handshake that Apache leaves unanswered while it changes its role.
+	// tryLimit ends a dial to a deleted pod's address, and a handshake that Apache leaves unanswered while it changes its role.
 	tryLimit = time.Second
 )
 
@@ -210,7 +210,7 @@ var errExpired = errors.New("the session has expired")
 
 // connect opens the session, or resumes it.
 func (w *Writer) connect(addr string, limit time.Duration) error {
-	conn, err := wire.Dial(addr)
+	conn, err := wire.DialWithin(addr, limit)
 	if err != nil {
 		return err
 	}
