@@ -211,7 +211,7 @@ func TestChartTakesOverFromTheManifest(t *testing.T) {
 	repository, tag, _ := strings.Cut(kube.ImageName, ":")
 	commands := manualCommands(t, "From the manifest of 0.1.0")
 	last := strings.LastIndex(commands, "helm upgrade")
-	ns.Shell("REPOSITORY=" + repository + " TAG=" + tag + "\n" + commands[:last])
+	ns.Shell("REPOSITORY=" + repository + " TAG=" + tag + "\n" + commands[:last] + "true")
 	// The last command turns reconfig on, which must not happen beside an old pod.
 	harness.WantNotIn(t, ns.Kubectl("get", "pods", "--output", "yaml"), "ZOO_SERVERS")
 	ns.Shell(commands[last:])
