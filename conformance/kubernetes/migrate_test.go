@@ -33,7 +33,7 @@ func readGuide(t *testing.T, ns *kube.Namespace, page string, steps ...*string) 
 	variables = strings.Replace(variables, "--namespace=operators", "--namespace="+ns.Name, 1)
 	for i, step := range steps {
 		// The page is for a user's shell, in which a command that fails does not end the others. No address is cached here.
-		*step = "set +e +o pipefail\nexport PAUSE=0\n" + variables + blocks[i+1][1]
+		*step = "set +e +o pipefail\nexport PAUSE=1\n" + variables + blocks[i+1][1]
 	}
 }
 
