@@ -78,6 +78,9 @@ func TestTheRecordOfAnEnsembleLastsAsLongAsItsRelease(t *testing.T) {
 			r.loseAll("zabkeeper-0")
 			r.wantBegun(1)
 
+			_, err := r.TryHelm("upgrade", "zabkeeper", "configs/chart", "--reuse-values", "--no-hooks", "--server-side=false", "--force-replace")
+			harness.WantIn(t, fmt.Sprint(err), "zabkeeper-first-start", "immutable")
+
 			r.Helm("uninstall", "zabkeeper")
 			r.Kubectl("delete", "pvc", "--all")
 			r.Install("zabkeeper", lone, serverSide, "--wait")

@@ -39,6 +39,20 @@ func TestPodsThatLoseEveryVolumeWaitForTheOperator(t *testing.T) {
 	harness.WantNotIn(t, s.must("ls", "--server="+s.addr(3), "/"), "lost")
 }
 
+func TestPodsThatLoseTheirVolumesInTurnBeginNothing(t *testing.T) {
+	s := newSet(t, 2)
+	s.up(1, 2)
+	s.loseVolumes(1)
+	s.start(1)
+	s.awaitLog(1, "stop all pods and start them with new volumes")
+	s.loseVolumes(2)
+	s.start(2)
+	s.awaitReadiness("not serving clients", 1, 2)
+	s.loseVolumes(1, 2)
+	s.start(1, 2)
+	s.awaitRefusal(1, 2)
+}
+
 func TestALonePodLosesItsVolume(t *testing.T) {
 	s := newSet(t, 1)
 	s.up(1)

@@ -47,6 +47,9 @@ func (p *Pod) Attend(ctx context.Context, s *server.Server) {
 		p.complain("cannot read the membership", err)
 		leader, _, caughtUp := s.Leader()
 		if !hasSeenEnsemble && err == nil && (caughtUp || m.Version() != 0) {
+			if p.awaitsAll && !caughtUp {
+				p.log.Info().Msg("this pod has no data, and waits for the leader of the ensemble that it has heard of. " + startOver)
+			}
 			err := withdraw(p.config.Storage.DataDir)
 			p.complain("cannot remove the permit to begin an ensemble", err)
 			p.awaitsAll, hasSeenEnsemble = false, err == nil
@@ -105,6 +108,8 @@ func (p *Pod) checkMayBegin(ctx context.Context, s *server.Server) error {
 		}
 		_, fault := request(dataDir)
 		return errors.Join(err, fault)
+	case errors.Is(err, errNotNew):
+		return fmt.Errorf("%w. %s", err, startOver)
 	case err != nil || isPermitted(dataDir):
 		return err
 	}

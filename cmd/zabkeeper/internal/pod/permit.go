@@ -21,6 +21,9 @@ const (
 	permitName = "zabkeeper.begin-permitted"
 )
 
+// startOver is the advice for pods that have lost their volumes one after another, and so remember an ensemble that is gone.
+const startOver = "If every volume has been lost, restore a backup, or stop all pods and start them with new volumes"
+
 // request asks for a permit, unless the volume has one or has asked already. It returns the text of the file.
 func request(dataDir string) (string, error) {
 	name := filepath.Join(dataDir, requestName)
@@ -46,7 +49,7 @@ func Permit(dataDir string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is not the data directory of a first pod that waits to begin an ensemble. "+
-		"Only the first pod begins one, and only if it has no data and has heard of none", dataDir)
+		"Only the first pod begins one, and only if it has no data and has heard of none. "+startOver, dataDir)
 }
 
 func isPermitted(dataDir string) bool {
