@@ -122,7 +122,9 @@ podSecurityContext:
 serviceAccountName: ""
 
 terminationGracePeriodSeconds: 30   # A server needs up to 10 s to hand over and stop.
-minReadySeconds: 10                 # The time for clients to settle before a rolling update takes the next pod.
+# The time for clients to settle before a rolling update takes the next pod. Some versions of Kubernetes ignore it
+# for a Parallel StatefulSet such as this, and wait only until the pod is ready. The quorum is safe either way.
+minReadySeconds: 10
 updateStrategy:
   type: RollingUpdate               # Or OnDelete. `rollingUpdate: {partition: N}` updates only the pods from N up.
 
