@@ -48,14 +48,15 @@ func TestTwoOfThreeLoseTheirVolumes(t *testing.T) {
 	harness.WantIn(t, s.must("get", "--server="+s.addr(1), "/kept"), "on the third")
 }
 
-func TestDataWithoutAMembershipHasTheFormerVoters(t *testing.T) {
+func TestDataWithoutAMembershipServesAndThenGrows(t *testing.T) {
 	s := newSet(t, 1)
 	s.up(1)
 	s.must("create", "--server="+s.addr(1), "/kept", "as after a restore")
 	s.kill(1)
 	harness.Check(t, os.Remove(s.volume(1)+"/zabkeeper.membership"))
-	s.mount("size", map[string]string{"size.json": `{"replicas":3,"formerReplicas":1}`})
-	s.up(1, 2, 3)
+	s.up(1)
+	s.size(3, 0)
+	s.up(2, 3)
 	harness.WantIn(t, s.must("get", "--server="+s.addr(3), "/kept"), "as after a restore")
 }
 

@@ -87,15 +87,15 @@ func (l Layout) set(observer bool) Set {
 
 // holds returns an error if the Layout has no ids for so many pods.
 func (l Layout) holds(size Size) error {
-	voters, end := max(size.Replicas, size.FormerReplicas), maxID+1
+	end := maxID + 1
 	if l.Observers.Line != "" {
 		end = l.Observers.FirstID
 	}
 	switch {
-	case size.Replicas < 1 || size.Observers < 0 || size.FormerReplicas < 0:
+	case size.Replicas < 1 || size.Observers < 0:
 		return errors.New("an ensemble needs at least 1 replica, and no number may be negative")
-	case voters > end-l.Voters.FirstID:
-		return fmt.Errorf("the ids from %d to %d are too few for %d voters", l.Voters.FirstID, end-1, voters)
+	case size.Replicas > end-l.Voters.FirstID:
+		return fmt.Errorf("the ids from %d to %d are too few for %d voters", l.Voters.FirstID, end-1, size.Replicas)
 	case size.Observers > 0 && l.Observers.Line == "":
 		return errors.New("observers need --observer-line")
 	case size.Observers > maxID+1-l.Observers.FirstID:
@@ -125,8 +125,6 @@ func podName(s quorum.Server) string {
 type Size struct {
 	Replicas  int `json:"replicas"`
 	Observers int `json:"observers"`
-	// FormerReplicas, unless it is 0, is the number of voters for a volume that has data and no membership.
-	FormerReplicas int `json:"formerReplicas,omitempty"`
 }
 
 func (s Size) of(observer bool) int {

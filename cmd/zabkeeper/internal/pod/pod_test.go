@@ -60,8 +60,8 @@ func TestAPodsLineFollowsFromItsName(t *testing.T) {
 func TestAWrongSizeIsRefused(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "size.json")
 	for text, fault := range map[string]string{
-		`{"replicas":3,"observers":2,"formerReplicas":1}`: "", ``: "EOF", `{"replica":3}`: "unknown field", `{}`: "at least 1",
-		`{"replicas":1,"observers":-1}`: "negative", `{"replicas":1,"formerReplicas":9223372036854775807}`: "too few",
+		`{"replicas":3,"observers":2}`: "", ``: "EOF", `{"replica":3}`: "unknown field", `{}`: "at least 1",
+		`{"replicas":1,"observers":-1}`: "negative", `{"replicas":9223372036854775807}`: "too few",
 	} {
 		wantError(t, os.WriteFile(file, []byte(text), 0o600), "")
 		_, err := layout().readSize(file)

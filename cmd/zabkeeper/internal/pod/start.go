@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -175,11 +174,10 @@ func (p *Pod) lines(preview config.Preview) (lines []quorum.Server, begins bool,
 		return p.withSelf(kept.Servers()), isAlone && kept.Version() == 0, err
 	}
 	if found, err := hasData(preview.Storage.DataDir, preview.Storage.DataLogDir); err != nil || found {
-		voters := cmp.Or(p.size.FormerReplicas, p.size.Replicas)
 		if err == nil {
-			err = keepVoters(preview.Storage.DataDir, voters, true)
+			err = keepVoters(preview.Storage.DataDir, p.size.Replicas, true)
 		}
-		return p.withSelf(p.Voters.first(voters)), false, err
+		return p.withSelf(p.Voters.first(p.size.Replicas)), false, err
 	}
 	p.awaitsAll = p.index == 0 && !p.Observer && preview.Storage.CreateDB
 	switch {
