@@ -141,6 +141,23 @@ func TestAnObserverPassesACloseOnAndIsCopied(t *testing.T) {
 	}
 }
 
+// An observer has no election connection to another observer, nor to a voter that has started after it found its leader.
+func TestMembersWithoutAnElectionConnectionCopyEachOther(t *testing.T) {
+	t.Parallel()
+	n := harness.PrepareNetwork(t, 3, 2, administered())
+	late := n.Ensemble[:1]
+	harness.Check(t, n.Without(late...).Start(harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper))
+	harness.Check(t, late.Start(harness.ZabKeeper))
+	for _, s := range n.Ensemble {
+		newHolder(t, s, fmt.Sprint("on", s.ID, ":x"))
+	}
+	for _, s := range n.Ensemble {
+		for _, other := range n.Ensemble {
+			awaitRecord(t, s, fmt.Sprint("digest:on", other.ID))
+		}
+	}
+}
+
 func awaitRecord(t *testing.T, s *harness.Server, identity string) {
 	t.Helper()
 	harness.Await(t, fmt.Sprint("the record of ", identity, " on server ", s.ID), func() bool {

@@ -53,17 +53,13 @@ func (c controlConn) Close() error {
 }
 
 // OffersControl reports whether a member takes control connections. That is known only if it has voted on the present
-// election connection, since another program may have taken its place after any earlier one. A member that found its
-// leader before that connection stood never votes on it, and is presumed to take them.
+// election connection, since another program may have taken its place after any earlier one.
 func (t *Transport) OffersControl(id quorum.ServerID) (offers, known bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.voters[id]
-	if p == nil || p.conn == nil {
+	if p == nil || p.conn == nil || p.votedOn != p.conn {
 		return false, false
-	}
-	if p.votedOn != p.conn {
-		return true, false
 	}
 	return p.features.Has(peer.Control), true
 }

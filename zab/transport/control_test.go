@@ -7,7 +7,7 @@ import (
 	"github.com/zabkeeper/zabkeeper/jute/peer"
 )
 
-func TestAMemberIsPresumedToOfferControlUntilItVotes(t *testing.T) {
+func TestOnlyAVoteOnThePresentConnectionShowsWhetherAMemberOffersControl(t *testing.T) {
 	t.Parallel()
 	v := startVoters(t)
 	await := func(what string, offers, known bool) {
@@ -18,13 +18,14 @@ func TestAMemberIsPresumedToOfferControlUntilItVotes(t *testing.T) {
 	}
 	await("a member without a connection", false, false)
 	conn := dial(t, v.own, hello(3, v.higher.Addr().String()))
-	await("a member that has not voted", true, false)
 
 	own := vote
 	own.Handshake.Features = peer.Identities | peer.Control
 	send(t, conn, jute.AppendBuffer(nil, own.Append(nil)))
 	await("a member that has voted with the feature", true, true)
 
-	send(t, dial(t, v.own, hello(3, v.higher.Addr().String())), voteBytes)
+	conn = dial(t, v.own, hello(3, v.higher.Addr().String()))
+	await("a member that has not voted on its new connection", false, false)
+	send(t, conn, voteBytes)
 	await("Apache in its place", false, true)
 }

@@ -24,6 +24,8 @@ const (
 	followInterval = 250 * time.Millisecond
 	// followRetry is how long it leaves one alone that has failed.
 	followRetry = time.Second
+	// longestCopyRefusal is how long it leaves one alone that keeps refusing, as Apache does.
+	longestCopyRefusal = time.Hour
 )
 
 // Clients returns who and where a session was at each moment, or nil where no member knows. That is so for a client of
@@ -81,37 +83,57 @@ type copier struct{ record *clients.Record }
 func (c copier) Write(frame []byte) (int, error) { return len(frame), c.record.Copy(frame) }
 
 // CopyClients follows the other members' records until ctx ends, so that an answer does not need the member that a client
-// was on. Apache logs an error for each attempt, so a member that is only presumed to offer that is not tried again
-// once it has refused.
+// was on.
 func (s *Service) CopyClients(ctx context.Context) {
 	var followed sync.Map
 	var following sync.WaitGroup
 	defer following.Wait()
 	for ctx.Err() == nil {
 		for _, id := range s.memberIDs() {
-			offers, known := s.Peers.OffersControl(id)
-			if _, refused := s.refusals.Load(id); !offers || refused && !known || id == s.Config.ID {
+			if _, already := followed.Load(id); already || id == s.Config.ID || !s.mayFollow(id) {
 				continue
 			}
-			if _, already := followed.LoadOrStore(id, nil); !already {
-				following.Go(func() {
-					defer followed.Delete(id)
-					s.copyClientsOf(ctx, id)
-				})
-			}
+			followed.Store(id, nil)
+			following.Go(func() {
+				defer followed.Delete(id)
+				err := s.copyClientsOf(ctx, id)
+				s.Log.Debug().Int64("server", int64(id)).Err(err).Msg("not copying a member's record of clients")
+				pause(ctx, followRetry)
+			})
 		}
-		select {
-		case <-time.After(followInterval):
-		case <-ctx.Done():
-		}
+		pause(ctx, followInterval)
 	}
 }
 
-func (s *Service) copyClientsOf(ctx context.Context, id quorum.ServerID) {
-	_, err := ask(ctx, s, &Call{Data: copier{s.Record}}, id, askFollowClients, s.followClients, struct{}{})
-	s.Log.Debug().Int64("server", int64(id)).Err(err).Msg("no longer copying a member's record of clients")
+// mayFollow does not wait for a vote, since two members need an election connection only while one of them looks for a
+// leader, and two observers never have one. It does wait for this server's own election, whose votes show most of the members
+// that are Apache.
+func (s *Service) mayFollow(id quorum.ServerID) bool {
+	if offers, known := s.Peers.OffersControl(id); known {
+		return offers
+	}
+	return !s.copyRefusals.holds(id, time.Now()) && !s.isStale()
+}
+
+func (s *Service) copyClientsOf(ctx context.Context, id quorum.ServerID) error {
+	began := time.Now()
+	_, known := s.Peers.OffersControl(id)
+	conn, err := s.introduce(ctx, id)
+	if !known && control.IsHangUp(err) {
+		s.copyRefusals.note(id, began, longestCopyRefusal)
+	}
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	s.copyRefusals.forget(id, began)
+	conn.Data = copier{s.Record}
+	return conn.Call(ctx, askFollowClients, struct{}{}, nil)
+}
+
+func pause(ctx context.Context, d time.Duration) {
 	select {
-	case <-time.After(followRetry):
+	case <-time.After(d):
 	case <-ctx.Done():
 	}
 }

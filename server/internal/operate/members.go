@@ -19,23 +19,10 @@ import (
 // This file has the questions between members. Each goes on a connection of its own to the election port, under the
 // same TLS and SASL as votes. So it needs no leader, and a long answer holds up no txn.
 
-const (
-	// memberSilence is how long a member may send nothing, not even control.KeepAlive, before it counts as unseen.
-	memberSilence = 2 * time.Second
-	// refusalMemory is how long a member is left alone after it has closed a connection unanswered, since Apache
-	// logs an error for each.
-	refusalMemory = time.Minute
-)
+// memberSilence is how long a member may send nothing, not even control.KeepAlive, before it counts as unseen.
+const memberSilence = 2 * time.Second
 
 var errLacksControl = errors.New("is Apache or an earlier release")
-
-// refusals holds when each member last closed a connection unanswered.
-type refusals struct{ sync.Map }
-
-func (r *refusals) isRecent(id quorum.ServerID) bool {
-	at, found := r.Load(id)
-	return found && time.Since(at.(time.Time)) < refusalMemory
-}
 
 // An answer is what one member has said.
 type answer[R any] struct {
@@ -126,25 +113,33 @@ func (s *Service) dialMember(ctx context.Context, id quorum.ServerID) (*control.
 	if s.Peers == nil {
 		return nil, fmt.Errorf("a standalone server knows no server %d", id)
 	}
+	began := time.Now()
 	offers, known := s.Peers.OffersControl(id)
-	if known && !offers || !known && s.refusals.isRecent(id) {
+	if known && !offers || !known && s.refusals.holds(id, began) {
 		return nil, errLacksControl
 	}
-	dialing, cancel := context.WithTimeoutCause(ctx, memberSilence, fmt.Errorf("no connection within %v", memberSilence))
-	defer cancel()
-	socket, err := s.Peers.DialControl(dialing, id)
-	var conn *control.Conn
-	if err == nil {
-		conn = control.NewConn(socket, memberSilence)
-		if err = conn.Call(ctx, control.Member, control.Introduction{To: int64(id), Proof: s.proof()}, nil); err != nil {
-			conn.Close()
-		}
-	}
+	conn, err := s.introduce(ctx, id)
 	if !known && control.IsHangUp(err) {
-		s.refusals.Store(id, time.Now())
+		s.refusals.note(id, began, refusalMemory)
 		return nil, errLacksControl
 	}
 	return conn, err
+}
+
+// introduce returns a connection on which the member has admitted this one.
+func (s *Service) introduce(ctx context.Context, id quorum.ServerID) (*control.Conn, error) {
+	dialing, cancel := context.WithTimeoutCause(ctx, memberSilence, fmt.Errorf("no connection within %v", memberSilence))
+	defer cancel()
+	socket, err := s.Peers.DialControl(dialing, id)
+	if err != nil {
+		return nil, err
+	}
+	conn := control.NewConn(socket, memberSilence)
+	if err := conn.Call(ctx, control.Member, control.Introduction{To: int64(id), Proof: s.proof()}, nil); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // proof is nil while this member has no secret, as under a leader that is Apache.
@@ -166,7 +161,8 @@ func (s *Service) ServeMember(ctx context.Context, conn net.Conn, from quorum.Se
 		return
 	}
 	admitted()
-	s.refusals.Delete(from)
+	s.refusals.forget(from, time.Now())
+	s.copyRefusals.forget(from, time.Now())
 	_ = conn.SetReadDeadline(time.Now().Add(stallLimit))
 	if q, ok := x.next(); ok {
 		x.run(s, questions, new(Call), q)

@@ -37,6 +37,7 @@ type Service struct {
 	ownerTurns           turns
 	callers              callers
 	refusals             refusals
+	copyRefusals         refusals // Apart, so that a failed copy cannot make a command take a member for Apache.
 	topTurns, usageTurns turns
 	historyTurns         history.Turns
 	surveys              singleflight.Group
