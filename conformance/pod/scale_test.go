@@ -113,6 +113,27 @@ func TestScalingWithoutTheHook(t *testing.T) {
 	s.awaitMembers("1 2")
 }
 
+func TestAStrangerNeitherSetsNorLiftsTheLimitOfAScaleDown(t *testing.T) {
+	const limit, forged = "/zookeeper/config/resize", `{"replicas":1}`
+	s := newSet(t, 1)
+	s.up(1)
+	isRefused := func(args ...string) {
+		t.Helper()
+		out, err := s.run("", append(args, "--server="+s.addr(1))...)
+		harness.Equal(t, args[0]+" has failed", err != nil, true)
+		harness.WantIn(t, out, "ACL")
+	}
+	isRefused("create", limit, forged)
+	s.size(3, 0)
+	s.up(2, 3)
+	s.resize(2, 0)
+	isRefused("set", limit, forged)
+	isRefused("delete", limit)
+	s.awaitLog(3, "once an administrator deletes "+limit)
+	s.administrator().Do(t, wire.Delete(limit))
+	s.awaitMembers("1 2 3")
+}
+
 func TestOnlyAScaleDownNeedsTheEnsemble(t *testing.T) {
 	s := newSet(t, 3)
 	s.resize(3, 0)

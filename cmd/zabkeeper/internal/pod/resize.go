@@ -23,8 +23,8 @@ import (
 
 const (
 	// limitPath holds the Size of the latest scale-down. The pods that it removes still have the old size in their
-	// files, and would otherwise join again.
-	limitPath = "/zookeeper/resize"
+	// files, and would otherwise join again. Its parent is the one znode under which a stranger can create and delete nothing.
+	limitPath = "/zookeeper/config/resize"
 	// limitLife is long enough for the new file to arrive. After that the file alone counts, so the ensemble grows
 	// back by itself if the upgrade was given up, and a limit in a restored backup means nothing.
 	limitLife = 15 * time.Minute
@@ -214,7 +214,7 @@ func checkLimit(c *client.Client, index int, observer bool) error {
 func limitAllows(data []byte, age time.Duration, index int, observer bool) error {
 	var limit Size
 	if json.Unmarshal(data, &limit) == nil && age.Abs() < limitLife && index >= limit.of(observer) {
-		return fmt.Errorf("a scale-down to %d has left this pod out; it joins if it is still wanted %v after that, or once %s is deleted",
+		return fmt.Errorf("a scale-down to %d has left this pod out; it joins if it is still wanted %v after that, or once an administrator deletes %s",
 			limit.of(observer), limitLife, limitPath)
 	}
 	return nil
