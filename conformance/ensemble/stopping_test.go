@@ -1,7 +1,9 @@
 package ensemble
 
 import (
+	"bytes"
 	"fmt"
+	"net"
 	"testing"
 
 	"github.com/zabkeeper/zabkeeper/conformance/internal/harness"
@@ -57,4 +59,21 @@ func stopUnderWrites(t *testing.T, e ensemble, via func() *member, cause string)
 		stat := e.leader().connect().OK(exists(root)).Stat
 		harness.Equal(t, "the writes that have happened", int(stat.NumChildren), total)
 	}
+}
+
+func TestAWarningThatRepeatsDoesNotKeepAnElectionOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	e := serve(t, 3, 0)
+	leader, follower := e.leader(), e.followers()[0]
+	for range 100 {
+		conn, err := net.Dial("tcp", loopback(follower.election))
+		harness.Check(t, err)
+		_, err = conn.Write(bytes.Repeat([]byte{0xee}, 8)) // No hello has this version.
+		harness.Check(t, err)
+		_, _ = conn.Read(make([]byte, 1))
+		conn.Close()
+	}
+	leader.stop()
+	follower.awaitLogged(`"message":"serving"`, `"cause":"leader_stopped"`)
+	harness.Equal(t, "the warnings", len(follower.logged(`"message":"closing a connection"`)), 60)
 }

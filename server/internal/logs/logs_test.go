@@ -85,6 +85,19 @@ func TestAFloodFromClientsIsBoundedAndLeavesTheServersLines(t *testing.T) {
 	}
 }
 
+func TestEachMessageHasALimitOfItsOwn(t *testing.T) {
+	var out strings.Builder
+	log := Limited(New(zerolog.New(&out), "").Logger(), 2, time.Hour)
+	for range 5 {
+		log.Debug().Msg("serving")
+		log.Warn().Msg("late")
+	}
+	log.Info().Msg("serving")
+	if got := out.String(); strings.Count(got, "late") != 2 || strings.Count(got, "serving") != 1 {
+		t.Errorf("want two warnings and the line after them, got:\n%s", got)
+	}
+}
+
 func TestRedaction(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"client":"10.0.0.1:55","session":"0x1a","n":[1,2]}`:                     `"client":"address-1:55","session":"session-1","n":[1,2]`,

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/zabkeeper/zabkeeper/server/internal/admin"
 	"github.com/zabkeeper/zabkeeper/server/internal/certs"
 	"github.com/zabkeeper/zabkeeper/server/internal/page"
@@ -70,7 +72,8 @@ func (s *Server) open(p *httpPort, addr string, timeout time.Duration, first htt
 	p.localOnly = s.config.File == "" && listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	p.addr, p.server = listener.Addr(), http.Server{
 		Handler: p, ReadTimeout: timeout, WriteTimeout: timeout, MaxHeaderBytes: maxHeaderBytes,
-		ConnState: limitConnections(maxHTTPConnections), ConnContext: certs.WithConn, ErrorLog: stdlog.New(s.peerLog, "", 0),
+		ConnState: limitConnections(maxHTTPConnections), ConnContext: certs.WithConn,
+		ErrorLog: stdlog.New(s.log.Sample(&zerolog.BurstSampler{Burst: linesPerMinute, Period: time.Minute}), "", 0),
 	}
 	s.running.Go(func() { _ = p.server.Serve(listener) })
 	return nil

@@ -28,12 +28,15 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
+// linesPerMinute bounds each message about peers and commands, and the HTTP servers' messages together.
+const linesPerMinute = 60
+
 // A Server is running from Start until Stop.
 type Server struct {
 	config  *config.Config
 	logs    *logs.Log
 	log     zerolog.Logger
-	peerLog zerolog.Logger // It is sampled, so that a member which cannot join does not flood the log.
+	peerLog zerolog.Logger // It is limited, so that a member which cannot join does not flood the log.
 	stats   metrics.Stats
 	started time.Time
 
@@ -67,7 +70,7 @@ func Start(c *config.Config, out zerolog.Logger, isolated bool) (*Server, error)
 	log := recorded.Logger()
 	s := &Server{
 		config: c, logs: recorded, log: log, started: time.Now(),
-		peerLog: log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute}),
+		peerLog: logs.Limited(log, linesPerMinute, time.Minute),
 		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
 	if err := s.start(isolated); err != nil {
