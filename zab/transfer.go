@@ -29,6 +29,9 @@ const (
 // ErrNotLeader is the refusal of a server that does not lead an ensemble.
 var ErrNotLeader = errors.New("this server does not lead an ensemble")
 
+// ErrNotFollowing ends the refusal of a successor that is down, or has yet to synchronize.
+var ErrNotFollowing = errors.New("does not follow at the moment")
+
 // A transfer is a leader's plan to hand over.
 type transfer struct {
 	to    quorum.ServerID
@@ -89,7 +92,7 @@ func (l *leader) checkSuccessor(id quorum.ServerID) error {
 	case !l.canLead(id):
 		return fmt.Errorf("server %d is not a voter that can lead", id)
 	case h == nil || h.observer || h.phase != upToDate || !l.isAudible(h):
-		return fmt.Errorf("server %d does not follow at the moment", id)
+		return fmt.Errorf("server %d %w", id, ErrNotFollowing)
 	case !l.getsBeats(h):
 		return fmt.Errorf("server %d is Apache or an older ZabKeeper, or has heartbeats turned off, and cannot be named as a successor", id)
 	}

@@ -123,6 +123,26 @@ func TestPasswordsAreRotatedWithoutARestart(t *testing.T) {
 	harness.Equal(t, "the level after SIGHUP", asJSON[control.LogLevels](admin, "log", "level", "--member", "2").Members[0].Level, "debug")
 }
 
+func TestATransferWaitsForASuccessorThatIsAboutToFollow(t *testing.T) {
+	t.Parallel()
+	e := harness.ServeEnsemble(t, administered(), harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
+	leader := leaderOf(t, e)
+	successor := e.Without(leader)[0]
+	successor.Kill()
+	harness.Eventually(t, "the followers", func() float64 {
+		n, _ := leader.Monitor("synced_followers")
+		return n
+	}, 1)
+	said := make(chan string, 1)
+	go func() {
+		got := administratorOf(t, leader).try("leader", "transfer", "--to", fmt.Sprint(successor.ID))
+		said <- got.stdout + got.stderr
+	}()
+	awaitInLog(t, leader, "waiting for the successor to follow")
+	harness.Check(t, successor.Launch(harness.ZabKeeper))
+	harness.WantIn(t, <-said, fmt.Sprint("Server ", successor.ID, " leads now"))
+}
+
 func TestBackupsAndTransfersNeedNoAdminPort(t *testing.T) {
 	t.Parallel()
 	cfg, _ := withJAAS(t, "pw", "superUser=pw-user", "admin.rateLimiterIntervalInMS=0")

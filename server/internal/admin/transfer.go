@@ -15,8 +15,13 @@ import (
 // This file moves the leadership for an administrator. That is whoever has the permission that a reconfig
 // needs. Rights on / would not do, since at first everybody has those.
 
-// outcomePoll is how often the replica is asked whether a transfer or an election is over.
-const outcomePoll = 2 * time.Millisecond
+const (
+	// outcomePoll is how often the replica is asked whether a transfer or an election is over.
+	outcomePoll = 2 * time.Millisecond
+	// successorPatience is how long a successor may take to follow. A leader serves once a quorum does, so just after an
+	// election or another transfer even a healthy member may not.
+	successorPatience = 3 * time.Second
+)
 
 var errNoAdministrator = lacks("the write permission on /zookeeper/config, which nobody has at first or with skipACL")
 
@@ -61,7 +66,15 @@ func (r *Reporter) Transfer(to quorum.ServerID) (*control.Transferred, error) {
 		before zab.Status
 		err    error
 	}
-	a, err := onReplica(r, func() attempt { return attempt{node.Status(), node.Transfer(to)} })
+	try := func() attempt { return attempt{node.Status(), node.Transfer(to)} }
+	a, err := onReplica(r, try)
+	if errors.Is(a.err, zab.ErrNotFollowing) {
+		r.Log.Info().Int64("successor", int64(to)).Msg("waiting for the successor to follow")
+	}
+	for errors.Is(a.err, zab.ErrNotFollowing) && time.Since(began) < successorPatience {
+		time.Sleep(outcomePoll)
+		a, err = onReplica(r, try)
+	}
 	switch {
 	case err != nil:
 		return nil, refusal{err, http.StatusServiceUnavailable}
