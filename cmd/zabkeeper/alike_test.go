@@ -17,7 +17,7 @@ func TestIdentitiesAreShownAlike(t *testing.T) {
 	r, super := startAdministeredRig(t)
 	noError(t, r.conn.AddAuth("digest", []byte("x y:guess")))
 	r.create("/lock", "", 1)
-	for _, line := range []string{"owner /lock -n 9", "sessions -n 9", "history /lock -n 9", "top -n 9", "du -n 9"} {
+	for _, line := range []string{"owner /lock -n 9", "sessions -n 9", "history /lock -n 9", "top -n 9 --window 5m", "du -n 9"} {
 		args := append(strings.Fields(line), super)
 		table := r.ok(args...)
 		mentions(t, table, " IDENTITY")

@@ -89,7 +89,7 @@ func TestAScriptOutlastsItsConnectionButNotItsEphemerals(t *testing.T) {
 	r.CutConnections()
 	same(t, answer("find --kind ephemeral"), "/lock")
 	r.ExpireSession(session)
-	r.create("/after-the-expiry", "", 0)
+	r.ok("create", "/after-the-expiry") // The rig's own connection was cut too, and may not be back.
 	mentions(t, answer("pwd"), "line 3: the session has expired")
 	same(t, <-status, statusUnreachable)
 }

@@ -78,8 +78,9 @@ func TestOverviewOfOneServer(t *testing.T) {
 func TestOverviewOfAnEnsemble(t *testing.T) {
 	t.Parallel()
 	const kind = harness.ZabKeeper
-	// The limits are so long that a frozen follower stays a member for the whole test.
-	e := harness.ServeEnsemble(t, pageConfig(browserOn, "admin.commandURL=/page", "syncLimit=100", "maxSessionTimeout=600000"), kind, kind, kind)
+	// The limits are so long that a frozen follower stays a member for the whole test, and the leader outlasts a browser's start.
+	cfg := pageConfig(browserOn, "admin.commandURL=/page", "syncLimit=100", "zabkeeper.heartbeatMs=250", "maxSessionTimeout=600000")
+	e := harness.ServeEnsemble(t, cfg, kind, kind, kind)
 	leader, err := e.Leader()
 	harness.Check(t, err)
 	follower, other := e.Without(leader)[0], e.Without(leader)[1]

@@ -33,6 +33,10 @@ func TestTwoOfThreeLoseTheirVolumes(t *testing.T) {
 	s := newSet(t, 3)
 	s.up(1, 2, 3)
 	s.must("create", "--server="+s.addr(3), "/kept", "on the third")
+	harness.Await(t, "the third pod's own copy", func() bool { // The others were enough to commit the write.
+		out, _ := s.run("", "data", "dump", s.volume(3))
+		return strings.Contains(out, "/kept")
+	})
 	s.kill(3)
 	s.loseVolumes(1, 2)
 	s.start(1, 2)
