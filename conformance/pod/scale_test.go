@@ -129,7 +129,7 @@ func TestAStrangerNeitherSetsNorLiftsTheLimitOfAScaleDown(t *testing.T) {
 	s.resize(2, 0)
 	isRefused("set", limit, forged)
 	isRefused("delete", limit)
-	s.awaitLog(3, "once an administrator deletes "+limit)
+	s.awaitLog(3, "once the super user deletes "+limit)
 	s.administrator().Do(t, wire.Delete(limit))
 	s.awaitMembers("1 2 3")
 }

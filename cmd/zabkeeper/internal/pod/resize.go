@@ -214,7 +214,7 @@ func checkLimit(c *client.Client, index int, observer bool) error {
 func limitAllows(data []byte, age time.Duration, index int, observer bool) error {
 	var limit Size
 	if json.Unmarshal(data, &limit) == nil && age.Abs() < limitLife && index >= limit.of(observer) {
-		return fmt.Errorf("a scale-down to %d has left this pod out; it joins if it is still wanted %v after that, or once an administrator deletes %s",
+		return fmt.Errorf("a scale-down to %d has left this pod out; it joins if it is still wanted %v after that, or once the super user deletes %s",
 			limit.of(observer), limitLife, limitPath)
 	}
 	return nil
