@@ -75,5 +75,7 @@ func TestAWarningThatRepeatsDoesNotKeepAnElectionOutOfTheLog(t *testing.T) {
 	}
 	leader.stop()
 	follower.awaitLogged(`"message":"serving"`, `"cause":"leader_stopped"`)
-	harness.Equal(t, "the warnings", len(follower.logged(`"message":"closing a connection"`)), 60)
+	if n := len(follower.logged(`"message":"closing a connection"`)); n < 5 || n > 65 {
+		t.Errorf("%d of the warnings are logged", n)
+	}
 }

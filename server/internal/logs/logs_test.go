@@ -85,16 +85,16 @@ func TestAFloodFromClientsIsBoundedAndLeavesTheServersLines(t *testing.T) {
 	}
 }
 
-func TestEachMessageHasALimitOfItsOwn(t *testing.T) {
+func TestEachMessageHasAReserveBeyondTheLimit(t *testing.T) {
 	var out strings.Builder
-	log := Limited(New(zerolog.New(&out), "").Logger(), 2, time.Hour)
+	log := Limited(New(zerolog.New(&out), "").Logger(), 2, 1, time.Hour)
 	for range 5 {
 		log.Debug().Msg("serving")
 		log.Warn().Msg("late")
 	}
 	log.Info().Msg("serving")
-	if got := out.String(); strings.Count(got, "late") != 2 || strings.Count(got, "serving") != 1 {
-		t.Errorf("want two warnings and the line after them, got:\n%s", got)
+	if got := out.String(); strings.Count(got, "late") != 3 || strings.Count(got, "serving") != 1 {
+		t.Errorf("want three warnings and the line after them, got:\n%s", got)
 	}
 }
 

@@ -28,8 +28,8 @@ import (
 	"github.com/zabkeeper/zabkeeper/zab/vfs"
 )
 
-// linesPerMinute bounds each message about peers and commands, and the HTTP servers' messages together.
-const linesPerMinute = 60
+// linesPerMinute bounds the lines about peers and commands, and those of each HTTP server. See logs.Limited for the reserve.
+const linesPerMinute, reservePerMessage = 60, 5
 
 // A Server is running from Start until Stop.
 type Server struct {
@@ -70,7 +70,7 @@ func Start(c *config.Config, out zerolog.Logger, isolated bool) (*Server, error)
 	log := recorded.Logger()
 	s := &Server{
 		config: c, logs: recorded, log: log, started: time.Now(),
-		peerLog: logs.Limited(log, linesPerMinute, time.Minute),
+		peerLog: logs.Limited(log, linesPerMinute, reservePerMessage, time.Minute),
 		inbox:   inbox{bell: newBell()}, diskBell: newBell(), stopping: make(chan struct{}), failed: make(chan struct{}),
 	}
 	if err := s.start(isolated); err != nil {
