@@ -130,9 +130,7 @@ func (u usageReport) print(w io.Writer) {
 		sessions.print(w)
 	}
 	var notes strings.Builder
-	if u.Stale {
-		notes.WriteString("The member that answers has no quorum, so its tree may be out of date.\n")
-	}
+	printStale(&notes, u.Stale)
 	if !u.WatchesKnown {
 		notes.WriteString("Not seen: watches, addresses and identities, since no member is ZabKeeper.\n")
 	} else if !u.Administrator && len(u.Sessions) > 0 {

@@ -106,6 +106,7 @@ func (sessionZnodes) coded(err error) error {
 func printOwners(w io.Writer, o control.Ownership) {
 	if len(o.Contenders) == 0 {
 		fmt.Fprintf(w, "Nobody holds %s: it is no ephemeral, and has none among its children.\n", plain(o.Path))
+		printStale(w, o.Stale)
 		return
 	}
 	var notes footnotes
@@ -135,5 +136,6 @@ func printOwners(w io.Writer, o control.Ownership) {
 		notes.add("Addresses and identities are missing: " + plain(o.Hidden) + ".")
 	}
 	notes.print(w)
+	printStale(w, o.Stale)
 	printUnseen(w, o.Unseen)
 }

@@ -159,9 +159,7 @@ func (c chosenSessions) print(w io.Writer) {
 	} else {
 		fmt.Fprintf(w, "Sessions: %d.\n", c.Total)
 	}
-	if c.Stale {
-		fmt.Fprintln(w, "The member that answers has no quorum, so sessions may have begun or ended since it had one.")
-	}
+	printStale(w, c.Stale)
 	printUnseen(w, c.Unseen)
 }
 

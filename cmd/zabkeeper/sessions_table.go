@@ -94,4 +94,11 @@ func printEvicted(w io.Writer, e control.Evicted) {
 	} else {
 		fmt.Fprintf(w, "Would close session %s. Nothing has changed.\n", plain(e.Session))
 	}
+	printStale(w, e.Stale)
+}
+
+func printStale(w io.Writer, stale bool) {
+	if stale {
+		fmt.Fprintf(w, "Beware: %s.\n", control.StaleCause)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -140,4 +141,42 @@ func passLockOn(t *testing.T, admin operator, path string, servers ...*harness.S
 		awaitSignal(t, "the next one's lock", lockers[i+1].locked)
 		awaitSignal(t, "the expiry", l.expired)
 	}
+}
+
+func TestAMemberThatLagsCatchesUpOrSaysThatItIsStale(t *testing.T) {
+	t.Parallel()
+	// Without heartbeats a member keeps a silent peer for syncLimit.
+	cfg := administered("zabkeeper.heartbeatMs=0", "tickTime=2000", "syncLimit=30")
+	n := harness.ServeNetwork(t, cfg, harness.ZabKeeper, harness.ZabKeeper, harness.ZabKeeper)
+	leader := leaderOf(t, n.Ensemble)
+	others := n.Without(leader)
+	h, admin := newHolder(t, leader), administratorOf(t, others[0])
+
+	n.Delay(200 * time.Millisecond) // A commit reaches the follower well after the command has.
+	h.must(wire.Create("/locks", nil, 0))
+	harness.Equal(t, "whether a follower's answer is stale", asJSON[control.Ownership](admin, "owner", "/locks").Stale, false)
+	n.Delay(0)
+
+	n.Mute(harness.Ensemble{leader}, others[:1])
+	h.must(wire.Create("/locks/mine", nil, 1))
+	admin.isStale("owner /locks", "owner /locks/mine", "du /locks", "du /locks/mine", "sessions", "sessions close --dry-run "+h.id)
+	n.Heal()
+	harness.WantIn(t, admin.run("owner", "/locks"), "owns", h.id)
+
+	// The leader does not know yet that it is cut off.
+	n.Isolate(leader)
+	strangerTo(t, leader).isStale("owner /locks", "owner /later")
+}
+
+// isStale checks that each command says so, and that none gives the exit status of a missing znode.
+func (o operator) isStale(commands ...string) {
+	var asking sync.WaitGroup
+	for _, command := range commands {
+		asking.Go(func() {
+			if got := o.try(strings.Fields(command)...); got.status == 3 || !strings.Contains(got.stdout+got.stderr, control.StaleCause) {
+				o.t.Errorf("%s does not say that it is stale: %+v", command, got)
+			}
+		})
+	}
+	asking.Wait()
 }

@@ -192,7 +192,11 @@ func TestTheRecordOutlivesItsMemberAndEveryCrash(t *testing.T) {
 	harness.WantIn(t, admin.listed(h.id), "unknown 40000 1 - 1 "+h.address)
 
 	e[2].Kill()
-	harness.Await(t, "the loss of the quorum", func() bool { return strings.Contains(admin.run("sessions"), "no quorum") })
+	harness.Await(t, "the loss of the quorum", func() bool {
+		srvr, _ := e[1].Word("srvr")
+		return strings.Contains(srvr, "not currently serving")
+	})
+	harness.WantIn(t, admin.run("sessions"), "no quorum")
 	harness.WantIn(t, admin.try("sessions", "close", h.id).stderr, "has a leader")
 	harness.Check(t, e[2].Start(harness.ZabKeeper))
 	harness.Check(t, e[1].AwaitServing())

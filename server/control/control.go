@@ -77,3 +77,6 @@ type Unseen struct {
 	// Lacks is true if the member runs, but takes no control connections. It is then Apache, or an earlier release.
 	Lacks bool `json:"lacks_control"`
 }
+
+// StaleCause says why a result is marked as stale.
+const StaleCause = "the member that answers has no quorum or lags behind its leader, so its tree may be out of date"

@@ -44,5 +44,6 @@ type Ownership struct {
 	Contenders []Contender `json:"contenders"`
 	More       int         `json:"more"`             // How many znodes come after these. A waiter for Curator's semaphore may have two.
 	Hidden     string      `json:"hidden,omitempty"` // Why the caller is shown no Client.
+	Stale      bool        `json:"stale"`            // See StaleCause.
 	Unseen     []Unseen    `json:"unseen"`
 }

@@ -38,7 +38,7 @@ type LiveSession struct {
 // A SessionList is in the order of the sessions' ids.
 type SessionList struct {
 	Sessions []LiveSession `json:"sessions"`
-	Stale    bool          `json:"stale"` // The member that answers has no quorum, so sessions may have begun or ended.
+	Stale    bool          `json:"stale"` // See StaleCause.
 	Unseen   []Unseen      `json:"unseen"`
 }
 
@@ -52,6 +52,7 @@ type Eviction struct {
 type Evicted struct {
 	LiveSession
 	Closed bool `json:"closed"`
+	Stale  bool `json:"stale"` // See StaleCause.
 	// Paths has the first MaxEvictedPaths of its ephemerals that the caller may see.
 	Paths []string `json:"paths"`
 }

@@ -27,7 +27,7 @@ type Usage struct {
 	// Sessions has those with the most watches in the subtree, and those with the most ephemerals there.
 	Sessions []SessionUsage `json:"sessions"`
 
-	Stale         bool     `json:"stale"`         // The member that answers has no quorum, so its tree may be out of date.
+	Stale         bool     `json:"stale"`         // See StaleCause.
 	Administrator bool     `json:"administrator"` // If not, no address and no identity is shown.
 	Unseen        []Unseen `json:"unseen"`        // These members' watches are missing.
 }

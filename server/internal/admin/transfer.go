@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -39,7 +40,7 @@ func (c *call) transferLeader() (_ object, err error) {
 	if !c.caller.Administers() {
 		return nil, errNoAdministrator
 	}
-	done, err := c.Transfer(quorum.ServerID(id))
+	done, err := c.Transfer(c.req.Context(), quorum.ServerID(id))
 	switch {
 	case done == nil:
 		return nil, err
@@ -51,7 +52,7 @@ func (c *call) transferLeader() (_ object, err error) {
 
 // Transfer has this leader hand over, and waits for the outcome. It checks no rights. If it knows who leads after all, it
 // says so even with an error.
-func (r *Reporter) Transfer(to quorum.ServerID) (*control.Transferred, error) {
+func (r *Reporter) Transfer(ctx context.Context, to quorum.ServerID) (*control.Transferred, error) {
 	status := r.Status()
 	switch successor, known := status.Membership.Server(to); {
 	case !status.Ensemble:
@@ -71,7 +72,7 @@ func (r *Reporter) Transfer(to quorum.ServerID) (*control.Transferred, error) {
 	if errors.Is(a.err, zab.ErrNotFollowing) {
 		r.Log.Info().Int64("successor", int64(to)).Msg("waiting for the successor to follow")
 	}
-	for errors.Is(a.err, zab.ErrNotFollowing) && time.Since(began) < successorPatience {
+	for errors.Is(a.err, zab.ErrNotFollowing) && time.Since(began) < successorPatience && ctx.Err() == nil {
 		time.Sleep(outcomePoll)
 		a, err = onReplica(r, try)
 	}

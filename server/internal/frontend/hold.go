@@ -101,6 +101,8 @@ func (f *Frontend) sendAgain() {
 	f.stats.ConnectionsHeld.Add(int64(len(f.clients)))
 	for _, q := range f.inFlight.takeAll() {
 		switch {
+		case q.caughtUp != nil:
+			f.CatchUp(q.caughtUp)
 		case q.awaitsSession() && f.mayBeAbandoned(q):
 			f.turnAway(q, "")
 		case q.awaitsSession():
@@ -130,7 +132,9 @@ func (f *Frontend) LetGo() (closed int) {
 	f.holding, f.settling = false, false
 	f.CloseAll()
 	for _, q := range f.inFlight.takeAll() {
-		if q.awaitsSession() {
+		if q.caughtUp != nil {
+			q.caughtUp <- false
+		} else if q.awaitsSession() {
 			f.turnAway(q, "")
 		}
 	}

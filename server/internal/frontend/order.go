@@ -176,9 +176,12 @@ func (f *Frontend) Synced() {
 func (f *Frontend) finishSync() {
 	q := f.inFlight.syncs.pop()
 	q.synced = true
-	if q.connect != nil {
+	switch {
+	case q.caughtUp != nil:
+		q.caughtUp <- true
+	case q.connect != nil:
 		f.resume(q)
-	} else {
+	default:
 		f.runQueue(q.client)
 	}
 }

@@ -19,7 +19,8 @@ type request struct {
 	tally       *metrics.Tally        // That of the goroutine which will answer it.
 	connect     *proto.ConnectRequest // Nil unless it is the handshake.
 	precomputed *precomputedReply
-	large       *largeRead // Nil unless it is a large multiRead, which then has no Ops.
+	large       *largeRead  // Nil unless it is a large multiRead, which then has no Ops.
+	caughtUp    chan<- bool // Nil unless it is from CatchUp, and so has no client.
 
 	body           []byte     // The encoded write or sync, for forwarding.
 	after          proto.Zxid // Its txn has a later zxid than this.

@@ -44,7 +44,7 @@ func (s *Service) CloseSession(ctx context.Context, call *Call, q control.Evicti
 	if len(list.Sessions) == 0 {
 		return evicted, noSession(id, list)
 	}
-	evicted.LiveSession = list.Sessions[0]
+	evicted.LiveSession, evicted.Stale = list.Sessions[0], list.Stale
 	evicted.Paths = append([]string{}, call.Caller.EphemeralsOf(id, control.MaxEvictedPaths)...)
 	if q.DryRun {
 		return evicted, nil
@@ -60,7 +60,7 @@ func (s *Service) CloseSession(ctx context.Context, call *Call, q control.Evicti
 func noSession(id proto.SessionID, list control.SessionList) error {
 	text := fmt.Sprintf("there is no session %v", id)
 	if list.Stale {
-		text += " that this member knows of, but it has no quorum"
+		text += " here, but " + control.StaleCause
 	}
 	for _, u := range list.Unseen {
 		if u.ID == int64(uint64(id)>>56) {

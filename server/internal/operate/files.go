@@ -23,8 +23,7 @@ import (
 const (
 	askReach = "reach"
 
-	// catchUpLimit is how long a member may take to store the txns that another knows to be committed.
-	catchUpLimit, catchUpPoll = 2 * time.Second, 5 * time.Millisecond
+	catchUpPoll = 5 * time.Millisecond
 )
 
 // A reach says which txns a member could search.

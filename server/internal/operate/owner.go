@@ -12,7 +12,14 @@ import (
 	"github.com/zabkeeper/zabkeeper/server/internal/inspect"
 )
 
-// Owner answers control.Owner.
+func (s *Service) currentOwner(ctx context.Context, call *Call, q control.OwnerQuery) (control.Ownership, error) {
+	stale := !s.catchUp(ctx)
+	o, err := s.Owner(ctx, call, q)
+	o.Stale = o.Stale || stale
+	return o, doubtMissing(err, stale)
+}
+
+// Owner reads a lock from this member's tree as it is.
 func (s *Service) Owner(ctx context.Context, call *Call, q control.OwnerQuery) (control.Ownership, error) {
 	if !call.Caller.Served() {
 		return control.Ownership{}, control.Errorf(control.NoAuth, "%v", inspect.ErrAuthRequired)
@@ -22,6 +29,7 @@ func (s *Service) Owner(ctx context.Context, call *Call, q control.OwnerQuery) (
 	if err != nil {
 		return o, err
 	}
+	o.Stale = s.isStale()
 	if refusal != nil {
 		o.Hidden = refusal.Error()
 		return o, nil

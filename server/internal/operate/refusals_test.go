@@ -9,9 +9,9 @@ func TestAMemberThatRefusesIsTriedEverMoreRarely(t *testing.T) {
 	t.Parallel()
 	var r refusals
 	now := time.Now()
-	for _, minutes := range []time.Duration{1, 2, 4, 5, 5} {
+	for _, minutes := range []int{1, 2, 4, 5, 5} {
 		r.note(2, now, 5*time.Minute)
-		now = now.Add(minutes * time.Minute)
+		now = now.Add(time.Duration(minutes) * time.Minute)
 		if !r.holds(2, now.Add(-time.Second)) || r.holds(2, now) || r.holds(3, now.Add(-time.Second)) {
 			t.Fatalf("want server 2 alone to be left for %d minutes, got %+v", minutes, r.of)
 		}
@@ -21,7 +21,7 @@ func TestAMemberThatRefusesIsTriedEverMoreRarely(t *testing.T) {
 func TestAnIntroductionOutweighsTheAttemptsThatBeganBeforeIt(t *testing.T) {
 	t.Parallel()
 	var r refusals
-	second := func(n time.Duration) time.Time { return time.Unix(0, 0).Add(n * time.Second) }
+	second := func(n int64) time.Time { return time.Unix(n, 0) }
 	r.note(2, second(1), time.Hour)
 	r.forget(2, second(3))
 	r.note(2, second(2), time.Hour)

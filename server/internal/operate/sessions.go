@@ -70,6 +70,7 @@ func (s *Service) sessions(ctx context.Context, call *Call, _ struct{}) (list co
 
 // listSessions lists only the given session, unless that is 0.
 func (s *Service) listSessions(ctx context.Context, only proto.SessionID) control.SessionList {
+	stale := !s.catchUp(ctx)
 	answers, unseen := askAll(ctx, s, askSessions, s.servedSessions, only)
 	known := map[proto.SessionID]servedSession{}
 	for id, timeout := range s.Replica.Inspector().Sessions() {
@@ -90,7 +91,7 @@ func (s *Service) listSessions(ctx context.Context, only proto.SessionID) contro
 	found, unseen := s.findClients(ctx, moments, unseen)
 	ephemerals, now := s.Replica.Inspector().CountEphemerals(ids), time.Now()
 
-	list := control.SessionList{Sessions: make([]control.LiveSession, len(ids)), Stale: s.isStale(), Unseen: unseen}
+	list := control.SessionList{Sessions: make([]control.LiveSession, len(ids)), Stale: stale, Unseen: unseen}
 	for i, id := range ids {
 		served := known[id]
 		row := control.LiveSession{

@@ -13,7 +13,7 @@ var commands = map[string]handler{
 	control.ExportAsOf:       handle((*Service).exportAsOf),
 	control.History:          handle((*Service).History),
 	control.LogLevel:         handle((*Service).logLevel),
-	control.Owner:            handle((*Service).Owner),
+	control.Owner:            handle((*Service).currentOwner),
 	control.RecordBackup:     handle((*Service).recordBackup),
 	control.Reload:           handle((*Service).reload),
 	control.Sessions:         handle((*Service).sessions),

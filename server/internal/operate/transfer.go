@@ -54,8 +54,8 @@ func (s *Service) askLeaderToTransfer(ctx context.Context, t control.Transfer) (
 	return done, fmt.Errorf("the transfer may still happen, but the leader, server %d, does not answer: %w", leader, err)
 }
 
-func (s *Service) handOver(_ context.Context, _ *Call, t control.Transfer) (control.Transferred, error) {
-	done, err := s.Transfer(quorum.ServerID(t.To))
+func (s *Service) handOver(ctx context.Context, _ *Call, t control.Transfer) (control.Transferred, error) {
+	done, err := s.Transfer(ctx, quorum.ServerID(t.To))
 	if err != nil {
 		return control.Transferred{}, coded(err)
 	}

@@ -28,13 +28,13 @@ func (s *Service) Usage(ctx context.Context, call *Call, q control.UsageQuery) (
 	if err := checkQuery(q.Path, q.Depth, q.Limit, q.Order, control.UsageOrders()); err != nil {
 		return u, err
 	}
+	u.Stale = !s.catchUp(ctx)
 	done, err := s.usageTurns.take(ctx, u.Administrator)
 	if err != nil {
 		return u, err
 	}
 	defer done()
 
-	u.Stale = s.isStale()
 	holdings := map[proto.SessionID]control.Holding{}
 	if q.Order == control.ByWatches {
 		u.Subtrees, err = s.watchedSubtrees(ctx, call, q, holdings)
@@ -44,7 +44,7 @@ func (s *Service) Usage(ctx context.Context, call *Call, q control.UsageQuery) (
 		u.Subtrees = largest.Rows()
 	}
 	if err != nil {
-		return u, err
+		return u, doubtMissing(err, u.Stale)
 	}
 	u.Unseen = s.addWatches(ctx, call, q.Path, u.Subtrees, holdings)
 	u.Subtrees = finalRows(u.Subtrees, q)

@@ -135,6 +135,18 @@ func (r *Replica) sync(from zab.Link, f peer.Forwarded) {
 	}
 }
 
+// CatchUp is frontend.Frontend.CatchUp for a server in any role.
+func (r *Replica) CatchUp(outcome chan<- bool) {
+	switch {
+	case r.options.Zab.Standalone:
+		outcome <- true
+	case r.serves || r.frontend.IsHolding():
+		r.frontend.CatchUp(outcome)
+	default:
+		outcome <- false
+	}
+}
+
 // revalidate resumes a session on the server behind from, if the session is alive.
 func (r *Replica) revalidate(from zab.Link, s peer.Session) {
 	if r.orderer == nil {
