@@ -81,10 +81,13 @@ func TestPipelinedRequestsKeepTheirOrderOnEveryMember(t *testing.T) {
 	r.all.wantOneTree()
 }
 
+// patient lets a learner lag for as long as a test needs. With heartbeats it would leave its leader within half a second.
+const patient = "zabkeeper.heartbeatMs=0"
+
 func TestReadsAreLocalAndSyncCatchesUp(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 1)
-	valves := e.configureBehindProxies()
+	valves := e.configureBehindProxies(patient)
 	writer := e.start().leader().connect()
 	for _, m := range (ensemble{e.followers()[0], e[3]}) {
 		path, reader := fmt.Sprint("/", m.id), m.connect()
@@ -102,7 +105,7 @@ func TestReadsAreLocalAndSyncCatchesUp(t *testing.T) {
 func TestAServerBehindAClientTurnsItAway(t *testing.T) {
 	t.Parallel()
 	e := plan(t, 3, 0)
-	valves := e.configureBehindProxies()
+	valves := e.configureBehindProxies(patient)
 	c, behind := e.start().leader().connect(), e.followers()[0]
 	local := behind.connect()
 	valves[behind].Shut()
