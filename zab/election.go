@@ -106,6 +106,7 @@ func (e *election) begin() {
 // adopt makes v our vote, and tells everyone.
 func (e *election) adopt(v vote) {
 	e.voter.vote, e.tally[e.options.ID], e.settleAt = v, v, never
+	e.voter.cast = e.voter.ballot
 	for _, id := range e.voters() {
 		e.send(id)
 	}

@@ -33,6 +33,7 @@ type learner struct {
 	storing bool // The leader is waiting for our disk, so its silence means nothing.
 
 	dialAt, redialAfter, giveUpAt time.Duration
+	repeatAt                      time.Duration     // See repeatVote.
 	wantsSnap                     bool              // The files could not carry out a TRUNC.
 	askAt                         time.Duration     // See followWithoutServing.
 	unanswered                    []quorum.ServerID // The observer masters that have been passed over.
@@ -52,6 +53,7 @@ func (n *Node) learn(leader quorum.ServerID, needed bool) {
 
 func (l *learner) startDialing() {
 	l.dialAt, l.redialAfter, l.giveUpAt = l.now, minRedial, l.now+l.options.ConnectTime
+	l.repeatAt = l.now + resendInterval
 }
 
 func (l *learner) dial() {
@@ -129,6 +131,16 @@ func (l *learner) closed(link Link, cause error) {
 	default:
 		// We try again. An Apache leader that has settled on our vote would wait initLimit for us.
 		l.link, l.dialAt, l.redialAfter = 0, l.now+l.redialAfter, min(2*l.redialAfter, maxRedial)
+		l.repeatVote()
+	}
+}
+
+// repeatVote asks a nominee that keeps refusing us whether it leads. It may have joined another leader without casting
+// another vote, or that vote may have been lost, and a server that has settled answers only those that are looking.
+func (l *learner) repeatVote() {
+	if cast := l.voter.cast; l.now >= l.repeatAt && cast.vote == l.voter.vote && cast.round == l.voter.round {
+		l.repeatAt = l.now + resendInterval
+		l.announce(l.leader, cast)
 	}
 }
 

@@ -48,7 +48,8 @@ type question struct {
 
 // voter is the state of voting that outlasts an election.
 type voter struct {
-	ballot // Our own.
+	ballot        // Our own.
+	cast   ballot // The last that we sent while looking.
 
 	// down holds the servers whose election port could not be reached, and which
 	// have not been heard from since. It is used only to shorten a wait.
@@ -84,11 +85,12 @@ func (n *Node) isDown(id quorum.ServerID) bool {
 	return id == n.voter.silent || n.voter.down[id] && n.now >= n.voter.trustDown
 }
 
-func (n *Node) notify(to quorum.ServerID) {
+func (n *Node) notify(to quorum.ServerID) { n.announce(to, n.voter.ballot) }
+
+func (n *Node) announce(to quorum.ServerID, b ballot) {
 	if n.retirement != nil {
 		return
 	}
-	b := n.voter.ballot
 	n.out.add(&Notify{to, peer.Notification{
 		State: b.state, Leader: int64(b.leader), Zxid: b.zxid, Round: b.round, PeerEpoch: b.epoch, Config: n.activeText,
 		Handshake: n.publicHandshake(),
