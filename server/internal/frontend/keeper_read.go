@@ -61,6 +61,7 @@ func (r *reader) keeperRead(f *outbox.Frames, q *request) proto.Code {
 			if code := k.add(f, q, &q.Ops[i]); code != proto.OK || !q.client.replyFits() {
 				return code // The caller refuses a reply that does not fit.
 			}
+			q.client.Outbox.Charge()
 		}
 		f.Buf = proto.AppendMultiEnd(f.Buf)
 	} else if code := k.add(f, q, &q.Request); code != proto.OK {

@@ -152,6 +152,7 @@ func (r *reader) multiRead(f *outbox.Frames, q *request) proto.Code {
 		}
 		f.Buf = proto.AppendMultiResult(f.Buf, part.Op)
 		q.countRead(part.Path, appendNode(f, part.Op, n))
+		q.client.Outbox.Charge()
 		if !q.client.replyFits() {
 			return proto.MarshallingError
 		}

@@ -60,6 +60,15 @@ func (o *Outbox) End() (memory int) {
 	return f.memory()
 }
 
+// Charge counts the frame being built, and has it copy no more once the Budget is tight. A frame of many parts needs
+// that after each, or hundreds of connections could all be filling the same room.
+func (o *Outbox) Charge() {
+	if f := o.queue; !o.closed.Load() {
+		o.Account.resizeReplies(&f.charged, f.capacity())
+		f.tight = f.tight || o.Account.tight()
+	}
+}
+
 // Length returns how long the frame being built is so far.
 func (o *Outbox) Length() int64 { return o.queue.size() - o.before - 4 }
 
