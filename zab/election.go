@@ -225,8 +225,17 @@ func (e *election) countReport(from quorum.ServerID, b ballot) {
 		return
 	}
 	if inOurRound || established || invited {
+		e.withdrawVote(leader)
 		e.voter.round = leader.round
 		e.finish(leader.vote, !established && e.mayHelp(leader.vote))
+	}
+}
+
+// withdrawVote tells our nominee that we follow another, since it may be counting on us. Only a ballot of its own round
+// replaces our vote in its tally.
+func (e *election) withdrawVote(leader ballot) {
+	if nominee := e.voter.leader; nominee != leader.leader && nominee != e.options.ID && e.isVoter(nominee) && !e.isObserver() {
+		e.announce(nominee, ballot{vote: leader.vote, state: peer.Following, round: max(e.voter.round, leader.round)})
 	}
 }
 

@@ -209,7 +209,7 @@ func (l *leader) notified(from quorum.ServerID, b ballot) {
 		l.gone[from] = true
 		return
 	}
-	if b.state != peer.Looking && b.round < l.voter.round {
+	if b.state != peer.Looking && b.round < l.voter.round && !isZabKeeper(b.handshake) {
 		return // Apache repeats its last vote on a new connection, however old (QuorumCnxManager.SendWorker).
 	}
 	l.gone[from] = l.hasLeft(b)

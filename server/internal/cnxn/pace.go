@@ -96,7 +96,7 @@ func (c *conn) holdBack(full func() bool) bool {
 
 // beginLargeReply reports whether there is room to build a large reply. If so, endLargeReply must follow.
 //
-// A reply is charged to the budget only once it is built. So only a few are built at a time, or hundreds
+// A reply may be charged to the budget only once it is built. So only a few are built at a time, or hundreds
 // of connections could all find the same room.
 func (p *Port) beginLargeReply() bool {
 	p.building <- struct{}{}
